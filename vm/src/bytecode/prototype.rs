@@ -1,0 +1,77 @@
+//! A compiled function, with what diagnostics and the debug library need to know about it.
+
+use std::sync::Arc;
+
+use super::{Instruction, Register};
+
+/// The longest string that is interned, and so can be compared by address.
+pub const MAX_SHORT_STRING: usize = 40;
+
+/// The most registers that a function may use, call headers included.
+pub const MAX_FRAME_SIZE: usize = 512;
+
+/// A literal of a function.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Constant {
+    Nil,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    String(Arc<[u8]>),
+}
+
+/// Where a new closure finds a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capture {
+    /// In a register of the enclosing function.
+    Local(Register),
+    /// Among the upvalues of the enclosing function.
+    Upvalue(u16),
+}
+
+/// A variable of an enclosing function.
+#[derive(Clone, Debug)]
+pub struct Upvalue {
+    /// Absent in a stripped chunk.
+    pub name: Option<Arc<[u8]>>,
+    pub capture: Capture,
+}
+
+/// A local variable, which is in scope for the instructions `start..end`. Its register is written before `start`.
+#[derive(Clone, Debug)]
+pub struct LocalVariable {
+    /// Absent in a stripped chunk.
+    pub name: Option<Arc<[u8]>>,
+    pub register: Register,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// What the functions of one chunk share.
+#[derive(Debug)]
+pub struct Source {
+    /// The chunk's name as given to `load`: `@file`, `=label`, or the text itself.
+    pub name: Box<[u8]>,
+    /// The text or the binary chunk that was compiled.
+    pub bytes: Box<[u8]>,
+}
+
+/// A compiled function.
+#[derive(Debug)]
+pub struct Prototype {
+    pub source: Arc<Source>,
+    pub code: Box<[Instruction]>,
+    /// The line of each instruction, or 0 for one that raises no line event. Empty in a stripped chunk.
+    pub lines: Box<[u32]>,
+    pub constants: Box<[Constant]>,
+    pub upvalues: Box<[Upvalue]>,
+    pub children: Box<[Arc<Prototype>]>,
+    /// In the order of their declarations.
+    pub locals: Box<[LocalVariable]>,
+    pub parameters: u16,
+    pub is_vararg: bool,
+    pub frame_size: u16,
+    /// 0 for a main chunk.
+    pub first_line: u32,
+    pub last_line: u32,
+}
