@@ -3,3 +3,4 @@
 //! Hosts depend on the `perilune` crate. This one is its engine, and its API may change in any release.
 
 pub mod bytecode;
+pub mod number;

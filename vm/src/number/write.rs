@@ -1,0 +1,158 @@
+//! Numbers as decimal text, digit for digit what C's `printf` gives.
+//!
+//! Floats of everyday size are scaled exactly in 128-bit integers. The rest go through `core::fmt`, which is as exact
+//! and slower. Both round ties to even.
+
+use std::io::Write;
+
+/// The significant digits that `tostring` shows.
+const TOSTRING_PRECISION: usize = 14;
+
+const POWERS_OF_TEN: [u64; 20] = {
+    let mut powers = [1; 20];
+    let mut index = 1;
+    while index < powers.len() {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+const DIGIT_PAIRS: [[u8; 2]; 100] = {
+    let mut pairs = [[0; 2]; 100];
+    let mut index = 0;
+    while index < pairs.len() {
+        pairs[index] = [b'0' + index as u8 / 10, b'0' + index as u8 % 10];
+        index += 1;
+    }
+    pairs
+};
+
+/// Appends an integer as `tostring` shows it.
+#[inline]
+pub fn write_integer(out: &mut Vec<u8>, value: i64) {
+    if value < 0 {
+        out.push(b'-');
+    }
+    write_unsigned(out, value.unsigned_abs(), 1);
+}
+
+/// Appends `value` with zeros in front up to `least_digits`, which is from 1 to 20.
+pub fn write_unsigned(out: &mut Vec<u8>, mut value: u64, least_digits: usize) {
+    let mut pairs = [*b"00"; 10];
+    let mut first = pairs.len();
+    while value != 0 {
+        first -= 1;
+        pairs[first] = DIGIT_PAIRS[(value % 100) as usize];
+        value /= 100;
+    }
+    let digits = pairs.as_flattened();
+    let start = 2 * first + usize::from(digits.get(2 * first) == Some(&b'0'));
+    out.extend_from_slice(&digits[start.min(digits.len() - least_digits)..]);
+}
+
+/// Appends a float as `tostring` shows it: `%.14g`, with `.0` if that looks like an integer.
+pub fn write_float(out: &mut Vec<u8>, value: f64) {
+    if value.is_sign_negative() {
+        out.push(b'-');
+    }
+    let magnitude = value.abs();
+    if magnitude < 1e14 && magnitude as i64 as f64 == magnitude {
+        write_unsigned(out, magnitude as u64, 1);
+        out.extend_from_slice(b".0");
+    } else if magnitude.is_finite() {
+        let start = out.len();
+        write_general(out, magnitude, TOSTRING_PRECISION, false);
+        if out[start..].iter().all(u8::is_ascii_digit) {
+            out.extend_from_slice(b".0");
+        }
+    } else {
+        out.extend_from_slice(if value.is_nan() { b"nan" } else { b"inf" });
+    }
+}
+
+/// Appends a finite, non-negative float as `%.{decimals}f` does.
+pub fn write_fixed(out: &mut Vec<u8>, magnitude: f64, decimals: usize) {
+    match scale(magnitude, decimals) {
+        Some(scaled) => write_scaled(out, scaled, decimals),
+        None => write!(out, "{magnitude:.decimals$}").expect("a Vec accepts every write"),
+    }
+}
+
+/// Appends a finite, non-negative float as `%.{decimals}e` does, and returns the exponent shown.
+pub fn write_exponential(out: &mut Vec<u8>, magnitude: f64, decimals: usize) -> i32 {
+    write!(out, "{magnitude:.decimals$e}").expect("a Vec accepts every write");
+    let marker = out.iter().rposition(|&byte| byte == b'e').expect("the exponent was just written");
+    let negative = out[marker + 1] == b'-';
+    let size =
+        out.drain(marker + 1..).filter(u8::is_ascii_digit).fold(0, |size, byte| size * 10 + i32::from(byte - b'0'));
+    out.push(if negative { b'-' } else { b'+' });
+    write_unsigned(out, size as u64, 2);
+    if negative { -size } else { size }
+}
+
+/// Appends a finite, non-negative float as `%.{precision}g` does. `precision` is at least 1.
+pub fn write_general(out: &mut Vec<u8>, magnitude: f64, precision: usize, keep_zeros: bool) {
+    let start = out.len();
+    if let Some((scaled, decimals)) = scale_to_precision(magnitude, precision) {
+        write_scaled(out, scaled, decimals);
+    } else {
+        let exponent = write_exponential(out, magnitude, precision - 1);
+        if (-4..precision as i32).contains(&exponent) {
+            out.truncate(start);
+            write_fixed(out, magnitude, (precision as i32 - 1 - exponent) as usize);
+        }
+    }
+    if !keep_zeros && out[start..].contains(&b'.') {
+        let end = out[start..].iter().position(|&byte| byte == b'e').map_or(out.len(), |at| start + at);
+        let mut kept = end;
+        while out[kept - 1] == b'0' {
+            kept -= 1;
+        }
+        kept -= usize::from(out[kept - 1] == b'.');
+        out.drain(kept..end);
+    }
+}
+
+fn write_scaled(out: &mut Vec<u8>, scaled: u64, decimals: usize) {
+    write_unsigned(out, scaled, decimals + 1);
+    if decimals > 0 {
+        out.insert(out.len() - decimals, b'.');
+    }
+}
+
+/// The float rounded to `precision` digits and how many of them are decimals, if `%g` would show no exponent.
+fn scale_to_precision(magnitude: f64, precision: usize) -> Option<(u64, usize)> {
+    let limit = *POWERS_OF_TEN.get(precision)?;
+    if !(1e-4..1e19).contains(&magnitude) {
+        return None;
+    }
+    // 1233 / 4096 is just below log10(2), so this is the decimal exponent or one less.
+    let exponent = ((((magnitude.to_bits() >> 52) as i32 - 1023) * 1233) >> 12).max(-4);
+    let mut decimals = usize::try_from(precision as i32 - 1 - exponent).ok()?;
+    loop {
+        let scaled = scale(magnitude, decimals)?;
+        if scaled < limit {
+            return Some((scaled, decimals));
+        }
+        decimals = decimals.checked_sub(1)?;
+    }
+}
+
+/// `magnitude * 10^decimals` rounded to an integer, if that can be had exactly and cheaply.
+fn scale(magnitude: f64, decimals: usize) -> Option<u64> {
+    let bits = magnitude.to_bits();
+    let mantissa = bits & ((1 << 52) - 1) | 1 << 52;
+    let product = u128::from(mantissa) * u128::from(*POWERS_OF_TEN.get(decimals)?);
+    match 1075 - (bits >> 52) as i32 {
+        shift @ 1..128 => shift_rounding(product, shift as u32).try_into().ok(),
+        128.. => Some(0),
+        _ => None,
+    }
+}
+
+/// `value / 2^count`, with ties rounded to even. `count` is from 1 to 127.
+pub(super) fn shift_rounding(value: u128, count: u32) -> u128 {
+    let (quotient, remainder) = (value >> count, value & ((1 << count) - 1));
+    quotient + u128::from(remainder + (quotient & 1) > 1 << (count - 1))
+}
