@@ -51,8 +51,8 @@ impl ArithError {
     /// Lua's message for this error.
     pub fn message(self) -> &'static str {
         match self {
-            ArithError::DivideByZero => "attempt to perform 'n//0'",
-            ArithError::ModuloByZero => "attempt to perform 'n%%0'",
+            ArithError::DivideByZero => "attempt to divide by zero",
+            ArithError::ModuloByZero => "attempt to perform 'n%0'",
             ArithError::NoIntegerRepresentation => "number has no integer representation",
         }
     }
