@@ -4,3 +4,5 @@
 
 pub mod bytecode;
 pub mod number;
+pub mod platform;
+pub mod text;

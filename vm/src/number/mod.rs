@@ -40,3 +40,6 @@ impl Number {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

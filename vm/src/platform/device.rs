@@ -1,0 +1,171 @@
+//! What a stream reads from and writes to, without any buffering of its own.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
+use std::process::{Child, ExitStatus, Stdio};
+
+use super::system;
+
+/// A source or a sink of bytes.
+pub enum Device {
+    /// An open file.
+    File(File, OpenMode),
+    /// A command, with a pipe to its input or from its output.
+    Process(Child),
+    /// The process's standard input.
+    StandardInput,
+    /// The process's standard output.
+    StandardOutput,
+    /// The process's standard error.
+    StandardError,
+    /// Input from the host.
+    Reader(Box<dyn Read + Send>),
+    /// Output to the host.
+    Writer(Box<dyn Write + Send>),
+}
+
+/// A mode of C's `fopen`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpenMode {
+    letter: u8,
+    update: bool,
+}
+
+/// How a command ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// It exited with this status.
+    Code(i32),
+    /// This signal killed it.
+    Signal(i32),
+}
+
+/// A request that a device cannot serve.
+#[derive(Clone, Copy, Debug)]
+pub enum Misuse {
+    WrongDirection,
+    NotSeekable,
+}
+
+#[cfg(not(unix))]
+impl Misuse {
+    pub fn message(self) -> &'static str {
+        match self {
+            Misuse::WrongDirection => "Bad file descriptor",
+            Misuse::NotSeekable => "Illegal seek",
+        }
+    }
+}
+
+impl OpenMode {
+    /// `r`
+    pub const READ: Self = Self { letter: b'r', update: false };
+    /// `w`
+    pub const WRITE: Self = Self { letter: b'w', update: false };
+    /// `w+`
+    pub const SCRATCH: Self = Self { letter: b'w', update: true };
+
+    /// Reads `r`, `w` or `a`, then an optional `+`, then any number of `b`.
+    pub fn parse(mode: &[u8]) -> Option<Self> {
+        let (&letter, rest) = mode.split_first()?;
+        let update = rest.first() == Some(&b'+');
+        (b"rwa".contains(&letter) && rest[usize::from(update)..].iter().all(|&byte| byte == b'b'))
+            .then_some(Self { letter, update })
+    }
+
+    fn writes(self) -> bool {
+        self.update || self.letter != b'r'
+    }
+}
+
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        system::fatal_signal(status).map_or(Exit::Code(status.code().unwrap_or(-1)), Exit::Signal)
+    }
+}
+
+/// Runs a shell command and waits for it.
+pub fn execute(command: &[u8]) -> io::Result<Exit> {
+    system::shell(command).status().map(Exit::from)
+}
+
+impl Device {
+    /// Opens a file.
+    pub fn open(path: &[u8], mode: OpenMode) -> io::Result<Device> {
+        let mut file = OpenOptions::new()
+            .read(mode.update || mode.letter == b'r')
+            .write(mode.writes())
+            .create(mode.letter != b'r')
+            .truncate(mode.letter == b'w')
+            .append(mode.letter == b'a')
+            .open(system::os_string(path))?;
+        if mode.letter == b'a' && !mode.update {
+            // This only sets what `seek` reports, and a pipe or a terminal has no position.
+            _ = file.seek(SeekFrom::End(0));
+        }
+        Ok(Device::File(file, mode))
+    }
+
+    /// Starts a shell command, to write to its input or else to read its output.
+    pub fn spawn(command: &[u8], write: bool) -> io::Result<Device> {
+        let mut shell = system::shell(command);
+        if write { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) }.spawn().map(Device::Process)
+    }
+
+    pub(super) fn is_writable(&self) -> bool {
+        match self {
+            Device::File(_, mode) => mode.writes(),
+            Device::Process(child) => child.stdin.is_some(),
+            Device::StandardOutput | Device::StandardError | Device::Writer(_) => true,
+            Device::StandardInput | Device::Reader(_) => false,
+        }
+    }
+
+    pub(super) fn is_terminal(&self) -> bool {
+        match self {
+            Device::File(file, _) => file.is_terminal(),
+            Device::StandardOutput => io::stdout().is_terminal(),
+            _ => false,
+        }
+    }
+
+    pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self {
+            Device::File(file, _) => file.read(buffer),
+            Device::Process(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
+            Device::StandardInput => io::stdin().read(buffer),
+            Device::Reader(reader) => reader.read(buffer),
+            _ => Err(system::misuse(Misuse::WrongDirection)),
+        }
+    }
+
+    pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let sink: &mut dyn Write = match self {
+            Device::File(file, _) => file,
+            Device::Process(Child { stdin: Some(pipe), .. }) => pipe,
+            Device::StandardOutput => &mut io::stdout().lock(),
+            Device::StandardError => &mut io::stderr().lock(),
+            Device::Writer(writer) => writer,
+            _ => return Err(system::misuse(Misuse::WrongDirection)),
+        };
+        sink.write_all(bytes)?;
+        sink.flush()
+    }
+
+    pub(super) fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match self {
+            Device::File(file, _) => file.seek(to),
+            Device::StandardInput => system::seek_standard(io::stdin(), to),
+            Device::StandardOutput => system::seek_standard(io::stdout(), to),
+            Device::StandardError => system::seek_standard(io::stderr(), to),
+            _ => Err(system::misuse(Misuse::NotSeekable)),
+        }
+    }
+
+    /// If this is a command, closes its pipe and waits for it.
+    pub(super) fn finish(&mut self) -> io::Result<Option<Exit>> {
+        let Device::Process(child) = self else { return Ok(None) };
+        child.stdout = None;
+        child.wait().map(|status| Some(status.into()))
+    }
+}

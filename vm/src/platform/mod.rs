@@ -1,0 +1,50 @@
+//! All that the standard library needs of an operating system: files, processes, clocks and time zones.
+//!
+//! `hosted` serves systems with Rust's whole `std`. `bare` serves WebAssembly: it imports nothing, and what it lacks is
+//! an `io::Error` or a `None` that scripts see as a Lua error. Nothing here runs until a script asks for it.
+
+mod device;
+mod stream;
+
+#[cfg_attr(target_family = "wasm", path = "bare.rs")]
+#[cfg_attr(not(target_family = "wasm"), path = "hosted.rs")]
+mod system;
+
+use std::io;
+
+pub use device::{Device, Exit, OpenMode, execute};
+pub use stream::{Buffering, Stream};
+pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, temporary_name, unix_time};
+
+/// What separates the directories in a path.
+pub const DIRECTORY_SEPARATOR: &str = std::path::MAIN_SEPARATOR_STR;
+
+/// An error as C's `strerror` and `errno` give it.
+pub fn describe(error: &io::Error) -> (String, i32) {
+    let mut message = error.to_string();
+    if let Some(suffix) = message.rfind(" (os error ") {
+        message.truncate(suffix);
+    }
+    (message, error.raw_os_error().unwrap_or(0))
+}
+
+/// The value of an environment variable.
+pub fn variable(name: &[u8]) -> Option<Vec<u8>> {
+    std::env::var_os(os_string(name)).map(|value| value.into_encoded_bytes())
+}
+
+/// Removes a file or an empty directory.
+pub fn remove(path: &[u8]) -> io::Result<()> {
+    let path = os_string(path);
+    if std::fs::symlink_metadata(&path)?.is_dir() { std::fs::remove_dir(path) } else { std::fs::remove_file(path) }
+}
+
+/// Renames a file or a directory.
+pub fn rename(from: &[u8], to: &[u8]) -> io::Result<()> {
+    std::fs::rename(os_string(from), os_string(to))
+}
+
+/// Unpredictable bits for a seed, as far as the system has any.
+pub fn entropy() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0u8)
+}

@@ -1,0 +1,207 @@
+//! A buffered device that behaves as C's `FILE` does.
+//!
+//! At most one of its two buffers holds anything: reading flushes the output, and writing gives back unread input.
+//! Neither is allocated before its first use. Dropping a stream flushes it.
+
+use std::io::{self, SeekFrom};
+
+use super::device::{Device, Exit, Misuse};
+use super::system;
+use crate::number::{self, Number};
+
+/// The longest numeral that [`Stream::read_number`] accepts.
+const MAX_NUMERAL: usize = 200;
+
+/// When written bytes reach the device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Buffering {
+    /// At once.
+    None,
+    /// At the end of each line.
+    Line,
+    /// When the buffer is full.
+    Full,
+}
+
+/// An open file, pipe or standard stream.
+pub struct Stream {
+    device: Device,
+    /// Unknown until the first write, because asking whether the device is a terminal costs a system call.
+    buffering: Option<Buffering>,
+    input: Vec<u8>,
+    unread: std::ops::Range<usize>,
+    output: Vec<u8>,
+}
+
+impl Stream {
+    /// The size of each buffer.
+    pub const BUFFER_SIZE: usize = 16 * 1024;
+
+    /// A stream with the buffering that C would choose. A host's writer gets every write at once.
+    pub fn new(device: Device) -> Stream {
+        Stream { device, buffering: None, input: Vec::new(), unread: 0..0, output: Vec::new() }
+    }
+
+    /// The input that is ready, after waiting for some if there is none. It is empty only at the end.
+    #[inline]
+    pub fn fill(&mut self) -> io::Result<&[u8]> {
+        if self.unread.is_empty() {
+            self.refill()?;
+        }
+        Ok(&self.input[self.unread.clone()])
+    }
+
+    fn refill(&mut self) -> io::Result<()> {
+        self.flush()?;
+        self.input.resize(Self::BUFFER_SIZE, 0);
+        self.unread = loop {
+            match self.device.read(&mut self.input) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                outcome => break 0..outcome?,
+            }
+        };
+        Ok(())
+    }
+
+    /// Drops `count` of the bytes that [`fill`](Self::fill) showed.
+    #[inline]
+    pub fn consume(&mut self, count: usize) {
+        self.unread.start += count;
+    }
+
+    /// Reads the longest prefix of a numeral, and gives its value if it is a whole one.
+    pub fn read_number(&mut self) -> io::Result<Option<Number>> {
+        let mut numeral = Numeral { stream: self, text: [0; MAX_NUMERAL], length: 0, too_long: false };
+        numeral.accept(|byte| matches!(byte, b'+' | b'-'))?;
+        let zero = numeral.accept(|byte| byte == b'0')?;
+        let hexadecimal = zero && numeral.accept(|byte| matches!(byte, b'x' | b'X'))?;
+        let mut any_digit = numeral.digits(hexadecimal)? || (zero && !hexadecimal);
+        if numeral.accept(|byte| byte == b'.')? {
+            any_digit |= numeral.digits(hexadecimal)?;
+        }
+        let marker = if hexadecimal { b'p' } else { b'e' };
+        if any_digit && numeral.accept(|byte| byte.to_ascii_lowercase() == marker)? {
+            numeral.accept(|byte| matches!(byte, b'+' | b'-'))?;
+            numeral.digits(false)?;
+        }
+        Ok(number::parse(&numeral.text[..numeral.length]).filter(|_| !numeral.too_long))
+    }
+
+    /// Writes `bytes`, or keeps them for later.
+    #[inline]
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        // Output that is already waiting proves that the device is writable and that no input is.
+        if self.buffering == Some(Buffering::Full)
+            && !self.output.is_empty()
+            && bytes.len() <= Self::BUFFER_SIZE - self.output.len()
+        {
+            self.output.extend_from_slice(bytes);
+            return Ok(());
+        }
+        self.write_through(bytes)
+    }
+
+    fn write_through(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !self.device.is_writable() {
+            return Err(system::misuse(Misuse::WrongDirection));
+        }
+        if !self.unread.is_empty() {
+            self.seek(SeekFrom::Current(0))?;
+        }
+        let buffering = *self.buffering.get_or_insert_with(|| match &self.device {
+            Device::StandardError | Device::Writer(_) => Buffering::None,
+            device if device.is_terminal() => Buffering::Line,
+            _ => Buffering::Full,
+        });
+        if bytes.len() > Self::BUFFER_SIZE - self.output.len() {
+            self.flush()?;
+        }
+        if buffering == Buffering::None || bytes.len() > Self::BUFFER_SIZE {
+            return self.device.write(bytes);
+        }
+        let line_end = if buffering == Buffering::Line { memchr::memrchr(b'\n', bytes) } else { None };
+        let (lines, rest) = bytes.split_at(line_end.map_or(0, |at| at + 1));
+        if !lines.is_empty() {
+            self.output.extend_from_slice(lines);
+            self.flush()?;
+        }
+        self.output.extend_from_slice(rest);
+        Ok(())
+    }
+
+    /// Hands waiting output to the device. If that fails, the output is lost.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if self.output.is_empty() {
+            return Ok(());
+        }
+        let outcome = self.device.write(&self.output);
+        self.output.clear();
+        outcome
+    }
+
+    /// Moves the position, and returns its distance from the start.
+    pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.flush()?;
+        let position = self.device.seek(match to {
+            SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread.len() as i64)),
+            _ => to,
+        })?;
+        self.unread = 0..0;
+        Ok(position)
+    }
+
+    /// The buffering in force, once it has been set or something has been written.
+    pub fn buffering(&self) -> Option<Buffering> {
+        self.buffering
+    }
+
+    /// Flushes, then changes the buffering.
+    pub fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
+        self.buffering = Some(buffering);
+        self.flush()
+    }
+
+    /// Flushes and closes. For a command, waits and tells how it ended.
+    pub fn close(mut self) -> io::Result<Option<Exit>> {
+        let flushed = self.flush();
+        match self.device.finish()? {
+            None => flushed.map(|()| None),
+            exit => Ok(exit),
+        }
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        // Nobody is left to hear of a failure.
+        _ = self.flush();
+        _ = self.device.finish();
+    }
+}
+
+/// A numeral being read, with one byte of lookahead.
+struct Numeral<'a> {
+    stream: &'a mut Stream,
+    text: [u8; MAX_NUMERAL],
+    length: usize,
+    too_long: bool,
+}
+
+impl Numeral<'_> {
+    fn accept(&mut self, wanted: impl Fn(u8) -> bool) -> io::Result<bool> {
+        let Some(&byte) = self.stream.fill()?.first().filter(|&&byte| wanted(byte)) else { return Ok(false) };
+        self.too_long = self.length == MAX_NUMERAL;
+        if !self.too_long {
+            self.text[self.length] = byte;
+            self.length += 1;
+            self.stream.consume(1);
+        }
+        Ok(!self.too_long)
+    }
+
+    fn digits(&mut self, hexadecimal: bool) -> io::Result<bool> {
+        let start = self.length;
+        while self.accept(|byte| if hexadecimal { byte.is_ascii_hexdigit() } else { byte.is_ascii_digit() })? {}
+        Ok(self.length > start)
+    }
+}

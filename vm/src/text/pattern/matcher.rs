@@ -1,0 +1,276 @@
+//! Runs a compiled pattern over a subject.
+//!
+//! Untried alternatives wait on a stack that never holds more than the depth limit. Capture slots need no undoing:
+//! every successful attempt passes each `Save` after its last backtrack to an earlier instruction.
+
+use std::ops::Range;
+
+use super::program::{Instruction, Pattern, Start};
+use super::{MAX_CAPTURES, MAX_DEPTH, PatternError};
+
+/// The work between two calls of the caller's check, in bytes scanned.
+const WORK_PER_CHECK: isize = 1 << 16;
+
+/// What it costs to go back to a choice or to start an attempt, in bytes scanned, besides the pattern's length.
+const WORK_PER_ATTEMPT: usize = 16;
+
+/// What a capture holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Capture {
+    /// Part of the subject.
+    Text(Range<usize>),
+    /// The offset at which a `()` matched, counted from zero.
+    Position(usize),
+}
+
+/// A repetition that can still end elsewhere.
+#[derive(Clone, Copy, Debug)]
+struct Choice {
+    instruction: usize,
+    /// Where it ended on the path being tried.
+    position: usize,
+    /// The earliest place where a greedy repetition may end.
+    floor: usize,
+}
+
+/// The scratch space of a match, and the captures of the last one. One serves any number of patterns in turn.
+#[derive(Debug, Default)]
+pub struct Matcher {
+    slots: Vec<usize>,
+    choices: Vec<Choice>,
+    /// Carried from one search to the next, so that many short searches reach the check too.
+    work_left: isize,
+}
+
+impl Matcher {
+    /// Finds the first match that starts at or after `from`, which is at most the subject's length.
+    ///
+    /// `should_stop` is asked every few thousand steps.
+    pub fn find(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        from: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        if self.slots.is_empty() {
+            self.slots.resize(2 * MAX_CAPTURES, 0);
+        }
+        let mut start = from;
+        while start <= subject.len() {
+            start = match &pattern.start {
+                Start::Anchored | Start::Anywhere => start,
+                Start::Byte(scanner) => scanner.scan(subject, start),
+                Start::Prefix(finder) => match finder.find(&subject[start..]) {
+                    Some(offset) => start + offset,
+                    None => break,
+                },
+            };
+            let end = if pattern.deep {
+                self.attempt::<true>(&pattern.code, subject, start, should_stop)?
+            } else {
+                self.attempt::<false>(&pattern.code, subject, start, should_stop)?
+            };
+            if let Some(end) = end {
+                return Ok(Some(start..end));
+            }
+            if pattern.is_anchored() {
+                break;
+            }
+            start = 1 + pattern.leading_run.as_ref().map_or(start, |run| run.scan(subject, start));
+        }
+        Ok(None)
+    }
+
+    /// Like [`find`](Self::find), but passes over an empty match at `previous_end`, as `gmatch` and `gsub` do.
+    #[inline]
+    pub fn find_next(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        from: usize,
+        previous_end: Option<usize>,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        match self.find(pattern, subject, from, should_stop)? {
+            Some(found) if Some(found.end) == previous_end => self.find(pattern, subject, from + 1, should_stop),
+            found => Ok(found),
+        }
+    }
+
+    /// Capture `index` of the last match, which was of `pattern` and covered `whole`.
+    ///
+    /// In a pattern without captures, the first is the whole match.
+    #[inline]
+    pub fn capture(&self, pattern: &Pattern, whole: &Range<usize>, index: usize) -> Result<Capture, PatternError> {
+        if index >= pattern.captures() {
+            return match index {
+                0 => Ok(Capture::Text(whole.clone())),
+                _ => Err(PatternError::InvalidCaptureIndex(index as u8 + 1)),
+            };
+        }
+        if pattern.open_captures >> index & 1 != 0 {
+            return Err(PatternError::UnfinishedCapture);
+        }
+        Ok(match pattern.position_captures >> index & 1 {
+            0 => Capture::Text(self.slots[2 * index]..self.slots[2 * index + 1]),
+            _ => Capture::Position(self.slots[2 * index]),
+        })
+    }
+
+    /// Where a match that starts at `position` ends. If `DEEP`, all that counts towards the depth leaves a choice.
+    #[inline]
+    fn attempt<const DEEP: bool>(
+        &mut self,
+        code: &[Instruction],
+        subject: &[u8],
+        mut position: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<usize>, PatternError> {
+        self.choices.clear();
+        let mut next = 0;
+        loop {
+            let resumed_at = position;
+            // Runs forward to the first failure, which gives the furthest position that it looked at.
+            let reached = loop {
+                if DEEP && self.choices.len() >= MAX_DEPTH {
+                    return Err(PatternError::TooComplex);
+                }
+                let instruction = next;
+                next += 1;
+                match &code[instruction] {
+                    Instruction::Byte(byte) if subject.get(position) == Some(byte) => position += 1,
+                    Instruction::Set(set) if subject.get(position).is_some_and(|&byte| set.contains(byte)) => {
+                        position += 1;
+                    }
+                    Instruction::End if position == subject.len() => {}
+                    Instruction::Byte(_) | Instruction::Set(_) | Instruction::End => break position,
+                    Instruction::Literal(bytes) => {
+                        if !subject[position..].starts_with(bytes) {
+                            break position + bytes.len();
+                        }
+                        position += bytes.len();
+                    }
+                    Instruction::Greedy { run, least, follow } => {
+                        let (floor, end) = (position + usize::from(*least), run.scan(subject, position));
+                        if end < floor {
+                            break position;
+                        }
+                        if follow.is_some() && end > position {
+                            self.choices.push(Choice { instruction, position: end, floor });
+                        }
+                        position = end;
+                    }
+                    Instruction::Lazy { set, run } => {
+                        position = run.scan(subject, position);
+                        if subject.get(position).is_some_and(|&byte| set.contains(byte)) {
+                            self.choices.push(Choice { instruction, position, floor: position });
+                        }
+                    }
+                    Instruction::Optional { set, settled } => {
+                        if subject.get(position).is_some_and(|&byte| set.contains(byte)) {
+                            if !settled {
+                                self.choices.push(Choice { instruction, position: position + 1, floor: position });
+                            }
+                            position += 1;
+                        }
+                    }
+                    Instruction::Save(slot) => {
+                        self.slots[usize::from(*slot)] = position;
+                        if DEEP {
+                            self.choices.push(Choice { instruction, position, floor: position });
+                        }
+                    }
+                    Instruction::Balanced(open, close) => match balanced(subject, position, *open, *close) {
+                        Ok(end) => position = end,
+                        Err(reached) => break reached,
+                    },
+                    Instruction::Frontier(set) => {
+                        let byte_at = |index: usize| subject.get(index).copied().unwrap_or(0);
+                        if set.contains(byte_at(position.wrapping_sub(1))) || !set.contains(byte_at(position)) {
+                            break position;
+                        }
+                    }
+                    Instruction::BackReference(index) => {
+                        let slot = 2 * usize::from(*index);
+                        let captured = &subject[self.slots[slot]..self.slots[slot + 1]];
+                        if !subject[position..].starts_with(captured) {
+                            break position + captured.len();
+                        }
+                        position += captured.len();
+                    }
+                    Instruction::Raise(fault) => return Err(*fault),
+                    Instruction::Accept => {
+                        self.charge(position - resumed_at + next, should_stop)?;
+                        return Ok(Some(position));
+                    }
+                }
+            };
+            self.charge(reached - resumed_at + next, should_stop)?;
+            match self.backtrack(code, subject) {
+                Some(resumption) => (next, position) = resumption,
+                None => return Ok(None),
+            }
+        }
+    }
+
+    /// Moves the latest repetition that has another end to it. Returns the instruction and position to go on from.
+    #[inline(always)]
+    fn backtrack(&mut self, code: &[Instruction], subject: &[u8]) -> Option<(usize, usize)> {
+        loop {
+            let choice = self.choices.last_mut()?;
+            let Choice { instruction, position, floor } = *choice;
+            let other_end = match &code[instruction] {
+                Instruction::Greedy { follow: Some(follow), .. } => {
+                    subject[floor..position].iter().rposition(|&byte| follow.contains(byte)).map(|at| floor + at)
+                }
+                Instruction::Lazy { set, run } if subject.get(position).is_some_and(|&byte| set.contains(byte)) => {
+                    let end = run.scan(subject, position + 1);
+                    self.work_left = self.work_left.saturating_sub_unsigned(end - position);
+                    Some(end)
+                }
+                Instruction::Optional { .. } => {
+                    self.choices.pop();
+                    return Some((instruction + 1, floor));
+                }
+                _ => None,
+            };
+            if let Some(end) = other_end {
+                choice.position = end;
+                return Some((instruction + 1, end));
+            }
+            self.choices.pop();
+        }
+    }
+
+    #[inline(always)]
+    fn charge(&mut self, work: usize, should_stop: &mut dyn FnMut() -> bool) -> Result<(), PatternError> {
+        self.work_left = self.work_left.saturating_sub_unsigned(work + WORK_PER_ATTEMPT);
+        if self.work_left < 0 {
+            self.work_left = WORK_PER_CHECK;
+            if should_stop() {
+                return Err(PatternError::Stopped);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The end of the balanced text that starts at `start`, or else how far the search for it went.
+fn balanced(subject: &[u8], start: usize, open: u8, close: u8) -> Result<usize, usize> {
+    if subject.get(start) != Some(&open) {
+        return Err(start);
+    }
+    let mut depth = 1usize;
+    for (offset, &byte) in subject[start + 1..].iter().enumerate() {
+        if byte == close {
+            depth -= 1;
+            if depth == 0 {
+                return Ok(start + offset + 2);
+            }
+        } else if byte == open {
+            depth += 1;
+        }
+    }
+    Err(subject.len())
+}

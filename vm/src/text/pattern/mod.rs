@@ -1,0 +1,71 @@
+//! Lua patterns: compiled once to a [`Pattern`], then run by a [`Matcher`] that backtracks without recursion.
+//!
+//! Compiling never fails. Lua reports a malformed pattern only if matching gets as far as the fault, so a fault
+//! compiles to an instruction that raises it, and no shortcut may skip a path that would have reached one.
+
+mod compile;
+mod matcher;
+mod program;
+mod set;
+
+use std::fmt;
+
+pub use matcher::{Capture, Matcher};
+pub use program::Pattern;
+
+/// The most captures that a pattern may have.
+pub const MAX_CAPTURES: usize = 32;
+
+/// How many captures and matched repetitions one attempt may pass before its pattern is too complex.
+const MAX_DEPTH: usize = 200;
+
+/// Whether `pattern` matches only itself, so that a substring search can stand in for it.
+pub fn is_plain(pattern: &[u8]) -> bool {
+    const SPECIAL: set::ByteSet = set::ByteSet::of(b"^$*+?.([%-");
+    !pattern.iter().any(|&byte| SPECIAL.contains(byte))
+}
+
+/// Why a match ended without an answer. It displays as Lua's message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PatternError {
+    /// The caller's check asked to stop.
+    Stopped,
+    /// The pattern ends with `%`.
+    TrailingEscape,
+    /// A `[` has no `]`.
+    UnclosedSet,
+    /// A `%b` lacks its two delimiters.
+    MissingDelimiters,
+    /// A `%f` lacks its set.
+    MissingFrontierSet,
+    /// A `)` closes nothing.
+    UnopenedCapture,
+    /// A `(` was never closed.
+    UnfinishedCapture,
+    /// There are more than [`MAX_CAPTURES`] captures.
+    TooManyCaptures,
+    /// A `%1` names no finished capture.
+    InvalidCaptureIndex(u8),
+    /// An attempt went too deep.
+    TooComplex,
+}
+
+impl fmt::Display for PatternError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::Stopped => "match stopped",
+            Self::TrailingEscape => "malformed pattern (ends with '%')",
+            Self::UnclosedSet => "malformed pattern (missing ']')",
+            Self::MissingDelimiters => "malformed pattern (missing arguments to '%b')",
+            Self::MissingFrontierSet => "missing '[' after '%f' in pattern",
+            Self::UnopenedCapture => "invalid pattern capture",
+            Self::UnfinishedCapture => "unfinished capture",
+            Self::TooManyCaptures => "too many captures",
+            Self::InvalidCaptureIndex(index) => return write!(formatter, "invalid capture index %{index}"),
+            Self::TooComplex => "pattern too complex",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,188 @@
+//! A compiled pattern, and the analysis that spares its matcher most backtracking.
+//!
+//! Patterns have no alternatives, so a program is a straight line. One backward pass finds what each instruction's
+//! successors need of the next byte. A repetition then stops only where they can go on, and keeps no choice at all when
+//! only its longest run can succeed.
+
+use memchr::memmem::Finder;
+
+use super::set::{ByteSet, Scanner};
+use super::{MAX_DEPTH, PatternError, compile};
+
+/// One step of a pattern. A repetition's scanner finds the first byte that it must not pass.
+#[derive(Debug)]
+#[repr(u8)]
+pub(super) enum Instruction {
+    Byte(u8),
+    /// Two or more bytes.
+    Literal(Vec<u8>),
+    Set(ByteSet),
+    /// `*`, or `+` if `least` is 1. Without `follow` it never gives bytes back.
+    Greedy {
+        run: Scanner,
+        least: u8,
+        follow: Option<ByteSet>,
+    },
+    /// `-`. Its scanner also stops wherever the rest of the pattern could begin.
+    Lazy {
+        set: ByteSet,
+        run: Scanner,
+    },
+    /// `?`. If `settled`, leaving a byte that it could take never helps.
+    Optional {
+        set: ByteSet,
+        settled: bool,
+    },
+    /// Records the position in a slot: `2n` opens capture `n` and `2n + 1` closes it.
+    Save(u8),
+    Balanced(u8, u8),
+    Frontier(ByteSet),
+    BackReference(u8),
+    End,
+    Raise(PatternError),
+    Accept,
+}
+
+/// How to skip to the next place where a match could start.
+#[derive(Debug)]
+pub(super) enum Start {
+    Anchored,
+    Anywhere,
+    Byte(Scanner),
+    Prefix(Box<Finder<'static>>),
+}
+
+/// A compiled pattern. It is immutable and independent of any subject.
+#[derive(Debug)]
+pub struct Pattern {
+    pub(super) code: Vec<Instruction>,
+    pub(super) start: Start,
+    /// The end of a repetition that opens the pattern. If an attempt fails, so will all that start in the same run.
+    pub(super) leading_run: Option<Scanner>,
+    pub(super) captures: u8,
+    /// A bit for each `()`.
+    pub(super) position_captures: u32,
+    /// A bit for each capture that is never closed.
+    pub(super) open_captures: u32,
+    /// Whether an attempt could pass the depth limit. Such a pattern takes no shortcuts, so that it fails as in Lua.
+    pub(super) deep: bool,
+}
+
+/// What the rest of a program needs at the position where it starts.
+#[derive(Clone, Copy)]
+struct Need {
+    /// It fails quietly before any byte that is not in this set.
+    bytes: ByteSet,
+    /// If false, it fails quietly at the subject's end.
+    end: bool,
+    /// It succeeds wherever it starts.
+    certain: bool,
+}
+
+impl Need {
+    const UNKNOWN: Need = Need { bytes: ByteSet::ALL, end: true, certain: false };
+
+    fn one_of(bytes: ByteSet) -> Need {
+        Need { bytes, end: false, certain: false }
+    }
+
+    fn after_any_of(self, bytes: ByteSet) -> Need {
+        Need { bytes: self.bytes | bytes, ..self }
+    }
+}
+
+impl Pattern {
+    /// Compiles `source`. A leading `^` is an anchor only if `may_anchor`: in `gmatch` it is an ordinary byte.
+    pub fn compile(source: &[u8], may_anchor: bool) -> Pattern {
+        let unanchored = source.strip_prefix(b"^").filter(|_| may_anchor);
+        let mut pattern = compile::parse(unanchored.unwrap_or(source));
+        pattern.deep = pattern.code.iter().filter(|instruction| instruction.deepens()).count() >= MAX_DEPTH;
+        let need = if pattern.deep { Need::UNKNOWN } else { pattern.prune_choices() };
+        if unanchored.is_some() {
+            pattern.start = Start::Anchored;
+        } else if !pattern.deep {
+            pattern.plan_search(need);
+        }
+        pattern
+    }
+
+    /// An upper bound on the bytes that compiling `source` allocates.
+    pub fn footprint(source: &[u8]) -> usize {
+        // An instruction is a run of ordinary bytes or has punctuation of its own, and vectors grow by doubling.
+        let instructions = 2 * source.iter().filter(|byte| byte.is_ascii_punctuation()).count() + 2;
+        let fixed = size_of::<Pattern>() + size_of::<Finder>();
+        instructions.saturating_mul(2 * size_of::<Instruction>()).saturating_add(source.len().saturating_mul(3) + fixed)
+    }
+
+    /// Whether it matches only at the position where a search starts.
+    pub fn is_anchored(&self) -> bool {
+        matches!(self.start, Start::Anchored)
+    }
+
+    /// How many captures it has.
+    pub fn captures(&self) -> usize {
+        usize::from(self.captures)
+    }
+
+    /// Tells each repetition what follows it, and returns what the whole program needs.
+    fn prune_choices(&mut self) -> Need {
+        let mut next = Need::UNKNOWN;
+        for instruction in self.code.iter_mut().rev() {
+            let overlaps = |set: ByteSet| set & next.bytes != ByteSet::EMPTY;
+            next = match *instruction {
+                Instruction::Accept => Need { certain: true, ..Need::UNKNOWN },
+                Instruction::Raise(_) | Instruction::BackReference(_) => Need::UNKNOWN,
+                Instruction::Save(_) => next,
+                Instruction::End => Need { end: true, ..Need::one_of(ByteSet::EMPTY) },
+                Instruction::Byte(byte) | Instruction::Balanced(byte, _) => Need::one_of(ByteSet::of(&[byte])),
+                Instruction::Literal(ref bytes) => Need::one_of(ByteSet::of(&bytes[..1])),
+                Instruction::Set(set) => Need::one_of(set),
+                Instruction::Frontier(set) => {
+                    Need { bytes: set & next.bytes, end: next.end && set.contains(0), certain: false }
+                }
+                Instruction::Optional { set, ref mut settled } => {
+                    *settled = next.certain || !overlaps(set);
+                    next.after_any_of(set)
+                }
+                Instruction::Greedy { ref run, least, ref mut follow } => {
+                    let set = !run.stops;
+                    *follow = (!next.certain && overlaps(set)).then_some(next.bytes);
+                    if least == 0 { next.after_any_of(set) } else { Need::one_of(set) }
+                }
+                Instruction::Lazy { set, ref mut run } => {
+                    if overlaps(set) {
+                        *run = Scanner::new(!set | next.bytes);
+                    } else {
+                        *instruction = Instruction::Greedy { run: Scanner::new(!set), least: 0, follow: None };
+                    }
+                    next.after_any_of(set)
+                }
+            };
+        }
+        next
+    }
+
+    fn plan_search(&mut self, need: Need) {
+        let first = self.code.iter().find(|instruction| !matches!(instruction, Instruction::Save(_)));
+        self.start = match first {
+            Some(Instruction::Literal(prefix)) => Start::Prefix(Box::new(Finder::new(prefix).into_owned())),
+            _ if need.bytes == ByteSet::ALL => Start::Anywhere,
+            _ => Start::Byte(Scanner::new(need.bytes)),
+        };
+        // A back reference makes the rest of the pattern depend on where the attempt started.
+        if !self.code.iter().any(|instruction| matches!(instruction, Instruction::BackReference(_))) {
+            self.leading_run = match first {
+                Some(Instruction::Greedy { run, .. }) => Some(run.clone()),
+                Some(Instruction::Lazy { set, .. }) => Some(Scanner::new(!*set)),
+                _ => None,
+            };
+        }
+    }
+}
+
+impl Instruction {
+    /// Whether passing it can count towards the depth limit.
+    fn deepens(&self) -> bool {
+        matches!(self, Self::Greedy { .. } | Self::Lazy { .. } | Self::Optional { .. } | Self::Save(_))
+    }
+}

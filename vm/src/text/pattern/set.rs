@@ -1,0 +1,141 @@
+//! Sets of bytes, and the quickest way to find the next member of one.
+
+use std::ops::{BitAnd, BitOr, Not};
+
+/// A set of bytes, one bit each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ByteSet([u64; 4]);
+
+impl ByteSet {
+    pub const EMPTY: Self = Self([0; 4]);
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    pub const fn of(bytes: &[u8]) -> Self {
+        let (mut set, mut index) = (Self::EMPTY, 0);
+        while index < bytes.len() {
+            set = set.with(bytes[index]);
+            index += 1;
+        }
+        set
+    }
+
+    pub const fn with(mut self, byte: u8) -> Self {
+        self.0[byte as usize / 64] |= 1 << (byte % 64);
+        self
+    }
+
+    pub const fn with_range(mut self, first: u8, last: u8) -> Self {
+        let mut byte = first as usize;
+        while byte <= last as usize {
+            self = self.with(byte as u8);
+            byte += 1;
+        }
+        self
+    }
+
+    /// What `%` and `letter` stand for, in the C locale.
+    pub fn escaped(letter: u8) -> Self {
+        const DIGITS: ByteSet = ByteSet::EMPTY.with_range(b'0', b'9');
+        const LOWER: ByteSet = ByteSet::EMPTY.with_range(b'a', b'z');
+        const UPPER: ByteSet = ByteSet::EMPTY.with_range(b'A', b'Z');
+        const GRAPHIC: ByteSet = ByteSet::EMPTY.with_range(b'!', b'~');
+        let class = match letter.to_ascii_lowercase() {
+            b'a' => LOWER | UPPER,
+            b'c' => const { Self::EMPTY.with_range(0, 0x1f).with(0x7f) },
+            b'd' => DIGITS,
+            b'g' => GRAPHIC,
+            b'l' => LOWER,
+            b'p' => GRAPHIC & !(LOWER | UPPER | DIGITS),
+            b's' => const { Self::of(b" \t\n\x0b\x0c\r") },
+            b'u' => UPPER,
+            b'w' => LOWER | UPPER | DIGITS,
+            b'x' => const { DIGITS.with_range(b'a', b'f').with_range(b'A', b'F') },
+            b'z' => Self::EMPTY.with(0),
+            _ => return Self::EMPTY.with(letter),
+        };
+        if letter.is_ascii_uppercase() { !class } else { class }
+    }
+
+    #[inline(always)]
+    pub fn contains(&self, byte: u8) -> bool {
+        self.0[usize::from(byte) / 64] >> (byte % 64) & 1 != 0
+    }
+
+    pub fn len(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    /// Removes and returns the least member.
+    pub fn pop(&mut self) -> Option<u8> {
+        let (index, word) = self.0.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
+        let bit = word.trailing_zeros();
+        *word &= *word - 1;
+        Some(index as u8 * 64 + bit as u8)
+    }
+}
+
+impl BitOr for ByteSet {
+    type Output = Self;
+    fn bitor(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] | other.0[index]))
+    }
+}
+
+impl BitAnd for ByteSet {
+    type Output = Self;
+    fn bitand(self, other: Self) -> Self {
+        Self(std::array::from_fn(|index| self.0[index] & other.0[index]))
+    }
+}
+
+impl Not for ByteSet {
+    type Output = Self;
+    fn not(self) -> Self {
+        Self(self.0.map(|word| !word))
+    }
+}
+
+/// Finds the next byte that is in a set.
+#[derive(Clone, Debug)]
+pub(super) struct Scanner {
+    pub stops: ByteSet,
+    shortcut: Shortcut,
+}
+
+/// A set small enough for a vectorised search.
+#[derive(Clone, Copy, Debug)]
+enum Shortcut {
+    None,
+    Empty,
+    One(u8),
+    Two(u8, u8),
+    Three(u8, u8, u8),
+}
+
+impl Scanner {
+    pub fn new(stops: ByteSet) -> Self {
+        let mut rest = stops;
+        let shortcut = match [rest.pop(), rest.pop(), rest.pop(), rest.pop()] {
+            [None, ..] => Shortcut::Empty,
+            [Some(a), None, ..] => Shortcut::One(a),
+            [Some(a), Some(b), None, _] => Shortcut::Two(a, b),
+            [Some(a), Some(b), Some(c), None] => Shortcut::Three(a, b, c),
+            _ => Shortcut::None,
+        };
+        Self { stops, shortcut }
+    }
+
+    /// The position of the first stop at or after `from`, or else the subject's length.
+    #[inline(always)]
+    pub fn scan(&self, subject: &[u8], from: usize) -> usize {
+        let rest = &subject[from..];
+        let found = match self.shortcut {
+            Shortcut::None => rest.iter().position(|&byte| self.stops.contains(byte)),
+            Shortcut::Empty => None,
+            Shortcut::One(a) => memchr::memchr(a, rest),
+            Shortcut::Two(a, b) => memchr::memchr2(a, b, rest),
+            Shortcut::Three(a, b, c) => memchr::memchr3(a, b, c, rest),
+        };
+        from + found.unwrap_or(rest.len())
+    }
+}

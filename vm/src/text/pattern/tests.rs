@@ -1,0 +1,78 @@
+use std::ops::Range;
+
+use super::*;
+use crate::text::random::Xoshiro256;
+
+type Outcome = Result<Option<(Range<usize>, Vec<Result<Capture, PatternError>>)>, PatternError>;
+
+fn run(pattern: &Pattern, subject: &[u8]) -> Outcome {
+    let mut matcher = Matcher::default();
+    let found = matcher.find(pattern, subject, 0, &mut || false)?;
+    Ok(found.map(|whole| {
+        let captures = (0..pattern.captures()).map(|index| matcher.capture(pattern, &whole, index)).collect();
+        (whole, captures)
+    }))
+}
+
+fn find(pattern: &str, subject: &str) -> Result<Option<Range<usize>>, PatternError> {
+    Ok(run(&Pattern::compile(pattern.as_bytes(), true), subject.as_bytes())?.map(|(whole, _)| whole))
+}
+
+#[test]
+fn shortcuts_never_change_a_match_a_capture_or_an_error() {
+    const PIECES: [&str; 28] = [
+        "a", "b", "ab", " ", ".", "%a", "%s", "%S", "[ab]", "[^a]", "*", "*", "+", "-", "-", "?", "(", "(", ")", ")",
+        "()", "%1", "$", "%bab", "%f[%a]", "%f[^a]", "[", "%",
+    ];
+    let mut random = Xoshiro256::new(1, 2);
+    let mut matches = 0;
+    for _ in 0..20_000 {
+        let source: String = (0..random.up_to(7)).map(|_| PIECES[random.up_to(27) as usize]).collect();
+        let (optimised, plain) = (Pattern::compile(source.as_bytes(), true), compile::parse(source.as_bytes()));
+        for _ in 0..5 {
+            let subject: Vec<u8> = (0..random.up_to(10)).map(|_| b"aab \0"[random.up_to(4) as usize]).collect();
+            let outcome = run(&optimised, &subject);
+            assert_eq!(outcome, run(&plain, &subject), "{source:?} on {subject:?}");
+            matches += usize::from(matches!(outcome, Ok(Some(_))));
+        }
+    }
+    assert!(matches > 10_000, "only {matches} cases matched");
+}
+
+#[test]
+fn a_fault_is_raised_only_when_matching_reaches_it() {
+    assert_eq!(find("a[", "xyz"), Ok(None));
+    assert_eq!(find("a[", "xaz"), Err(PatternError::UnclosedSet));
+    assert_eq!(find("x*%", ""), Err(PatternError::TrailingEscape));
+}
+
+#[test]
+fn depth_counts_only_repetitions_that_matched() {
+    assert_eq!(find(&"a?".repeat(199), &"a".repeat(300)), Ok(Some(0..199)));
+    assert_eq!(find(&"a?".repeat(200), &"a".repeat(300)), Err(PatternError::TooComplex));
+    assert_eq!(find(&"a?".repeat(5000), "aab"), Ok(Some(0..2)));
+}
+
+#[test]
+fn a_slow_match_stops_when_asked() {
+    let pattern = Pattern::compile(b"(.-),(.-),(.-),(.-),(.-);", true);
+    let mut checks = 0;
+    let outcome = Matcher::default().find(&pattern, "value,".repeat(400).as_bytes(), 0, &mut || {
+        checks += 1;
+        checks == 5
+    });
+    assert_eq!(outcome, Err(PatternError::Stopped));
+}
+
+#[test]
+fn a_failing_search_that_starts_with_a_repetition_is_linear() {
+    for source in ["(.-),", "%a+%d", ".*x"] {
+        let mut checks = 0;
+        let pattern = Pattern::compile(source.as_bytes(), true);
+        let outcome = Matcher::default().find(&pattern, &[b'a'; 100_000], 0, &mut || {
+            checks += 1;
+            checks > 10
+        });
+        assert_eq!(outcome, Ok(None), "{source}");
+    }
+}
