@@ -2,8 +2,18 @@
 //!
 //! Bytecode is immutable and belongs to no runtime, so threads can share it. It never leaves the process.
 
+mod disassemble;
+mod effects;
+mod liveness;
+mod names;
 mod opcode;
 mod prototype;
+mod register_set;
+mod verify;
 
+pub use disassemble::disassemble;
+pub use names::{VariableName, short_name};
 pub use opcode::{CALL_HEADER, Instruction, OPEN, Opcode, Operand, Register};
 pub use prototype::{Capture, Constant, LocalVariable, MAX_FRAME_SIZE, MAX_SHORT_STRING, Prototype, Source, Upvalue};
+pub use register_set::RegisterSet;
+pub use verify::verify;

@@ -1,7 +1,8 @@
 //! A compiled function, with what diagnostics and the debug library need to know about it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::liveness::Liveness;
 use super::{Instruction, Register};
 
 /// The longest string that is interned, and so can be compared by address.
@@ -45,6 +46,8 @@ pub struct LocalVariable {
     pub register: Register,
     pub start: u32,
     pub end: u32,
+    /// Whether its register holds a cell, once the `NewCell` at the start of its scope has run.
+    pub is_captured: bool,
 }
 
 /// What the functions of one chunk share.
@@ -74,4 +77,7 @@ pub struct Prototype {
     /// 0 for a main chunk.
     pub first_line: u32,
     pub last_line: u32,
+    /// Its index among the functions of the source's syntax tree.
+    pub index: u32,
+    pub(crate) liveness: OnceLock<Liveness>,
 }

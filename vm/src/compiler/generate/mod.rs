@@ -1,0 +1,240 @@
+//! Code generation. This file holds functions and the scopes of their locals.
+//!
+//! Between statements, the registers in use are exactly the locals in scope. Loops start only there, so no temporary
+//! is live across a backward jump, which is what lets liveness be found in one pass.
+
+mod assignment;
+mod builder;
+mod condition;
+mod control;
+mod expression;
+mod operator;
+mod table;
+mod value;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use self::builder::{Builder, Jumps, SILENT, instruction};
+use super::Checked;
+use super::scope::{Scopes, split_final_labels};
+use crate::bytecode::{Capture, LocalVariable, Opcode, Prototype, Register, Source, Upvalue};
+use crate::syntax::{
+    Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, StatementId, Tree,
+};
+
+pub(super) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
+    let mut generator = Generator {
+        tree,
+        scopes,
+        source,
+        strip,
+        loop_state_name: b"(for state)"[..].into(),
+        registers: vec![0; tree.declarations.len()],
+        labels: HashMap::default(),
+        chain: Vec::new(),
+        builder: Builder::default(),
+        frame: Frame::default(),
+        enclosing: Vec::new(),
+    };
+    generator.function(tree.root())
+}
+
+struct Generator<'a> {
+    tree: &'a Tree,
+    scopes: &'a Scopes,
+    source: Arc<Source>,
+    strip: bool,
+    loop_state_name: Arc<[u8]>,
+    /// By declaration.
+    registers: Vec<Register>,
+    labels: HashMap<StatementId, Label>,
+    /// Operators and suffixes that wait for their left operands.
+    chain: Vec<ExpressionId>,
+    builder: Builder,
+    frame: Frame,
+    enclosing: Vec<(Builder, Frame)>,
+}
+
+/// What is in scope in the current function.
+#[derive(Default)]
+struct Frame {
+    is_vararg: bool,
+    /// Indices into the builder's locals.
+    active: Vec<usize>,
+    /// The registers of the values that are to be closed.
+    open_values: Vec<Register>,
+    loops: Vec<Loop>,
+}
+
+struct Loop {
+    exits: Jumps,
+    /// How many values are still to be closed where `exits` land.
+    open_values: usize,
+}
+
+enum Label {
+    Ahead(Jumps),
+    Behind(u32),
+}
+
+/// The state to go back to at the end of a block.
+#[derive(Clone, Copy)]
+struct Scope {
+    active: usize,
+    open_values: usize,
+    free: Register,
+}
+
+impl Generator<'_> {
+    fn function(&mut self, id: FunctionId) -> Checked<Arc<Prototype>> {
+        let function = &self.tree[id];
+        self.start_function(function.is_vararg);
+        let scope = self.enter_scope();
+        self.declare_given(function.parameters)?;
+        let (statements, final_labels) = split_final_labels(self.tree, &self.tree[function.body.statements]);
+        self.statements(statements)?;
+        self.builder.line = function.last_line.max(function.body.last_line);
+        if !final_labels.is_empty() {
+            self.leave_scope(scope);
+            self.statements(final_labels)?;
+        }
+        self.builder.line = function.last_line.max(function.body.last_line);
+        self.emit_return(0, 0);
+        self.end_locals(scope);
+        Ok(self.finish_function(id))
+    }
+
+    #[inline(never)] // Keeps a builder out of the frames of the recursion.
+    fn start_function(&mut self, is_vararg: bool) {
+        self.enclosing.push((std::mem::take(&mut self.builder), std::mem::take(&mut self.frame)));
+        self.frame.is_vararg = is_vararg;
+    }
+
+    #[inline(never)]
+    fn finish_function(&mut self, id: FunctionId) -> Arc<Prototype> {
+        let (outer_builder, outer_frame) = self.enclosing.pop().unwrap_or_default();
+        let mut builder = std::mem::replace(&mut self.builder, outer_builder);
+        self.frame = outer_frame;
+        builder.thread_jumps();
+        let upvalues = self.scopes.upvalues[id.index()].iter().map(|captured| Upvalue {
+            name: self.name_of(captured.variable),
+            capture: match captured.outer_index {
+                Some(index) => Capture::Upvalue(index),
+                None => Capture::Local(self.registers[captured.variable.index()]),
+            },
+        });
+        let function = &self.tree[id];
+        Arc::new(Prototype {
+            source: self.source.clone(),
+            code: builder.code.into(),
+            lines: if self.strip { Box::default() } else { builder.lines.into() },
+            constants: builder.constants.into(),
+            upvalues: upvalues.collect(),
+            children: builder.children.into(),
+            locals: builder.locals.into(),
+            parameters: function.parameters.count() as u16,
+            is_vararg: function.is_vararg,
+            frame_size: builder.frame_size.max(1),
+            first_line: function.first_line,
+            last_line: function.last_line,
+            index: id.0,
+            liveness: Default::default(),
+        })
+    }
+
+    fn name_of(&self, variable: DeclarationId) -> Option<Arc<[u8]>> {
+        (!self.strip).then(|| self.tree.symbols[self.tree[variable].name].clone())
+    }
+
+    fn constant(&mut self, literal: Literal) -> u32 {
+        self.builder.constant(literal, &self.tree.symbols)
+    }
+
+    fn emit_return(&mut self, first: Register, count: u16) {
+        self.builder.emit(Opcode::Return, first, count, u16::from(!self.frame.open_values.is_empty()), 0);
+    }
+
+    fn enter_scope(&self) -> Scope {
+        Scope { active: self.frame.active.len(), open_values: self.frame.open_values.len(), free: self.builder.free }
+    }
+
+    fn end_locals(&mut self, scope: Scope) {
+        let end = self.builder.pc();
+        for index in self.frame.active.drain(scope.active..) {
+            self.builder.locals[index].end = end;
+        }
+        self.builder.free = scope.free;
+    }
+
+    fn leave_scope(&mut self, scope: Scope) {
+        self.end_locals(scope);
+        self.close_all_but(scope.open_values);
+        self.frame.open_values.truncate(scope.open_values);
+    }
+
+    fn close_all_but(&mut self, kept: usize) {
+        if let Some(&register) = self.frame.open_values.get(kept) {
+            self.builder.emit(Opcode::Close, register, 0, 0, 0);
+        }
+    }
+
+    fn block(&mut self, block: Block) -> Checked {
+        self.block_with(Declarations::default(), block)
+    }
+
+    /// Compiles a block whose `variables` the instruction before it has set.
+    fn block_with(&mut self, variables: Declarations, block: Block) -> Checked {
+        let scope = self.enter_scope();
+        self.declare_given(variables)?;
+        let (statements, final_labels) = split_final_labels(self.tree, &self.tree[block.statements]);
+        self.statements(statements)?;
+        self.builder.line = block.last_line;
+        self.leave_scope(scope);
+        self.statements(final_labels)?;
+        self.builder.line = block.last_line;
+        Ok(())
+    }
+
+    fn statements(&mut self, statements: &[StatementId]) -> Checked {
+        statements.iter().try_for_each(|&statement| self.statement(statement))
+    }
+
+    /// Declares parameters or loop variables.
+    fn declare_given(&mut self, variables: Declarations) -> Checked {
+        let first = self.builder.reserve(variables.count())?;
+        self.declare(variables.iter(), first);
+        Ok(())
+    }
+
+    /// Brings variables into scope, with the values in the registers from `first` up.
+    fn declare(&mut self, variables: impl Iterator<Item = DeclarationId> + Clone, first: Register) {
+        for (variable, register) in variables.clone().zip(first..) {
+            self.registers[variable.index()] = register;
+            self.start_local(self.name_of(variable), register, self.scopes.variables[variable.index()].is_captured);
+        }
+        for (variable, register) in variables.zip(first..) {
+            if self.tree[variable].attribute == Attribute::Close {
+                self.builder.emit(Opcode::MarkClose, register, 0, 0, 0);
+                self.frame.open_values.push(register);
+            }
+            let usage = self.scopes.variables[variable.index()];
+            if usage.is_captured {
+                self.builder.emit_on(SILENT, instruction(Opcode::NewCell, register, 0, usage.is_assigned.into(), 0));
+            }
+        }
+    }
+
+    fn declare_loop_state(&mut self, first: Register, count: u16) {
+        for register in first..first + count {
+            self.start_local((!self.strip).then(|| self.loop_state_name.clone()), register, false);
+        }
+    }
+
+    fn start_local(&mut self, name: Option<Arc<[u8]>>, register: Register, is_captured: bool) {
+        let start = self.builder.pc();
+        self.frame.active.push(self.builder.locals.len());
+        self.builder.locals.push(LocalVariable { name, register, start, end: start, is_captured });
+    }
+}

@@ -1,0 +1,86 @@
+//! Source text to bytecode, in three passes: parsing, scope resolution and code generation.
+//!
+//! Each pass takes time and memory in proportion to the text, and recurses only as deeply as the parser allows.
+
+mod fold;
+mod generate;
+pub mod scope;
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::bytecode::{self, Prototype, Source};
+use crate::syntax::{self, Offset, SyntaxError, Tree};
+
+/// Why a chunk could not be loaded.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CompileError {
+    /// The whole text that Lua shows, such as `name:1: unexpected symbol near '*'`.
+    pub message: Vec<u8>,
+    /// 0 for a binary chunk.
+    pub line: u32,
+    /// Whether the text ended too soon, so that more of it could help.
+    pub incomplete: bool,
+}
+
+impl fmt::Display for CompileError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(&self.message))
+    }
+}
+
+impl std::error::Error for CompileError {}
+
+/// A rule of scope or a limit that a well-formed tree breaks.
+#[derive(Debug)]
+pub struct Fault {
+    pub message: String,
+    /// The token at which Lua notices it.
+    pub offset: Offset,
+    /// Whether the message goes on to quote that token, as those about limits do.
+    pub names_token: bool,
+}
+
+impl Fault {
+    #[cold]
+    fn rule(message: String, offset: Offset) -> Box<Self> {
+        Box::new(Self { message, offset, names_token: false })
+    }
+
+    #[cold]
+    fn limit(message: String, offset: Offset) -> Box<Self> {
+        Box::new(Self { message, offset, names_token: true })
+    }
+}
+
+type Checked<T = ()> = Result<T, Box<Fault>>;
+
+/// Compiles a text into a vararg function whose one upvalue is `_ENV`.
+///
+/// ```
+/// use perilune_vm::compiler::compile;
+///
+/// assert!(compile(b"return 1", b"=example").is_ok());
+/// let error = compile(b"return *", b"=example").unwrap_err();
+/// assert_eq!(error.to_string(), "example:1: unexpected symbol near '*'");
+/// ```
+pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
+    let compiled = syntax::parse(bytes).and_then(|tree| {
+        let source = Source { name: chunk_name.into(), bytes: bytes.into() };
+        compile_tree(&tree, source, false)
+            .map_err(|fault| SyntaxError::at(bytes, fault.offset, &fault.message, fault.names_token))
+    });
+    compiled.map_err(|error| {
+        let SyntaxError { message, line, incomplete } = *error;
+        let message = [bytecode::short_name(chunk_name), format!(":{line}: ").into_bytes(), message].concat();
+        CompileError { message, line, incomplete }
+    })
+}
+
+/// Compiles the root of `tree`. With `strip`, the result has no lines and no names of variables.
+pub(crate) fn compile_tree(tree: &Tree, source: Source, strip: bool) -> Checked<Arc<Prototype>> {
+    let scopes = scope::resolve(tree)?;
+    let prototype = generate::generate(tree, &scopes, Arc::new(source), strip)?;
+    debug_assert_eq!(bytecode::verify(&prototype), Ok(()));
+    Ok(prototype)
+}

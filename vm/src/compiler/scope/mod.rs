@@ -1,0 +1,94 @@
+//! Scope resolution: what each name means, which variables are captured, and where each `goto` lands.
+//!
+//! It also folds constants, since a `<const>` variable with a constant value is no variable at all. The results stand
+//! beside the tree, which is never changed.
+
+mod labels;
+mod resolver;
+
+use foldhash::HashMap;
+
+pub use resolver::resolve;
+
+use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, Literal, StatementId, Tree};
+
+/// What is known about a tree once its names are resolved.
+#[derive(Debug)]
+pub struct Scopes {
+    /// By expression.
+    pub meanings: Vec<Meaning>,
+    /// By declaration.
+    pub variables: Vec<Variable>,
+    /// By function, in the order of first use.
+    pub upvalues: Vec<Vec<Captured>>,
+    pub gotos: HashMap<StatementId, Destination>,
+    /// For a constructor that initialises a local, how many more named fields the same block goes on to set.
+    pub later_fields: HashMap<ExpressionId, usize>,
+    constants: Vec<Literal>,
+}
+
+impl Scopes {
+    /// The value of an expression, if it is known without running it.
+    pub fn constant(&self, tree: &Tree, id: ExpressionId) -> Option<Literal> {
+        match (self.meanings[id.index()], &tree[id].kind) {
+            (Meaning::Constant(index), _) => Some(self.constants[index as usize]),
+            (_, &ExpressionKind::Literal(literal)) => Some(literal),
+            _ => None,
+        }
+    }
+}
+
+/// What resolution adds to an expression.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meaning {
+    AsWritten,
+    /// It was folded. [`Scopes::constant`] gives the value.
+    Constant(u32),
+    Local(DeclarationId),
+    Upvalue(u16),
+    /// A global, where `_ENV` is this local.
+    GlobalInLocal(DeclarationId),
+    /// A global, where `_ENV` is this upvalue.
+    GlobalInUpvalue(u16),
+}
+
+/// How a variable is used.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Variable {
+    /// Set for a `<const>` variable that needs no storage.
+    constant: Option<u32>,
+    pub is_captured: bool,
+    /// Whether it is a local function that refers to itself.
+    pub is_recursive: bool,
+    /// Whether it is the target of an assignment.
+    pub is_assigned: bool,
+}
+
+impl Variable {
+    /// Whether every use is replaced by its value.
+    pub fn is_folded(&self) -> bool {
+        self.constant.is_some()
+    }
+}
+
+/// An upvalue of a function.
+#[derive(Clone, Copy, Debug)]
+pub struct Captured {
+    pub variable: DeclarationId,
+    /// Its index among the upvalues of the enclosing function, unless it is a local there.
+    pub outer_index: Option<u16>,
+}
+
+/// Where a `goto` lands.
+#[derive(Clone, Copy, Debug)]
+pub struct Destination {
+    pub label: StatementId,
+    /// How many of the function's to-be-closed values are in scope there.
+    pub open_values: usize,
+}
+
+/// Splits off the labels that end a block. They lie outside the scope of its variables.
+pub(super) fn split_final_labels<'a>(tree: &Tree, all: &'a [StatementId]) -> (&'a [StatementId], &'a [StatementId]) {
+    let last = all.iter().rposition(|&id| !labels::is_label(tree, id));
+    all.split_at(last.map_or(0, |index| index + 1))
+}

@@ -1,0 +1,405 @@
+//! The walk that fills [`Scopes`]. It visits names in the order of the text, which fixes the order of upvalues.
+
+use foldhash::{HashMap, HashSet};
+
+use super::labels::{self, Labels, Time, is_label, spelling};
+use super::{Captured, Destination, Meaning, Scopes, Variable, split_final_labels};
+use crate::compiler::{Checked, Fault, fold};
+use crate::syntax::{
+    self, Attribute, Block, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop, FunctionId,
+    List, Literal, StatementId, StatementKind, Symbol, Tree,
+};
+
+const MAX_UPVALUES: usize = 255;
+
+/// Resolves every name and jump of a tree.
+pub fn resolve(tree: &Tree) -> Result<Scopes, Box<Fault>> {
+    let scopes = Scopes {
+        meanings: vec![Meaning::AsWritten; tree.expressions.len()],
+        variables: vec![Variable::default(); tree.declarations.len()],
+        upvalues: vec![Vec::new(); tree.functions.len()],
+        gotos: HashMap::default(),
+        later_fields: HashMap::default(),
+        constants: Vec::new(),
+    };
+    let mut resolver = Resolver {
+        tree,
+        scopes,
+        bindings: Vec::new(),
+        by_name: vec![None; tree.symbols.count()],
+        functions: Vec::new(),
+        function: FunctionScope::default(),
+        block_depth: 0,
+        known_fields: HashSet::default(),
+        chain: Vec::new(),
+    };
+    for (variable, index) in tree.upvalues.iter().zip(0..) {
+        resolver.bind(variable);
+        resolver.scopes.upvalues[tree.root().index()].push(Captured { variable, outer_index: Some(index) });
+    }
+    resolver.function(tree.root())?;
+    Ok(resolver.scopes)
+}
+
+struct Resolver<'a> {
+    tree: &'a Tree,
+    scopes: Scopes,
+    /// The variables in scope, innermost last.
+    bindings: Vec<Binding>,
+    /// For each symbol, the index of the binding that it names now.
+    by_name: Vec<Option<u32>>,
+    /// The functions being walked, outermost first.
+    functions: Vec<FunctionId>,
+    function: FunctionScope,
+    block_depth: usize,
+    /// The named fields counted so far for the constructors in `later_fields`.
+    known_fields: HashSet<(ExpressionId, Symbol)>,
+    /// Operators and suffixes that wait for their left operands.
+    chain: Vec<ExpressionId>,
+}
+
+#[derive(Default)]
+struct FunctionScope {
+    labels: Labels,
+    loops: usize,
+    open_values: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Binding {
+    variable: DeclarationId,
+    shadowed: Option<u32>,
+    function_depth: usize,
+    block_depth: usize,
+    time: Time,
+    constructor: Option<ExpressionId>,
+}
+
+#[derive(Clone, Copy)]
+struct BlockMark {
+    bindings: usize,
+    open_values: usize,
+    labels: labels::Mark,
+}
+
+impl Resolver<'_> {
+    fn bind(&mut self, variable: DeclarationId) {
+        let declaration = self.tree[variable];
+        self.function.open_values += usize::from(declaration.attribute == Attribute::Close);
+        self.bindings.push(Binding {
+            variable,
+            shadowed: self.by_name[declaration.name.index()].replace(self.bindings.len() as u32),
+            function_depth: self.functions.len(),
+            block_depth: self.block_depth,
+            time: self.function.labels.now,
+            constructor: None,
+        });
+    }
+
+    fn binding(&self, name: Symbol) -> Option<Binding> {
+        self.by_name[name.index()].map(|index| self.bindings[index as usize])
+    }
+
+    fn enter_block(&mut self) -> BlockMark {
+        self.block_depth += 1;
+        let labels = self.function.labels.enter_block();
+        BlockMark { bindings: self.bindings.len(), open_values: self.function.open_values, labels }
+    }
+
+    fn end_variables(&mut self, block: BlockMark) {
+        for binding in self.bindings.drain(block.bindings..).rev() {
+            self.by_name[self.tree[binding.variable].name.index()] = binding.shadowed;
+        }
+        self.function.open_values = block.open_values;
+    }
+
+    fn leave_block(&mut self, block: BlockMark) {
+        self.end_variables(block);
+        self.function.labels.leave_block(block.labels);
+        self.block_depth -= 1;
+    }
+
+    fn function(&mut self, id: FunctionId) -> Checked {
+        let function = &self.tree[id];
+        let outer = std::mem::take(&mut self.function);
+        self.functions.push(id);
+        self.block_with(function.parameters, function.body)?;
+        self.functions.pop();
+        std::mem::replace(&mut self.function, outer).labels.finish(self.tree, function.next)
+    }
+
+    fn block(&mut self, block: Block) -> Checked {
+        self.block_with(Declarations::default(), block)
+    }
+
+    fn block_with(&mut self, variables: Declarations, block: Block) -> Checked {
+        let mark = self.enter_block();
+        variables.iter().for_each(|variable| self.bind(variable));
+        let (statements, final_labels) = split_final_labels(self.tree, &self.tree[block.statements]);
+        self.statements(statements, mark)?;
+        self.end_variables(mark);
+        self.labels(final_labels, mark)?;
+        self.leave_block(mark);
+        Ok(())
+    }
+
+    fn statements(&mut self, statements: &[StatementId], block: BlockMark) -> Checked {
+        let tree = self.tree;
+        for run in statements.chunk_by(|&first, &second| is_label(tree, first) && is_label(tree, second)) {
+            if is_label(tree, run[0]) { self.labels(run, block)? } else { self.statement(run[0])? }
+        }
+        Ok(())
+    }
+
+    /// Lua defines adjacent labels from the last to the first, and its messages show that.
+    fn labels(&mut self, run: &[StatementId], block: BlockMark) -> Checked {
+        let tree = self.tree;
+        for &label in run.iter().rev() {
+            let StatementKind::Label(name) = tree[label].kind else { continue };
+            let fault = |message| Err(Fault::rule(message, tree[run[run.len() - 1]].next));
+            let destination = Destination { label, open_values: self.function.open_values };
+            if let Err(other) = self.function.labels.define(name, destination) {
+                return fault(format!("label '{}' already defined on line {}", spelling(tree, name), tree[other].line));
+            }
+            for (time, goto) in self.function.labels.take_waiting(name, block.labels) {
+                let declared = &self.bindings[block.bindings..];
+                if let Some(skipped) = declared.get(declared.partition_point(|binding| binding.time <= time)) {
+                    let (name, local) = (spelling(tree, name), spelling(tree, tree[skipped.variable].name));
+                    let line = tree[goto].line;
+                    return fault(format!("<goto {name}> at line {line} jumps into the scope of local '{local}'"));
+                }
+                self.scopes.gotos.insert(goto, destination);
+            }
+        }
+        Ok(())
+    }
+
+    fn statement(&mut self, id: StatementId) -> Checked {
+        let tree = self.tree;
+        match tree[id].kind {
+            StatementKind::Local { variables, values } => self.local(variables, &tree[values]),
+            StatementKind::LocalFunction { variable, function } => {
+                self.bind(variable);
+                self.function(function)?;
+                let usage = &mut self.scopes.variables[variable.index()];
+                usage.is_recursive = usage.is_captured;
+                Ok(())
+            }
+            StatementKind::Function { target, function } => self.target(target).and_then(|()| self.function(function)),
+            StatementKind::Assign { targets, values } => {
+                tree[targets].iter().try_for_each(|&target| self.target(target))?;
+                self.expressions(values)
+            }
+            StatementKind::Call(call) => self.expression(call).map(drop),
+            StatementKind::Do(block) => self.block(block),
+            StatementKind::While { condition, body } => {
+                self.expression(condition).and_then(|_| self.loop_body(Declarations::default(), body, 0))
+            }
+            StatementKind::Repeat { body, condition } => self.repeat(body, condition),
+            StatementKind::If { clauses, otherwise } => {
+                for clause in &tree[clauses] {
+                    self.expression(clause.condition)?;
+                    self.block(clause.body)?;
+                }
+                otherwise.map_or(Ok(()), |block| self.block(block))
+            }
+            StatementKind::NumericFor(ref parts) => self.for_loop(parts, 0),
+            StatementKind::GenericFor(ref parts) => self.for_loop(parts, 1),
+            StatementKind::Return(values) => self.expressions(values),
+            StatementKind::Break if self.function.loops == 0 => {
+                self.function.labels.stray_break(id);
+                Ok(())
+            }
+            StatementKind::Goto(name) => {
+                self.scopes.gotos.extend(self.function.labels.goto(name, id).map(|destination| (id, destination)));
+                Ok(())
+            }
+            StatementKind::Break | StatementKind::Label(_) => Ok(()),
+        }
+    }
+
+    fn for_loop(&mut self, parts: &ForLoop, closing_values: usize) -> Checked {
+        self.expressions(parts.values)?;
+        self.loop_body(parts.variables, parts.body, closing_values)
+    }
+
+    fn loop_body(&mut self, variables: Declarations, body: Block, closing_values: usize) -> Checked {
+        self.function.loops += 1;
+        self.function.open_values += closing_values;
+        self.block_with(variables, body)?;
+        self.function.open_values -= closing_values;
+        self.function.loops -= 1;
+        Ok(())
+    }
+
+    fn repeat(&mut self, body: Block, condition: ExpressionId) -> Checked {
+        self.function.loops += 1;
+        let mark = self.enter_block();
+        self.statements(&self.tree[body.statements], mark)?;
+        self.expression(condition)?;
+        self.leave_block(mark);
+        self.function.loops -= 1;
+        Ok(())
+    }
+
+    fn local(&mut self, variables: Declarations, values: &[ExpressionId]) -> Checked {
+        let mut last_value = None;
+        for &value in values {
+            last_value = self.expression(value)?;
+        }
+        // `_ENV` is never folded, so that a global is always a field of a real variable.
+        if let (Some(last), Some(value)) = (variables.iter().next_back(), last_value)
+            && values.len() == variables.count()
+            && self.tree[last].attribute == Attribute::Const
+            && self.tree[last].name != Symbol::ENVIRONMENT
+        {
+            self.scopes.variables[last.index()].constant = Some(self.add_constant(value));
+        }
+        let first = self.bindings.len();
+        variables.iter().for_each(|variable| self.bind(variable));
+        for (binding, &value) in self.bindings[first..].iter_mut().zip(values) {
+            binding.constructor = constructor_in(self.tree, value);
+        }
+        Ok(())
+    }
+
+    fn target(&mut self, target: ExpressionId) -> Checked {
+        self.expression(target)?;
+        match self.tree[target].kind {
+            ExpressionKind::Name(name) => {
+                let Some(Binding { variable, .. }) = self.binding(name) else { return Ok(()) };
+                if self.tree[variable].attribute != Attribute::None {
+                    let message = format!("attempt to assign to const variable '{}'", spelling(self.tree, name));
+                    return Err(Fault::rule(message, self.tree[target].next));
+                }
+                self.scopes.variables[variable.index()].is_assigned = true;
+            }
+            ExpressionKind::Field { object, name } => self.count_later_field(object, name),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn count_later_field(&mut self, object: ExpressionId, name: Symbol) {
+        let ExpressionKind::Name(variable) = self.tree[object].kind else { return };
+        let binding = self.binding(variable).filter(|binding| binding.block_depth == self.block_depth);
+        let Some(constructor) = binding.and_then(|binding| binding.constructor) else { return };
+        let ExpressionKind::Table { fields, .. } = self.tree[constructor].kind else { return };
+        let count = self.scopes.later_fields.entry(constructor).or_insert_with(|| {
+            for field in &self.tree[fields] {
+                if let Field::Named { name, .. } = *field {
+                    self.known_fields.insert((constructor, name));
+                }
+            }
+            0
+        });
+        *count += usize::from(self.known_fields.insert((constructor, name)));
+    }
+
+    fn expressions(&mut self, list: List<ExpressionId>) -> Checked {
+        self.tree[list].iter().try_for_each(|&id| self.expression(id).map(drop))
+    }
+
+    /// Gives the expression's value if it is constant.
+    fn expression(&mut self, mut id: ExpressionId) -> Checked<Option<Literal>> {
+        let floor = self.chain.len();
+        while let Some(left) = self.tree[id].kind.left() {
+            self.chain.push(id);
+            id = left;
+        }
+        let mut value = self.node(id, None)?;
+        for index in (floor..self.chain.len()).rev() {
+            value = self.node(self.chain[index], value)?;
+        }
+        self.chain.truncate(floor);
+        Ok(value)
+    }
+
+    /// Visits what a node has besides its left operand, whose constant value is `left`.
+    fn node(&mut self, id: ExpressionId, left: Option<Literal>) -> Checked<Option<Literal>> {
+        let folded = match self.tree[id].kind {
+            ExpressionKind::Literal(literal) => return Ok(Some(literal)),
+            ExpressionKind::Name(name) => return self.name(id, name),
+            ExpressionKind::Parenthesized(inner) => self.expression(inner)?,
+            ExpressionKind::Unary { operator, operand, .. } => {
+                self.expression(operand)?.and_then(|operand| fold::unary(operator, operand))
+            }
+            ExpressionKind::Binary { operator, right, .. } => {
+                left.zip(self.expression(right)?).and_then(|(left, right)| fold::binary(operator, left, right))
+            }
+            ExpressionKind::Function(function) => return self.function(function).map(|()| None),
+            ExpressionKind::Table { fields, .. } => return self.fields(fields).map(|()| None),
+            ExpressionKind::Index { key, .. } => return self.expression(key).map(|_| None),
+            ExpressionKind::Call { arguments, .. } => return self.expressions(arguments).map(|()| None),
+            ExpressionKind::Vararg | ExpressionKind::Field { .. } | ExpressionKind::Method { .. } => None,
+        };
+        if let Some(value) = folded {
+            self.scopes.meanings[id.index()] = Meaning::Constant(self.add_constant(value));
+        }
+        Ok(folded)
+    }
+
+    fn fields(&mut self, fields: List<Field>) -> Checked {
+        for field in &self.tree[fields] {
+            match *field {
+                Field::Item(value) | Field::Named { value, .. } => self.expression(value)?,
+                Field::Keyed { key, value } => self.expression(key).and_then(|_| self.expression(value))?,
+            };
+        }
+        Ok(())
+    }
+
+    fn add_constant(&mut self, value: Literal) -> u32 {
+        self.scopes.constants.push(value);
+        self.scopes.constants.len() as u32 - 1
+    }
+
+    fn name(&mut self, id: ExpressionId, name: Symbol) -> Checked<Option<Literal>> {
+        let declared = self.binding(name);
+        let Some(binding) = declared.or_else(|| self.binding(Symbol::ENVIRONMENT)) else {
+            return Err(Fault::rule("global name without an _ENV".into(), self.tree[id].next));
+        };
+        if let Some(index) = self.scopes.variables[binding.variable.index()].constant {
+            self.scopes.meanings[id.index()] = Meaning::Constant(index);
+            return Ok(Some(self.scopes.constants[index as usize]));
+        }
+        self.scopes.meanings[id.index()] = match (self.capture(binding, id)?, declared) {
+            (None, Some(_)) => Meaning::Local(binding.variable),
+            (None, None) => Meaning::GlobalInLocal(binding.variable),
+            (Some(index), Some(_)) => Meaning::Upvalue(index),
+            (Some(index), None) => Meaning::GlobalInUpvalue(index),
+        };
+        Ok(None)
+    }
+
+    /// Passes a variable down through every function inside its own, and gives its index in the current one.
+    fn capture(&mut self, binding: Binding, user: ExpressionId) -> Checked<Option<u16>> {
+        let variable = binding.variable;
+        let inner_functions = &self.functions[binding.function_depth..];
+        let holder = inner_functions.iter().enumerate().rev().find_map(|(level, function)| {
+            let index = self.scopes.upvalues[function.index()].iter().position(|known| known.variable == variable)?;
+            Some((level + 1, Some(index as u16)))
+        });
+        let (level, mut outer_index) = holder.unwrap_or((0, None));
+        for &function in &inner_functions[level..] {
+            let upvalues = &mut self.scopes.upvalues[function.index()];
+            if upvalues.len() >= MAX_UPVALUES {
+                let message = syntax::limit_message("upvalues", MAX_UPVALUES, self.tree[function].first_line);
+                return Err(Fault::limit(message, self.tree[user].next));
+            }
+            upvalues.push(Captured { variable, outer_index });
+            outer_index = Some(upvalues.len() as u16 - 1);
+            self.scopes.variables[variable.index()].is_captured = true;
+        }
+        Ok(outer_index)
+    }
+}
+
+/// The constructor in `{...}` or `setmetatable({...}, class)`.
+fn constructor_in(tree: &Tree, value: ExpressionId) -> Option<ExpressionId> {
+    let candidate = match tree[value].kind {
+        ExpressionKind::Call { arguments, .. } => *tree[arguments].first()?,
+        _ => value,
+    };
+    matches!(tree[candidate].kind, ExpressionKind::Table { .. }).then_some(candidate)
+}

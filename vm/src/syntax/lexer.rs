@@ -1,0 +1,353 @@
+//! Bytes to tokens. Only the first occurrence of a name or a string allocates.
+
+use super::token::{Lexeme, Token};
+use super::{Literal, Offset, Parsed, Symbols, SyntaxError};
+use crate::number::{self, Number};
+
+pub(super) struct Lexer<'a> {
+    text: &'a [u8],
+    position: usize,
+    /// The line on which the latest token ends.
+    pub line: u32,
+    pub symbols: Symbols,
+    /// The decoded part of the string being read.
+    buffer: Vec<u8>,
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+impl<'a> Lexer<'a> {
+    pub fn new(text: &'a [u8]) -> Self {
+        Self { text, position: 0, line: 1, symbols: Symbols::default(), buffer: Vec::new() }
+    }
+
+    fn peek(&self) -> Option<u8> {
+        self.text.get(self.position).copied()
+    }
+
+    fn accept(&mut self, byte: u8) -> bool {
+        let found = self.peek() == Some(byte);
+        self.position += usize::from(found);
+        found
+    }
+
+    fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) -> usize {
+        let rest = &self.text[self.position..];
+        let count = rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
+        self.position += count;
+        count
+    }
+
+    /// Counts the line break whose `first` byte was just passed. `\r\n` and `\n\r` are one break each.
+    fn line_break(&mut self, first: u8) {
+        self.accept(if first == b'\n' { b'\r' } else { b'\n' });
+        self.line += 1;
+    }
+
+    pub fn scan(&mut self) -> Parsed<Lexeme> {
+        let mut value = Literal::Nil;
+        loop {
+            let start = self.position;
+            let Some(byte) = self.peek() else {
+                return Ok(Lexeme { token: Token::End, value, start: start as Offset, end: start as Offset });
+            };
+            self.position += 1;
+            let token = match byte {
+                b' ' | b'\t' | 0x0b | 0x0c => {
+                    self.skip_while(|byte| byte == b' ');
+                    continue;
+                }
+                b'\n' | b'\r' => {
+                    self.line_break(byte);
+                    continue;
+                }
+                b'-' if self.accept(b'-') => {
+                    self.comment()?;
+                    continue;
+                }
+                b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
+                    self.skip_while(is_name_byte);
+                    let word = &self.text[start..self.position];
+                    Token::keyword(word).unwrap_or_else(|| {
+                        value = Literal::String(self.symbols.intern(word));
+                        Token::Name
+                    })
+                }
+                b'0'..=b'9' => {
+                    value = self.numeral(start)?;
+                    Token::Number
+                }
+                b'.' if self.peek().is_some_and(|next| next.is_ascii_digit()) => {
+                    self.position += 1;
+                    value = self.numeral(start)?;
+                    Token::Number
+                }
+                b'"' | b'\'' => {
+                    value = self.quoted_string(byte)?;
+                    Token::String
+                }
+                b'[' if matches!(self.peek(), Some(b'[' | b'=')) => {
+                    value = self.long_string(start)?;
+                    Token::String
+                }
+                _ => self.punctuation(byte),
+            };
+            return Ok(Lexeme { token, value, start: start as Offset, end: self.position as Offset });
+        }
+    }
+
+    fn punctuation(&mut self, first: u8) -> Token {
+        match first {
+            b'+' => Token::Plus,
+            b'-' => Token::Minus,
+            b'*' => Token::Star,
+            b'/' if self.accept(b'/') => Token::DoubleSlash,
+            b'/' => Token::Slash,
+            b'%' => Token::Percent,
+            b'^' => Token::Caret,
+            b'#' => Token::Hash,
+            b'&' => Token::Ampersand,
+            b'|' => Token::Bar,
+            b'~' if self.accept(b'=') => Token::NotEqual,
+            b'~' => Token::Tilde,
+            b'<' if self.accept(b'<') => Token::ShiftLeft,
+            b'<' if self.accept(b'=') => Token::LessEqual,
+            b'<' => Token::Less,
+            b'>' if self.accept(b'>') => Token::ShiftRight,
+            b'>' if self.accept(b'=') => Token::GreaterEqual,
+            b'>' => Token::Greater,
+            b'=' if self.accept(b'=') => Token::Equal,
+            b'=' => Token::Assign,
+            b'(' => Token::OpenParen,
+            b')' => Token::CloseParen,
+            b'{' => Token::OpenBrace,
+            b'}' => Token::CloseBrace,
+            b'[' => Token::OpenBracket,
+            b']' => Token::CloseBracket,
+            b';' => Token::Semicolon,
+            b':' if self.accept(b':') => Token::DoubleColon,
+            b':' => Token::Colon,
+            b',' => Token::Comma,
+            b'.' if !self.accept(b'.') => Token::Dot,
+            b'.' if self.accept(b'.') => Token::Ellipsis,
+            b'.' => Token::Concat,
+            _ => Token::Stray,
+        }
+    }
+
+    /// Reads on from just past a numeral's first digit. It takes whatever looks numeric, and one touching letter, so
+    /// that `3x` is one bad numeral and not two tokens.
+    fn numeral(&mut self, start: usize) -> Parsed<Literal> {
+        let is_hexadecimal = self.text[self.position - 1] == b'0' && (self.accept(b'x') || self.accept(b'X'));
+        let exponent = if is_hexadecimal { b'p' } else { b'e' };
+        while let Some(byte) = self.peek().filter(|&byte| is_name_byte(byte) || byte == b'.') {
+            self.position += 1;
+            if byte.to_ascii_lowercase() == exponent {
+                self.position += usize::from(matches!(self.peek(), Some(b'+' | b'-')));
+            } else if !byte.is_ascii_hexdigit() && byte != b'.' {
+                break;
+            }
+        }
+        let numeral = &self.text[start..self.position];
+        match number::parse(numeral) {
+            Some(Number::Integer(integer)) => Ok(Literal::Integer(integer)),
+            Some(Number::Float(float)) => Ok(Literal::Float(float)),
+            None => Err(self.error_quoting("malformed number", numeral)),
+        }
+    }
+
+    fn comment(&mut self) -> Parsed<()> {
+        if self.accept(b'[')
+            && let Some(level) = self.bracket_level(b'[')
+        {
+            return self.long_text(level, "comment");
+        }
+        let rest = &self.text[self.position..];
+        self.position += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+        Ok(())
+    }
+
+    /// After one bracket, passes the equals signs, and counts them if a second `bracket` is next.
+    fn bracket_level(&mut self, bracket: u8) -> Option<usize> {
+        let level = self.skip_while(|byte| byte == b'=');
+        (self.peek() == Some(bracket)).then_some(level)
+    }
+
+    fn long_string(&mut self, start: usize) -> Parsed<Literal> {
+        let Some(level) = self.bracket_level(b'[') else {
+            return Err(self.error_quoting("invalid long string delimiter", &self.text[start..self.position]));
+        };
+        self.long_text(level, "string")?;
+        Ok(Literal::String(self.symbols.intern(&self.buffer)))
+    }
+
+    /// Reads from the second opening bracket past the closing ones, and leaves what they hold in the buffer.
+    fn long_text(&mut self, level: usize, what: &str) -> Parsed<()> {
+        let first_line = self.line;
+        self.buffer.clear();
+        self.position += 1;
+        if let Some(byte @ (b'\n' | b'\r')) = self.peek() {
+            self.position += 1;
+            self.line_break(byte);
+        }
+        while let Some(length) = memchr::memchr3(b']', b'\n', b'\r', &self.text[self.position..]) {
+            let found = self.position + length;
+            self.buffer.extend_from_slice(&self.text[self.position..found]);
+            self.position = found + 1;
+            if self.text[found] != b']' {
+                self.line_break(self.text[found]);
+                self.buffer.push(b'\n');
+            } else if self.bracket_level(b']') == Some(level) {
+                self.position += 1;
+                return Ok(());
+            } else {
+                self.buffer.extend_from_slice(&self.text[found..self.position]);
+            }
+        }
+        Err(self.error_at_end(&format!("unfinished long {what} (starting at line {first_line})")))
+    }
+
+    /// The buffer starts with the quote, because messages show it.
+    fn quoted_string(&mut self, quote: u8) -> Parsed<Literal> {
+        self.buffer.clear();
+        self.buffer.push(quote);
+        loop {
+            let start = self.position;
+            self.skip_while(|byte| byte != quote && !matches!(byte, b'\\' | b'\n' | b'\r'));
+            self.buffer.extend_from_slice(&self.text[start..self.position]);
+            match self.peek() {
+                None => return Err(self.error_at_end("unfinished string")),
+                Some(b'\n' | b'\r') => return Err(self.error_quoting("unfinished string", &self.buffer)),
+                Some(b'\\') => {
+                    let backslash = self.position;
+                    self.position += 1;
+                    if let Err(message) = self.escape() {
+                        let escape = &self.text[backslash..self.text.len().min(self.position + 1)];
+                        return Err(self.error_quoting(message, &[&self.buffer, escape].concat()));
+                    }
+                }
+                Some(_) => {
+                    self.position += 1;
+                    return Ok(Literal::String(self.symbols.intern(&self.buffer[1..])));
+                }
+            }
+        }
+    }
+
+    /// Decodes what follows a backslash. A failure stops at the byte that is to blame.
+    fn escape(&mut self) -> Result<(), &'static str> {
+        let Some(letter) = self.peek() else { return Ok(()) };
+        if letter.is_ascii_digit() {
+            let digits = (0..3).map_while(|_| self.digit(10));
+            let code = digits.fold(0, |code, digit| code * 10 + digit);
+            self.buffer.push(u8::try_from(code).map_err(|_| "decimal escape too large")?);
+            return Ok(());
+        }
+        self.position += 1;
+        let byte = match letter {
+            b'a' => 0x07,
+            b'b' => 0x08,
+            b'f' => 0x0c,
+            b'n' => b'\n',
+            b'r' => b'\r',
+            b't' => b'\t',
+            b'v' => 0x0b,
+            b'\\' | b'"' | b'\'' => letter,
+            b'\n' | b'\r' => {
+                self.line_break(letter);
+                b'\n'
+            }
+            b'x' => (self.hexadecimal_digit()? * 16 + self.hexadecimal_digit()?) as u8,
+            b'u' => return self.unicode_escape(),
+            b'z' => {
+                while let Some(space @ (b' ' | b'\t'..=b'\r')) = self.peek() {
+                    self.position += 1;
+                    if matches!(space, b'\n' | b'\r') {
+                        self.line_break(space);
+                    }
+                }
+                return Ok(());
+            }
+            _ => {
+                self.position -= 1;
+                return Err("invalid escape sequence");
+            }
+        };
+        self.buffer.push(byte);
+        Ok(())
+    }
+
+    fn digit(&mut self, radix: u32) -> Option<u32> {
+        let digit = char::from(self.peek()?).to_digit(radix)?;
+        self.position += 1;
+        Some(digit)
+    }
+
+    fn hexadecimal_digit(&mut self) -> Result<u32, &'static str> {
+        self.digit(16).ok_or("hexadecimal digit expected")
+    }
+
+    /// Lua takes the original UTF-8, with up to six bytes for any code below 2^31.
+    fn unicode_escape(&mut self) -> Result<(), &'static str> {
+        if !self.accept(b'{') {
+            return Err("missing '{'");
+        }
+        let mut code = self.hexadecimal_digit()?;
+        while let Some(digit) = self.digit(16) {
+            if code >= 1 << 27 {
+                self.position -= 1;
+                return Err("UTF-8 value too large");
+            }
+            code = code * 16 + digit;
+        }
+        if !self.accept(b'}') {
+            return Err("missing '}'");
+        }
+        if code < 0x80 {
+            self.buffer.push(code as u8);
+        } else {
+            let continuations = (code.ilog2() - 1) / 5;
+            self.buffer.push(!(0x7f >> continuations) | (code >> (6 * continuations)) as u8);
+            self.buffer.extend((0..continuations).rev().map(|index| 0x80 | (code >> (6 * index)) as u8 & 0x3f));
+        }
+        Ok(())
+    }
+
+    #[cold]
+    pub fn error(&self, message: impl Into<Vec<u8>>) -> Box<SyntaxError> {
+        Box::new(SyntaxError { message: message.into(), line: self.line, incomplete: false })
+    }
+
+    fn error_at_end(&self, message: &str) -> Box<SyntaxError> {
+        let mut error = self.error(format!("{message} near <eof>"));
+        error.incomplete = true;
+        error
+    }
+
+    fn error_quoting(&self, message: &str, text: &[u8]) -> Box<SyntaxError> {
+        let text = &text[..memchr::memchr(0, text).unwrap_or(text.len())];
+        self.error([message.as_bytes(), b" near '", text, b"'"].concat())
+    }
+
+    #[cold]
+    pub fn error_near(&self, message: &str, lexeme: &Lexeme) -> Box<SyntaxError> {
+        let text = &self.text[lexeme.start as usize..lexeme.end as usize];
+        match (lexeme.token, lexeme.value) {
+            (Token::End, _) => self.error_at_end(message),
+            (Token::Stray, _) if !text[0].is_ascii_graphic() => {
+                self.error_quoting(message, format!("<\\{}>", text[0]).as_bytes())
+            }
+            (Token::String, Literal::String(symbol)) => {
+                let level = text[1..].iter().take_while(|&&byte| byte == b'=').count();
+                let width = if text[0] == b'[' { level + 2 } else { 1 };
+                self.error_quoting(
+                    message,
+                    &[&text[..width], &self.symbols[symbol], &text[text.len() - width..]].concat(),
+                )
+            }
+            _ => self.error_quoting(message, text),
+        }
+    }
+}

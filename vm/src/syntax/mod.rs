@@ -1,0 +1,48 @@
+//! Source text to syntax tree.
+//!
+//! This layer knows the grammar and nothing of scopes or bytecode. Its errors have Lua 5.4's wording.
+
+mod arena;
+mod lexer;
+mod parser;
+mod token;
+mod tree;
+
+pub use arena::{List, Pool, Symbol, Symbols};
+pub use parser::{MAX_DEPTH, parse};
+pub use tree::*;
+
+/// Why a text is not a Lua chunk.
+#[derive(Debug)]
+pub struct SyntaxError {
+    /// The message, without the chunk's name and the line.
+    pub message: Vec<u8>,
+    pub line: u32,
+    /// Whether the error is at the end of the text.
+    pub incomplete: bool,
+}
+
+impl SyntaxError {
+    /// An error that a later pass found, placed at the token of `text` that starts at `offset`.
+    pub fn at(text: &[u8], offset: Offset, message: &str, name_token: bool) -> Box<Self> {
+        let mut lexer = lexer::Lexer::new(text);
+        loop {
+            match lexer.scan() {
+                Ok(lexeme) if lexeme.start < offset && lexeme.token != token::Token::End => {}
+                Ok(lexeme) if name_token => return lexer.error_near(message, &lexeme),
+                Ok(_) => return lexer.error(message),
+                Err(error) => return error,
+            }
+        }
+    }
+}
+
+type Parsed<T> = Result<T, Box<SyntaxError>>;
+
+/// Says that the function that starts on `first_line` has too many of something.
+pub(crate) fn limit_message(what: &str, limit: usize, first_line: u32) -> String {
+    match first_line {
+        0 => format!("too many {what} (limit is {limit}) in main function"),
+        line => format!("too many {what} (limit is {limit}) in function at line {line}"),
+    }
+}

@@ -1,0 +1,140 @@
+//! Tokens to a tree, by recursive descent. This file holds the cursor and the limits.
+
+mod expression;
+mod statement;
+
+use super::lexer::Lexer;
+use super::token::{Lexeme, Token};
+use super::{Attribute, Declaration, DeclarationId, Function, Literal, Parsed, Symbol, SyntaxError, Tree};
+
+/// How deeply statements and expressions may nest. It bounds the recursion of every pass over a tree.
+pub const MAX_DEPTH: usize = 200;
+
+const MAX_LOCALS: usize = 200;
+
+/// Keeps offsets, lines and the indices of nodes within 32 bits.
+const MAX_TEXT_SIZE: usize = 1 << 30;
+
+/// Parses a whole chunk.
+pub fn parse(text: &[u8]) -> Result<Tree, Box<SyntaxError>> {
+    let mut lexer = Lexer::new(text);
+    if text.len() > MAX_TEXT_SIZE {
+        return Err(lexer.error("chunk is too large (limit is 1 GiB)"));
+    }
+    let current = lexer.scan()?;
+    let function = FunctionState { first_line: 0, is_vararg: true, locals: 0 };
+    let mut parser = Parser { lexer, current, ahead: None, last_line: 1, depth: 0, function, tree: Tree::default() };
+    parser.tree.add_declaration(Declaration { name: Symbol::ENVIRONMENT, attribute: Attribute::None });
+    parser.tree.upvalues = parser.tree.declarations_since(0);
+    let parameters = parser.tree.declarations_since(1);
+    let body = parser.block()?;
+    if parser.token() != Token::End {
+        return Err(parser.expected(Token::End));
+    }
+    let Parser { mut tree, lexer, current, .. } = parser;
+    tree.add_function(Function { parameters, is_vararg: true, body, first_line: 0, last_line: 0, next: current.start });
+    tree.symbols = lexer.symbols;
+    Ok(tree)
+}
+
+struct Parser<'a> {
+    lexer: Lexer<'a>,
+    current: Lexeme,
+    ahead: Option<Lexeme>,
+    /// The line of the token before the current one.
+    last_line: u32,
+    depth: usize,
+    function: FunctionState,
+    tree: Tree,
+}
+
+#[derive(Clone, Copy)]
+struct FunctionState {
+    first_line: u32,
+    is_vararg: bool,
+    /// Counted here because Lua reports too many of them ahead of any later syntax error.
+    locals: usize,
+}
+
+impl Parser<'_> {
+    fn token(&self) -> Token {
+        self.current.token
+    }
+
+    fn line(&self) -> u32 {
+        self.lexer.line
+    }
+
+    fn advance(&mut self) -> Parsed<()> {
+        self.last_line = self.lexer.line;
+        self.current = match self.ahead.take() {
+            Some(lexeme) => lexeme,
+            None => self.lexer.scan()?,
+        };
+        Ok(())
+    }
+
+    fn look_ahead(&mut self) -> Parsed<Token> {
+        Ok(self.ahead.insert(self.lexer.scan()?).token)
+    }
+
+    fn accept(&mut self, token: Token) -> Parsed<bool> {
+        let found = self.token() == token;
+        if found {
+            self.advance()?;
+        }
+        Ok(found)
+    }
+
+    fn expect(&mut self, token: Token) -> Parsed<()> {
+        if self.token() == token { self.advance() } else { Err(self.expected(token)) }
+    }
+
+    /// Expects the token that pairs with `opener` on `line`.
+    fn expect_closing(&mut self, token: Token, opener: Token, line: u32) -> Parsed<()> {
+        if self.token() == token || line == self.line() {
+            return self.expect(token);
+        }
+        Err(self.error(&format!("{} expected (to close {} at line {line})", token.describe(), opener.describe())))
+    }
+
+    fn name(&mut self) -> Parsed<Symbol> {
+        let (Token::Name, Literal::String(name)) = (self.token(), self.current.value) else {
+            return Err(self.expected(Token::Name));
+        };
+        self.advance()?;
+        Ok(name)
+    }
+
+    fn descend(&mut self) -> Parsed<()> {
+        self.depth += 1;
+        if self.depth >= MAX_DEPTH { Err(self.error("C stack overflow")) } else { Ok(()) }
+    }
+
+    fn count_locals(&mut self, count: usize) -> Parsed<()> {
+        self.function.locals += count;
+        if self.function.locals <= MAX_LOCALS {
+            return Ok(());
+        }
+        Err(self.error(&super::limit_message("local variables", MAX_LOCALS, self.function.first_line)))
+    }
+
+    fn declare(&mut self, name: Symbol) -> Parsed<DeclarationId> {
+        self.count_locals(1)?;
+        Ok(self.tree.add_declaration(Declaration { name, attribute: Attribute::None }))
+    }
+
+    fn declare_name(&mut self) -> Parsed<DeclarationId> {
+        let name = self.name()?;
+        self.declare(name)
+    }
+
+    fn error(&self, message: &str) -> Box<SyntaxError> {
+        self.lexer.error_near(message, &self.current)
+    }
+
+    #[cold]
+    fn expected(&self, token: Token) -> Box<SyntaxError> {
+        self.error(&format!("{} expected", token.describe()))
+    }
+}

@@ -1,0 +1,378 @@
+//! The syntax tree: plain `Copy` nodes in flat arrays, linked by index.
+//!
+//! A tree may be arbitrarily deep along [`ExpressionKind::left`], so walk that edge with a loop. Every other edge nests
+//! at most [`MAX_DEPTH`](super::MAX_DEPTH) times, and so does the step from a non-logical operator to a logical one.
+//!
+//! Fields named `line`, `*_line` and `next` only say where a node was written. The rest is the program.
+
+use std::ops::Index;
+
+use super::{List, Pool, Symbol, Symbols};
+
+/// Where a token starts in the source text. It is 0 in a tree from a binary chunk.
+pub type Offset = u32;
+
+/// A parsed chunk.
+#[derive(Debug, Default)]
+pub struct Tree {
+    pub symbols: Symbols,
+    pub expressions: Vec<Expression>,
+    pub statements: Vec<Statement>,
+    pub declarations: Vec<Declaration>,
+    /// In the order in which they end, so the last is the root.
+    pub functions: Vec<Function>,
+    pub expression_lists: Pool<ExpressionId>,
+    pub statement_lists: Pool<StatementId>,
+    pub field_lists: Pool<Field>,
+    pub clause_lists: Pool<Clause>,
+    /// The upvalues of the root. For a text, that is `_ENV` alone.
+    pub upvalues: Declarations,
+}
+
+impl Tree {
+    /// The function that the chunk stands for.
+    pub fn root(&self) -> FunctionId {
+        FunctionId(self.functions.len() as u32 - 1)
+    }
+
+    /// The declarations that were added since there were `first` of them.
+    pub fn declarations_since(&self, first: usize) -> Declarations {
+        Declarations { start: first as u32, end: self.declarations.len() as u32 }
+    }
+}
+
+macro_rules! nodes {
+    ($($id:ident: $node:ident in $array:ident by $add:ident;)*) => {$(
+        #[doc = concat!("An index into [`Tree::", stringify!($array), "`].")]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            /// The index, for tables that run parallel to the tree.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Tree {
+            type Output = $node;
+
+            fn index(&self, id: $id) -> &$node {
+                &self.$array[id.index()]
+            }
+        }
+
+        impl Tree {
+            /// Stores a node.
+            pub fn $add(&mut self, node: $node) -> $id {
+                self.$array.push(node);
+                $id(self.$array.len() as u32 - 1)
+            }
+        }
+    )*};
+}
+
+nodes! {
+    ExpressionId: Expression in expressions by add_expression;
+    StatementId: Statement in statements by add_statement;
+    DeclarationId: Declaration in declarations by add_declaration;
+    FunctionId: Function in functions by add_function;
+}
+
+macro_rules! lists {
+    ($($item:ident in $pool:ident;)*) => {$(
+        impl Index<List<$item>> for Tree {
+            type Output = [$item];
+
+            fn index(&self, list: List<$item>) -> &[$item] {
+                &self.$pool[list]
+            }
+        }
+    )*};
+}
+
+lists! {
+    ExpressionId in expression_lists;
+    StatementId in statement_lists;
+    Field in field_lists;
+    Clause in clause_lists;
+}
+
+/// A value that is written out in the source.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Literal {
+    Nil,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    String(Symbol),
+}
+
+impl Literal {
+    /// Whether a condition takes it as true.
+    pub fn is_truthy(self) -> bool {
+        !matches!(self, Self::Nil | Self::Boolean(false))
+    }
+}
+
+/// An operator with one operand.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOperator {
+    Negate,
+    BitNot,
+    Not,
+    Length,
+}
+
+/// An operator with two operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOperator {
+    Add,
+    Subtract,
+    Multiply,
+    Modulo,
+    Power,
+    Divide,
+    FloorDivide,
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
+    Concat,
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Greater,
+    GreaterEqual,
+    And,
+    Or,
+}
+
+impl BinaryOperator {
+    /// Whether it is `and` or `or`.
+    pub fn is_logical(self) -> bool {
+        matches!(self, Self::And | Self::Or)
+    }
+
+    /// Whether it compares its operands.
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Equal | Self::NotEqual | Self::Less | Self::LessEqual | Self::Greater | Self::GreaterEqual)
+    }
+}
+
+/// An expression and its place.
+#[derive(Clone, Copy, Debug)]
+pub struct Expression {
+    pub kind: ExpressionKind,
+    /// The line on which the value is taken: that of its last token, or of the comma, operator or bracket after it.
+    /// Lua reports a failed read of a variable or a field there.
+    pub line: u32,
+    /// The token after that one.
+    pub next: Offset,
+}
+
+/// The forms of an expression.
+#[derive(Clone, Copy, Debug)]
+pub enum ExpressionKind {
+    Literal(Literal),
+    Vararg,
+    Name(Symbol),
+    Function(FunctionId),
+    /// `line` is that of the token before the opening brace.
+    Table {
+        fields: List<Field>,
+        line: u32,
+        last_line: u32,
+    },
+    Parenthesized(ExpressionId),
+    Unary {
+        operator: UnaryOperator,
+        operand: ExpressionId,
+        line: u32,
+    },
+    Binary {
+        operator: BinaryOperator,
+        left: ExpressionId,
+        right: ExpressionId,
+        line: u32,
+    },
+    /// `object.name`
+    Field {
+        object: ExpressionId,
+        name: Symbol,
+    },
+    /// `object[key]`
+    Index {
+        object: ExpressionId,
+        key: ExpressionId,
+    },
+    /// `object:name`, which is always the callee of a call.
+    Method {
+        object: ExpressionId,
+        name: Symbol,
+    },
+    Call {
+        callee: ExpressionId,
+        arguments: List<ExpressionId>,
+        line: u32,
+    },
+}
+
+impl ExpressionKind {
+    /// The operand that is written before the operator or suffix.
+    pub fn left(&self) -> Option<ExpressionId> {
+        match *self {
+            Self::Binary { left, .. } | Self::Call { callee: left, .. } => Some(left),
+            Self::Field { object, .. } | Self::Index { object, .. } | Self::Method { object, .. } => Some(object),
+            _ => None,
+        }
+    }
+
+    /// Whether it can give any number of values.
+    pub fn is_multiple(&self) -> bool {
+        matches!(self, Self::Call { .. } | Self::Vararg)
+    }
+
+    /// Whether it can stand on the left of an assignment.
+    pub fn is_assignable(&self) -> bool {
+        matches!(self, Self::Name(_) | Self::Field { .. } | Self::Index { .. })
+    }
+
+    /// Whether it is an `and` or an `or`.
+    pub fn is_logical(&self) -> bool {
+        matches!(self, Self::Binary { operator, .. } if operator.is_logical())
+    }
+}
+
+/// An entry of a table constructor.
+#[derive(Clone, Copy, Debug)]
+pub enum Field {
+    Item(ExpressionId),
+    Named { name: Symbol, value: ExpressionId },
+    Keyed { key: ExpressionId, value: ExpressionId },
+}
+
+/// What stands in angle brackets after the name of a local.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Attribute {
+    None,
+    Const,
+    Close,
+}
+
+/// The introduction of a variable.
+#[derive(Clone, Copy, Debug)]
+pub struct Declaration {
+    pub name: Symbol,
+    pub attribute: Attribute,
+}
+
+/// Variables that are declared together.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Declarations {
+    start: u32,
+    end: u32,
+}
+
+impl Declarations {
+    /// From left to right.
+    pub fn iter(self) -> impl DoubleEndedIterator<Item = DeclarationId> + Clone {
+        (self.start..self.end).map(DeclarationId)
+    }
+
+    /// How many there are.
+    pub fn count(self) -> usize {
+        (self.end - self.start) as usize
+    }
+}
+
+/// A function's parameters and body. A method has `self` as its first parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Function {
+    pub parameters: Declarations,
+    pub is_vararg: bool,
+    pub body: Block,
+    /// 0 for a main chunk, like `last_line`.
+    pub first_line: u32,
+    pub last_line: u32,
+    pub next: Offset,
+}
+
+/// Statements with a scope of their own. Empty statements are left out.
+#[derive(Clone, Copy, Debug)]
+pub struct Block {
+    pub statements: List<StatementId>,
+    /// The line of the last token before the keyword that ends the block.
+    pub last_line: u32,
+}
+
+/// An `if` or an `elseif`.
+#[derive(Clone, Copy, Debug)]
+pub struct Clause {
+    pub condition: ExpressionId,
+    pub body: Block,
+}
+
+/// A `for` of either kind. A numeric one has one variable, and two or three values.
+#[derive(Clone, Copy, Debug)]
+pub struct ForLoop {
+    pub variables: Declarations,
+    pub values: List<ExpressionId>,
+    pub body: Block,
+    /// The line of each step.
+    pub line: u32,
+    pub do_line: u32,
+}
+
+/// A statement and its place.
+#[derive(Clone, Copy, Debug)]
+pub struct Statement {
+    pub kind: StatementKind,
+    /// The line of its last token, or of a label's first.
+    pub line: u32,
+    pub next: Offset,
+}
+
+/// The forms of a statement.
+#[derive(Clone, Copy, Debug)]
+pub enum StatementKind {
+    Local {
+        variables: Declarations,
+        values: List<ExpressionId>,
+    },
+    LocalFunction {
+        variable: DeclarationId,
+        function: FunctionId,
+    },
+    /// `function target() end`, where the target is a name or a field.
+    Function {
+        target: ExpressionId,
+        function: FunctionId,
+    },
+    Assign {
+        targets: List<ExpressionId>,
+        values: List<ExpressionId>,
+    },
+    Call(ExpressionId),
+    Do(Block),
+    While {
+        condition: ExpressionId,
+        body: Block,
+    },
+    Repeat {
+        body: Block,
+        condition: ExpressionId,
+    },
+    If {
+        clauses: List<Clause>,
+        otherwise: Option<Block>,
+    },
+    NumericFor(ForLoop),
+    GenericFor(ForLoop),
+    Return(List<ExpressionId>),
+    Break,
+    Goto(Symbol),
+    Label(Symbol),
+}
