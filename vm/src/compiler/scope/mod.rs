@@ -12,6 +12,9 @@ pub use resolver::resolve;
 
 use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, Literal, StatementId, Tree};
 
+/// The most upvalues that a function may have.
+pub const MAX_UPVALUES: usize = 255;
+
 /// What is known about a tree once its names are resolved.
 #[derive(Debug)]
 pub struct Scopes {

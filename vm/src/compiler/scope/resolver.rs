@@ -3,14 +3,12 @@
 use foldhash::{HashMap, HashSet};
 
 use super::labels::{self, Labels, Time, is_label, spelling};
-use super::{Captured, Destination, Meaning, Scopes, Variable, split_final_labels};
+use super::{Captured, Destination, MAX_UPVALUES, Meaning, Scopes, Variable, split_final_labels};
 use crate::compiler::{Checked, Fault, fold};
 use crate::syntax::{
     self, Attribute, Block, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop, FunctionId,
     List, Literal, StatementId, StatementKind, Symbol, Tree,
 };
-
-const MAX_UPVALUES: usize = 255;
 
 /// Resolves every name and jump of a tree.
 pub fn resolve(tree: &Tree) -> Result<Scopes, Box<Fault>> {

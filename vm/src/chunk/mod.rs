@@ -1,0 +1,77 @@
+//! Binary chunks: a function's syntax tree behind Lua 5.4's header.
+//!
+//! Loading checks the tree and compiles it like any other, so no chunk can produce bytecode that the compiler would
+//! not. `docs/binary-chunks.md` describes the format.
+
+mod envelope;
+mod reader;
+mod tags;
+mod writer;
+
+use std::sync::Arc;
+
+use self::envelope::Flaw;
+use crate::bytecode::{Prototype, Source};
+use crate::compiler::{self, CompileError, scope};
+use crate::syntax::{self, FunctionId, Tree};
+
+/// What the functions of a stripped chunk give as their source.
+const STRIPPED_NAME: &[u8] = b"=?";
+
+/// What a chunk holds.
+struct Contents {
+    tree: Tree,
+    /// Absent in a stripped chunk.
+    source_name: Option<Box<[u8]>>,
+}
+
+/// Whether `load` in Lua takes these bytes for a binary chunk, which it tells by the first alone.
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes.first() == envelope::SIGNATURE.first()
+}
+
+/// Checks and compiles a binary chunk. `chunk_name` appears only in errors: the function keeps the name it had.
+pub fn load(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
+    let loaded = envelope::open(bytes).and_then(reader::read).and_then(|Contents { tree, source_name }| {
+        let strip = source_name.is_none();
+        let source = Source { name: source_name.unwrap_or_else(|| STRIPPED_NAME.into()), bytes: bytes.into() };
+        compiler::compile_tree(&tree, source, strip).map_err(|fault| Flaw::Damaged(fault.message.into()))
+    });
+    loaded.map_err(|flaw| {
+        let name = match chunk_name {
+            [b'@' | b'=', name @ ..] => name,
+            _ if is_binary(chunk_name) => b"binary string",
+            _ => chunk_name,
+        };
+        let message = [name, format!(": bad binary format ({flaw})").as_bytes()].concat();
+        CompileError { message, line: 0, incomplete: false }
+    })
+}
+
+/// Writes a function as a binary chunk. With `strip`, it leaves out lines and the names of the source and the variables.
+///
+/// This parses the function's whole source again.
+///
+/// ```
+/// use perilune_vm::{chunk, compiler};
+///
+/// let function = compiler::compile(b"return 1", b"=example")?;
+/// let copy = chunk::load(&chunk::dump(&function, false), b"=copy")?;
+/// assert_eq!(copy.code, function.code);
+/// # Ok::<(), compiler::CompileError>(())
+/// ```
+pub fn dump(prototype: &Prototype, strip: bool) -> Vec<u8> {
+    const COMPILED_BEFORE: &str = "a prototype's source has compiled before";
+    let Source { name, bytes } = &*prototype.source;
+    let tree = if is_binary(bytes) {
+        envelope::open(bytes).and_then(reader::read).expect(COMPILED_BEFORE).tree
+    } else {
+        syntax::parse(bytes).expect(COMPILED_BEFORE)
+    };
+    let scopes = scope::resolve(&tree).expect(COMPILED_BEFORE);
+    let source_name = (!strip && !prototype.lines.is_empty()).then_some(&**name);
+    envelope::seal(&writer::write(&tree, &scopes, FunctionId(prototype.index), source_name))
+}
+
+#[cfg(test)]
+mod tests;
