@@ -107,6 +107,7 @@ impl Generator<'_> {
     }
 
     fn place(&mut self, target: ExpressionId) -> Checked<Place> {
+        self.arrive_at(target);
         let (table, key) = match self.tree[target].kind {
             ExpressionKind::Name(name) => match self.name(target, name) {
                 (variable, None) => return Ok(Place::Variable(variable)),
@@ -118,9 +119,6 @@ impl Generator<'_> {
             }
             _ => unreachable!("only a name, a field or an index is assignable"),
         };
-        self.arrive_at(target);
-        // Only a short string can index an upvalue in place.
-        let table = if self.short_string(key).is_some() { table } else { self.hold(table)? };
         Ok(Place::Entry { table, key })
     }
 

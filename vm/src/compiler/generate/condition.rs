@@ -10,9 +10,17 @@ use crate::bytecode::Register;
 use crate::compiler::Checked;
 use crate::syntax::{BinaryOperator, ExpressionId, ExpressionKind, Literal, UnaryOperator};
 
+/// One `and` or `or`.
+struct Link {
+    /// The truth of a left operand that decides it: true for `or`.
+    decisive: bool,
+    left: ExpressionId,
+    right: ExpressionId,
+    line: u32,
+}
+
 /// What is left of a logical chain once the runs before the final one are compiled.
 struct FinalRun {
-    /// The truth that decides its operator: true for `or`.
     decisive: bool,
     first: ExpressionId,
     /// Jumps from the run before, which land just after `first`.
@@ -24,18 +32,25 @@ struct FinalRun {
 impl Generator<'_> {
     /// Jumps if the truth of `id` is `when`, and otherwise falls through.
     pub(super) fn branch(&mut self, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
+        self.branch_on(self.tree[id].line, id, when, jumps)
+    }
+
+    /// Like [`Self::branch`], with the last test on `line`.
+    fn branch_on(&mut self, line: u32, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
         match self.tree[id].kind {
-            _ if self.known(id).is_some() => self.branch_on_value(id, when, jumps),
-            ExpressionKind::Parenthesized(inner) => self.branch(inner, when, jumps),
-            ExpressionKind::Unary { operator: UnaryOperator::Not, operand, .. } => self.branch(operand, !when, jumps),
-            kind if kind.is_logical() => self.branch_on_logical(id, when, jumps),
-            _ => self.branch_on_value(id, when, jumps),
+            _ if self.known(id).is_some() => self.branch_on_value(line, id, when, jumps),
+            ExpressionKind::Parenthesized(inner) => self.branch_on(line, inner, when, jumps),
+            ExpressionKind::Unary { operator: UnaryOperator::Not, operand, .. } => {
+                self.branch_on(line, operand, !when, jumps)
+            }
+            kind if kind.is_logical() => self.branch_on_logical(line, id, when, jumps),
+            _ => self.branch_on_value(line, id, when, jumps),
         }
     }
 
-    fn branch_on_value(&mut self, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
+    fn branch_on_value(&mut self, line: u32, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
         let base = self.builder.free;
-        match self.value(id)? {
+        match self.tested_value(id, line)? {
             Value::Literal(literal) if literal.is_truthy() == when => self.builder.jump(jumps),
             Value::Literal(_) => {}
             Value::Comparison(comparison) => {
@@ -51,30 +66,40 @@ impl Generator<'_> {
         Ok(())
     }
 
-    fn branch_on_logical(&mut self, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
+    fn tested_value(&mut self, id: ExpressionId, line: u32) -> Checked<Value> {
+        let mut value = self.value(id)?;
+        if let Value::Upvalue(_) = value {
+            value = self.hold(value)?;
+        }
+        self.builder.line = line;
+        Ok(value)
+    }
+
+    fn branch_on_logical(&mut self, line: u32, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
         let mut run = self.reach_final_run(id)?;
         let mut fall_through = Jumps::default();
         let mut operand = run.first;
-        while let Some((_, next)) = self.next_logical(run.floor) {
-            self.branch(operand, run.decisive, if run.decisive == when { jumps } else { &mut fall_through })?;
+        while let Some(link) = self.next_logical(run.floor) {
+            let decided = if run.decisive == when { &mut *jumps } else { &mut fall_through };
+            self.branch_on(link.line, operand, run.decisive, decided)?;
             self.builder.land(std::mem::take(&mut run.past_first));
-            operand = next;
+            operand = link.right;
         }
-        self.branch(operand, when, jumps)?;
+        self.branch_on(line, operand, when, jumps)?;
         self.builder.land(fall_through);
         Ok(())
     }
 
-    /// Pops an operator, and gives the truth that decides it and its right operand.
-    fn next_logical(&mut self, floor: usize) -> Option<(bool, ExpressionId)> {
-        let id = self.chain.drain(floor.max(self.chain.len().saturating_sub(1))..).next()?;
-        self.logical_parts(id).map(|(decisive, _, right)| (decisive, right))
+    /// Pops an operator from the chain stack, unless that is down to `floor`.
+    fn next_logical(&mut self, floor: usize) -> Option<Link> {
+        let id = if self.chain.len() > floor { self.chain.pop()? } else { return None };
+        self.as_logical(id)
     }
 
-    fn logical_parts(&self, id: ExpressionId) -> Option<(bool, ExpressionId, ExpressionId)> {
+    fn as_logical(&self, id: ExpressionId) -> Option<Link> {
         match self.tree[id].kind {
-            ExpressionKind::Binary { operator, left, right, .. } if operator.is_logical() => {
-                Some((operator == BinaryOperator::Or, left, right))
+            ExpressionKind::Binary { operator, left, right, line } if operator.is_logical() => {
+                Some(Link { decisive: operator == BinaryOperator::Or, left, right, line })
             }
             _ => None,
         }
@@ -82,22 +107,22 @@ impl Generator<'_> {
 
     fn reach_final_run(&mut self, id: ExpressionId) -> Checked<FinalRun> {
         let floor = self.chain.len();
-        let decisive = matches!(self.logical_parts(id), Some((true, ..)));
+        let decisive = self.as_logical(id).is_some_and(|last| last.decisive);
         let mut operand = id;
         let mut run_end = floor;
-        while let Some((truth, left, _)) = self.logical_parts(operand) {
-            run_end += usize::from(truth == decisive && run_end == self.chain.len());
+        while let Some(link) = self.as_logical(operand) {
+            run_end += usize::from(link.decisive == decisive && run_end == self.chain.len());
             self.chain.push(operand);
-            operand = left;
+            operand = link.left;
         }
         let mut skipping = Jumps::default();
         let mut previous = None;
-        while let Some((truth, next)) = self.next_logical(run_end) {
-            let same_run = previous.replace(truth) == Some(truth);
+        while let Some(link) = self.next_logical(run_end) {
+            let same_run = previous.replace(link.decisive) == Some(link.decisive);
             let arriving = if same_run { Jumps::default() } else { std::mem::take(&mut skipping) };
-            self.branch(operand, truth, &mut skipping)?;
+            self.branch_on(link.line, operand, link.decisive, &mut skipping)?;
             self.builder.land(arriving);
-            operand = next;
+            operand = link.right;
         }
         Ok(FinalRun { decisive, first: operand, past_first: skipping, floor })
     }
@@ -108,14 +133,14 @@ impl Generator<'_> {
         let mut run = self.reach_final_run(id)?;
         let (mut done, mut boolean) = (Jumps::default(), Jumps::default());
         let mut operand = run.first;
-        while let Some((_, next)) = self.next_logical(run.floor) {
+        while let Some(link) = self.next_logical(run.floor) {
             if self.is_boolean(operand) {
-                self.branch(operand, run.decisive, &mut boolean)?;
+                self.branch_on(link.line, operand, run.decisive, &mut boolean)?;
             } else {
-                self.leave_if_decisive(operand, run.decisive, target, &mut done)?;
+                self.leave_if_decisive(operand, &link, target, &mut done)?;
             }
             self.builder.land(std::mem::take(&mut run.past_first));
-            operand = next;
+            operand = link.right;
         }
         let last = self.value(operand)?;
         self.put(last, target);
@@ -130,9 +155,9 @@ impl Generator<'_> {
     }
 
     /// A local `target` is written only on the way out, since later operands may read it.
-    fn leave_if_decisive(&mut self, id: ExpressionId, decisive: bool, target: Register, done: &mut Jumps) -> Checked {
-        let base = self.builder.free;
-        match self.value(id)? {
+    fn leave_if_decisive(&mut self, id: ExpressionId, link: &Link, target: Register, done: &mut Jumps) -> Checked {
+        let (base, decisive) = (self.builder.free, link.decisive);
+        match self.tested_value(id, link.line)? {
             Value::Literal(literal) if literal.is_truthy() != decisive => {}
             value @ Value::Literal(_) => {
                 self.put(value, target);
@@ -157,6 +182,7 @@ impl Generator<'_> {
 
     fn is_boolean(&self, id: ExpressionId) -> bool {
         match self.tree[self.unparenthesized(id)].kind {
+            _ if self.known(id).is_some() => false,
             ExpressionKind::Unary { operator, .. } => operator == UnaryOperator::Not,
             ExpressionKind::Binary { operator, .. } => operator.is_comparison(),
             _ => false,

@@ -106,7 +106,9 @@ impl Generator<'_> {
             ExpressionKind::Index { key, .. } => self.value(key)?,
             _ => unreachable!("only a field or an index has a key"),
         };
-        Ok((table, self.hold(key)?))
+        let key = self.hold(key)?;
+        // Only a short string can index an upvalue in place.
+        Ok((if self.short_string(key).is_some() { table } else { self.hold(table)? }, key))
     }
 
     fn index(&mut self, table: Value, key: Value, base: Register, id: ExpressionId) -> Checked<Value> {
