@@ -19,7 +19,7 @@ fn compiled(text: &str) -> Arc<Prototype> {
 }
 
 fn error_of(text: &str) -> String {
-    compile(text.as_bytes(), b"=test").err().expect("the text should be refused").to_string()
+    compile(text.as_bytes(), b"=test").expect_err("the text should be refused").to_string()
 }
 
 fn last_pc_of(function: &Prototype, opcode: Opcode) -> usize {
