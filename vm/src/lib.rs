@@ -4,8 +4,19 @@
 
 pub mod bytecode;
 pub mod chunk;
+pub mod compiled;
 pub mod compiler;
+pub mod exec;
+pub mod gc;
+pub mod heap;
+pub mod interpreter;
+pub mod native;
 pub mod number;
+pub mod object;
 pub mod platform;
+pub mod runtime;
+pub mod stdlib;
 pub mod syntax;
 pub mod text;
+
+pub use runtime::Context;

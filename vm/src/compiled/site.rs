@@ -1,0 +1,204 @@
+//! The record of a place where compiled code can stop: the frames inlined there, and where each of their values is.
+
+use std::rc::Rc;
+
+use super::CodeId;
+use crate::Context;
+use crate::bytecode::Register;
+use crate::heap::Gc;
+use crate::object::{Proto, ShapeId, Tag, Value};
+use crate::runtime::Frame;
+
+/// A script value in terms of the compiler's variables, each of which is one machine word.
+#[derive(Clone, Copy, Debug)]
+pub enum Place {
+    Constant(Value),
+    /// The tag is known, and a variable has the payload.
+    Tagged(Tag, u32),
+    /// Variables have the tag and the payload.
+    Dynamic(u32, u32),
+    /// One of the state's objects.
+    Object(u32),
+}
+
+/// Where a variable is at one site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Location {
+    Constant(u64),
+    /// An index into `JitLink::registers`. Only a site that calls nothing has these.
+    Register(u8),
+    /// A byte offset from the frame. A tag is only the first byte there.
+    Frame(i32),
+}
+
+/// An object that compiled code has not allocated.
+#[derive(Clone, Debug)]
+pub enum VirtualObject {
+    Table {
+        shape: ShapeId,
+        metatable: Place,
+        fields: Vec<Place>,
+        items: Vec<Place>,
+    },
+    Cell(Place),
+    Closure {
+        proto: Gc<Proto>,
+        cells: Vec<Place>,
+    },
+    /// It has been allocated after all.
+    Real(Place),
+}
+
+impl VirtualObject {
+    /// The values that it holds.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let (one, first, second): (_, &[Place], &[Place]) = match self {
+            Self::Table { metatable, fields, items, .. } => (Some(metatable), fields, items),
+            Self::Cell(place) | Self::Real(place) => (Some(place), &[], &[]),
+            Self::Closure { cells, .. } => (None, cells, &[]),
+        };
+        one.into_iter().chain(first).chain(second)
+    }
+}
+
+/// What an inlined frame runs.
+#[derive(Debug)]
+pub enum Body {
+    Script {
+        proto: Gc<Proto>,
+        pc: u32,
+        registers: Vec<(Register, Place)>,
+        /// The extra arguments, unless there is no `...` or they lie in the stack already.
+        varargs: Option<Vec<Place>>,
+    },
+    /// `pcall` or `xpcall`, with its message handler or else `true`.
+    Protected(Place),
+}
+
+/// One of the frames that a compiled frame stands for.
+#[derive(Debug)]
+pub struct InlinedFrame {
+    pub caller: Option<Rc<InlinedFrame>>,
+    pub function: Place,
+    /// Where the interpreter would have had it, in slots from the compiled frame, before moving it above any varargs.
+    pub offset: u32,
+    pub is_tail: bool,
+    pub body: Body,
+}
+
+impl InlinedFrame {
+    /// This frame and its callers.
+    pub fn outwards(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |frame| frame.caller.as_deref())
+    }
+
+    /// The values that it holds.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let (handler, registers, varargs): (_, &[_], &[Place]) = match &self.body {
+            Body::Script { registers, varargs, .. } => (None, registers, varargs.as_deref().unwrap_or(&[])),
+            Body::Protected(handler) => (Some(handler), &[], &[]),
+        };
+        [&self.function].into_iter().chain(handler).chain(registers.iter().map(|register| &register.1)).chain(varargs)
+    }
+}
+
+/// What the interpreter would hold at some point of compiled code.
+#[derive(Debug)]
+pub struct FrameState {
+    pub innermost: Rc<InlinedFrame>,
+    /// The objects that the frames can reach, sorted by number.
+    pub objects: Vec<(u32, VirtualObject)>,
+}
+
+impl FrameState {
+    /// Every value that it holds.
+    pub fn places(&self) -> impl Iterator<Item = &Place> {
+        let objects = self.objects.iter().flat_map(|object| object.1.places());
+        self.innermost.outwards().flat_map(InlinedFrame::places).chain(objects)
+    }
+}
+
+/// What an error does at a site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Catch {
+    /// It passes through.
+    Never,
+    /// The code catches it, if it is resumed with the signal.
+    InCode,
+    /// One of the inlined frames catches it, once they are rewritten.
+    Interpreted,
+}
+
+/// A call, an exit or a poll of compiled code.
+pub struct Site {
+    /// Where the code carries on with a call's results. It is 0 if this is no call, or the code is invalid.
+    pub resume: usize,
+    /// The bytes of the frame that are in use. A callee's header lies there.
+    pub extent: u32,
+    pub code: CodeId,
+    pub catch: Catch,
+    pub state: Rc<FrameState>,
+    /// Sorted by variable.
+    pub locations: Box<[(u32, Location)]>,
+}
+
+/// Reads the values of a compiled frame.
+#[derive(Clone, Copy)]
+pub(crate) struct Reader<'a> {
+    pub(crate) site: &'a Site,
+    frame: Frame,
+    registers: &'a [u64; 32],
+}
+
+impl Reader<'_> {
+    fn word(&self, variable: u32) -> u64 {
+        let index = self.site.locations.binary_search_by_key(&variable, |entry| entry.0);
+        match self.site.locations[index.expect("a site locates all of its state's variables")].1 {
+            Location::Constant(word) => word,
+            Location::Register(register) => self.registers[usize::from(register)],
+            // SAFETY: the offset lies in the frame. Volatile, since the bytes after a tag were perhaps never written.
+            Location::Frame(offset) => unsafe {
+                self.frame.base().byte_offset(offset as isize).cast::<u64>().read_volatile()
+            },
+        }
+    }
+
+    /// The value at `place`, or the number of the object that has not been allocated.
+    pub(crate) fn read(&self, place: Place) -> Result<Value, u32> {
+        let (tag, bits) = match place {
+            Place::Constant(value) => return Ok(value),
+            Place::Object(number) => return Err(number),
+            Place::Tagged(tag, bits) => (tag, bits),
+            Place::Dynamic(tag, bits) => (Tag::ALL[usize::from(self.word(tag) as u8)], bits),
+        };
+        // SAFETY: the compiler promises that the variable holds a payload for this tag.
+        Ok(unsafe { Value::from_parts(tag, self.word(bits)) })
+    }
+}
+
+impl Context {
+    pub(crate) fn reader(&self, frame: Frame, site: u32) -> Reader<'_> {
+        Reader { site: self.compiled.site(site), frame, registers: &self.jit.registers }
+    }
+
+    /// Shades what a compiled frame holds.
+    pub(crate) fn scan_compiled(&mut self, frame: Frame, site: u32) {
+        let mut values = std::mem::take(&mut self.compiled.scanned);
+        let reader = self.reader(frame, site);
+        let (state, code) = (&reader.site.state, reader.site.code);
+        values.extend(state.places().filter_map(|&place| reader.read(place).ok()));
+        for inlined in state.innermost.outwards() {
+            if let Body::Script { proto, .. } = inlined.body {
+                values.push(proto.into());
+            }
+        }
+        for (_, object) in &state.objects {
+            if let VirtualObject::Closure { proto, .. } = *object {
+                values.push(proto.into());
+            }
+        }
+        values.drain(..).for_each(|value| self.shade(value));
+        self.compiled.scanned = values;
+        self.compiled.note_frame_of(code);
+    }
+}

@@ -1,0 +1,123 @@
+//! The calls in progress as a script sees them: with inlined frames, and without the runtime's own.
+
+use crate::Context;
+use crate::bytecode::VariableName;
+use crate::compiled::{Body, InlinedFrame};
+use crate::heap::Gc;
+use crate::object::{Proto, Thread, Value};
+use crate::runtime::{Frame, Point};
+
+/// One call in progress. It is stale once script code runs or the stack moves.
+#[derive(Clone, Copy)]
+pub struct Activation {
+    /// The frame that it lies in, which may be a compiled one that stands for several.
+    pub frame: Frame,
+    /// Nil for a closure that compiled code has not allocated.
+    pub function: Value,
+    /// The code and the instruction of a script function.
+    pub script: Option<(Gc<Proto>, usize)>,
+    pub is_tail: bool,
+    /// Whether it is the first that its frame stands for, so that its caller lies in the frame below.
+    is_outermost: bool,
+}
+
+impl Activation {
+    /// The line that it has reached, if it is a script function that has lines.
+    pub fn line(&self) -> Option<u32> {
+        self.script.and_then(|(proto, pc)| proto.prototype.line_at(pc))
+    }
+
+    /// Appends `chunk:line: ` for a script function.
+    pub fn write_position(&self, text: &mut Vec<u8>) {
+        let Some((proto, _)) = self.script else { return };
+        text.extend(proto.prototype.source.short_name());
+        text.push(b':');
+        crate::number::write_integer(text, self.line().map_or(-1, i64::from));
+        text.extend(b": ");
+    }
+
+    /// What the code that called it calls it. `caller` is the next activation.
+    pub fn name(&self, caller: Option<&Self>) -> Option<VariableName> {
+        let below = self.frame.caller();
+        if self.is_tail {
+            return None;
+        }
+        if self.is_outermost && below.has(Frame::BOUNDARY) {
+            return below.function().as_builtin().map(|purpose| match purpose.name {
+                "hook" => VariableName { kind: "hook", name: b"?".to_vec() },
+                name => VariableName { kind: "metamethod", name: name.into() },
+            });
+        }
+        caller?.script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc))
+    }
+}
+
+impl Context {
+    /// The calls of the running coroutine, innermost first.
+    pub fn activations(&self) -> impl Iterator<Item = Activation> {
+        self.activations_of(self.thread)
+    }
+
+    /// The calls of any coroutine, innermost first.
+    pub fn activations_of(&self, thread: Gc<Thread>) -> impl Iterator<Item = Activation> {
+        let mut frames = if thread == self.thread { self.frame } else { thread.top_frame() }.downwards();
+        let mut compiled: Option<(Frame, u32, &InlinedFrame)> = None;
+        std::iter::from_fn(move || {
+            loop {
+                if let Some((frame, site, inlined)) = compiled {
+                    compiled = inlined.caller.as_deref().map(|caller| (frame, site, caller));
+                    return Some(self.inlined_activation(frame, site, inlined));
+                }
+                let frame = frames.next()?;
+                let script = match frame.point() {
+                    Point::Compiled(site) => {
+                        compiled = Some((frame, site, &self.compiled.site(site).state.innermost));
+                        continue;
+                    }
+                    Point::Interpreted(op) => Some((frame.proto(), frame.proto().pc_of(op))),
+                    Point::Native(_) if is_hidden(frame) => continue,
+                    Point::Native(_) => None,
+                };
+                let is_tail = frame.has(Frame::TAIL);
+                return Some(Activation { frame, function: frame.function(), script, is_tail, is_outermost: true });
+            }
+        })
+    }
+
+    fn inlined_activation(&self, frame: Frame, site: u32, inlined: &InlinedFrame) -> Activation {
+        let is_outermost = inlined.caller.is_none();
+        Activation {
+            frame,
+            function: self.reader(frame, site).read(inlined.function).unwrap_or(Value::NIL),
+            script: if let Body::Script { proto, pc, .. } = inlined.body { Some((proto, pc as usize)) } else { None },
+            is_tail: inlined.is_tail || is_outermost && frame.has(Frame::TAIL),
+            is_outermost,
+        }
+    }
+
+    /// The name under which a loaded module has `function`, such as `string.rep` or `print`.
+    pub fn global_name(&mut self, function: Value) -> Option<Vec<u8>> {
+        let loaded = self.get_named(self.registry, "_LOADED").as_table().filter(|_| !function.is_nil())?;
+        let mut modules = Default::default();
+        while let Some((prefix, module)) = self.advance(loaded, &mut modules) {
+            let Some(prefix) = prefix.as_string() else { continue };
+            if module.is_identical(function) {
+                return Some(prefix.bytes().to_vec());
+            }
+            let mut fields = Default::default();
+            while let Some((key, value)) = module.as_table().and_then(|module| self.advance(module, &mut fields)) {
+                if let Some(key) = key.as_string().filter(|_| value.is_identical(function)) {
+                    return Some(match prefix.bytes() {
+                        b"_G" => key.bytes().to_vec(),
+                        prefix => [prefix, b".", key.bytes()].concat(),
+                    });
+                }
+            }
+        }
+        None
+    }
+}
+
+fn is_hidden(frame: Frame) -> bool {
+    frame.has(Frame::BOUNDARY) || frame.function().as_builtin().is_some_and(|builtin| builtin.hidden)
+}

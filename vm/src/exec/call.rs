@@ -1,0 +1,256 @@
+//! Pushing a frame for any callable value, and running it.
+
+use crate::Context;
+use crate::bytecode::OPEN;
+use crate::heap::Gc;
+use crate::native::Call;
+use crate::object::{Builtin, Closure, Event, Kind, NativeFn, Pending, Proto, Returned, Slot, Value};
+use crate::runtime::{Frame, Point, Signal};
+
+const MAX_CALL_CHAIN: usize = 2000;
+
+impl Context {
+    /// Calls the function that lies in `frame`'s header with the `count` arguments that lie in `frame`. The top frame is
+    /// the caller.
+    #[inline(always)]
+    pub fn call_frame(&mut self, frame: Frame, count: usize, flags: u8) -> Result<Returned, Pending> {
+        frame.link(self.frame, flags);
+        self.enter(frame, count)
+    }
+
+    /// Runs a frame that is linked to its caller.
+    #[inline]
+    pub fn enter(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
+        match frame.function().kind() {
+            Kind::Closure(closure) => self.enter_closure(frame, closure, count),
+            Kind::Builtin(builtin) => self.enter_native(frame, builtin.function, count),
+            Kind::Native(native) => self.enter_native(frame, native.function, count),
+            _ => self.enter_callable(frame, count),
+        }
+    }
+
+    #[cold]
+    fn enter_callable(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
+        self.return_to(frame.caller());
+        let (frame, count) = self.resolve_callable(frame, count)?;
+        self.enter(frame, count)
+    }
+
+    /// Follows `__call` until `frame` holds a function.
+    #[cold]
+    pub(crate) fn resolve_callable(&mut self, mut frame: Frame, count: usize) -> Result<(Frame, usize), Pending> {
+        for count in count..count + MAX_CALL_CHAIN {
+            let callee = frame.function();
+            if callee.is_function() {
+                return Ok((frame, count));
+            }
+            let handler = self.metamethod(callee, Event::Call);
+            if handler.is_nil() {
+                return Err(self.call_error(callee));
+            }
+            frame = self.ensure_frame(frame, count + 1)?;
+            for index in (0..count).rev() {
+                frame.slot(index + 1).set(frame.slot(index).get());
+            }
+            frame.slot(0).set(callee);
+            frame.function_slot().set(handler);
+        }
+        Err(self.runtime_error("'__call' chain too long; possibly a loop"))
+    }
+
+    #[inline(always)]
+    pub(crate) fn ensure_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
+        // SAFETY: the header has moved with the frame.
+        Ok(unsafe { Frame::at(self.ensure_stack(frame.base(), slots)?) })
+    }
+
+    /// Makes room for a frame that is linked but has not started. An overflow is its caller's error.
+    #[inline(always)]
+    pub fn ensure_new_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
+        if frame.base().wrapping_add(slots) <= self.stack_limit {
+            return Ok(frame);
+        }
+        self.return_to(frame.caller());
+        self.ensure_frame(frame, slots)
+    }
+
+    #[inline]
+    pub fn enter_closure(&mut self, frame: Frame, closure: Gc<Closure>, count: usize) -> Result<Returned, Pending> {
+        let proto = self.warm(closure);
+        if proto.is_compiled.get() && !self.pending.is_stale {
+            return self.enter_code(frame, proto.entry.get(), count);
+        }
+        self.frame = self.lay_out(frame, proto, count)?;
+        if self.must_stop() || self.pending.is_stale {
+            self.stop_at_start()?;
+        }
+        self.interpret()
+    }
+
+    /// Links a function that is about to be called, counts the call, and compiles the function if it is hot.
+    #[inline(always)]
+    pub(crate) fn warm(&mut self, closure: Gc<Closure>) -> Gc<Proto> {
+        let proto = closure.proto.get();
+        if !proto.is_compiled.get() {
+            self.link(proto);
+            if self.jit.is_profiling {
+                proto.heat.set(proto.heat.get() - 1);
+                if proto.heat.get() < 0 {
+                    self.compile(closure);
+                }
+            }
+        }
+        proto
+    }
+
+    #[cold]
+    fn compile(&mut self, closure: Gc<Closure>) {
+        closure.proto.get().heat.set(self.jit.call_heat);
+        self.with_compiler(|compiler, context| compiler.compile_function(context, closure));
+    }
+
+    /// Makes a linked frame an interpreted one that stands at its first instruction.
+    #[inline(always)]
+    pub(crate) fn lay_out(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Result<Frame, Pending> {
+        let frame = self.place_arguments(frame, proto, count, proto.frame_bytes as usize / size_of::<Slot>())?;
+        frame.interpret_at(proto, proto.code.get());
+        Ok(frame)
+    }
+
+    /// Gives a linked frame `slots` slots, fills in its missing arguments, and moves it above its varargs.
+    #[inline(always)]
+    pub fn place_arguments(
+        &mut self,
+        frame: Frame,
+        proto: Gc<Proto>,
+        count: usize,
+        slots: usize,
+    ) -> Result<Frame, Pending> {
+        let (parameters, is_vararg) = (usize::from(proto.parameters), proto.prototype.is_vararg);
+        let filled = count.max(parameters);
+        let frame = self.ensure_new_frame(frame, if is_vararg { filled + 3 + slots } else { slots })?;
+        for index in count..parameters {
+            frame.slot(index).set(Value::NIL);
+        }
+        Ok(if is_vararg { frame.move_above_varargs(parameters, filled) } else { frame })
+    }
+
+    /// Runs a linked frame as a native function.
+    #[inline(always)]
+    pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
+        frame.set_point(Point::Native(count));
+        frame.set_continuation(function);
+        self.frame = frame;
+        self.top = frame.base().wrapping_add(count);
+        if self.must_stop() {
+            self.stop_at_start()?;
+        }
+        self.run_native(function)
+    }
+
+    /// Runs a function or a continuation in the top frame, and pops the frame if it returns.
+    #[inline(always)]
+    pub(crate) fn run_native(&mut self, function: NativeFn) -> Result<Returned, Pending> {
+        let returned = function(Call::new(self))?;
+        self.frame = self.frame.caller();
+        self.unless_stale(returned)
+    }
+
+    /// Gives results to the top frame: through the dispatcher, if native frames must not be returned to.
+    #[inline(always)]
+    pub(crate) fn unless_stale(&mut self, returned: Returned) -> Result<Returned, Pending> {
+        if self.pending.is_stale { Err(self.raise(Signal::Redeliver, returned.0)) } else { Ok(returned) }
+    }
+
+    /// Ends an operation of compiled code that may have invalidated that code.
+    #[inline(always)]
+    pub fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
+        if self.pending.is_stale {
+            self.result_count = 1;
+            return Err(self.raise(Signal::Redeliver, result));
+        }
+        Ok(result)
+    }
+
+    /// A frame above the top one, of any kind, that holds `function` and has room for `count` arguments.
+    #[inline(always)]
+    pub(crate) fn push_frame(&mut self, function: Value, count: usize) -> Result<Frame, Pending> {
+        let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 2)?);
+        if let Point::Native(_) = self.frame.point() {
+            self.frame.set_point(Point::Native(self.height()));
+        }
+        frame.function_slot().set(function);
+        Ok(frame)
+    }
+
+    /// Calls a function from the top frame, of any kind, and gives its first result. It may collect.
+    ///
+    /// If a signal interrupts the call, the results reach the frame later by way of the dispatcher. So a native frame must
+    /// have named its continuation.
+    #[inline]
+    pub fn call(&mut self, function: Value, arguments: &[Value]) -> Result<Value, Pending> {
+        let frame = self.push_frame(function, arguments.len())?;
+        for (index, &argument) in arguments.iter().enumerate() {
+            frame.slot(index).set(argument);
+        }
+        let first = self.call_frame(frame, arguments.len(), 0)?;
+        self.return_to(self.frame);
+        Ok(first.0)
+    }
+
+    /// Runs a part of the runtime in a frame of its own, on `first` and then `rest`, which lie in the running stack.
+    pub(crate) fn call_hidden(
+        &mut self,
+        builtin: &'static Builtin,
+        first: Value,
+        rest: &[Slot],
+    ) -> Result<Returned, Pending> {
+        let (source, count) = (self.position(rest.as_ptr()), rest.len());
+        let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 3)?);
+        if count > 0 {
+            // SAFETY: both ranges lie in the stack. They may overlap.
+            unsafe { std::ptr::copy(self.slot_at(source), frame.base().add(1).cast_mut(), count) };
+        }
+        let frame = self.push_frame(builtin.into(), count + 1)?;
+        frame.slot(0).set(first);
+        self.call_frame(frame, count + 1, 0)
+    }
+
+    /// Notes that a function returns `values`, which must stay where they are until its caller has them.
+    #[inline(always)]
+    pub(crate) fn returning(&mut self, values: &[Slot]) -> Returned {
+        (self.results, self.result_count) = (values.as_ptr(), values.len() as u32);
+        Returned(values.first().map_or(Value::NIL, Slot::get))
+    }
+
+    /// Copies `wanted` results, or all if it is [`OPEN`], to `destination` in the running stack. Open results set the top.
+    #[inline(always)]
+    pub(crate) fn land_results(
+        &mut self,
+        returned: Returned,
+        mut destination: *const Slot,
+        wanted: u16,
+    ) -> Result<(), Pending> {
+        let count = self.result_count as usize;
+        let mut wanted = usize::from(wanted);
+        if wanted == usize::from(OPEN) {
+            destination = self.ensure_stack(destination, count)?;
+            self.top = destination.wrapping_add(count);
+            wanted = count;
+        }
+        // SAFETY: the destination has room, and lies below the results if they are in the same stack.
+        unsafe {
+            if wanted > 0 {
+                (*destination).set(returned.0);
+            }
+            for index in 1..wanted {
+                (*destination.add(index)).set(if index < count {
+                    (*self.results.add(index)).get()
+                } else {
+                    Value::NIL
+                });
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! To-be-closed variables. Each coroutine lists its own, with their values, so closing one needs nothing of its frame.
+
+use super::Failure;
+use crate::Context;
+use crate::compiled::Watch;
+use crate::heap::Gc;
+use crate::native::Call;
+use crate::object::{Builtin, Event, Pending, Proto, Returned, Slot, Value};
+
+/// Closes the variables from the position in its first argument up, and returns its other arguments.
+static CLOSE: Builtin = Builtin::hidden("close", close);
+
+fn close(call: &mut Call) -> Result<Returned, Pending> {
+    let position = call.arg(1).bits() as u32;
+    while let Some(value) = call.pop_closing(position) {
+        let closer = call.metamethod(value, Event::Close);
+        call.then_yieldable(close_next).call(closer, &[value, Value::NIL])?;
+    }
+    call.ret_from(1)
+}
+
+fn close_next(call: &mut Call) -> Result<Returned, Pending> {
+    call.take_result();
+    close(call)
+}
+
+impl Context {
+    /// Marks `value`, which is neither nil nor false, as to be closed. It is the variable at `position`, of a function
+    /// of `proto`. It may invalidate compiled code.
+    pub fn mark_closing(&mut self, proto: Gc<Proto>, position: u32, value: Value) -> Result<(), Pending> {
+        if self.metamethod(value, Event::Close).is_nil() {
+            return Err(self.not_closable_error());
+        }
+        if !proto.has_closed.replace(true) {
+            self.fire(Watch::NothingToClose(proto));
+        }
+        let list = self.thread.closing.get().unwrap_or_else(|| self.new_table(0, 4));
+        self.thread.closing.set(Some(list));
+        let below = i64::from(self.thread.close_top.get());
+        if self.set_list(list, list.array().len(), &[Slot::new(below.into()), Slot::new(value)]).is_err() {
+            return Err(self.out_of_memory());
+        }
+        self.thread.close_top.set(position);
+        Ok(())
+    }
+
+    /// Unmarks the highest variable, if it lies at `position` or above, and gives its value.
+    #[inline]
+    pub(crate) fn pop_closing(&mut self, position: u32) -> Option<Value> {
+        let list = self.thread.closing.get().filter(|_| self.thread.close_top.get() >= position)?;
+        let [.., below, value] = list.array() else { return None };
+        self.thread.close_top.set(below.get().bits() as u32);
+        list.length.set(list.length.get() - 2);
+        Some(value.get())
+    }
+
+    /// Closes the variables from `position` up, and then returns `results`, which lie in the running stack. It may collect.
+    pub fn close_from(&mut self, position: u32, results: &[Slot]) -> Result<Returned, Pending> {
+        self.call_hidden(&CLOSE, i64::from(position).into(), results)
+    }
+
+    /// Closes the variables above the top frame, which is native, each in an entry of its own. Gives the last failure.
+    pub(super) fn close_abandoned(&mut self, mut failure: Option<Failure>) -> Option<Failure> {
+        let position = self.position(self.frame.base());
+        while let Some(value) = self.pop_closing(position) {
+            if self.halt.is_some() {
+                continue;
+            }
+            let (closer, error) = (self.metamethod(value, Event::Close), failure.map_or(Value::NIL, Failure::value));
+            // The error stays rooted here, whatever the closer does with its argument.
+            self.push(error);
+            failure = self.call_protected(closer, &[value, error]).err().or(failure);
+            self.top = self.top.wrapping_sub(1);
+        }
+        failure
+    }
+}

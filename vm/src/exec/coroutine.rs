@@ -1,0 +1,167 @@
+//! Coroutines. A resume is a nested dispatcher on another stack, and a yield is a signal that ends it.
+
+use super::Failure;
+use crate::Context;
+use crate::heap::Gc;
+use crate::object::{Pending, Returned, Slot, Status, Thread, Value};
+use crate::runtime::{Frame, Point, Signal};
+
+/// How a resume ended. Results lie in the coroutine's stack, and must be taken before anything else runs.
+pub enum Resumed {
+    Yielded(Returned),
+    Finished(Returned),
+    /// The coroutine has died of this.
+    Failed(Failure),
+    /// The coroutine could not be resumed, and is as it was.
+    Refused(&'static str),
+}
+
+impl Context {
+    /// Notes that the top frame, which is native, cannot be yielded across.
+    #[inline(always)]
+    pub(crate) fn refuse_yields(&mut self) {
+        self.frame.set_flags(Frame::NO_YIELD);
+        let lowest = &self.thread.unyieldable_from;
+        lowest.set(lowest.get().min(self.position(self.frame.base())));
+    }
+
+    /// Whether a yield could leave the frames of `thread`.
+    #[inline]
+    pub fn is_yieldable(&self, thread: Gc<Thread>) -> bool {
+        let lowest = thread.unyieldable_from.get();
+        if thread == self.main_thread {
+            return false;
+        }
+        if lowest != u32::MAX {
+            let top = if thread == self.thread { self.frame } else { thread.top_frame() };
+            let is_above = |frame: &Frame| frame.base() as usize - thread.stack.get() as usize >= lowest as usize;
+            if top.downwards().take_while(is_above).any(|frame| frame.has(Frame::NO_YIELD)) {
+                return false;
+            }
+            thread.unyieldable_from.set(u32::MAX);
+        }
+        true
+    }
+
+    /// Yields the values of the top frame, which is native. The next resume returns from that frame.
+    #[inline]
+    pub fn yield_values(&mut self) -> Pending {
+        if !self.is_yieldable(self.thread) {
+            let is_main = self.thread == self.main_thread;
+            return self.runtime_error(match is_main {
+                true => "attempt to yield from outside a coroutine",
+                false => "attempt to yield across a C-call boundary",
+            });
+        }
+        let first = self.returning(self.frame.slots(0, self.height()));
+        self.raise(Signal::Yield, first.0)
+    }
+
+    #[inline(always)]
+    fn switch_to(&mut self, thread: Gc<Thread>) {
+        self.save_thread();
+        thread.resumer.set(Some(self.thread));
+        thread.status.set(Status::Active);
+        self.load_thread(thread);
+    }
+
+    #[inline(always)]
+    fn switch_back(&mut self, status: Status) {
+        let thread = self.thread;
+        self.save_thread();
+        thread.status.set(status);
+        self.remember(thread.into());
+        self.load_thread(thread.resumer.take().expect("a running coroutine has a resumer"));
+    }
+
+    /// Resumes a coroutine with the top frame's values from `first` on. The frame is native, and keeps the coroutine alive.
+    /// It may collect.
+    ///
+    /// After a `Suspend`, the frame's continuation carries on with [`Context::resume_again`].
+    #[inline(always)]
+    pub fn resume(&mut self, thread: Gc<Thread>, first: usize) -> Result<Resumed, Pending> {
+        let status = thread.status.get();
+        match status {
+            Status::Fresh | Status::Yielded if self.can_nest() => {}
+            Status::Fresh | Status::Yielded => return Ok(Resumed::Refused("C stack overflow")),
+            Status::Active => return Ok(Resumed::Refused("cannot resume non-suspended coroutine")),
+            Status::Finished | Status::Failed => return Ok(Resumed::Refused("cannot resume dead coroutine")),
+        }
+        let arguments = self.frame.slots(first, self.height() - first);
+        self.switch_to(thread);
+        let outcome = self.dispatch(|context| {
+            if status == Status::Fresh {
+                return context.start_thread(arguments);
+            }
+            context.frame = context.frame.caller();
+            Ok(context.returning(arguments))
+        });
+        self.leave_thread(outcome)
+    }
+
+    /// Carries on with a coroutine that a `Suspend` has passed through.
+    pub fn resume_again(&mut self, thread: Gc<Thread>) -> Result<Resumed, Pending> {
+        self.switch_to(thread);
+        let outcome = self.dispatch(Self::restart);
+        self.leave_thread(outcome)
+    }
+
+    #[inline(never)]
+    fn start_thread(&mut self, arguments: &[Slot]) -> Result<Returned, Pending> {
+        let frame = Frame::for_callee(self.ensure_stack(self.frame.base(), arguments.len() + 2)?);
+        for (slot, argument) in frame.slots(0, arguments.len()).iter().zip(arguments) {
+            slot.set(argument.get());
+        }
+        self.frame.set_point(Point::Native(0));
+        self.call_frame(frame, arguments.len(), 0)
+    }
+
+    #[inline(always)]
+    fn leave_thread(&mut self, outcome: Result<Returned, Pending>) -> Result<Resumed, Pending> {
+        match outcome {
+            Ok(returned) => {
+                self.top = self.frame.base();
+                self.switch_back(Status::Finished);
+                Ok(Resumed::Finished(returned))
+            }
+            Err(pending) if self.pending.signal == Signal::Yield => {
+                let (_, first) = self.take_signal(pending);
+                self.switch_back(Status::Yielded);
+                Ok(Resumed::Yielded(Returned(first)))
+            }
+            Err(pending) => self.leave_thread_abruptly(pending),
+        }
+    }
+
+    #[inline(never)]
+    fn leave_thread_abruptly(&mut self, pending: Pending) -> Result<Resumed, Pending> {
+        if !self.pending.signal.is_error() {
+            self.switch_back(if self.pending.signal == Signal::Suspend { Status::Active } else { Status::Failed });
+            return Err(pending);
+        }
+        let failure = self.take_failure(pending);
+        self.thread.error.set(failure.value());
+        self.switch_back(Status::Failed);
+        Ok(Resumed::Failed(failure))
+    }
+
+    /// Drops the frames of a coroutine that is not running, and closes their variables. Gives the error that it died of,
+    /// or the last that a `__close` threw. It may collect.
+    pub fn close_thread(&mut self, thread: Gc<Thread>) -> Option<Failure> {
+        let failure = (thread.status.get() == Status::Failed).then(|| Failure::Error(thread.error.get()));
+        thread.error.set(Value::NIL);
+        thread.bottom_frame().set_point(Point::Native(0));
+        thread.frame.set(crate::runtime::FRAME_HEADER as u32);
+        self.switch_to(thread);
+        let failure = self.close_abandoned(failure);
+        self.shrink_stack();
+        self.switch_back(Status::Finished);
+        failure
+    }
+
+    /// Closes the main thread's variables and runs every finalizer, as the runtime is about to be dropped.
+    pub fn shut_down(&mut self) {
+        self.close_abandoned(None);
+        self.finalize_all();
+    }
+}

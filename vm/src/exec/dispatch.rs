@@ -1,0 +1,113 @@
+//! The dispatcher, which runs frames that have no native frame, down to the nearest boundary.
+
+use crate::Context;
+use crate::bytecode::OPEN;
+use crate::object::{Pending, Returned};
+use crate::runtime::{Frame, Point, Signal};
+
+/// How deeply dispatchers may nest: by resumes, and by host functions that call back.
+const MAX_DEPTH: u32 = 196;
+/// The native stack that calls use before they unwind to a dispatcher.
+const NATIVE_WINDOW: usize = 128 << 10;
+/// What a nested dispatcher gets when that window is used up.
+const NESTED_WINDOW: usize = 2 << 10;
+/// The native stack past which no dispatcher starts. It leaves a 2 MiB thread room for the host and the compiler.
+const MAX_NATIVE_STACK: usize = if cfg!(target_family = "wasm") { 640 << 10 } else { 1280 << 10 };
+
+/// Roughly the native stack pointer.
+#[inline(always)]
+pub(super) fn native_position() -> usize {
+    let marker = std::mem::MaybeUninit::<u8>::uninit();
+    std::ptr::from_ref(&marker) as usize
+}
+
+impl Context {
+    /// Whether one more dispatcher may run.
+    #[inline(always)]
+    pub(crate) fn can_nest(&self) -> bool {
+        self.depth == 0
+            || self.depth < MAX_DEPTH && self.native_start.saturating_sub(native_position()) < MAX_NATIVE_STACK
+    }
+
+    /// Runs `start`, and then whatever its frames have left to do. Ends when the boundary frame is handed its results, or
+    /// on a signal that nothing above that frame stops.
+    #[inline(always)]
+    pub(crate) fn dispatch(
+        &mut self,
+        start: impl FnOnce(&mut Self) -> Result<Returned, Pending>,
+    ) -> Result<Returned, Pending> {
+        let (position, limit) = (native_position(), self.native_limit);
+        if self.depth == 0 {
+            self.native_start = position;
+            self.set_native_limit(position.saturating_sub(NATIVE_WINDOW));
+        } else if position < limit + NESTED_WINDOW {
+            self.set_native_limit(position.saturating_sub(NESTED_WINDOW));
+        }
+        self.depth += 1;
+        let mut was_stale = std::mem::take(&mut self.pending.is_stale);
+        let mut outcome = start(self);
+        let outcome = loop {
+            was_stale |= std::mem::take(&mut self.pending.is_stale);
+            outcome = match outcome {
+                Ok(_) if self.frame.has(Frame::BOUNDARY) => break outcome,
+                Ok(returned) => self.deliver(returned),
+                Err(_) if matches!(self.pending.signal, Signal::Yield | Signal::Suspend | Signal::Halt) => {
+                    break outcome;
+                }
+                Err(pending) => match self.handle(pending) {
+                    Ok(outcome) => outcome,
+                    Err(uncaught) => break Err(uncaught),
+                },
+            };
+        };
+        self.depth -= 1;
+        if self.depth > 0 {
+            self.pending.is_stale = was_stale;
+            if self.native_limit != limit {
+                self.set_native_limit(limit);
+            }
+        }
+        outcome
+    }
+
+    /// Acts on a signal, and gives the outcome of what that ran. Gives the signal back if nothing here stops it.
+    #[inline(never)]
+    fn handle(&mut self, pending: Pending) -> Result<Result<Returned, Pending>, Pending> {
+        if self.pending.signal.is_error() {
+            return self.catch(pending);
+        }
+        Ok(match self.take_signal(pending) {
+            (Signal::Redeliver, first) => Ok(Returned(first)),
+            _ => self.restart(),
+        })
+    }
+
+    /// Runs the top frame from where it stands.
+    pub(crate) fn restart(&mut self) -> Result<Returned, Pending> {
+        match self.frame.point() {
+            Point::Native(_) => self.run_native(self.frame.continuation()),
+            _ => self.interpret(),
+        }
+    }
+
+    /// Hands results to the top frame, which waits for them, and runs it.
+    #[inline(always)]
+    pub(crate) fn deliver(&mut self, returned: Returned) -> Result<Returned, Pending> {
+        if let Point::Compiled(site) = self.frame.point()
+            && let address @ 1.. = self.compiled.site(site).resume
+        {
+            return self.resume_code(address, Ok(returned));
+        }
+        self.deliver_uncompiled(returned)
+    }
+
+    #[inline(never)]
+    fn deliver_uncompiled(&mut self, returned: Returned) -> Result<Returned, Pending> {
+        self.rewrite_top_frame();
+        if let Point::Native(count) = self.frame.point() {
+            self.land_results(returned, self.frame.base().wrapping_add(count), OPEN)?;
+            return self.run_native(self.frame.continuation());
+        }
+        self.interpret_after(returned)
+    }
+}

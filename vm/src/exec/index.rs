@@ -1,0 +1,76 @@
+//! Indexing with metamethods. These may collect, and call script code as [`Context::call`] does.
+
+use super::Culprit;
+use crate::Context;
+use crate::object::{Event, Pending, Value};
+
+const MAX_CHAIN: usize = 2000;
+
+impl Context {
+    /// `object[key]`.
+    pub fn index(&mut self, mut object: Value, key: Value) -> Result<Value, Pending> {
+        let mut culprit = Culprit::Operand(0);
+        for _ in 0..MAX_CHAIN {
+            if let Some(table) = object.as_table() {
+                let value = self.get(table, key);
+                if !value.is_nil() || self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+                    return Ok(value);
+                }
+                self.refresh_shape(table);
+            }
+            let handler = self.metamethod(object, Event::Index);
+            if handler.is_function() {
+                return self.call(handler, &[object, key]);
+            }
+            if handler.is_nil() {
+                return if object.as_table().is_some() {
+                    Ok(handler)
+                } else {
+                    Err(self.type_error("index", object, culprit))
+                };
+            }
+            (object, culprit) = (handler, Culprit::Unnamed);
+        }
+        Err(self.runtime_error("'__index' chain too long; possibly a loop"))
+    }
+
+    /// `object[key] = value`. The three must be rooted. It may invalidate compiled code.
+    #[inline]
+    pub fn assign(&mut self, object: Value, key: Value, value: Value) -> Result<(), Pending> {
+        self.assign_key(object, key, value, false)
+    }
+
+    /// [`Context::assign`], where `is_named` says that the key is a short string that the source spells out.
+    pub(crate) fn assign_key(
+        &mut self,
+        mut object: Value,
+        key: Value,
+        value: Value,
+        is_named: bool,
+    ) -> Result<(), Pending> {
+        let mut culprit = Culprit::Operand(0);
+        for _ in 0..MAX_CHAIN {
+            let table = object.as_table();
+            let is_raw = table.is_some_and(|table| {
+                self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) || {
+                    self.refresh_shape(table);
+                    !self.get(table, key).is_nil()
+                }
+            });
+            let handler = if is_raw { Value::NIL } else { self.metamethod(object, Event::NewIndex) };
+            if handler.is_function() {
+                return self.call(handler, &[object, key, value]).map(drop);
+            }
+            if handler.is_nil() {
+                let Some(table) = table else { return Err(self.type_error("index", object, culprit)) };
+                self.check_key(key)?;
+                return self.retry_after_collecting(|context| match key.as_string().filter(|_| is_named) {
+                    Some(name) => context.try_set_short(table, name, value, true),
+                    None => context.try_set(table, key, value),
+                });
+            }
+            (object, culprit) = (handler, Culprit::Unnamed);
+        }
+        Err(self.runtime_error("'__newindex' chain too long; possibly a loop"))
+    }
+}

@@ -1,0 +1,25 @@
+//! Running code: calls, the dispatcher, protected calls, coroutines, and the operations that may call a metamethod.
+//!
+//! Every way of running a frame gives `Result<Returned, Pending>`. On `Ok`, the frame has gone and `Context::frame` is its
+//! caller. On `Err`, the slot holds a signal and all script frames are still there: only native frames have gone. The
+//! dispatcher can carry on from the script frames alone, so whoever calls script code first records in its own frame what
+//! to do with the results.
+
+mod activation;
+mod call;
+mod close;
+mod coroutine;
+mod dispatch;
+mod entry;
+mod errors;
+mod index;
+mod operators;
+mod poll;
+mod protect;
+
+pub use activation::Activation;
+pub use coroutine::Resumed;
+pub use entry::{Entry, Failure};
+pub(crate) use errors::Culprit;
+pub use operators::last_loop_value;
+pub(crate) use protect::{finish_protected_call, protected_call};

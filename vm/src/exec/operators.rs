@@ -1,0 +1,186 @@
+//! Lua's operators in full. These may collect, and call script code as [`Context::call`] does.
+
+use super::Culprit;
+use crate::Context;
+use crate::native::Call;
+use crate::number::{self, ArithOp, Number};
+use crate::object::{Builtin, Event, Kind, Pending, Returned, Slot, Tag, Value};
+
+/// Joins its arguments but the first, from the right, where some need `__concat`.
+static CONCAT: Builtin = Builtin::hidden("concat", concat);
+
+/// `a <= b` where there is only `__lt`: `not (b < a)`, as in PUC Lua's default build.
+static NOT_LESS: Builtin = Builtin::hidden("le", |call| {
+    let (less, operands) = (call.arg(1), [call.arg(2), call.arg(3)]);
+    let is_less = call.then_yieldable(negate_result).call(less, &operands)?;
+    call.ret(!is_less.is_truthy())
+});
+
+fn negate_result(call: &mut Call) -> Result<Returned, Pending> {
+    let is_less = call.take_result();
+    call.ret(!is_less.is_truthy())
+}
+
+fn is_text(value: Value) -> bool {
+    matches!(value.tag(), Tag::String | Tag::Integer | Tag::Float)
+}
+
+fn concat(call: &mut Call) -> Result<Returned, Pending> {
+    while call.count() > 2 {
+        let count = call.count();
+        let (left, right) = (call.arg(count - 1), call.arg(count));
+        let run = call.values()[1..].iter().rev().take_while(|slot| is_text(slot.get())).count();
+        let (used, joined) = if run >= 2 {
+            let operands = call.frame.slots(count - run, run);
+            (run, call.concat(operands)?)
+        } else {
+            let handler = call.binary_metamethod(left, right, Event::Concat);
+            if handler.is_nil() {
+                let (value, number) = if is_text(left) { (right, count) } else { (left, count - 1) };
+                return Err(call.type_error("concatenate", value, Culprit::Operand(number as u16 - 2)));
+            }
+            (2, call.then_yieldable(concat_next).call(handler, &[left, right])?)
+        };
+        call.truncate(count - used);
+        call.push(joined);
+    }
+    call.ret_from(1)
+}
+
+fn concat_next(call: &mut Call) -> Result<Returned, Pending> {
+    let (joined, count) = (call.take_result(), call.count());
+    call.truncate(count - 2);
+    call.push(joined);
+    concat(call)
+}
+
+impl Context {
+    fn binary_metamethod(&mut self, left: Value, right: Value, event: Event) -> Value {
+        let handler = self.metamethod(left, event);
+        if handler.is_nil() { self.metamethod(right, event) } else { handler }
+    }
+
+    /// Any arithmetic or bitwise operator. A unary one takes its operand twice.
+    pub fn arithmetic(&mut self, op: ArithOp, left: Value, right: Value) -> Result<Value, Pending> {
+        let failure = match left.as_number().zip(right.as_number()) {
+            Some((left, right)) => match number::arith(op, left, right) {
+                Ok(result) => return Ok(result.into()),
+                Err(error @ number::ArithError::NoIntegerRepresentation) => Some((error, left)),
+                Err(error) => return Err(self.number_error(error, left)),
+            },
+            None => None,
+        };
+        let handler = self.binary_metamethod(left, right, op.into());
+        match failure {
+            _ if !handler.is_nil() => self.call(handler, &[left, right]),
+            Some((error, left)) => Err(self.number_error(error, left)),
+            None => Err(self.arithmetic_error(op, left, right)),
+        }
+    }
+
+    /// `left == right`.
+    pub fn equals(&mut self, left: Value, right: Value) -> Result<bool, Pending> {
+        let is_equal = left.raw_equals(right);
+        if is_equal || left.tag() != right.tag() || !matches!(left.tag(), Tag::Table | Tag::Userdata) {
+            return Ok(is_equal);
+        }
+        let handler = self.binary_metamethod(left, right, Event::Eq);
+        Ok(!handler.is_nil() && self.call(handler, &[left, right])?.is_truthy())
+    }
+
+    /// `left < right`.
+    #[inline]
+    pub fn less_than(&mut self, left: Value, right: Value) -> Result<bool, Pending> {
+        self.compare(left, right, Event::Lt)
+    }
+
+    /// `left <= right`.
+    #[inline]
+    pub fn less_equal(&mut self, left: Value, right: Value) -> Result<bool, Pending> {
+        self.compare(left, right, Event::Le)
+    }
+
+    fn compare(&mut self, left: Value, right: Value, event: Event) -> Result<bool, Pending> {
+        let is_strict = event == Event::Lt;
+        if let Some((left, right)) = left.as_number().zip(right.as_number()) {
+            return Ok(if is_strict { number::less_than(left, right) } else { number::less_equal(left, right) });
+        }
+        if let Some((left, right)) = left.as_string().zip(right.as_string()) {
+            return Ok(if is_strict { left.bytes() < right.bytes() } else { left.bytes() <= right.bytes() });
+        }
+        let handler = self.binary_metamethod(left, right, event);
+        if !handler.is_nil() {
+            return Ok(self.call(handler, &[left, right])?.is_truthy());
+        }
+        let less = if is_strict { Value::NIL } else { self.binary_metamethod(right, left, Event::Lt) };
+        if less.is_nil() {
+            return Err(self.comparison_error(left, right));
+        }
+        Ok(self.call((&NOT_LESS).into(), &[less, right, left])?.is_truthy())
+    }
+
+    /// `#value`.
+    pub fn length(&mut self, value: Value) -> Result<Value, Pending> {
+        if let Some(string) = value.as_string() {
+            return Ok(i64::from(string.length).into());
+        }
+        let handler = self.metamethod(value, Event::Len);
+        match value.kind() {
+            _ if !handler.is_nil() => self.call(handler, &[value, value]),
+            Kind::Table(table) => Ok(table.border().into()),
+            _ => Err(self.type_error("get length of", value, Culprit::Operand(0))),
+        }
+    }
+
+    /// `..` over two or more rooted values that lie in the running stack.
+    #[inline]
+    pub fn concat(&mut self, operands: &[Slot]) -> Result<Value, Pending> {
+        match self.retry_after_collecting(|context| context.try_join(operands).transpose())? {
+            Some(string) => Ok(string.into()),
+            None => Ok(self.call_hidden(&CONCAT, Value::NIL, operands)?.0),
+        }
+    }
+
+    /// The start, last value and step of a numeric loop, all integers or all floats. `None` if it does not run.
+    pub(crate) fn prepare_loop(
+        &mut self,
+        start: Value,
+        limit: Value,
+        step: Value,
+    ) -> Result<Option<[Value; 3]>, Pending> {
+        let integers = start.as_integer().zip(step.as_integer());
+        if integers.is_some_and(|(_, step)| step == 0) {
+            return Err(self.runtime_error("'for' step is zero"));
+        }
+        let mut number = |value: Value, part| value.to_number().ok_or_else(|| self.loop_error(part, value));
+        let limit = number(limit, "limit")?;
+        if let Some((start, step)) = integers {
+            return Ok(last_loop_value(start, limit, step).map(|last| [start, last, step].map(Value::from)));
+        }
+        let step = number(step, "step")?.to_float();
+        let (start, limit) = (number(start, "initial value")?.to_float(), limit.to_float());
+        if step == 0.0 {
+            return Err(self.runtime_error("'for' step is zero"));
+        }
+        let is_skipped = if step > 0.0 { limit < start } else { start < limit };
+        Ok((!is_skipped).then(|| [start, limit, step].map(Value::from)))
+    }
+}
+
+/// The last value that an integer loop takes, or `None` if it does not run. The step is not zero.
+#[inline]
+pub fn last_loop_value(start: i64, limit: Number, step: i64) -> Option<i64> {
+    // Lua takes NaN for a limit below every integer.
+    let limit = if limit.to_float().is_nan() { Number::Float(f64::NEG_INFINITY) } else { limit };
+    let runs = match step > 0 {
+        true => number::less_equal(Number::Integer(start), limit),
+        false => number::less_equal(limit, Number::Integer(start)),
+    };
+    let limit = match limit {
+        Number::Integer(limit) => limit,
+        Number::Float(limit) if step > 0 => limit.floor() as i64,
+        Number::Float(limit) => limit.ceil() as i64,
+    };
+    let overshoot = || if step.unsigned_abs() == 1 { 0 } else { (limit.abs_diff(start) % step.unsigned_abs()) as i64 };
+    runs.then(|| if step > 0 { limit - overshoot() } else { limit + overshoot() })
+}

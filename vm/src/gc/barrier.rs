@@ -1,0 +1,54 @@
+//! The write barrier.
+
+use crate::Context;
+use crate::heap::Gc;
+use crate::object::{Table, Value};
+
+/// The guard of an object that is scanned again after a store.
+pub(super) const RESCAN: u8 = 1;
+/// The guard of a table that is too large for that.
+pub(super) const SHADE_VALUES: u8 = 2;
+
+impl Context {
+    /// Tells the collector that `value` has been stored in `owner`.
+    #[inline(always)]
+    pub fn barrier(&mut self, owner: Value, value: Value) {
+        if value.is_collectable() && owner.header().is_some_and(|header| header.guard.get() != 0) {
+            self.guarded_store(owner, value);
+        }
+    }
+
+    #[inline(never)]
+    fn guarded_store(&mut self, owner: Value, value: Value) {
+        if owner.header().is_some_and(|header| header.guard.get() == SHADE_VALUES) {
+            self.shade(value);
+        } else {
+            self.remember(owner);
+        }
+    }
+
+    /// Has the collector scan `owner` again, whatever was stored in it.
+    #[inline(always)]
+    pub fn remember(&mut self, owner: Value) {
+        if let Some(header) = owner.header().filter(|header| header.guard.get() != 0) {
+            header.guard.set(0);
+            self.collector.remembered.push(owner);
+        }
+    }
+
+    /// Tells the collector that values have moved within a table, which a scan in pieces could miss.
+    #[inline]
+    pub fn after_moving_values(&mut self, table: Gc<Table>) {
+        if self.heap.is_marking() {
+            self.remember(table.into());
+        }
+    }
+
+    /// Tells the collector that a table has a new buffer.
+    #[inline]
+    pub(crate) fn adopt_buffer(&mut self, table: Gc<Table>, buffer: usize) {
+        if table.header.guard.get() != 0 {
+            self.heap.mark(buffer);
+        }
+    }
+}

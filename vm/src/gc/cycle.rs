@@ -1,0 +1,118 @@
+//! The steps of a collection, in their order.
+
+use crate::Context;
+use crate::object::{Foreign, Kind, Shapes, Value};
+
+impl Context {
+    /// Collects everything that is dead now. Finalizers that fall due run at the next poll.
+    pub fn collect_fully(&mut self) {
+        if self.heap.is_marking() {
+            self.finish_collection();
+        }
+        self.begin_major();
+        self.finish_collection();
+        self.heap.trim();
+    }
+
+    pub(super) fn begin_major(&mut self) {
+        self.heap.begin_major();
+        self.collector.gray.clear();
+        self.collector.remembered.clear();
+        self.collector.pace.rounds = 0;
+    }
+
+    /// The pause: all of a minor collection, or the end of a major one.
+    pub(super) fn finish_collection(&mut self) {
+        let major = self.heap.is_marking();
+        self.shade_roots();
+        self.take_remembered();
+        self.drain(usize::MAX);
+
+        // Weak values go before finalizers revive anything, and weak keys after.
+        self.clear_weak_values(0);
+        let cleared = self.collector.weak.len();
+        self.revive_finalizable(major);
+        self.drain(usize::MAX);
+        self.clear_weak_values(cleared);
+
+        let heap = &self.heap;
+        let is_live = |value: Value| !value.is_collectable() || heap.is_marked(value.bits() as usize);
+        let dying = self.shapes.dying_classes(major, is_live);
+        self.retire_classes(&dying);
+        if major {
+            self.sweep_code();
+            self.sweep_shapes();
+            for proto in self.protos() {
+                proto.sole_closure.set(proto.sole_closure.get().filter(|&closure| self.is_marked(closure.into())));
+            }
+        }
+        self.clear_weak_keys();
+        let heap = &self.heap;
+        self.strings.sweep(major, |string| heap.is_marked(string.address()));
+        self.sweep_owners(major);
+        self.class_policy.after_collection(major);
+        self.heap.end_collection(self.collector.settings.stress);
+        self.collector.count = self.collector.count.wrapping_add(1);
+        self.pace_after(major);
+        if !self.collector.due.is_empty() || !self.collector.doomed.is_empty() {
+            self.request_poll();
+        }
+    }
+
+    fn sweep_shapes(&mut self) {
+        self.mark_cached_shapes();
+        let (heap, before) = (&mut self.heap, self.shapes.count());
+        self.shapes.sweep(|key| {
+            heap.mark(key.address());
+        });
+        self.heap.refund((before - self.shapes.count()) * Shapes::BYTES_PER_SHAPE);
+    }
+
+    fn sweep_owners(&mut self, major: bool) {
+        let first = if major { 0 } else { self.collector.old_owners };
+        let mut kept = first;
+        for index in first..self.collector.owners.len() {
+            let owner = self.collector.owners[index];
+            if self.is_marked(owner) {
+                self.collector.owners[kept] = owner;
+                kept += 1;
+            } else if let Some(data) = self.dismantle(owner) {
+                self.collector.doomed.push(data);
+            }
+        }
+        self.collector.owners.truncate(kept);
+        self.collector.old_owners = kept;
+    }
+
+    /// Takes the Rust data out of a dead object.
+    fn dismantle(&mut self, owner: Value) -> Option<Box<dyn Foreign>> {
+        match owner.kind() {
+            Kind::Proto(proto) => {
+                self.heap.refund(proto.external_size());
+                self.protos[proto.id as usize] = None;
+                self.free_protos.push(proto.id);
+                // SAFETY: the object is dead, and leaves the list of owners, so it is dropped once.
+                unsafe { (proto.address() as *mut crate::object::Proto).drop_in_place() };
+                None
+            }
+            Kind::Native(native) => {
+                self.heap.refund(native.charged.get());
+                // SAFETY: as above.
+                unsafe { std::ptr::read(&native.data) }
+            }
+            Kind::Userdata(userdata) => {
+                self.heap.refund(userdata.charged.get());
+                // SAFETY: as above.
+                Some(unsafe { std::ptr::read(&userdata.data) })
+            }
+            _ => None,
+        }
+    }
+
+    pub(crate) fn drop_all_objects(&mut self) {
+        self.collector.doomed.clear();
+        while let Some(owner) = self.collector.owners.pop() {
+            self.dismantle(owner);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Finalizers: `__gc`, and the `Drop` of Rust data.
+
+use crate::Context;
+use crate::heap::Header;
+use crate::object::{Event, Value};
+
+impl Context {
+    pub(crate) fn register_finalizer(&mut self, object: Value) {
+        if let Some(header) = object.header().filter(|header| !header.has(Header::FINALIZABLE))
+            && !self.collector.is_closing
+        {
+            header.set(Header::FINALIZABLE);
+            self.collector.finalizable.push(object);
+        }
+    }
+
+    /// Queues the dead objects that have a finalizer, the youngest first, and keeps them alive for it.
+    pub(super) fn revive_finalizable(&mut self, major: bool) {
+        let first = if major { 0 } else { self.collector.old_finalizable };
+        let heap = &self.heap;
+        let is_dead = |object: &mut Value| !heap.is_marked(object.bits() as usize);
+        let dead: Vec<Value> = self.collector.finalizable.extract_if(first.., is_dead).collect();
+        self.collector.old_finalizable = self.collector.finalizable.len();
+        for object in dead.into_iter().rev() {
+            self.shade(object);
+            self.collector.due.push_back(object);
+        }
+    }
+
+    /// Whether a poll would run finalizers.
+    pub(crate) fn has_finalizers_due(&self) -> bool {
+        !self.collector.is_finalizing && self.collector.due.len() + self.collector.doomed.len() > 0
+    }
+
+    /// Whether a `__gc` is running. No collection starts meanwhile, unless memory runs out.
+    pub fn is_finalizing(&self) -> bool {
+        self.collector.is_finalizing
+    }
+
+    /// Runs the finalizers that are due. An error in one becomes a warning. It may collect.
+    pub fn run_finalizers(&mut self) {
+        if !self.has_finalizers_due() {
+            return;
+        }
+        self.collector.is_finalizing = true;
+        drop(std::mem::take(&mut self.collector.doomed));
+        while self.halt.is_none()
+            && let Some(object) = self.collector.due.pop_front()
+        {
+            if let Some(header) = object.header() {
+                header.clear(Header::FINALIZABLE);
+            }
+            let finalizer = self.metamethod(object, Event::Gc);
+            if !finalizer.is_nil()
+                && let Err(error) = self.call_finalizer(finalizer, object)
+            {
+                self.warn_of_error("__gc", error);
+            }
+        }
+        self.collector.is_finalizing = false;
+        self.check_budget();
+    }
+
+    fn warn_of_error(&mut self, place: &str, error: Value) {
+        let message = error.as_string();
+        let message = message.as_deref().map_or(&b"error object is not a string"[..], |message| message.bytes());
+        self.emit_warning(&[b"error in ", place.as_bytes(), b" (", message, b")"].concat(), false);
+    }
+
+    /// Sends a piece of a warning to the host. `continues` says that more of it follows.
+    pub fn emit_warning(&mut self, piece: &[u8], continues: bool) {
+        if let Some(mut warn) = self.warn.take() {
+            warn(piece, continues);
+            self.warn.get_or_insert(warn);
+        }
+    }
+
+    /// Runs every finalizer, as the runtime is about to be dropped. Objects that get one from now on are not finalized.
+    pub fn finalize_all(&mut self) {
+        self.collector.is_closing = true;
+        self.collector.is_finalizing = false;
+        self.collector.due.extend(self.collector.finalizable.drain(..).rev());
+        self.collector.old_finalizable = 0;
+        self.run_finalizers();
+    }
+}

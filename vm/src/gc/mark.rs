@@ -1,0 +1,269 @@
+//! Tracing: what each kind of object keeps alive.
+
+use super::barrier::{RESCAN, SHADE_VALUES};
+use crate::Context;
+use crate::bytecode::Opcode;
+use crate::heap::{Gc, Header};
+use crate::object::{Closure, Entry, Foreign, Kind, Proto, ShapeId, Slot, Table, Tag, Thread, Value};
+use crate::runtime::{Frame, Point};
+
+/// A table with more items and entries than this is scanned in pieces, and never scanned again for one store.
+const LARGE_TABLE: usize = 256;
+const PIECE: usize = 2048;
+
+impl Context {
+    /// Marks a value, which keeps it until the next major collection starts.
+    #[inline(always)]
+    pub fn shade(&mut self, value: Value) {
+        if value.is_collectable() && self.heap.mark(value.bits() as usize) {
+            self.collector.gray.push(value);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_marked(&self, value: Value) -> bool {
+        !value.is_collectable() || self.heap.is_marked(value.bits() as usize)
+    }
+
+    #[inline(always)]
+    fn shade_slots(&mut self, slots: &[Slot]) {
+        for slot in slots {
+            self.shade(slot.get());
+        }
+    }
+
+    pub(super) fn shade_roots(&mut self) {
+        for index in 0..self.roots.values.len() {
+            self.shade(self.roots.values[index]);
+        }
+        for index in 0..self.collector.due.len() {
+            self.shade(self.collector.due[index]);
+        }
+        for metatable in self.type_metatables {
+            self.shade(metatable.into());
+        }
+        for value in [self.globals.into(), self.registry.into(), self.pending.payload.get()] {
+            self.shade(value);
+        }
+        if self.heap.is_marking() || self.collector.count == 0 {
+            let names = self.event_names.iter().chain(&self.type_names).chain(self.byte_strings.iter().flatten());
+            for name in names {
+                self.heap.mark(name.address());
+            }
+        }
+        self.save_thread();
+        let resumers = std::iter::successors(Some(self.thread), |thread| thread.resumer.get());
+        for thread in resumers {
+            self.heap.mark(thread.address());
+            self.scan(thread.into());
+        }
+    }
+
+    /// Queues the remembered objects. An unmarked one is scanned if and when it is reached.
+    pub(super) fn take_remembered(&mut self) {
+        while let Some(owner) = self.collector.remembered.pop() {
+            if self.is_marked(owner) {
+                self.collector.gray.push(owner);
+            }
+        }
+    }
+
+    /// Scans about `work` slots, and says whether nothing is left.
+    pub(super) fn drain(&mut self, mut work: usize) -> bool {
+        while work > 0 {
+            let done = if let Some(object) = self.collector.gray.pop() {
+                self.scan(object)
+            } else if let Some((table, from)) = self.collector.unfinished.pop() {
+                self.scan_piece(table, from)
+            } else {
+                return true;
+            };
+            work = work.saturating_sub(done);
+        }
+        false
+    }
+
+    /// Shades what an object points to, and gives the work done, in slots.
+    #[inline(always)]
+    fn scan(&mut self, object: Value) -> usize {
+        let Some(header) = object.header() else { return 0 };
+        header.guard.set(RESCAN);
+        if header.has(Header::AWAITED) {
+            self.release_awaiting(object);
+        }
+        match object.kind() {
+            Kind::Table(table) => return self.scan_table(table),
+            Kind::String(string) => {
+                if let Some(buffer) = string.shared_buffer() {
+                    self.heap.mark(buffer);
+                }
+            }
+            Kind::Closure(closure) => self.scan_closure(closure),
+            Kind::Cell(cell) => self.shade(cell.get()),
+            Kind::Thread(thread) => return self.scan_thread(thread),
+            Kind::Proto(proto) => return self.scan_proto(proto),
+            Kind::Native(native) => self.scan_foreign(native.values(), native.data.as_deref()),
+            Kind::Userdata(userdata) => {
+                self.shade(userdata.metatable.get().into());
+                self.scan_foreign(userdata.values(), Some(&*userdata.data));
+            }
+            _ => {}
+        }
+        3
+    }
+
+    #[inline(always)]
+    fn scan_table(&mut self, table: Gc<Table>) -> usize {
+        let count = if self.heap.is_marking() {
+            self.shapes.mark(table.shape.get())
+        } else {
+            self.shapes.get(table.shape.get()).fields.into()
+        };
+        let owned = table.header.extra.get();
+        if owned & Table::OWNS_FIELDS != 0 {
+            self.heap.mark(table.fields.get() as usize);
+        }
+        if owned & Table::OWNS_ARRAY != 0 {
+            self.heap.mark(table.array.get() as usize);
+        }
+        let hash = table.hash.get();
+        if let Some(hash) = hash {
+            self.heap.mark(hash.address());
+        }
+        let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
+        // SAFETY: the shape has this many fields.
+        let fields = unsafe { std::slice::from_raw_parts(table.fields.get(), count) };
+        let size = table.array().len() + entries.len();
+        if let Some(metatable) = table.metatable.get() {
+            self.shade(metatable.into());
+            if let Some(mode) = self.weak_mode(table, metatable) {
+                self.scan_weak(table, mode, fields);
+                return size + count + 3;
+            }
+        }
+        self.shade_slots(fields);
+        if size > LARGE_TABLE {
+            table.header.guard.set(SHADE_VALUES);
+            self.collector.unfinished.push((table, 0));
+            return count + 3;
+        }
+        self.shade_slots(table.array());
+        self.shade_entries(entries);
+        size + count + 3
+    }
+
+    /// Scans the same stretch of the array part and of the hash part.
+    fn scan_piece(&mut self, table: Gc<Table>, from: usize) -> usize {
+        fn piece<T>(all: &[T], from: usize) -> &[T] {
+            &all[from.min(all.len())..(from + PIECE).min(all.len())]
+        }
+        let hash = table.hash.get();
+        let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
+        if table.array().len().max(entries.len()) > from + PIECE {
+            self.collector.unfinished.push((table, from + PIECE));
+        }
+        let (items, entries) = (piece(table.array(), from), piece(entries, from));
+        self.shade_slots(items);
+        self.shade_entries(entries);
+        items.len() + entries.len() * 2
+    }
+
+    #[inline]
+    fn shade_entries(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            if entry.value().is_nil() {
+                self.scan_removed(entry);
+            } else {
+                self.shade(entry.key());
+                self.shade(entry.value().get());
+            }
+        }
+    }
+
+    /// A removed key must not be kept alive. A short string is, so that it has its old place if it comes back, whether or
+    /// not a collection ran meanwhile.
+    pub(super) fn scan_removed(&mut self, entry: &Entry) {
+        let key = entry.key();
+        if key.as_string().is_some_and(|key| key.is_short()) {
+            self.shade(key);
+        } else if key.is_collectable() {
+            entry.kill_key();
+        }
+    }
+
+    #[inline]
+    fn scan_closure(&mut self, closure: Gc<Closure>) {
+        self.shade(closure.proto.get().into());
+        let cells = closure.cells.get() as usize;
+        if cells != closure.address() + size_of::<Closure>() {
+            self.heap.mark(cells);
+        }
+        for cell in closure.cells() {
+            self.shade(cell.get().into());
+        }
+    }
+
+    #[inline(never)]
+    fn scan_foreign(&mut self, values: &[Slot], data: Option<&dyn Foreign>) {
+        self.shade_slots(values);
+        if let Some(data) = data {
+            data.trace(&mut |value| self.shade(value));
+        }
+    }
+
+    #[inline(never)]
+    fn scan_proto(&mut self, proto: Gc<Proto>) -> usize {
+        let Some(linked) = proto.linked.get() else { return 8 };
+        linked.constants.iter().for_each(|&constant| self.shade(constant));
+        linked.children.iter().for_each(|&child| self.shade(child.into()));
+        8 + linked.constants.len()
+    }
+
+    /// Marks the shapes in the inline caches of the prototypes that survive.
+    pub(super) fn mark_cached_shapes(&mut self) {
+        for proto in self.protos.iter().flatten().filter(|proto| self.heap.is_marked(proto.address())) {
+            for op in proto.ops() {
+                if matches!(op.opcode, Opcode::GetField | Opcode::SetField | Opcode::InitField | Opcode::Method)
+                    && op.x.get() != ShapeId::NEVER.0
+                {
+                    self.shapes.mark(ShapeId(op.x.get()));
+                    if matches!(op.opcode, Opcode::SetField | Opcode::InitField) {
+                        self.shapes.mark(op.next_shape());
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn scan_thread(&mut self, thread: Gc<Thread>) -> usize {
+        self.heap.mark(thread.stack.get() as usize);
+        self.shade(thread.closing.get().into());
+        self.shade(thread.error.get());
+        let mut is_waiting = false;
+        for frame in thread.top_frame().downwards() {
+            self.shade_slots(frame.varargs());
+            match frame.point() {
+                Point::Native(count) => {
+                    self.shade(frame.function());
+                    self.shade_slots(frame.slots(0, count));
+                }
+                Point::Interpreted(_) => self.scan_interpreted(frame, is_waiting),
+                Point::Compiled(site) => self.scan_compiled(frame, site),
+            }
+            is_waiting = !frame.has(Frame::BOUNDARY);
+        }
+        8 + thread.frame.get() as usize / size_of::<Slot>()
+    }
+
+    fn scan_interpreted(&mut self, frame: Frame, is_waiting: bool) {
+        let proto = frame.proto();
+        self.shade(frame.function());
+        self.shade(proto.into());
+        for register in proto.live_registers(proto.pc_of(frame.op()), is_waiting) {
+            let value = frame.slot(register.into()).get();
+            debug_assert!(Tag::ALL.contains(&value.tag()));
+            self.shade(value);
+        }
+    }
+}

@@ -1,0 +1,204 @@
+//! When to collect, and how much at a time.
+
+use crate::Context;
+use crate::heap::OutOfMemory;
+use crate::object::Pending;
+
+/// What is allocated between minor collections: small enough to stay in the processor's caches.
+const NURSERY: usize = 2 << 20;
+/// The nursery of a small heap, so that a small program stays small.
+const MIN_NURSERY: usize = 256 << 10;
+/// What is allocated between two increments of a major collection.
+const STEP: usize = 128 << 10;
+/// The slots that an increment scans: sixteen times what was allocated, so that the heap grows little meanwhile.
+const STEP_WORK: usize = STEP;
+/// The slots that the smallest step scans.
+const MIN_STEP_WORK: usize = 512;
+/// How often the remembered objects are scanned again before the final pause takes what is left.
+const MAX_ROUNDS: u32 = 3;
+/// How far small allocations may pass the memory limit before a poll sees it.
+const LIMIT_SLACK: usize = 64 << 10;
+
+/// Which collections run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GcMode {
+    /// Minor collections, and now and then a major one.
+    Generational,
+    /// Only major collections.
+    Incremental,
+}
+
+/// What `collectgarbage` can change. The percentages mean what they do in Lua's manual.
+#[derive(Clone, Copy, Debug)]
+pub struct GcSettings {
+    pub mode: GcMode,
+    pub is_running: bool,
+    pub pause: u32,
+    pub step_multiplier: u32,
+    pub major_multiplier: u32,
+    /// Collects at every poll and poisons what it frees, to bring out faults in the runtime.
+    pub stress: bool,
+}
+
+impl Default for GcSettings {
+    fn default() -> Self {
+        let mode = GcMode::Generational;
+        Self { mode, is_running: true, pause: 200, step_multiplier: 100, major_multiplier: 100, stress: false }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Pace {
+    pub(super) rounds: u32,
+    /// The size of the heap after the last major collection, and after the last of either kind.
+    live_after_major: usize,
+    live: usize,
+    /// What has been allocated since the last major collection, as of the last minor one.
+    allocated: usize,
+    nursery: usize,
+}
+
+impl Context {
+    pub fn gc_settings(&self) -> GcSettings {
+        self.collector.settings
+    }
+
+    pub fn set_gc_settings(&mut self, settings: GcSettings) {
+        self.collector.settings = settings;
+        self.renew_budget();
+    }
+
+    /// Sets the most bytes that scripts may hold.
+    pub fn set_memory_limit(&mut self, limit: usize) {
+        self.heap.limit = limit;
+        self.renew_budget();
+    }
+
+    pub(super) fn pace_after(&mut self, major: bool) {
+        let (size, pace) = (self.heap.size(), &mut self.collector.pace);
+        pace.live = size;
+        pace.allocated += pace.nursery;
+        if major {
+            (pace.live_after_major, pace.allocated) = (size, 0);
+        } else {
+            pace.nursery = (pace.nursery * 2).min(NURSERY);
+        }
+        self.renew_budget();
+    }
+
+    /// Sets how much may be allocated before the collector next runs.
+    pub(crate) fn renew_budget(&mut self) {
+        let (settings, size) = (self.collector.settings, self.heap.size());
+        let pace = &mut self.collector.pace;
+        pace.nursery = pace.nursery.max(MIN_NURSERY);
+        let budget = if !settings.is_running {
+            isize::MAX as usize
+        } else if self.heap.is_marking() {
+            STEP
+        } else if settings.mode == GcMode::Incremental {
+            percent(pace.live_after_major, settings.pause).saturating_sub(size).max(MIN_NURSERY / 4)
+        } else {
+            // Every minor collection scans the whole stack and all roots.
+            let roots = self.frame.base() as usize - self.stack_base as usize + size_of_val(&*self.roots.values);
+            pace.nursery.max(roots * 4)
+        };
+        let room = self.heap.limit.saturating_sub(size).saturating_add(LIMIT_SLACK);
+        self.heap.budget = if settings.stress { -1 } else { budget.min(room).min(isize::MAX as usize) as isize };
+        self.check_budget();
+    }
+
+    /// Does what the budget calls for. Fails if the heap is over its limit even after a full collection.
+    pub(crate) fn collect_if_due(&mut self) -> Result<(), OutOfMemory> {
+        if self.heap.budget >= 0 {
+            return Ok(());
+        }
+        if self.collector.settings.is_running && !self.is_finalizing() {
+            self.collect_some();
+        }
+        if !self.heap.has_room(0) {
+            self.collect_fully();
+        }
+        self.renew_budget();
+        if self.heap.has_room(0) { Ok(()) } else { Err(OutOfMemory) }
+    }
+
+    /// Runs a minor collection or an increment of a major one.
+    fn collect_some(&mut self) {
+        let settings = self.collector.settings;
+        let overdraft = self.heap.budget.min(0).unsigned_abs();
+        if !self.heap.is_marking() && settings.mode == GcMode::Generational && !self.is_major_due(overdraft) {
+            self.finish_collection();
+            self.heap.sweep(2048);
+        } else if settings.stress {
+            self.collect_with(MIN_STEP_WORK);
+        } else {
+            self.collect_with(percent(STEP_WORK + overdraft, settings.step_multiplier.max(25)));
+        }
+    }
+
+    /// Does this much work of a major collection, starting one if need be. Says whether it ended.
+    fn collect_with(&mut self, work: usize) -> bool {
+        if !self.heap.is_marking() {
+            self.begin_major();
+            self.shade_roots();
+        }
+        self.save_thread();
+        while self.drain(work) {
+            self.collector.pace.rounds += 1;
+            if self.collector.pace.rounds > MAX_ROUNDS || self.collector.remembered.len() < 1024 {
+                self.finish_collection();
+                return true;
+            }
+            self.take_remembered();
+        }
+        self.renew_budget();
+        false
+    }
+
+    fn is_major_due(&self, overdraft: usize) -> bool {
+        let (pace, settings) = (&self.collector.pace, self.collector.settings);
+        if settings.stress {
+            return self.collector.count % 8 == 7;
+        }
+        let base = pace.live_after_major;
+        pace.live + overdraft > base + percent(base, settings.major_multiplier).max(NURSERY)
+            // Old garbage must go in the end, even if nothing new grows old.
+            || pace.allocated > base.saturating_mul(32).saturating_add(8 * NURSERY)
+    }
+
+    /// Collects as if `bytes` had been allocated, or by one step for 0. Says whether a collection ended.
+    pub fn collect_step(&mut self, bytes: usize) -> bool {
+        if self.collector.settings.mode == GcMode::Generational {
+            self.finish_collection();
+            return true;
+        }
+        self.collect_with(MIN_STEP_WORK + bytes)
+    }
+
+    /// Makes sure that `bytes` more can be allocated, before a buffer of a script's choosing is. It may collect.
+    #[inline]
+    pub fn reserve(&mut self, bytes: usize) -> Result<(), Pending> {
+        self.retry_after_collecting(|context| if context.heap.has_room(bytes) { Ok(()) } else { Err(OutOfMemory) })
+    }
+
+    /// Runs `attempt`, and if it finds no memory, once more after a full collection.
+    #[inline(always)]
+    pub fn retry_after_collecting<T>(
+        &mut self,
+        mut attempt: impl FnMut(&mut Self) -> Result<T, OutOfMemory>,
+    ) -> Result<T, Pending> {
+        let mut has_collected = false;
+        loop {
+            match attempt(self) {
+                Ok(value) => return Ok(value),
+                Err(OutOfMemory) if has_collected => return Err(self.out_of_memory()),
+                Err(OutOfMemory) => self.collect_fully(),
+            }
+            has_collected = true;
+        }
+    }
+}
+
+fn percent(amount: usize, percent: u32) -> usize {
+    (amount / 100).saturating_mul(percent as usize)
+}

@@ -1,0 +1,107 @@
+//! Weak tables and ephemerons.
+//!
+//! An ephemeron's value waits in a map under its key, and is shaded when the key is scanned. So a chain of any length is
+//! traced in one pass.
+
+use crate::Context;
+use crate::heap::{Gc, Header};
+use crate::object::{Event, Slot, Table, Tag, Value};
+
+#[derive(Clone, Copy)]
+pub(super) struct Mode {
+    keys: bool,
+    values: bool,
+}
+
+impl Context {
+    #[inline(always)]
+    pub(super) fn weak_mode(&mut self, table: Gc<Table>, metatable: Gc<Table>) -> Option<Mode> {
+        if self.shapes.class_of(table.shape.get()).lacks(Event::Mode) {
+            return None;
+        }
+        let mode = self.get_short(metatable, self.event_name(Event::Mode)).as_string()?;
+        let mode = Mode { keys: mode.bytes().contains(&b'k'), values: mode.bytes().contains(&b'v') };
+        (mode.keys || mode.values).then_some(mode)
+    }
+
+    /// Strings are values, not objects, so they are never cleared.
+    fn shade_unless_weak(&mut self, value: Value, is_weak: bool) {
+        if !is_weak || value.tag() == Tag::String {
+            self.shade(value);
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn scan_weak(&mut self, table: Gc<Table>, mode: Mode, fields: &[Slot]) {
+        self.collector.weak.push((table, mode));
+        for slot in fields.iter().chain(table.array()) {
+            self.shade_unless_weak(slot.get(), mode.values);
+        }
+        let Some(hash) = table.hash.get() else { return };
+        for entry in hash.entries() {
+            let (key, value) = (entry.key(), entry.value().get());
+            if value.is_nil() {
+                self.scan_removed(entry);
+                continue;
+            }
+            self.shade_unless_weak(key, mode.keys);
+            match key.header().filter(|_| !self.is_marked(key)) {
+                None => self.shade_unless_weak(value, mode.values),
+                Some(header) if (!mode.values || value.tag() == Tag::String) && !self.is_marked(value) => {
+                    header.set(Header::AWAITED);
+                    self.collector.awaiting.entry(header.address()).or_default().push(value);
+                }
+                Some(_) => {}
+            }
+        }
+    }
+
+    #[cold]
+    pub(super) fn release_awaiting(&mut self, key: Value) {
+        let Some(header) = key.header() else { return };
+        header.clear(Header::AWAITED);
+        for value in self.collector.awaiting.remove(&header.address()).unwrap_or_default() {
+            self.shade(value);
+        }
+    }
+
+    fn clear_if_dead(&mut self, slot: &Slot) {
+        if !self.is_marked(slot.get()) {
+            slot.set(Value::NIL);
+            self.collector.cleared_weak_entry = true;
+        }
+    }
+
+    /// Clears the dead values of the weak tables that have been scanned, from the `first` on.
+    pub(super) fn clear_weak_values(&mut self, first: usize) {
+        for index in first..self.collector.weak.len() {
+            let (table, mode) = self.collector.weak[index];
+            if !mode.values {
+                continue;
+            }
+            for field in 0..self.shapes.get(table.shape.get()).fields {
+                // SAFETY: the shape has this field.
+                self.clear_if_dead(unsafe { table.field(field.into()) });
+            }
+            table.array().iter().for_each(|slot| self.clear_if_dead(slot));
+            if let Some(hash) = table.hash.get() {
+                hash.entries().iter().for_each(|entry| self.clear_if_dead(entry.value()));
+            }
+        }
+    }
+
+    /// Removes the entries whose keys are dead. It is the last that a collection does with weak tables.
+    pub(super) fn clear_weak_keys(&mut self) {
+        while let Some((table, _)) = self.collector.weak.pop() {
+            let Some(hash) = table.hash.get() else { continue };
+            for entry in hash.entries().iter().filter(|entry| entry.key().is_collectable()) {
+                if !self.is_marked(entry.key()) {
+                    entry.value().set(Value::NIL);
+                    entry.kill_key();
+                    self.collector.cleared_weak_entry = true;
+                }
+            }
+        }
+        self.collector.awaiting = Default::default();
+    }
+}

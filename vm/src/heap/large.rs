@@ -1,0 +1,124 @@
+//! Cells too large for a block. Each is a system allocation that starts with a [`Prefix`].
+
+use std::alloc::{self, Layout};
+use std::cell::Cell;
+use std::ptr::NonNull;
+
+use super::OutOfMemory;
+
+/// Puts a cell 8 past a multiple of 16.
+const PREFIX_SIZE: usize = 24;
+
+#[repr(C)]
+struct Prefix {
+    size: usize,
+    /// The cell's place in [`LargeSpace::cells`].
+    index: Cell<usize>,
+    marks: [Cell<bool>; 2],
+}
+
+#[inline(always)]
+pub(super) fn is_large(cell: usize) -> bool {
+    cell & 8 != 0
+}
+
+fn prefix<'a>(cell: usize) -> &'a Prefix {
+    // SAFETY: callers pass the address of a live large cell, which its prefix precedes.
+    unsafe { &*((cell - PREFIX_SIZE) as *const Prefix) }
+}
+
+fn layout(size: usize) -> Result<Layout, OutOfMemory> {
+    Layout::from_size_align(size.checked_add(PREFIX_SIZE).ok_or(OutOfMemory)?, 16).map_err(|_| OutOfMemory)
+}
+
+pub(super) fn size_of_cell(cell: usize) -> usize {
+    prefix(cell).size
+}
+
+pub(super) fn is_marked(cell: usize, side: usize) -> bool {
+    prefix(cell).marks[side].get()
+}
+
+/// Marks a cell. Gives its size, or 0 if it was marked before.
+pub(super) fn mark(cell: usize, side: usize) -> usize {
+    let prefix = prefix(cell);
+    if prefix.marks[side].replace(true) { 0 } else { prefix.size }
+}
+
+fn free(cell: usize) {
+    let layout = layout(size_of_cell(cell)).expect("the cell was allocated with this layout");
+    // SAFETY: the cell is dead, and its allocation starts at its prefix.
+    unsafe { alloc::dealloc((cell - PREFIX_SIZE) as *mut u8, layout) };
+}
+
+#[derive(Default)]
+pub(super) struct LargeSpace {
+    /// Every large cell, oldest first, with 0 for one that was released early.
+    cells: Vec<usize>,
+    /// How many of them have survived a collection.
+    old: usize,
+}
+
+impl LargeSpace {
+    pub(super) fn allocate(&mut self, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        // SAFETY: the layout is not empty, and has room for the prefix.
+        let cell = unsafe {
+            let start = NonNull::new(alloc::alloc(layout(size)?)).ok_or(OutOfMemory)?;
+            start.cast().write(Prefix { size, index: Cell::new(self.cells.len()), marks: Default::default() });
+            start.add(PREFIX_SIZE)
+        };
+        self.cells.push(cell.as_ptr() as usize);
+        Ok(cell)
+    }
+
+    pub(super) fn resize(&mut self, cell: NonNull<u8>, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        let old = layout(size_of_cell(cell.as_ptr() as usize))?;
+        // SAFETY: the allocation starts at the prefix and has the layout `old`. The new size makes a valid layout.
+        let cell = unsafe {
+            let start = alloc::realloc(cell.as_ptr().sub(PREFIX_SIZE), old, layout(size)?.size());
+            let start = NonNull::new(start).ok_or(OutOfMemory)?;
+            start.cast::<Prefix>().as_mut().size = size;
+            start.add(PREFIX_SIZE)
+        };
+        let address = cell.as_ptr() as usize;
+        self.cells[prefix(address).index.get()] = address;
+        Ok(cell)
+    }
+
+    pub(super) fn release(&mut self, cell: usize) {
+        self.cells[prefix(cell).index.get()] = 0;
+        free(cell);
+    }
+
+    /// Frees the cells that are unmarked on `side`: all of them, or only the young.
+    pub(super) fn sweep(&mut self, side: usize, all: bool, poison: bool) {
+        let first = if all { 0 } else { self.old };
+        let mut kept = first;
+        for index in first..self.cells.len() {
+            let cell = self.cells[index];
+            if cell == 0 {
+                continue;
+            }
+            if is_marked(cell, side) {
+                prefix(cell).marks[1 - side].set(false);
+                prefix(cell).index.set(kept);
+                self.cells[kept] = cell;
+                kept += 1;
+            } else {
+                if poison {
+                    // SAFETY: the cell is dead, and this is its size.
+                    unsafe { (cell as *mut u8).write_bytes(0xDB, size_of_cell(cell)) };
+                }
+                free(cell);
+            }
+        }
+        self.cells.truncate(kept);
+        self.old = kept;
+    }
+}
+
+impl Drop for LargeSpace {
+    fn drop(&mut self) {
+        self.cells.iter().copied().filter(|&cell| cell != 0).for_each(free);
+    }
+}

@@ -1,0 +1,275 @@
+//! Memory for script objects. The heap knows sizes and mark bits, and nothing of what objects hold.
+//!
+//! A small cell lies in a block of one size class, at a multiple of 16. A large one comes from the system allocator and
+//! lies at 8 past a multiple of 16, so an address alone says where its mark is. Nothing moves, and nothing here collects:
+//! allocation only counts down [`Heap::budget`].
+//!
+//! Every cell has two marks. The allocator reads one side and the marker writes one side. They are the same side except
+//! while a major collection is marking, so that allocation can go on meanwhile.
+
+mod block;
+mod large;
+mod pointer;
+mod pool;
+
+use std::ptr::NonNull;
+
+use block::Block;
+pub use block::{MAX_SMALL, SIZE_CLASSES, cell_size, size_class};
+use large::LargeSpace;
+pub use pointer::{Gc, Header};
+use pool::Pool;
+
+/// An allocation would pass the memory limit, or the system refused it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OutOfMemory;
+
+/// Free cells side by side. Allocation, in jitted code too, moves `cursor` towards `limit`.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Run {
+    pub cursor: usize,
+    pub limit: usize,
+}
+
+/// The blocks of one size class.
+#[derive(Default)]
+struct Blocks {
+    /// Where to look for the next run.
+    current: Option<(Block, usize)>,
+    available: Vec<Block>,
+    /// Allocated from since the last collection.
+    used: Vec<Block>,
+    full: Vec<Block>,
+}
+
+/// The allocator of one runtime.
+#[repr(C)]
+pub struct Heap {
+    pub runs: [Run; SIZE_CLASSES],
+    /// The bytes that may be allocated before the collector wants to run.
+    pub budget: isize,
+    /// The most bytes that scripts may hold.
+    pub limit: usize,
+    mark_side: usize,
+    allocation_side: usize,
+    /// The bytes marked on the marker's side.
+    marked: usize,
+    /// The bytes that the last collection kept, plus all allocated since.
+    held: usize,
+    /// The bytes that objects own outside the heap.
+    external: usize,
+    classes: [Blocks; SIZE_CLASSES],
+    /// Blocks that nobody has looked at since the last major collection.
+    unswept: Vec<Block>,
+    pool: Pool,
+    large: LargeSpace,
+}
+
+impl Heap {
+    pub(crate) fn new() -> Self {
+        Self {
+            runs: [Run::default(); SIZE_CLASSES],
+            budget: 0,
+            limit: usize::MAX,
+            mark_side: 0,
+            allocation_side: 0,
+            marked: 0,
+            held: 0,
+            external: 0,
+            classes: Default::default(),
+            unswept: Vec::new(),
+            pool: Pool::default(),
+            large: LargeSpace::default(),
+        }
+    }
+
+    /// The bytes in use, garbage included.
+    pub fn size(&self) -> usize {
+        self.held + self.external - self.runs.iter().map(|run| run.limit - run.cursor).sum::<usize>()
+    }
+
+    /// Whether `bytes` more would stay within the limit.
+    #[inline]
+    pub fn has_room(&self, bytes: usize) -> bool {
+        (self.held + self.external).saturating_add(bytes) <= self.limit
+    }
+
+    /// Counts memory that an object owns outside the heap.
+    pub fn charge(&mut self, bytes: usize) {
+        self.external += bytes;
+        self.budget = self.budget.saturating_sub_unsigned(bytes);
+    }
+
+    /// Undoes [`Heap::charge`].
+    pub fn refund(&mut self, bytes: usize) {
+        self.external -= bytes;
+    }
+
+    /// Takes a cell from the current run of its class, if there is one.
+    #[inline(always)]
+    pub(crate) fn bump(&mut self, class: usize) -> Option<NonNull<u8>> {
+        let run = &mut self.runs[class];
+        let address = run.cursor;
+        if address == run.limit {
+            return None;
+        }
+        run.cursor = address + cell_size(class);
+        // SAFETY: a run that is not empty lies in a block.
+        Some(unsafe { NonNull::new_unchecked(address as *mut u8) })
+    }
+
+    /// Finds a new run for `class` and takes a cell from it.
+    pub(crate) fn refill(&mut self, class: usize) -> NonNull<u8> {
+        loop {
+            if let Some((block, from)) = self.classes[class].current
+                && let Some(run) = block.free_run(from, self.allocation_side)
+            {
+                self.classes[class].current = Some((block, run.limit));
+                self.runs[class] = run;
+                self.held += run.limit - run.cursor;
+                self.budget -= (run.limit - run.cursor) as isize;
+                return self.bump(class).expect("a free run holds a cell");
+            }
+            let block = self.next_block(class);
+            self.classes[class].used.push(block);
+            self.classes[class].current = Some((block, block.first_cell()));
+        }
+    }
+
+    fn next_block(&mut self, class: usize) -> Block {
+        // Sweeping is bounded, or one allocation could walk a whole heap of full blocks.
+        for _ in 0..64 {
+            if let Some(block) = self.classes[class].available.pop() {
+                return block;
+            }
+            if self.pool.has_block() || self.sweep(1) {
+                break;
+            }
+        }
+        self.classes[class].available.pop().unwrap_or_else(|| self.pool.take(class))
+    }
+
+    /// Allocates more than [`MAX_SMALL`] bytes, without asking the limit.
+    pub(crate) fn allocate_large(&mut self, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        let cell = self.large.allocate(size)?;
+        self.held += size;
+        self.budget = self.budget.saturating_sub_unsigned(size);
+        Ok(cell)
+    }
+
+    /// Resizes a large cell that has one owner, who must forget the old address.
+    pub(crate) fn resize_large(&mut self, cell: NonNull<u8>, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        let old = large::size_of_cell(cell.as_ptr() as usize);
+        let cell = self.large.resize(cell, size)?;
+        self.held = self.held + size - old;
+        if self.is_marked(cell.as_ptr() as usize) {
+            self.marked = self.marked + size - old;
+        }
+        self.budget = self.budget.saturating_sub_unsigned(size.saturating_sub(old));
+        Ok(cell)
+    }
+
+    /// Frees a cell that has one owner, at once if it is large.
+    pub(crate) fn release(&mut self, address: usize) {
+        if large::is_large(address) {
+            let size = large::size_of_cell(address);
+            self.held -= size;
+            if self.is_marked(address) {
+                self.marked -= size;
+            }
+            self.large.release(address);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_marked(&self, address: usize) -> bool {
+        if large::is_large(address) {
+            large::is_marked(address, self.mark_side)
+        } else {
+            Block::containing(address).is_marked(address, self.mark_side)
+        }
+    }
+
+    /// Marks a cell, and says whether it was unmarked.
+    #[inline(always)]
+    pub(crate) fn mark(&mut self, address: usize) -> bool {
+        let size = if large::is_large(address) {
+            large::mark(address, self.mark_side)
+        } else {
+            Block::containing(address).mark(address, self.mark_side)
+        };
+        self.marked += size;
+        size != 0
+    }
+
+    /// Whether a major collection is under way.
+    #[inline]
+    pub(crate) fn is_marking(&self) -> bool {
+        self.mark_side != self.allocation_side
+    }
+
+    /// Sorts up to `count` blocks left by the last major collection, and says whether none remain.
+    pub(crate) fn sweep(&mut self, count: usize) -> bool {
+        for _ in 0..count {
+            let Some(block) = self.unswept.pop() else { break };
+            block.clear_marks(1 - self.allocation_side);
+            self.sort(block);
+        }
+        self.unswept.is_empty()
+    }
+
+    fn sort(&mut self, block: Block) {
+        let (live, capacity) = block.occupancy(self.allocation_side);
+        let blocks = &mut self.classes[block.class()];
+        if live == 0 {
+            self.pool.give(block);
+        } else if (capacity - live) * 8 < capacity {
+            blocks.full.push(block);
+        } else {
+            blocks.available.push(block);
+        }
+    }
+
+    /// Makes every cell unmarked, for the marker alone.
+    pub(crate) fn begin_major(&mut self) {
+        self.sweep(usize::MAX);
+        self.pool.trim(self.held);
+        self.mark_side = 1 - self.allocation_side;
+        self.marked = 0;
+    }
+
+    /// Frees what is unmarked.
+    pub(crate) fn end_collection(&mut self, poison: bool) {
+        let major = self.is_marking();
+        self.allocation_side = self.mark_side;
+        self.runs = [Run::default(); SIZE_CLASSES];
+        self.held = self.marked;
+        self.large.sweep(self.mark_side, major, poison);
+        for class in 0..SIZE_CLASSES {
+            let blocks = &mut self.classes[class];
+            blocks.current = None;
+            let mut used = std::mem::take(&mut blocks.used);
+            if major {
+                used.append(&mut blocks.available);
+                used.append(&mut blocks.full);
+            }
+            if poison {
+                used.iter().for_each(|block| block.poison_unmarked(self.mark_side));
+            }
+            if major {
+                self.unswept.append(&mut used);
+            }
+            while let Some(block) = used.pop() {
+                self.sort(block);
+            }
+            self.classes[class].used = used;
+        }
+    }
+
+    /// Sweeps everything, and hands spare memory back to the system.
+    pub(crate) fn trim(&mut self) {
+        self.sweep(usize::MAX);
+        self.pool.trim(self.held);
+    }
+}

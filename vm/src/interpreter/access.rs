@@ -1,0 +1,253 @@
+//! The slow paths of table accesses. They fill inline caches and record feedback, and compiled code calls them too.
+
+use crate::Context;
+use crate::bytecode::Opcode;
+use crate::heap::{Gc, Header};
+use crate::object::{Event, Kind, LuaStr, Op, Pending, ShapeId, Slot, Table, Tag, Value, path};
+use crate::runtime::find_in;
+
+/// How many tables of one constructor are looked at to learn its sizes, and the most fields and items that it learns.
+const LESSONS: u16 = 12;
+const MAX_LEARNED_FIELDS: u8 = 32;
+const MAX_LEARNED_ITEMS: usize = 12;
+/// How many `__index` tables a lookup follows by class before it asks the metatables.
+const MAX_QUICK_CHAIN: usize = 8;
+
+impl Context {
+    /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
+    #[inline(always)]
+    pub fn inherited(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
+        let mut steps = MAX_QUICK_CHAIN;
+        while steps > 0 {
+            let lookup = self.shapes.lookup(table.shape.get(), key);
+            match find_in(table, key, lookup) {
+                Some(slot) if !slot.is_nil() => return Some(slot.get()),
+                _ if lookup.is_final => return Some(Value::NIL),
+                _ => (table, steps) = (lookup.parent?, steps - 1),
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
+    pub(super) fn find_method<const PROFILE: bool>(&mut self, op: &Op, object: Value) -> Option<Value> {
+        let table = object.as_table()?;
+        if PROFILE {
+            op.targets.record(table.shape.get().0);
+        }
+        self.inherited(table, op.key())
+    }
+
+    /// `object.key` for a load of a named field.
+    #[inline(never)]
+    pub fn get_field(&mut self, op: &Op, object: Value) -> Result<Value, Pending> {
+        let key = op.key();
+        let holder = match object.kind() {
+            Kind::Table(table) => {
+                let shape = table.shape.get();
+                op.targets.record(shape.0);
+                let lookup = self.shapes.lookup(shape, key);
+                if let index @ 0.. = lookup.field
+                    && op.opcode == Opcode::GetField
+                {
+                    op.x.set(shape.0);
+                    op.aux.set(index as u16 * size_of::<Slot>() as u16);
+                }
+                match find_in(table, key, lookup) {
+                    Some(slot) if !slot.is_nil() => return Ok(slot.get()),
+                    Some(_) => op.take_path(path::IRREGULAR),
+                    None if lookup.field == crate::object::Lookup::IN_HASH => op.take_path(path::IRREGULAR),
+                    None => {}
+                }
+                if lookup.is_final {
+                    return Ok(Value::NIL);
+                }
+                lookup.parent
+            }
+            Kind::String(_) => {
+                op.take_path(path::STRING);
+                self.metamethod(object, Event::Index).as_table()
+            }
+            _ => {
+                op.take_path(path::OTHER);
+                None
+            }
+        };
+        if let Some(value) = holder.and_then(|holder| self.inherited(holder, key)) {
+            return Ok(value);
+        }
+        self.index(object, key.into())
+    }
+
+    /// Whether a cached store may add its field.
+    #[inline(always)]
+    pub(super) fn may_add_field(&self, op: &Op, table: Gc<Table>, value: Value) -> bool {
+        op.opcode == Opcode::InitField
+            || !value.is_nil()
+                && (table.metatable.get().is_none() || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex))
+    }
+
+    /// `object.key = value` for a store to a named field. It may invalidate compiled code.
+    #[inline(never)]
+    pub fn set_field(&mut self, op: &Op, object: Value, value: Value) -> Result<(), Pending> {
+        let key = op.key();
+        let Some(table) = object.as_table() else {
+            op.take_path(path::OTHER);
+            return self.assign_key(object, key.into(), value, true);
+        };
+        self.refresh_shape(table);
+        let shape = table.shape.get();
+        op.targets.record(shape.0);
+        let slot = self.find_field(table, key);
+        let is_absent = slot.is_none_or(Slot::is_nil);
+        if is_absent && (slot.is_some() || value.is_nil() || self.shapes.get(shape).is_dictionary) {
+            op.take_path(path::IRREGULAR);
+        }
+        if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
+            op.take_path(path::HASH);
+        }
+        if op.opcode == Opcode::InitField {
+            self.retry_after_collecting(|context| context.init_field(table, key, value))?;
+        } else if is_absent && !self.shapes.class_of(shape).lacks(Event::NewIndex) {
+            op.take_path(path::META);
+            return self.assign_key(object, key.into(), value, true);
+        } else {
+            self.retry_after_collecting(|context| context.try_set_short(table, key, value, true))?;
+        }
+        let next = table.shape.get();
+        if op.opcode != Opcode::SetGlobal
+            && let index @ 0.. = self.shapes.lookup(next, key).field
+        {
+            op.x.set(shape.0);
+            op.aux.set(index as u16 * size_of::<Slot>() as u16);
+            op.set_next_shape(if next == shape { ShapeId::EMPTY } else { next });
+        }
+        Ok(())
+    }
+
+    /// `object[key]` for a load with a computed key.
+    #[inline(never)]
+    pub fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
+        let Some(table) = object.as_table() else {
+            op.take_path(path::OTHER);
+            return self.index(object, key);
+        };
+        op.take_path(path_of(table, key));
+        let value = self.get(table, key);
+        if !value.is_nil() || table.metatable.get().is_none() {
+            return Ok(value);
+        }
+        op.take_path(path::IRREGULAR);
+        if self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+            return Ok(value);
+        }
+        op.take_path(path::META);
+        self.index(object, key)
+    }
+
+    /// `object[key] = value` for a store with a computed key. It may invalidate compiled code.
+    #[inline(never)]
+    pub fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
+        let Some(table) = object.as_table() else {
+            op.take_path(path::OTHER);
+            return self.assign(object, key, value);
+        };
+        let is_append = key.as_integer() == Some(i64::from(table.length.get()) + 1);
+        op.take_path(match path_of(table, key) {
+            _ if is_append => path::PAST_END,
+            path::PAST_END => path::HASH,
+            path => path,
+        });
+        if table.metatable.get().is_some() && self.get(table, key).is_nil() {
+            op.take_path(path::IRREGULAR);
+            if !self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {
+                op.take_path(path::META);
+                return self.assign(object, key, value);
+            }
+        }
+        if is_append && !value.is_nil() && table.try_append(value) {
+            self.barrier(object, value);
+            return Ok(());
+        }
+        if key.is_nil() || key.as_float().is_some_and(f64::is_nan) {
+            op.take_path(path::META);
+            self.check_key(key)?;
+        }
+        self.retry_after_collecting(|context| context.try_set(table, key, value))
+    }
+
+    /// `#value` for the instruction `op`.
+    #[inline(never)]
+    pub(super) fn length_at(&mut self, op: &Op, value: Value) -> Result<Value, Pending> {
+        if value.tag() != Tag::String {
+            op.take_path(if self.metamethod(value, Event::Len).is_nil() { path::IRREGULAR } else { path::META });
+        }
+        self.length(value)
+    }
+
+    /// `left == right` for the instruction `op`, where they are two different tables or userdata.
+    #[inline]
+    pub(super) fn equals_at(&mut self, op: &Op, left: Value, right: Value) -> Result<bool, Pending> {
+        let mut may_have = |value: Value| match value.as_table() {
+            Some(table) if self.shapes.class_of(table.shape.get()).lacks(Event::Eq) => false,
+            _ => !self.metamethod(value, Event::Eq).is_nil(),
+        };
+        if !may_have(left) && !may_have(right) {
+            return Ok(false);
+        }
+        op.take_path(path::META);
+        self.equals(left, right)
+    }
+
+    /// A table for the constructor `op`, with room for what its first tables came to hold.
+    #[inline(always)]
+    pub(super) fn new_table_at(&mut self, op: &Op) -> Gc<Table> {
+        if op.c.get() < LESSONS {
+            return self.new_table_while_learning(op);
+        }
+        let [fields, items] = op.aux.get().to_le_bytes();
+        self.new_table(fields.into(), items.into())
+    }
+
+    #[inline(never)]
+    fn new_table_while_learning(&mut self, op: &Op) -> Gc<Table> {
+        let (fields, items) = self.learned_sizes(op);
+        let table = self.new_table(fields, items);
+        op.c.set(op.c.get() + 1);
+        op.k.set(if op.c.get() < LESSONS { table.address() as u64 } else { 0 });
+        op.x.set(self.collector.count);
+        table
+    }
+
+    /// How many fields and items the tables of the constructor `op` should have room for.
+    pub fn learned_sizes(&self, op: &Op) -> (usize, usize) {
+        let [mut fields, mut items] = op.aux.get().to_le_bytes();
+        if op.k.get() != 0 && op.x.get() == self.collector.count {
+            // SAFETY: the instruction made this table, and nothing has been freed since.
+            let last = unsafe { Gc::<Table>::from_address(op.k.get() as usize) };
+            fields = fields.max(self.shapes.get(last.shape.get()).fields.min(MAX_LEARNED_FIELDS));
+            items = items.max(if last.array().len() <= MAX_LEARNED_ITEMS { last.array().len() as u8 } else { 0 });
+            op.aux.set(u16::from_le_bytes([fields, items]));
+        }
+        (fields.into(), items.into())
+    }
+
+    /// Stores the list items of a constructor. It does not collect.
+    #[inline]
+    pub fn init_list(&mut self, object: Value, after: usize, items: &[Slot]) -> Result<(), Pending> {
+        match object.as_table() {
+            Some(table) => self.set_list(table, after, items).map_err(|_| self.out_of_memory()),
+            None => Err(self.runtime_error("a table under construction was replaced")),
+        }
+    }
+}
+
+/// Which part of a table an access under `key` goes to.
+#[inline(always)]
+fn path_of(table: Gc<Table>, key: Value) -> u8 {
+    match key.as_integer() {
+        Some(key) if table.item(key).is_some() => path::ARRAY,
+        Some(_) if table.hash.get().is_none() => path::PAST_END,
+        _ => path::HASH,
+    }
+}

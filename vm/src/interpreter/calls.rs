@@ -1,0 +1,137 @@
+//! The slow paths of calls, returns and loops.
+
+use crate::Context;
+use crate::object::{Intrinsic, Op, Pending, Returned, Slot, Value, path};
+use crate::runtime::{Frame, Point, Signal};
+
+/// Where the interpreter's loop goes next.
+pub(super) enum Transfer {
+    /// To the instruction of the top frame.
+    Interpret,
+    /// Out, since a frame has returned to a caller that is not in this loop.
+    Leave(Returned),
+}
+
+impl Context {
+    /// Makes any call for the instruction that the top frame stands at.
+    #[inline(never)]
+    pub(super) fn call_at_instruction(&mut self, callee: Frame, count: usize) -> Result<Transfer, Pending> {
+        let (callee, count) =
+            if callee.function().is_function() { (callee, count) } else { self.resolve_callable(callee, count)? };
+        callee.link(self.frame, Frame::INLINE_RETURN);
+        if callee.function().as_closure().is_some() {
+            return self.start_closure(callee, count);
+        }
+        let returned = self.enter(callee, count)?;
+        self.continue_in_caller(returned, true)
+    }
+
+    /// Starts a linked frame of a closure: in this loop, unless it has compiled code.
+    #[inline(always)]
+    fn start_closure(&mut self, frame: Frame, count: usize) -> Result<Transfer, Pending> {
+        let proto = self.warm(frame.function().as_closure().expect("the callee is a closure"));
+        if proto.is_compiled.get() && !self.pending.is_stale {
+            return self.run_compiled(frame, proto.entry.get(), count);
+        }
+        self.frame = self.lay_out(frame, proto, count)?;
+        if self.wants_poll() || self.pending.is_stale {
+            self.stop_at_start()?;
+        }
+        Ok(Transfer::Interpret)
+    }
+
+    #[inline(always)]
+    fn run_compiled(&mut self, frame: Frame, entry: usize, count: usize) -> Result<Transfer, Pending> {
+        let is_inline = frame.has(Frame::INLINE_RETURN);
+        let returned = self.enter_code(frame, entry, count)?;
+        self.continue_in_caller(returned, is_inline)
+    }
+
+    #[inline(always)]
+    fn continue_in_caller(&mut self, returned: Returned, is_inline: bool) -> Result<Transfer, Pending> {
+        if !is_inline {
+            return Ok(Transfer::Leave(returned));
+        }
+        self.finish_call(returned)?;
+        Ok(Transfer::Interpret)
+    }
+
+    /// Makes any tail call. Only a closure takes over the frame.
+    #[inline(never)]
+    pub(super) fn tail_call(&mut self, callee: Frame, count: usize) -> Result<Transfer, Pending> {
+        let (callee, count) =
+            if callee.function().is_function() { (callee, count) } else { self.resolve_callable(callee, count)? };
+        if callee.function().as_closure().is_none() {
+            return self.call_at_instruction(callee, count);
+        }
+        let frame = self.frame.replace(self.frame.proto().parameters.into(), callee, count);
+        self.start_closure(frame, count)
+    }
+
+    #[inline(never)]
+    pub(super) fn close_and_return(&mut self, results: &[Slot]) -> Result<Transfer, Pending> {
+        let returned = self.close_from(self.position(self.frame.base()), results)?;
+        let is_inline = self.frame.has(Frame::INLINE_RETURN);
+        self.frame = self.frame.caller();
+        self.continue_in_caller(returned, is_inline)
+    }
+
+    /// Asks the JIT for the loop whose back edge `op` has just been taken, and runs the rest of the frame there if it can.
+    #[cold]
+    pub(super) fn enter_hot_loop(&mut self, op: &Op) -> Result<Transfer, Pending> {
+        self.frame.set_point(Point::Interpreted(op.target()));
+        op.aux.set(self.jit.loop_heat);
+        let pc = self.frame.proto().pc_of(op);
+        let entry = self.with_compiler(|compiler, context| compiler.enter_loop(context, pc)).flatten();
+        if self.pending.is_stale {
+            return Err(self.raise(Signal::Resync, Value::NIL));
+        }
+        match entry {
+            Some(entry) => self.run_compiled(self.frame, entry, 0),
+            None => Ok(Transfer::Interpret),
+        }
+    }
+
+    /// Prepares the registers of any numeric loop, and says whether it runs.
+    #[inline(never)]
+    pub(super) fn start_loop(&mut self, op: &Op) -> Result<bool, Pending> {
+        let slots = self.frame.above(op.a).slots(0, 3);
+        let prepared = self.prepare_loop(slots[0].get(), slots[1].get(), slots[2].get())?;
+        slots.iter().zip(prepared.into_iter().flatten()).for_each(|(slot, value)| slot.set(value));
+        Ok(prepared.is_some())
+    }
+
+    /// Prepares a generic loop. One over `next` from the start keeps a cursor where its closing value was.
+    #[inline(never)]
+    pub(super) fn start_generic_loop(&mut self, op: &Op) -> Result<(), Pending> {
+        let slots = self.frame.above(op.a).slots(0, 4);
+        let [iterator, state, control, closing] = [0, 1, 2, 3].map(|index| slots[index].get());
+        op.see(closing.tag());
+        op.record_callee(iterator);
+        if closing.is_truthy() {
+            self.mark_closing(self.frame.proto(), self.position(&slots[3]), closing)?;
+            // The list has the value, and an integer here would pass for a cursor.
+            if closing.as_integer().is_some() {
+                slots[3].set(Value::NIL);
+            }
+        } else if iterator.as_builtin().is_some_and(|builtin| builtin.intrinsic == Some(Intrinsic::Next)) {
+            if state.as_table().is_some() && control.is_nil() {
+                slots[3].set(0.into());
+            } else {
+                op.take_path(path::OTHER);
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    pub(super) fn call_iterator(&mut self, op: &Op) -> Result<Transfer, Pending> {
+        let slots = self.frame.above(op.a).slots(0, 8);
+        op.record_callee(slots[0].get());
+        op.take_path(path::META);
+        slots[4].set(slots[0].get());
+        slots[6].set(slots[1].get());
+        slots[7].set(slots[2].get());
+        self.call_at_instruction(Frame::for_callee(&slots[4]), 2)
+    }
+}

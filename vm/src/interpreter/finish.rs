@@ -1,0 +1,55 @@
+//! Ending an instruction whose call has returned, however long it was suspended.
+
+use crate::Context;
+use crate::bytecode::{OPEN, Opcode};
+use crate::object::{Op, Pending, Returned};
+use crate::runtime::Point;
+
+impl Context {
+    /// Ends the call, tail call or generic loop step that the top frame waits in.
+    #[inline]
+    pub(super) fn finish_call(&mut self, returned: Returned) -> Result<(), Pending> {
+        let op = self.frame.op();
+        let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
+        let base = self.frame.above(op.a);
+        if op.opcode != Opcode::ForIn {
+            op.record_results(returned, self.result_count);
+            self.land_results(returned, base.base(), if op.opcode == Opcode::Call { op.c.get() } else { OPEN })?;
+        } else if returned.0.is_nil() {
+            next = op.target();
+        } else {
+            self.land_results(returned, base.slot(4), op.c.get())?;
+            base.slot(2).set(returned.0);
+            op.see_loop_values(returned.0, if op.c.get() > 1 { base.slot(5).get() } else { returned.0 });
+        }
+        self.frame.set_point(Point::Interpreted(next));
+        Ok(())
+    }
+
+    /// Ends any instruction that the top frame waits in. Gives the frame's own results if that was its last.
+    pub(super) fn finish_instruction(&mut self, returned: Returned) -> Result<Option<Returned>, Pending> {
+        use Opcode::*;
+        let (frame, op) = (self.frame, self.frame.op());
+        let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
+        match op.opcode {
+            Call | TailCall | ForIn => return self.finish_call(returned).map(|()| None),
+            Return => {
+                self.frame = frame.caller();
+                return Ok(Some(returned));
+            }
+            Eq | Lt | Le | EqK | LtK | LeK | GtK | GeK if returned.0.is_truthy() == (op.c.get() != 0) => {
+                next = op.target()
+            }
+            Eq | Lt | Le | EqK | LtK | LeK | GtK | GeK => {}
+            SetGlobal | SetField | InitField | SetItem | SetIndex | InitList | SetCell | SetUpvalue => {}
+            MarkClose | ForInPrep | Close => {}
+            Method => {
+                frame.above(op.a).slot(2).set(frame.slot_at(op.b).get());
+                frame.slot_at(op.a).set(returned.0);
+            }
+            _ => frame.slot_at(op.a).set(returned.0),
+        }
+        frame.set_point(Point::Interpreted(next));
+        Ok(None)
+    }
+}

@@ -1,0 +1,619 @@
+//! The interpreter's loop: the fast path of each instruction.
+
+use super::calls::Transfer;
+use crate::Context;
+use crate::bytecode::{Capture, OPEN, Opcode};
+use crate::heap::{Gc, Header};
+use crate::number::{self, ArithOp, Number};
+use crate::object::{
+    Closure, Intrinsic, LuaCell, Op, Pending, Proto, Returned, ShapeId, Slot, Table, Tag, Value, path,
+};
+use crate::runtime::{Cursor, Frame, Point, Signal};
+
+const SLOT: u16 = size_of::<Slot>() as u16;
+
+#[inline(always)]
+fn upvalue(frame: Frame, index: u16) -> Gc<LuaCell> {
+    // SAFETY: the function of an interpreted frame is a closure, which has every upvalue that its code names.
+    unsafe {
+        Gc::<Closure>::from_address(frame.header().function.get() as usize)
+            .cells()
+            .get_unchecked(usize::from(index))
+            .get()
+    }
+}
+
+#[inline(always)]
+fn cell_in(slot: &Slot) -> Gc<LuaCell> {
+    debug_assert_eq!(slot.get().tag(), Tag::Cell);
+    // SAFETY: the register of a captured local holds a cell.
+    unsafe { Gc::from_address(slot.get().bits() as usize) }
+}
+
+/// The slot that an instruction's cache names, if the table has the cached shape.
+#[inline(always)]
+fn cached_slot<'a>(table: Gc<Table>, op: &Op) -> Option<&'a Slot> {
+    // SAFETY: the cache has the offset of one of that shape's fields, or of the next, which callers check the room for.
+    (table.shape.get().0 == op.x.get()).then(|| unsafe { &*table.fields.get().byte_add(op.aux.get().into()) })
+}
+
+/// The number of values between `start` and the context's top, or else `count`.
+#[inline(always)]
+fn count_from(context: &Context, start: &Slot, count: u16) -> usize {
+    if count == OPEN {
+        (context.top as usize - std::ptr::from_ref(start) as usize) / size_of::<Slot>()
+    } else {
+        count.into()
+    }
+}
+
+/// The result of an operator on two numbers, unless it fails.
+#[inline(always)]
+fn on_numbers(operator: ArithOp, left: Value, right: Value) -> Option<Value> {
+    number::arith(operator, left.as_number()?, right.as_number()?).ok().map(Value::from)
+}
+
+/// Whether a function can start in `frame` with no more than its header written. It counts the call if so.
+#[inline(always)]
+fn is_quick_call<const PROFILE: bool>(context: &Context, proto: Gc<Proto>, frame: Frame) -> bool {
+    let fits = frame.base().wrapping_byte_add(proto.frame_bytes as usize) <= context.stack_limit;
+    let is_quick = proto.is_plain.get() && fits && (!PROFILE || proto.heat.get() > 0);
+    if PROFILE && is_quick {
+        proto.heat.set(proto.heat.get() - 1);
+    }
+    is_quick
+}
+
+#[inline(always)]
+fn fill_missing(frame: Frame, count: usize, parameters: u16) {
+    for index in count..parameters.into() {
+        // Keeps the compiler from unrolling a loop that rarely turns.
+        std::hint::black_box(frame).slot(index).set(Value::NIL);
+    }
+}
+
+pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned, Pending> {
+    let mut frame = context.frame;
+    let mut ip: *const Op = frame.op();
+    loop {
+        // SAFETY: the frame keeps its code alive, and verified code never runs past its end.
+        let op = unsafe { &*ip };
+
+        macro_rules! register {
+            (c) => {
+                frame.slot_at(op.c.get())
+            };
+            ($field:ident) => {
+                frame.slot_at(op.$field)
+            };
+            ($field:ident + $more:literal) => {
+                frame.above(op.$field).slot($more)
+            };
+        }
+        // Runs something that may look at the frame, signal, or move the stack.
+        macro_rules! slowly {
+            ($work:expr) => {{
+                frame.set_point(Point::Interpreted(op));
+                context.frame = frame;
+                let result = $work?;
+                frame = context.frame;
+                result
+            }};
+        }
+        macro_rules! next {
+            () => {{
+                ip = ip.wrapping_add(1);
+                continue;
+            }};
+        }
+        // Goes on by way of the dispatcher if compiled code has been invalidated.
+        macro_rules! next_after_store {
+            () => {{
+                if context.pending.is_stale {
+                    frame.set_point(Point::Interpreted(ip.wrapping_add(1)));
+                    context.frame = frame;
+                    return Err(context.raise(Signal::Resync, Value::NIL));
+                }
+                next!()
+            }};
+        }
+        macro_rules! poll {
+            () => {
+                if context.wants_poll() {
+                    frame.set_point(Point::Interpreted(ip));
+                    context.frame = frame;
+                    context.stop_at_start()?;
+                    frame = context.frame;
+                }
+            };
+        }
+        macro_rules! load {
+            ($value:expr) => {{
+                let value: Value = $value;
+                if PROFILE {
+                    op.see(value.tag());
+                }
+                register!(a).set(value);
+            }};
+        }
+        macro_rules! took {
+            ($path:expr) => {
+                if PROFILE {
+                    op.take_path($path);
+                }
+            };
+        }
+        macro_rules! see_operands {
+            ($left:expr, $right:expr) => {
+                if PROFILE {
+                    op.see($left.tag());
+                    op.see_right($right.tag());
+                }
+            };
+        }
+        // Carries on wherever a call or a return has led.
+        macro_rules! transfer {
+            ($work:expr) => {{
+                match slowly!($work) {
+                    Transfer::Interpret => ip = frame.op(),
+                    Transfer::Leave(returned) => return Ok(returned),
+                }
+                continue;
+            }};
+        }
+        macro_rules! jump_if {
+            ($condition:expr) => {{
+                if $condition == (op.c.get() != 0) {
+                    // Keeps this a branch, which the processor can predict, and not a conditional move.
+                    std::hint::black_box(());
+                    ip = op.target();
+                    continue;
+                }
+                next!()
+            }};
+        }
+        macro_rules! jump_back {
+            () => {{
+                ip = op.target();
+                poll!();
+                if PROFILE {
+                    op.aux.set(op.aux.get().wrapping_sub(1));
+                    if op.aux.get() == 0 {
+                        transfer!(context.enter_hot_loop(op));
+                    }
+                }
+                continue;
+            }};
+        }
+        macro_rules! arithmetic {
+            ($operator:ident, $right:expr $(, $is_flipped:expr)?) => {{
+                let (left, right): (Value, Value) = (register!(b).get(), $right);
+                see_operands!(left, right);
+                if let (Some(left), Some(right)) = (left.as_integer(), right.as_integer())
+                    && let Ok(result) = number::arith(ArithOp::$operator, Number::Integer(left), Number::Integer(right))
+                {
+                    register!(a).set(result.into());
+                    next!();
+                }
+                if let (Some(left), Some(right)) = (left.as_float(), right.as_float())
+                    && let Ok(result) = number::arith(ArithOp::$operator, Number::Float(left), Number::Float(right))
+                {
+                    register!(a).set(result.into());
+                    next!();
+                }
+                let result = match on_numbers(ArithOp::$operator, left, right) {
+                    Some(result) => result,
+                    None => {
+                        took!(path::META);
+                        let (left, right) = if false $(|| $is_flipped)? { (right, left) } else { (left, right) };
+                        slowly!(context.arithmetic(ArithOp::$operator, left, right))
+                    }
+                };
+                register!(a).set(result);
+            }};
+        }
+        macro_rules! compare {
+            ($left:expr, $operator:tt, $right:expr, $slow:ident) => {{
+                let (left, right): (Value, Value) = ($left, $right);
+                see_operands!(left, right);
+                if let (Some(left), Some(right)) = (left.as_integer(), right.as_integer()) {
+                    jump_if!((left $operator right));
+                }
+                if let (Some(left), Some(right)) = (left.as_float(), right.as_float()) {
+                    jump_if!((left $operator right));
+                }
+                jump_if!(slowly!(context.$slow(left, right)))
+            }};
+        }
+        macro_rules! get_item {
+            ($object:expr, $key:expr) => {{
+                let (object, key): (Value, Value) = ($object, $key);
+                if PROFILE {
+                    op.see_right(key.tag());
+                }
+                let item =
+                    object.as_table().zip(key.as_integer()).and_then(|(table, key)| table.item(key).map(Slot::get));
+                match item {
+                    Some(item) if !item.is_nil() => {
+                        took!(path::ARRAY);
+                        load!(item);
+                    }
+                    _ => load!(slowly!(context.get_computed(op, object, key))),
+                }
+            }};
+        }
+        macro_rules! set_item {
+            ($object:expr, $key:expr) => {{
+                let (object, key, value): (Value, Value, Value) = ($object, $key, register!(a).get());
+                if PROFILE {
+                    op.see_right(key.tag());
+                }
+                if let Some(table) = object.as_table()
+                    && let Some(slot) = key.as_integer().and_then(|key| table.item(key))
+                    && (table.metatable.get().is_none() || !slot.is_nil())
+                {
+                    took!(path::ARRAY);
+                    slot.set(value);
+                    context.barrier(object, value);
+                    next!();
+                }
+                slowly!(context.set_computed(op, object, key, value));
+                next_after_store!();
+            }};
+        }
+
+        match op.opcode {
+            Opcode::Move => register!(a).set(register!(b).get()),
+            Opcode::LoadNil => fill_missing(frame.above(op.a), 0, op.b),
+            Opcode::LoadConst => register!(a).set(op.constant()),
+
+            Opcode::NewCell => register!(a).set(context.new_cell(register!(a).get()).into()),
+            Opcode::GetCell => load!(cell_in(register!(b)).get()),
+            Opcode::GetUpvalue => load!(upvalue(frame, op.b).get()),
+            Opcode::SetCell => {
+                context.set_cell(cell_in(register!(a)), register!(b).get());
+                next_after_store!();
+            }
+            Opcode::SetUpvalue => {
+                context.set_cell(upvalue(frame, op.b), register!(a).get());
+                next_after_store!();
+            }
+
+            Opcode::GetGlobal => {
+                let object = upvalue(frame, op.b).get();
+                if let Some(table) = object.as_table()
+                    && let Some(entry) = table.hash.get().as_deref().and_then(|hash| hash.find_short(op.key()))
+                    && !entry.value().is_nil()
+                {
+                    if PROFILE {
+                        op.targets.record(table.shape.get().0);
+                    }
+                    load!(entry.value().get());
+                    next!();
+                }
+                load!(slowly!(context.get_field(op, object)));
+            }
+            Opcode::SetGlobal => {
+                slowly!(context.set_field(op, upvalue(frame, op.b).get(), register!(a).get()));
+                next_after_store!();
+            }
+            Opcode::GetField => {
+                let object = register!(b).get();
+                match object.as_table().and_then(|table| cached_slot(table, op)) {
+                    Some(slot) if !slot.is_nil() => load!(slot.get()),
+                    _ => load!(slowly!(context.get_field(op, object))),
+                }
+            }
+            Opcode::Method => {
+                let object = register!(b).get();
+                match context.find_method::<PROFILE>(op, object) {
+                    Some(method) => load!(method),
+                    None => {
+                        let method = slowly!(context.get_field(op, object));
+                        register!(a + 2).set(register!(b).get());
+                        load!(method);
+                        next!();
+                    }
+                }
+                register!(a + 2).set(object);
+            }
+            Opcode::SetField | Opcode::InitField => {
+                let (object, value) = (register!(b).get(), register!(a).get());
+                if let Some(table) = object.as_table()
+                    && let Some(slot) = cached_slot(table, op)
+                    && !(table.header.has(Header::OBSERVED) && op.key().header.has(Header::OBSERVED))
+                {
+                    let next = op.next_shape();
+                    if next == ShapeId::EMPTY {
+                        if !slot.is_nil() {
+                            slot.set(value);
+                            context.barrier(object, value);
+                            next!();
+                        }
+                    } else if op.aux.get() < u16::from(table.header.aux.get()) * SLOT
+                        && context.may_add_field(op, table, value)
+                    {
+                        slot.set(value);
+                        context.reshape(table, next);
+                        next!();
+                    }
+                }
+                slowly!(context.set_field(op, object, value));
+                next_after_store!();
+            }
+            Opcode::GetItem => get_item!(register!(b).get(), i64::from(op.x.get()).into()),
+            Opcode::GetIndex => get_item!(register!(b).get(), register!(c).get()),
+            Opcode::SetItem => set_item!(register!(b).get(), i64::from(op.x.get()).into()),
+            Opcode::SetIndex => set_item!(register!(b).get(), register!(c).get()),
+
+            Opcode::NewTable => register!(a).set(context.new_table_at(op).into()),
+            Opcode::InitList => {
+                let items = frame.above(op.b).slots(0, count_from(context, register!(b), op.c.get()));
+                slowly!(context.init_list(register!(a).get(), op.x.get() as usize, items));
+            }
+
+            Opcode::Add => arithmetic!(Add, register!(c).get()),
+            Opcode::Sub => arithmetic!(Sub, register!(c).get()),
+            Opcode::Mul => arithmetic!(Mul, register!(c).get()),
+            Opcode::Mod => arithmetic!(Mod, register!(c).get()),
+            Opcode::Pow => arithmetic!(Pow, register!(c).get()),
+            Opcode::Div => arithmetic!(Div, register!(c).get()),
+            Opcode::FloorDiv => arithmetic!(FloorDiv, register!(c).get()),
+            Opcode::BitAnd => arithmetic!(BitAnd, register!(c).get()),
+            Opcode::BitOr => arithmetic!(BitOr, register!(c).get()),
+            Opcode::BitXor => arithmetic!(BitXor, register!(c).get()),
+            Opcode::Shl => arithmetic!(Shl, register!(c).get()),
+            Opcode::Shr => arithmetic!(Shr, register!(c).get()),
+            Opcode::AddK => arithmetic!(Add, op.constant(), op.c.get() != 0),
+            Opcode::SubK => arithmetic!(Sub, op.constant()),
+            Opcode::MulK => arithmetic!(Mul, op.constant(), op.c.get() != 0),
+            Opcode::ModK => arithmetic!(Mod, op.constant()),
+            Opcode::PowK => arithmetic!(Pow, op.constant()),
+            Opcode::DivK => arithmetic!(Div, op.constant()),
+            Opcode::FloorDivK => arithmetic!(FloorDiv, op.constant()),
+            Opcode::BitAndK => arithmetic!(BitAnd, (op.k.get() as i64).into()),
+            Opcode::BitOrK => arithmetic!(BitOr, (op.k.get() as i64).into()),
+            Opcode::BitXorK => arithmetic!(BitXor, (op.k.get() as i64).into()),
+            Opcode::ShlK => arithmetic!(Shl, (op.k.get() as i64).into()),
+            Opcode::ShrK => arithmetic!(Shr, (op.k.get() as i64).into()),
+            Opcode::Neg => arithmetic!(Neg, register!(b).get()),
+            Opcode::BitNot => arithmetic!(BitNot, register!(b).get()),
+            Opcode::Not => register!(a).set((!register!(b).get().is_truthy()).into()),
+            Opcode::Len => {
+                let value = register!(b).get();
+                if PROFILE {
+                    op.see(value.tag());
+                }
+                let length = match value.as_table() {
+                    Some(table) if table.metatable.get().is_none() => table.border().into(),
+                    _ => slowly!(context.length_at(op, value)),
+                };
+                register!(a).set(length);
+            }
+            Opcode::Concat => {
+                let operands = frame.above(op.b).slots(0, op.c.get().into());
+                if PROFILE {
+                    operands.iter().for_each(|operand| op.see(operand.get().tag()));
+                }
+                let result = slowly!(context.concat(operands));
+                register!(a).set(result);
+            }
+
+            Opcode::Jump => {
+                ip = op.target();
+                continue;
+            }
+            Opcode::JumpBack => jump_back!(),
+            Opcode::Test => jump_if!(register!(a).get().is_truthy()),
+            Opcode::Eq => {
+                let (left, right) = (register!(a).get(), register!(b).get());
+                see_operands!(left, right);
+                jump_if!(match (left.tag(), right.tag()) {
+                    (Tag::Integer, Tag::Integer) => left.bits() == right.bits(),
+                    (Tag::Table, Tag::Table) | (Tag::Userdata, Tag::Userdata) => {
+                        left.bits() == right.bits() || slowly!(context.equals_at(op, left, right))
+                    }
+                    _ => left.raw_equals(right),
+                });
+            }
+            Opcode::EqK => {
+                let (left, right) = (register!(a).get(), op.constant());
+                see_operands!(left, right);
+                jump_if!(match (left.tag(), right.tag()) {
+                    (Tag::Float, _) | (_, Tag::Float) => left.raw_equals(right),
+                    _ => left.is_identical(right),
+                });
+            }
+            Opcode::Lt => compare!(register!(a).get(), <, register!(b).get(), less_than),
+            Opcode::Le => compare!(register!(a).get(), <=, register!(b).get(), less_equal),
+            Opcode::LtK => compare!(register!(a).get(), <, op.constant(), less_than),
+            Opcode::LeK => compare!(register!(a).get(), <=, op.constant(), less_equal),
+            Opcode::GtK => compare!(op.constant(), <, register!(a).get(), less_than),
+            Opcode::GeK => compare!(op.constant(), <=, register!(a).get(), less_equal),
+
+            Opcode::ForPrep => {
+                let (start, limit, step) = (register!(a).get(), register!(a + 1).get(), register!(a + 2).get());
+                see_operands!(start, limit);
+                see_operands!(step, limit);
+                let runs = match (start.as_integer(), limit.as_integer(), step.as_integer()) {
+                    (Some(start), Some(limit), Some(1)) => start <= limit,
+                    _ => slowly!(context.start_loop(op)),
+                };
+                if !runs {
+                    ip = op.target();
+                    continue;
+                }
+                register!(a + 3).set(register!(a).get());
+            }
+            Opcode::ForLoop => {
+                let (index, last, step) =
+                    (register!(a).get().bits(), register!(a + 1).get().bits(), register!(a + 2).get());
+                let index = if step.tag() == Tag::Integer {
+                    (index != last).then(|| Value::from(index.wrapping_add(step.bits()) as i64))
+                } else {
+                    let (limit, step) = (f64::from_bits(last), f64::from_bits(step.bits()));
+                    let index = f64::from_bits(index) + step;
+                    (if step > 0.0 { index <= limit } else { limit <= index }).then(|| index.into())
+                };
+                if let Some(index) = index {
+                    register!(a).set(index);
+                    register!(a + 3).set(index);
+                    jump_back!();
+                }
+            }
+            Opcode::ForInPrep => {
+                slowly!(context.start_generic_loop(op));
+                next_after_store!();
+            }
+            Opcode::ForIn => {
+                let (iterator, table) = (register!(a).get(), register!(a + 1).get().as_table());
+                let step = if let Some((table, cursor)) = table.zip(register!(a + 3).get().as_integer()) {
+                    let mut cursor = Cursor(cursor as u64);
+                    let step = context.advance(table, &mut cursor);
+                    register!(a + 3).set((cursor.0 as i64).into());
+                    took!(match step {
+                        None => path::PAST_END,
+                        Some(_) if cursor.is_in_array() => path::ARRAY,
+                        Some(_) => path::HASH,
+                    });
+                    step
+                } else if let Some((table, index)) = table.zip(register!(a + 2).get().as_integer())
+                    && iterator.as_builtin().is_some_and(|builtin| builtin.intrinsic == Some(Intrinsic::IpairsStep))
+                    && let item = table.get_integer(index.wrapping_add(1))
+                    && (!item.is_nil() || table.metatable.get().is_none())
+                {
+                    if PROFILE {
+                        op.record_callee(iterator);
+                    }
+                    (!item.is_nil()).then_some((index.wrapping_add(1).into(), item))
+                } else {
+                    transfer!(context.call_iterator(op))
+                };
+                let Some((key, value)) = step else {
+                    ip = op.target();
+                    continue;
+                };
+                if PROFILE {
+                    op.see_loop_values(key, value);
+                }
+                register!(a + 2).set(key);
+                register!(a + 4).set(key);
+                register!(a + 5).set(value);
+                fill_missing(frame.above(op.a + 4 * SLOT), 2, op.c.get());
+            }
+
+            Opcode::Call => {
+                let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
+                let count = count_from(context, callee.slot(0), op.b);
+                if PROFILE {
+                    op.record_call(function, callee.slots(0, count));
+                }
+                if let Some(closure) = function.as_closure()
+                    && let proto = closure.proto.get()
+                    && is_quick_call::<PROFILE>(context, proto, callee)
+                {
+                    frame.set_point(Point::Interpreted(op));
+                    callee.link(frame, Frame::INLINE_RETURN);
+                    (frame, ip) = (callee, proto.code.get());
+                    frame.header().owner.set(proto.address() as u64);
+                    fill_missing(frame, count, proto.parameters);
+                    poll!();
+                    continue;
+                }
+                let Some(builtin) = function.as_builtin() else {
+                    transfer!(context.call_at_instruction(callee, count))
+                };
+                callee.link(frame, 0);
+                let returned = slowly!(context.enter_native(callee, builtin.function, count));
+                if PROFILE {
+                    op.record_results(returned, context.result_count);
+                }
+                if op.c.get() <= 1 {
+                    register!(a).set(returned.0);
+                } else {
+                    slowly!(context.land_results(returned, register!(a), op.c.get()));
+                }
+            }
+            Opcode::TailCall => {
+                let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
+                let count = count_from(context, callee.slot(0), op.b);
+                if PROFILE {
+                    op.record_call(function, callee.slots(0, count));
+                }
+                if let Some(closure) = function.as_closure()
+                    && let proto = closure.proto.get()
+                    && !frame.has(Frame::VARARG)
+                    && is_quick_call::<PROFILE>(context, proto, frame)
+                {
+                    frame.function_slot().set(function);
+                    (0..count).for_each(|index| frame.slot(index).set(callee.slot(index).get()));
+                    frame.set_flags(Frame::TAIL);
+                    frame.header().owner.set(proto.address() as u64);
+                    ip = proto.code.get();
+                    fill_missing(frame, count, proto.parameters);
+                    poll!();
+                    continue;
+                }
+                transfer!(context.tail_call(callee, count));
+            }
+            Opcode::Return => {
+                let count = count_from(context, register!(a), op.b);
+                let results = frame.above(op.a).slots(0, count);
+                if op.c.get() != 0 && context.thread.close_top.get() >= context.position(frame.base()) {
+                    transfer!(context.close_and_return(results));
+                }
+                if !frame.has(Frame::INLINE_RETURN) {
+                    context.frame = frame.caller();
+                    return Ok(context.returning(results));
+                }
+                frame = frame.caller();
+                let op = frame.op();
+                if op.opcode != Opcode::Call || op.c.get() > 1 {
+                    context.frame = frame;
+                    let returned = context.returning(results);
+                    context.finish_call(returned)?;
+                    frame = context.frame;
+                    ip = frame.op();
+                    continue;
+                }
+                let first = results.first().map_or(Value::NIL, Slot::get);
+                if PROFILE {
+                    op.record_results(Returned(first), count as u32);
+                }
+                frame.slot_at(op.a).set(first);
+                ip = op;
+            }
+            Opcode::Vararg => {
+                let returned = context.returning(frame.varargs());
+                if PROFILE {
+                    op.record_results(returned, context.result_count);
+                }
+                slowly!(context.land_results(returned, register!(a), op.c.get()));
+            }
+            Opcode::Closure => {
+                let proto = frame.proto().child(op.x.get());
+                let closure = context.new_closure(proto, |index| match proto.prototype.upvalues[index].capture {
+                    Capture::Local(register) => cell_in(frame.slot(register.into())),
+                    Capture::Upvalue(index) => upvalue(frame, index),
+                });
+                register!(a).set(closure.into());
+                next_after_store!();
+            }
+            Opcode::MarkClose => {
+                let value = register!(a).get();
+                op.see(value.tag());
+                if value.is_truthy() {
+                    slowly!(context.mark_closing(frame.proto(), context.position(register!(a)), value));
+                    next_after_store!();
+                }
+            }
+            Opcode::Close => {
+                let position = context.position(register!(a));
+                if context.thread.close_top.get() >= position {
+                    slowly!(context.close_from(position, &[]));
+                }
+            }
+        }
+        ip = ip.wrapping_add(1);
+    }
+}

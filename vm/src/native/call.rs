@@ -1,0 +1,217 @@
+//! The frame of a native function: its values, its results, and its calls.
+
+use std::ops::{Deref, DerefMut};
+
+use super::NativeResult;
+use crate::Context;
+use crate::bytecode::OPEN;
+use crate::heap::Gc;
+use crate::object::{NativeClosure, NativeFn, Pending, Returned, Slot, Value};
+use crate::runtime::{Frame, MAX_RESULTS, Point};
+
+/// The context, while a native function's frame is on top.
+#[repr(transparent)]
+pub struct Call(Context);
+
+impl Deref for Call {
+    type Target = Context;
+
+    #[inline(always)]
+    fn deref(&self) -> &Context {
+        &self.0
+    }
+}
+
+impl DerefMut for Call {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Context {
+        &mut self.0
+    }
+}
+
+impl Context {
+    /// Adds a value to the top frame, which is native. Use [`Context::make_room`] first if a script chose how many.
+    #[inline(always)]
+    pub fn push(&mut self, value: impl Into<Value>) {
+        let slot = self.force_stack(self.top, 1);
+        // SAFETY: the stack reaches past the slot.
+        unsafe { (*slot).set(value.into()) };
+        self.top = slot.wrapping_add(1);
+    }
+
+    /// Starts a call in the top frame, which is native, and gives its index. The arguments are pushed next.
+    #[inline(always)]
+    pub fn push_callee(&mut self, function: Value) -> usize {
+        self.push(function);
+        self.push(Value::NIL);
+        self.height() - 2
+    }
+
+    /// Makes room for `count` more values in the top frame, which is native. Says whether that many are allowed.
+    #[inline]
+    pub fn make_room(&mut self, count: usize) -> Result<bool, Pending> {
+        let is_allowed = count <= MAX_RESULTS;
+        if is_allowed {
+            self.ensure_stack(self.top, count)?;
+        }
+        Ok(is_allowed)
+    }
+
+    /// Drops all but the first `count` values of the top frame, which is native.
+    #[inline(always)]
+    pub fn truncate(&mut self, count: usize) {
+        self.top = self.top.min(self.frame.base().wrapping_add(count));
+    }
+}
+
+impl Call {
+    /// A view of a context whose top frame is native.
+    #[inline(always)]
+    pub fn new(context: &mut Context) -> &mut Self {
+        debug_assert!(matches!(context.frame.point(), Point::Native(_)));
+        // SAFETY: the type is a transparent wrapper.
+        unsafe { &mut *std::ptr::from_mut(context).cast() }
+    }
+
+    /// How many values the frame holds. At first, these are the arguments.
+    #[inline(always)]
+    pub fn count(&self) -> usize {
+        self.height()
+    }
+
+    /// The value with this number, counting from 1 as Lua does. `None` if the frame has fewer.
+    #[inline(always)]
+    pub fn given(&self, number: usize) -> Option<Value> {
+        self.values().get(number.wrapping_sub(1)).map(Slot::get)
+    }
+
+    /// The value with this number, or nil.
+    #[inline(always)]
+    pub fn arg(&self, number: usize) -> Value {
+        self.given(number).unwrap_or(Value::NIL)
+    }
+
+    /// Replaces the value with this number, which the frame holds.
+    #[inline(always)]
+    pub fn set_arg(&mut self, number: usize, value: impl Into<Value>) {
+        self.values()[number - 1].set(value.into());
+    }
+
+    /// Makes the frame hold `count` values, by dropping some or adding nils.
+    #[inline]
+    pub fn resize(&mut self, count: usize) {
+        self.truncate(count);
+        for _ in self.count()..count {
+            self.push(Value::NIL);
+        }
+    }
+
+    /// Puts `count` nils after the first `after` values, moving the others up.
+    #[inline]
+    pub fn open_gap(&mut self, after: usize, count: usize) {
+        let end = self.count();
+        self.resize(end + count);
+        let values = self.values();
+        for index in (after..end).rev() {
+            values[index + count].set(values[index].get());
+        }
+        values[after..after + count].iter().for_each(|slot| slot.set(Value::NIL));
+    }
+
+    /// The native closure that is running.
+    ///
+    /// # Panics
+    /// If the function is a plain builtin.
+    #[inline]
+    pub fn closure(&self) -> Gc<NativeClosure> {
+        self.frame.function().as_native().expect("the running function is a native closure")
+    }
+
+    /// An upvalue of the running native closure, counting from 0.
+    #[inline]
+    pub fn upvalue(&self, index: usize) -> Value {
+        self.closure().values()[index].get()
+    }
+
+    #[inline]
+    pub fn set_upvalue(&mut self, index: usize, value: impl Into<Value>) {
+        let closure = self.closure();
+        self.store(closure.into(), &closure.values()[index], value.into());
+    }
+
+    /// Returns one value.
+    #[inline(always)]
+    pub fn ret(&mut self, value: impl Into<Value>) -> NativeResult {
+        self.result_count = 1;
+        Ok(Returned(value.into()))
+    }
+
+    /// Returns nothing.
+    #[inline(always)]
+    pub fn ret_none(&mut self) -> NativeResult {
+        self.result_count = 0;
+        Ok(Returned(Value::NIL))
+    }
+
+    /// Returns a few values.
+    #[inline(always)]
+    pub fn ret_all(&mut self, values: &[Value]) -> NativeResult {
+        let start = self.count();
+        values.iter().for_each(|&value| self.push(value));
+        self.ret_from(start)
+    }
+
+    /// Returns the frame's values but the first `skipped`.
+    #[inline(always)]
+    pub fn ret_from(&mut self, skipped: usize) -> NativeResult {
+        let count = self.count();
+        let values = self.frame.slots(skipped.min(count), count.saturating_sub(skipped));
+        Ok(self.returning(values))
+    }
+
+    /// Names what runs if the script code that is called next is interrupted. That code may not yield.
+    #[inline(always)]
+    pub fn then(&mut self, continuation: NativeFn) -> &mut Self {
+        self.refuse_yields();
+        self.frame.set_continuation(continuation);
+        self
+    }
+
+    /// [`Call::then`] for a function that Lua allows a yield across.
+    #[inline(always)]
+    pub fn then_yieldable(&mut self, continuation: NativeFn) -> &mut Self {
+        self.frame.clear_flags(Frame::NO_YIELD);
+        self.frame.set_continuation(continuation);
+        self
+    }
+
+    /// Makes the call that [`Context::push_callee`] started at `index`. All of its results take its place. It may collect.
+    #[inline]
+    pub fn call_at(&mut self, index: usize) -> Result<(), Pending> {
+        let count = self.count().checked_sub(index + 2).expect("the frame holds a call at this index");
+        let top = self.top;
+        self.ensure_stack(top, 0)?;
+        self.frame.set_point(Point::Native(index));
+        let callee = Frame::for_callee(self.frame.base().wrapping_add(index));
+        let returned = self.call_frame(callee, count, 0)?;
+        let destination = self.frame.base().wrapping_add(index);
+        self.land_results(returned, destination, OPEN)
+    }
+
+    /// Pushes results that lie elsewhere, such as those of a resume.
+    #[inline(always)]
+    pub fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
+        let top = self.top;
+        self.land_results(returned, top, OPEN)
+    }
+
+    /// Pops the results of the call that has just ended, and gives the first. It is for the start of a continuation, or
+    /// straight after [`Call::call_at`].
+    #[inline]
+    pub fn take_result(&mut self) -> Value {
+        let start = self.count().saturating_sub(self.result_count as usize);
+        let first = self.arg(start + 1);
+        self.truncate(start);
+        first
+    }
+}

@@ -1,0 +1,32 @@
+//! Making tables of builtins.
+
+use crate::Context;
+use crate::heap::Gc;
+use crate::object::{Builtin, Pending, Table};
+
+impl Context {
+    /// Stores each builtin in `table` under its name.
+    pub fn add_builtins(&mut self, table: Gc<Table>, builtins: &'static [Builtin]) -> Result<(), Pending> {
+        builtins.iter().try_for_each(|builtin| self.set_named(table, builtin.name, builtin))
+    }
+
+    /// The table under `name` in the registry, which is made if there is none.
+    pub fn registry_table(&mut self, name: &str) -> Result<Gc<Table>, Pending> {
+        if let Some(table) = self.get_named(self.registry, name).as_table() {
+            return Ok(table);
+        }
+        let table = self.new_dictionary(16);
+        self.set_named(self.registry, name, table)?;
+        Ok(table)
+    }
+
+    /// Makes a library of `builtins`, as a global and as a loaded module.
+    pub fn new_library(&mut self, name: &str, builtins: &'static [Builtin]) -> Result<Gc<Table>, Pending> {
+        let library = self.new_dictionary(builtins.len());
+        self.add_builtins(library, builtins)?;
+        let loaded = self.registry_table("_LOADED")?;
+        self.set_named(loaded, name, library)?;
+        self.set_named(self.globals, name, library)?;
+        Ok(library)
+    }
+}

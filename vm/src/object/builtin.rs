@@ -1,0 +1,86 @@
+//! Functions written in Rust. `native` explains how to write one.
+
+use super::Value;
+use crate::native::Call;
+
+/// Proof that the context's slot holds a signal.
+#[derive(Debug)]
+#[must_use = "a signal must be passed on or taken from the slot"]
+pub struct Pending(pub(crate) ());
+
+/// Proof that a function has delivered its results: the first is here, and the context has their count and the rest.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Returned(pub(crate) Value);
+
+/// The code of a native function, or a continuation of it.
+pub type NativeFn = fn(&mut Call) -> Result<Returned, Pending>;
+
+/// A native function with no state. It is a value without being an object, so a new runtime allocates nothing for it.
+pub struct Builtin {
+    /// Its name in its library.
+    pub name: &'static str,
+    pub function: NativeFn,
+    pub intrinsic: Option<Intrinsic>,
+    /// Part of the runtime's machinery, which tracebacks and hooks leave out.
+    pub hidden: bool,
+}
+
+impl Builtin {
+    pub const fn new(name: &'static str, function: NativeFn) -> Self {
+        Self { name, function, intrinsic: None, hidden: false }
+    }
+
+    /// Promises that the function behaves as the library function that `intrinsic` names.
+    pub const fn intrinsic(self, intrinsic: Intrinsic) -> Self {
+        Self { intrinsic: Some(intrinsic), ..self }
+    }
+
+    pub(crate) const fn hidden(name: &'static str, function: NativeFn) -> Self {
+        Self { name, function, intrinsic: None, hidden: true }
+    }
+}
+
+/// The library functions whose meaning the interpreter or the JIT knows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Intrinsic {
+    Assert,
+    Error,
+    GetMetatable,
+    Ipairs,
+    IpairsStep,
+    Next,
+    Pairs,
+    Pcall,
+    RawEqual,
+    RawGet,
+    RawLen,
+    Select,
+    SetMetatable,
+    ToNumber,
+    ToString,
+    Type,
+    Xpcall,
+    CoroutineResume,
+    CoroutineYield,
+    MathAbs,
+    MathCeil,
+    MathCos,
+    MathExp,
+    MathFloor,
+    MathFmod,
+    MathLog,
+    MathMax,
+    MathMin,
+    MathSin,
+    MathSqrt,
+    MathToInteger,
+    MathType,
+    StringByte,
+    StringChar,
+    StringLen,
+    StringSub,
+    TableInsert,
+    TableRemove,
+    TableUnpack,
+}

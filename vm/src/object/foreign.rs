@@ -1,0 +1,70 @@
+//! Objects that carry Rust data: userdata, and native functions with state.
+
+use std::any::Any;
+use std::cell::Cell;
+
+use super::{NativeFn, Slot, Table, Value};
+use crate::heap::{Gc, Header};
+
+/// Rust data that an object owns. It is dropped after the collection that finds the object dead.
+pub trait Foreign: Any {
+    /// Reports the values that the data keeps alive. Storing a new one needs `Context::barrier` on the owner.
+    fn trace(&self, _visit: &mut dyn FnMut(Value)) {}
+}
+
+/// Rust data with a metatable. Its user values follow it.
+#[repr(C)]
+pub struct Userdata {
+    pub header: Header,
+    pub(crate) count: u32,
+    pub metatable: Cell<Option<Gc<Table>>>,
+    /// The bytes charged to the heap for `data`.
+    pub(crate) charged: Cell<usize>,
+    pub(crate) data: Box<dyn Foreign>,
+}
+
+/// A native function with state. Its upvalues follow it.
+#[repr(C)]
+pub struct NativeClosure {
+    pub header: Header,
+    pub(crate) count: u32,
+    pub function: NativeFn,
+    pub(crate) charged: Cell<usize>,
+    pub(crate) data: Option<Box<dyn Foreign>>,
+}
+
+/// Where the slots that follow a `T` start.
+pub(crate) const fn slots_offset<T>() -> usize {
+    size_of::<T>().next_multiple_of(align_of::<Slot>())
+}
+
+impl Userdata {
+    /// The data, if it is a `T`.
+    #[inline]
+    pub fn data<T: Foreign>(&self) -> Option<&T> {
+        (&*self.data as &dyn Any).downcast_ref()
+    }
+
+    /// The user values. Store with `Context::store`.
+    pub fn values(&self) -> &[Slot] {
+        let start = std::ptr::from_ref(self) as usize + slots_offset::<Self>();
+        // SAFETY: the object was allocated with `count` slots there.
+        unsafe { std::slice::from_raw_parts(start as *const Slot, self.count as usize) }
+    }
+}
+
+impl NativeClosure {
+    /// The data, if it is a `T`.
+    #[inline]
+    pub fn data<T: Foreign>(&self) -> Option<&T> {
+        (self.data.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// The upvalues. Store with `Context::store`.
+    #[inline]
+    pub fn values(&self) -> &[Slot] {
+        let start = std::ptr::from_ref(self) as usize + slots_offset::<Self>();
+        // SAFETY: the object was allocated with `count` slots there.
+        unsafe { std::slice::from_raw_parts(start as *const Slot, self.count as usize) }
+    }
+}

@@ -1,0 +1,49 @@
+//! Script functions, and the cells that hold the variables they capture.
+
+use std::cell::Cell;
+
+use super::{Proto, Slot, Value};
+use crate::heap::{Gc, Header};
+
+/// A captured variable. It doubles as a [`Slot`]: the header's first byte is the tag.
+#[repr(C)]
+pub struct LuaCell {
+    pub header: Header,
+    pub(crate) bits: Cell<u64>,
+}
+
+impl LuaCell {
+    #[inline(always)]
+    pub(crate) fn slot(&self) -> &Slot {
+        // SAFETY: the layouts agree, the first byte only ever holds a tag, and a slot leaves the other header bytes alone.
+        unsafe { &*std::ptr::from_ref(self).cast() }
+    }
+
+    #[inline(always)]
+    pub fn get(&self) -> Value {
+        self.slot().get()
+    }
+}
+
+/// A script function.
+#[repr(C)]
+pub struct Closure {
+    pub header: Header,
+    pub count: Cell<u32>,
+    pub proto: Cell<Gc<Proto>>,
+    /// Points just past this field, or to a buffer of its own if the closure has gained upvalues.
+    pub cells: Cell<*const Cell<Gc<LuaCell>>>,
+}
+
+impl Closure {
+    /// The bytes that a new closure with `count` upvalues takes.
+    pub const fn size(count: usize) -> usize {
+        size_of::<Self>() + count * size_of::<usize>()
+    }
+
+    #[inline(always)]
+    pub fn cells(&self) -> &[Cell<Gc<LuaCell>>] {
+        // SAFETY: `cells` points to `count` cells, which live as long as the closure.
+        unsafe { std::slice::from_raw_parts(self.cells.get(), self.count.get() as usize) }
+    }
+}

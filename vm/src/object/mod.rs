@@ -1,0 +1,28 @@
+//! Values, and the layout of each kind of object. Reading one needs no context; making or changing one is in `runtime`.
+
+mod builtin;
+mod class;
+mod event;
+mod foreign;
+mod function;
+mod op;
+mod proto;
+mod shape;
+mod string;
+mod table;
+mod thread;
+mod value;
+
+pub use builtin::{Builtin, Intrinsic, NativeFn, Pending, Returned};
+pub use class::{Class, ClassId};
+pub use event::Event;
+pub(crate) use foreign::slots_offset;
+pub use foreign::{Foreign, NativeClosure, Userdata};
+pub use function::{Closure, LuaCell};
+pub use op::{Op, Seen, Targets, path};
+pub use proto::{Linked, Proto};
+pub use shape::{Lookup, LookupEntry, MAX_FIELDS, Shape, ShapeId, Shapes};
+pub use string::{Interner, LuaStr, MAX_STRING_LENGTH};
+pub use table::{Entry, HashPart, Table};
+pub use thread::{Status, Thread};
+pub use value::{Kind, Slot, Tag, Value};

@@ -1,0 +1,75 @@
+//! A prototype as one runtime sees it: shared bytecode, linked on its first call.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use super::{Closure, Op, Value};
+use crate::bytecode::{Opcode, Prototype, Register};
+use crate::heap::{Gc, Header};
+
+/// What linking adds to a prototype.
+pub struct Linked {
+    pub ops: Box<[Op]>,
+    pub constants: Box<[Value]>,
+    pub children: Box<[Gc<Proto>]>,
+}
+
+/// The code of a script function.
+#[repr(C)]
+pub struct Proto {
+    pub header: Header,
+    /// Its place in the context's list.
+    pub id: u32,
+    /// Where native code calls it: compiled code, or a stub that enters the interpreter.
+    pub entry: Cell<usize>,
+    /// The first instruction, or null before linking.
+    pub code: Cell<*const Op>,
+    pub frame_bytes: u32,
+    pub parameters: u16,
+    /// Whether a call can skip linking, varargs and compiled code.
+    pub is_plain: Cell<bool>,
+    pub is_compiled: Cell<bool>,
+    /// Counts down with calls. The JIT is asked when it passes zero.
+    pub heat: Cell<i32>,
+    /// How many closures have been made of it: 0, 1, or 2 for more.
+    pub closures: Cell<u8>,
+    /// Whether it has ever had a variable to close.
+    pub has_closed: Cell<bool>,
+    /// Its closure while there has been only one, held weakly.
+    pub sole_closure: Cell<Option<Gc<Closure>>>,
+    pub prototype: Arc<Prototype>,
+    pub linked: OnceCell<Linked>,
+}
+
+impl Proto {
+    /// The index of the instruction at `op`.
+    #[inline]
+    pub fn pc_of(&self, op: *const Op) -> usize {
+        (op as usize - self.code.get() as usize) / size_of::<Op>()
+    }
+
+    /// The linked instructions, or none before the first call.
+    pub fn ops(&self) -> &[Op] {
+        self.linked.get().map_or(&[], |linked| &linked.ops)
+    }
+
+    /// A function that is nested in this one, which is linked.
+    #[inline]
+    pub fn child(&self, index: u32) -> Gc<Proto> {
+        self.linked.get().expect("a function that runs is linked").children[index as usize]
+    }
+
+    /// The registers that a frame at `pc` holds values in. One that waits for a callee has given up those of the call.
+    pub fn live_registers(&self, pc: usize, is_waiting: bool) -> impl Iterator<Item = Register> + use<> {
+        let instruction = self.prototype.code[pc];
+        let end = match instruction.opcode {
+            Opcode::Call | Opcode::TailCall if is_waiting => instruction.a,
+            _ => Register::MAX,
+        };
+        self.prototype.live_in(pc).iter().take_while(move |&register| register < end)
+    }
+
+    pub(crate) fn refresh_plain(&self) {
+        self.is_plain.set(self.linked.get().is_some() && !self.prototype.is_vararg && !self.is_compiled.get());
+    }
+}

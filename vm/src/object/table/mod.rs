@@ -1,0 +1,103 @@
+//! A table has three parts: fields laid out by its shape, an array for the keys `1..=length`, and a hash part.
+//!
+//! Storing nil changes no layout. The hash part never holds a value under a key in `1..=length + 1`, so a border of the
+//! array is a border of the table. Traversal goes through the array, the fields and the hash part, the last two in the
+//! order of insertion: it depends neither on hashes nor on addresses.
+
+mod hash;
+
+use std::cell::Cell;
+
+pub use hash::{Entry, HashPart};
+
+use super::{ShapeId, Slot, Value};
+use crate::heap::{Gc, Header};
+
+/// See the module. Room for the first fields and items follows the table itself.
+///
+/// The header's `aux` is the capacity of `fields`, and its `extra` says which parts are buffers of their own.
+#[repr(C, align(8))]
+pub struct Table {
+    pub header: Header,
+    pub shape: Cell<ShapeId>,
+    pub metatable: Cell<Option<Gc<Table>>>,
+    pub fields: Cell<*const Slot>,
+    pub array: Cell<*const Slot>,
+    pub length: Cell<u32>,
+    /// The capacity of `array`, with [`Table::SCATTERED`] set while the hash part may have positive integer keys.
+    pub capacity: Cell<u32>,
+    pub hash: Cell<Option<Gc<HashPart>>>,
+}
+
+impl Table {
+    /// Makes the capacity negative, so that one signed comparison says whether an append is simple.
+    pub const SCATTERED: u32 = 1 << 31;
+    pub(crate) const OWNS_FIELDS: u8 = 1;
+    pub(crate) const OWNS_ARRAY: u8 = 2;
+
+    /// The bytes that a new table takes.
+    pub const fn size(fields: usize, items: usize) -> usize {
+        size_of::<Self>() + (fields + items) * size_of::<Slot>()
+    }
+
+    /// The array part, which may have holes. The slice is stale once the table gains a key or [`Table::border`] runs.
+    #[inline(always)]
+    pub fn array(&self) -> &[Slot] {
+        // SAFETY: `array` is never null, and its first `length` slots are initialised.
+        unsafe { std::slice::from_raw_parts(self.array.get(), self.length.get() as usize) }
+    }
+
+    #[inline(always)]
+    pub(crate) fn array_capacity(&self) -> usize {
+        (self.capacity.get() & !Self::SCATTERED) as usize
+    }
+
+    /// The slot of `key`, if it lies in the array part.
+    #[inline(always)]
+    pub fn item(&self, key: i64) -> Option<&Slot> {
+        let index = (key as u64).wrapping_sub(1);
+        // SAFETY: the index is below the length.
+        (index < u64::from(self.length.get())).then(|| unsafe { &*self.array.get().add(index as usize) })
+    }
+
+    /// The field at `index`.
+    ///
+    /// # Safety
+    /// The index is below the capacity, and for a read below the shape's number of fields.
+    #[inline(always)]
+    pub(crate) unsafe fn field(&self, index: usize) -> &Slot {
+        debug_assert!(index < self.header.aux.get().into());
+        // SAFETY: as the caller promises.
+        unsafe { &*self.fields.get().add(index) }
+    }
+
+    /// `t[key]` without metamethods.
+    #[inline]
+    pub fn get_integer(&self, key: i64) -> Value {
+        match self.item(key) {
+            Some(slot) => slot.get(),
+            None => self.hash.get().map_or(Value::NIL, |hash| hash.get(key.into())),
+        }
+    }
+
+    /// `#t` without metamethods. It drops the nils at the end of the array part.
+    #[inline]
+    pub fn border(&self) -> i64 {
+        let length = self.array().iter().rposition(|slot| !slot.is_nil()).map_or(0, |last| last + 1);
+        self.length.set(length as u32);
+        length as i64
+    }
+
+    /// Appends without a write barrier, if that takes no more than a store.
+    #[inline(always)]
+    pub(crate) fn try_append(&self, value: Value) -> bool {
+        let length = self.length.get();
+        let fits = (length as i32) < self.capacity.get() as i32;
+        if fits {
+            // SAFETY: the length is below the capacity.
+            unsafe { self.array.get().add(length as usize).cast_mut().write(Slot::new(value)) };
+            self.length.set(length + 1);
+        }
+        fits
+    }
+}

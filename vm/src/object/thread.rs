@@ -1,0 +1,44 @@
+//! A coroutine: a stack of values, which holds its frames too.
+
+use std::cell::Cell;
+
+use super::{Slot, Table};
+use crate::heap::{Gc, Header};
+
+/// Where a coroutine is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Status {
+    /// Its function has not started.
+    Fresh,
+    /// Stopped in a yield.
+    Yielded,
+    /// Running, or waiting for a coroutine that it resumed.
+    Active,
+    Finished,
+    /// Killed by an error. Its frames remain.
+    Failed,
+}
+
+/// A coroutine. Positions in its stack are byte offsets, since the stack may move.
+#[repr(C)]
+pub struct Thread {
+    pub header: Header,
+    pub status: Cell<Status>,
+    /// The stack, a buffer in the heap.
+    pub stack: Cell<*const Slot>,
+    /// The size of the stack in bytes.
+    pub capacity: Cell<u32>,
+    /// The top frame. The context has the truth while the coroutine runs.
+    pub frame: Cell<u32>,
+    /// The position of the highest to-be-closed variable, or 0.
+    pub close_top: Cell<u32>,
+    /// No frame below this refuses a yield.
+    pub unyieldable_from: Cell<u32>,
+    /// The position and the value of each to-be-closed variable, lowest first.
+    pub closing: Cell<Option<Gc<Table>>>,
+    /// The coroutine that waits for this one.
+    pub resumer: Cell<Option<Gc<Thread>>>,
+    /// What killed it.
+    pub error: Slot,
+}

@@ -1,0 +1,190 @@
+//! The state of one runtime. The interpreter and jitted code share it.
+
+use std::any::{Any, TypeId};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use foldhash::HashMap;
+
+use super::metatable::ClassPolicy;
+use super::{Frame, Halt, Roots, SignalSlot};
+use crate::compiled::{Compiled, JitLink};
+use crate::gc::Collector;
+use crate::heap::{Gc, Header, Heap};
+use crate::object::{Event, Interner, LuaStr, Proto, Shapes, Slot, Table, Tag, Thread, Value};
+
+/// One runtime. It never moves, and one thread uses it at a time.
+#[repr(C)]
+pub struct Context {
+    /// The lowest address that the native stack may reach, or `usize::MAX` when a poll is wanted, so that jitted code
+    /// asks both with one comparison.
+    pub poll_limit: AtomicUsize,
+    /// The running coroutine's stack. A frame that reaches past `stack_limit` takes the slow path.
+    pub stack_limit: *const Slot,
+    pub stack_base: *const Slot,
+    /// The top frame. The interpreter and jitted code store it before they call the runtime.
+    pub frame: Frame,
+    /// The end of the top frame's values if it is native, or of the open results that an instruction left.
+    pub top: *const Slot,
+    /// The results of the function that has just returned. Only valid if there are several.
+    pub results: *const Slot,
+    pub result_count: u32,
+    pub pending: SignalSlot,
+    pub thread: Gc<Thread>,
+    pub heap: Heap,
+    pub shapes: Shapes,
+    pub jit: JitLink,
+    pub compiled: Compiled,
+
+    pub main_thread: Gc<Thread>,
+    pub globals: Gc<Table>,
+    pub registry: Gc<Table>,
+    pub roots: Roots,
+    /// Why the outermost call is ending. It stays set until that call returns.
+    pub halt: Option<Halt>,
+    /// Set, from any thread, before a poll is requested.
+    pub interrupt: AtomicBool,
+    /// Where warnings go, piece by piece. The flag says that more of the message follows.
+    pub warn: Option<WarnFn>,
+
+    /// What `poll_limit` is when no poll is wanted.
+    pub(crate) native_limit: usize,
+    /// The native stack pointer at the outermost entry.
+    pub(crate) native_start: usize,
+    /// How many dispatchers are running.
+    pub(crate) depth: u32,
+    pub(crate) strings: Interner,
+    pub(crate) collector: Collector,
+    pub(crate) class_policy: ClassPolicy,
+    /// Every prototype by its identifier, held weakly.
+    pub(crate) protos: Vec<Option<Gc<Proto>>>,
+    pub(crate) free_protos: Vec<u32>,
+    /// The metatables of the types whose values share one, by tag.
+    pub(crate) type_metatables: [Option<Gc<Table>>; Tag::ALL.len()],
+    pub(crate) event_names: Vec<Gc<LuaStr>>,
+    pub(crate) type_names: Vec<Gc<LuaStr>>,
+    /// The strings of one byte, each made when it is first needed and then kept.
+    pub byte_strings: [Option<Gc<LuaStr>>; 256],
+    /// A buffer to build strings in.
+    pub(crate) scratch: Vec<u8>,
+    extensions: HashMap<TypeId, Box<dyn Any>>,
+}
+
+/// See [`Context::warn`].
+pub type WarnFn = Box<dyn FnMut(&[u8], bool)>;
+
+impl Context {
+    /// A runtime with no libraries and no JIT.
+    pub fn new() -> Box<Self> {
+        // SAFETY: these stand in until the real objects are made below, and nothing reads them before.
+        let (thread, table) = unsafe { (Gc::from_address(16), Gc::from_address(16)) };
+        let mut context = Box::new(Self {
+            poll_limit: AtomicUsize::new(0),
+            stack_limit: std::ptr::null(),
+            stack_base: std::ptr::null(),
+            frame: Frame::NONE,
+            top: std::ptr::null(),
+            results: std::ptr::null(),
+            result_count: 0,
+            pending: SignalSlot::EMPTY,
+            thread,
+            heap: Heap::new(),
+            shapes: Shapes::new(),
+            jit: JitLink::default(),
+            compiled: Compiled::default(),
+            main_thread: thread,
+            globals: table,
+            registry: table,
+            roots: Roots::default(),
+            halt: None,
+            interrupt: AtomicBool::new(false),
+            warn: None,
+            native_limit: 0,
+            native_start: 0,
+            depth: 0,
+            strings: Interner::new(),
+            collector: Collector::default(),
+            class_policy: ClassPolicy::default(),
+            protos: Vec::new(),
+            free_protos: Vec::new(),
+            type_metatables: [None; Tag::ALL.len()],
+            event_names: Vec::with_capacity(Event::ALL.len()),
+            type_names: Vec::with_capacity(Tag::ALL.len()),
+            byte_strings: [None; 256],
+            scratch: Vec::new(),
+            extensions: HashMap::default(),
+        });
+        context.populate();
+        context
+    }
+
+    fn populate(&mut self) {
+        self.renew_budget();
+        for &event in Event::ALL {
+            let name = self.string(event.name());
+            name.header.aux.set(event as u8 + 1);
+            name.header.set(Header::OBSERVED);
+            self.event_names.push(name);
+        }
+        for tag in Tag::ALL {
+            let name = self.string(tag.name());
+            self.type_names.push(name);
+        }
+        self.main_thread = self.new_thread(Value::NIL);
+        self.main_thread.status.set(crate::object::Status::Active);
+        self.load_thread(self.main_thread);
+        self.globals = self.new_dictionary(64);
+        self.registry = self.new_dictionary(4);
+        self.set_list(self.registry, 0, &[Slot::new(self.main_thread.into()), Slot::new(self.globals.into())])
+            .expect("there is no limit yet");
+    }
+
+    /// Makes running code stop at its next poll.
+    #[inline]
+    pub fn request_poll(&self) {
+        self.poll_limit.store(usize::MAX, Ordering::Release);
+    }
+
+    #[inline(always)]
+    pub fn wants_poll(&self) -> bool {
+        self.poll_limit.load(Ordering::Relaxed) == usize::MAX
+    }
+
+    /// The key of `event`.
+    #[inline]
+    pub fn event_name(&self, event: Event) -> Gc<LuaStr> {
+        self.event_names[event as usize]
+    }
+
+    /// What `type` answers for `tag`.
+    #[inline]
+    pub fn type_name(&self, tag: Tag) -> Gc<LuaStr> {
+        self.type_names[tag as usize]
+    }
+
+    /// What `type` answers for each tag. The slice never moves.
+    pub fn type_names(&self) -> &[Gc<LuaStr>] {
+        &self.type_names
+    }
+
+    /// The prototype with this identifier, if there is one now.
+    pub fn proto(&self, id: u32) -> Option<Gc<Proto>> {
+        self.protos.get(id as usize).copied().flatten()
+    }
+
+    /// Every prototype, dead ones too until a major collection.
+    pub fn protos(&self) -> impl Iterator<Item = Gc<Proto>> {
+        self.protos.iter().copied().flatten()
+    }
+
+    /// The state that a library keeps in this runtime, made on first use. The collector does not look into it.
+    pub fn extension<T: Any + Default>(&mut self) -> &mut T {
+        let state = self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
+        state.downcast_mut().expect("an extension is stored under its own type")
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        self.drop_all_objects();
+    }
+}

@@ -1,0 +1,273 @@
+//! How a table gains a key: a new field, a longer array, or a rebuilt hash part.
+//!
+//! Which part a key lands in follows from the table's history alone, never from a capacity that an allocation site
+//! learned. So `#` and the order of traversal are the same with and without the JIT.
+
+use super::Context;
+use crate::heap::{Gc, OutOfMemory};
+use crate::object::{HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value};
+
+/// The most items in an array part.
+pub const MAX_ARRAY_LENGTH: usize = 1 << 30;
+/// From this length on, an array that doubles is first checked for being mostly holes, as a queue leaves it.
+const MIN_SPARSE_CHECK: usize = 256;
+const SLOT: usize = size_of::<Slot>();
+
+impl Context {
+    /// The shape that `shape` becomes with a field for `key`, if it can have one more.
+    #[inline]
+    pub fn shape_with_key(&mut self, shape: ShapeId, key: Gc<LuaStr>) -> Option<ShapeId> {
+        self.shapes.usual_successor(shape, key).or_else(|| {
+            let description = self.shapes.get(shape);
+            if description.is_dictionary || usize::from(description.fields) == MAX_FIELDS {
+                return None;
+            }
+            self.shade(key.into());
+            Some(self.making_shapes(|shapes| shapes.with_key(shape, key)))
+        })
+    }
+
+    /// Counts the shapes that `make` adds against the collector's budget.
+    pub(crate) fn making_shapes<T>(&mut self, make: impl FnOnce(&mut Shapes) -> T) -> T {
+        let before = self.shapes.count();
+        let made = make(&mut self.shapes);
+        self.charge((self.shapes.count() - before) * Shapes::BYTES_PER_SHAPE);
+        made
+    }
+
+    /// Gives a table another shape. A major collection may have seen the old one, and must see this one.
+    #[inline(always)]
+    pub(crate) fn reshape(&mut self, table: Gc<Table>, shape: ShapeId) {
+        table.shape.set(shape);
+        self.remember(table.into());
+    }
+
+    /// Adds a short string that the table does not have.
+    pub(crate) fn add_field(
+        &mut self,
+        table: Gc<Table>,
+        key: Gc<LuaStr>,
+        value: Value,
+        is_named: bool,
+    ) -> Result<(), OutOfMemory> {
+        if !self.shapes.get(table.shape.get()).is_dictionary {
+            if is_named && let Some(shape) = self.shape_with_key(table.shape.get(), key) {
+                let index = usize::from(self.shapes.get(shape).fields) - 1;
+                if index == usize::from(table.header.aux.get()) {
+                    self.grow_fields(table);
+                }
+                // SAFETY: the capacity is now above the index.
+                unsafe { table.field(index) }.set(value);
+                self.reshape(table, shape);
+                return Ok(());
+            }
+            self.make_dictionary(table)?;
+        }
+        self.insert(table, key.into(), value)
+    }
+
+    /// Makes room for more fields in a table whose fields are all in use.
+    pub fn grow_fields(&mut self, table: Gc<Table>) {
+        let count = usize::from(table.header.aux.get());
+        let capacity = (count * 2).clamp(4, MAX_FIELDS);
+        let buffer = self.allocate(capacity * SLOT).as_ptr().cast::<Slot>();
+        // SAFETY: the old fields are `count` slots, and the new buffer is larger.
+        unsafe { buffer.copy_from_nonoverlapping(table.fields.get(), count) };
+        table.fields.set(buffer);
+        table.header.aux.set(capacity as u8);
+        table.header.extra.set(table.header.extra.get() | Table::OWNS_FIELDS);
+        self.adopt_buffer(table, buffer as usize);
+    }
+
+    /// Moves the fields to the front of the hash part.
+    fn make_dictionary(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
+        let shape = table.shape.get();
+        let count = usize::from(self.shapes.get(shape).fields);
+        if count > 0 {
+            let hash = self.new_hash_part(count + 1 + table.hash.get().map_or(0, |old| old.entries().len()))?;
+            for (index, &key) in self.shapes.keys(shape).iter().enumerate() {
+                // SAFETY: the shape has this field.
+                hash.push(key.into(), unsafe { table.field(index) }.get());
+            }
+            self.replace_hash_part(table, Some(hash));
+        }
+        self.reshape(table, self.shapes.class_of(shape).dictionary_shape);
+        Ok(())
+    }
+
+    pub(crate) fn new_hash_part(&mut self, keys: usize) -> Result<Gc<HashPart>, OutOfMemory> {
+        let capacity = keys.next_power_of_two().max(2);
+        if capacity > HashPart::MAX_CAPACITY {
+            return Err(OutOfMemory);
+        }
+        let cell = self.try_allocate(HashPart::size(capacity))?;
+        // SAFETY: the cell is fresh and has that size.
+        Ok(unsafe { HashPart::format(cell, capacity, self.strings.seed) })
+    }
+
+    /// Moves the live entries of the hash part to the end of `new`, which has room for them.
+    fn replace_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
+        let mut is_scattered = false;
+        if let Some(old) = table.hash.replace(new) {
+            if let Some(new) = new {
+                for entry in old.entries().iter().filter(|entry| !entry.value().is_nil()) {
+                    is_scattered |= entry.key().as_integer().is_some_and(|key| key > 0);
+                    new.push(entry.key(), entry.value().get());
+                }
+            }
+            self.heap.release(old.address());
+        }
+        table.capacity.set(table.array_capacity() as u32 | if is_scattered { Table::SCATTERED } else { 0 });
+        if let Some(new) = new {
+            self.adopt_buffer(table, new.address());
+        }
+        self.after_moving_values(table);
+    }
+
+    /// Adds a key that is absent, and that is not the one after the array part.
+    #[inline]
+    pub(crate) fn insert(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        let Some(hash) = table.hash.get().filter(|hash| !hash.is_full()) else {
+            return self.insert_after_rebuilding(table, key, value);
+        };
+        hash.push(key, value);
+        if key.as_integer().is_some_and(|key| key > 0) {
+            table.capacity.set(table.capacity.get() | Table::SCATTERED);
+        }
+        self.barrier(table.into(), key);
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn insert_after_rebuilding(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        if table.capacity.get() & Table::SCATTERED != 0 {
+            self.extend_array(table, dense_length(table, key))?;
+        }
+        let joins_array = key.as_integer().filter(|key| (1..=i64::from(table.length.get()) + 1).contains(key));
+        let live = live_entries(table) + usize::from(joins_array.is_none());
+        // Spare room keeps a table whose keys come and go from being rebuilt each time.
+        let hash = if live == 0 { None } else { Some(self.new_hash_part((live + live / 4).max(4))?) };
+        self.replace_hash_part(table, hash);
+        match joins_array {
+            Some(key) => self.try_set_integer(table, key, value),
+            None => self.insert(table, key, value),
+        }
+    }
+
+    /// Appends a value that is not nil, where the array is full or the hash part may hold the keys that follow.
+    #[inline(never)]
+    pub(crate) fn append_slowly(&mut self, table: Gc<Table>, value: Value) -> Result<(), OutOfMemory> {
+        let length = table.length.get() as usize;
+        if length == table.array_capacity()
+            && length >= MIN_SPARSE_CHECK
+            && table.array().iter().filter(|slot| !slot.is_nil()).count() < length / 4
+            && table.array()[..length / 2].iter().all(Slot::is_nil)
+        {
+            self.scatter_array(table)?;
+            return self.try_set_integer(table, length as i64 + 1, value);
+        }
+        self.extend_array(table, length + 1)?;
+        table.array()[length].set(value);
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    /// Moves the items to the hash part. The first is nil.
+    fn scatter_array(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
+        let items = || (1i64..).zip(table.array()).filter(|(_, slot)| !slot.is_nil());
+        let hash = self.new_hash_part((items().count() + live_entries(table) + 1) * 2)?;
+        items().for_each(|(key, slot)| hash.push(key.into(), slot.get()));
+        self.replace_hash_part(table, Some(hash));
+        if table.header.extra.get() & Table::OWNS_ARRAY != 0 {
+            self.heap.release(table.array.get() as usize);
+        }
+        table.header.extra.set(table.header.extra.get() & !Table::OWNS_ARRAY);
+        table.array.set(std::ptr::dangling());
+        table.length.set(0);
+        table.capacity.set(Table::SCATTERED);
+        Ok(())
+    }
+
+    /// Makes the array part at least `length` long. New places hold nil, or what the hash part had for them.
+    pub fn extend_array(&mut self, table: Gc<Table>, length: usize) -> Result<(), OutOfMemory> {
+        let old = table.length.get() as usize;
+        if length <= old {
+            return Ok(());
+        }
+        let hash = table.hash.get().filter(|_| table.capacity.get() & Table::SCATTERED != 0);
+        let mut length = length;
+        while hash.is_some_and(|hash| !hash.get((length as i64 + 1).into()).is_nil()) {
+            length += 1;
+        }
+        if length > table.array_capacity() {
+            let doubled = (table.array_capacity() + 1).next_power_of_two().max(4);
+            self.reserve_array(table, length.max(doubled))?;
+        }
+        let take = |key: usize| {
+            let hash = hash?;
+            let entry = hash.find((key as i64).into())?;
+            let value = entry.value().get();
+            entry.value().set(Value::NIL);
+            // A traversal must never take this entry for the key's place.
+            entry.kill_key();
+            Some(value)
+        };
+        for index in old..length {
+            // SAFETY: the index is below the capacity.
+            unsafe { table.array.get().add(index).cast_mut().write(Slot::new(take(index + 1).unwrap_or(Value::NIL))) };
+        }
+        table.length.set(length as u32);
+        if hash.is_some() {
+            take(length + 1);
+            self.after_moving_values(table);
+        }
+        Ok(())
+    }
+
+    /// Makes room for `capacity` items.
+    pub fn reserve_array(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
+        let Some(more) = capacity.checked_sub(table.array_capacity()).filter(|&more| more > 0) else { return Ok(()) };
+        let size = capacity.checked_mul(SLOT).filter(|_| capacity <= MAX_ARRAY_LENGTH).ok_or(OutOfMemory)?;
+        if size > crate::heap::MAX_SMALL && !self.heap.has_room(more * SLOT) {
+            return Err(OutOfMemory);
+        }
+        let source = table.array.get() as usize;
+        let owned = (table.header.extra.get() & Table::OWNS_ARRAY != 0).then_some(source);
+        let buffer = self.resize_buffer(owned, source, size_of_val(table.array()), size)?;
+        table.array.set(buffer as *const Slot);
+        table.capacity.set(capacity as u32 | table.capacity.get() & Table::SCATTERED);
+        table.header.extra.set(table.header.extra.get() | Table::OWNS_ARRAY);
+        self.adopt_buffer(table, buffer);
+        Ok(())
+    }
+}
+
+fn live_entries(table: Gc<Table>) -> usize {
+    table.hash.get().map_or(0, |hash| hash.entries().iter().filter(|entry| !entry.value().is_nil()).count())
+}
+
+/// The longest that the array part can be made, taking integer keys from the hash part and `new_key`, while more than a
+/// third of the new places are used.
+fn dense_length(table: Gc<Table>, new_key: Value) -> usize {
+    let length = table.length.get() as usize;
+    let Some(hash) = table.hash.get() else { return length };
+    // For each power of two: how many keys lie that far past the array, and the farthest of them.
+    let mut bins = [(0usize, 0usize); 31];
+    let keys = hash.entries().iter().filter(|entry| !entry.value().is_nil()).map(|entry| entry.key());
+    for key in keys.chain([new_key]).filter_map(Value::as_integer) {
+        if key > length as i64 && key <= MAX_ARRAY_LENGTH as i64 {
+            let distance = key as usize - length;
+            let bin = &mut bins[distance.ilog2() as usize];
+            *bin = (bin.0 + 1, bin.1.max(distance));
+        }
+    }
+    let (mut count, mut best) = (0, 0);
+    for (keys, farthest) in bins {
+        count += keys;
+        if keys > 0 && count * 3 > farthest {
+            best = farthest;
+        }
+    }
+    length + best
+}

@@ -1,0 +1,124 @@
+//! Linking shared bytecode into a runtime.
+
+use std::cell::{Cell, OnceCell};
+use std::sync::Arc;
+
+use super::Context;
+use crate::bytecode::{Constant, Instruction, Opcode, Operand, Prototype};
+use crate::heap::Gc;
+use crate::object::{Closure, Linked, Op, Proto, ShapeId, Slot, Value};
+
+impl Proto {
+    /// The bytes outside the heap that linking adds.
+    fn linked_size(&self) -> usize {
+        self.linked.get().map_or(0, |linked| size_of_val(&*linked.ops) + size_of_val(&*linked.constants))
+    }
+
+    /// The bytes outside the heap that the prototype keeps alive.
+    pub(crate) fn external_size(&self) -> usize {
+        let prototype = &self.prototype;
+        let source = if prototype.first_line == 0 { prototype.source.bytes.len() } else { 0 };
+        size_of_val(&*prototype.code) + size_of_val(&*prototype.lines) + source + self.linked_size()
+    }
+}
+
+impl Context {
+    /// A closure of a chunk's main function. Its first upvalue is `environment`, and any others are nil.
+    pub fn instantiate(&mut self, prototype: Arc<Prototype>, environment: Value) -> Gc<Closure> {
+        let values = (0..prototype.upvalues.len()).map(|index| if index == 0 { environment } else { Value::NIL });
+        let cells: Vec<_> = values.map(|value| self.new_cell(value)).collect();
+        let proto = self.new_proto(prototype);
+        self.new_closure(proto, |index| cells[index])
+    }
+
+    /// Brings a prototype into this runtime. Its instructions are linked when it is first called.
+    pub fn new_proto(&mut self, prototype: Arc<Prototype>) -> Gc<Proto> {
+        let id = self.free_protos.pop().unwrap_or_else(|| {
+            self.protos.push(None);
+            self.protos.len() as u32 - 1
+        });
+        let proto = self.allocate_object(Proto {
+            header: Default::default(),
+            id,
+            entry: Cell::new(self.jit.interpreter_entry),
+            code: Cell::new(std::ptr::null()),
+            frame_bytes: u32::from(prototype.frame_size) * size_of::<Slot>() as u32,
+            parameters: prototype.parameters,
+            is_plain: Cell::new(false),
+            is_compiled: Cell::new(false),
+            heat: Cell::new(self.jit.call_heat),
+            closures: Cell::new(0),
+            has_closed: Cell::new(false),
+            sole_closure: Cell::new(None),
+            prototype,
+            linked: OnceCell::new(),
+        });
+        self.protos[id as usize] = Some(proto);
+        self.collector.owners.push(proto.into());
+        self.charge(proto.external_size());
+        proto
+    }
+
+    /// Links a prototype, if that has not been done.
+    #[inline]
+    pub fn link(&mut self, proto: Gc<Proto>) {
+        if proto.code.get().is_null() {
+            self.link_now(proto);
+        }
+    }
+
+    #[cold]
+    fn link_now(&mut self, proto: Gc<Proto>) {
+        let prototype = &proto.prototype;
+        let constants: Box<[Value]> = prototype.constants.iter().map(|constant| self.link_constant(constant)).collect();
+        let children = prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
+        let loop_heat = self.jit.loop_heat;
+        let ops =
+            prototype.code.iter().enumerate().map(|(pc, &code)| link_op(code, pc, &constants, loop_heat)).collect();
+        proto.code.set(proto.linked.get_or_init(|| Linked { ops, constants, children }).ops.as_ptr());
+        proto.refresh_plain();
+        self.remember(proto.into());
+        self.charge(proto.linked_size());
+    }
+
+    fn link_constant(&mut self, constant: &Constant) -> Value {
+        match constant {
+            Constant::Nil => Value::NIL,
+            &Constant::Boolean(boolean) => boolean.into(),
+            &Constant::Integer(integer) => integer.into(),
+            &Constant::Float(float) => float.into(),
+            Constant::String(bytes) => self.string(bytes).into(),
+        }
+    }
+}
+
+fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: u16) -> Op {
+    let Instruction { opcode, a, b, c, x } = instruction;
+    let mut constant = Value::NIL;
+    let mut fields = [a.into(), b.into(), c.into(), x];
+    for (field, operand) in fields.iter_mut().zip(opcode.operands()) {
+        match operand {
+            Operand::In | Operand::Out | Operand::InOut | Operand::Base => *field *= size_of::<Slot>() as u32,
+            Operand::Constant => (constant, *field) = (constants[*field as usize], ShapeId::NEVER.0),
+            Operand::Target => *field = field.wrapping_sub(pc as u32).wrapping_mul(size_of::<Op>() as u32),
+            _ => {}
+        }
+    }
+    let aux = match opcode {
+        Opcode::JumpBack | Opcode::ForLoop => loop_heat,
+        Opcode::NewTable => u16::from_le_bytes([b.min(255) as u8, x.min(255) as u8]),
+        _ => constant.tag() as u16,
+    };
+    Op {
+        opcode,
+        paths: Cell::new(0),
+        a: fields[0] as u16,
+        b: fields[1] as u16,
+        c: Cell::new(fields[2] as u16),
+        seen: Cell::default(),
+        aux: Cell::new(aux),
+        x: Cell::new(fields[3]),
+        k: Cell::new(constant.bits()),
+        targets: Default::default(),
+    }
+}

@@ -1,0 +1,205 @@
+//! The running coroutine's stack: its growth, its limit, and switching to another.
+
+use super::{Context, FRAME_HEADER, Frame, Point};
+use crate::heap::Gc;
+use crate::object::{Pending, Slot, Status, Thread, Value};
+
+/// The largest stack. Frames in compiled code may be larger than interpreted ones, so this is well above what the
+/// deepest recursion that PUC Lua allows would take.
+pub const MAX_STACK_BYTES: usize = 64 << 20;
+/// The room past the limit in which a message handler can report an overflow.
+const HANDLER_RESERVE: usize = 256 << 10;
+/// The most that any one script frame reaches past its base, its varargs apart.
+pub const MAX_FRAME_BYTES: usize = 32 << 10;
+/// The most values that one call may take or give.
+pub const MAX_RESULTS: usize = 999_980;
+const FIRST_STACK_BYTES: usize = 256;
+
+impl Thread {
+    /// The top frame of a coroutine that is not running, or that has just been saved.
+    pub fn top_frame(&self) -> Frame {
+        self.frame_at(self.frame.get())
+    }
+
+    /// The frame at a position of the stack.
+    pub fn frame_at(&self, position: u32) -> Frame {
+        // SAFETY: positions come from frames of this stack.
+        unsafe { Frame::at(self.stack.get().byte_add(position as usize)) }
+    }
+
+    pub(crate) fn bottom_frame(&self) -> Frame {
+        self.frame_at(FRAME_HEADER as u32)
+    }
+}
+
+impl Context {
+    /// A coroutine that will run `function`.
+    pub fn new_thread(&mut self, function: Value) -> Gc<Thread> {
+        let stack = self.allocate(FIRST_STACK_BYTES).as_ptr().cast_const().cast();
+        let thread = self.allocate_object(Thread {
+            header: Default::default(),
+            status: Status::Fresh.into(),
+            stack: std::cell::Cell::new(stack),
+            capacity: (FIRST_STACK_BYTES as u32).into(),
+            frame: 0.into(),
+            close_top: 0.into(),
+            unyieldable_from: u32::MAX.into(),
+            closing: None.into(),
+            resumer: None.into(),
+            error: Slot::new(Value::NIL),
+        });
+        self.restart_thread(thread, function);
+        thread
+    }
+
+    /// Gives a coroutine that is not active, and has nothing to close, a new function to run.
+    pub fn restart_thread(&mut self, thread: Gc<Thread>, function: Value) {
+        let bottom = thread.bottom_frame();
+        bottom.function_slot().set(Value::NIL);
+        bottom.link(bottom, Frame::BOUNDARY);
+        bottom.set_point(Point::Native(1));
+        bottom.slot(0).set(function);
+        thread.frame.set(FRAME_HEADER as u32);
+        thread.status.set(Status::Fresh);
+        thread.error.set(Value::NIL);
+        self.remember(thread.into());
+    }
+
+    /// The position of `slot` in the running stack.
+    #[inline(always)]
+    pub fn position(&self, slot: *const Slot) -> u32 {
+        (slot as usize - self.stack_base as usize) as u32
+    }
+
+    #[inline(always)]
+    pub(crate) fn slot_at(&self, position: u32) -> *const Slot {
+        self.stack_base.wrapping_byte_add(position as usize)
+    }
+
+    #[inline(always)]
+    pub(crate) fn frame_at(&self, position: u32) -> Frame {
+        // SAFETY: positions come from frames of this stack.
+        unsafe { Frame::at(self.slot_at(position)) }
+    }
+
+    /// How many values the top frame holds, if it is native.
+    #[inline(always)]
+    pub(crate) fn height(&self) -> usize {
+        (self.top as usize - self.frame.base() as usize) / size_of::<Slot>()
+    }
+
+    /// Makes the running coroutine's own record true, so that it can be walked like any other.
+    #[inline(always)]
+    pub fn save_thread(&self) {
+        if let Point::Native(_) = self.frame.point() {
+            self.frame.set_point(Point::Native(self.height()));
+        }
+        self.thread.frame.set(self.position(self.frame.base()));
+    }
+
+    #[inline(always)]
+    pub(crate) fn load_thread(&mut self, thread: Gc<Thread>) {
+        self.thread = thread;
+        self.stack_base = thread.stack.get();
+        self.stack_limit = self.slot_at(thread.capacity.get().min(MAX_STACK_BYTES as u32));
+        self.return_to(thread.top_frame());
+    }
+
+    /// Makes `frame` the top frame.
+    #[inline(always)]
+    pub(crate) fn return_to(&mut self, frame: Frame) {
+        self.frame = frame;
+        if let Point::Native(count) = frame.point() {
+            self.top = frame.base().wrapping_add(count);
+        }
+    }
+
+    /// Makes the stack reach `count` slots past `slot`, and gives the slot's new address.
+    #[inline(always)]
+    pub fn ensure_stack(&mut self, slot: *const Slot, count: usize) -> Result<*const Slot, Pending> {
+        if slot.wrapping_add(count) <= self.stack_limit { Ok(slot) } else { self.grow_stack(slot, count) }
+    }
+
+    #[cold]
+    fn grow_stack(&mut self, slot: *const Slot, count: usize) -> Result<*const Slot, Pending> {
+        let position = self.position(slot);
+        let needed = position as usize + count * size_of::<Slot>();
+        if needed > MAX_STACK_BYTES {
+            let near_the_limit = |frame: &Frame| self.position(frame.base()) as usize > MAX_STACK_BYTES / 2;
+            if !self.frame.downwards().take_while(near_the_limit).any(|frame| frame.has(Frame::HANDLER)) {
+                return Err(self.runtime_error("stack overflow"));
+            }
+            if needed > MAX_STACK_BYTES + HANDLER_RESERVE {
+                return Err(self.error_in_handler());
+            }
+        }
+        let capacity = self.thread.capacity.get() as usize;
+        if needed > capacity && !(self.heap.has_room(grown(capacity, needed) - capacity) && self.reach(needed)) {
+            return Err(self.out_of_memory());
+        }
+        Ok(self.slot_at(position))
+    }
+
+    /// [`Context::ensure_stack`] for a few slots, which no limit refuses.
+    #[inline(always)]
+    pub(crate) fn force_stack(&mut self, slot: *const Slot, count: usize) -> *const Slot {
+        if slot.wrapping_add(count) <= self.stack_limit { slot } else { self.force_growth(slot, count) }
+    }
+
+    #[cold]
+    fn force_growth(&mut self, slot: *const Slot, count: usize) -> *const Slot {
+        let position = self.position(slot);
+        let needed = position as usize + count * size_of::<Slot>();
+        if needed > self.thread.capacity.get() as usize && !self.reach(needed) {
+            std::alloc::handle_alloc_error(std::alloc::Layout::new::<Slot>());
+        }
+        self.slot_at(position)
+    }
+
+    fn reach(&mut self, needed: usize) -> bool {
+        self.resize_stack(grown(self.thread.capacity.get() as usize, needed))
+    }
+
+    /// Gives back most of a stack that deep recursion left behind.
+    pub(crate) fn shrink_stack(&mut self) {
+        let used = self.position(self.frame.base().max(self.free_slot())) as usize + MAX_FRAME_BYTES;
+        if self.thread.capacity.get() as usize > used * 4 {
+            self.resize_stack(used * 2);
+        }
+    }
+
+    /// Moves the stack, and every pointer into it that the context has.
+    fn resize_stack(&mut self, capacity: usize) -> bool {
+        let (thread, old) = (self.thread, self.stack_base as usize);
+        let old_capacity = thread.capacity.get() as usize;
+        let Ok(new) = self.resize_buffer(Some(old), old, old_capacity.min(capacity), capacity) else { return false };
+        // A running coroutine is a root, so the next collection marks the new buffer.
+        let moved = |slot: *const Slot| match (slot as usize).wrapping_sub(old) {
+            offset if offset <= old_capacity => (new + offset) as *const Slot,
+            _ => slot,
+        };
+        // SAFETY: the frame is at the same place in the copy.
+        self.frame = unsafe { Frame::at(moved(self.frame.base())) };
+        (self.top, self.results) = (moved(self.top), moved(self.results));
+        thread.stack.set(new as *const Slot);
+        thread.capacity.set(capacity as u32);
+        self.stack_base = thread.stack.get();
+        self.stack_limit = self.slot_at(capacity.min(MAX_STACK_BYTES) as u32);
+        true
+    }
+
+    /// The first slot that the top frame does not use.
+    #[inline(always)]
+    pub(crate) fn free_slot(&self) -> *const Slot {
+        match self.frame.point() {
+            Point::Interpreted(_) => self.frame.base().wrapping_byte_add(self.frame.proto().frame_bytes as usize),
+            Point::Compiled(site) => self.frame.base().wrapping_byte_add(self.compiled.site(site).extent as usize),
+            Point::Native(_) => self.top,
+        }
+    }
+}
+
+fn grown(capacity: usize, needed: usize) -> usize {
+    let ample = if capacity < 1024 { capacity + capacity / 2 } else { capacity * 2 };
+    needed.max(ample.min(MAX_STACK_BYTES + HANDLER_RESERVE)).next_multiple_of(size_of::<Slot>())
+}

@@ -1,0 +1,184 @@
+//! Reading and writing tables, without metamethods. Nothing here collects, but a store may invalidate compiled code.
+
+use super::Context;
+use crate::compiled::Watch;
+use crate::heap::{Gc, Header, OutOfMemory};
+use crate::number::float_to_integer;
+use crate::object::{Kind, Lookup, LuaStr, Pending, Slot, Table, Value};
+
+impl Context {
+    /// The slot of a short string, which may hold nil.
+    #[inline(always)]
+    pub(crate) fn find_field<'a>(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<&'a Slot> {
+        find_in(table, key, self.shapes.lookup(table.shape.get(), key))
+    }
+
+    /// `table[key]`, for a short string.
+    #[inline(always)]
+    pub fn get_short(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Value {
+        self.find_field(table, key).map_or(Value::NIL, Slot::get)
+    }
+
+    /// `table[name]`.
+    pub fn get_named(&mut self, table: Gc<Table>, name: &str) -> Value {
+        let key = self.string(name);
+        self.get(table, key.into())
+    }
+
+    /// `table[key]`.
+    #[inline]
+    pub fn get(&mut self, table: Gc<Table>, key: Value) -> Value {
+        match key.kind() {
+            Kind::Integer(key) => table.get_integer(key),
+            Kind::String(key) if key.is_short() => self.get_short(table, key),
+            Kind::Nil => Value::NIL,
+            _ => match key.as_float().and_then(float_to_integer) {
+                Some(key) => table.get_integer(key),
+                None => table.hash.get().map_or(Value::NIL, |hash| hash.get(key)),
+            },
+        }
+    }
+
+    /// `table[key] = value`. A nil or NaN key is an error.
+    #[inline]
+    pub fn set(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), Pending> {
+        self.check_key(key)?;
+        self.try_set(table, key, value).map_err(|_| self.out_of_memory())
+    }
+
+    #[inline(always)]
+    pub(crate) fn check_key(&mut self, key: Value) -> Result<(), Pending> {
+        match key.kind() {
+            Kind::Nil => Err(self.runtime_error("table index is nil")),
+            Kind::Float(key) if key.is_nan() => Err(self.runtime_error("table index is NaN")),
+            _ => Ok(()),
+        }
+    }
+
+    /// `table[key] = value`.
+    #[inline]
+    pub fn set_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Result<(), Pending> {
+        self.try_set_integer(table, key, value).map_err(|_| self.out_of_memory())
+    }
+
+    /// `table.name = value`, for a name that the runtime chose.
+    pub fn set_named(&mut self, table: Gc<Table>, name: &str, value: impl Into<Value>) -> Result<(), Pending> {
+        let key = self.string(name);
+        if !key.is_short() {
+            return self.set(table, key.into(), value.into());
+        }
+        self.try_set_short(table, key, value.into(), true).map_err(|_| self.out_of_memory())
+    }
+
+    /// `table[key] = value`, for a key that is neither nil nor NaN.
+    #[inline]
+    pub fn try_set(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        match key.kind() {
+            Kind::Integer(key) => self.try_set_integer(table, key, value),
+            Kind::String(key) if key.is_short() => self.try_set_short(table, key, value, false),
+            _ => match key.as_float().and_then(float_to_integer) {
+                Some(key) => self.try_set_integer(table, key, value),
+                None => self.set_in_hash(table, key, value),
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub fn try_set_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Result<(), OutOfMemory> {
+        if let Some(slot) = table.item(key) {
+            slot.set(value);
+        } else if key != i64::from(table.length.get()) + 1 {
+            return self.set_in_hash(table, key.into(), value);
+        } else if !value.is_nil() && !table.try_append(value) {
+            return self.append_slowly(table, value);
+        }
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    /// Stores under a short string. A new key gets a field only if the source spells it out: a table whose keys are
+    /// computed is a map, and becomes a dictionary.
+    #[inline]
+    pub fn try_set_short(
+        &mut self,
+        table: Gc<Table>,
+        key: Gc<LuaStr>,
+        value: Value,
+        is_named: bool,
+    ) -> Result<(), OutOfMemory> {
+        if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
+            self.before_observed_store(table, key, value);
+        }
+        match self.find_field(table, key) {
+            Some(slot) => {
+                if !slot.is_nil() {
+                    key.header.set(Header::OVERWRITTEN);
+                }
+                slot.set(value);
+                self.barrier(table.into(), value);
+                Ok(())
+            }
+            None if value.is_nil() => Ok(()),
+            None => self.add_field(table, key, value, is_named),
+        }
+    }
+
+    /// Stores a constructor's field, which takes its place in the shape even if it is nil.
+    pub fn init_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> Result<(), OutOfMemory> {
+        if self.find_field(table, key).is_some() {
+            self.try_set_short(table, key, value, true)
+        } else {
+            self.add_field(table, key, value, true)
+        }
+    }
+
+    /// Ends the assumptions that storing `value` under `key` breaks.
+    #[cold]
+    pub fn before_observed_store(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) {
+        if self.get_short(table, key).is_identical(value) {
+            return;
+        }
+        if key.event().is_some() && table.header.has(Header::METATABLE) {
+            self.before_metatable_change(table);
+        }
+        self.fire(Watch::Field(table, key));
+    }
+
+    #[inline]
+    fn set_in_hash(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        match table.hash.get().as_deref().and_then(|hash| hash.find(key)) {
+            Some(entry) => {
+                entry.value().set(value);
+                self.barrier(table.into(), value);
+                Ok(())
+            }
+            None if value.is_nil() => Ok(()),
+            None => self.insert(table, key, value),
+        }
+    }
+
+    /// Stores `values` under the keys that follow `after`. Nils keep their places in the array part.
+    pub fn set_list(&mut self, table: Gc<Table>, after: usize, values: &[Slot]) -> Result<(), OutOfMemory> {
+        self.extend_array(table, after + values.len())?;
+        for (slot, value) in table.array()[after..].iter().zip(values) {
+            slot.set(value.get());
+        }
+        if table.header.guard.get() != 0 {
+            values.iter().for_each(|value| self.barrier(table.into(), value.get()));
+        }
+        Ok(())
+    }
+}
+
+/// The slot of a short string, given where its shape has it.
+#[inline(always)]
+pub(crate) fn find_in<'a>(table: Gc<Table>, key: Gc<LuaStr>, lookup: Lookup) -> Option<&'a Slot> {
+    let slot: *const Slot = match lookup.field {
+        // SAFETY: the table's shape has this field.
+        index @ 0.. => unsafe { table.field(index as usize) },
+        Lookup::ABSENT => return None,
+        _ => table.hash.get()?.find_short(key)?.value(),
+    };
+    // SAFETY: callers use the slot before the table changes or a collection runs.
+    Some(unsafe { &*slot })
+}

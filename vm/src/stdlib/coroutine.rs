@@ -1,0 +1,151 @@
+//! The `coroutine` library.
+
+use crate::Context;
+use crate::exec::{Failure, Resumed};
+use crate::heap::Gc;
+use crate::native::{Call, NativeResult};
+use crate::object::{Builtin, Intrinsic, Pending, Status, Thread, Value};
+use crate::runtime::MAX_RESULTS;
+
+static FUNCTIONS: [Builtin; 8] = [
+    Builtin::new("close", close),
+    Builtin::new("create", create),
+    Builtin::new("isyieldable", isyieldable),
+    Builtin::new("resume", resume).intrinsic(Intrinsic::CoroutineResume),
+    Builtin::new("running", running),
+    Builtin::new("status", status),
+    Builtin::new("wrap", wrap),
+    Builtin::new("yield", |call| Err(call.yield_values())).intrinsic(Intrinsic::CoroutineYield),
+];
+
+/// Adds the library.
+pub fn open(context: &mut Context) -> Result<(), Pending> {
+    context.new_library("coroutine", &FUNCTIONS).map(drop)
+}
+
+fn new_coroutine(call: &mut Call) -> Result<Gc<Thread>, Pending> {
+    let function = call.function(1)?;
+    Ok(call.new_thread(function))
+}
+
+fn create(call: &mut Call) -> NativeResult {
+    let thread = new_coroutine(call)?;
+    call.ret(thread)
+}
+
+fn resume(call: &mut Call) -> NativeResult {
+    let thread = call.coroutine(1)?;
+    let resumed = call.then_yieldable(resume_again).resume(thread, 1)?;
+    report(call, resumed)
+}
+
+fn resume_again(call: &mut Call) -> NativeResult {
+    let thread = call.coroutine(1)?;
+    let resumed = call.resume_again(thread)?;
+    report(call, resumed)
+}
+
+#[inline(always)]
+fn report(call: &mut Call, resumed: Resumed) -> NativeResult {
+    let error = match resumed {
+        Resumed::Yielded(_) | Resumed::Finished(_) if call.result_count as usize > MAX_RESULTS => {
+            call.string("too many results to resume").into()
+        }
+        Resumed::Yielded(returned) | Resumed::Finished(returned) => {
+            call.truncate(1);
+            call.set_arg(1, true);
+            call.push_results(returned)?;
+            return call.ret_from(0);
+        }
+        Resumed::Failed(failure) => failure.value(),
+        Resumed::Refused(reason) => call.string(reason).into(),
+    };
+    call.ret_all(&[Value::FALSE, error])
+}
+
+fn wrap(call: &mut Call) -> NativeResult {
+    let thread = new_coroutine(call)?;
+    let function = call.new_native(resume_wrapped, &[thread.into()], None);
+    call.ret(function)
+}
+
+#[inline(always)]
+fn wrapped(call: &mut Call) -> Result<Gc<Thread>, Pending> {
+    call.upvalue(0).as_thread().ok_or_else(|| call.error("cannot resume dead coroutine"))
+}
+
+fn resume_wrapped(call: &mut Call) -> NativeResult {
+    let thread = wrapped(call)?;
+    let resumed = call.then_yieldable(resume_wrapped_again).resume(thread, 0)?;
+    pass_on(call, thread, resumed)
+}
+
+fn resume_wrapped_again(call: &mut Call) -> NativeResult {
+    let thread = wrapped(call)?;
+    let resumed = call.resume_again(thread)?;
+    pass_on(call, thread, resumed)
+}
+
+#[inline(always)]
+fn pass_on(call: &mut Call, thread: Gc<Thread>, resumed: Resumed) -> NativeResult {
+    match resumed {
+        Resumed::Yielded(returned) | Resumed::Finished(returned) => Ok(returned),
+        Resumed::Refused(reason) => Err(call.error(reason)),
+        Resumed::Failed(failure) => Err(rethrow(call, thread, failure)),
+    }
+}
+
+#[cold]
+fn rethrow(call: &mut Call, thread: Gc<Thread>, first: Failure) -> Pending {
+    let failure = match call.close_thread(thread) {
+        Some(last) if !last.value().is_identical(first.value()) => last,
+        _ => first,
+    };
+    match (failure, failure.value().as_string()) {
+        _ if call.halt.is_some() => call.raise_failure(Failure::Halt),
+        (Failure::Error(_), Some(message)) => call.error(message.bytes()),
+        _ => call.raise_failure(failure),
+    }
+}
+
+/// What `coroutine.status` answers.
+pub fn status_name(context: &Context, thread: Gc<Thread>) -> &'static str {
+    match thread.status.get() {
+        Status::Fresh | Status::Yielded => "suspended",
+        Status::Active if thread == context.thread => "running",
+        Status::Active => "normal",
+        Status::Finished | Status::Failed => "dead",
+    }
+}
+
+fn status(call: &mut Call) -> NativeResult {
+    let thread = call.coroutine(1)?;
+    let name = status_name(call, thread);
+    let name = call.string(name);
+    call.ret(name)
+}
+
+fn running(call: &mut Call) -> NativeResult {
+    let results = [call.thread.into(), (call.thread == call.main_thread).into()];
+    call.ret_all(&results)
+}
+
+fn isyieldable(call: &mut Call) -> NativeResult {
+    let thread = if call.count() == 0 { call.thread } else { call.coroutine(1)? };
+    let is_yieldable = call.is_yieldable(thread);
+    call.ret(is_yieldable)
+}
+
+fn close(call: &mut Call) -> NativeResult {
+    let thread = call.coroutine(1)?;
+    if thread.status.get() == Status::Active {
+        let message = format!("cannot close a {} coroutine", status_name(call, thread));
+        return Err(call.error(message));
+    }
+    let failure = call.close_thread(thread);
+    call.check_halt()?;
+    match failure {
+        Some(failure) => call.ret_all(&[Value::FALSE, failure.value()]),
+        None => call.ret(true),
+    }
+}
