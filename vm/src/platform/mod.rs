@@ -19,6 +19,24 @@ pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, 
 /// What separates the directories in a path.
 pub const DIRECTORY_SEPARATOR: &str = std::path::MAIN_SEPARATOR_STR;
 
+/// Where `require` looks for Lua modules: where LuaRocks and then the system's packages put them, and then here.
+pub const DEFAULT_PATH: &str = if cfg!(unix) {
+    "/usr/local/share/lua/5.4/?.lua;/usr/local/share/lua/5.4/?/init.lua;\
+     /usr/local/lib/lua/5.4/?.lua;/usr/local/lib/lua/5.4/?/init.lua;\
+     /usr/share/lua/5.4/?.lua;/usr/share/lua/5.4/?/init.lua;./?.lua;./?/init.lua"
+} else {
+    "./?.lua;./?/init.lua"
+};
+
+/// Where `require` looks for C modules, so that it can say when it finds only one.
+pub const DEFAULT_C_PATH: &str = if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
+    "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;./?.so"
+} else if cfg!(windows) {
+    "./?.dll"
+} else {
+    "/usr/local/lib/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;./?.so"
+};
+
 /// An error as C's `strerror` and `errno` give it.
 pub fn describe(error: &io::Error) -> (String, i32) {
     let mut message = error.to_string();

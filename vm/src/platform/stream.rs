@@ -42,6 +42,11 @@ impl Stream {
         Stream { device, buffering: None, input: Vec::new(), unread: 0..0, output: Vec::new() }
     }
 
+    /// What it reads from and writes to.
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
     /// The input that is ready, after waiting for some if there is none. It is empty only at the end.
     #[inline]
     pub fn fill(&mut self) -> io::Result<&[u8]> {

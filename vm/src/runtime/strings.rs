@@ -12,6 +12,8 @@ use crate::object::{Kind, LuaStr, MAX_STRING_LENGTH, Pending, Slot, Value};
 const MIN_SHARED: usize = 192;
 /// A scratch buffer that has grown past this is not kept.
 const MAX_SCRATCH: usize = 64 << 10;
+/// How much of a string is built between two looks at the deadline.
+const BUILD_PIECE: usize = 32 << 10;
 
 /// The start of a buffer whose prefixes are strings. Only the longest may append in place.
 #[repr(C)]
@@ -61,6 +63,36 @@ impl Context {
     #[inline]
     pub fn new_string(&mut self, bytes: &[u8]) -> Result<Gc<LuaStr>, Pending> {
         self.retry_after_collecting(|context| context.try_string(bytes))
+    }
+
+    /// A string of a length that a script chose, written in place: `fill` gets each piece and its offset, in order. It may
+    /// collect, before the first piece.
+    #[inline]
+    pub fn build_string(
+        &mut self,
+        length: usize,
+        mut fill: impl FnMut(usize, &mut [u8]),
+    ) -> Result<Gc<LuaStr>, Pending> {
+        if length <= MAX_SHORT_STRING {
+            let bytes = &mut [0; MAX_SHORT_STRING][..length];
+            if length > 0 {
+                fill(0, bytes);
+            }
+            return Ok(self.string(bytes));
+        }
+        let string = self.retry_after_collecting(|context| context.long_string(&[], length, 0))?;
+        for offset in (0..length).step_by(BUILD_PIECE) {
+            let size = BUILD_PIECE.min(length - offset);
+            // SAFETY: the piece lies in the string, which nothing else has seen yet, and it is zeroed before it is lent.
+            let piece = unsafe {
+                let start = string.data.add(offset).cast_mut();
+                start.write_bytes(0, size);
+                std::slice::from_raw_parts_mut(start, size)
+            };
+            fill(offset, piece);
+            self.check_halt()?;
+        }
+        Ok(string)
     }
 
     fn long_string(&mut self, pieces: &[&[u8]], length: usize, flags: u8) -> Result<Gc<LuaStr>, OutOfMemory> {
@@ -196,7 +228,7 @@ impl Context {
 }
 
 /// # Safety
-/// `cell` is fresh and has room for a string of `length` bytes, which is what `pieces` add up to.
+/// `cell` is fresh and has room for a string of `length` bytes. The caller writes those that `pieces` leave.
 #[inline(always)]
 unsafe fn write_string(
     cell: std::ptr::NonNull<u8>,

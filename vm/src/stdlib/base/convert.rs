@@ -1,12 +1,11 @@
 //! Values as text, and text as numbers.
 
-use std::io::Write;
-
 use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::number::is_space;
 use crate::object::{Builtin, Event, Kind, LuaStr, NativeFn, Pending, Value};
+use crate::stdlib::streams;
 
 pub(super) static PRINT: Builtin = Builtin::new("print", print);
 
@@ -65,7 +64,7 @@ fn print_from(call: &mut Call, first: usize) -> NativeResult {
         let text = text_of(call, value, print_resumed)?;
         print_piece(call, number, text)?;
     }
-    write_output(call, b"\n")?;
+    streams::print(call, b"\n", true)?;
     call.ret_none()
 }
 
@@ -79,13 +78,9 @@ fn print_resumed(call: &mut Call) -> NativeResult {
 
 fn print_piece(call: &mut Call, number: usize, text: Gc<LuaStr>) -> Result<(), Pending> {
     if number > 1 {
-        write_output(call, b"\t")?;
+        streams::print(call, b"\t", false)?;
     }
-    write_output(call, text.bytes())
-}
-
-fn write_output(call: &mut Call, bytes: &[u8]) -> Result<(), Pending> {
-    std::io::stdout().write_all(bytes).map_err(|error| call.error(error.to_string()))
+    streams::print(call, text.bytes(), false)
 }
 
 pub(super) fn type_of(call: &mut Call) -> NativeResult {

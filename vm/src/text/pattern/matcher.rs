@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::program::{Instruction, Pattern, Start};
-use super::{MAX_CAPTURES, MAX_DEPTH, PatternError};
+use super::{MAX_DEPTH, PatternError};
 
 /// The work between two calls of the caller's check, in bytes scanned.
 const WORK_PER_CHECK: isize = 1 << 16;
@@ -43,7 +43,7 @@ pub struct Matcher {
 }
 
 impl Matcher {
-    /// Finds the first match that starts at or after `from`, which is at most the subject's length.
+    /// Finds the first match that starts at or after `from`.
     ///
     /// `should_stop` is asked every few thousand steps.
     pub fn find(
@@ -53,8 +53,8 @@ impl Matcher {
         from: usize,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Range<usize>>, PatternError> {
-        if self.slots.is_empty() {
-            self.slots.resize(2 * MAX_CAPTURES, 0);
+        if self.slots.len() < 2 * pattern.captures() {
+            self.slots.resize(2 * pattern.captures(), 0);
         }
         let mut start = from;
         while start <= subject.len() {

@@ -1,0 +1,73 @@
+//! Writing to a file, and controlling its position and its buffer.
+
+use std::io::{self, SeekFrom};
+
+use super::file::File;
+use crate::native::{Call, NativeResult};
+use crate::object::Kind;
+use crate::platform::{Buffering, Stream};
+use crate::stdlib::outcome::{ret_failure, ret_status};
+use crate::stdlib::streams::end_if_unread;
+
+/// Writes the arguments from `first` on, and returns the file.
+#[inline]
+pub(super) fn write(call: &mut Call, file: File, first: usize) -> NativeResult {
+    let (mut stream, mut outcome) = (file.stream(call)?, Ok(()));
+    for number in first..=call.count() {
+        let written = match call.arg(number).kind() {
+            Kind::String(string) => stream.write(string.bytes()),
+            Kind::Integer(_) | Kind::Float(_) => write_number(call, &mut stream, number),
+            _ => return Err(call.bad_type(number, "string")),
+        };
+        if outcome.is_ok() {
+            outcome = written;
+        }
+    }
+    match end_if_unread(call, stream, outcome)? {
+        Ok(()) => call.ret(file),
+        Err(error) => ret_failure(call, &error, None),
+    }
+}
+
+fn write_number(call: &mut Call, stream: &mut Stream, number: usize) -> io::Result<()> {
+    let mut text = call.take_buffer();
+    call.arg(number).append_to(&mut text);
+    // Unlike `tostring`, Lua 5.4's `write` does not mark an integral float.
+    let written = stream.write(text.strip_suffix(b".0").unwrap_or(&text));
+    call.recycle_buffer(text);
+    written
+}
+
+pub(super) fn flush(call: &mut Call, file: File) -> NativeResult {
+    let mut stream = file.stream(call)?;
+    let outcome = stream.flush();
+    let outcome = end_if_unread(call, stream, outcome)?;
+    ret_status(call, outcome, None)
+}
+
+pub(super) fn seek(call: &mut Call) -> NativeResult {
+    let file = File::open_argument(call)?;
+    let bases = [("set", SeekFrom::Start(0)), ("cur", SeekFrom::Current(0)), ("end", SeekFrom::End(0))];
+    let base = call.choice(2, Some(SeekFrom::Current(0)), &bases)?;
+    let offset = call.optional(3, Call::integer)?.unwrap_or(0);
+    let outcome = file.stream(call)?.seek(match base {
+        // The system refuses a negative offset, which this cast keeps.
+        SeekFrom::Start(_) => SeekFrom::Start(offset as u64),
+        SeekFrom::Current(_) => SeekFrom::Current(offset),
+        SeekFrom::End(_) => SeekFrom::End(offset),
+    });
+    match outcome {
+        Ok(position) => call.ret(position as i64),
+        Err(error) => ret_failure(call, &error, None),
+    }
+}
+
+pub(super) fn setvbuf(call: &mut Call) -> NativeResult {
+    let file = File::open_argument(call)?;
+    let buffering =
+        call.choice(2, None, &[("no", Buffering::None), ("full", Buffering::Full), ("line", Buffering::Line)])?;
+    // The size is only a hint, in C too.
+    call.optional(3, Call::integer)?;
+    let outcome = file.stream(call)?.set_buffering(buffering);
+    ret_status(call, outcome, None)
+}

@@ -1,0 +1,49 @@
+//! `math.random` and `math.randomseed`. Each runtime has one generator, seeded when it is first used.
+
+use crate::native::{Call, NativeResult};
+use crate::platform;
+use crate::text::random::Xoshiro256;
+
+struct Generator(Xoshiro256);
+
+impl Default for Generator {
+    fn default() -> Self {
+        Self(Xoshiro256::new(platform::entropy(), platform::entropy()))
+    }
+}
+
+fn generator(call: &mut Call) -> &mut Xoshiro256 {
+    &mut call.extension::<Generator>().0
+}
+
+pub(super) fn random(call: &mut Call) -> NativeResult {
+    let (low, high) = match call.count() {
+        0 => {
+            let float = generator(call).float();
+            return call.ret(float);
+        }
+        1 => match call.integer(1)? {
+            // Every integer, with the bits in their order.
+            0 => (0, -1),
+            high @ 1.. => (1, high),
+            _ => return Err(call.bad_argument(1, "interval is empty")),
+        },
+        2 => {
+            let (low, high) = (call.integer(1)?, call.integer(2)?);
+            call.check(low <= high, 1, "interval is empty")?;
+            (low, high)
+        }
+        _ => return Err(call.error("wrong number of arguments")),
+    };
+    let offset = generator(call).up_to(high.wrapping_sub(low) as u64);
+    call.ret(low.wrapping_add(offset as i64))
+}
+
+pub(super) fn randomseed(call: &mut Call) -> NativeResult {
+    let (first, second) = match call.count() {
+        0 => (platform::entropy() as i64, platform::entropy() as i64),
+        _ => (call.integer(1)?, call.optional(2, Call::integer)?.unwrap_or(0)),
+    };
+    *generator(call) = Xoshiro256::new(first as u64, second as u64);
+    call.ret_all(&[first.into(), second.into()])
+}

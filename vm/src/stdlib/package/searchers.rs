@@ -1,0 +1,103 @@
+//! The four standard entries of `package.searchers`. Each has the `package` table as its upvalue.
+//!
+//! Those for C modules search as Lua's do, so that a program which needs one is told why it cannot have it.
+
+use super::paths::search;
+use super::{NO_C_MODULES, PRELOAD, package_field};
+use crate::heap::Gc;
+use crate::native::{Call, NativeResult};
+use crate::object::{LuaStr, NativeFn, Pending, Value};
+use crate::platform::DIRECTORY_SEPARATOR;
+use crate::stdlib::base::compile_file;
+
+pub(super) const SEARCHERS: [NativeFn; 4] = [preloaded, start::<LuaModule>, start::<CModule>, start::<CRoot>];
+
+fn preloaded(call: &mut Call) -> NativeResult {
+    fn answer(call: &mut Call, loader: Value) -> NativeResult {
+        if loader.is_nil() {
+            let message = [b"no field package.preload['", call.text(1)?.bytes(), b"']"].concat();
+            let message = call.new_string(&message)?;
+            return call.ret(message);
+        }
+        let origin = call.string(":preload:");
+        call.ret_all(&[loader, origin.into()])
+    }
+    let resumed = |call: &mut Call| {
+        let loader = call.take_result();
+        answer(call, loader)
+    };
+    let (name, preload) = (call.text(1)?, call.registry_table(PRELOAD)?);
+    let loader = call.then(resumed).index(preload.into(), name.into())?;
+    answer(call, loader)
+}
+
+/// A searcher that looks for a file along one of the paths.
+trait FileSearcher {
+    /// The field of `package` that holds the path.
+    const PATH: &str;
+
+    /// The part of a module's name that names its file, if this searcher applies to it.
+    fn stem(name: &[u8]) -> Option<&[u8]> {
+        Some(name)
+    }
+
+    /// The loader in a file that exists, or the reason why there is none.
+    fn load(_call: &mut Call, _file: Gc<LuaStr>) -> Result<Value, Vec<u8>> {
+        Err(NO_C_MODULES.into())
+    }
+}
+
+struct LuaModule;
+struct CModule;
+/// A C library that may hold several modules, named by what comes before their first dot.
+struct CRoot;
+
+impl FileSearcher for LuaModule {
+    const PATH: &str = "path";
+
+    fn load(call: &mut Call, file: Gc<LuaStr>) -> Result<Value, Vec<u8>> {
+        let prototype = compile_file(Some(file.bytes()), b"bt").map_err(|error| error.into_message())?;
+        let globals = call.globals.into();
+        Ok(call.instantiate(prototype, globals).into())
+    }
+}
+
+impl FileSearcher for CModule {
+    const PATH: &str = "cpath";
+}
+
+impl FileSearcher for CRoot {
+    const PATH: &str = "cpath";
+
+    fn stem(name: &[u8]) -> Option<&[u8]> {
+        memchr::memchr(b'.', name).map(|dot| &name[..dot])
+    }
+}
+
+fn start<Searcher: FileSearcher>(call: &mut Call) -> NativeResult {
+    let resumed = |call: &mut Call| {
+        let path = call.take_result();
+        search_along::<Searcher>(call, path)
+    };
+    call.text(1)?;
+    let path = package_field(call.then(resumed), Searcher::PATH)?;
+    search_along::<Searcher>(call, path)
+}
+
+fn search_along<Searcher: FileSearcher>(call: &mut Call, path: Value) -> NativeResult {
+    let name = call.text(1)?;
+    let Some(stem) = Searcher::stem(name.bytes()) else { return call.ret_none() };
+    let path = call.coerce_to_string(path);
+    let path = path.ok_or_else(|| call.error(format!("'package.{}' must be a string", Searcher::PATH)))?;
+    call.push(path);
+    let file = match search(call, stem, path.bytes(), (b".", DIRECTORY_SEPARATOR.as_bytes()))? {
+        Ok(file) => file,
+        Err(tried) => return call.ret(tried),
+    };
+    let loader = Searcher::load(call, file).map_err(|cause| load_error(call, name, file, &cause))?;
+    call.ret_all(&[loader, file.into()])
+}
+
+fn load_error(call: &mut Call, name: Gc<LuaStr>, file: Gc<LuaStr>, cause: &[u8]) -> Pending {
+    call.error([b"error loading module '", name.bytes(), b"' from file '", file.bytes(), b"':\n\t", cause].concat())
+}

@@ -1,0 +1,51 @@
+//! The `string` library, and the metatable that all strings share.
+
+mod arithmetic;
+mod bytes;
+mod format;
+mod pack;
+mod patterns;
+mod search;
+mod substitute;
+
+use crate::Context;
+use crate::native::{Call, NativeResult};
+use crate::object::{Builtin, Intrinsic, Pending};
+
+static FUNCTIONS: [Builtin; 17] = [
+    Builtin::new("byte", bytes::byte).intrinsic(Intrinsic::StringByte),
+    Builtin::new("char", bytes::char).intrinsic(Intrinsic::StringChar),
+    Builtin::new("dump", dump),
+    Builtin::new("find", search::find),
+    Builtin::new("format", format::format),
+    Builtin::new("gmatch", search::gmatch),
+    Builtin::new("gsub", substitute::gsub),
+    Builtin::new("len", bytes::len).intrinsic(Intrinsic::StringLen),
+    Builtin::new("lower", bytes::lower),
+    Builtin::new("match", search::first_match),
+    Builtin::new("pack", pack::pack),
+    Builtin::new("packsize", pack::packsize),
+    Builtin::new("rep", bytes::rep),
+    Builtin::new("reverse", bytes::reverse),
+    Builtin::new("sub", bytes::sub).intrinsic(Intrinsic::StringSub),
+    Builtin::new("unpack", pack::unpack),
+    Builtin::new("upper", bytes::upper),
+];
+
+/// Opens the library, and gives strings their methods and their arithmetic.
+pub fn open(context: &mut Context) -> Result<(), Pending> {
+    let library = context.new_library("string", &FUNCTIONS)?;
+    let metatable = context.new_dictionary(arithmetic::METAMETHODS.len() + 1);
+    context.add_builtins(metatable, &arithmetic::METAMETHODS)?;
+    context.set_named(metatable, "__index", library)?;
+    let any_string = context.string("");
+    context.set_metatable(any_string.into(), Some(metatable));
+    Ok(())
+}
+
+fn dump(call: &mut Call) -> NativeResult {
+    let Some(closure) = call.function(1)?.as_closure() else { return Err(call.error("unable to dump given function")) };
+    let chunk = crate::chunk::dump(&closure.proto.get().prototype, call.arg(2).is_truthy());
+    let chunk = call.new_string(&chunk)?;
+    call.ret(chunk)
+}

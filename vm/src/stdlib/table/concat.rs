@@ -1,0 +1,94 @@
+//! `table.concat`.
+
+use super::list::{Measured, READ, READ_ALL, list, plain};
+use crate::native::{Call, NativeResult};
+use crate::object::{Event, Pending, Slot, Value};
+use crate::stdlib::buffer::Buffer;
+use crate::stdlib::kept::Kept;
+
+// The frame.
+const LIST: usize = 1;
+const SEPARATOR: usize = 2;
+const FIRST: usize = 3;
+const LAST: usize = 4;
+const PROGRESS: usize = 5;
+
+/// How many elements are joined between two looks at the deadline.
+const STRETCH: i64 = 1 << 12;
+
+struct Progress {
+    result: Buffer,
+    /// The key of the next element.
+    key: i64,
+    last: i64,
+}
+
+pub(super) fn concat(call: &mut Call) -> NativeResult {
+    list(call, LIST, READ_ALL)?;
+    Progress::measure(call)
+}
+
+impl Measured for Progress {
+    fn with_length(call: &mut Call, length: i64) -> NativeResult {
+        let separator = call.optional(SEPARATOR, Call::text)?;
+        let separator = separator.as_deref().map_or(&[][..], |separator| separator.bytes());
+        let key = call.optional(FIRST, Call::integer)?.unwrap_or(1);
+        let last = call.optional(LAST, Call::integer)?.unwrap_or(length);
+        let mut progress = Progress { result: Buffer::new(call), key, last };
+        if key > last {
+            return progress.result.ret(call);
+        }
+        if let Some(table) = call.arg(LIST).as_table() {
+            // A weak table could lose an element to the collection that makes room for it.
+            let is_weak = plain(call, table.into(), &[Event::Mode]).is_none();
+            let is_plain = plain(call, table.into(), READ).is_some();
+            while !is_weak && (is_plain || !table.item(progress.key).is_none_or(Slot::is_nil)) {
+                if progress.append(call, table.get_integer(progress.key), separator)? {
+                    return progress.result.ret(call);
+                }
+            }
+        }
+        call.resize(PROGRESS - 1);
+        let kept = Kept::push(call, progress);
+        concat_rest(call, &kept, None)
+    }
+}
+
+/// Joins the remaining elements, reading them through metamethods. `fetched` is the next one, if it has been read.
+fn concat_rest(call: &mut Call, kept: &Kept<Progress>, mut fetched: Option<Value>) -> NativeResult {
+    let resumed = |call: &mut Call| {
+        let element = call.take_result();
+        concat_rest(call, &Kept::at(call, PROGRESS), Some(element))
+    };
+    let (list, separator, mut progress) = (call.arg(LIST), call.arg(SEPARATOR).as_string(), kept.borrow());
+    loop {
+        kept.set_size(call, progress.result.len());
+        let element = fetched.take().map_or_else(|| call.then(resumed).index(list, progress.key.into()), Ok)?;
+        // This roots the element. The argument that it replaces has been read.
+        call.set_arg(FIRST, element);
+        if progress.append(call, element, separator.as_deref().map_or(&[], |separator| separator.bytes()))? {
+            kept.set_size(call, 0);
+            return progress.result.ret(call);
+        }
+    }
+}
+
+impl Progress {
+    /// Adds the next element, and says whether it was the last.
+    #[inline(always)]
+    fn append(&mut self, call: &mut Call, element: Value, separator: &[u8]) -> Result<bool, Pending> {
+        if !self.result.append_text(call, element)? {
+            let (type_name, key) = (element.type_name(), self.key);
+            return Err(call.error(format!("invalid value ({type_name}) at index {key} in table for 'concat'")));
+        }
+        if self.key == self.last {
+            return Ok(true);
+        }
+        self.result.append(call, separator)?;
+        self.key += 1;
+        if self.key % STRETCH == 0 {
+            call.check_halt()?;
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,31 @@
+//! The `table` library.
+//!
+//! Every function first tries the array part directly. Its general form goes through `__index`, `__newindex` and
+//! `__len` an element at a time, with its place kept in the frame.
+
+mod concat;
+mod edit;
+mod list;
+mod quicksort;
+mod sort;
+mod sort_keys;
+mod transfer;
+mod varargs;
+
+use crate::Context;
+use crate::object::{Builtin, Intrinsic, Pending};
+
+static FUNCTIONS: [Builtin; 7] = [
+    Builtin::new("concat", concat::concat),
+    Builtin::new("insert", edit::insert).intrinsic(Intrinsic::TableInsert),
+    Builtin::new("move", edit::move_range),
+    Builtin::new("pack", varargs::pack),
+    Builtin::new("remove", edit::remove).intrinsic(Intrinsic::TableRemove),
+    Builtin::new("sort", sort::sort),
+    Builtin::new("unpack", varargs::unpack).intrinsic(Intrinsic::TableUnpack),
+];
+
+/// Opens the library.
+pub fn open(context: &mut Context) -> Result<(), Pending> {
+    context.new_library("table", &FUNCTIONS).map(drop)
+}

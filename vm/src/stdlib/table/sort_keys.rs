@@ -1,0 +1,82 @@
+//! Sorting an array of integers, of floats or of strings by `<`, where no script can tell which algorithm ran.
+
+use std::cmp::Ordering;
+
+use crate::heap::Gc;
+use crate::native::Call;
+use crate::object::{Kind, LuaStr, Pending, Slot, Table, Value};
+
+/// The most keys that are sorted without a look at the deadline.
+const STRETCH: usize = 1 << 16;
+/// Comparing longer strings could make one stretch slow.
+const MAX_STRING_KEY: u32 = 256;
+
+/// A string, behind enough of its bytes to settle most comparisons without following the pointer.
+#[derive(Clone, Copy)]
+struct StringKey(u64, Gc<LuaStr>);
+
+impl StringKey {
+    fn new(string: Gc<LuaStr>) -> Self {
+        let mut prefix = [0; 8];
+        prefix.iter_mut().zip(string.bytes()).for_each(|(to, from)| *to = *from);
+        Self(u64::from_be_bytes(prefix), string)
+    }
+
+    fn compare(&self, other: &Self) -> Ordering {
+        self.0.cmp(&other.0).then_with(|| self.1.bytes().cmp(other.1.bytes()))
+    }
+}
+
+/// Sorts the first `length` items if they are all of one of those kinds, and says whether they were.
+pub(super) fn sort_by_keys(call: &mut Call, table: Gc<Table>, length: usize) -> Result<bool, Pending> {
+    let Some(slots) = table.array().get(..length) else { return Ok(false) };
+    let is_sorted = match slots[0].get().kind() {
+        Kind::Integer(_) => sort_slots(call, slots, Value::as_integer, i64::cmp, Value::from)?,
+        Kind::Float(_) => {
+            // NaN has no place in the order, and the two zeros share one.
+            let is_ordered = |float: &f64| !float.is_nan() && (*float != 0.0 || float.is_sign_positive());
+            sort_slots(call, slots, |value| value.as_float().filter(is_ordered), f64::total_cmp, Value::from)?
+        }
+        _ => {
+            let key = |value: Value| value.as_string().filter(|string| string.length <= MAX_STRING_KEY);
+            sort_slots(call, slots, |value| key(value).map(StringKey::new), StringKey::compare, |key| key.1.into())?
+        }
+    };
+    call.after_moving_values(table);
+    Ok(is_sorted)
+}
+
+fn sort_slots<Key>(
+    call: &mut Call,
+    slots: &[Slot],
+    to_key: impl Fn(Value) -> Option<Key>,
+    compare: impl Fn(&Key, &Key) -> Ordering + Copy,
+    to_value: impl Fn(Key) -> Value,
+) -> Result<bool, Pending> {
+    let mut keys = Vec::new();
+    if !call.heap.has_room(slots.len() * size_of::<Key>()) || keys.try_reserve_exact(slots.len()).is_err() {
+        return Ok(false);
+    }
+    keys.extend(slots.iter().map_while(|slot| to_key(slot.get())));
+    if keys.len() < slots.len() {
+        return Ok(false);
+    }
+    sort_in_stretches(call, &mut keys, compare)?;
+    slots.iter().zip(keys).for_each(|(slot, key)| slot.set(to_value(key)));
+    Ok(true)
+}
+
+fn sort_in_stretches<Key>(
+    call: &mut Call,
+    keys: &mut [Key],
+    compare: impl Fn(&Key, &Key) -> Ordering + Copy,
+) -> Result<(), Pending> {
+    call.check_halt()?;
+    if keys.len() <= STRETCH {
+        keys.sort_unstable_by(compare);
+        return Ok(());
+    }
+    let (below, _, above) = keys.select_nth_unstable_by(keys.len() / 2, compare);
+    sort_in_stretches(call, below, compare)?;
+    sort_in_stretches(call, above, compare)
+}
