@@ -205,7 +205,7 @@ impl Context {
         first: Value,
         rest: &[Slot],
     ) -> Result<Returned, Pending> {
-        let (source, count) = (self.position(rest.as_ptr()), rest.len());
+        let (source, count) = (rest.first().map_or(0, |first| self.position(first)), rest.len());
         let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 3)?);
         if count > 0 {
             // SAFETY: both ranges lie in the stack. They may overlap.
