@@ -57,6 +57,11 @@ impl Prototype {
         Some(self.lines[next..].iter().copied().find(|&line| line != 0).unwrap_or(self.last_line))
     }
 
+    /// Whether hooks pass over instruction `pc`, which the source does not call for.
+    pub fn is_silent(&self, pc: usize) -> bool {
+        self.lines.get(pc) == Some(&0) || pc > 0 && self.code[pc - 1].opcode == Opcode::TailCall
+    }
+
     /// The `n`th local in scope at instruction `pc`, counting from 1.
     pub fn local_at(&self, n: usize, pc: usize) -> Option<&LocalVariable> {
         self.locals_at(pc).nth(n.checked_sub(1)?)

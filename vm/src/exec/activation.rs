@@ -1,5 +1,6 @@
 //! The calls in progress as a script sees them: with inlined frames, and without the runtime's own.
 
+use super::hook::hook_in;
 use crate::Context;
 use crate::bytecode::VariableName;
 use crate::compiled::{Body, InlinedFrame};
@@ -42,11 +43,12 @@ impl Activation {
         if self.is_tail {
             return None;
         }
+        if self.is_outermost && hook_in(below).is_some() {
+            return Some(VariableName { kind: "hook", name: b"?".to_vec() });
+        }
         if self.is_outermost && below.has(Frame::BOUNDARY) {
-            return below.function().as_builtin().map(|purpose| match purpose.name {
-                "hook" => VariableName { kind: "hook", name: b"?".to_vec() },
-                name => VariableName { kind: "metamethod", name: name.into() },
-            });
+            let purpose = below.function().as_builtin()?;
+            return Some(VariableName { kind: "metamethod", name: purpose.name.into() });
         }
         caller?.script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc))
     }
@@ -75,7 +77,7 @@ impl Context {
                         continue;
                     }
                     Point::Interpreted(op) => Some((frame.proto(), frame.proto().pc_of(op))),
-                    Point::Native(_) if is_hidden(frame) => continue,
+                    Point::Native(_) if frame.is_hidden() => continue,
                     Point::Native(_) => None,
                 };
                 let is_tail = frame.has(Frame::TAIL);
@@ -118,6 +120,9 @@ impl Context {
     }
 }
 
-fn is_hidden(frame: Frame) -> bool {
-    frame.has(Frame::BOUNDARY) || frame.function().as_builtin().is_some_and(|builtin| builtin.hidden)
+impl Frame {
+    /// Whether it is part of the runtime's machinery.
+    pub(super) fn is_hidden(self) -> bool {
+        self.has(Self::BOUNDARY) || self.function().as_builtin().is_some_and(|builtin| builtin.hidden)
+    }
 }

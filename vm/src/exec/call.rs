@@ -21,12 +21,17 @@ impl Context {
     /// Runs a frame that is linked to its caller.
     #[inline]
     pub fn enter(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
-        match frame.function().kind() {
-            Kind::Closure(closure) => self.enter_closure(frame, closure, count),
-            Kind::Builtin(builtin) => self.enter_native(frame, builtin.function, count),
-            Kind::Native(native) => self.enter_native(frame, native.function, count),
-            _ => self.enter_callable(frame, count),
+        let function = match frame.function().kind() {
+            Kind::Closure(closure) => return self.enter_closure(frame, closure, count),
+            Kind::Builtin(builtin) => builtin.function,
+            Kind::Native(native) => native.function,
+            _ => return self.enter_callable(frame, count),
+        };
+        self.start_native(frame, function, count);
+        if self.must_stop() || self.pending.is_stale {
+            self.stop_at_call()?;
         }
+        self.run_native(function)
     }
 
     #[cold]
@@ -82,7 +87,7 @@ impl Context {
         }
         self.frame = self.lay_out(frame, proto, count)?;
         if self.must_stop() || self.pending.is_stale {
-            self.stop_at_start()?;
+            self.stop_at_call()?;
         }
         self.interpret()
     }
@@ -135,31 +140,39 @@ impl Context {
         Ok(if is_vararg { frame.move_above_varargs(parameters, filled) } else { frame })
     }
 
-    /// Runs a linked frame as a native function.
+    /// Runs a linked frame as a native function, in a coroutine that has no hook.
     #[inline(always)]
     pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
-        frame.set_point(Point::Native(count));
-        frame.set_continuation(function);
-        self.frame = frame;
-        self.top = frame.base().wrapping_add(count);
+        self.start_native(frame, function, count);
         if self.must_stop() {
             self.stop_at_start()?;
         }
         self.run_native(function)
     }
 
+    #[inline(always)]
+    fn start_native(&mut self, frame: Frame, function: NativeFn, count: usize) {
+        frame.set_point(Point::Native(count));
+        frame.set_continuation(function);
+        self.frame = frame;
+        self.top = frame.base().wrapping_add(count);
+    }
+
     /// Runs a function or a continuation in the top frame, and pops the frame if it returns.
     #[inline(always)]
     pub(crate) fn run_native(&mut self, function: NativeFn) -> Result<Returned, Pending> {
         let returned = function(Call::new(self))?;
-        self.frame = self.frame.caller();
-        self.unless_stale(returned)
+        self.pop_frame(returned)
     }
 
-    /// Gives results to the top frame: through the dispatcher, if native frames must not be returned to.
+    /// Returns from the top frame: through the dispatcher, if native frames must not be returned to.
     #[inline(always)]
-    pub(crate) fn unless_stale(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        if self.pending.is_stale { Err(self.raise(Signal::Redeliver, returned.0)) } else { Ok(returned) }
+    pub(crate) fn pop_frame(&mut self, returned: Returned) -> Result<Returned, Pending> {
+        if self.pending.is_stale {
+            return Err(self.return_by_dispatcher(returned));
+        }
+        self.frame = self.frame.caller();
+        Ok(returned)
     }
 
     /// Ends an operation of compiled code that may have invalidated that code.

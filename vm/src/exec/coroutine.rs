@@ -93,8 +93,8 @@ impl Context {
             if status == Status::Fresh {
                 return context.start_thread(arguments);
             }
-            context.frame = context.frame.caller();
-            Ok(context.returning(arguments))
+            let returned = context.returning(arguments);
+            context.pop_frame(returned)
         });
         self.leave_thread(outcome)
     }

@@ -44,10 +44,10 @@ impl Context {
             self.set_native_limit(position.saturating_sub(NESTED_WINDOW));
         }
         self.depth += 1;
-        let mut was_stale = std::mem::take(&mut self.pending.is_stale);
+        let mut was_stale = std::mem::replace(&mut self.pending.is_stale, self.thread.has_hook.get());
         let mut outcome = start(self);
         let outcome = loop {
-            was_stale |= std::mem::take(&mut self.pending.is_stale);
+            was_stale |= std::mem::replace(&mut self.pending.is_stale, self.thread.has_hook.get());
             outcome = match outcome {
                 Ok(_) if self.frame.has(Frame::BOUNDARY) => break outcome,
                 Ok(returned) => self.deliver(returned),
@@ -95,6 +95,7 @@ impl Context {
     pub(crate) fn deliver(&mut self, returned: Returned) -> Result<Returned, Pending> {
         if let Point::Compiled(site) = self.frame.point()
             && let address @ 1.. = self.compiled.site(site).resume
+            && !self.pending.is_stale
         {
             return self.resume_code(address, Ok(returned));
         }

@@ -5,7 +5,7 @@
 
 use crate::Context;
 use crate::bytecode::OPEN;
-use crate::object::{Builtin, Pending, Slot, Value};
+use crate::object::{Builtin, HookState, Pending, Returned, Slot, Value};
 use crate::runtime::{Frame, Point, Signal};
 
 static FINALIZER: Builtin = Builtin::hidden("__gc", |call| call.ret_none());
@@ -60,14 +60,19 @@ impl Context {
     #[inline]
     pub fn run_entry(&mut self, entry: &Entry) -> Result<(), Pending> {
         debug_assert_eq!(self.position(self.frame.base()), entry.position);
-        let count = self.height() - 2;
+        let returned = self.dispatch_call(0)?;
+        self.land_results(returned, self.frame.base(), OPEN)
+    }
+
+    /// Makes the call at `index` of the top frame, which is an entry's.
+    #[inline(always)]
+    pub(super) fn dispatch_call(&mut self, index: usize) -> Result<Returned, Pending> {
+        let count = self.height() - index - 2;
         if !self.can_nest() {
             return Err(self.throw_message("C stack overflow"));
         }
-        self.frame.set_point(Point::Native(0));
-        let returned =
-            self.dispatch(|context| context.call_frame(Frame::for_callee(context.frame.base()), count, 0))?;
-        self.land_results(returned, self.frame.base(), OPEN)
+        self.frame.set_point(Point::Native(index));
+        self.dispatch(|context| context.call_frame(Frame::for_callee(context.frame.slot(index)), count, 0))
     }
 
     /// Takes a signal from the slot as a failure.
@@ -137,7 +142,10 @@ impl Context {
 
     /// Runs a `__gc`, and gives the error that it threw.
     pub(crate) fn call_finalizer(&mut self, finalizer: Value, object: Value) -> Result<(), Value> {
-        match self.call_on_behalf((&FINALIZER).into(), finalizer, &[object]) {
+        let hook_state = self.thread.set_hook_state(HookState::Muted);
+        let outcome = self.call_on_behalf((&FINALIZER).into(), finalizer, &[object]);
+        self.thread.set_hook_state(hook_state);
+        match outcome {
             Ok(_) | Err(Failure::Halt) => Ok(()),
             Err(failure) => Err(failure.value()),
         }

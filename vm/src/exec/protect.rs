@@ -100,7 +100,7 @@ impl Context {
                 && site.catch != Catch::Never
             {
                 let has_closing = self.thread.close_top.get() >= self.position(frame.base());
-                if site.catch == Catch::InCode && site.resume != 0 && !has_closing {
+                if site.catch == Catch::InCode && site.resume != 0 && !has_closing && !self.thread.has_hook.get() {
                     self.frame = frame;
                     return Ok(self.resume_code(site.resume, Err(pending)));
                 }

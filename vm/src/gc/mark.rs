@@ -4,7 +4,7 @@ use super::barrier::{RESCAN, SHADE_VALUES};
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
-use crate::object::{Closure, Entry, Foreign, Kind, Proto, ShapeId, Slot, Table, Tag, Thread, Value};
+use crate::object::{Closure, Entry, Foreign, Kind, Proto, ShapeId, Slot, Status, Table, Tag, Thread, Value};
 use crate::runtime::{Frame, Point};
 
 /// A table with more items and entries than this is scanned in pieces, and never scanned again for one store.
@@ -240,7 +240,8 @@ impl Context {
         self.heap.mark(thread.stack.get() as usize);
         self.shade(thread.closing.get().into());
         self.shade(thread.error.get());
-        let mut is_waiting = false;
+        // A call that failed may have overwritten its registers.
+        let mut is_waiting = thread.status.get() == Status::Failed;
         for frame in thread.top_frame().downwards() {
             self.shade_slots(frame.varargs());
             match frame.point() {

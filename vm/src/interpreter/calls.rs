@@ -35,7 +35,7 @@ impl Context {
         }
         self.frame = self.lay_out(frame, proto, count)?;
         if self.wants_poll() || self.pending.is_stale {
-            self.stop_at_start()?;
+            self.stop_at_call()?;
         }
         Ok(Transfer::Interpret)
     }
@@ -129,6 +129,10 @@ impl Context {
         let slots = self.frame.above(op.a).slots(0, 8);
         op.record_callee(slots[0].get());
         op.take_path(path::META);
+        // A cursor would fall behind.
+        if slots[3].get().as_integer().is_some() {
+            slots[3].set(Value::NIL);
+        }
         slots[4].set(slots[0].get());
         slots[6].set(slots[1].get());
         slots[7].set(slots[2].get());

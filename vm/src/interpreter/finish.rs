@@ -33,10 +33,7 @@ impl Context {
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
         match op.opcode {
             Call | TailCall | ForIn => return self.finish_call(returned).map(|()| None),
-            Return => {
-                self.frame = frame.caller();
-                return Ok(Some(returned));
-            }
+            Return => return self.pop_frame(returned).map(Some),
             Eq | Lt | Le | EqK | LtK | LeK | GtK | GeK if returned.0.is_truthy() == (op.c.get() != 0) => {
                 next = op.target()
             }

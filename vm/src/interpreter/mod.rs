@@ -2,7 +2,8 @@
 //!
 //! Its loop keeps three things in registers: the context, the frame and the instruction. It stores the last two only before
 //! something that may look at them. Calls between interpreted functions stay in the loop; anything else is a nested call.
-//! It is built twice: with the JIT on, it also gathers feedback and counts heat.
+//! It is built three times. With the JIT on, it also gathers feedback and counts heat. For a coroutine that has a hook, it
+//! raises events, and makes every call and return by way of the dispatcher.
 
 mod access;
 mod calls;
@@ -16,11 +17,20 @@ impl Context {
     /// Runs the top frame, which is interpreted, from its instruction until it returns.
     #[inline]
     pub(crate) fn interpret(&mut self) -> Result<Returned, Pending> {
-        if self.jit.is_profiling { run::run::<true>(self) } else { run::run::<false>(self) }
+        if self.pending.is_stale && self.thread.has_hook.get() {
+            run::run::<false, true>(self)
+        } else if self.jit.is_profiling {
+            run::run::<true, false>(self)
+        } else {
+            run::run::<false, false>(self)
+        }
     }
 
     /// Ends the instruction that the top frame waits in, and runs the frame.
     pub(crate) fn interpret_after(&mut self, returned: Returned) -> Result<Returned, Pending> {
+        if self.pending.is_stale {
+            self.trace_resumption();
+        }
         match self.finish_instruction(returned)? {
             Some(returned) => Ok(returned),
             None => self.interpret(),

@@ -72,7 +72,7 @@ fn fill_missing(frame: Frame, count: usize, parameters: u16) {
     }
 }
 
-pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned, Pending> {
+pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context) -> Result<Returned, Pending> {
     let mut frame = context.frame;
     let mut ip: *const Op = frame.op();
     loop {
@@ -109,7 +109,7 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
         // Goes on by way of the dispatcher if compiled code has been invalidated.
         macro_rules! next_after_store {
             () => {{
-                if context.pending.is_stale {
+                if !HOOKED && context.pending.is_stale {
                     frame.set_point(Point::Interpreted(ip.wrapping_add(1)));
                     context.frame = frame;
                     return Err(context.raise(Signal::Resync, Value::NIL));
@@ -262,6 +262,9 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
             }};
         }
 
+        if HOOKED {
+            slowly!(context.trace_instruction());
+        }
         match op.opcode {
             Opcode::Move => register!(a).set(register!(b).get()),
             Opcode::LoadNil => fill_missing(frame.above(op.a), 0, op.b),
@@ -465,6 +468,7 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
                 slowly!(context.start_generic_loop(op));
                 next_after_store!();
             }
+            Opcode::ForIn if HOOKED => transfer!(context.call_iterator(op)),
             Opcode::ForIn => {
                 let (iterator, table) = (register!(a).get(), register!(a + 1).get().as_table());
                 let step = if let Some((table, cursor)) = table.zip(register!(a + 3).get().as_integer()) {
@@ -510,6 +514,7 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
                 }
                 if let Some(closure) = function.as_closure()
                     && let proto = closure.proto.get()
+                    && !HOOKED
                     && is_quick_call::<PROFILE>(context, proto, callee)
                 {
                     frame.set_point(Point::Interpreted(op));
@@ -520,7 +525,7 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
                     poll!();
                     continue;
                 }
-                let Some(builtin) = function.as_builtin() else {
+                let Some(builtin) = function.as_builtin().filter(|_| !HOOKED) else {
                     transfer!(context.call_at_instruction(callee, count))
                 };
                 callee.link(frame, 0);
@@ -543,6 +548,7 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
                 if let Some(closure) = function.as_closure()
                     && let proto = closure.proto.get()
                     && !frame.has(Frame::VARARG)
+                    && !HOOKED
                     && is_quick_call::<PROFILE>(context, proto, frame)
                 {
                     frame.function_slot().set(function);
@@ -561,6 +567,10 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
                 let results = frame.above(op.a).slots(0, count);
                 if op.c.get() != 0 && context.thread.close_top.get() >= context.position(frame.base()) {
                     transfer!(context.close_and_return(results));
+                }
+                if HOOKED {
+                    let returned = context.returning(results);
+                    return Err(context.return_by_dispatcher(returned));
                 }
                 if !frame.has(Frame::INLINE_RETURN) {
                     context.frame = frame.caller();

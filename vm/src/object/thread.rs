@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Slot, Table};
+use super::{Hook, HookState, Slot, Table};
 use crate::heap::{Gc, Header};
 
 /// Where a coroutine is in its life.
@@ -25,6 +25,9 @@ pub enum Status {
 pub struct Thread {
     pub header: Header,
     pub status: Cell<Status>,
+    /// Whether its code raises hook events now, and so must be interpreted.
+    pub has_hook: Cell<bool>,
+    pub(crate) hook_state: Cell<HookState>,
     /// The stack, a buffer in the heap.
     pub stack: Cell<*const Slot>,
     /// The size of the stack in bytes.
@@ -41,4 +44,5 @@ pub struct Thread {
     pub resumer: Cell<Option<Gc<Thread>>>,
     /// What killed it.
     pub error: Slot,
+    pub hook: Hook,
 }

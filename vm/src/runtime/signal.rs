@@ -55,7 +55,7 @@ pub struct SignalSlot {
     pub signal: Signal,
     /// Native frames may belong to code that has been invalidated, or to frames that have been rewritten. Whoever sees this
     /// raises a signal instead of returning to them, and only the dispatcher may catch an error. Jitted code reads it
-    /// together with `signal`.
+    /// together with `signal`. It stays set while the running coroutine has a hook.
     pub is_stale: bool,
     pub payload: Slot,
 }

@@ -39,6 +39,8 @@ impl Context {
         let thread = self.allocate_object(Thread {
             header: Default::default(),
             status: Status::Fresh.into(),
+            has_hook: false.into(),
+            hook_state: Default::default(),
             stack: std::cell::Cell::new(stack),
             capacity: (FIRST_STACK_BYTES as u32).into(),
             frame: 0.into(),
@@ -47,6 +49,7 @@ impl Context {
             closing: None.into(),
             resumer: None.into(),
             error: Slot::new(Value::NIL),
+            hook: Default::default(),
         });
         self.restart_thread(thread, function);
         thread

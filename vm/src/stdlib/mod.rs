@@ -3,6 +3,7 @@
 pub mod base;
 mod buffer;
 pub mod coroutine;
+pub mod debug;
 pub mod io;
 mod kept;
 pub mod math;
@@ -32,4 +33,5 @@ pub const LIBRARIES: &[(&str, Opener)] = &[
     ("string", string::open),
     ("math", math::open),
     ("utf8", utf8::open),
+    ("debug", debug::open),
 ];

@@ -1,0 +1,218 @@
+//! Debug hooks.
+//!
+//! While a coroutine's `has_hook` is set, its dispatcher keeps `pending.is_stale` set too. Every call and return looks at
+//! that flag anyway, so all of them take their slow paths, which raise the events, avoid compiled code, and go back to the
+//! dispatcher. That runs script frames in an interpreter loop of their own, which raises line and count events.
+//!
+//! A hook runs in an entry, whose frame holds the event and the values that were in transit when it happened.
+
+use crate::Context;
+use crate::bytecode::{Opcode, Prototype};
+use crate::heap::Gc;
+use crate::object::{Builtin, HookEvents, HookState, Pending, Returned, Slot, Table, Thread, Value};
+use crate::runtime::{Frame, Point, Signal};
+
+static HOOK: Builtin = Builtin::hidden("hook", |call| call.ret_none());
+
+/// The registry's table of hook functions by coroutine.
+const FUNCTIONS: &str = "_HOOKKEY";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum HookEvent {
+    Call,
+    TailCall,
+    Return,
+    Line,
+    Count,
+}
+
+impl HookEvent {
+    const ALL: [Self; 5] = [Self::Call, Self::TailCall, Self::Return, Self::Line, Self::Count];
+
+    fn name(self) -> &'static str {
+        ["call", "tail call", "return", "line", "count"][self as usize]
+    }
+}
+
+/// The event and the values in transit, if `frame`, which is saved, is the entry of a hook.
+pub(super) fn hook_in<'a>(frame: Frame) -> Option<(HookEvent, &'a [Slot])> {
+    let Point::Native(count @ 1..) = frame.point() else { return None };
+    let is_hook = frame.function().is_identical((&HOOK).into());
+    is_hook.then(|| (HookEvent::ALL[frame.slot(0).get().bits() as usize], frame.slots(1, count - 1)))
+}
+
+impl Thread {
+    /// Gives the state that it replaces.
+    pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
+        self.has_hook.set(state != HookState::Muted && self.hook.events() != HookEvents::default());
+        self.hook_state.replace(state)
+    }
+}
+
+impl Context {
+    /// Gives a coroutine a hook, or takes it away if there are no `events`.
+    pub fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
+        let functions = self.hook_functions()?;
+        self.set(functions, thread.into(), function)?;
+        thread.hook.events.set(events);
+        thread.hook.countdown.set(events.period);
+        thread.set_hook_state(thread.hook_state.get());
+        self.pending.is_stale = true;
+        Ok(())
+    }
+
+    /// The function of a coroutine's hook, or nil.
+    pub fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
+        let functions = self.get_named(self.registry, FUNCTIONS).as_table();
+        functions.map_or(Value::NIL, |functions| self.get(functions, thread.into()))
+    }
+
+    fn hook_functions(&mut self) -> Result<Gc<Table>, Pending> {
+        let functions = self.registry_table(FUNCTIONS)?;
+        if functions.metatable.get().is_none() {
+            let weak_keys = self.string("k");
+            self.set_named(functions, "__mode", weak_keys)?;
+            self.set_metatable(functions.into(), Some(functions));
+        }
+        Ok(functions)
+    }
+
+    /// The events that the top frame raises.
+    fn wanted_events(&self) -> HookEvents {
+        let is_silent = !self.thread.has_hook.get() || self.frame.is_hidden();
+        if is_silent { HookEvents::default() } else { self.thread.hook.events() }
+    }
+
+    /// The slow path of a function that is about to start in the top frame.
+    #[cold]
+    pub(crate) fn stop_at_call(&mut self) -> Result<(), Pending> {
+        if self.wanted_events().calls {
+            let event = if self.frame.has(Frame::TAIL) { HookEvent::TailCall } else { HookEvent::Call };
+            self.run_hook(event, None, &mut [])?;
+        }
+        if self.thread.has_hook.get() {
+            self.thread.hook.last_pc.set(u32::MAX);
+        }
+        self.stop_at_start()
+    }
+
+    /// Pops the top frame, and has the dispatcher give its results to its caller.
+    #[cold]
+    pub(crate) fn return_by_dispatcher(&mut self, returned: Returned) -> Pending {
+        let returned = if self.wanted_events().returns { self.raise_return(returned) } else { Ok(returned) };
+        returned.map_or_else(
+            |pending| pending,
+            |returned| {
+                self.frame = self.frame.caller();
+                self.raise(Signal::Redeliver, returned.0)
+            },
+        )
+    }
+
+    fn raise_return(&mut self, returned: Returned) -> Result<Returned, Pending> {
+        let others = (1..self.result_count as usize).map(|index| {
+            // SAFETY: a function that returns several values leaves them there.
+            unsafe { (*self.results.add(index)).get() }
+        });
+        let mut results: Vec<Value> = (self.result_count > 0).then_some(returned.0).into_iter().chain(others).collect();
+        self.run_hook(HookEvent::Return, None, &mut results)?;
+        let start = self.free_slot();
+        let slots = self.lay_down(start, &results);
+        Ok(self.returning(slots))
+    }
+
+    /// Notes that the top frame, which is interpreted, goes on after the instruction that it waited in.
+    #[cold]
+    pub(crate) fn trace_resumption(&mut self) {
+        let proto = self.frame.proto();
+        self.thread.hook.last_pc.set(trace_position(&proto.prototype, proto.pc_of(self.frame.op())));
+    }
+
+    /// Raises the events of the instruction that the top frame is about to run.
+    pub(crate) fn trace_instruction(&mut self) -> Result<(), Pending> {
+        if !self.thread.has_hook.get() {
+            return Err(self.raise(Signal::Resync, Value::NIL));
+        }
+        let (thread, proto) = (self.thread, self.frame.proto());
+        let (hook, prototype, pc) = (&thread.hook, &*proto.prototype, proto.pc_of(self.frame.op()));
+        if prototype.is_silent(pc) {
+            return Ok(());
+        }
+        let last_pc = hook.last_pc.replace(trace_position(prototype, pc));
+        if hook.events().period != 0 && hook.countdown.replace(hook.countdown.get() - 1) == 1 {
+            hook.countdown.set(hook.events().period);
+            self.raise_at_instruction(HookEvent::Count, None, pc)?;
+        }
+        if hook.events().lines && starts_line(prototype, last_pc as usize, pc) {
+            self.raise_at_instruction(HookEvent::Line, prototype.line_at(pc), pc)?;
+        }
+        Ok(())
+    }
+
+    /// Runs the hook, and keeps the open results that instruction `pc` is about to take.
+    fn raise_at_instruction(&mut self, event: HookEvent, line: Option<u32>, pc: usize) -> Result<(), Pending> {
+        let proto = self.frame.proto();
+        if !proto.prototype.code[pc].consumes_open() {
+            return self.run_hook(event, line, &mut []);
+        }
+        let first = usize::from(proto.prototype.code[pc - 1].a);
+        let mut open: Vec<Value> = self.frame.slots(first, self.height() - first).iter().map(Slot::get).collect();
+        self.run_hook(event, line, &mut open)?;
+        self.top = self.lay_down(self.frame.base().wrapping_add(first), &open).as_ptr_range().end;
+        Ok(())
+    }
+
+    /// Writes `values` to the running stack, from `start` up.
+    fn lay_down<'a>(&mut self, start: *const Slot, values: &[Value]) -> &'a [Slot] {
+        let start = self.force_stack(start, values.len());
+        // SAFETY: the stack reaches that far.
+        let slots = unsafe { std::slice::from_raw_parts(start, values.len()) };
+        slots.iter().zip(values).for_each(|(slot, &value)| slot.set(value));
+        slots
+    }
+
+    /// Calls the hook on top of the top frame. It keeps the values in `transit` alive, and may replace them.
+    fn run_hook(&mut self, event: HookEvent, line: Option<u32>, transit: &mut [Value]) -> Result<(), Pending> {
+        let thread = self.thread;
+        let function = self.hook_function(thread);
+        let is_handling_its_error = thread.hook_state.get() == HookState::Failed && {
+            self.save_thread();
+            self.frame.downwards().any(|frame| hook_in(frame).is_some())
+        };
+        if is_handling_its_error || !function.is_function() {
+            return Ok(());
+        }
+        let entry = self.open_entry();
+        self.frame.function_slot().set((&HOOK).into());
+        self.push(event as i64);
+        transit.iter().for_each(|&value| self.push(value));
+        let (name, position) = (self.string(event.name()), self.position(self.frame.base()));
+        let index = self.push_callee(function);
+        self.push(name);
+        self.push(line.map(i64::from));
+        thread.set_hook_state(HookState::Muted);
+        let outcome = self.dispatch_call(index);
+        thread.set_hook_state(if outcome.is_ok() { HookState::Ready } else { HookState::Failed });
+        if let Err(pending) = outcome {
+            // The error goes on as if the hooked function had thrown it, and its catcher drops the hook's frames.
+            self.frame_at(position).clear_flags(Frame::BOUNDARY);
+            return Err(pending);
+        }
+        transit.iter_mut().zip(self.frame.slots(1, index - 1)).for_each(|(value, slot)| *value = slot.get());
+        self.close_entry(entry);
+        Ok(())
+    }
+}
+
+/// Where instruction `pc` counts as lying. A generic loop steps at its end, so that its body is reached by a jump back.
+fn trace_position(prototype: &Prototype, pc: usize) -> u32 {
+    let instruction = prototype.code[pc];
+    if instruction.opcode == Opcode::ForIn { instruction.x - 1 } else { pc as u32 }
+}
+
+/// Whether going from `last_pc` to `pc` starts a function, goes back, or reaches another line.
+fn starts_line(prototype: &Prototype, last_pc: usize, pc: usize) -> bool {
+    let is_first_step = prototype.code[pc].opcode == Opcode::ForIn && last_pc == pc - 1;
+    let goes_back = trace_position(prototype, pc) as usize <= last_pc;
+    !is_first_step && (goes_back || prototype.line_at(pc) != prototype.line_at(last_pc))
+}

@@ -1,0 +1,55 @@
+//! The `debug` library. Nothing in it lets a script corrupt memory: what would, has no effect.
+
+mod hooks;
+mod info;
+mod objects;
+mod prompt;
+mod traceback;
+mod variables;
+
+pub use traceback::write_traceback;
+
+use crate::Context;
+use crate::heap::Gc;
+use crate::native::Call;
+use crate::object::{Builtin, Pending, Thread};
+
+static FUNCTIONS: [Builtin; 17] = [
+    Builtin::new("debug", prompt::debug),
+    Builtin::new("gethook", hooks::gethook),
+    Builtin::new("getinfo", info::getinfo),
+    Builtin::new("getlocal", variables::getlocal),
+    Builtin::new("getmetatable", objects::getmetatable),
+    Builtin::new("getregistry", objects::getregistry),
+    Builtin::new("getupvalue", variables::getupvalue),
+    Builtin::new("getuservalue", objects::getuservalue),
+    Builtin::new("setcstacklimit", objects::setcstacklimit),
+    Builtin::new("sethook", hooks::sethook),
+    Builtin::new("setlocal", variables::setlocal),
+    Builtin::new("setmetatable", objects::setmetatable),
+    Builtin::new("setupvalue", variables::setupvalue),
+    Builtin::new("setuservalue", objects::setuservalue),
+    Builtin::new("traceback", traceback::traceback),
+    Builtin::new("upvalueid", variables::upvalueid),
+    Builtin::new("upvaluejoin", variables::upvaluejoin),
+];
+
+/// Adds the library.
+pub fn open(context: &mut Context) -> Result<(), Pending> {
+    context.new_library("debug", &FUNCTIONS).map(drop)
+}
+
+/// The coroutine that a function is about, which may be given first, and the number of the next argument.
+fn subject(call: &Call) -> (Gc<Thread>, usize) {
+    call.arg(1).as_thread().map_or((call.thread, 1), |thread| (thread, 2))
+}
+
+/// A level of a stack. A negative one lies past the end of every stack.
+fn level_from(level: i64) -> usize {
+    level.try_into().unwrap_or(usize::MAX)
+}
+
+/// The index of something that Lua counts from 1.
+fn index_from(number: i64) -> usize {
+    level_from(number.saturating_sub(1))
+}

@@ -1,0 +1,42 @@
+//! `debug.debug`: runs the lines of standard input until one says `cont`.
+
+use std::io::{BufRead, Write};
+
+use crate::exec::Failure;
+use crate::native::{Call, NativeResult};
+use crate::object::Pending;
+use crate::stdlib::base::{compile_chunk, plain_text};
+
+pub(super) fn debug(call: &mut Call) -> NativeResult {
+    loop {
+        report(b"lua_debug> ");
+        let mut line = Vec::new();
+        if !matches!(std::io::stdin().lock().read_until(b'\n', &mut line), Ok(1..)) || line == b"cont\n" {
+            return call.ret_none();
+        }
+        if let Some(message) = run(call, &line)? {
+            report(&[&message[..], b"\n"].concat());
+        }
+        call.poll()?;
+    }
+}
+
+/// Runs a command, and gives the message of its error.
+fn run(call: &mut Call, command: &[u8]) -> Result<Option<Vec<u8>>, Pending> {
+    let prototype = match compile_chunk(command, b"=(debug command)", b"bt") {
+        Ok(prototype) => prototype,
+        Err(error) => return Ok(Some(error.message)),
+    };
+    let globals = call.globals;
+    let function = call.instantiate(prototype, globals.into());
+    match call.call_protected(function.into(), &[]) {
+        Ok(_) => Ok(None),
+        Err(Failure::Halt) => Err(call.raise_failure(Failure::Halt)),
+        Err(failure) => Ok(Some(plain_text(call, failure.value()).bytes().to_vec())),
+    }
+}
+
+fn report(text: &[u8]) {
+    // There is nowhere to report a failure of standard error.
+    let _ = std::io::stderr().write_all(text);
+}
