@@ -49,3 +49,8 @@ gives("8.0|2.0|12.0|1.0|0.0|0.0|0.0", math.pow(2, 3), math.log10(100), math.ldex
 gives("0.75|4", math.frexp(12))
 gives("0.5|-1073", math.frexp(5e-324))
 gives("4.9406564584125e-324|inf", math.ldexp(2 ^ 1000, -2074), math.ldexp(1, 5000))
+
+-- `max` and `min` order anything that `<` does.
+local ranked = { __lt = function(a, b) return a[1] < b[1] end }
+local low, middle, high = setmetatable({ 1 }, ranked), setmetatable({ 2 }, ranked), setmetatable({ 3 }, ranked)
+assert(math.max(low, high, middle) == high and math.min(middle, high, low) == low)

@@ -48,5 +48,17 @@ gives("nil|no file 'a+b.x'\n\tno file 'a+b/a+b'", package.searchpath("a-b", "?.x
 package.path = nil
 fails("'package.path' must be a string", require, "missing")
 
+-- The package tables may have metamethods.
+local modules = {}
+setmetatable(package, { __index = function(_, key) return key == "path" and base .. "?.lua" end })
+setmetatable(package.preload, { __index = function(_, name) return name == "lazy" and tostring or nil end })
+setmetatable(package.loaded, {
+  __index = function(_, name) return modules[name] end,
+  __newindex = function(_, name, value) modules[name] = value end,
+})
+package.loaded.quiet = nil
+gives("lazy|true|lazy|true", require("lazy"), require("quiet"), modules.lazy, modules.quiet)
+for _, changed in ipairs { package, package.preload, package.loaded } do setmetatable(changed, nil) end
+
 package.path, package.cpath = path, cpath
 assert(require("string") == string and package.loaded._G == _G and package.config == "/\n;\n?\n!\n-\n")

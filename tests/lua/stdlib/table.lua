@@ -89,3 +89,16 @@ pcall(table.sort, victim, function(a, b)
   return a < b
 end)
 assert(#victim > 200)
+
+-- Lists that `==` calls equal are moved as if they overlap.
+local shared, alias = { 1, 2, 3 }, { __eq = function() return true end }
+alias.__index, alias.__newindex = shared, shared
+table.move(setmetatable({}, alias), 1, 3, 2, setmetatable({}, alias))
+gives("1|1|2|3", table.unpack(shared))
+
+local large = {}
+for i = 1, 70000 do large[i] = i * 7919 % 70001 end
+table.sort(large)
+table.insert(large, 1, 0)
+assert(table.remove(large, 2) == 1)
+for i = 2, #large do assert(large[i] == i) end
