@@ -89,6 +89,7 @@ impl Context {
         match owner.kind() {
             Kind::Proto(proto) => {
                 self.heap.refund(proto.external_size());
+                self.unlink(proto);
                 self.protos[proto.id as usize] = None;
                 self.free_protos.push(proto.id);
                 // SAFETY: the object is dead, and leaves the list of owners, so it is dropped once.

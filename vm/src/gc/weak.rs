@@ -44,6 +44,11 @@ impl Context {
                 self.scan_removed(entry);
                 continue;
             }
+            if mode.keys && mode.values && key.as_string().is_some_and(|key| !key.is_short()) {
+                // The key is kept later, if its value is.
+                self.shade_unless_weak(value, true);
+                continue;
+            }
             self.shade_unless_weak(key, mode.keys);
             match key.header().filter(|_| !self.is_marked(key)) {
                 None => self.shade_unless_weak(value, mode.values),
@@ -95,13 +100,16 @@ impl Context {
         while let Some((table, _)) = self.collector.weak.pop() {
             let Some(hash) = table.hash.get() else { continue };
             for entry in hash.entries().iter().filter(|entry| entry.key().is_collectable()) {
-                if !self.is_marked(entry.key()) {
+                if entry.key().tag() == Tag::String && !entry.value().is_nil() {
+                    self.shade(entry.key());
+                } else if !self.is_marked(entry.key()) {
                     entry.value().set(Value::NIL);
                     entry.kill_key();
                     self.collector.cleared_weak_entry = true;
                 }
             }
         }
+        self.drain(usize::MAX);
         self.collector.awaiting = Default::default();
     }
 }

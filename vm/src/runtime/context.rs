@@ -58,6 +58,8 @@ pub struct Context {
     /// Every prototype by its identifier, held weakly.
     pub(crate) protos: Vec<Option<Gc<Proto>>>,
     pub(crate) free_protos: Vec<u32>,
+    /// The one string that a chunk's functions share for a long literal, and how many linked prototypes keep it alive.
+    pub(crate) long_literals: HashMap<*const u8, (Gc<LuaStr>, u32)>,
     /// The metatables of the types whose values share one, by tag.
     pub(crate) type_metatables: [Option<Gc<Table>>; Tag::ALL.len()],
     pub(crate) event_names: Vec<Gc<LuaStr>>,
@@ -106,6 +108,7 @@ impl Context {
             class_policy: ClassPolicy::default(),
             protos: Vec::new(),
             free_protos: Vec::new(),
+            long_literals: HashMap::default(),
             type_metatables: [None; Tag::ALL.len()],
             event_names: Vec::with_capacity(Event::ALL.len()),
             type_names: Vec::with_capacity(Tag::ALL.len()),

@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
 use super::Context;
-use crate::bytecode::{Constant, Instruction, Opcode, Operand, Prototype};
+use crate::bytecode::{Constant, Instruction, MAX_SHORT_STRING, Opcode, Operand, Prototype};
 use crate::heap::Gc;
 use crate::object::{Closure, Linked, Op, Proto, ShapeId, Slot, Value};
 
@@ -87,7 +87,25 @@ impl Context {
             &Constant::Boolean(boolean) => boolean.into(),
             &Constant::Integer(integer) => integer.into(),
             &Constant::Float(float) => float.into(),
-            Constant::String(bytes) => self.string(bytes).into(),
+            Constant::String(bytes) if bytes.len() <= MAX_SHORT_STRING => self.string(bytes).into(),
+            Constant::String(bytes) => {
+                let known = self.long_literals.get(&bytes.as_ptr()).copied();
+                let (string, users) = known.unwrap_or_else(|| (self.string(bytes), 0));
+                self.long_literals.insert(bytes.as_ptr(), (string, users + 1));
+                string.into()
+            }
+        }
+    }
+
+    /// Lets go of the long literals of a prototype that has died.
+    pub(crate) fn unlink(&mut self, proto: Gc<Proto>) {
+        for constant in proto.prototype.constants.iter().filter(|_| proto.linked.get().is_some()) {
+            if let Constant::String(bytes) = constant
+                && bytes.len() > MAX_SHORT_STRING
+                && let Some((string, users @ 2..)) = self.long_literals.remove(&bytes.as_ptr())
+            {
+                self.long_literals.insert(bytes.as_ptr(), (string, users - 1));
+            }
         }
     }
 }

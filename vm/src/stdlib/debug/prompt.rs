@@ -1,21 +1,22 @@
 //! `debug.debug`: runs the lines of standard input until one says `cont`.
 
-use std::io::{BufRead, Write};
-
 use crate::exec::Failure;
 use crate::native::{Call, NativeResult};
 use crate::object::Pending;
 use crate::stdlib::base::{compile_chunk, plain_text};
+use crate::stdlib::streams::{Shared, Standard};
+
+const MAX_COMMAND: usize = 64 << 10;
 
 pub(super) fn debug(call: &mut Call) -> NativeResult {
     loop {
-        report(b"lua_debug> ");
-        let mut line = Vec::new();
-        if !matches!(std::io::stdin().lock().read_until(b'\n', &mut line), Ok(1..)) || line == b"cont\n" {
+        report(call, b"lua_debug> ");
+        let line = read_command(call);
+        if line.is_empty() || line == b"cont\n" {
             return call.ret_none();
         }
         if let Some(message) = run(call, &line)? {
-            report(&[&message[..], b"\n"].concat());
+            report(call, &[&message[..], b"\n"].concat());
         }
         call.poll()?;
     }
@@ -36,7 +37,21 @@ fn run(call: &mut Call, command: &[u8]) -> Result<Option<Vec<u8>>, Pending> {
     }
 }
 
-fn report(text: &[u8]) {
+/// The next line with its line break, or as much of it as a command may have. It is empty at the end of the input.
+fn read_command(call: &mut Call) -> Vec<u8> {
+    let (input, mut line) = (Shared::standard(call, Standard::Input), Vec::new());
+    while line.last() != Some(&b'\n')
+        && line.len() < MAX_COMMAND
+        && let Some(mut stream) = input.borrow()
+        && let Ok(&[byte, ..]) = stream.fill()
+    {
+        stream.consume(1);
+        line.push(byte);
+    }
+    line
+}
+
+fn report(call: &mut Call, text: &[u8]) {
     // There is nowhere to report a failure of standard error.
-    let _ = std::io::stderr().write_all(text);
+    _ = Shared::standard(call, Standard::Error).borrow().map(|mut stream| stream.write(text).and(stream.flush()));
 }
