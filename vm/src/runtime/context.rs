@@ -68,7 +68,7 @@ pub struct Context {
     pub byte_strings: [Option<Gc<LuaStr>>; 256],
     /// A buffer to build strings in.
     pub(crate) scratch: Vec<u8>,
-    extensions: HashMap<TypeId, Box<dyn Any>>,
+    extensions: Vec<(TypeId, Box<dyn Any>)>,
 }
 
 /// See [`Context::warn`].
@@ -114,7 +114,7 @@ impl Context {
             type_names: Vec::with_capacity(Tag::ALL.len()),
             byte_strings: [None; 256],
             scratch: Vec::new(),
-            extensions: HashMap::default(),
+            extensions: Vec::new(),
         });
         context.populate();
         context
@@ -180,9 +180,15 @@ impl Context {
     }
 
     /// The state that a library keeps in this runtime, made on first use. The collector does not look into it.
+    #[inline]
     pub fn extension<T: Any + Default>(&mut self) -> &mut T {
-        let state = self.extensions.entry(TypeId::of::<T>()).or_insert_with(|| Box::new(T::default()));
-        state.downcast_mut().expect("an extension is stored under its own type")
+        // There are only a few, and builtins as hot as `math.random` ask on every call.
+        let index = self.extensions.iter().position(|entry| entry.0 == TypeId::of::<T>()).unwrap_or_else(|| {
+            self.extensions.push((TypeId::of::<T>(), Box::new(T::default())));
+            self.extensions.len() - 1
+        });
+        // SAFETY: an extension is stored beside its own type.
+        unsafe { &mut *std::ptr::from_mut(&mut *self.extensions[index].1).cast() }
     }
 }
 
