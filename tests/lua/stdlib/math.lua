@@ -35,7 +35,8 @@ fails("number expected, got table", math.floor, {})
 
 -- A seed gives Lua 5.4's sequence.
 gives("42|0", math.randomseed(42))
-gives("50|0|-7059243630996204619|0.0096006865506838", math.random(100), math.random(-5, 5), math.random(0), math.random())
+gives("50|0|-7059243630996204619|0.0096006865506838", math.random(100), math.random(-5, 5),
+  math.random(0), math.random())
 local first, second = math.randomseed()
 local drawn = math.random(0)
 math.randomseed(first, second)

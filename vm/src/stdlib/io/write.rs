@@ -19,6 +19,7 @@ pub(super) fn write(call: &mut Call, file: File, first: usize) -> NativeResult {
             Kind::Integer(_) | Kind::Float(_) => write_number(call, &mut stream, number),
             _ => return Err(call.bad_type(number, "string")),
         };
+        call.check_halt()?;
         if outcome.is_ok() {
             outcome = written;
         }

@@ -120,6 +120,7 @@ fn extreme<const GREATEST: bool>(call: &mut Call) -> NativeResult {
 fn extreme_from<const GREATEST: bool>(call: &mut Call, next: usize) -> NativeResult {
     let cursor = call.count();
     for number in next..cursor {
+        call.check_halt()?;
         call.set_arg(cursor, number as i64);
         let (best, candidate) = (call.arg(1), call.arg(number));
         let (low, high) = if GREATEST { (best, candidate) } else { (candidate, best) };

@@ -43,6 +43,7 @@ pub(super) fn char(call: &mut Call) -> NativeResult {
     let (count, mut buffer) = (call.count(), Buffer::new(call));
     let out = buffer.room(call, count)?;
     for number in 1..=count {
+        call.check_halt()?;
         out.push(byte_argument(call, number)?);
     }
     buffer.ret(call)
@@ -82,6 +83,9 @@ pub(super) fn rep(call: &mut Call) -> NativeResult {
         return Err(call.error("resulting string too large"));
     };
     let repeated = call.build_string((total as usize).saturating_sub(separator.len()), |offset, piece| {
+        if let ([byte], []) = (text, separator) {
+            return piece.fill(*byte);
+        }
         // One period from wherever this piece starts in it, and then copies of what has been written.
         let (mut skipped, mut filled) = (offset % period, 0);
         for part in [text, separator, text, separator] {

@@ -60,6 +60,7 @@ impl Progress {
                 self.offset += 2;
                 continue;
             }
+            call.check_halt()?;
             call.check(self.number <= self.arguments, self.number, "no value")?;
             let directive = Directive::parse(rest).map_err(|message| call.error(message))?;
             if directive.conversion == Conversion::Text && shown.take().is_none() {

@@ -7,7 +7,7 @@ use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, Pending, Value};
 use crate::stdlib::position::start_offset;
-use crate::text::pattern::is_plain;
+use crate::text::pattern::{find_plain, is_plain};
 
 // The upvalues of a `gmatch` iterator.
 const SUBJECT: usize = 0;
@@ -30,10 +30,7 @@ pub(super) fn find(call: &mut Call) -> NativeResult {
     let (subject, pattern, Some(from)) = arguments(call)? else { return call.ret(Value::NIL) };
     let (subject, needle) = (subject.bytes(), pattern.bytes());
     if call.arg(4).is_truthy() || is_plain(needle) {
-        let found = match needle {
-            &[byte] => memchr::memchr(byte, &subject[from..]),
-            _ => memchr::memmem::find(&subject[from..], needle),
-        };
+        let found = find_plain(&subject[from..], needle);
         let Some(start) = found.map(|offset| from + offset) else { return call.ret(Value::NIL) };
         return call.ret_all(&[(start as i64 + 1).into(), ((start + needle.len()) as i64).into()]);
     }

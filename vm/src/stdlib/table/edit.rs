@@ -2,8 +2,9 @@
 
 use super::list::{EDIT, Measured, READ, WRITE, list, plain};
 use super::transfer::{Transfer, Transferring};
+use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Event, Tag, Value};
+use crate::object::{Event, Table, Tag, Value};
 
 // The frame of `insert` and `remove`, once the arguments are in order.
 const LIST: usize = 1;
@@ -12,12 +13,38 @@ const ELEMENT: usize = 3;
 /// The key that `remove` clears.
 const LAST: usize = 4;
 
+/// The most elements that are shifted without a look at the deadline.
+const SHORT_SHIFT: i64 = 1024;
+
+/// The table and the position's index in its array, if an edit there shifts only a few slots and meets no metamethod.
+#[inline(always)]
+fn short_shift(call: &mut Call) -> Option<(Gc<Table>, usize)> {
+    let (table, position) = (plain(call, call.arg(LIST), EDIT)?, call.arg(POSITION).as_integer()?);
+    let length = table.border();
+    ((length - SHORT_SHIFT).max(1)..=length).contains(&position).then(|| (table, position as usize - 1))
+}
+
 pub(super) fn insert(call: &mut Call) -> NativeResult {
     if call.count() == 2
         && let Some(table) = plain(call, call.arg(LIST), &[Event::NewIndex, Event::Len])
     {
         let element = call.arg(2);
         call.retry_after_collecting(|context| context.try_set_integer(table, table.border() + 1, element))?;
+        return call.ret_none();
+    }
+    if call.count() == 3
+        && let Some((table, index)) = short_shift(call)
+    {
+        let length = table.array().len();
+        call.retry_after_collecting(|context| context.extend_array(table, length + 1))?;
+        let mut carried = call.arg(ELEMENT);
+        call.barrier(table.into(), carried);
+        for slot in &table.array()[index..=length] {
+            let displaced = slot.get();
+            slot.set(carried);
+            carried = displaced;
+        }
+        call.after_moving_values(table);
         return call.ret_none();
     }
     list(call, LIST, EDIT)?;
@@ -63,6 +90,15 @@ pub(super) fn remove(call: &mut Call) -> NativeResult {
     {
         let element = last.get();
         last.set(Value::NIL);
+        return call.ret(element);
+    }
+    if let Some((table, index)) = short_shift(call) {
+        let element = table.array()[index..].iter().rfold(Value::NIL, |carried, slot| {
+            let displaced = slot.get();
+            slot.set(carried);
+            displaced
+        });
+        call.after_moving_values(table);
         return call.ret(element);
     }
     list(call, LIST, EDIT)?;

@@ -35,6 +35,7 @@ fn continues_at(bytes: &[u8], offset: usize) -> bool {
 fn char(call: &mut Call) -> NativeResult {
     let mut result = Buffer::new(call);
     for number in 1..=call.count() {
+        call.check_halt()?;
         let code = call.integer(number)? as u64;
         call.check(code <= MAX_CODE.into(), number, "value out of range")?;
         encode(result.room(call, 6)?, code as u32);

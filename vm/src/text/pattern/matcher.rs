@@ -46,7 +46,29 @@ impl Matcher {
     /// Finds the first match that starts at or after `from`.
     ///
     /// `should_stop` is asked every few thousand steps.
+    #[inline(always)]
     pub fn find(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        from: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        match &pattern.start {
+            _ if from > subject.len() => Ok(None),
+            Start::Certain(first, run) => {
+                let start = first.scan(subject, from);
+                if start == subject.len() {
+                    return Ok(None);
+                }
+                let end = run.as_ref().map_or(start + 1, |run| run.scan(subject, start + 1));
+                self.charge(end - from, should_stop).map(|()| Some(start..end))
+            }
+            _ => self.search(pattern, subject, from, should_stop),
+        }
+    }
+
+    fn search(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
@@ -60,7 +82,7 @@ impl Matcher {
         while start <= subject.len() {
             start = match &pattern.start {
                 Start::Anchored | Start::Anywhere => start,
-                Start::Byte(scanner) => scanner.scan(subject, start),
+                Start::Byte(scanner) | Start::Certain(scanner, _) => scanner.scan(subject, start),
                 Start::Prefix(finder) => match finder.find(&subject[start..]) {
                     Some(offset) => start + offset,
                     None => break,
@@ -93,7 +115,7 @@ impl Matcher {
         should_stop: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Range<usize>>, PatternError> {
         match self.find(pattern, subject, from, should_stop)? {
-            Some(found) if Some(found.end) == previous_end => self.find(pattern, subject, from + 1, should_stop),
+            Some(found) if Some(found.end) == previous_end => self.search(pattern, subject, from + 1, should_stop),
             found => Ok(found),
         }
     }

@@ -25,6 +25,22 @@ pub fn is_plain(pattern: &[u8]) -> bool {
     !pattern.iter().any(|&byte| SPECIAL.contains(byte))
 }
 
+/// The offset of the first occurrence of `needle`.
+#[inline]
+pub fn find_plain(subject: &[u8], needle: &[u8]) -> Option<usize> {
+    /// Setting up a substring search costs about as much as trying this many places.
+    const DIRECT_TRIES: usize = 8;
+    let Some((&first, rest)) = needle.split_first() else { return Some(0) };
+    let mut from = 0;
+    for _ in 0..DIRECT_TRIES {
+        from += memchr::memchr(first, &subject[from..])? + 1;
+        if rest.is_empty() || subject[from..].starts_with(rest) {
+            return Some(from - 1);
+        }
+    }
+    memchr::memmem::find(&subject[from..], needle).map(|offset| from + offset)
+}
+
 /// Why a match ended without an answer. It displays as Lua's message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PatternError {

@@ -49,6 +49,8 @@ pub(super) enum Start {
     Anchored,
     Anywhere,
     Byte(Scanner),
+    /// The whole pattern is one set, perhaps with `+`, so the first byte found starts a match. The second scanner ends it.
+    Certain(Scanner, Option<Scanner>),
     Prefix(Box<Finder<'static>>),
 }
 
@@ -110,8 +112,9 @@ impl Pattern {
     pub fn footprint(source: &[u8]) -> usize {
         // An instruction is a run of ordinary bytes or has punctuation of its own, and vectors grow by doubling.
         let instructions = 2 * source.iter().filter(|byte| byte.is_ascii_punctuation()).count() + 2;
-        let fixed = size_of::<Pattern>() + size_of::<Finder>();
-        instructions.saturating_mul(2 * size_of::<Instruction>()).saturating_add(source.len().saturating_mul(3) + fixed)
+        let (table, each) = (size_of::<[bool; 256]>(), 2 * size_of::<Instruction>());
+        let fixed = size_of::<Pattern>() + size_of::<Finder>() + 3 * table;
+        instructions.saturating_mul(each + table / 2).saturating_add(source.len().saturating_mul(3) + fixed)
     }
 
     /// Whether it matches only at the position where a search starts.
@@ -164,7 +167,14 @@ impl Pattern {
 
     fn plan_search(&mut self, need: Need) {
         let first = self.code.iter().find(|instruction| !matches!(instruction, Instruction::Save(_)));
+        let is_alone = matches!(self.code[..], [_, Instruction::Accept]);
         self.start = match first {
+            Some(Instruction::Byte(_) | Instruction::Set(_)) if is_alone => {
+                Start::Certain(Scanner::new(need.bytes), None)
+            }
+            Some(Instruction::Greedy { run, least: 1, .. }) if is_alone => {
+                Start::Certain(Scanner::new(need.bytes), Some(run.clone()))
+            }
             Some(Instruction::Literal(prefix)) => Start::Prefix(Box::new(Finder::new(prefix).into_owned())),
             _ if need.bytes == ByteSet::ALL => Start::Anywhere,
             _ => Start::Byte(Scanner::new(need.bytes)),

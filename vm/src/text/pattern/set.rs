@@ -65,6 +65,14 @@ impl ByteSet {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
+    fn flags(&self) -> Box<[bool; 256]> {
+        let mut flags = Box::new([false; 256]);
+        for (group, bits) in flags.chunks_exact_mut(8).zip(self.0.into_iter().flat_map(u64::to_le_bytes)) {
+            group.iter_mut().enumerate().for_each(|(bit, flag)| *flag = bits & 1 << bit != 0);
+        }
+        flags
+    }
+
     /// Removes and returns the least member.
     pub fn pop(&mut self) -> Option<u8> {
         let (index, word) = self.0.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
@@ -99,13 +107,14 @@ impl Not for ByteSet {
 #[derive(Clone, Debug)]
 pub(super) struct Scanner {
     pub stops: ByteSet,
-    shortcut: Shortcut,
+    search: Search,
 }
 
-/// A set small enough for a vectorised search.
-#[derive(Clone, Copy, Debug)]
-enum Shortcut {
-    None,
+/// A small set gets a vectorised search, and any other a flag for each byte, which is quicker to test than a bit.
+#[derive(Clone, Debug)]
+#[repr(u8)]
+enum Search {
+    Table(Box<[bool; 256]>),
     Empty,
     One(u8),
     Two(u8, u8),
@@ -115,26 +124,26 @@ enum Shortcut {
 impl Scanner {
     pub fn new(stops: ByteSet) -> Self {
         let mut rest = stops;
-        let shortcut = match [rest.pop(), rest.pop(), rest.pop(), rest.pop()] {
-            [None, ..] => Shortcut::Empty,
-            [Some(a), None, ..] => Shortcut::One(a),
-            [Some(a), Some(b), None, _] => Shortcut::Two(a, b),
-            [Some(a), Some(b), Some(c), None] => Shortcut::Three(a, b, c),
-            _ => Shortcut::None,
+        let search = match [rest.pop(), rest.pop(), rest.pop(), rest.pop()] {
+            [None, ..] => Search::Empty,
+            [Some(a), None, ..] => Search::One(a),
+            [Some(a), Some(b), None, _] => Search::Two(a, b),
+            [Some(a), Some(b), Some(c), None] => Search::Three(a, b, c),
+            _ => Search::Table(stops.flags()),
         };
-        Self { stops, shortcut }
+        Self { stops, search }
     }
 
     /// The position of the first stop at or after `from`, or else the subject's length.
     #[inline(always)]
     pub fn scan(&self, subject: &[u8], from: usize) -> usize {
         let rest = &subject[from..];
-        let found = match self.shortcut {
-            Shortcut::None => rest.iter().position(|&byte| self.stops.contains(byte)),
-            Shortcut::Empty => None,
-            Shortcut::One(a) => memchr::memchr(a, rest),
-            Shortcut::Two(a, b) => memchr::memchr2(a, b, rest),
-            Shortcut::Three(a, b, c) => memchr::memchr3(a, b, c, rest),
+        let found = match self.search {
+            Search::Table(ref flags) => rest.iter().position(|&byte| flags[usize::from(byte)]),
+            Search::Empty => None,
+            Search::One(a) => memchr::memchr(a, rest),
+            Search::Two(a, b) => memchr::memchr2(a, b, rest),
+            Search::Three(a, b, c) => memchr::memchr3(a, b, c, rest),
         };
         from + found.unwrap_or(rest.len())
     }

@@ -40,6 +40,16 @@ fn shortcuts_never_change_a_match_a_capture_or_an_error() {
 }
 
 #[test]
+fn a_plain_search_finds_the_first_occurrence() {
+    let mut random = Xoshiro256::new(3, 4);
+    let mut text = |most| (0..random.up_to(most)).map(|_| ['a', 'b'][random.up_to(1) as usize]).collect::<String>();
+    for _ in 0..5000 {
+        let (subject, needle) = (text(60), text(6));
+        assert_eq!(find_plain(subject.as_bytes(), needle.as_bytes()), subject.find(&needle));
+    }
+}
+
+#[test]
 fn a_fault_is_raised_only_when_matching_reaches_it() {
     assert_eq!(find("a[", "xyz"), Ok(None));
     assert_eq!(find("a[", "xaz"), Err(PatternError::UnclosedSet));
