@@ -60,7 +60,7 @@ impl Context {
             frame.slot(0).set(callee);
             frame.function_slot().set(handler);
         }
-        Err(self.runtime_error("'__call' chain too long; possibly a loop"))
+        Err(self.runtime_error("'__call' chain too long; possible loop"))
     }
 
     #[inline(always)]

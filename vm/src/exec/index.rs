@@ -31,7 +31,7 @@ impl Context {
             }
             (object, culprit) = (handler, Culprit::Unnamed);
         }
-        Err(self.runtime_error("'__index' chain too long; possibly a loop"))
+        Err(self.runtime_error("'__index' chain too long; possible loop"))
     }
 
     /// `object[key] = value`. The three must be rooted. It may invalidate compiled code.
@@ -71,6 +71,6 @@ impl Context {
             }
             (object, culprit) = (handler, Culprit::Unnamed);
         }
-        Err(self.runtime_error("'__newindex' chain too long; possibly a loop"))
+        Err(self.runtime_error("'__newindex' chain too long; possible loop"))
     }
 }

@@ -8,7 +8,10 @@ use crate::runtime::{Frame, Point, Signal};
 
 /// How often a message handler may fail, and so be called again on top of itself.
 const MAX_HANDLERS: usize = 200;
+/// How often those calls may overflow the stack, which takes long.
+const MAX_HANDLER_OVERFLOWS: u32 = 2;
 
+/// Its arguments are the handler, the error, and the count of stack overflows so far.
 static HANDLER: Builtin = Builtin::hidden("message handler", |call| {
     let (handler, error) = (call.arg(1), call.arg(2));
     let handled = call.then(rethrow_handled).call(handler, &[error])?;
@@ -68,11 +71,12 @@ impl Context {
     pub fn run_handler(&mut self, handler: Value, pending: Pending) -> Pending {
         let (_, error) = self.take_signal(pending);
         self.save_thread();
-        let frame = Frame::for_callee(self.force_stack(self.free_slot(), 4));
+        let frame = Frame::for_callee(self.force_stack(self.free_slot(), 5));
         frame.function_slot().set((&HANDLER).into());
         frame.slot(0).set(handler);
         frame.slot(1).set(error);
-        let Err(pending) = self.call_frame(frame, 2, Frame::HANDLER) else {
+        frame.slot(2).set(i64::from(self.overflows).into());
+        let Err(pending) = self.call_frame(frame, 3, Frame::HANDLER) else {
             unreachable!("a handler's frame rethrows")
         };
         self.pending.is_stale |= self.pending.signal != Signal::Handled;
@@ -90,7 +94,7 @@ impl Context {
     /// Hands an error to its catcher, and gives the outcome of running that. Gives the error back if there is no catcher
     /// above the boundary.
     pub(super) fn catch(&mut self, pending: Pending) -> Result<Result<Returned, Pending>, Pending> {
-        let (mut frame, mut callee, mut handlers) = (self.frame, None, 0);
+        let (mut frame, mut callee, mut handlers, mut overflows) = (self.frame, None, 0, 0);
         while !frame.has(Frame::CATCHES) {
             if frame.has(Frame::BOUNDARY) {
                 return Err(pending);
@@ -110,7 +114,10 @@ impl Context {
                 }
                 continue;
             }
-            handlers += usize::from(frame.has(Frame::HANDLER));
+            if frame.has(Frame::HANDLER) {
+                handlers += 1;
+                overflows = self.overflows.wrapping_sub(frame.slot(2).get().bits() as u32);
+            }
             (callee, frame) = (Some(frame), frame.caller());
         }
         let handler = frame.slot(0).get();
@@ -118,7 +125,7 @@ impl Context {
             self.drop_frames(self.position(frame.base()), pending);
             return Ok(self.run_native(close_and_fail));
         }
-        if handlers >= MAX_HANDLERS {
+        if handlers >= MAX_HANDLERS || overflows > MAX_HANDLER_OVERFLOWS {
             self.take_signal(pending);
             return Ok(Err(self.error_in_handler()));
         }

@@ -97,7 +97,7 @@ impl Call {
 
     #[inline(always)]
     pub fn coroutine(&mut self, number: usize) -> Result<Gc<Thread>, Pending> {
-        self.arg(number).as_thread().ok_or_else(|| self.bad_type(number, "coroutine"))
+        self.arg(number).as_thread().ok_or_else(|| self.bad_type(number, "thread"))
     }
 
     /// An argument that may be nil or left out, as in `call.optional(2, Call::integer)?`.

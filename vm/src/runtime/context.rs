@@ -52,6 +52,8 @@ pub struct Context {
     pub(crate) native_start: usize,
     /// How many dispatchers are running.
     pub(crate) depth: u32,
+    /// How often a stack has overflowed.
+    pub(crate) overflows: u32,
     pub(crate) strings: Interner,
     pub(crate) collector: Collector,
     pub(crate) class_policy: ClassPolicy,
@@ -103,6 +105,7 @@ impl Context {
             native_limit: 0,
             native_start: 0,
             depth: 0,
+            overflows: 0,
             strings: Interner::new(),
             collector: Collector::default(),
             class_policy: ClassPolicy::default(),

@@ -130,6 +130,7 @@ impl Context {
         if needed > MAX_STACK_BYTES {
             let near_the_limit = |frame: &Frame| self.position(frame.base()) as usize > MAX_STACK_BYTES / 2;
             if !self.frame.downwards().take_while(near_the_limit).any(|frame| frame.has(Frame::HANDLER)) {
+                self.overflows = self.overflows.wrapping_add(1);
                 return Err(self.runtime_error("stack overflow"));
             }
             if needed > MAX_STACK_BYTES + HANDLER_RESERVE {

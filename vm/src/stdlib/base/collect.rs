@@ -71,6 +71,8 @@ pub(super) fn collectgarbage(call: &mut Call) -> NativeResult {
             i64::from(std::mem::replace(&mut settings.step_multiplier, amount(call, 2)?)).into()
         }
         Request::Mode(mode) => {
+            // The collector chooses the sizes of its steps and of its nursery itself.
+            amount(call, if mode == GcMode::Incremental { 4 } else { 2 })?;
             if mode == GcMode::Incremental {
                 adjust(call, 2, &mut settings.pause)?;
                 adjust(call, 3, &mut settings.step_multiplier)?;
