@@ -115,6 +115,8 @@ impl Context {
             unsafe { (*self.results.add(index)).get() }
         });
         let mut results: Vec<Value> = (self.result_count > 0).then_some(returned.0).into_iter().chain(others).collect();
+        // A protected call that has ended must not catch its hook's error.
+        self.frame.clear_flags(Frame::CATCHES);
         self.run_hook(HookEvent::Return, None, &mut results)?;
         let start = self.free_slot();
         let slots = self.lay_down(start, &results);

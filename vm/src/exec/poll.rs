@@ -67,6 +67,9 @@ impl Context {
         if self.collect_if_due().is_err() {
             return Err(self.out_of_memory());
         }
+        if std::mem::take(&mut self.collector.is_stack_due_to_shrink) {
+            self.shrink_stack();
+        }
         self.run_finalizers();
         self.check_halt()
     }

@@ -55,6 +55,8 @@ pub(crate) struct Collector {
     doomed: Vec<Box<dyn Foreign>>,
     is_finalizing: bool,
     is_closing: bool,
+    /// Whether a major collection has ended since a poll last looked at the running stack's size.
+    pub(crate) is_stack_due_to_shrink: bool,
     /// Whether a weak entry has gone since this was last taken.
     pub(crate) cleared_weak_entry: bool,
     /// How many collections have ended. A pointer that nothing marks is good while this stays the same.

@@ -18,6 +18,8 @@ const MIN_STEP_WORK: usize = 512;
 const MAX_ROUNDS: u32 = 3;
 /// How far small allocations may pass the memory limit before a poll sees it.
 const LIMIT_SLACK: usize = 64 << 10;
+/// The depth, in bytes, past which stress would make recursion take quadratic time.
+const MAX_STRESSED_STACK: u32 = 32 << 10;
 
 /// Which collections run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,6 +81,7 @@ impl Context {
         pace.live = size;
         pace.allocated += pace.nursery;
         if major {
+            self.collector.is_stack_due_to_shrink = true;
             (pace.live_after_major, pace.allocated) = (size, 0);
         } else {
             pace.nursery = (pace.nursery * 2).min(NURSERY);
@@ -103,7 +106,8 @@ impl Context {
             pace.nursery.max(roots * 4)
         };
         let room = self.heap.limit.saturating_sub(size).saturating_add(LIMIT_SLACK);
-        self.heap.budget = if settings.stress { -1 } else { budget.min(room).min(isize::MAX as usize) as isize };
+        let is_stressed = settings.stress && self.position(self.frame.base()) < MAX_STRESSED_STACK;
+        self.heap.budget = if is_stressed { -1 } else { budget.min(room).min(isize::MAX as usize) as isize };
         self.check_budget();
     }
 

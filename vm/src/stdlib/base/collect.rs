@@ -52,6 +52,7 @@ pub(super) fn collectgarbage(call: &mut Call) -> NativeResult {
         }
         Request::IsRunning => return call.ret(settings.is_running),
         Request::Collect => {
+            call.shrink_stack();
             call.collect_fully();
             call.poll()?;
             return call.ret(0);

@@ -2,24 +2,29 @@
 
 use crate::exec::protected_call;
 use crate::native::{Call, NativeResult};
-use crate::object::Value;
+use crate::object::{Pending, Value};
 
 pub(super) fn assert(call: &mut Call) -> NativeResult {
     if call.any(1)?.is_truthy() {
         return call.ret_from(0);
     }
     Err(match call.given(2) {
-        Some(message) => call.throw(message),
+        Some(message) => throw_at_level(call, message, 1),
         None => call.error("assertion failed!"),
     })
 }
 
 pub(super) fn error(call: &mut Call) -> NativeResult {
     let (value, level) = (call.arg(1), call.optional(2, Call::integer)?.unwrap_or(1));
-    Err(match value.as_string().filter(|_| level > 0) {
+    Err(throw_at_level(call, value, level))
+}
+
+#[inline]
+fn throw_at_level(call: &mut Call, value: Value, level: i64) -> Pending {
+    match value.as_string().filter(|_| level > 0) {
         Some(message) => call.error_at_level(level.try_into().unwrap_or(usize::MAX), message.bytes()),
         None => call.throw(value),
-    })
+    }
 }
 
 pub(super) fn pcall(call: &mut Call) -> NativeResult {
