@@ -47,3 +47,12 @@ do -- A message handler that keeps failing is given up on, even if it overflows 
     assert(not ok and (err:find("error in error handling") or err:find("stack overflow")), err)
   end
 end
+
+do -- Runaway recursion through a builtin ends early, so a message that grows at each level stays small.
+  local function wrap() assert(pcall(wrap)) end
+  local function handled() error(select(2, xpcall(handled, function(err) return tostring(err) end))) end
+  for _, runaway in ipairs({ wrap, handled }) do
+    local _, err = coroutine.resume(coroutine.create(runaway))
+    assert(err:find("C stack overflow$") and #err < 1e6, err:sub(-100))
+  end
+end

@@ -33,6 +33,7 @@ gives("1|1|1", events("l", "for i = 1, 3 do local x = i end"))
 gives("1|2|1|2|1|3", events("l", "for k in pairs({ 1, 2 }) do\nlocal x = k\nend"))
 gives("1|1|1", events("l", "for k in pairs({ 1, 2 }) do local x = k end"))
 gives("1|2|3|2|3|2|4", events("l", "local i = 0\nwhile i < 2 do\ni = i + 1\nend"))
+gives("1|2|3|2|6", events("l", "local i = 0\nwhile i < 1 do\ni = 1 if i > 1 then\ni = 2\nend\nend"))
 gives("1|2|1|3", events("l", "local function f() return 1 end\nlocal x = f() + 1\nreturn x"))
 gives("1|2", events("l", "local x = coroutine.yield() or 1\nreturn x"))
 

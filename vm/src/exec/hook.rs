@@ -214,7 +214,12 @@ fn trace_position(prototype: &Prototype, pc: usize) -> u32 {
 
 /// Whether going from `last_pc` to `pc` starts a function, goes back, or reaches another line.
 fn starts_line(prototype: &Prototype, last_pc: usize, pc: usize) -> bool {
-    let is_first_step = prototype.code[pc].opcode == Opcode::ForIn && last_pc == pc - 1;
+    // These two only carry on what the instruction before has started.
+    let is_continuation = prototype.code.get(last_pc).is_some_and(|last| match prototype.code[pc].opcode {
+        Opcode::ForIn => last.opcode == Opcode::ForInPrep,
+        Opcode::JumpBack => last_pc < pc && last.target() == Some(pc) && last.opcode != Opcode::ForPrep,
+        _ => false,
+    });
     let goes_back = trace_position(prototype, pc) as usize <= last_pc;
-    !is_first_step && (goes_back || prototype.line_at(pc) != prototype.line_at(last_pc))
+    !is_continuation && (goes_back || prototype.line_at(pc) != prototype.line_at(last_pc))
 }

@@ -13,6 +13,11 @@ const HANDLER_RESERVE: usize = 256 << 10;
 pub const MAX_FRAME_BYTES: usize = 32 << 10;
 /// The most values that one call may take or give.
 pub const MAX_RESULTS: usize = 999_980;
+/// How many calls of native functions may be in progress when a stack grows. Runaway recursion through `pcall` often adds
+/// to its message at each level on the way back, which would take hours from the top of a full stack.
+const MAX_NATIVE_CALLS: usize = 1000;
+/// A stack that is too small to hold that many.
+const UNCHECKED_STACK_BYTES: usize = MAX_NATIVE_CALLS * FRAME_HEADER;
 const FIRST_STACK_BYTES: usize = 256;
 
 impl Thread {
@@ -138,10 +143,20 @@ impl Context {
             }
         }
         let capacity = self.thread.capacity.get() as usize;
+        if needed > capacity && capacity > UNCHECKED_STACK_BYTES && self.has_too_many_native_calls() {
+            self.overflows = self.overflows.wrapping_add(1);
+            return Err(self.runtime_error("C stack overflow"));
+        }
         if needed > capacity && !(self.heap.has_room(grown(capacity, needed) - capacity) && self.reach(needed)) {
             return Err(self.out_of_memory());
         }
         Ok(self.slot_at(position))
+    }
+
+    /// Counts from the top down to the nearest message handler, which must be able to run on top of too many.
+    fn has_too_many_native_calls(&self) -> bool {
+        let calls = self.activations().take_while(|call| !call.frame.caller().has(Frame::HANDLER));
+        calls.filter(|call| call.script.is_none()).nth(MAX_NATIVE_CALLS).is_some()
     }
 
     /// [`Context::ensure_stack`] for a few slots, which no limit refuses.
