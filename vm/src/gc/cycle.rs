@@ -110,8 +110,12 @@ impl Context {
         }
     }
 
-    pub(crate) fn drop_all_objects(&mut self) {
-        self.collector.doomed.clear();
+    /// Drops the Rust data of every object. Strings and tables can still be read.
+    ///
+    /// # Safety
+    /// Afterwards nothing runs or collects, and no function or userdata is looked into.
+    pub unsafe fn drop_all_objects(&mut self) {
+        drop(std::mem::take(&mut self.collector.doomed));
         while let Some(owner) = self.collector.owners.pop() {
             self.dismantle(owner);
         }

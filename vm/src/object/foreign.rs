@@ -45,6 +45,16 @@ impl Userdata {
         (&*self.data as &dyn Any).downcast_ref()
     }
 
+    /// The data, without a look at its type.
+    ///
+    /// # Safety
+    /// It is a `T`.
+    #[inline(always)]
+    pub unsafe fn data_unchecked<T: Foreign>(&self) -> &T {
+        // SAFETY: the caller knows the type.
+        unsafe { &*std::ptr::from_ref(&*self.data).cast() }
+    }
+
     /// The user values. Store with `Context::store`.
     pub fn values(&self) -> &[Slot] {
         let start = std::ptr::from_ref(self) as usize + slots_offset::<Self>();
@@ -58,6 +68,16 @@ impl NativeClosure {
     #[inline]
     pub fn data<T: Foreign>(&self) -> Option<&T> {
         (self.data.as_deref()? as &dyn Any).downcast_ref()
+    }
+
+    /// The data, without a look at its type.
+    ///
+    /// # Safety
+    /// There is data, and it is a `T`.
+    #[inline(always)]
+    pub unsafe fn data_unchecked<T: Foreign>(&self) -> &T {
+        // SAFETY: the caller knows the type.
+        unsafe { &*std::ptr::from_ref(self.data.as_deref().unwrap_unchecked()).cast() }
     }
 
     /// The upvalues. Store with `Context::store`.

@@ -197,6 +197,7 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
-        self.drop_all_objects();
+        // SAFETY: this is the last use of the context.
+        unsafe { self.drop_all_objects() };
     }
 }
