@@ -1,0 +1,129 @@
+//! Calls from the host into the vm, and their failures.
+
+use std::mem::ManuallyDrop;
+
+use perilune_vm::exec::{self, Failure};
+use perilune_vm::object::{Event, Pending};
+use perilune_vm::runtime::Halt;
+
+use super::HostError;
+use crate::convert::Role;
+use crate::state::{Raw, Session};
+use crate::{Error, FromLuaMulti, IntoLuaMulti, Result, Thrown, Traceback};
+
+/// A native frame on top of the stack. It is popped when this is dropped, by a panic in a conversion too.
+pub(crate) struct Entry<'a> {
+    session: &'a Session,
+    entry: ManuallyDrop<exec::Entry>,
+}
+
+impl<'a> Entry<'a> {
+    #[inline(always)]
+    pub(crate) fn open(session: &'a Session) -> Self {
+        Self { session, entry: ManuallyDrop::new(session.context().open_entry()) }
+    }
+
+    /// Makes the call that the frame holds, and converts its results.
+    #[inline(always)]
+    pub(crate) fn run<R: FromLuaMulti>(&self) -> Result<R> {
+        match self.session.context().run_entry(&self.entry) {
+            Ok(()) => R::from_frame(self.session, 0, Role::Results),
+            Err(pending) => Err(self.fail(pending)),
+        }
+    }
+
+    /// Empties the slot and drops the frames that failed.
+    #[inline(never)]
+    pub(crate) fn fail(&self, pending: Pending) -> Error {
+        let context = self.session.context();
+        let traceback = self.session.traceback_of(context.thread);
+        let failure = context.unwind_entry(&self.entry, pending);
+        self.session.error_from(failure, traceback)
+    }
+}
+
+impl Drop for Entry<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        self.session.context().close_entry(unsafe { ManuallyDrop::take(&mut self.entry) });
+    }
+}
+
+impl Session {
+    /// Calls any value.
+    #[inline(always)]
+    pub(crate) fn call<R: FromLuaMulti>(&self, callee: Raw, arguments: impl IntoLuaMulti) -> Result<R> {
+        let entry = Entry::open(self);
+        self.context().push_callee(callee);
+        arguments.push_all(self)?;
+        entry.run()
+    }
+
+    /// The outcome of an operation of the vm that pushes no frames.
+    #[inline(always)]
+    pub(crate) fn check<T>(&self, outcome: Result<T, Pending>) -> Result<T> {
+        outcome.map_err(|pending| self.take_error(pending))
+    }
+
+    #[cold]
+    fn take_error(&self, pending: Pending) -> Error {
+        let failure = self.context().take_failure(pending);
+        self.error_from(failure, Traceback::default())
+    }
+
+    /// Fails if the outermost call is ending.
+    pub(crate) fn check_halt(&self) -> Result<()> {
+        if self.context().halt.is_some() { Err(self.halt_error()) } else { Ok(()) }
+    }
+
+    /// The error for a failure whose frames have gone.
+    pub(crate) fn error_from(&self, failure: Failure, traceback: Traceback) -> Error {
+        let error = match failure {
+            Failure::Error(value) => self.thrown_error(value, traceback),
+            Failure::OutOfMemory(_) => Error::MemoryError("not enough memory".into()),
+            Failure::Halt => return self.halt_error(),
+        };
+        self.check_halt().err().unwrap_or(error)
+    }
+
+    fn thrown_error(&self, value: Raw, traceback: Traceback) -> Error {
+        if let Some(cause) = HostError::of(value) {
+            return Error::CallbackError { traceback, cause };
+        }
+        let _kept = self.keep(value);
+        let thrown = Thrown::new(self, value, self.describe_thrown(value), traceback);
+        // An inner entry keeps the value itself, since it may pass it on.
+        if self.shared().options.text_errors && value.as_string().is_some() && self.context().is_idle() {
+            return Error::RuntimeError(thrown.to_string());
+        }
+        Error::ScriptError(thrown)
+    }
+
+    /// A thrown value's text. An error may be shown where its runtime is out of reach, so `__tostring` runs now.
+    fn describe_thrown(&self, value: Raw) -> Option<Box<[u8]>> {
+        let context = self.context();
+        let text = context.coerce_to_string(value).or_else(|| {
+            let handler = Some(context.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
+            context.call_protected(handler, &[value]).ok()?.as_string()
+        })?;
+        Some(text.bytes().into())
+    }
+
+    /// The reason of the halt. The outermost entry takes it, and resumes it if it is a panic.
+    #[cold]
+    fn halt_error(&self) -> Error {
+        let context = self.context();
+        let error = match context.halt {
+            Some(Halt::Exit { code, close }) => Error::Exit { code, close },
+            Some(Halt::Panic(_)) => Error::Panicked,
+            Some(Halt::Interrupt) | None => Error::Interrupted,
+        };
+        if context.is_idle()
+            && let Some(Halt::Panic(payload)) = context.halt.take()
+        {
+            std::panic::resume_unwind(payload);
+        }
+        error
+    }
+}

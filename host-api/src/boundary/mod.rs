@@ -1,0 +1,12 @@
+//! Crossing between the host and scripts.
+//!
+//! Going in, a signal that ends the call becomes an [`Error`](crate::Error), and the slot and the stack are left as they
+//! were found. Coming out, an `Err` or a panic becomes a signal. Neither direction allocates unless the call fails.
+
+mod callback;
+mod entry;
+mod host_error;
+
+pub(crate) use callback::{Outcome, arguments, exclusive};
+pub(crate) use entry::Entry;
+pub(crate) use host_error::{ErrorState, HostError};

@@ -1,0 +1,74 @@
+//! Collections as tables. A set is a table of keys, and can be read from a sequence too.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, Hash};
+
+use super::{FromLua, IntoLua};
+use crate::{Error, Lua, Result, Table, Value};
+
+fn table_of(value: Value, to: &str) -> Result<Table> {
+    match value {
+        Value::Table(table) => Ok(table),
+        other => Err(Error::conversion(other.type_name(), to, Some("expected a table"))),
+    }
+}
+
+fn members<T: FromLua, C: FromIterator<T>>(table: &Table) -> Result<C> {
+    if table.raw_len() > 0 {
+        return table.sequence_values().collect();
+    }
+    table.pairs::<T, bool>().map(|pair| Ok(pair?.0)).collect()
+}
+
+macro_rules! into_table {
+    ($([$($parameters:tt)*] $collection:ty: $create:ident(|$name:ident| $items:expr);)*) => {$(
+        impl<$($parameters)*> IntoLua for $collection {
+            fn into_lua(self, lua: &Lua) -> Result<Value> {
+                let $name = self;
+                lua.$create($items).map(Value::Table)
+            }
+        }
+    )*};
+}
+
+into_table! {
+    [T: IntoLua] Vec<T>: create_sequence_from(|items| items);
+    [T: IntoLua] VecDeque<T>: create_sequence_from(|items| items);
+    [T: IntoLua] Box<[T]>: create_sequence_from(|items| items);
+    [T: IntoLua, const N: usize] [T; N]: create_sequence_from(|items| items);
+    [T: IntoLua + Clone] &[T]: create_sequence_from(|items| items.iter().cloned());
+    [K: IntoLua, V: IntoLua, S] HashMap<K, V, S>: create_table_from(|map| map);
+    [K: IntoLua, V: IntoLua] BTreeMap<K, V>: create_table_from(|map| map);
+    [T: IntoLua, S] HashSet<T, S>: create_table_from(|set| set.into_iter().map(|member| (member, true)));
+    [T: IntoLua] BTreeSet<T>: create_table_from(|set| set.into_iter().map(|member| (member, true)));
+}
+
+macro_rules! from_table {
+    ($([$($parameters:tt)*] $collection:ty, $label:literal: |$name:ident| $collect:expr;)*) => {$(
+        impl<$($parameters)*> FromLua for $collection {
+            fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+                let $name = table_of(value, $label)?;
+                $collect
+            }
+        }
+    )*};
+}
+
+from_table! {
+    [T: FromLua] Vec<T>, "Vec": |table| table.sequence_values().collect();
+    [T: FromLua] VecDeque<T>, "VecDeque": |table| table.sequence_values().collect();
+    [T: FromLua] Box<[T]>, "slice": |table| table.sequence_values().collect();
+    [K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default] HashMap<K, V, S>, "HashMap": |table| table.pairs().collect();
+    [K: FromLua + Ord, V: FromLua] BTreeMap<K, V>, "BTreeMap": |table| table.pairs().collect();
+    [T: FromLua + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>, "HashSet": |table| members(&table);
+    [T: FromLua + Ord] BTreeSet<T>, "BTreeSet": |table| members(&table);
+}
+
+impl<T: FromLua, const N: usize> FromLua for [T; N] {
+    fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+        let items = table_of(value, "array")?.sequence_values().collect::<Result<Vec<T>>>()?;
+        items.try_into().map_err(|items: Vec<T>| {
+            Error::conversion("table", "array", Some(&format!("expected {N} items, got {}", items.len())))
+        })
+    }
+}

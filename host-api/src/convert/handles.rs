@@ -1,0 +1,157 @@
+//! The types that already are Lua values, and the choices between types.
+
+use either::Either;
+
+use super::{FromLua, IntoLua, from_lifted};
+use crate::state::{Handle, Raw, Session};
+use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Value};
+
+impl IntoLua for Value {
+    fn into_lua(self, _: &Lua) -> Result<Value> {
+        Ok(self)
+    }
+}
+
+impl IntoLua for &Value {
+    fn into_lua(self, _: &Lua) -> Result<Value> {
+        Ok(self.clone())
+    }
+
+    #[inline]
+    fn into_raw(self, session: &Session) -> Result<Raw> {
+        self.to_raw(session)
+    }
+}
+
+impl FromLua for Value {
+    fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+        Ok(value)
+    }
+
+    #[inline]
+    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
+        Ok(Self::lift(raw, session))
+    }
+}
+
+macro_rules! into_lua {
+    ($($handle:ident $variant:ident;)*) => {$(
+        impl IntoLua for $handle {
+            fn into_lua(self, _: &Lua) -> Result<Value> {
+                Ok(Value::$variant(self))
+            }
+
+            #[inline]
+            fn into_raw(self, session: &Session) -> Result<Raw> {
+                self.0.raw_in(session)
+            }
+        }
+
+        impl IntoLua for &$handle {
+            fn into_lua(self, _: &Lua) -> Result<Value> {
+                Ok(Value::$variant(self.clone()))
+            }
+
+            #[inline(always)]
+            fn into_raw(self, session: &Session) -> Result<Raw> {
+                self.0.raw_in(session)
+            }
+        }
+    )*};
+}
+
+into_lua! {
+    LuaString String;
+    Table Table;
+    Function Function;
+    Thread Thread;
+    AnyUserData UserData;
+}
+
+macro_rules! from_lua {
+    ($($handle:ident $variant:ident $name:literal $(if |$raw:ident| $is_one:expr)?;)*) => {$(
+        impl FromLua for $handle {
+            fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+                match value {
+                    Value::$variant(handle) => Ok(handle),
+                    other => Err(Error::conversion(other.type_name(), $name, None)),
+                }
+            }
+
+            $(#[inline]
+            fn from_raw($raw: Raw, session: &Session) -> Result<Self> {
+                if $is_one { Ok(Self(Handle::new(session, $raw))) } else { from_lifted($raw, session) }
+            })?
+        }
+    )*};
+}
+
+from_lua! {
+    Table Table "table" if |raw| raw.as_table().is_some();
+    Function Function "function" if |raw| raw.is_function();
+    Thread Thread "thread";
+    AnyUserData UserData "userdata";
+    LightUserData LightUserData "lightuserdata";
+}
+
+impl IntoLua for LightUserData {
+    fn into_lua(self, _: &Lua) -> Result<Value> {
+        Ok(Value::LightUserData(self))
+    }
+}
+
+impl IntoLua for Error {
+    fn into_lua(self, _: &Lua) -> Result<Value> {
+        Ok(Value::Error(Box::new(self)))
+    }
+}
+
+/// Any other value becomes an error that is only its text.
+impl FromLua for Error {
+    fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+        match value {
+            Value::Error(error) => Ok(*error),
+            other => other.to_string().map(Self::RuntimeError),
+        }
+    }
+}
+
+impl<T: IntoLua> IntoLua for Option<T> {
+    fn into_lua(self, lua: &Lua) -> Result<Value> {
+        self.map_or(Ok(Value::Nil), |value| value.into_lua(lua))
+    }
+
+    #[inline(always)]
+    fn into_raw(self, session: &Session) -> Result<Raw> {
+        self.map_or(Ok(Raw::NIL), |value| value.into_raw(session))
+    }
+}
+
+impl<T: FromLua> FromLua for Option<T> {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        if value.is_nil() { Ok(None) } else { T::from_lua(value, lua).map(Some) }
+    }
+
+    #[inline(always)]
+    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
+        if raw.is_nil() { Ok(None) } else { T::from_raw(raw, session).map(Some) }
+    }
+}
+
+impl<L: IntoLua, R: IntoLua> IntoLua for Either<L, R> {
+    fn into_lua(self, lua: &Lua) -> Result<Value> {
+        self.either(|left| left.into_lua(lua), |right| right.into_lua(lua))
+    }
+}
+
+/// The left type is tried first.
+impl<L: FromLua, R: FromLua> FromLua for Either<L, R> {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        let from = value.type_name();
+        L::from_lua(value.clone(), lua).map(Self::Left).or_else(|left| {
+            R::from_lua(value, lua).map(Self::Right).map_err(|right| {
+                Error::conversion(from, "Either", Some(&format!("{}; {}", left.message(), right.message())))
+            })
+        })
+    }
+}

@@ -1,0 +1,170 @@
+//! Conversions between Rust and Lua values.
+//!
+//! Each trait has one method that hosts write, in terms of [`Value`], and hidden ones that the crate calls, in terms of raw
+//! values and frames. The common types override those, so that crossing with them makes no handle and allocates nothing.
+
+mod collections;
+mod handles;
+mod multi;
+mod numbers;
+mod text;
+mod tuples;
+
+pub use multi::{MultiValue, Variadic};
+use perilune_vm::object::Returned;
+
+use crate::state::{Raw, Session};
+use crate::{Error, Lua, Result, Value};
+
+/// A type that becomes one Lua value.
+///
+/// ```
+/// use perilune::{IntoLua, Lua, Result, Value};
+///
+/// struct Celsius(f64);
+///
+/// impl IntoLua for Celsius {
+///     fn into_lua(self, lua: &Lua) -> Result<Value> {
+///         format!("{} C", self.0).into_lua(lua)
+///     }
+/// }
+///
+/// assert_eq!(Lua::new().convert::<String>(Celsius(21.5))?, "21.5 C");
+/// # Result::Ok(())
+/// ```
+pub trait IntoLua: Sized {
+    /// Converts it.
+    fn into_lua(self, lua: &Lua) -> Result<Value>;
+
+    /// The result is not rooted.
+    #[doc(hidden)]
+    #[inline]
+    fn into_raw(self, session: &Session) -> Result<Raw> {
+        self.into_lua(session.lua())?.to_raw(session)
+    }
+}
+
+/// A type that is made from one Lua value.
+pub trait FromLua: Sized {
+    /// Converts it.
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self>;
+
+    /// `raw` need not be rooted.
+    #[doc(hidden)]
+    #[inline]
+    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
+        from_lifted(raw, session)
+    }
+}
+
+/// The general way from a raw value, for the cases that a fast path leaves.
+#[inline(never)]
+fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
+    T::from_lua(Value::lift(raw, session), session.lua())
+}
+
+/// A type that becomes any number of Lua values: the arguments of a call, or the results of a host function.
+pub trait IntoLuaMulti: Sized {
+    /// Converts it.
+    fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue>;
+
+    /// Pushes the values on the top frame.
+    #[doc(hidden)]
+    #[inline]
+    fn push_all(self, session: &Session) -> Result<()> {
+        push_each(self.into_lua_multi(session.lua())?.into_iter(), session)
+    }
+
+    /// Returns the values from the running host function.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn into_returned(self, session: &Session) -> Result<Returned> {
+        let start = session.frame().count();
+        self.push_all(session)?;
+        session.check(session.frame().ret_from(start))
+    }
+}
+
+/// A type that is made from any number of Lua values. Missing values count as nil, and extra ones are ignored.
+pub trait FromLuaMulti: Sized {
+    /// Converts them.
+    fn from_lua_multi(values: MultiValue, lua: &Lua) -> Result<Self>;
+
+    /// Converts the values of the top frame but the first `skipped`.
+    #[doc(hidden)]
+    #[inline]
+    fn from_frame(session: &Session, skipped: usize, _: Role) -> Result<Self> {
+        let values = session.context().values().iter().skip(skipped);
+        Self::from_lua_multi(values.map(|slot| Value::lift(slot.get(), session)).collect(), session.lua())
+    }
+}
+
+/// What the values of a frame are, which decides whether an error names a position.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Arguments,
+    Results,
+}
+
+/// Converts the value of the top frame at `index`, which counts from 0.
+#[inline(always)]
+fn from_slot<T: FromLua>(session: &Session, index: usize, role: Role) -> Result<T> {
+    T::from_raw(session.frame().arg(index + 1), session)
+        .map_err(|error| if role == Role::Arguments { error.in_argument(index + 1) } else { error })
+}
+
+#[inline(always)]
+fn push(value: impl IntoLua, session: &Session) -> Result<()> {
+    let raw = value.into_raw(session)?;
+    session.context().push(raw);
+    Ok(())
+}
+
+fn push_each(mut values: impl ExactSizeIterator<Item: IntoLua>, session: &Session) -> Result<()> {
+    if !session.check(session.context().make_room(values.len()))? {
+        return Err(Error::StackError);
+    }
+    values.try_for_each(|value| push(value, session))
+}
+
+impl<T: IntoLua> IntoLuaMulti for T {
+    fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
+        Ok(MultiValue::from_iter([self.into_lua(lua)?]))
+    }
+
+    #[inline(always)]
+    fn push_all(self, session: &Session) -> Result<()> {
+        push(self, session)
+    }
+
+    #[inline(always)]
+    fn into_returned(self, session: &Session) -> Result<Returned> {
+        let raw = self.into_raw(session)?;
+        session.check(session.frame().ret(raw))
+    }
+}
+
+impl<T: FromLua> FromLuaMulti for T {
+    fn from_lua_multi(mut values: MultiValue, lua: &Lua) -> Result<Self> {
+        T::from_lua(values.pop_front().unwrap_or_default(), lua)
+    }
+
+    #[inline(always)]
+    fn from_frame(session: &Session, skipped: usize, role: Role) -> Result<Self> {
+        from_slot(session, skipped, role)
+    }
+}
+
+/// Lua's convention for failure: the value, or nil and the error.
+impl<T: IntoLua, E: IntoLua> IntoLuaMulti for Result<T, E> {
+    fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
+        self.map_or_else(|error| (Value::Nil, error).into_lua_multi(lua), |value| value.into_lua_multi(lua))
+    }
+}
+
+/// Nothing, or nil and the error.
+impl<E: IntoLua> IntoLuaMulti for Result<(), E> {
+    fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
+        self.map_or_else(|error| (Value::Nil, error).into_lua_multi(lua), |()| Ok(MultiValue::new()))
+    }
+}

@@ -1,0 +1,109 @@
+//! Strings. A number converts to one, as in Lua.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, CString, OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+use bstr::{BStr, BString, ByteVec};
+
+use super::{FromLua, IntoLua, from_lifted};
+use crate::state::{Raw, Session};
+use crate::{BorrowedBytes, BorrowedStr, Error, Lua, LuaString, Result, Value};
+
+macro_rules! into_string {
+    ($($text:ty: |$name:ident| $bytes:expr;)*) => {$(
+        impl IntoLua for $text {
+            fn into_lua(self, lua: &Lua) -> Result<Value> {
+                let $name = self;
+                lua.create_string($bytes).map(Value::String)
+            }
+
+            #[inline]
+            fn into_raw(self, session: &Session) -> Result<Raw> {
+                let $name = self;
+                session.check(session.context().new_string($bytes)).map(Raw::from)
+            }
+        }
+    )*};
+}
+
+into_string! {
+    &str: |text| text.as_bytes();
+    String: |text| text.as_bytes();
+    &String: |text| text.as_bytes();
+    Box<str>: |text| text.as_bytes();
+    Cow<'_, str>: |text| text.as_bytes();
+    char: |character| character.encode_utf8(&mut [0; 4]).as_bytes();
+    &CStr: |text| text.to_bytes();
+    CString: |text| text.to_bytes();
+    Cow<'_, CStr>: |text| text.to_bytes();
+    &BStr: |text| &text[..];
+    BString: |text| &text[..];
+    &OsStr: |text| text.as_encoded_bytes();
+    OsString: |text| text.as_encoded_bytes();
+    &Path: |path| path.as_os_str().as_encoded_bytes();
+    PathBuf: |path| path.as_os_str().as_encoded_bytes();
+    BorrowedStr: |text| text.as_bytes();
+    &BorrowedStr: |text| text.as_bytes();
+    BorrowedBytes: |bytes| &bytes[..];
+    &BorrowedBytes: |bytes| &bytes[..];
+}
+
+fn string_of(value: Value, lua: &Lua, to: &str) -> Result<LuaString> {
+    let from = value.type_name();
+    lua.coerce_string(value)?.ok_or_else(|| Error::conversion(from, to, Some("expected a string or a number")))
+}
+
+impl FromLua for LuaString {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        string_of(value, lua, "string")
+    }
+}
+
+impl FromLua for String {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        string_of(value, lua, "String")?.text().map(Self::from)
+    }
+
+    #[inline]
+    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
+        match raw.as_string().as_deref().map(|string| str::from_utf8(string.bytes())) {
+            Some(Ok(text)) => Ok(text.into()),
+            _ => from_lifted(raw, session),
+        }
+    }
+}
+
+macro_rules! from_string {
+    ($($text:ty: |$name:ident| $convert:expr;)*) => {$(
+        impl FromLua for $text {
+            fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+                let $name = string_of(value, lua, stringify!($text))?;
+                $convert
+            }
+        }
+    )*};
+}
+
+from_string! {
+    Box<str>: |string| string.text().map(Self::from);
+    BorrowedStr: |string| BorrowedStr::new(string);
+    BorrowedBytes: |string| Ok(BorrowedBytes(string));
+    BString: |string| Ok(string.bytes().into());
+    CString: |string| Self::new(string.bytes()).map_err(|_| Error::conversion("string", "CString", Some("it holds a zero byte")));
+    OsString: |string| string.bytes().to_vec().into_os_string().map_err(|_| Error::conversion("string", "OsString", Some("invalid UTF-8")));
+    PathBuf: |string| string.bytes().to_vec().into_path_buf().map_err(|_| Error::conversion("string", "PathBuf", Some("invalid UTF-8")));
+}
+
+/// From a string of one character, or from a code point.
+impl FromLua for char {
+    fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+        let character = match &value {
+            Value::Integer(code) => u32::try_from(*code).ok().and_then(Self::from_u32),
+            Value::String(string) => string.text()?.parse().ok(),
+            _ => None,
+        };
+        let expected = "expected one character or a code point";
+        character.ok_or_else(|| Error::conversion(value.type_name(), "char", Some(expected)))
+    }
+}

@@ -1,0 +1,77 @@
+//! Tuples as several values. The last element may itself stand for several.
+
+use perilune_vm::object::Returned;
+
+use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Role, from_slot, push};
+use crate::state::Session;
+use crate::{Lua, Result};
+
+impl IntoLuaMulti for () {
+    fn into_lua_multi(self, _: &Lua) -> Result<MultiValue> {
+        Ok(MultiValue::new())
+    }
+
+    #[inline(always)]
+    fn push_all(self, _: &Session) -> Result<()> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn into_returned(self, session: &Session) -> Result<Returned> {
+        session.check(session.frame().ret_none())
+    }
+}
+
+impl FromLuaMulti for () {
+    fn from_lua_multi(_: MultiValue, _: &Lua) -> Result<Self> {
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn from_frame(_: &Session, _: usize, _: Role) -> Result<Self> {
+        Ok(())
+    }
+}
+
+macro_rules! tuples {
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+    (@one $($single:ident)*) => {
+        #[allow(non_snake_case, reason = "each element is named for its type")]
+        impl<$($single: IntoLua,)* Last: IntoLuaMulti> IntoLuaMulti for ($($single,)* Last,) {
+            fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
+                let ($($single,)* last,) = self;
+                let mut values = MultiValue::from_vec(vec![$($single.into_lua(lua)?),*]);
+                values.extend(last.into_lua_multi(lua)?);
+                Ok(values)
+            }
+
+            #[inline(always)]
+            fn push_all(self, session: &Session) -> Result<()> {
+                let ($($single,)* last,) = self;
+                $(push($single, session)?;)*
+                last.push_all(session)
+            }
+        }
+
+        #[allow(non_snake_case, unused_mut, reason = "each element is named for its type, and there may be only the last")]
+        impl<$($single: FromLua,)* Last: FromLuaMulti> FromLuaMulti for ($($single,)* Last,) {
+            fn from_lua_multi(mut values: MultiValue, lua: &Lua) -> Result<Self> {
+                $(let $single = $single::from_lua(values.pop_front().unwrap_or_default(), lua)?;)*
+                Ok(($($single,)* Last::from_lua_multi(values, lua)?,))
+            }
+
+            #[inline(always)]
+            fn from_frame(session: &Session, mut skipped: usize, role: Role) -> Result<Self> {
+                $(let $single = from_slot(session, skipped, role)?;
+                skipped += 1;)*
+                Ok(($($single,)* Last::from_frame(session, skipped, role)?,))
+            }
+        }
+    };
+}
+
+tuples!(A B C D E F G H I J K L M N O);

@@ -1,0 +1,323 @@
+//! How calls fail.
+
+mod adapters;
+mod thrown;
+mod traceback;
+
+use std::error::Error as StdError;
+use std::fmt;
+use std::sync::Arc;
+
+pub use adapters::{ErrorContext, ExternalError, ExternalResult};
+pub use thrown::Thrown;
+pub use traceback::{Traceback, TracebackFrame};
+
+/// The outcome of anything that can fail with an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a call failed. It is `Send + Sync`, and may outlive its runtime.
+///
+/// ```
+/// use perilune::{Lua, Table};
+///
+/// let lua = Lua::new();
+/// let error = lua.load("error({ code = 404 })").exec().unwrap_err();
+/// let thrown: Table = error.thrown().unwrap().value(&lua)?;
+/// assert_eq!(thrown.get::<i64>("code")?, 404);
+/// assert_eq!(error.traceback().unwrap().frames().find_map(|frame| frame.line()), Some(1));
+/// # perilune::Result::Ok(())
+/// ```
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Error {
+    /// A chunk did not compile.
+    SyntaxError {
+        /// The place and the cause.
+        message: String,
+        /// Whether the text ended too soon, so that more of it could help.
+        incomplete_input: bool,
+    },
+    /// A script threw a value, or did something that Lua forbids. Returned from a host function, it throws that value again.
+    ScriptError(Thrown),
+    /// A message from the host. With [`LuaOptions::text_errors`](crate::LuaOptions), also a string that a script threw.
+    RuntimeError(String),
+    /// A host function's error has come back through script code. There is one such layer, however deep the calls were.
+    CallbackError {
+        /// The calls that were in progress.
+        traceback: Traceback,
+        /// What the host function returned.
+        cause: Arc<Error>,
+    },
+    /// An error of the host's own type.
+    ExternalError(Arc<dyn StdError + Send + Sync>),
+    /// An error with a note from [`ErrorContext`].
+    WithContext {
+        /// The note.
+        context: String,
+        /// The error.
+        cause: Arc<Error>,
+    },
+    /// The runtime ran out of memory.
+    MemoryError(String),
+    /// A script called `os.exit`. The host decides what follows.
+    Exit {
+        /// The exit status.
+        code: i32,
+        /// Whether the script asked for the runtime to be closed first.
+        close: bool,
+    },
+    /// An [`InterruptHandle`](crate::InterruptHandle) ended the call.
+    Interrupted,
+    /// A host function panicked further in. Only calls that a host function makes see this: the outermost resumes the panic.
+    Panicked,
+    /// A host function was given an argument that it cannot take.
+    BadArgument {
+        /// The function's name.
+        to: Option<String>,
+        /// The argument's position, from 1. A method's `self` counts.
+        pos: usize,
+        /// The argument's name.
+        name: Option<String>,
+        /// What is wrong with it.
+        cause: Arc<Error>,
+    },
+    /// A Lua value does not fit a Rust type.
+    FromLuaConversionError {
+        /// The Lua type.
+        from: &'static str,
+        /// The Rust type.
+        to: String,
+        /// Why not.
+        message: Option<String>,
+    },
+    /// A Rust value does not fit a Lua type.
+    ToLuaConversionError {
+        /// The Rust type.
+        from: String,
+        /// The Lua type.
+        to: &'static str,
+        /// Why not.
+        message: Option<String>,
+    },
+    /// A safe constructor was asked for the `debug` library.
+    SafetyError(String),
+    /// A mutable callback was called while it was running.
+    RecursiveMutCallback,
+    /// A function was called after its scope had ended.
+    CallbackDestructed,
+    /// There are more arguments or results than one call can carry.
+    StackError,
+    /// The coroutine is running or dead.
+    CoroutineUnresumable,
+    /// The userdata holds another type.
+    UserDataTypeMismatch,
+    /// The userdata's value has been taken or destroyed, or its scope has ended.
+    UserDataDestructed,
+    /// The userdata is mutably borrowed.
+    UserDataBorrowError,
+    /// The userdata is borrowed, or was lent by shared reference.
+    UserDataBorrowMutError,
+    /// A host type may not define this metamethod.
+    MetaMethodRestricted(String),
+    /// A metamethod has a value that cannot serve.
+    MetaMethodTypeError {
+        /// The metamethod.
+        method: String,
+        /// The type of its value.
+        type_name: &'static str,
+        /// What would serve.
+        message: Option<String>,
+    },
+    /// The registry key belongs to another runtime.
+    MismatchedRegistryKey,
+    /// The value belongs to another runtime.
+    MismatchedLua,
+    /// The runtime has closed.
+    Closed,
+    /// The runtime was used from inside its own output or dump callback.
+    Busy,
+    /// This platform has no JIT.
+    JitUnavailable,
+    /// A Rust value could not be serialised to Lua.
+    SerializeError(String),
+    /// A Lua value could not be deserialised.
+    DeserializeError(String),
+}
+
+impl Error {
+    /// An error that is only a message.
+    pub fn runtime(message: impl fmt::Display) -> Self {
+        Self::RuntimeError(message.to_string())
+    }
+
+    /// Wraps an error of the host's own type, which [`Error::downcast_ref`] gives back.
+    pub fn external<T: Into<Box<dyn StdError + Send + Sync>>>(error: T) -> Self {
+        match error.into().downcast::<Self>() {
+            Ok(error) => *error,
+            Err(error) => Self::ExternalError(error.into()),
+        }
+    }
+
+    /// The host's error that is at the root of this one, if it is a `T`.
+    pub fn downcast_ref<T: StdError + 'static>(&self) -> Option<&T> {
+        match self.root() {
+            Self::ExternalError(error) => error.downcast_ref(),
+            _ => None,
+        }
+    }
+
+    /// The error that this one wraps.
+    pub fn parent(&self) -> Option<&Self> {
+        match self {
+            Self::CallbackError { cause, .. } | Self::WithContext { cause, .. } | Self::BadArgument { cause, .. } => {
+                Some(cause)
+            }
+            _ => None,
+        }
+    }
+
+    /// This error and then its causes, down to the host's own errors and their sources.
+    pub fn chain(&self) -> impl Iterator<Item = &(dyn StdError + 'static)> {
+        let external = match self.root() {
+            Self::ExternalError(error) => Some(&**error as &(dyn StdError + 'static)),
+            _ => None,
+        };
+        let layers = self.layers().filter(|layer| !matches!(layer, Self::ExternalError(_)));
+        layers.map(|layer| layer as &dyn StdError).chain(std::iter::successors(external, |&error| error.source()))
+    }
+
+    /// What a script threw, if that is the cause.
+    pub fn thrown(&self) -> Option<&Thrown> {
+        if let Self::ScriptError(thrown) = self.root() { Some(thrown) } else { None }
+    }
+
+    /// The calls that were in progress where the error arose.
+    pub fn traceback(&self) -> Option<&Traceback> {
+        let tracebacks = self.layers().filter_map(|layer| match layer {
+            Self::ScriptError(thrown) => Some(thrown.traceback()),
+            Self::CallbackError { traceback, .. } => Some(traceback),
+            _ => None,
+        });
+        tracebacks.last()
+    }
+
+    /// The cause alone, as a script would print it: with no traceback, and no prefix such as `runtime error:`.
+    pub fn message(&self) -> String {
+        fmt::from_fn(|formatter| self.write_message(formatter)).to_string()
+    }
+
+    /// A word for the sort of error, which scripts read as `error.kind`: `syntax`, `runtime`, `external`, `memory`, `halt`,
+    /// `argument`, `conversion`, `userdata` or `usage`.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::CallbackError { cause, .. } | Self::WithContext { cause, .. } => cause.kind(),
+            Self::SyntaxError { .. } => "syntax",
+            Self::ScriptError(_) | Self::RuntimeError(_) => "runtime",
+            Self::ExternalError(_) => "external",
+            Self::MemoryError(_) => "memory",
+            Self::Exit { .. } | Self::Interrupted | Self::Panicked => "halt",
+            Self::BadArgument { .. } => "argument",
+            Self::FromLuaConversionError { .. }
+            | Self::ToLuaConversionError { .. }
+            | Self::SerializeError(_)
+            | Self::DeserializeError(_) => "conversion",
+            Self::UserDataTypeMismatch
+            | Self::UserDataDestructed
+            | Self::UserDataBorrowError
+            | Self::UserDataBorrowMutError => "userdata",
+            _ => "usage",
+        }
+    }
+
+    fn layers(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |error| error.parent())
+    }
+
+    fn root(&self) -> &Self {
+        self.layers().last().unwrap_or(self)
+    }
+
+    #[cold]
+    pub(crate) fn conversion(from: &'static str, to: impl Into<String>, message: Option<&str>) -> Self {
+        Self::FromLuaConversionError { from, to: to.into(), message: message.map(String::from) }
+    }
+
+    #[cold]
+    pub(crate) fn in_argument(self, position: usize) -> Self {
+        Self::BadArgument { to: None, pos: position, name: None, cause: Arc::new(self) }
+    }
+
+    fn write_message(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let aside = |message: &Option<String>| message.as_ref().map_or(String::new(), |text| format!(" ({text})"));
+        let fixed = match self {
+            Self::SyntaxError { message, .. }
+            | Self::RuntimeError(message)
+            | Self::MemoryError(message)
+            | Self::SafetyError(message)
+            | Self::SerializeError(message)
+            | Self::DeserializeError(message) => message,
+            Self::ScriptError(thrown) => return out.write_str(&thrown.message()),
+            Self::CallbackError { cause, .. } => return cause.write_message(out),
+            Self::ExternalError(error) => return write!(out, "{error}"),
+            Self::WithContext { context, cause } => return write!(out, "{context}: {}", cause.message()),
+            Self::Exit { code, .. } => return write!(out, "the script exited with status {code}"),
+            Self::BadArgument { to, pos, name, cause } => {
+                let argument = name.as_ref().map_or_else(|| format!("#{pos}"), |name| format!("`{name}`"));
+                let callee = to.as_ref().map_or(String::new(), |name| format!(" to `{name}`"));
+                return write!(out, "bad argument {argument}{callee}: {}", cause.message());
+            }
+            Self::FromLuaConversionError { from, to, message } => {
+                return write!(out, "error converting Lua {from} to {to}{}", aside(message));
+            }
+            Self::ToLuaConversionError { from, to, message } => {
+                return write!(out, "error converting {from} to Lua {to}{}", aside(message));
+            }
+            Self::MetaMethodRestricted(name) => return write!(out, "a host type may not define {name}"),
+            Self::MetaMethodTypeError { method, type_name, message } => {
+                return write!(out, "{method} cannot be a {type_name}{}", aside(message));
+            }
+            Self::Interrupted => "interrupted",
+            Self::Panicked => "a host function panicked",
+            Self::RecursiveMutCallback => "a mutable callback was called while it was running",
+            Self::CallbackDestructed => "the function's scope has ended",
+            Self::StackError => "too many arguments or results",
+            Self::CoroutineUnresumable => "cannot resume a coroutine that is running or dead",
+            Self::UserDataTypeMismatch => "the userdata holds another type",
+            Self::UserDataDestructed => "the userdata has been destroyed, or its scope has ended",
+            Self::UserDataBorrowError => "the userdata is already mutably borrowed",
+            Self::UserDataBorrowMutError => "the userdata is already borrowed, so it cannot be changed",
+            Self::MismatchedRegistryKey => "the registry key belongs to another Lua",
+            Self::MismatchedLua => "the value belongs to another Lua",
+            Self::Closed => "the Lua has been dropped",
+            Self::Busy => "a Lua cannot be used from its own output or dump callback",
+            Self::JitUnavailable => "there is no JIT on this platform: it needs x86-64 and Unix",
+        };
+        out.write_str(fixed)
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        let unwrapped = self.layers().find(|layer| !matches!(layer, Self::CallbackError { .. }));
+        formatter.write_str(match unwrapped {
+            Some(Self::SyntaxError { .. }) => "syntax error: ",
+            Some(Self::ScriptError(_) | Self::RuntimeError(_)) => "runtime error: ",
+            Some(Self::MemoryError(_)) => "memory error: ",
+            Some(Self::SerializeError(_)) => "serialize error: ",
+            Some(Self::DeserializeError(_)) => "deserialize error: ",
+            _ => "",
+        })?;
+        self.write_message(formatter)?;
+        match self.traceback().filter(|traceback| !traceback.is_empty()) {
+            Some(traceback) => write!(formatter, "\n{traceback}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl StdError for Error {
+    /// The text of an error includes that of the host's error, so the next in line is that error's own source.
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        if let Self::ExternalError(error) = self.root() { error.source() } else { None }
+    }
+}

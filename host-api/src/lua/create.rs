@@ -1,0 +1,137 @@
+//! Making values, and converting them.
+
+use crate::boundary::exclusive;
+use crate::state::Handle;
+use crate::{
+    FromLua, FromLuaMulti, Function, Integer, IntoLua, IntoLuaMulti, Lua, LuaString, MaybeSend, MultiValue, Number,
+    Result, Table, Thread, Value,
+};
+
+/// The most room that a hint reserves. A larger table grows as it is filled.
+const MAX_RESERVED_ITEMS: usize = 1 << 20;
+
+impl Lua {
+    /// A string of any bytes.
+    pub fn create_string(&self, bytes: impl AsRef<[u8]>) -> Result<LuaString> {
+        let (bytes, session) = (bytes.as_ref(), self.0.enter()?);
+        let string = session.check(session.context().new_string(bytes))?;
+        Ok(LuaString(Handle::new(&session, string.into())))
+    }
+
+    /// An empty table.
+    pub fn create_table(&self) -> Result<Table> {
+        self.create_table_with_capacity(0, 0)
+    }
+
+    /// An empty table that expects a sequence of `items` values, and `fields` other keys.
+    pub fn create_table_with_capacity(&self, items: usize, fields: usize) -> Result<Table> {
+        let session = self.0.enter()?;
+        let (context, items) = (session.context(), items.min(MAX_RESERVED_ITEMS));
+        let table = Table(Handle::new(&session, context.new_table(fields, items).into()));
+        if items > table.object().capacity.get() as usize {
+            session.check(context.retry_after_collecting(|context| context.reserve_array(table.object(), items)))?;
+        }
+        Ok(table)
+    }
+
+    /// A table of keys and values.
+    pub fn create_table_from<K: IntoLua, V: IntoLua>(&self, pairs: impl IntoIterator<Item = (K, V)>) -> Result<Table> {
+        let table = self.create_table()?;
+        pairs.into_iter().try_for_each(|(key, value)| table.raw_set(key, value))?;
+        Ok(table)
+    }
+
+    /// A table of values, from position 1 on.
+    pub fn create_sequence_from<T: IntoLua>(&self, items: impl IntoIterator<Item = T>) -> Result<Table> {
+        let items = items.into_iter();
+        let table = self.create_table_with_capacity(items.size_hint().0, 0)?;
+        (1_i64..).zip(items).try_for_each(|(index, item)| table.raw_set(index, item))?;
+        Ok(table)
+    }
+
+    /// A function that scripts can call. An `Err` is thrown in the script, and a panic resumes at the outermost call.
+    ///
+    /// ```
+    /// let lua = perilune::Lua::new();
+    /// let area = lua.create_function(|_, (width, height): (f64, f64)| Ok(width * height))?;
+    /// lua.globals().set("area", area)?;
+    /// assert_eq!(lua.load("area(3, 4)").eval::<f64>()?, 12.0);
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn create_function<F, A, R>(&self, body: F) -> Result<Function>
+    where
+        F: Fn(&Lua, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        Ok(self.0.enter()?.new_function(body))
+    }
+
+    /// [`Lua::create_function`] for a closure that changes its state. Calling it while it runs is an error.
+    pub fn create_function_mut<F, A, R>(&self, body: F) -> Result<Function>
+    where
+        F: FnMut(&Lua, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let body = std::cell::RefCell::new(body);
+        self.create_function(move |lua, arguments| exclusive(&body)?(lua, arguments))
+    }
+
+    /// A coroutine that will run `body`.
+    pub fn create_thread(&self, body: Function) -> Result<Thread> {
+        let session = self.0.enter()?;
+        let thread = session.context().new_thread(body.0.raw_in(&session)?);
+        Ok(Thread(Handle::new(&session, thread.into())))
+    }
+
+    /// The coroutine that is running.
+    pub fn current_thread(&self) -> Thread {
+        let session = self.0.inspect();
+        Thread(Handle::new(&session, session.context().thread.into()))
+    }
+
+    /// A string as it is, or a number as a string.
+    pub fn coerce_string(&self, value: Value) -> Result<Option<LuaString>> {
+        match value {
+            Value::String(string) => Ok(Some(string)),
+            Value::Integer(_) | Value::Number(_) => self.create_string(value.to_string()?).map(Some),
+            _ => Ok(None),
+        }
+    }
+
+    /// The integer that a number or a numeral equals.
+    pub fn coerce_integer(&self, value: Value) -> Result<Option<Integer>> {
+        Ok(self.unpack(value).ok())
+    }
+
+    /// A number or a numeral as a float.
+    pub fn coerce_number(&self, value: Value) -> Result<Option<Number>> {
+        Ok(self.unpack(value).ok())
+    }
+
+    /// Converts a Rust value to a Lua value.
+    pub fn pack(&self, value: impl IntoLua) -> Result<Value> {
+        value.into_lua(self)
+    }
+
+    /// Converts a Lua value to a Rust value.
+    pub fn unpack<T: FromLua>(&self, value: Value) -> Result<T> {
+        T::from_lua(value, self)
+    }
+
+    /// Converts a Rust value to another by way of Lua.
+    pub fn convert<T: FromLua>(&self, value: impl IntoLua) -> Result<T> {
+        self.unpack(self.pack(value)?)
+    }
+
+    /// [`Lua::pack`] for several values.
+    pub fn pack_multi(&self, values: impl IntoLuaMulti) -> Result<MultiValue> {
+        values.into_lua_multi(self)
+    }
+
+    /// [`Lua::unpack`] for several values.
+    pub fn unpack_multi<T: FromLuaMulti>(&self, values: MultiValue) -> Result<T> {
+        T::from_lua_multi(values, self)
+    }
+}

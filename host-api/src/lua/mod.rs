@@ -1,0 +1,16 @@
+//! The methods of [`Lua`](crate::Lua), a file for each topic.
+
+mod app_data;
+mod create;
+mod gc;
+mod jit;
+mod output;
+mod registry;
+mod setup;
+
+pub(crate) use app_data::AppData;
+pub use app_data::{AppDataRef, AppDataRefMut};
+pub use gc::{GcGenParams, GcIncParams, GcMode};
+pub use jit::{CompiledUnit, ExitCount, JitMode, JitStage, JitStats};
+pub use registry::RegistryKey;
+pub use setup::{LuaOptions, StdLib};

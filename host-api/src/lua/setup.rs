@@ -1,0 +1,199 @@
+//! Making a runtime, and giving it libraries and modules.
+
+use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign};
+
+use perilune_vm::stdlib::LIBRARIES;
+
+use crate::state::Handle;
+use crate::{Error, Function, IntoLua, JitMode, Lua, Result, Table, Value};
+
+/// A set of standard libraries, combined with `|`. The basic functions are always there.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StdLib(u32);
+
+macro_rules! libraries {
+    ($($constant:ident $name:literal $bit:literal;)*) => {
+        impl StdLib {
+            $(#[doc = concat!("The `", $name, "` library.")]
+            pub const $constant: Self = Self(1 << $bit);)*
+
+            fn named(name: &str) -> Option<Self> {
+                match name {
+                    $($name => Some(Self::$constant),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+libraries! {
+    COROUTINE "coroutine" 0;
+    TABLE "table" 1;
+    IO "io" 2;
+    OS "os" 3;
+    STRING "string" 4;
+    UTF8 "utf8" 5;
+    MATH "math" 6;
+    PACKAGE "package" 7;
+    DEBUG "debug" 8;
+}
+
+impl StdLib {
+    /// No library.
+    pub const NONE: Self = Self(0);
+    /// Every library.
+    pub const ALL: Self = Self(u32::MAX);
+    /// All but `debug`. This is no sandbox: it has files and processes.
+    pub const ALL_SAFE: Self = Self(!Self::DEBUG.0);
+
+    /// Whether it has all of `libraries`.
+    pub fn contains(self, libraries: Self) -> bool {
+        self & libraries == libraries
+    }
+}
+
+macro_rules! operators {
+    ($($operator:ident $method:ident $assign:ident $assign_method:ident;)*) => {$(
+        impl $operator for StdLib {
+            type Output = Self;
+
+            fn $method(self, other: Self) -> Self {
+                Self(self.0.$method(other.0))
+            }
+        }
+
+        impl $assign for StdLib {
+            fn $assign_method(&mut self, other: Self) {
+                self.0.$assign_method(other.0);
+            }
+        }
+    )*};
+}
+
+operators! {
+    BitAnd bitand BitAndAssign bitand_assign;
+    BitOr bitor BitOrAssign bitor_assign;
+    BitXor bitxor BitXorAssign bitxor_assign;
+}
+
+/// The settings that a runtime is made with.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct LuaOptions {
+    /// Whether a string that a script throws reaches the outermost call as mlua gives it: an [`Error::RuntimeError`] whose
+    /// text ends with the traceback. That is slower than an [`Error::ScriptError`], and has no structure. It is on by
+    /// default under the `lua54` feature.
+    pub text_errors: bool,
+}
+
+impl LuaOptions {
+    /// The default settings.
+    pub const fn new() -> Self {
+        Self { text_errors: cfg!(feature = "lua54") }
+    }
+
+    /// Sets [`LuaOptions::text_errors`](#structfield.text_errors).
+    #[must_use]
+    pub const fn text_errors(mut self, is_on: bool) -> Self {
+        self.text_errors = is_on;
+        self
+    }
+}
+
+impl Default for LuaOptions {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Default for Lua {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Lua {
+    /// A runtime with every library but `debug`. It compiles hot code where there is a JIT.
+    pub fn new() -> Lua {
+        Self::with_libraries(StdLib::ALL_SAFE, LuaOptions::new())
+    }
+
+    /// A runtime with some libraries, which may not include `debug`.
+    ///
+    /// ```
+    /// use perilune::{Lua, LuaOptions, StdLib};
+    ///
+    /// let lua = Lua::new_with(StdLib::STRING | StdLib::MATH, LuaOptions::new())?;
+    /// assert!(lua.load("io == nil").eval::<bool>()?);
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn new_with(libraries: StdLib, options: LuaOptions) -> Result<Lua> {
+        refuse_debug(libraries)?;
+        Ok(Self::with_libraries(libraries, options))
+    }
+
+    /// A runtime with every library.
+    ///
+    /// # Safety
+    /// With `debug`, a script can change what the runtime and the host take to be private. The scripts must be trusted.
+    pub unsafe fn unsafe_new() -> Lua {
+        Self::with_libraries(StdLib::ALL, LuaOptions::new())
+    }
+
+    /// A runtime with any libraries.
+    ///
+    /// # Safety
+    /// As for [`Lua::unsafe_new`].
+    pub unsafe fn unsafe_new_with(libraries: StdLib, options: LuaOptions) -> Lua {
+        Self::with_libraries(libraries, options)
+    }
+
+    fn with_libraries(libraries: StdLib, options: LuaOptions) -> Lua {
+        let lua = Self::bare(options);
+        lua.open_libraries(|name| StdLib::named(name).is_none_or(|library| libraries.contains(library)))
+            .and_then(|()| lua.set_jit_mode(JitMode::default()))
+            .expect("a new runtime has no limit to reach");
+        lua
+    }
+
+    /// Adds libraries, which may not include `debug`.
+    pub fn load_std_libs(&self, libraries: StdLib) -> Result<()> {
+        refuse_debug(libraries)?;
+        self.open_libraries(|name| StdLib::named(name).is_some_and(|library| libraries.contains(library)))
+    }
+
+    fn open_libraries(&self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+        let session = self.0.enter()?;
+        let mut wanted = LIBRARIES.iter().filter(|(name, _)| is_wanted(name));
+        session.check(wanted.try_for_each(|(_, open)| open(session.context())))
+    }
+
+    /// The table of globals.
+    pub fn globals(&self) -> Table {
+        let session = self.0.inspect();
+        Table(Handle::new(&session, session.context().globals.into()))
+    }
+
+    /// Makes `require(name)` give `module`.
+    pub fn register_module(&self, name: &str, module: impl IntoLua) -> Result<()> {
+        self.registry_table("_LOADED")?.raw_set(name, module)
+    }
+
+    /// Makes the first `require(name)` call `loader` for the module.
+    pub fn preload_module(&self, name: &str, loader: Function) -> Result<()> {
+        self.registry_table("_PRELOAD")?.raw_set(name, loader)
+    }
+
+    /// Makes the next `require(name)` load the module again.
+    pub fn unload_module(&self, name: &str) -> Result<()> {
+        self.register_module(name, Value::Nil)
+    }
+}
+
+fn refuse_debug(libraries: StdLib) -> Result<()> {
+    if libraries.contains(StdLib::DEBUG) {
+        return Err(Error::SafetyError("the debug library needs Lua::unsafe_new or Lua::unsafe_new_with".into()));
+    }
+    Ok(())
+}

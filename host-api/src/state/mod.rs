@@ -1,0 +1,27 @@
+//! Who owns a runtime, and who may touch it when. The crate's soundness rests on these rules.
+//!
+//! - Every [`Lua`] and every call in progress is an **owner**. When the last owner goes, the runtime **closes**: finalizers
+//!   run and all Rust data is dropped. Handles keep only the heap's memory, so a handle inside a callback makes no cycle.
+//! - The context is reached through a [`Session`], which proves that this thread holds the lock.
+//! - A raw value is good only until something may collect. Host code may always collect, so whatever must outlast a
+//!   conversion or a callback lies in a frame, a [`Handle`] or a [`Pin`].
+//! - Host code runs only while the signal slot is empty, and never unwinds into the vm.
+
+mod guarded;
+mod handle;
+mod remote;
+mod session;
+mod shared;
+mod sync;
+
+pub(crate) use guarded::Guarded;
+pub(crate) use handle::Handle;
+pub use remote::InterruptHandle;
+pub(crate) use remote::Pin;
+pub use session::Session;
+pub use shared::{Lua, WeakLua};
+pub(crate) use sync::{Lock, Locked, Ref};
+pub use sync::{MaybeSend, MaybeSync};
+
+/// A value as the vm has it.
+pub(crate) type Raw = perilune_vm::object::Value;

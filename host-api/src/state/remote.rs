@@ -1,0 +1,118 @@
+//! What any thread may do to a runtime at any time, without its lock: interrupt it, and let go of a value.
+
+use std::fmt;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use perilune_vm::Context;
+use perilune_vm::runtime::Root;
+
+use super::{Lua, Raw, Session};
+
+pub(super) struct Remote(Mutex<Mailbox>);
+
+struct Mailbox {
+    /// `None` once the context is about to be freed.
+    context: Option<NonNull<Context>>,
+    /// The roots of dropped pins, which the runtime releases when it next looks.
+    dropped: Vec<Root>,
+}
+
+// SAFETY: only the context's atomic fields are reached through the pointer.
+unsafe impl Send for Mailbox {}
+
+impl Remote {
+    pub(super) fn new(context: NonNull<Context>) -> Self {
+        Self(Mutex::new(Mailbox { context: Some(context), dropped: Vec::new() }))
+    }
+
+    fn mailbox(&self) -> MutexGuard<'_, Mailbox> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn disconnect(&self) {
+        self.mailbox().context = None;
+    }
+
+    /// Gives `action` the context's interrupt flag and poll limit, if the context still exists.
+    fn signal(&self, action: impl FnOnce(&AtomicBool, &AtomicUsize)) {
+        let mailbox = self.mailbox();
+        if let Some(context) = mailbox.context.map(NonNull::as_ptr) {
+            // SAFETY: the context is not freed while the mailbox is locked, and the two fields are atomic.
+            unsafe { action(&(*context).interrupt, &(*context).poll_limit) };
+        }
+    }
+}
+
+/// Stops a runtime's script from any thread. It does nothing once the runtime has gone.
+#[derive(Clone)]
+pub struct InterruptHandle(Arc<Remote>);
+
+impl InterruptHandle {
+    /// Ends the running call with [`Error::Interrupted`](crate::Error::Interrupted), which no script can catch. If nothing is
+    /// running, it ends the next call.
+    pub fn interrupt(&self) {
+        self.0.signal(|interrupt, poll_limit| {
+            interrupt.store(true, Ordering::Release);
+            poll_limit.store(usize::MAX, Ordering::Release);
+        });
+    }
+
+    /// Withdraws an interrupt that no call has met yet.
+    pub fn reset(&self) {
+        self.0.signal(|interrupt, _| interrupt.store(false, Ordering::Release));
+    }
+}
+
+impl fmt::Debug for InterruptHandle {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str("InterruptHandle")
+    }
+}
+
+impl Lua {
+    /// A handle with which another thread can stop this runtime's script.
+    ///
+    /// ```
+    /// let lua = perilune::Lua::new();
+    /// let handle = lua.interrupt_handle();
+    /// std::thread::spawn(move || handle.interrupt());
+    /// assert!(matches!(lua.load("while true do end").exec(), Err(perilune::Error::Interrupted)));
+    /// ```
+    pub fn interrupt_handle(&self) -> InterruptHandle {
+        InterruptHandle(self.0.0.remote.clone())
+    }
+}
+
+/// A root that is always `Send + Sync`, and keeps nothing of its runtime. Only that runtime can read it.
+pub(crate) struct Pin {
+    remote: Arc<Remote>,
+    root: Root,
+}
+
+impl Pin {
+    pub(crate) fn new(session: &Session, value: Raw) -> Self {
+        session.release_dropped_pins();
+        Self { remote: session.shared().remote.clone(), root: session.context().roots.add(value) }
+    }
+
+    /// The value, if `session` is its runtime.
+    pub(crate) fn get(&self, session: &Session) -> Option<Raw> {
+        Arc::ptr_eq(&self.remote, &session.shared().remote).then(|| session.context().roots.get(self.root))
+    }
+}
+
+impl Drop for Pin {
+    fn drop(&mut self) {
+        self.remote.mailbox().dropped.push(self.root);
+    }
+}
+
+impl Session {
+    pub(crate) fn release_dropped_pins(&self) {
+        for root in self.shared().remote.mailbox().dropped.drain(..) {
+            self.context().roots.release(root);
+        }
+    }
+}

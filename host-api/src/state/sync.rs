@@ -1,0 +1,44 @@
+//! What the `send` feature changes: the reference count, the lock, and the bounds on what a runtime may hold.
+
+#[cfg(feature = "send")]
+mod chosen {
+    pub(crate) type Ref<T> = std::sync::Arc<T>;
+    pub(crate) type Lock = parking_lot::ReentrantMutex<()>;
+    pub(crate) type Locked<'a> = parking_lot::ReentrantMutexGuard<'a, ()>;
+
+    /// `Send` under the `send` feature, and no bound otherwise.
+    pub trait MaybeSend: Send {}
+    impl<T: Send + ?Sized> MaybeSend for T {}
+
+    /// `Sync` under the `send` feature, and no bound otherwise.
+    pub trait MaybeSync: Sync {}
+    impl<T: Sync + ?Sized> MaybeSync for T {}
+}
+
+#[cfg(not(feature = "send"))]
+mod chosen {
+    pub(crate) type Ref<T> = std::rc::Rc<T>;
+
+    /// Nothing that reaches the runtime can leave its thread, so there is nothing to lock.
+    #[derive(Default)]
+    pub(crate) struct Lock(());
+    pub(crate) struct Locked<'a>(std::marker::PhantomData<&'a Lock>);
+
+    impl Lock {
+        #[inline(always)]
+        pub(crate) fn lock(&self) -> Locked<'_> {
+            Locked(std::marker::PhantomData)
+        }
+    }
+
+    /// `Send` under the `send` feature, and no bound otherwise.
+    pub trait MaybeSend {}
+    impl<T: ?Sized> MaybeSend for T {}
+
+    /// `Sync` under the `send` feature, and no bound otherwise.
+    pub trait MaybeSync {}
+    impl<T: ?Sized> MaybeSync for T {}
+}
+
+pub(crate) use chosen::{Lock, Locked, Ref};
+pub use chosen::{MaybeSend, MaybeSync};

@@ -1,0 +1,121 @@
+//! Functions.
+
+use std::sync::Arc;
+
+use perilune_vm::bytecode::{self, Prototype};
+use perilune_vm::object::Slot;
+
+use super::operations::call_bound;
+use crate::boundary::Entry;
+use crate::state::{Handle, Raw};
+use crate::{FromLuaMulti, IntoLuaMulti, Result, Table};
+
+/// A function of a script or of the host.
+///
+/// ```
+/// let lua = perilune::Lua::new();
+/// let divide: perilune::Function = lua.load("function(a, b) return a // b, a % b end").eval()?;
+/// assert_eq!(divide.call::<(i64, i64)>((17, 5))?, (3, 2));
+/// # perilune::Result::Ok(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function(pub(crate) Handle);
+
+super::handle_methods!(Function);
+
+/// What is known about a function. The fields are those of `debug.getinfo`.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct FunctionInfo {
+    /// The name of a function of the standard library.
+    pub name: Option<String>,
+    /// `Lua`, `main` for a whole chunk, or `C` for a function written in Rust.
+    pub what: &'static str,
+    /// The name of its chunk.
+    pub source: Option<String>,
+    /// The name of its chunk as messages show it.
+    pub short_src: Option<String>,
+    /// The line where its definition starts.
+    pub line_defined: Option<usize>,
+    /// The line where its definition ends.
+    pub last_line_defined: Option<usize>,
+    /// How many variables it captures.
+    pub num_upvalues: u8,
+    /// How many named parameters it has.
+    pub num_params: u8,
+    /// Whether it takes `...`.
+    pub is_vararg: bool,
+}
+
+impl Function {
+    /// Calls it. Several arguments or results are a tuple.
+    #[inline]
+    pub fn call<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R> {
+        self.0.lua.enter_to_call()?.call(self.0.raw(), arguments)
+    }
+
+    /// A function that calls this one with `arguments` before its own.
+    pub fn bind(&self, arguments: impl IntoLuaMulti) -> Result<Function> {
+        let session = self.0.lua.enter()?;
+        let _entry = Entry::open(&session);
+        (self, arguments).push_all(&session)?;
+        let bound: Vec<Raw> = session.context().values().iter().map(Slot::get).collect();
+        Ok(Self(Handle::new(&session, session.context().new_native(call_bound, &bound, None).into())))
+    }
+
+    fn prototype(&self) -> Option<Arc<Prototype>> {
+        let session = self.0.lua.inspect();
+        Some(self.0.raw().as_closure().filter(|_| !session.is_closed())?.proto.get().prototype.clone())
+    }
+
+    fn environment_index(&self) -> Option<usize> {
+        self.prototype()?.upvalues.iter().position(|upvalue| upvalue.name.as_deref() == Some(b"_ENV"))
+    }
+
+    /// The table in which a script function finds its globals, if it uses any.
+    pub fn environment(&self) -> Option<Table> {
+        let session = self.0.lua.inspect();
+        let index = self.environment_index()?;
+        let environment = self.0.raw().as_closure()?.cells()[index].get().get().as_table()?;
+        Some(Table(Handle::new(&session, environment.into())))
+    }
+
+    /// Makes this function alone find its globals in `environment`. Says whether it is a script function that uses any.
+    pub fn set_environment(&self, environment: Table) -> Result<bool> {
+        let session = self.0.lua.enter()?;
+        let Some((closure, index)) = self.0.raw().as_closure().zip(self.environment_index()) else { return Ok(false) };
+        let cell = session.context().new_cell(environment.0.raw_in(&session)?);
+        session.context().join_upvalue(closure, index, cell);
+        Ok(true)
+    }
+
+    /// Where it is defined, and what it takes.
+    pub fn info(&self) -> FunctionInfo {
+        let Some(prototype) = self.prototype() else {
+            let name = self.0.raw().as_builtin().map(|builtin| builtin.name.into());
+            return FunctionInfo { name, what: "C", is_vararg: true, ..FunctionInfo::default() };
+        };
+        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes).into_owned());
+        FunctionInfo {
+            name: None,
+            what: if prototype.first_line == 0 { "main" } else { "Lua" },
+            source: text(&prototype.source.name),
+            short_src: text(&prototype.source.short_name()),
+            line_defined: Some(prototype.first_line as usize),
+            last_line_defined: Some(prototype.last_line as usize),
+            num_upvalues: prototype.upvalues.len().try_into().unwrap_or(u8::MAX),
+            num_params: prototype.parameters.try_into().unwrap_or(u8::MAX),
+            is_vararg: prototype.is_vararg,
+        }
+    }
+
+    /// A script function as a binary chunk, as `string.dump` gives it. Any other gives no bytes.
+    pub fn dump(&self, strip: bool) -> Vec<u8> {
+        self.prototype().map_or(Vec::new(), |prototype| perilune_vm::chunk::dump(&prototype, strip))
+    }
+
+    /// A listing of the bytecode of a script function and of all those inside it, for people to read.
+    pub fn disassemble(&self) -> Option<String> {
+        self.prototype().map(|prototype| bytecode::disassemble(&prototype))
+    }
+}

@@ -1,0 +1,81 @@
+//! What tables and userdata have in common.
+
+use super::operations::{ASSIGN, INDEX};
+use crate::sealed::Sealed;
+use crate::{AnyUserData, Error, FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Result, Table, Value, WeakLua};
+
+/// Using a table or a userdata as a script would, metamethods and all.
+pub trait ObjectLike: Sealed {
+    /// `object[key]`.
+    fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V>;
+
+    /// `object[key] = value`.
+    fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()>;
+
+    /// `object(arguments)`.
+    fn call<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R>;
+
+    /// `object:name(arguments)`.
+    fn call_method<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R>;
+
+    /// `object.name(arguments)`.
+    fn call_function<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R> {
+        let session = self.weak_lua().enter_to_call()?;
+        match self.get(name)? {
+            callee @ (Value::Function(_) | Value::Table(_) | Value::UserData(_)) => {
+                session.call(callee.to_raw(&session)?, arguments)
+            }
+            other => {
+                Err(Error::runtime(format_args!("attempt to call a {} value (field '{name}')", other.type_name())))
+            }
+        }
+    }
+
+    /// `tostring(object)`.
+    fn to_string(&self) -> Result<String> {
+        self.to_value().to_string()
+    }
+
+    /// The object as a value.
+    fn to_value(&self) -> Value;
+
+    /// The runtime that it belongs to.
+    fn weak_lua(&self) -> &WeakLua;
+}
+
+macro_rules! objects {
+    ($($object:ident $variant:ident;)*) => {$(
+        impl Sealed for $object {}
+
+        impl ObjectLike for $object {
+            fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
+                self.0.lua.enter_to_call()?.call((&INDEX).into(), (self, key))
+            }
+
+            fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
+                self.0.lua.enter_to_call()?.call((&ASSIGN).into(), (self, key, value))
+            }
+
+            fn call<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R> {
+                self.0.lua.enter_to_call()?.call(self.0.raw(), arguments)
+            }
+
+            fn call_method<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R> {
+                self.call_function(name, (self, arguments))
+            }
+
+            fn to_value(&self) -> Value {
+                Value::$variant(self.clone())
+            }
+
+            fn weak_lua(&self) -> &WeakLua {
+                &self.0.lua
+            }
+        }
+    )*};
+}
+
+objects! {
+    Table Table;
+    AnyUserData UserData;
+}

@@ -1,0 +1,165 @@
+//! Strings.
+
+use std::borrow::Borrow;
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+
+use bstr::BStr;
+
+use crate::state::Handle;
+use crate::{Error, IntoLua, Result};
+
+/// A Lua string, which holds any bytes. It can be read even after its runtime has closed.
+///
+/// ```
+/// let text = perilune::Lua::new().create_string("moon")?;
+/// assert_eq!(text.to_str()?, "moon");
+/// # perilune::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct LuaString(pub(crate) Handle);
+
+super::handle_methods!(LuaString);
+
+impl LuaString {
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        let string = self.0.raw().as_string().expect("the handle holds a string");
+        // SAFETY: the handle keeps the string and its heap, and a string's bytes neither move nor change.
+        unsafe { &*std::ptr::from_ref(string.bytes()) }
+    }
+
+    pub(crate) fn text(&self) -> Result<&str> {
+        str::from_utf8(self.bytes()).map_err(|error| Error::conversion("string", "&str", Some(&error.to_string())))
+    }
+
+    /// The text, if it is UTF-8. Nothing is copied.
+    pub fn to_str(&self) -> Result<BorrowedStr> {
+        BorrowedStr::new(self.clone())
+    }
+
+    /// The bytes. Nothing is copied.
+    pub fn as_bytes(&self) -> BorrowedBytes {
+        BorrowedBytes(self.clone())
+    }
+
+    /// A copy of the text, in which bytes that are not UTF-8 are replaced.
+    pub fn to_string_lossy(&self) -> String {
+        String::from_utf8_lossy(self.bytes()).into_owned()
+    }
+
+    /// Shows as [`LuaString::to_string_lossy`], without the copy.
+    pub fn display(&self) -> impl fmt::Display + '_ {
+        BStr::new(self.bytes())
+    }
+
+    /// Bytes that convert to a string, for where there is no `Lua` at hand.
+    pub fn wrap(bytes: impl AsRef<[u8]>) -> impl IntoLua {
+        bstr::BString::from(bytes.as_ref())
+    }
+}
+
+/// The text of a [`LuaString`], which it keeps alive.
+#[derive(Clone)]
+pub struct BorrowedStr(LuaString);
+
+impl BorrowedStr {
+    pub(crate) fn new(string: LuaString) -> Result<Self> {
+        string.text()?;
+        Ok(Self(string))
+    }
+}
+
+/// The bytes of a [`LuaString`], which it keeps alive.
+#[derive(Clone)]
+pub struct BorrowedBytes(pub(crate) LuaString);
+
+impl Deref for BorrowedStr {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        // SAFETY: `new` checked the bytes.
+        unsafe { str::from_utf8_unchecked(self.0.bytes()) }
+    }
+}
+
+impl Deref for BorrowedBytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.0.bytes()
+    }
+}
+
+impl<'a> IntoIterator for &'a BorrowedBytes {
+    type Item = &'a u8;
+    type IntoIter = std::slice::Iter<'a, u8>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.iter()
+    }
+}
+
+impl fmt::Display for BorrowedStr {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(&**self, formatter)
+    }
+}
+
+/// Makes a type compare, hash and print as its content does.
+macro_rules! like_content {
+    ($($type:ident: $content:ty = |$name:ident| $get:expr;)*) => {$(
+        impl AsRef<$content> for $type {
+            fn as_ref(&self) -> &$content {
+                let $name = self;
+                $get
+            }
+        }
+
+        impl Borrow<$content> for $type {
+            fn borrow(&self) -> &$content {
+                self.as_ref()
+            }
+        }
+
+        impl<T: AsRef<$content> + ?Sized> PartialEq<T> for $type {
+            fn eq(&self, other: &T) -> bool {
+                AsRef::<$content>::as_ref(self) == other.as_ref()
+            }
+        }
+
+        impl Eq for $type {}
+
+        impl<T: AsRef<$content> + ?Sized> PartialOrd<T> for $type {
+            fn partial_cmp(&self, other: &T) -> Option<Ordering> {
+                Some(AsRef::<$content>::as_ref(self).cmp(other.as_ref()))
+            }
+        }
+
+        impl Ord for $type {
+            fn cmp(&self, other: &Self) -> Ordering {
+                AsRef::<$content>::as_ref(self).cmp(other.as_ref())
+            }
+        }
+
+        impl Hash for $type {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                AsRef::<$content>::as_ref(self).hash(state);
+            }
+        }
+
+        impl fmt::Debug for $type {
+            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                BStr::new(AsRef::<$content>::as_ref(self)).fmt(formatter)
+            }
+        }
+    )*};
+}
+
+like_content! {
+    LuaString: [u8] = |string| string.bytes();
+    BorrowedBytes: [u8] = |bytes| bytes;
+    BorrowedStr: str = |text| text;
+}

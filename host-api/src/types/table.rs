@@ -1,0 +1,308 @@
+//! Tables.
+
+use std::marker::PhantomData;
+
+use perilune_vm::heap::Gc;
+use perilune_vm::object::Table as RawTable;
+use perilune_vm::runtime::Cursor;
+
+use super::operations::{ASSIGN, INDEX, LENGTH};
+use crate::state::{Handle, Raw, Session};
+use crate::{Error, FromLua, Integer, IntoLua, Result, Value};
+
+/// A Lua table. Methods whose names start with `raw_` ignore its metatable.
+///
+/// ```
+/// let lua = perilune::Lua::new();
+/// let table = lua.create_table()?;
+/// table.set("name", "moon")?;
+/// table.push(1737)?;
+/// assert_eq!(table.get::<String>("name")?, "moon");
+/// assert_eq!(table.get::<i64>(1)?, 1737);
+/// # perilune::Result::Ok(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table(pub(crate) Handle);
+
+super::handle_methods!(Table);
+
+impl Table {
+    #[inline(always)]
+    pub(crate) fn object(&self) -> Gc<RawTable> {
+        self.0.raw().as_table().expect("the handle holds a table")
+    }
+
+    /// `table[key]`.
+    pub fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
+        let session = self.0.lua.enter()?;
+        if self.object().metatable.get().is_some() {
+            return session.call((&INDEX).into(), (self, key));
+        }
+        self.read(&session, key)
+    }
+
+    /// `table[key] = value`.
+    pub fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        if self.object().metatable.get().is_some() {
+            return session.call((&ASSIGN).into(), (self, key, value));
+        }
+        self.write(&session, key, value)
+    }
+
+    /// `rawget(table, key)`.
+    pub fn raw_get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
+        self.read(&*self.0.lua.enter()?, key)
+    }
+
+    /// `rawset(table, key, value)`.
+    pub fn raw_set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
+        self.write(&*self.0.lua.enter()?, key, value)
+    }
+
+    /// [`Table::raw_set`] at a position.
+    pub fn raw_seti(&self, index: usize, value: impl IntoLua) -> Result<()> {
+        self.raw_set(index, value)
+    }
+
+    #[inline]
+    fn read<V: FromLua>(&self, session: &Session, key: impl IntoLua) -> Result<V> {
+        let key = key.into_raw(session)?;
+        V::from_raw(session.context().get(self.object(), key), session)
+    }
+
+    #[inline]
+    fn write(&self, session: &Session, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
+        let key = key.into_raw(session)?;
+        let _kept = session.keep(key);
+        self.store(session, key, value.into_raw(session)?)
+    }
+
+    fn store(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
+        session.check(session.context().set(self.object(), key, value))
+    }
+
+    /// Whether `table[key]` is not nil.
+    pub fn contains_key(&self, key: impl IntoLua) -> Result<bool> {
+        Ok(self.get::<Option<bool>>(key)?.is_some())
+    }
+
+    /// `#table`.
+    pub fn len(&self) -> Result<Integer> {
+        self.0.lua.enter_to_call()?.call((&LENGTH).into(), self)
+    }
+
+    /// `rawlen(table)`.
+    pub fn raw_len(&self) -> usize {
+        let _session = self.0.lua.inspect();
+        usize::try_from(self.object().border()).unwrap_or(usize::MAX)
+    }
+
+    /// Whether it has no keys at all.
+    pub fn is_empty(&self) -> bool {
+        self.0.lua.inspect().context().advance(self.object(), &mut Cursor::default()).is_none()
+    }
+
+    /// Appends a value to the sequence.
+    pub fn push(&self, value: impl IntoLua) -> Result<()> {
+        if self.has_metatable() { self.set(self.len()?.wrapping_add(1), value) } else { self.raw_push(value) }
+    }
+
+    /// Removes the last value of the sequence, and gives it.
+    pub fn pop<V: FromLua>(&self) -> Result<V> {
+        let _session = self.0.lua.enter()?;
+        let last = self.len()?;
+        self.take(last, Self::get, Self::set)
+    }
+
+    /// [`Table::push`] without metamethods.
+    pub fn raw_push(&self, value: impl IntoLua) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        let value = value.into_raw(&session)?;
+        self.store(&session, self.object().border().wrapping_add(1).into(), value)
+    }
+
+    /// [`Table::pop`] without metamethods.
+    pub fn raw_pop<V: FromLua>(&self) -> Result<V> {
+        let _session = self.0.lua.enter()?;
+        self.take(self.object().border(), Self::raw_get, Self::raw_set)
+    }
+
+    fn take<V: FromLua>(&self, index: Integer, get: Getter, set: Setter) -> Result<V> {
+        let mut value = Value::Nil;
+        if index > 0 {
+            value = get(self, index)?;
+            set(self, index, Value::Nil)?;
+        }
+        V::from_lua(value, self.0.lua.inspect().lua())
+    }
+
+    /// Puts a value in the sequence at `index`, moving the later ones up.
+    pub fn raw_insert(&self, index: Integer, value: impl IntoLua) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        let (value, table) = (value.into_raw(&session)?, self.object());
+        let last = table.border();
+        if index < 1 || index - 1 > last {
+            return Err(out_of_bounds(index));
+        }
+        for from in (index..=last).rev() {
+            self.store(&session, from.wrapping_add(1).into(), table.get_integer(from))?;
+        }
+        self.store(&session, index.into(), value)
+    }
+
+    /// Removes a key. An integer is a position in the sequence, and the later values move down.
+    pub fn remove(&self, key: impl IntoLua) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        match key.into_lua(session.lua())? {
+            Value::Integer(index) => self.close_gap(index, self.len()?, Self::get, Self::set),
+            key => self.set(key, Value::Nil),
+        }
+    }
+
+    /// [`Table::remove`] without metamethods.
+    pub fn raw_remove(&self, key: impl IntoLua) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        match key.into_lua(session.lua())? {
+            Value::Integer(index) => self.close_gap(index, self.object().border(), Self::raw_get, Self::raw_set),
+            key => self.raw_set(key, Value::Nil),
+        }
+    }
+
+    fn close_gap(&self, index: Integer, last: Integer, get: Getter, set: Setter) -> Result<()> {
+        if !(1..=last).contains(&index) {
+            return Err(out_of_bounds(index));
+        }
+        (index..last).try_for_each(|to| set(self, to, get(self, to + 1)?))?;
+        set(self, last, Value::Nil)
+    }
+
+    /// Removes every key, without metamethods.
+    pub fn clear(&self) -> Result<()> {
+        let (session, mut cursor) = (self.0.lua.enter()?, Cursor::default());
+        while let Some((key, _)) = session.context().advance(self.object(), &mut cursor) {
+            self.store(&session, key, Raw::NIL)?;
+        }
+        Ok(())
+    }
+
+    /// Lua's `==`, which may call `__eq`.
+    pub fn equals(&self, other: &Self) -> Result<bool> {
+        Value::Table(self.clone()).equals(&Value::Table(other.clone()))
+    }
+
+    /// The metatable, whatever `__metatable` says.
+    pub fn metatable(&self) -> Option<Table> {
+        let session = self.0.lua.inspect();
+        self.object().metatable.get().map(|metatable| Self(Handle::new(&session, metatable.into())))
+    }
+
+    /// Whether it has a metatable.
+    pub fn has_metatable(&self) -> bool {
+        let _session = self.0.lua.inspect();
+        self.object().metatable.get().is_some()
+    }
+
+    /// Sets or removes the metatable, whatever `__metatable` says.
+    pub fn set_metatable(&self, metatable: Option<Table>) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        let metatable = metatable.into_raw(&session)?.as_table();
+        session.context().set_metatable(self.0.raw(), metatable);
+        Ok(())
+    }
+
+    /// The keys and values, in the order of `next`. Adding keys meanwhile may make it skip or repeat some.
+    pub fn pairs<K: FromLua, V: FromLua>(&self) -> TablePairs<'_, K, V> {
+        TablePairs { table: self, cursor: Some(Cursor::default()), types: PhantomData }
+    }
+
+    /// Calls `visit` with each of [`Table::pairs`], until it fails.
+    pub fn for_each<K: FromLua, V: FromLua>(&self, mut visit: impl FnMut(K, V) -> Result<()>) -> Result<()> {
+        self.pairs().try_for_each(|pair| pair.and_then(|(key, value)| visit(key, value)))
+    }
+
+    /// The values from position 1 up to the first nil, without metamethods.
+    pub fn sequence_values<V: FromLua>(&self) -> TableSequence<'_, V> {
+        TableSequence { table: self, next: Some(1), types: PhantomData }
+    }
+
+    /// Calls `visit` with each of [`Table::sequence_values`], until it fails.
+    pub fn for_each_value<V: FromLua>(&self, mut visit: impl FnMut(V) -> Result<()>) -> Result<()> {
+        self.sequence_values().try_for_each(|value| visit(value?))
+    }
+}
+
+type Getter = fn(&Table, Integer) -> Result<Value>;
+type Setter = fn(&Table, Integer, Value) -> Result<()>;
+
+fn out_of_bounds(index: Integer) -> Error {
+    Error::runtime(format_args!("position {index} is out of bounds"))
+}
+
+/// Compares the sequence with a slice.
+impl<T: IntoLua + Clone> PartialEq<[T]> for Table {
+    fn eq(&self, items: &[T]) -> bool {
+        let session = self.0.lua.inspect();
+        let items = items.iter().map(|item| item.clone().into_lua(session.lua()).ok());
+        self.sequence_values::<Value>().map(Result::ok).eq(items)
+    }
+}
+
+impl<T: IntoLua + Clone> PartialEq<&[T]> for Table {
+    fn eq(&self, items: &&[T]) -> bool {
+        *self == **items
+    }
+}
+
+impl<T: IntoLua + Clone, const N: usize> PartialEq<[T; N]> for Table {
+    fn eq(&self, items: &[T; N]) -> bool {
+        *self == items[..]
+    }
+}
+
+/// See [`Table::pairs`].
+pub struct TablePairs<'a, K, V> {
+    table: &'a Table,
+    /// `None` once it has ended.
+    cursor: Option<Cursor>,
+    types: PhantomData<fn() -> (K, V)>,
+}
+
+impl<K: FromLua, V: FromLua> Iterator for TablePairs<'_, K, V> {
+    type Item = Result<(K, V)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut cursor = self.cursor.take()?;
+        let session = match self.table.0.lua.enter() {
+            Ok(session) => session,
+            Err(error) => return Some(Err(error)),
+        };
+        let (key, value) = session.context().advance(self.table.object(), &mut cursor)?;
+        self.cursor = Some(cursor);
+        let _kept = session.keep(value);
+        Some(K::from_raw(key, &session).and_then(|key| Ok((key, V::from_raw(value, &session)?))))
+    }
+}
+
+/// See [`Table::sequence_values`].
+pub struct TableSequence<'a, V> {
+    table: &'a Table,
+    /// `None` once it has ended.
+    next: Option<Integer>,
+    types: PhantomData<fn() -> V>,
+}
+
+impl<V: FromLua> Iterator for TableSequence<'_, V> {
+    type Item = Result<V>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let index = self.next.take()?;
+        let session = match self.table.0.lua.enter() {
+            Ok(session) => session,
+            Err(error) => return Some(Err(error)),
+        };
+        let value = Some(self.table.object().get_integer(index)).filter(|value| !value.is_nil())?;
+        self.next = Some(index + 1);
+        Some(V::from_raw(value, &session))
+    }
+}

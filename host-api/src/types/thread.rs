@@ -1,0 +1,114 @@
+//! Coroutines.
+
+use perilune_vm::exec::Resumed;
+use perilune_vm::heap::Gc;
+use perilune_vm::object::{Status, Thread as RawThread};
+
+use crate::boundary::Entry;
+use crate::convert::Role;
+use crate::state::Handle;
+use crate::{Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback};
+
+/// A coroutine.
+///
+/// ```
+/// let lua = perilune::Lua::new();
+/// let body = lua.load("function(a) return a + coroutine.yield(a * 2) end").eval()?;
+/// let thread = lua.create_thread(body)?;
+/// assert_eq!(thread.resume::<i64>(10)?, 20);
+/// assert_eq!(thread.resume::<i64>(1)?, 11);
+/// assert!(thread.is_finished());
+/// # perilune::Result::Ok(())
+/// ```
+#[derive(Clone, Debug, PartialEq)]
+pub struct Thread(pub(crate) Handle);
+
+super::handle_methods!(Thread);
+
+/// Where a coroutine is in its life.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ThreadStatus {
+    /// It has not started, or has yielded.
+    Resumable,
+    /// It is the one that runs.
+    Running,
+    /// It waits for a coroutine that it resumed.
+    Normal,
+    /// Its function has returned.
+    Finished,
+    /// An error killed it.
+    Error,
+}
+
+macro_rules! status_tests {
+    ($($name:ident $status:ident;)*) => {$(
+        #[doc = concat!("Whether its status is [`ThreadStatus::", stringify!($status), "`].")]
+        pub fn $name(&self) -> bool {
+            self.status() == ThreadStatus::$status
+        }
+    )*};
+}
+
+impl Thread {
+    #[inline(always)]
+    fn object(&self) -> Gc<RawThread> {
+        self.0.raw().as_thread().expect("the handle holds a thread")
+    }
+
+    /// Runs it until it yields or returns, and gives those values. `arguments` go to its function the first time, and are
+    /// the results of its `yield` after that.
+    pub fn resume<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R> {
+        let (session, thread) = (self.0.lua.enter()?, self.object());
+        let entry = Entry::open(&session);
+        arguments.push_all(&session)?;
+        match session.context().resume(thread, 0).map_err(|pending| entry.fail(pending))? {
+            Resumed::Yielded(returned) | Resumed::Finished(returned) => {
+                session.context().truncate(0);
+                session.check(session.frame().push_results(returned))?;
+                R::from_frame(&session, 0, Role::Results)
+            }
+            Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),
+            Resumed::Refused(reason) if self.is_resumable() => Err(Error::runtime(reason)),
+            Resumed::Refused(_) => Err(Error::CoroutineUnresumable),
+        }
+    }
+
+    /// Where it is in its life.
+    pub fn status(&self) -> ThreadStatus {
+        let session = self.0.lua.inspect();
+        match self.object().status.get() {
+            Status::Fresh | Status::Yielded => ThreadStatus::Resumable,
+            Status::Active if session.context().thread == self.object() => ThreadStatus::Running,
+            Status::Active => ThreadStatus::Normal,
+            Status::Finished => ThreadStatus::Finished,
+            Status::Failed => ThreadStatus::Error,
+        }
+    }
+
+    status_tests! {
+        is_resumable Resumable;
+        is_running Running;
+        is_normal Normal;
+        is_finished Finished;
+        is_error Error;
+    }
+
+    /// Closes its pending variables, and makes it start `function` when it is next resumed. If a `__close` fails, the
+    /// coroutine is left finished.
+    pub fn reset(&self, function: Function) -> Result<()> {
+        let (session, thread) = (self.0.lua.enter()?, self.object());
+        let body = function.0.raw_in(&session)?;
+        if thread.status.get() == Status::Active {
+            return Err(Error::runtime("cannot reset a running coroutine"));
+        }
+        let _entry = Entry::open(&session);
+        let died_of = (thread.status.get() == Status::Failed).then(|| thread.error.get());
+        let _kept = session.keep(died_of.into());
+        let failure = session.context().close_thread(thread);
+        match failure.filter(|failure| died_of.is_none_or(|error| !error.is_identical(failure.value()))) {
+            Some(failure) => return Err(session.error_from(failure, Traceback::default())),
+            None => session.context().restart_thread(thread, body),
+        }
+        session.check_halt()
+    }
+}
