@@ -62,7 +62,7 @@ impl Session {
 
     /// The outcome of an operation of the vm that pushes no frames.
     #[inline(always)]
-    pub(crate) fn check<T>(&self, outcome: Result<T, Pending>) -> Result<T> {
+    pub(crate) fn check<T>(&self, outcome: std::result::Result<T, Pending>) -> Result<T> {
         outcome.map_err(|pending| self.take_error(pending))
     }
 

@@ -156,14 +156,14 @@ impl<T: FromLua> FromLuaMulti for T {
 }
 
 /// Lua's convention for failure: the value, or nil and the error.
-impl<T: IntoLua, E: IntoLua> IntoLuaMulti for Result<T, E> {
+impl<T: IntoLua, E: IntoLua> IntoLuaMulti for std::result::Result<T, E> {
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
         self.map_or_else(|error| (Value::Nil, error).into_lua_multi(lua), |value| value.into_lua_multi(lua))
     }
 }
 
 /// Nothing, or nil and the error.
-impl<E: IntoLua> IntoLuaMulti for Result<(), E> {
+impl<E: IntoLua> IntoLuaMulti for std::result::Result<(), E> {
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
         self.map_or_else(|error| (Value::Nil, error).into_lua_multi(lua), |()| Ok(MultiValue::new()))
     }

@@ -25,7 +25,7 @@ pub trait ExternalResult<T> {
     fn into_lua_err(self) -> Result<T>;
 }
 
-impl<T, E: ExternalError> ExternalResult<T> for Result<T, E> {
+impl<T, E: ExternalError> ExternalResult<T> for std::result::Result<T, E> {
     fn into_lua_err(self) -> Result<T> {
         self.map_err(ExternalError::into_lua_err)
     }

@@ -13,7 +13,7 @@ pub use thrown::Thrown;
 pub use traceback::{Traceback, TracebackFrame};
 
 /// The outcome of anything that can fail with an [`Error`].
-pub type Result<T, E = Error> = std::result::Result<T, E>;
+pub type Result<T> = std::result::Result<T, Error>;
 
 /// Why a call failed. It is `Send + Sync`, and may outlive its runtime.
 ///
