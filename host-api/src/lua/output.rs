@@ -1,8 +1,83 @@
-//! Where a script's warnings go.
+//! Where a script's output and warnings go, and where its input comes from.
 
+use std::cell::RefCell;
+use std::io::{self, Read, Write};
+use std::rc::Weak;
+
+use perilune_vm::platform::Device;
+use perilune_vm::stdlib::streams::{self, Standard};
+
+use crate::state::Guarded;
 use crate::{Lua, MaybeSend, Result};
 
+/// A host's reader or writer, as the vm holds it.
+struct HostStream<T>(Weak<Guarded<RefCell<T>>>);
+
+// SAFETY: it stays inside its runtime, which changes threads only under the `send` feature, where `T` is `Send`.
+unsafe impl<T: MaybeSend> Send for HostStream<T> {}
+
+impl<T> HostStream<T> {
+    fn with<R>(&self, action: impl FnOnce(&mut T) -> io::Result<R>) -> io::Result<R> {
+        let stream = self.0.upgrade();
+        let outcome = stream.and_then(|stream| stream.session().isolate(|| action(&mut stream.data().borrow_mut())));
+        outcome.unwrap_or_else(|| Err(io::Error::other("the host's stream has failed")))
+    }
+}
+
+impl<T: Write> Write for HostStream<T> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.with(|writer| writer.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.with(T::flush)
+    }
+}
+
+impl<T: Read> Read for HostStream<T> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.with(|reader| Ok(reader.read(buffer)?.min(buffer.len())))
+    }
+}
+
 impl Lua {
+    /// Sends `print` and `io.stdout` to `writer`, which cannot use this runtime. `print` flushes each line.
+    ///
+    /// ```
+    /// let lua = perilune::Lua::new();
+    /// lua.set_stdout(std::io::sink())?;
+    /// lua.load("print('nobody hears this')").exec()?;
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn set_stdout(&self, writer: impl Write + MaybeSend + 'static) -> Result<()> {
+        self.redirect(Standard::Output, writer, |stream| Device::Writer(stream))
+    }
+
+    /// Sends `io.stderr` to `writer`, which cannot use this runtime.
+    pub fn set_stderr(&self, writer: impl Write + MaybeSend + 'static) -> Result<()> {
+        self.redirect(Standard::Error, writer, |stream| Device::Writer(stream))
+    }
+
+    /// Makes `io.stdin` read from `reader`, which cannot use this runtime.
+    pub fn set_stdin(&self, reader: impl Read + MaybeSend + 'static) -> Result<()> {
+        self.redirect(Standard::Input, reader, |stream| Device::Reader(stream))
+    }
+
+    fn redirect<T: 'static>(&self, which: Standard, stream: T, device: fn(Box<HostStream<T>>) -> Device) -> Result<()> {
+        let session = self.0.enter()?;
+        let device = device(Box::new(HostStream(session.lodge(RefCell::new(stream)))));
+        streams::redirect(session.context(), which, device);
+        session.drop_unused_lodgers();
+        session.check_halt()
+    }
+
+    /// Hands over what scripts have written to any stream or file and is still buffered. Closing the runtime does so too.
+    pub fn flush_output(&self) -> Result<()> {
+        let session = self.0.enter_to_call()?;
+        streams::flush_all(session.context());
+        session.check_halt()
+    }
+
     /// Gives `handler` each piece of each warning, and whether more of that warning follows. Without one, warnings are
     /// dropped. An error from the handler is ignored, since warnings also arise where nothing could catch it.
     pub fn set_warning_function<F>(&self, handler: F)
@@ -17,6 +92,7 @@ impl Lua {
                 session.contain(|| drop(handler.data()(session.lua(), &String::from_utf8_lossy(piece), continues)));
             }
         }));
+        session.drop_unused_lodgers();
     }
 
     /// Drops warnings from now on.

@@ -49,16 +49,17 @@ impl<T: 'static> Foreign for Guarded<T> {}
 pub(crate) struct Lodgers(pub(super) RefCell<Vec<Rc<dyn Any>>>);
 
 impl Session {
-    /// Keeps host data until the runtime closes, or until the reference is dropped and other data is lodged.
+    /// Keeps host data until the runtime closes, or until the reference has gone.
     pub(crate) fn lodge<T: 'static>(&self, data: T) -> Weak<Guarded<T>> {
         let data = Rc::new(Guarded::new(self, data));
-        let reference = Rc::downgrade(&data);
-        let mut lodgers = self.shared().lodgers.0.borrow_mut();
-        let unused: Vec<_> = lodgers.extract_if(.., |lodger| Rc::weak_count(lodger) == 0).collect();
-        lodgers.push(data);
-        // Dropping host data may come back here.
-        drop(lodgers);
+        self.shared().lodgers.0.borrow_mut().push(data.clone());
+        Rc::downgrade(&data)
+    }
+
+    pub(crate) fn drop_unused_lodgers(&self) {
+        let lodgers = &self.shared().lodgers.0;
+        let unused: Vec<_> = lodgers.borrow_mut().extract_if(.., |lodger| Rc::weak_count(lodger) == 0).collect();
+        // Host data may come back here as it is dropped, so the list is no longer borrowed.
         drop(unused);
-        reference
     }
 }

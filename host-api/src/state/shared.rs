@@ -146,6 +146,7 @@ impl WeakLua {
         // An interrupt that came too late for the last call is not meant for the finalizers.
         session.lua().interrupt_handle().reset();
         session.context().shut_down();
+        perilune_vm::stdlib::streams::flush_all(session.context());
         self.0.phase.set(Phase::Closed);
         // SAFETY: a closed runtime refuses all but the reading of strings and tables.
         unsafe { session.context().drop_all_objects() };
