@@ -50,8 +50,23 @@ impl Stream {
     /// The input that is ready, after waiting for some if there is none. It is empty only at the end.
     #[inline]
     pub fn fill(&mut self) -> io::Result<&[u8]> {
-        if self.unread.is_empty() {
-            self.refill()?;
+        self.fill_unless(|| Ok(()))
+    }
+
+    /// [`fill`](Self::fill), which asks `on_signal` whether to give up each time that a signal breaks its wait.
+    #[inline]
+    pub fn fill_unless<E: From<io::Error>>(
+        &mut self,
+        mut on_signal: impl FnMut() -> Result<(), E>,
+    ) -> Result<&[u8], E> {
+        while self.unread.is_empty() {
+            match self.refill() {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => on_signal()?,
+                outcome => {
+                    outcome?;
+                    break;
+                }
+            }
         }
         Ok(&self.input[self.unread.clone()])
     }
@@ -59,12 +74,7 @@ impl Stream {
     fn refill(&mut self) -> io::Result<()> {
         self.flush()?;
         self.input.resize(Self::BUFFER_SIZE, 0);
-        self.unread = loop {
-            match self.device.read(&mut self.input) {
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                outcome => break 0..outcome?,
-            }
-        };
+        self.unread = 0..self.device.read(&mut self.input)?;
         Ok(())
     }
 

@@ -104,13 +104,19 @@ fn show_prompt(call: &mut Call) {
     }
 }
 
+/// The input that is ready. An interrupt ends the wait for it.
+#[inline]
+fn fill<'a>(call: &mut Call, stream: &'a mut Stream) -> Result<&'a [u8], Failure> {
+    stream.fill_unless(|| Ok(call.check_halt()?))
+}
+
 fn read_item(call: &mut Call, stream: &mut Stream, number: usize) -> Result<Value, Failure> {
     if call.arg(number).as_number().is_some() {
         let count = call.integer(number)?;
         if count < 0 {
             return Err(call.out_of_memory().into());
         }
-        return if stream.fill()?.is_empty() { Ok(Value::NIL) } else { read_bytes(call, stream, count as u64) };
+        return if fill(call, stream)?.is_empty() { Ok(Value::NIL) } else { read_bytes(call, stream, count as u64) };
     }
     let format = call.text(number)?;
     match format.bytes().strip_prefix(b"*").unwrap_or(format.bytes()).first() {
@@ -125,7 +131,7 @@ fn read_item(call: &mut Call, stream: &mut Stream, number: usize) -> Result<Valu
 fn read_line(call: &mut Call, stream: &mut Stream, keeps_break: bool) -> Result<Value, Failure> {
     let mut line = Buffer::default();
     loop {
-        let ready = stream.fill()?;
+        let ready = fill(call, stream)?;
         if let Some(end) = memchr::memchr(b'\n', ready) {
             let tail = &ready[..end + usize::from(keeps_break)];
             let string = if line.len() == 0 {
@@ -150,7 +156,7 @@ fn read_line(call: &mut Call, stream: &mut Stream, keeps_break: bool) -> Result<
 fn read_bytes(call: &mut Call, stream: &mut Stream, mut count: u64) -> Result<Value, Failure> {
     let mut bytes = Buffer::new(call);
     while count > 0 {
-        let ready = stream.fill()?;
+        let ready = fill(call, stream)?;
         let length = count.min(ready.len() as u64) as usize;
         if length == 0 {
             break;
@@ -165,7 +171,7 @@ fn read_bytes(call: &mut Call, stream: &mut Stream, mut count: u64) -> Result<Va
 
 fn read_number(call: &mut Call, stream: &mut Stream) -> Result<Value, Failure> {
     loop {
-        let ready = stream.fill()?;
+        let ready = fill(call, stream)?;
         let spaces = ready.iter().take_while(|&&byte| crate::number::is_space(byte)).count();
         let is_all_space = spaces > 0 && spaces == ready.len();
         if ready.is_empty() {
