@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use adapters::{ErrorContext, ExternalError, ExternalResult};
 pub use thrown::Thrown;
-pub use traceback::{Traceback, TracebackFrame};
+pub use traceback::{Traceback, TracebackFrame, line_of_source};
 
 /// The outcome of anything that can fail with an [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;

@@ -176,14 +176,7 @@ impl<'a> TracebackFrame<'a> {
 
     /// The text of [`TracebackFrame::line`], without its line break.
     pub fn source_line(&self) -> Option<&'a [u8]> {
-        let mut rest = self.source()?;
-        let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        for _ in 1..self.line()? {
-            rest = match &rest[rest.iter().position(is_break)?..] {
-                [b'\n', b'\r', rest @ ..] | [b'\r', b'\n', rest @ ..] | [_, rest @ ..] | rest => rest,
-            };
-        }
-        rest.split(is_break).next()
+        line_of_source(self.source()?, self.line()?)
     }
 
     /// What the caller calls the function, or its name in the standard library.
@@ -227,6 +220,18 @@ impl fmt::Debug for TracebackFrame<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         self.to_string().fmt(formatter)
     }
+}
+
+/// A line of a chunk's text without its line break, counting as messages do.
+pub fn line_of_source(source: &[u8], line: u32) -> Option<&[u8]> {
+    let mut rest = source;
+    let is_break = |byte: &u8| matches!(byte, b'\n' | b'\r');
+    for _ in 1..line {
+        rest = match &rest[rest.iter().position(is_break)?..] {
+            [b'\n', b'\r', rest @ ..] | [b'\r', b'\n', rest @ ..] | [_, rest @ ..] | rest => rest,
+        };
+    }
+    rest.split(is_break).next()
 }
 
 fn lossy(bytes: &[u8]) -> String {

@@ -7,6 +7,7 @@ mod jit;
 mod output;
 mod registry;
 mod setup;
+mod standalone;
 
 pub(crate) use app_data::AppData;
 pub use app_data::{AppDataRef, AppDataRefMut};

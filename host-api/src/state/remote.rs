@@ -34,14 +34,27 @@ impl Remote {
     pub(super) fn disconnect(&self) {
         self.mailbox().context = None;
     }
+}
 
-    /// Gives `action` the context's interrupt flag and poll limit, if the context still exists.
-    fn signal(&self, action: impl FnOnce(&AtomicBool, &AtomicUsize)) {
-        let mailbox = self.mailbox();
-        if let Some(context) = mailbox.context.map(NonNull::as_ptr) {
-            // SAFETY: the context is not freed while the mailbox is locked, and the two fields are atomic.
-            unsafe { action(&(*context).interrupt, &(*context).poll_limit) };
-        }
+/// The fields of a context that other threads may touch.
+struct Flags<'a> {
+    interrupt: &'a AtomicBool,
+    soft_interrupt: &'a AtomicBool,
+    poll_limit: &'a AtomicUsize,
+}
+
+impl Mailbox {
+    /// `None` if the context has gone.
+    fn flags(&self) -> Option<Flags<'_>> {
+        let context = self.context?.as_ptr();
+        // SAFETY: the context is not freed while the mailbox is locked, and these fields are atomic.
+        Some(unsafe {
+            Flags {
+                interrupt: &(*context).interrupt,
+                soft_interrupt: &(*context).soft_interrupt,
+                poll_limit: &(*context).poll_limit,
+            }
+        })
     }
 }
 
@@ -53,15 +66,31 @@ impl InterruptHandle {
     /// Ends the running call with [`Error::Interrupted`](crate::Error::Interrupted), which no script can catch. If nothing is
     /// running, it ends the next call.
     pub fn interrupt(&self) {
-        self.0.signal(|interrupt, poll_limit| {
-            interrupt.store(true, Ordering::Release);
-            poll_limit.store(usize::MAX, Ordering::Release);
-        });
+        if let Some(flags) = self.0.mailbox().flags() {
+            flags.interrupt.store(true, Ordering::Release);
+            flags.poll_limit.store(usize::MAX, Ordering::Release);
+        }
+    }
+
+    /// Throws `"interrupted!"` in the running script, which may catch it. This is what Ctrl-C does in `lua`.
+    ///
+    /// It neither blocks nor allocates, so a signal handler may call it. The price is that it does nothing, and gives
+    /// `false`, at the rare moment when the handle is in use elsewhere.
+    pub fn throw_interrupted(&self) -> bool {
+        let Ok(mailbox) = self.0.0.try_lock() else { return false };
+        if let Some(flags) = mailbox.flags() {
+            flags.soft_interrupt.store(true, Ordering::Release);
+            flags.poll_limit.store(usize::MAX, Ordering::Release);
+        }
+        true
     }
 
     /// Withdraws an interrupt that no call has met yet.
     pub fn reset(&self) {
-        self.0.signal(|interrupt, _| interrupt.store(false, Ordering::Release));
+        if let Some(flags) = self.0.mailbox().flags() {
+            flags.interrupt.store(false, Ordering::Release);
+            flags.soft_interrupt.store(false, Ordering::Release);
+        }
     }
 }
 

@@ -6,6 +6,7 @@ use crate::compiled::Watch;
 use crate::heap::Gc;
 use crate::native::Call;
 use crate::object::{Builtin, Event, Pending, Proto, Returned, Slot, Value};
+use crate::runtime::Halt;
 
 /// Closes the variables from the position in its first argument up, and returns its other arguments.
 static CLOSE: Builtin = Builtin::hidden("close", close);
@@ -62,6 +63,9 @@ impl Context {
     /// Closes the variables above the top frame, which is native, each in an entry of its own. Gives the last failure.
     pub(super) fn close_abandoned(&mut self, mut failure: Option<Failure>) -> Option<Failure> {
         let position = self.position(self.frame.base());
+        // `os.exit(code, true)` waits for the variables of the main coroutine.
+        let is_main = self.thread == self.main_thread;
+        let exit = self.halt.take_if(|halt| is_main && matches!(halt, Halt::Exit { close: true, .. }));
         while let Some(value) = self.pop_closing(position) {
             if self.halt.is_some() {
                 continue;
@@ -71,6 +75,11 @@ impl Context {
             self.push(error);
             failure = self.call_protected(closer, &[value, error]).err().or(failure);
             self.top = self.top.wrapping_sub(1);
+        }
+        if let Some(exit) = exit {
+            self.halt.get_or_insert(exit);
+            self.request_poll();
+            return Some(Failure::Halt);
         }
         failure
     }

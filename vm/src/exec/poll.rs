@@ -54,6 +54,9 @@ impl Context {
             self.halt.get_or_insert(Halt::Interrupt);
         }
         if self.halt.is_none() {
+            if self.soft_interrupt.load(Ordering::Relaxed) && self.soft_interrupt.swap(false, Ordering::Acquire) {
+                return Err(self.throw_message("interrupted!"));
+            }
             return Ok(());
         }
         self.request_poll();
@@ -63,7 +66,8 @@ impl Context {
     #[cold]
     fn answer_poll(&mut self) -> Result<(), Pending> {
         self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
-        self.check_halt()?;
+        // A collection that is due must not be forgotten if a script catches this.
+        self.check_halt().inspect_err(|_| self.request_poll())?;
         if self.collect_if_due().is_err() {
             return Err(self.out_of_memory());
         }
@@ -80,7 +84,8 @@ impl Context {
         self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
         self.collector.cleared_weak_entry = false;
         let has_memory = self.collect_if_due().is_ok();
-        let is_wanted = self.has_finalizers_due() || self.halt.is_some() || self.interrupt.load(Ordering::Relaxed);
+        let is_interrupted = self.interrupt.load(Ordering::Relaxed) || self.soft_interrupt.load(Ordering::Relaxed);
+        let is_wanted = self.has_finalizers_due() || self.halt.is_some() || is_interrupted;
         if is_wanted || !has_memory {
             self.heap.budget = self.heap.budget.min(if has_memory { isize::MAX } else { -1 });
             self.request_poll();

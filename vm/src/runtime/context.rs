@@ -43,6 +43,8 @@ pub struct Context {
     pub halt: Option<Halt>,
     /// Set, from any thread, before a poll is requested.
     pub interrupt: AtomicBool,
+    /// Like `interrupt`, but asks for an error that scripts can catch.
+    pub soft_interrupt: AtomicBool,
     /// Where warnings go, piece by piece. The flag says that more of the message follows.
     pub warn: Option<WarnFn>,
 
@@ -101,6 +103,7 @@ impl Context {
             roots: Roots::default(),
             halt: None,
             interrupt: AtomicBool::new(false),
+            soft_interrupt: AtomicBool::new(false),
             warn: None,
             native_limit: 0,
             native_start: 0,

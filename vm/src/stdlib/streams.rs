@@ -95,6 +95,20 @@ pub fn flush_all(context: &mut Context) {
     }
 }
 
+/// The next line of standard input with its line break, or its first `limit` bytes. It is empty at the end of the input.
+pub fn read_line(context: &mut Context, limit: usize) -> Vec<u8> {
+    let (input, mut line) = (Shared::standard(context, Standard::Input), Vec::new());
+    while line.last() != Some(&b'\n')
+        && line.len() < limit
+        && let Some(mut stream) = input.borrow()
+        && let Ok(&[byte, ..]) = stream.fill()
+    {
+        stream.consume(1);
+        line.push(byte);
+    }
+    line
+}
+
 /// Writes part of a line of `print`, which ignores failures. The end of a line is flushed.
 pub(super) fn print(context: &mut Context, bytes: &[u8], ends_line: bool) -> Result<(), Pending> {
     let output = Shared::standard(context, Standard::Output);

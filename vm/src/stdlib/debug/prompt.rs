@@ -4,14 +4,14 @@ use crate::exec::Failure;
 use crate::native::{Call, NativeResult};
 use crate::object::Pending;
 use crate::stdlib::base::{compile_chunk, plain_text};
-use crate::stdlib::streams::{Shared, Standard};
+use crate::stdlib::streams::{self, Shared, Standard};
 
 const MAX_COMMAND: usize = 64 << 10;
 
 pub(super) fn debug(call: &mut Call) -> NativeResult {
     loop {
         report(call, b"lua_debug> ");
-        let line = read_command(call);
+        let line = streams::read_line(call, MAX_COMMAND);
         if line.is_empty() || line == b"cont\n" {
             return call.ret_none();
         }
@@ -35,20 +35,6 @@ fn run(call: &mut Call, command: &[u8]) -> Result<Option<Vec<u8>>, Pending> {
         Err(Failure::Halt) => Err(call.raise_failure(Failure::Halt)),
         Err(failure) => Ok(Some(plain_text(call, failure.value()).bytes().to_vec())),
     }
-}
-
-/// The next line with its line break, or as much of it as a command may have. It is empty at the end of the input.
-fn read_command(call: &mut Call) -> Vec<u8> {
-    let (input, mut line) = (Shared::standard(call, Standard::Input), Vec::new());
-    while line.last() != Some(&b'\n')
-        && line.len() < MAX_COMMAND
-        && let Some(mut stream) = input.borrow()
-        && let Ok(&[byte, ..]) = stream.fill()
-    {
-        stream.consume(1);
-        line.push(byte);
-    }
-    line
 }
 
 fn report(call: &mut Call, text: &[u8]) {

@@ -1,0 +1,49 @@
+//! What a host needs in order to behave as the `lua` command does.
+
+use perilune_vm::runtime::Halt;
+use perilune_vm::stdlib::{package, streams};
+
+use crate::state::Handle;
+use crate::{IntoLua, Lua, Result, Table, Value};
+
+impl Lua {
+    /// Gives `package.path` and `package.cpath` the values that they have without `LUA_PATH` and `LUA_CPATH`.
+    pub fn ignore_path_variables(&self) -> Result<()> {
+        let session = self.0.enter()?;
+        session.check(package::ignore_environment(session.context()))
+    }
+
+    /// The next line of the input that scripts read, without its line break, or `None` at the end. Reading the process's
+    /// input directly would miss what `io.read` has buffered.
+    pub fn read_input_line(&self) -> Result<Option<Vec<u8>>> {
+        let session = self.0.enter()?;
+        let mut line = streams::read_line(session.context(), usize::MAX);
+        session.check_halt()?;
+        let has_break = line.pop_if(|last| *last == b'\n').is_some();
+        Ok((has_break || !line.is_empty()).then_some(line))
+    }
+
+    /// The metatable of a value of any type, even if `__metatable` hides it from scripts. It runs no script code.
+    pub fn raw_metatable(&self, value: &Value) -> Option<Table> {
+        let session = self.0.enter_to_call().ok()?;
+        let metatable = session.context().metatable(value.into_raw(&session).ok()?)?;
+        Some(Table(Handle::new(&session, metatable.into())))
+    }
+
+    /// Runs every `__gc`, as closing the runtime does, but frees nothing. It is for a host that is about to exit: objects
+    /// that get a `__gc` later are never finalized. Gives [`Error::Exit`](crate::Error::Exit) if one calls `os.exit`.
+    pub fn run_last_finalizers(&self) -> Result<()> {
+        let session = self.0.enter_to_call()?;
+        let mut outcome = Ok(());
+        loop {
+            session.context().finalize_all();
+            // `os.exit(code, true)` leaves the remaining finalizers their turn.
+            let continues =
+                session.context().is_idle() && matches!(session.context().halt, Some(Halt::Exit { close: true, .. }));
+            outcome = session.check_halt().and(outcome);
+            if !continues {
+                return outcome;
+            }
+        }
+    }
+}
