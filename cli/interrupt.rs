@@ -1,0 +1,54 @@
+//! Ctrl-C. While a script runs, the first one throws `interrupted!` in it. A second, or one at any other time, ends the
+//! process, so a script that catches the error can still be stopped.
+
+use std::sync::OnceLock;
+
+use perilune::{InterruptHandle, Lua};
+
+/// What the signal handler reaches. A process has one session.
+static TARGET: OnceLock<InterruptHandle> = OnceLock::new();
+
+/// Directs Ctrl-C to a runtime.
+pub struct CtrlC(&'static InterruptHandle);
+
+impl CtrlC {
+    pub fn new(lua: &Lua) -> Self {
+        Self(TARGET.get_or_init(|| lua.interrupt_handle()))
+    }
+
+    /// Lets Ctrl-C interrupt the script that `action` runs.
+    pub fn during<R>(&self, action: impl FnOnce() -> R) -> R {
+        let outcome = with_handler(action);
+        // One that came too late for this script is not meant for the next.
+        self.0.reset();
+        outcome
+    }
+}
+
+#[cfg(unix)]
+fn with_handler<R>(action: impl FnOnce() -> R) -> R {
+    use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
+
+    extern "C" fn on_signal(_: std::ffi::c_int) {
+        if let Some(target) = TARGET.get() {
+            target.throw_interrupted();
+        }
+    }
+
+    // Without `SA_RESTART`, the signal also breaks a wait for input.
+    let once = SigAction::new(SigHandler::Handler(on_signal), SaFlags::SA_RESETHAND, SigSet::empty());
+    // SAFETY: the handler neither blocks nor allocates.
+    let previous = unsafe { sigaction(Signal::SIGINT, &once) };
+    let outcome = action();
+    if let Ok(previous) = previous {
+        // SAFETY: this puts back what the process had.
+        _ = unsafe { sigaction(Signal::SIGINT, &previous) };
+    }
+    outcome
+}
+
+/// Elsewhere, the first Ctrl-C ends the process.
+#[cfg(not(unix))]
+fn with_handler<R>(action: impl FnOnce() -> R) -> R {
+    action()
+}

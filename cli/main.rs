@@ -1,0 +1,96 @@
+//! The `perilune` command: a drop-in for `lua`, with a JIT. It is an ordinary host of the `perilune` crate.
+
+mod interrupt;
+mod options;
+mod repl;
+mod report;
+mod session;
+mod warnings;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+
+use perilune::{Error, JitMode};
+
+use options::{Action, Options, Script, USAGE};
+use report::Failure;
+use session::Session;
+
+const FAILURE: i32 = 1;
+
+fn main() {
+    let arguments: Vec<OsString> = std::env::args_os().collect();
+    let program = arguments.first().filter(|name| !name.is_empty()).map_or(Path::new("perilune"), Path::new);
+    let usage = || format!("usage: {} {USAGE}", program.display());
+    let status = match Options::parse(&arguments) {
+        Ok(options) if options.help => {
+            report::print(&usage());
+            0
+        }
+        Ok(options) => run(&options, &arguments, program),
+        Err(message) => {
+            Failure::from_message(message).report(Some(program));
+            report::note(usage().as_bytes());
+            FAILURE
+        }
+    };
+    std::process::exit(status);
+}
+
+/// Gives the exit status.
+fn run(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
+    let session = match Session::new(options, arguments) {
+        // Freeing the heap piece by piece would only delay the exit.
+        Ok(session) => ManuallyDrop::new(session),
+        Err(error) => {
+            Failure::from(error).report(Some(program));
+            return FAILURE;
+        }
+    };
+    let (mut status, finalizes) = match run_everything(&session, options) {
+        Ok(()) => (0, true),
+        Err(Failure { error: Error::Exit { code, close }, .. }) => (code, close),
+        Err(failure) => {
+            _ = session.lua.flush_output();
+            failure.report(Some(program));
+            (FAILURE, true)
+        }
+    };
+    if finalizes && let Err(Error::Exit { code, .. }) = session.lua.run_last_finalizers() {
+        status = code;
+    }
+    _ = session.lua.flush_output();
+    if options.jit_stats {
+        report::note(format!("{}\n", session.lua.jit_stats()).as_bytes());
+    }
+    status
+}
+
+fn run_everything(session: &Session, options: &Options) -> Result<(), Failure> {
+    let is_idle_terminal = options.is_bare() && io::stdin().is_terminal();
+    if options.version || is_idle_terminal {
+        let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "x86-64 JIT" };
+        report::print(&format!("Perilune {} (Lua 5.4, {engine})\n", env!("CARGO_PKG_VERSION")));
+    }
+    if !options.ignore_environment {
+        session.run_init_variable()?;
+    }
+    for action in &options.actions {
+        match action {
+            Action::Execute(statement) => session.run_text(statement, "(command line)")?,
+            Action::Require(module) => session.require(module)?,
+            Action::EnableWarnings => session.lua.warning("@on", false),
+        }
+    }
+    if let Some(Script { path, .. }) = &options.script {
+        session.run_file(path.as_deref(), session.script_arguments()?)?;
+    }
+    if options.interactive || is_idle_terminal {
+        repl::run(session)?;
+    } else if options.is_bare() {
+        session.run_file(None, Default::default())?;
+    }
+    Ok(())
+}

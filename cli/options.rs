@@ -1,0 +1,134 @@
+//! The command line, read as `lua` reads it: options end at the script, and single letters do not combine.
+
+use std::ffi::OsString;
+
+use perilune::JitMode;
+
+/// Follows `usage: NAME`.
+pub const USAGE: &str = "\
+[options] [script [args]]
+
+Runs a Lua 5.4 script. Without one, reads standard input, interactively if that is a terminal.
+
+  -e stat        run the statement 'stat'
+  -l mod         require 'mod' into the global 'mod'
+  -l g=mod       require 'mod' into the global 'g'
+  -i             go interactive after the script
+  -v, --version  show the version
+  -E             ignore LUA_INIT, LUA_PATH and LUA_CPATH
+  -W             turn warnings on
+  --             stop reading options
+  -              stop reading options, and run standard input
+  --help         show this text
+
+  -jit           compile hot code to machine code (the default, where there is a JIT)
+  -no-jit        only interpret
+  -jit=eager     compile each function before its first call
+  --jit-stats    at the end, report what was compiled and why compiled code was left
+  --dump STAGE   'bytecode': list the script instead of running it
+                 'ir' or 'asm': print each compilation as the script runs
+";
+
+/// An option that takes effect in its turn, before the script.
+pub enum Action {
+    Execute(Vec<u8>),
+    /// `module` or `global=module`.
+    Require(Vec<u8>),
+    EnableWarnings,
+}
+
+/// What `--dump` prints.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Dump {
+    Bytecode,
+    Ir,
+    Asm,
+}
+
+/// The script among the arguments.
+pub struct Script {
+    pub index: usize,
+    /// `None` for standard input.
+    pub path: Option<Vec<u8>>,
+}
+
+/// What the user asked for. [`USAGE`] describes each field.
+#[derive(Default)]
+pub struct Options {
+    pub actions: Vec<Action>,
+    pub script: Option<Script>,
+    pub interactive: bool,
+    pub version: bool,
+    pub ignore_environment: bool,
+    pub help: bool,
+    pub jit_mode: Option<JitMode>,
+    pub jit_stats: bool,
+    pub dump: Option<Dump>,
+}
+
+impl Options {
+    /// Reads all of a process's arguments, the program's name included.
+    pub fn parse(arguments: &[OsString]) -> Result<Self, String> {
+        let mut options = Self::default();
+        let mut rest = arguments.iter().map(|argument| argument.as_encoded_bytes()).enumerate().skip(1);
+        while let Some((index, argument)) = rest.next() {
+            let (name, attached) = split_option(argument);
+            let shown = || String::from_utf8_lossy(name);
+            let mut value = || {
+                // What looks like an option is more likely a slip than a value.
+                let following = || rest.next().map(|(_, value)| value).filter(|value| !value.starts_with(b"-"));
+                attached.or_else(following).ok_or_else(|| format!("'{}' needs argument", shown()))
+            };
+            match (name, attached) {
+                (b"-e", _) => options.actions.push(Action::Execute(value()?.to_vec())),
+                (b"-l", _) => options.actions.push(Action::Require(value()?.to_vec())),
+                (b"-W", None) => options.actions.push(Action::EnableWarnings),
+                (b"-i", None) => (options.interactive, options.version) = (true, true),
+                (b"-v" | b"--version", None) => options.version = true,
+                (b"-E", None) => options.ignore_environment = true,
+                (b"--help", None) => options.help = true,
+                (b"-jit", None) => options.jit_mode = Some(JitMode::Tiered),
+                (b"-jit", Some(b"eager")) => options.jit_mode = Some(JitMode::Eager),
+                (b"-no-jit", None) => options.jit_mode = Some(JitMode::Off),
+                (b"--jit-stats", None) => options.jit_stats = true,
+                (b"--dump", _) => options.dump = Some(parse_stage(value()?)?),
+                (b"--", None) => {
+                    options.script = rest.next().map(|(index, path)| Script { index, path: Some(path.to_vec()) });
+                    break;
+                }
+                _ if argument == b"-" || !argument.starts_with(b"-") => {
+                    options.script = Some(Script { index, path: (argument != b"-").then(|| argument.to_vec()) });
+                    break;
+                }
+                _ => return Err(format!("unrecognized option '{}'", String::from_utf8_lossy(argument))),
+            }
+        }
+        if options.jit_mode == Some(JitMode::Off) && matches!(options.dump, Some(Dump::Ir | Dump::Asm)) {
+            return Err("'-no-jit' compiles nothing for '--dump' to print".to_owned());
+        }
+        Ok(options)
+    }
+
+    /// Whether there is nothing to do but read standard input.
+    pub fn is_bare(&self) -> bool {
+        self.script.is_none() && !self.version && !self.actions.iter().any(|it| matches!(it, Action::Execute(_)))
+    }
+}
+
+/// Separates the value that is written in one word with its option: `-eSTAT`, `-lMOD` or `-OPTION=VALUE`.
+fn split_option(argument: &[u8]) -> (&[u8], Option<&[u8]>) {
+    match (argument, argument.iter().position(|&byte| byte == b'=')) {
+        ([b'-', b'e' | b'l', _, ..], _) => (&argument[..2], Some(&argument[2..])),
+        (_, Some(equals)) => (&argument[..equals], Some(&argument[equals + 1..])),
+        _ => (argument, None),
+    }
+}
+
+fn parse_stage(name: &[u8]) -> Result<Dump, String> {
+    match name {
+        b"bytecode" => Ok(Dump::Bytecode),
+        b"ir" => Ok(Dump::Ir),
+        b"asm" => Ok(Dump::Asm),
+        _ => Err(format!("'--dump' takes bytecode, ir or asm, not '{}'", String::from_utf8_lossy(name))),
+    }
+}

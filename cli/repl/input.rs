@@ -1,0 +1,110 @@
+//! Where the interactive loop gets its lines: from a line editor on a terminal, and otherwise from standard input.
+
+use std::io::{self, IsTerminal};
+use std::path::PathBuf;
+
+use perilune::{Error, Lua, Result};
+use rustyline::completion::Completer;
+use rustyline::error::ReadlineError;
+use rustyline::history::FileHistory;
+use rustyline::{CompletionType, Config, Context, Editor, Helper, highlight, hint, validate};
+
+use super::complete::complete;
+use crate::report;
+
+const HISTORY_SIZE: usize = 1000;
+
+/// The answer to a prompt.
+pub enum Line {
+    /// Without its line break.
+    Text(Vec<u8>),
+    /// The user pressed Ctrl-C.
+    Cancelled,
+    End,
+}
+
+pub struct Input<'a> {
+    lua: &'a Lua,
+    editor: Option<Editor<Names<'a>, FileHistory>>,
+    history: Option<PathBuf>,
+}
+
+impl<'a> Input<'a> {
+    pub fn open(lua: &'a Lua) -> Result<Self> {
+        if !io::stdin().is_terminal() {
+            return Ok(Self { lua, editor: None, history: None });
+        }
+        // Unless it checks the cursor, the editor draws its prompt over an unfinished line of output.
+        let config = Config::builder()
+            .check_cursor_position(true)
+            .completion_type(CompletionType::List)
+            .max_history_size(HISTORY_SIZE);
+        let mut editor = config.and_then(|config| Editor::with_config(config.build())).map_err(Error::external)?;
+        editor.set_helper(Some(Names(lua)));
+        let history = history_path();
+        // A session does without history that is missing or cannot be read or written.
+        _ = history.as_ref().map(|path| editor.load_history(path));
+        Ok(Self { lua, editor: Some(editor), history })
+    }
+
+    pub fn read(&mut self, prompt: &str) -> Result<Line> {
+        self.lua.flush_output()?;
+        let Some(editor) = &mut self.editor else {
+            report::print(prompt);
+            return Ok(self.lua.read_input_line()?.map_or(Line::End, Line::Text));
+        };
+        match editor.readline(prompt) {
+            Ok(line) => Ok(Line::Text(line.into_bytes())),
+            Err(ReadlineError::Interrupted) => Ok(Line::Cancelled),
+            Err(ReadlineError::Eof) => Ok(Line::End),
+            Err(ReadlineError::Io(error)) if error.kind() == io::ErrorKind::InvalidData => {
+                report::note(b"the line was dropped, since it is not UTF-8\n");
+                Ok(Line::Cancelled)
+            }
+            Err(error) => Err(Error::external(error)),
+        }
+    }
+
+    /// Adds an entry to the history. It is saved at once, since running it may end the process.
+    pub fn remember(&mut self, entry: &[u8]) {
+        if let Some(editor) = &mut self.editor {
+            _ = editor.add_history_entry(String::from_utf8_lossy(entry));
+            _ = self.history.as_ref().map(|path| editor.append_history(path));
+        }
+    }
+
+    /// Ends the line of the last prompt, as the editor does by itself.
+    pub fn close(self) {
+        if self.editor.is_none() {
+            report::print("\n");
+        }
+    }
+}
+
+fn history_path() -> Option<PathBuf> {
+    match std::env::var_os("PERILUNE_HISTORY") {
+        Some(path) => (!path.is_empty()).then(|| path.into()),
+        None => Some(std::env::home_dir()?.join(".perilune_history")),
+    }
+}
+
+/// Offers the editor the names in a runtime.
+struct Names<'a>(&'a Lua);
+
+impl Completer for Names<'_> {
+    type Candidate = String;
+
+    fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
+        Ok(complete(self.0, &line[..cursor]))
+    }
+}
+
+impl hint::Hinter for Names<'_> {
+    type Hint = String;
+}
+
+impl highlight::Highlighter for Names<'_> {}
+
+impl validate::Validator for Names<'_> {}
+
+impl Helper for Names<'_> {}
