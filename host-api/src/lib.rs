@@ -13,12 +13,17 @@
 //! Start from [`Lua`]. Values cross the boundary through [`IntoLua`] and [`FromLua`], and failures as an [`Error`].
 
 #![warn(missing_docs)]
+#![cfg_attr(feature = "send", allow(clippy::arc_with_non_send_sync, reason = "the runtime's lock guards them"))]
 
 mod boundary;
 pub mod chunk;
 mod convert;
 pub mod error;
 mod lua;
+pub mod prelude;
+mod scope;
+#[cfg(feature = "serde")]
+pub mod serde;
 mod state;
 mod types;
 pub mod userdata;
@@ -27,12 +32,15 @@ pub use bstr::BString;
 pub use either::Either;
 
 pub use chunk::{AsChunk, Chunk, ChunkMode};
+#[doc(hidden)]
+pub use convert::Deferred;
 pub use convert::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Variadic};
 pub use error::{Error, ErrorContext, ExternalError, ExternalResult, Result, Thrown, Traceback, TracebackFrame};
 pub use lua::{
     AppDataRef, AppDataRefMut, CompiledUnit, ExitCount, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats,
     LuaOptions, RegistryKey, StdLib,
 };
+pub use scope::Scope;
 pub use state::{InterruptHandle, Lua, MaybeSend, MaybeSync, WeakLua};
 pub use types::function::{self, Function};
 pub use types::object::ObjectLike;
@@ -41,7 +49,68 @@ pub use types::table::{self, Table};
 pub use types::thread::{self, Thread, ThreadStatus};
 pub use types::value::Value::Nil;
 pub use types::value::{Integer, LightUserData, Number, Value};
-pub use userdata::AnyUserData;
+pub use userdata::{
+    AnyUserData, Class, Held, MetaMethod, UserData, UserDataFields, UserDataMethods, UserDataOwned, UserDataRef,
+    UserDataRefMut, UserDataRegistry,
+};
+
+#[cfg(feature = "serde")]
+pub use self::serde::{DeserializeOptions, LuaSerdeExt, SerializableValue, SerializeOptions};
+
+/// A userdata converts to the type by a clone of its value.
+#[cfg(feature = "macros")]
+pub use perilune_macros::FromLua;
+/// Each named field becomes a field in Lua, and [`userdata_impl`] adds the methods.
+///
+/// | `#[lua(...)]` on a field | Meaning |
+/// |---|---|
+/// | `get`, `set` | Only this access. A field that is read must be `Clone`. |
+/// | `name = "..."` | Its name in Lua. |
+/// | `skip` | Scripts do not see it. |
+///
+/// ```
+/// use perilune::{Lua, UserData, userdata_impl};
+///
+/// #[derive(UserData)]
+/// struct Circle {
+///     radius: f64,
+/// }
+///
+/// #[userdata_impl]
+/// impl Circle {
+///     #[lua(infallible)]
+///     fn new(radius: f64) -> Self {
+///         Self { radius }
+///     }
+///
+///     #[lua(getter, infallible)]
+///     fn diameter(&self) -> f64 {
+///         self.radius * 2.0
+///     }
+/// }
+///
+/// let lua = Lua::new();
+/// lua.globals().set("Circle", lua.create_proxy::<Circle>()?)?;
+/// assert_eq!(lua.load("Circle.new(4).diameter").eval::<f64>()?, 8.0);
+/// # perilune::Result::Ok(())
+/// ```
+#[cfg(feature = "macros")]
+pub use perilune_macros::UserData;
+/// It is for one `impl` block of a type that derives [`UserData`](macro@UserData).
+///
+/// A function returns a [`Result`], and is a method if it takes `self` in any form. A `&Lua` parameter is supplied, and
+/// `&str`, `&[u8]`, `&T` and `&mut T` borrow from the script's argument. A constant becomes a constant.
+///
+/// | `#[lua(...)]` on an item | Meaning |
+/// |---|---|
+/// | `infallible` | It returns a plain value. |
+/// | `getter`, `setter` | It reads or writes a field. |
+/// | `field` | It is called once, for the value of a constant. |
+/// | `meta` | It goes in the metatable. |
+/// | `name = "..."` | Its name in Lua. |
+/// | `skip` | Scripts do not see it. |
+#[cfg(feature = "macros")]
+pub use perilune_macros::userdata_impl;
 
 /// The name that [`LuaString`] has in older versions of mlua.
 #[doc(hidden)]

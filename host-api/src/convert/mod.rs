@@ -44,6 +44,16 @@ pub trait IntoLua: Sized {
     }
 }
 
+/// A closure that makes a value when it is converted.
+#[doc(hidden)]
+pub struct Deferred<F>(pub F);
+
+impl<F: FnOnce(&Lua) -> Result<Value>> IntoLua for Deferred<F> {
+    fn into_lua(self, lua: &Lua) -> Result<Value> {
+        self.0(lua)
+    }
+}
+
 /// A type that is made from one Lua value.
 pub trait FromLua: Sized {
     /// Converts it.

@@ -37,7 +37,7 @@ into_string! {
     &CStr: |text| text.to_bytes();
     CString: |text| text.to_bytes();
     Cow<'_, CStr>: |text| text.to_bytes();
-    &BStr: |text| &text[..];
+    &BStr: |text| text;
     BString: |text| &text[..];
     &OsStr: |text| text.as_encoded_bytes();
     OsString: |text| text.as_encoded_bytes();

@@ -73,3 +73,14 @@ macro_rules! external {
 }
 
 external!(std::io::Error, std::net::AddrParseError, std::str::Utf8Error);
+
+#[cfg(feature = "anyhow")]
+impl From<anyhow::Error> for Error {
+    fn from(error: anyhow::Error) -> Self {
+        // Taking a Lua error out from under a note would lose the note.
+        match error.chain().next().and_then(|outermost| outermost.downcast_ref::<Self>()) {
+            Some(error) => error.clone(),
+            None => Self::ExternalError(error.reallocate_into_boxed_dyn_error_without_backtrace().into()),
+        }
+    }
+}

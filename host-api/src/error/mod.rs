@@ -117,6 +117,8 @@ pub enum Error {
     UserDataBorrowError,
     /// The userdata is borrowed, or was lent by shared reference.
     UserDataBorrowMutError,
+    /// The userdata is lent by a scope, so its value can be borrowed only for the length of a closure.
+    UserDataScoped,
     /// A host type may not define this metamethod.
     MetaMethodRestricted(String),
     /// A metamethod has a value that cannot serve.
@@ -223,6 +225,7 @@ impl Error {
             | Self::DeserializeError(_) => "conversion",
             Self::UserDataTypeMismatch
             | Self::UserDataDestructed
+            | Self::UserDataScoped
             | Self::UserDataBorrowError
             | Self::UserDataBorrowMutError => "userdata",
             _ => "usage",
@@ -286,6 +289,7 @@ impl Error {
             Self::UserDataDestructed => "the userdata has been destroyed, or its scope has ended",
             Self::UserDataBorrowError => "the userdata is already mutably borrowed",
             Self::UserDataBorrowMutError => "the userdata is already borrowed, so it cannot be changed",
+            Self::UserDataScoped => "the userdata is lent by a scope: use borrow_scoped or borrow_mut_scoped",
             Self::MismatchedRegistryKey => "the registry key belongs to another Lua",
             Self::MismatchedLua => "the value belongs to another Lua",
             Self::Closed => "the Lua has been dropped",

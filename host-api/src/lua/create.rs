@@ -4,7 +4,7 @@ use crate::boundary::exclusive;
 use crate::state::Handle;
 use crate::{
     FromLua, FromLuaMulti, Function, Integer, IntoLua, IntoLuaMulti, Lua, LuaString, MaybeSend, MultiValue, Number,
-    Result, Table, Thread, Value,
+    Result, Table, Thread, Traceback, Value,
 };
 
 /// The most room that a hint reserves. A larger table grows as it is filled.
@@ -89,6 +89,17 @@ impl Lua {
     pub fn current_thread(&self) -> Thread {
         let session = self.0.inspect();
         Thread(Handle::new(&session, session.context().thread.into()))
+    }
+
+    /// The calls that are in progress in the running coroutine. In a host function, the first is that function.
+    pub fn capture_traceback(&self) -> Result<Traceback> {
+        Ok(Traceback::capture(self.0.enter_to_call()?.context().activations()))
+    }
+
+    /// `message` and then the text of the calls that are in progress, without the innermost `level`.
+    pub fn traceback(&self, message: Option<&str>, level: usize) -> Result<LuaString> {
+        let traceback = Traceback::capture(self.0.enter_to_call()?.context().activations().skip(level));
+        self.create_string(message.map_or_else(|| traceback.to_string(), |message| format!("{message}\n{traceback}")))
     }
 
     /// A string as it is, or a number as a string.

@@ -169,12 +169,6 @@ impl Lua {
         session.check(wanted.try_for_each(|(_, open)| open(session.context())))
     }
 
-    /// Gives `package.path` and `package.cpath` their defaults, whatever `LUA_PATH` and `LUA_CPATH` say.
-    pub fn ignore_environment(&self) -> Result<()> {
-        let session = self.0.enter()?;
-        session.check(perilune_vm::stdlib::package::ignore_environment(session.context()))
-    }
-
     /// The table of globals.
     pub fn globals(&self) -> Table {
         let session = self.0.inspect();

@@ -20,7 +20,7 @@ pub use remote::InterruptHandle;
 pub(crate) use remote::Pin;
 pub use session::Session;
 pub use shared::{Lua, WeakLua};
-pub(crate) use sync::{Lock, Locked, Ref};
+pub(crate) use sync::{Counter, Lock, Locked, Ref};
 pub use sync::{MaybeSend, MaybeSync};
 
 /// A value as the vm has it.

@@ -178,7 +178,7 @@ impl Session {
     pub(super) fn release_host_state(&self) {
         let lodgers = self.shared().lodgers.0.take();
         let app_data = self.shared().app_data.borrow_mut().take_unborrowed();
-        self.contain(|| drop((lodgers, app_data, self.shared().errors.kinds.take())));
+        self.contain(|| drop((lodgers, app_data, self.shared().types.take(), self.shared().errors.kinds.take())));
     }
 }
 

@@ -14,6 +14,7 @@ use super::{Lock, Ref};
 use crate::LuaOptions;
 use crate::boundary::ErrorState;
 use crate::lua::AppData;
+use crate::userdata::HostTypes;
 
 /// Whether a runtime takes calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,6 +36,9 @@ pub(crate) struct Shared {
     pub(crate) options: LuaOptions,
     pub(crate) errors: ErrorState,
     pub(crate) app_data: RefCell<AppData>,
+    pub(crate) types: HostTypes,
+    #[cfg(feature = "serde")]
+    pub(crate) serde: crate::serde::SerdeState,
 }
 
 // SAFETY: the lock guards the state, and under this feature all that a host can put in it is `Send`.
@@ -84,6 +88,9 @@ impl Lua {
             options,
             errors: ErrorState::default(),
             app_data: RefCell::default(),
+            types: HostTypes::default(),
+            #[cfg(feature = "serde")]
+            serde: Default::default(),
         })))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use perilune_vm::bytecode::{self, Prototype};
 use perilune_vm::object::Slot;
 
+pub use super::native_fn::{LuaNativeFn, LuaNativeFnMut};
 use super::operations::call_bound;
 use crate::boundary::Entry;
 use crate::state::{Handle, Raw};

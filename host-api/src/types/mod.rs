@@ -1,6 +1,7 @@
 //! Lua's values as a host holds them. Each handle keeps its object alive, and is cheap to clone.
 
 pub mod function;
+mod native_fn;
 pub(crate) mod object;
 mod operations;
 pub mod string;

@@ -1,0 +1,53 @@
+//! `#[derive(UserData)]`.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+use syn::{Data, DeriveInput, Error, Result};
+
+use crate::attributes::Settings;
+
+pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
+    let fields = match &input.data {
+        Data::Struct(data) => data.fields.iter().collect(),
+        Data::Enum(_) => Vec::new(),
+        Data::Union(_) => return Err(Error::new_spanned(&input.ident, "a union cannot derive UserData")),
+    };
+    let api = crate::api();
+    let mut members = Vec::new();
+    for (field, ident) in fields.into_iter().filter_map(|field| Some((field, field.ident.as_ref()?))) {
+        let settings = Settings::parse(ident, &field.attrs, &["get", "set"])?;
+        let (name, ty) = (&settings.name, &field.ty);
+        let allows = |access, other| !settings.has("skip") && (settings.has(access) || !settings.has(other));
+        if allows("get", "set") {
+            members.push(quote! {
+                #api::UserDataFields::add_field_method_get(registry, #name, |_, this| {
+                    #api::Result::Ok(::core::clone::Clone::clone(&this.#ident))
+                });
+            });
+        }
+        if allows("set", "get") {
+            members.push(quote! {
+                #api::UserDataFields::add_field_method_set(registry, #name, |_, this, value: #ty| {
+                    this.#ident = value;
+                    #api::Result::Ok(())
+                });
+            });
+        }
+    }
+    let (ident, (parameters, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
+    Ok(quote! {
+        impl #parameters #api::UserData for #ident #arguments #bounds {
+            fn register(registry: &mut #api::UserDataRegistry<Self>) {
+                // `userdata_impl` defines an inherent function of this name, which hides the trait's.
+                #[allow(dead_code)]
+                trait WithoutMethods: Sized {
+                    fn __register_lua_methods(_: &mut #api::UserDataRegistry<Self>) {}
+                }
+                impl<T> WithoutMethods for T {}
+
+                #(#members)*
+                Self::__register_lua_methods(registry);
+            }
+        }
+    })
+}

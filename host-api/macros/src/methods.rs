@@ -1,0 +1,143 @@
+//! `#[userdata_impl]`.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Error, FnArg, ImplItem, ItemImpl, Result, Signature, Type};
+
+use crate::attributes::{Settings, conditions, is_ours};
+
+pub fn expand(mut block: ItemImpl) -> Result<TokenStream> {
+    if let Some((_, path, _)) = &block.trait_ {
+        return Err(Error::new_spanned(path, "userdata_impl is for an inherent impl block"));
+    }
+    let api = crate::api();
+    let mut members = Vec::new();
+    for item in &mut block.items {
+        let (attributes, member) = match item {
+            ImplItem::Fn(item) => {
+                let flags = ["infallible", "getter", "setter", "field", "meta"];
+                let settings = Settings::parse(&item.sig.ident, &item.attrs, &flags)?;
+                (&mut item.attrs, (!settings.has("skip")).then(|| function(&api, &item.sig, &settings)).transpose()?)
+            }
+            ImplItem::Const(item) => {
+                let (settings, ident) = (Settings::parse(&item.ident, &item.attrs, &["field", "meta"])?, &item.ident);
+                (&mut item.attrs, (!settings.has("skip")).then(|| constant(&api, &settings, &quote!(Self::#ident))))
+            }
+            _ => continue,
+        };
+        let conditions = conditions(attributes);
+        members.extend(member.map(|member| quote!(#(#conditions)* { #member })));
+        attributes.retain(|attribute| !is_ours(attribute));
+    }
+    block.items.push(syn::parse_quote! {
+        #[doc(hidden)]
+        pub(crate) fn __register_lua_methods(registry: &mut #api::UserDataRegistry<Self>) {
+            #(#members)*
+        }
+    });
+    Ok(quote!(#block))
+}
+
+fn constant(api: &TokenStream, settings: &Settings, value: &TokenStream) -> TokenStream {
+    let (name, add) = (&settings.name, if settings.has("meta") { quote!(add_meta_field) } else { quote!(add_field) });
+    quote!(#api::UserDataFields::#add(registry, #name, #value);)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Receiver {
+    None,
+    Shared,
+    Mutable,
+    Owned,
+}
+
+/// A function's parameters, sorted into those that the runtime supplies and those that the script does.
+struct Call {
+    receiver: Receiver,
+    /// The pattern and the type of each of the script's arguments.
+    inputs: Vec<(TokenStream, TokenStream)>,
+    expression: TokenStream,
+}
+
+fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
+    let (mut receiver, mut inputs, mut arguments) = (Receiver::None, Vec::new(), Vec::new());
+    for (index, input) in signature.inputs.iter().enumerate() {
+        let name = format_ident!("argument_{index}");
+        let (pattern, ty, argument) = match input {
+            FnArg::Receiver(this) => {
+                receiver = match &*this.ty {
+                    Type::Reference(reference) if reference.mutability.is_some() => Receiver::Mutable,
+                    Type::Reference(_) => Receiver::Shared,
+                    _ => Receiver::Owned,
+                };
+                arguments.push(quote!(this));
+                continue;
+            }
+            FnArg::Typed(input) => match &*input.ty {
+                Type::Reference(reference) => match &*reference.elem {
+                    target if is_named(target, "Lua") => {
+                        arguments.push(quote!(_lua));
+                        continue;
+                    }
+                    target if reference.mutability.is_some() => {
+                        (quote!(mut #name), quote!(#api::UserDataRefMut<#target>), quote!(&mut *#name))
+                    }
+                    target if is_named(target, "str") => (quote!(#name), quote!(#api::BorrowedStr), quote!(&*#name)),
+                    Type::Slice(_) => (quote!(#name), quote!(#api::BorrowedBytes), quote!(&*#name)),
+                    target => (quote!(#name), quote!(#api::UserDataRef<#target>), quote!(&*#name)),
+                },
+                ty => (quote!(#name), quote!(#ty), quote!(#name)),
+            },
+        };
+        inputs.push((pattern, ty));
+        arguments.push(argument);
+    }
+    let ident = &signature.ident;
+    let expression = quote!(Self::#ident(#(#arguments),*));
+    Call {
+        receiver,
+        inputs,
+        expression: if is_infallible { quote!(#api::Result::Ok(#expression)) } else { expression },
+    }
+}
+
+fn is_named(ty: &Type, name: &str) -> bool {
+    matches!(ty, Type::Path(path) if path.path.segments.last().is_some_and(|segment| segment.ident == name))
+}
+
+fn function(api: &TokenStream, signature: &Signature, settings: &Settings) -> Result<TokenStream> {
+    let refuse = |message: &str| Err(Error::new_spanned(signature, message));
+    if signature.asyncness.is_some() {
+        return refuse("userdata_impl does not register async functions; mark it #[lua(skip)]");
+    }
+    let Call { receiver, inputs, expression } = call(api, signature, settings.has("infallible"));
+    let (name, is_meta) = (&settings.name, settings.has("meta"));
+    let (patterns, types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
+    let add = match (["getter", "setter", "field"].map(|role| settings.has(role)), receiver, &patterns[..]) {
+        ([true, false, false], Receiver::Shared, []) if !is_meta => {
+            return Ok(quote!(#api::UserDataFields::add_field_method_get(registry, #name, |_lua, this| #expression);));
+        }
+        ([false, true, false], Receiver::Shared | Receiver::Mutable, [pattern]) if !is_meta => {
+            let setter = quote!(|_lua, this, #pattern: #(#types)*| #expression);
+            return Ok(quote!(#api::UserDataFields::add_field_method_set(registry, #name, #setter);));
+        }
+        ([false, false, true], Receiver::None, []) => {
+            let make = quote!(|_lua: &#api::Lua| #api::IntoLua::into_lua(#expression?, _lua));
+            return Ok(constant(api, settings, &quote!(#api::Deferred(#make))));
+        }
+        ([true, false, false], ..) => return refuse("a getter takes &self and nothing from Lua, and is not meta"),
+        ([false, true, false], ..) => return refuse("a setter takes &mut self and one value, and is not meta"),
+        ([false, false, true], ..) => return refuse("a field takes no self and nothing from Lua"),
+        ([false, false, false], Receiver::Owned, _) if is_meta => {
+            return refuse("a metamethod cannot take self by value");
+        }
+        ([false, false, false], Receiver::None, _) => "function",
+        ([false, false, false], Receiver::Shared, _) => "method",
+        ([false, false, false], Receiver::Mutable, _) => "method_mut",
+        ([false, false, false], Receiver::Owned, _) => "method_once",
+        _ => return refuse("a function is at most one of getter, setter and field"),
+    };
+    let add = format_ident!("add_{}{add}", if is_meta { "meta_" } else { "" });
+    let this = (receiver != Receiver::None).then(|| quote!(this,));
+    Ok(quote!(#api::UserDataMethods::#add(registry, #name, |_lua, #this (#(#patterns,)*): (#(#types,)*)| #expression);))
+}

@@ -1,0 +1,167 @@
+//! Lending borrowed data to scripts.
+//!
+//! The lifetimes of what a scope lends are erased, and the scope takes it all back as it ends, by a panic too. Nothing can
+//! be in use then: each use is a call that began inside the scope, on the thread that holds the lock throughout.
+
+use std::any::TypeId;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::ptr::NonNull;
+use std::rc::Rc;
+
+use crate::boundary::{Outcome, arguments, exclusive};
+use crate::state::{Handle, Session};
+use crate::userdata::{Instance, Place};
+use crate::{AnyUserData, Error, FromLuaMulti, Function, IntoLuaMulti, Lua, Result, UserData, UserDataRegistry};
+
+/// Makes functions and userdata that may borrow, and need not be `Send`. See [`Lua::scope`].
+pub struct Scope<'scope, 'env: 'scope> {
+    session: &'scope Session,
+    /// `None` once the scope is ending.
+    endings: &'scope Endings,
+    invariant: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+type Endings = RefCell<Option<Vec<Ending>>>;
+
+/// Runs as it is dropped, so that a panic in one does not skip the others.
+struct Ending(Option<Box<dyn FnOnce()>>);
+
+impl Drop for Ending {
+    fn drop(&mut self) {
+        if let Some(action) = self.0.take() {
+            action();
+        }
+    }
+}
+
+impl Lua {
+    /// Runs `body` with a [`Scope`]. What that makes can borrow from outside, and is an error to use once `body` has returned.
+    ///
+    /// ```
+    /// let lua = perilune::Lua::new();
+    /// let mut total = 0;
+    /// lua.scope(|scope| {
+    ///     let add = scope.create_function_mut(|_, amount: i64| Ok(total += amount))?;
+    ///     lua.load("local add = ...; add(40); add(2)").call::<()>(add)
+    /// })?;
+    /// assert_eq!(total, 42);
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn scope<'env, R>(&self, body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> Result<R>) -> Result<R> {
+        struct End<'a>(&'a Endings);
+
+        impl Drop for End<'_> {
+            fn drop(&mut self) {
+                let mut endings = self.0.take().unwrap_or_default();
+                endings.reverse();
+            }
+        }
+
+        let (session, endings) = (self.0.enter()?, RefCell::new(Some(Vec::new())));
+        let scope = Scope { session: &session, endings: &endings, invariant: PhantomData };
+        let _end = End(&endings);
+        body(&scope)
+    }
+}
+
+impl<'scope, 'env> Scope<'scope, 'env> {
+    /// Has `action` run as the scope ends, or now if it is ending.
+    fn at_end(&self, action: Box<dyn FnOnce() + 'scope>) {
+        // SAFETY: only the lifetime changes, and the action runs before `'scope` ends.
+        let ending =
+            Ending(Some(unsafe { std::mem::transmute::<Box<dyn FnOnce() + 'scope>, Box<dyn FnOnce()>>(action) }));
+        if let Some(endings) = &mut *self.endings.borrow_mut() {
+            endings.push(ending);
+        }
+    }
+
+    /// [`Lua::create_function`] for a closure that borrows.
+    pub fn create_function<F, A, R>(&'scope self, body: F) -> Result<Function>
+    where
+        F: Fn(&Lua, A) -> Result<R> + 'scope,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        type Body<'a> = Box<dyn Fn(&Session) -> Outcome + 'a>;
+        let session = self.session.weak().enter()?;
+        let body: Body<'scope> =
+            Box::new(move |session| body(session.lua(), arguments(session, 0, None)?)?.into_returned(session));
+        // SAFETY: only the lifetime changes, and the body is taken back as the scope ends.
+        let lent = Rc::new(RefCell::new(Some(unsafe { std::mem::transmute::<Body<'scope>, Body<'static>>(body) })));
+        let taken_back = lent.clone();
+        self.at_end(Box::new(move || drop(taken_back.take())));
+        let call = move |session: &Session| lent.borrow().as_ref().ok_or(Error::CallbackDestructed)?(session);
+        Ok(Function(Handle::new(&session, session.new_callback(&[], call))))
+    }
+
+    /// [`Lua::create_function_mut`] for a closure that borrows.
+    pub fn create_function_mut<F, A, R>(&'scope self, body: F) -> Result<Function>
+    where
+        F: FnMut(&Lua, A) -> Result<R> + 'scope,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let body = RefCell::new(body);
+        self.create_function(move |lua, arguments| exclusive(&body)?(lua, arguments))
+    }
+
+    /// A userdata that scripts can read `value` through.
+    pub fn create_userdata_ref<T: UserData + 'static>(&'scope self, value: &'env T) -> Result<AnyUserData> {
+        self.lend(Place::Shared(NonNull::from(value)), T::register)
+    }
+
+    /// A userdata that scripts can read and change `value` through.
+    pub fn create_userdata_ref_mut<T: UserData + 'static>(&'scope self, value: &'env mut T) -> Result<AnyUserData> {
+        self.lend(Place::Exclusive(NonNull::from(value)), T::register)
+    }
+
+    /// [`Scope::create_userdata_ref`] with the members that [`Lua::register_userdata_type`] gave the type.
+    pub fn create_any_userdata_ref<T: 'static>(&'scope self, value: &'env T) -> Result<AnyUserData> {
+        self.lend(Place::Shared(NonNull::from(value)), |_| {})
+    }
+
+    /// [`Scope::create_userdata_ref_mut`] with the members that [`Lua::register_userdata_type`] gave the type.
+    pub fn create_any_userdata_ref_mut<T: 'static>(&'scope self, value: &'env mut T) -> Result<AnyUserData> {
+        self.lend(Place::Exclusive(NonNull::from(value)), |_| {})
+    }
+
+    /// `place` is good for `'env`.
+    fn lend<T: 'static>(&self, place: Place<T>, register: fn(&mut UserDataRegistry<T>)) -> Result<AnyUserData> {
+        let session = self.session.weak().enter()?;
+        let host_type = session.host_type(register)?;
+        // SAFETY: the key is that of `T`, and `adopt` has the store destroyed.
+        let instance = unsafe { Instance::scoped(host_type.key, Some(TypeId::of::<T>()), place) };
+        Ok(self.adopt(instance).into_userdata(&session, host_type.metatable.object(), 0))
+    }
+
+    /// A userdata that owns a value which is not `'static`. It gets a metatable of its own, so it is slow to make, and only
+    /// its methods can reach the value.
+    pub fn create_userdata<T: UserData + 'env>(&'scope self, value: T) -> Result<AnyUserData> {
+        self.create_any_userdata(value, T::register)
+    }
+
+    /// [`Scope::create_userdata`] with the members that `register` adds.
+    pub fn create_any_userdata<T: 'env>(
+        &'scope self,
+        value: T,
+        register: impl FnOnce(&mut UserDataRegistry<T>),
+    ) -> Result<AnyUserData> {
+        let session = self.session.weak().enter()?;
+        let host_type = session.single_type(register)?;
+        // SAFETY: the key is that of `T`, and `adopt` has the store destroyed.
+        let instance = unsafe { Instance::scoped(host_type.key, None, Place::Owned(value)) };
+        Ok(self.adopt(instance).into_userdata(&session, host_type.metatable.object(), 0))
+    }
+
+    fn adopt(&self, instance: Instance) -> Instance {
+        let store = instance.store.clone();
+        self.at_end(Box::new(move || store.destroy().expect("no borrow outlasts the scope")));
+        instance
+    }
+
+    /// Has `destructor` run as the scope ends.
+    pub fn add_destructor(&'scope self, destructor: impl FnOnce() + 'env) {
+        self.at_end(Box::new(destructor));
+    }
+}

@@ -1,0 +1,158 @@
+//! A Lua value as serde's data model sees it. Serialising and deserialising one both start here.
+
+use std::cmp::Ordering;
+use std::ffi::c_void;
+use std::rc::Rc;
+
+use super::LuaSerdeExt;
+use super::de::Options;
+use crate::{Error, LuaString, Result, Table, Value};
+
+pub(super) enum Data {
+    Nothing,
+    Boolean(bool),
+    Integer(i64),
+    Float(f64),
+    String(LuaString),
+    Table(Table),
+}
+
+/// The tables that a walk is inside, innermost first.
+#[derive(Clone, Debug)]
+pub(super) struct Walk {
+    pub(super) options: Options,
+    inside: Option<Rc<Step>>,
+    depth: usize,
+}
+
+#[derive(Debug)]
+struct Step {
+    table: *const c_void,
+    outer: Option<Rc<Step>>,
+}
+
+fn refusal(message: impl Into<String>) -> Error {
+    Error::DeserializeError(message.into())
+}
+
+impl Walk {
+    pub(super) fn new(options: Options) -> Self {
+        Self { options, inside: None, depth: 0 }
+    }
+
+    fn is_inside(&self, table: &Table) -> bool {
+        std::iter::successors(self.inside.as_deref(), |step| step.outer.as_deref())
+            .any(|step| step.table == table.to_pointer())
+    }
+
+    /// The walk one level further in, for what is no table.
+    pub(super) fn deeper(&self) -> Result<Self> {
+        if self.depth >= self.options.recursion_limit {
+            return Err(refusal(format!("the value is nested more than {} deep", self.options.recursion_limit)));
+        }
+        Ok(Self { depth: self.depth + 1, ..self.clone() })
+    }
+
+    /// The walk inside `table`.
+    pub(super) fn enter(&self, table: &Table) -> Result<Self> {
+        if self.is_inside(table) {
+            return Err(refusal("recursive table detected: it contains itself"));
+        }
+        let step = Step { table: table.to_pointer(), outer: self.inside.clone() };
+        Ok(Self { inside: Some(Rc::new(step)), ..self.deeper()? })
+    }
+
+    pub(super) fn data(&self, value: Value) -> Result<Data> {
+        Ok(match value {
+            Value::Boolean(boolean) => Data::Boolean(boolean),
+            Value::Integer(integer) => Data::Integer(integer),
+            Value::Number(float) => Data::Float(float),
+            Value::String(string) => Data::String(string),
+            Value::Table(table) => Data::Table(table),
+            Value::UserData(userdata) if is_serializable(&userdata) => {
+                let session = userdata.0.lua.enter()?;
+                let flatten = userdata.with_instance(|instance| instance.flatten.ok_or(Error::UserDataTypeMismatch))?;
+                // Such a value may hold userdata in turn, and their walks know nothing of this one.
+                let nesting = &session.shared().serde.nested_userdata;
+                if nesting.get() >= MAX_NESTED_USERDATA {
+                    return Err(refusal("userdata are nested too deeply, or contain themselves"));
+                }
+                let _restore = Restore(nesting, nesting.replace(nesting.get() + 1));
+                return self.deeper()?.data(flatten(&userdata, session.lua())?);
+            }
+            other if other.is_nil() || other.is_null() || !self.options.deny_unsupported_types => Data::Nothing,
+            other => return Err(refusal(format!("unsupported value type `{}`", other.type_name()))),
+        })
+    }
+
+    /// Whether the options say to leave a value out.
+    fn skips(&self, value: &Value) -> bool {
+        let is_unsupported = match value {
+            Value::Table(table) => return !self.options.deny_recursive_tables && self.is_inside(table),
+            Value::UserData(userdata) => !is_serializable(userdata),
+            Value::LightUserData(_) => !value.is_null(),
+            _ => matches!(value, Value::Function(_) | Value::Thread(_) | Value::Error(_)),
+        };
+        is_unsupported && !self.options.deny_unsupported_types
+    }
+
+    /// Whether a table is a list, where no type says what to expect.
+    pub(super) fn is_list(&self, table: &Table) -> Result<bool> {
+        let marker = table.0.lua.enter()?.lua().array_metatable();
+        let length = table.raw_len();
+        Ok(if table.metatable() == Some(marker) {
+            true
+        } else if length == 0 {
+            self.options.encode_empty_tables_as_array && table.is_empty()
+        } else {
+            !self.options.detect_mixed_tables || table.pairs::<bool, bool>().count() == length
+        })
+    }
+
+    /// The items of the table that the walk has entered. A hole is nil.
+    pub(super) fn items(&self, table: &Table) -> Result<Vec<Value>> {
+        // A few keys can make `#` huge.
+        let length = table.raw_len();
+        if length > MAX_HOLES && length - MAX_HOLES > table.pairs::<bool, bool>().count().saturating_mul(2) {
+            return Err(refusal("the table has too many holes for a list"));
+        }
+        let items = (1..=length).map(|index| table.raw_get(index));
+        items.filter(|item| !item.as_ref().is_ok_and(|item| self.skips(item))).collect()
+    }
+
+    /// The keys and values of the table that the walk has entered.
+    pub(super) fn entries(&self, table: &Table) -> Result<Vec<(Value, Value)>> {
+        let mut entries = table.pairs().collect::<Result<Vec<(Value, Value)>>>()?;
+        entries.retain(|(key, value)| !self.skips(key) && !self.skips(value));
+        if self.options.sort_keys {
+            entries.sort_by(|(left, _), (right, _)| compare(left, right));
+        }
+        Ok(entries)
+    }
+}
+
+const MAX_HOLES: usize = 1024;
+const MAX_NESTED_USERDATA: u32 = 8;
+
+struct Restore<'a>(&'a std::cell::Cell<u32>, u32);
+
+impl Drop for Restore<'_> {
+    fn drop(&mut self) {
+        self.0.set(self.1);
+    }
+}
+
+fn is_serializable(userdata: &crate::AnyUserData) -> bool {
+    userdata.with_instance(|instance| Ok(instance.flatten.is_some())).unwrap_or(false)
+}
+
+/// Orders keys by type, and then by content.
+fn compare(left: &Value, right: &Value) -> Ordering {
+    match (left, right) {
+        (Value::Boolean(left), Value::Boolean(right)) => left.cmp(right),
+        (Value::Integer(left), Value::Integer(right)) => left.cmp(right),
+        (Value::Number(left), Value::Number(right)) => left.total_cmp(right),
+        (Value::String(left), Value::String(right)) => left.cmp(right),
+        _ => (left.type_name(), left.to_pointer()).cmp(&(right.type_name(), right.to_pointer())),
+    }
+}

@@ -1,0 +1,235 @@
+//! From Rust values to Lua values.
+
+use serde::ser::{self, Error as _, Serialize};
+
+use super::LuaSerdeExt;
+use crate::{Error, IntoLua, Lua, Result, Table, Value};
+
+super::options! {
+    /// How Lua values are made.
+    {
+        /// How deeply values may nest. It is 128 by default.
+        recursion_limit: usize = super::RECURSION_LIMIT,
+        /// Whether a list gets [`LuaSerdeExt::array_metatable`], as it does by default.
+        set_array_metatable: bool = true,
+        /// Whether `None` is [`Value::NULL`], as it is by default, or nil.
+        serialize_none_to_null: bool = true,
+        /// Whether `()` and unit structs are [`Value::NULL`], as they are by default, or nil.
+        serialize_unit_to_null: bool = true,
+    }
+}
+
+/// Makes a Lua value.
+#[derive(Clone, Copy, Debug)]
+pub struct Serializer<'a> {
+    lua: &'a Lua,
+    /// Its limit is what is left at this depth.
+    options: Options,
+}
+
+impl<'a> Serializer<'a> {
+    /// Makes a value in `lua`.
+    pub fn new(lua: &'a Lua) -> Self {
+        Self::new_with_options(lua, Options::new())
+    }
+
+    /// Makes a value in `lua`, with options.
+    pub fn new_with_options(lua: &'a Lua, options: Options) -> Self {
+        Self { lua, options }
+    }
+
+    fn deeper(self) -> Result<Self> {
+        let left = self
+            .options
+            .recursion_limit
+            .checked_sub(1)
+            .ok_or_else(|| Error::custom("the value is nested too deeply"))?;
+        Ok(Self { options: self.options.recursion_limit(left), ..self })
+    }
+
+    fn map(self, variant: Option<&'static str>) -> Result<TableBuilder<'a>> {
+        Ok(TableBuilder { inner: self.deeper()?, table: self.lua.create_table()?, variant, length: 0, key: Value::Nil })
+    }
+
+    fn list(self, variant: Option<&'static str>) -> Result<TableBuilder<'a>> {
+        let builder = self.map(variant)?;
+        builder.table.set_metatable(self.options.set_array_metatable.then(|| self.lua.array_metatable()))?;
+        Ok(builder)
+    }
+}
+
+macro_rules! scalars {
+    ($($method:ident $type:ty;)*) => {$(
+        fn $method(self, value: $type) -> Result<Value> {
+            value.into_lua(self.lua)
+        }
+    )*};
+}
+
+impl<'a> ser::Serializer for Serializer<'a> {
+    type Ok = Value;
+    type Error = Error;
+    type SerializeSeq = TableBuilder<'a>;
+    type SerializeTuple = TableBuilder<'a>;
+    type SerializeTupleStruct = TableBuilder<'a>;
+    type SerializeTupleVariant = TableBuilder<'a>;
+    type SerializeMap = TableBuilder<'a>;
+    type SerializeStruct = TableBuilder<'a>;
+    type SerializeStructVariant = TableBuilder<'a>;
+
+    scalars! {
+        serialize_bool bool; serialize_char char; serialize_str &str; serialize_f32 f32; serialize_f64 f64;
+        serialize_i8 i8; serialize_i16 i16; serialize_i32 i32; serialize_i64 i64; serialize_i128 i128;
+        serialize_u8 u8; serialize_u16 u16; serialize_u32 u32; serialize_u64 u64; serialize_u128 u128;
+    }
+
+    fn serialize_bytes(self, bytes: &[u8]) -> Result<Value> {
+        self.lua.create_string(bytes).map(Value::String)
+    }
+
+    fn serialize_none(self) -> Result<Value> {
+        Ok(if self.options.serialize_none_to_null { Value::NULL } else { Value::Nil })
+    }
+
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value> {
+        value.serialize(self)
+    }
+
+    fn serialize_unit(self) -> Result<Value> {
+        Ok(if self.options.serialize_unit_to_null { Value::NULL } else { Value::Nil })
+    }
+
+    fn serialize_unit_struct(self, _: &'static str) -> Result<Value> {
+        self.serialize_unit()
+    }
+
+    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<Value> {
+        self.serialize_str(variant)
+    }
+
+    fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<Value> {
+        value.serialize(self.deeper()?)
+    }
+
+    fn serialize_newtype_variant<T: Serialize + ?Sized>(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        value: &T,
+    ) -> Result<Value> {
+        self.lua.create_table_from([(variant, value.serialize(self.deeper()?)?)]).map(Value::Table)
+    }
+
+    fn serialize_seq(self, _: Option<usize>) -> Result<TableBuilder<'a>> {
+        self.list(None)
+    }
+
+    fn serialize_tuple(self, _: usize) -> Result<TableBuilder<'a>> {
+        self.list(None)
+    }
+
+    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<TableBuilder<'a>> {
+        self.list(None)
+    }
+
+    fn serialize_tuple_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<TableBuilder<'a>> {
+        self.list(Some(variant))
+    }
+
+    fn serialize_map(self, _: Option<usize>) -> Result<TableBuilder<'a>> {
+        self.map(None)
+    }
+
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<TableBuilder<'a>> {
+        self.map(None)
+    }
+
+    fn serialize_struct_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+        _: usize,
+    ) -> Result<TableBuilder<'a>> {
+        self.map(Some(variant))
+    }
+}
+
+/// Fills the table for any compound value.
+pub struct TableBuilder<'a> {
+    inner: Serializer<'a>,
+    table: Table,
+    /// The key of the table that wraps this one, for a variant of an enum.
+    variant: Option<&'static str>,
+    length: i64,
+    key: Value,
+}
+
+impl TableBuilder<'_> {
+    fn set(&self, key: impl IntoLua, value: &(impl Serialize + ?Sized)) -> Result<()> {
+        self.table.raw_set(key, value.serialize(self.inner)?)
+    }
+
+    fn finish(self) -> Result<Value> {
+        let Some(variant) = self.variant else { return Ok(Value::Table(self.table)) };
+        self.inner.lua.create_table_from([(variant, self.table)]).map(Value::Table)
+    }
+}
+
+macro_rules! compounds {
+    ($($compound:ident { $($methods:tt)* })*) => {$(
+        impl ser::$compound for TableBuilder<'_> {
+            type Ok = Value;
+            type Error = Error;
+
+            $($methods)*
+
+            fn end(self) -> Result<Value> {
+                self.finish()
+            }
+        }
+    )*};
+}
+
+macro_rules! append {
+    ($method:ident) => {
+        fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+            self.length += 1;
+            self.set(self.length, value)
+        }
+    };
+}
+
+compounds! {
+    SerializeSeq { append!(serialize_element); }
+    SerializeTuple { append!(serialize_element); }
+    SerializeTupleStruct { append!(serialize_field); }
+    SerializeTupleVariant { append!(serialize_field); }
+    SerializeMap {
+        fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
+            self.key = key.serialize(self.inner)?;
+            Ok(())
+        }
+
+        fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
+            self.set(&self.key, value)
+        }
+    }
+    SerializeStruct {
+        fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
+            self.set(key, value)
+        }
+    }
+    SerializeStructVariant {
+        fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
+            self.set(key, value)
+        }
+    }
+}

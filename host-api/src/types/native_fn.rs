@@ -1,0 +1,104 @@
+//! Plain Rust functions as Lua functions, for where there is no `Lua` at hand.
+
+use crate::convert::Deferred;
+use crate::{ExternalError, FromLua, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, Value};
+
+/// A closure whose parameters, as the tuple `A`, convert from Lua.
+pub trait LuaNativeFn<A: FromLuaMulti> {
+    /// What it returns.
+    type Output;
+
+    /// Calls it.
+    fn call(&self, arguments: A) -> Self::Output;
+}
+
+/// A [`LuaNativeFn`] that changes its state.
+pub trait LuaNativeFnMut<A: FromLuaMulti> {
+    /// What it returns.
+    type Output;
+
+    /// Calls it.
+    fn call(&mut self, arguments: A) -> Self::Output;
+}
+
+macro_rules! arities {
+    () => { arities!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        arities!(@one $first $($rest)*);
+        arities!($($rest)*);
+    };
+    (@one $($parameter:ident)*) => {
+        #[allow(non_snake_case, reason = "each argument is named for its type")]
+        impl<Body: Fn($($parameter),*) -> R, R, $($parameter: FromLua),*> LuaNativeFn<($($parameter,)*)> for Body {
+            type Output = R;
+
+            fn call(&self, ($($parameter,)*): ($($parameter,)*)) -> R {
+                self($($parameter),*)
+            }
+        }
+
+        #[allow(non_snake_case, reason = "each argument is named for its type")]
+        impl<Body: FnMut($($parameter),*) -> R, R, $($parameter: FromLua),*> LuaNativeFnMut<($($parameter,)*)> for Body {
+            type Output = R;
+
+            fn call(&mut self, ($($parameter,)*): ($($parameter,)*)) -> R {
+                self($($parameter),*)
+            }
+        }
+    };
+}
+
+arities!(A B C D E F G H I J K L);
+
+impl Function {
+    /// A closure that converts to a function. Its `Err` is thrown.
+    ///
+    /// ```
+    /// let lua = perilune::Lua::new();
+    /// lua.globals().set("parse", perilune::Function::wrap(|text: String| text.parse::<i64>()))?;
+    /// assert_eq!(lua.load("parse('42')").eval::<i64>()?, 42);
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn wrap<F, A, R, E>(body: F) -> impl IntoLua
+    where
+        F: LuaNativeFn<A, Output = Result<R, E>> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+        E: ExternalError,
+    {
+        let body = move |_: &Lua, arguments| body.call(arguments).map_err(E::into_lua_err);
+        Deferred(move |lua: &Lua| lua.create_function(body).map(Value::Function))
+    }
+
+    /// [`Function::wrap`] for a closure that changes its state.
+    pub fn wrap_mut<F, A, R, E>(mut body: F) -> impl IntoLua
+    where
+        F: LuaNativeFnMut<A, Output = Result<R, E>> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+        E: ExternalError,
+    {
+        let body = move |_: &Lua, arguments| body.call(arguments).map_err(E::into_lua_err);
+        Deferred(move |lua: &Lua| lua.create_function_mut(body).map(Value::Function))
+    }
+
+    /// A closure that converts to a function that never throws. An `Err` becomes the results nil and the error.
+    pub fn wrap_raw<F, A>(body: F) -> impl IntoLua
+    where
+        F: LuaNativeFn<A, Output: IntoLuaMulti> + MaybeSend + 'static,
+        A: FromLuaMulti,
+    {
+        let body = move |_: &Lua, arguments| Ok(body.call(arguments));
+        Deferred(move |lua: &Lua| lua.create_function(body).map(Value::Function))
+    }
+
+    /// [`Function::wrap_raw`] for a closure that changes its state.
+    pub fn wrap_raw_mut<F, A>(mut body: F) -> impl IntoLua
+    where
+        F: LuaNativeFnMut<A, Output: IntoLuaMulti> + MaybeSend + 'static,
+        A: FromLuaMulti,
+    {
+        let body = move |_: &Lua, arguments| Ok(body.call(arguments));
+        Deferred(move |lua: &Lua| lua.create_function_mut(body).map(Value::Function))
+    }
+}

@@ -1,0 +1,264 @@
+//! Collecting a host type's members as callbacks.
+
+use std::cell::RefCell;
+use std::marker::PhantomData;
+
+use super::store::{Instance, Store, TypeKey};
+use super::{AnyUserData, UserDataFields, UserDataMethods};
+use crate::boundary::{Outcome, arguments, exclusive};
+use crate::state::{Handle, Session};
+use crate::{Error, FromLua, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
+
+pub(super) type Callback = Box<dyn Fn(&Session) -> Outcome>;
+pub(super) type Maker = Box<dyn FnOnce(&Lua) -> Result<Value>>;
+
+/// The members of `T`, as [`UserDataFields`] and [`UserDataMethods`] add them.
+pub struct UserDataRegistry<T> {
+    pub(super) key: TypeKey,
+    pub(super) type_name: String,
+    pub(super) functions: Vec<(String, Callback)>,
+    /// These run in the frame of `__index`, which holds the userdata and the key.
+    pub(super) getters: Vec<(String, Callback)>,
+    /// These run in the frame of `__newindex`, which holds the value too.
+    pub(super) setters: Vec<(String, Callback)>,
+    pub(super) constants: Vec<(String, Maker)>,
+    pub(super) meta_fields: Vec<(String, Maker)>,
+    invariant: PhantomData<fn(T) -> T>,
+}
+
+impl<T> UserDataRegistry<T> {
+    /// `key` is that of `T`.
+    pub(super) fn new(key: TypeKey) -> Self {
+        Self {
+            key,
+            type_name: without_paths(std::any::type_name::<T>()),
+            functions: Vec::new(),
+            getters: Vec::new(),
+            setters: Vec::new(),
+            constants: Vec::new(),
+            meta_fields: Vec::new(),
+            invariant: PhantomData,
+        }
+    }
+
+    fn receiver(&self, member: &str) -> Receiver {
+        Receiver { key: self.key, type_name: self.type_name.clone(), name: format!("{}.{member}", self.type_name) }
+    }
+
+    /// A callback whose arguments follow the first `skipped` values of its frame.
+    fn shared_method<A: FromLuaMulti, R: IntoLuaMulti>(
+        &self,
+        member: &str,
+        skipped: usize,
+        method: impl Fn(&Lua, &T, A) -> Result<R> + 'static,
+    ) -> Callback {
+        let receiver = self.receiver(member);
+        Box::new(move |session| {
+            // SAFETY: the key is that of `T`.
+            let store = unsafe { receiver.store::<T>(session) }?;
+            let arguments = arguments(session, skipped, Some(&receiver.name))?;
+            let results = store.with(|value| method(session.lua(), value, arguments));
+            results.map_err(|error| receiver.blame(error))??.into_returned(session)
+        })
+    }
+
+    fn exclusive_method<A: FromLuaMulti, R: IntoLuaMulti>(
+        &self,
+        member: &str,
+        skipped: usize,
+        method: impl FnMut(&Lua, &mut T, A) -> Result<R> + 'static,
+    ) -> Callback {
+        let (receiver, method) = (self.receiver(member), RefCell::new(method));
+        Box::new(move |session| {
+            // SAFETY: the key is that of `T`.
+            let store = unsafe { receiver.store::<T>(session) }?;
+            let arguments = arguments(session, skipped, Some(&receiver.name))?;
+            let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
+            results.map_err(|error| receiver.blame(error))??.into_returned(session)
+        })
+    }
+
+    fn function<A: FromLuaMulti, R: IntoLuaMulti>(
+        &self,
+        member: &str,
+        function: impl Fn(&Lua, A) -> Result<R> + 'static,
+    ) -> Callback {
+        let name = self.receiver(member).name;
+        Box::new(move |session| function(session.lua(), arguments(session, 0, Some(&name))?)?.into_returned(session))
+    }
+
+    fn add_meta_callback(&mut self, name: String, body: Callback) {
+        self.meta_fields.push((name, Box::new(move |lua| Ok(Value::Function(into_function(&*lua.0.enter()?, body))))));
+    }
+}
+
+pub(super) fn into_function(session: &Session, body: Callback) -> Function {
+    Function(Handle::new(session, session.new_callback(&[], body)))
+}
+
+/// What a method needs to check its `self`, and to name itself in errors.
+struct Receiver {
+    key: TypeKey,
+    type_name: String,
+    name: String,
+}
+
+impl Receiver {
+    /// The store of the running method's first argument.
+    ///
+    /// # Safety
+    /// The key is that of `T`.
+    #[inline(always)]
+    unsafe fn store<'a, T>(&self, session: &'a Session) -> Result<&'a Store<T>> {
+        // SAFETY: the frame roots its arguments for the whole call.
+        let store =
+            unsafe { Instance::of(session.frame().arg(1)).and_then(|instance| instance.store_with_key(self.key)) };
+        store.ok_or_else(|| self.mismatch(session))
+    }
+
+    #[cold]
+    fn mismatch(&self, session: &Session) -> Error {
+        self.blame(match Value::lift(session.frame().arg(1), session) {
+            Value::UserData(_) => Error::UserDataTypeMismatch,
+            other => Error::conversion(other.type_name(), &self.type_name, Some("a method is called with ':'")),
+        })
+    }
+
+    #[cold]
+    fn blame(&self, cause: Error) -> Error {
+        Error::BadArgument { to: Some(self.name.clone()), pos: 1, name: Some("self".into()), cause: cause.into() }
+    }
+}
+
+/// `Vec<String>` for `alloc::vec::Vec<alloc::string::String>`.
+fn without_paths(type_name: &str) -> String {
+    let is_separator = |character: char| !character.is_alphanumeric() && !matches!(character, '_' | ':' | '{' | '}');
+    type_name.split_inclusive(is_separator).filter_map(|path| path.rsplit("::").next()).collect()
+}
+
+impl<T> UserDataMethods<T> for UserDataRegistry<T> {
+    fn add_method<M, A, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        M: Fn(&Lua, &T, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let body = self.shared_method(&name, 1, method);
+        self.functions.push((name, body));
+    }
+
+    fn add_method_mut<M, A, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        M: FnMut(&Lua, &mut T, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let body = self.exclusive_method(&name, 1, method);
+        self.functions.push((name, body));
+    }
+
+    fn add_function<F, A, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(&Lua, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let body = self.function(&name, function);
+        self.functions.push((name, body));
+    }
+
+    fn add_meta_method<M, A, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        M: Fn(&Lua, &T, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let body = self.shared_method(&name, 1, method);
+        self.add_meta_callback(name, body);
+    }
+
+    fn add_meta_method_mut<M, A, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        M: FnMut(&Lua, &mut T, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let body = self.exclusive_method(&name, 1, method);
+        self.add_meta_callback(name, body);
+    }
+
+    fn add_meta_function<F, A, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(&Lua, A) -> Result<R> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let body = self.function(&name, function);
+        self.add_meta_callback(name, body);
+    }
+}
+
+impl<T> UserDataFields<T> for UserDataRegistry<T> {
+    fn add_field<V>(&mut self, name: impl Into<String>, value: V)
+    where
+        V: IntoLua + 'static,
+    {
+        self.constants.push((name.into(), Box::new(move |lua| value.into_lua(lua))));
+    }
+
+    fn add_field_method_get<M, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        M: Fn(&Lua, &T) -> Result<R> + MaybeSend + 'static,
+        R: IntoLua,
+    {
+        let name = name.into();
+        let body = self.shared_method(&name, 2, move |lua, value, ()| method(lua, value));
+        self.getters.push((name, body));
+    }
+
+    fn add_field_method_set<M, A>(&mut self, name: impl Into<String>, method: M)
+    where
+        M: FnMut(&Lua, &mut T, A) -> Result<()> + MaybeSend + 'static,
+        A: FromLua,
+    {
+        let name = name.into();
+        let body = self.exclusive_method(&name, 2, method);
+        self.setters.push((name, body));
+    }
+
+    fn add_field_function_get<F, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(&Lua, AnyUserData) -> Result<R> + MaybeSend + 'static,
+        R: IntoLua,
+    {
+        let name = name.into();
+        let body = self.function(&name, function);
+        self.getters.push((name, body));
+    }
+
+    fn add_field_function_set<F, A>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: FnMut(&Lua, AnyUserData, A) -> Result<()> + MaybeSend + 'static,
+        A: FromLua,
+    {
+        let (name, function) = (name.into(), RefCell::new(function));
+        let body = self.function(&name, move |lua, (userdata, _key, value): (_, bool, A)| {
+            exclusive(&function)?(lua, userdata, value)
+        });
+        self.setters.push((name, body));
+    }
+
+    fn add_meta_field_with<F, R>(&mut self, name: impl Into<String>, make: F)
+    where
+        F: FnOnce(&Lua) -> Result<R> + 'static,
+        R: IntoLua,
+    {
+        self.meta_fields.push((name.into(), Box::new(move |lua| make(lua)?.into_lua(lua))));
+    }
+}
