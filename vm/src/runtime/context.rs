@@ -73,6 +73,9 @@ pub struct Context {
     /// A buffer to build strings in.
     pub(crate) scratch: Vec<u8>,
     extensions: Vec<(TypeId, Box<dyn Any>)>,
+    /// A host reaches the context by its own pointer while a `&mut Context` is in use: from a callback, from a `Drop`, and
+    /// from another thread to interrupt. The compiler assumes no exclusive access to a type that is not `Unpin`.
+    _aliased: std::marker::PhantomPinned,
 }
 
 /// See [`Context::warn`].
@@ -121,6 +124,7 @@ impl Context {
             byte_strings: [None; 256],
             scratch: Vec::new(),
             extensions: Vec::new(),
+            _aliased: std::marker::PhantomPinned,
         });
         context.populate();
         context
