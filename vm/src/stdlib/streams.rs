@@ -131,5 +131,9 @@ pub(super) fn end_if_unread(
         flush_all(context);
         return Err(context.raise_halt(Halt::Exit { code: CLOSED_PIPE_STATUS, close: false }));
     }
+    if outcome.is_err() {
+        // A host's writer may have failed by asking for a halt.
+        context.check_halt()?;
+    }
     Ok(outcome)
 }
