@@ -43,7 +43,7 @@ impl Context {
     }
 
     /// Pushes an empty native frame, which [`Context::push`] then fills.
-    #[inline]
+    #[inline(always)]
     pub fn open_entry(&mut self) -> Entry {
         self.save_thread();
         let frame = Frame::for_callee(self.force_stack(self.free_slot(), 2));
@@ -62,6 +62,15 @@ impl Context {
         debug_assert_eq!(self.position(self.frame.base()), entry.position);
         let returned = self.dispatch_call(0)?;
         self.land_results(returned, self.frame.base(), OPEN)
+    }
+
+    /// [`Context::run_entry`] for a holder that wants only the first result, which is not rooted.
+    #[inline(always)]
+    pub fn run_entry_for_one(&mut self, entry: &Entry) -> Result<Value, Pending> {
+        debug_assert_eq!(self.position(self.frame.base()), entry.position);
+        let returned = self.dispatch_call(0)?;
+        self.top = self.frame.base();
+        Ok(returned.0)
     }
 
     /// Makes the call at `index` of the top frame, which is an entry's.
