@@ -7,12 +7,11 @@ use perilune_vm::object::{Event, Pending};
 use perilune_vm::runtime::Halt;
 
 use super::HostError;
-use crate::convert::Role;
 use crate::state::{Raw, Session};
 use crate::{Error, FromLuaMulti, IntoLuaMulti, Result, Thrown, Traceback};
 
 /// A native frame on top of the stack. It is popped when this is dropped, by a panic in a conversion too.
-pub(crate) struct Entry<'a> {
+pub struct Entry<'a> {
     session: &'a Session,
     entry: ManuallyDrop<exec::Entry>,
 }
@@ -23,18 +22,28 @@ impl<'a> Entry<'a> {
         Self { session, entry: ManuallyDrop::new(session.context().open_entry()) }
     }
 
-    /// Makes the call that the frame holds, and converts its results.
+    /// Makes the call that the frame holds, and leaves the results in the frame.
     #[inline(always)]
-    pub(crate) fn run<R: FromLuaMulti>(&self) -> Result<R> {
-        match self.session.context().run_entry(&self.entry) {
-            Ok(()) => R::from_frame(self.session, 0, Role::Results),
-            Err(pending) => Err(self.fail(pending)),
-        }
+    pub(crate) fn run(&self) -> Result<&'a Session> {
+        self.settle(self.session.context().run_entry(&self.entry)).map(|()| self.session)
+    }
+
+    /// Makes the call that the frame holds, and gives the first result, which is not rooted.
+    #[inline(always)]
+    pub(crate) fn run_for_one(&self) -> Result<(Raw, &'a Session)> {
+        self.settle(self.session.context().run_entry_for_one(&self.entry)).map(|first| (first, self.session))
+    }
+
+    /// The outcome of running script code. That may have returned without passing a poll since a halt was asked for.
+    #[inline(always)]
+    pub(crate) fn settle<T>(&self, outcome: std::result::Result<T, Pending>) -> Result<T> {
+        let value = outcome.map_err(|pending| self.fail(pending))?;
+        self.session.check_halt().map(|()| value)
     }
 
     /// Empties the slot and drops the frames that failed.
     #[inline(never)]
-    pub(crate) fn fail(&self, pending: Pending) -> Error {
+    fn fail(&self, pending: Pending) -> Error {
         let context = self.session.context();
         let traceback = self.session.traceback_of(context.thread);
         let failure = context.unwind_entry(&self.entry, pending);
@@ -57,7 +66,7 @@ impl Session {
         let entry = Entry::open(self);
         self.context().push_callee(callee);
         arguments.push_all(self)?;
-        entry.run()
+        R::from_call(&entry)
     }
 
     /// The outcome of an operation of the vm that pushes no frames.
@@ -73,6 +82,7 @@ impl Session {
     }
 
     /// Fails if the outermost call is ending.
+    #[inline(always)]
     pub(crate) fn check_halt(&self) -> Result<()> {
         if self.context().halt.is_some() { Err(self.halt_error()) } else { Ok(()) }
     }

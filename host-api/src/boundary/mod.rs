@@ -8,5 +8,5 @@ mod entry;
 mod host_error;
 
 pub(crate) use callback::{Outcome, arguments, exclusive};
-pub(crate) use entry::Entry;
+pub use entry::Entry;
 pub(crate) use host_error::{ErrorState, HostError};

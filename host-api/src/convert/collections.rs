@@ -14,10 +14,13 @@ fn table_of(value: Value, to: &str) -> Result<Table> {
 }
 
 fn members<T: FromLua, C: FromIterator<T>>(table: &Table) -> Result<C> {
-    if table.raw_len() > 0 {
+    if table.raw_get::<Value>(1).is_ok_and(|first| !first.is_nil() && !first.is_boolean()) {
         return table.sequence_values().collect();
     }
-    table.pairs::<T, bool>().map(|pair| Ok(pair?.0)).collect()
+    table
+        .pairs::<T, bool>()
+        .filter_map(|pair| pair.map(|(key, is_member)| is_member.then_some(key)).transpose())
+        .collect()
 }
 
 macro_rules! into_table {

@@ -13,6 +13,7 @@ mod tuples;
 pub use multi::{MultiValue, Variadic};
 use perilune_vm::object::Returned;
 
+use crate::boundary::Entry;
 use crate::state::{Raw, Session};
 use crate::{Error, Lua, Result, Value};
 
@@ -100,6 +101,13 @@ pub trait FromLuaMulti: Sized {
     /// Converts them.
     fn from_lua_multi(values: MultiValue, lua: &Lua) -> Result<Self>;
 
+    /// Makes the call that an entry holds, and converts its results.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_call(entry: &Entry) -> Result<Self> {
+        Self::from_frame(entry.run()?, 0, Role::Results)
+    }
+
     /// Converts the values of the top frame but the first `skipped`.
     #[doc(hidden)]
     #[inline]
@@ -157,6 +165,12 @@ impl<T: IntoLua> IntoLuaMulti for T {
 impl<T: FromLua> FromLuaMulti for T {
     fn from_lua_multi(mut values: MultiValue, lua: &Lua) -> Result<Self> {
         T::from_lua(values.pop_front().unwrap_or_default(), lua)
+    }
+
+    #[inline(always)]
+    fn from_call(entry: &Entry) -> Result<Self> {
+        let (first, session) = entry.run_for_one()?;
+        T::from_raw(first, session)
     }
 
     #[inline(always)]

@@ -3,6 +3,7 @@
 use perilune_vm::object::Returned;
 
 use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Role, from_slot, push};
+use crate::boundary::Entry;
 use crate::state::Session;
 use crate::{Lua, Result};
 
@@ -25,6 +26,11 @@ impl IntoLuaMulti for () {
 impl FromLuaMulti for () {
     fn from_lua_multi(_: MultiValue, _: &Lua) -> Result<Self> {
         Ok(())
+    }
+
+    #[inline(always)]
+    fn from_call(entry: &Entry) -> Result<Self> {
+        entry.run_for_one().map(drop)
     }
 
     #[inline(always)]

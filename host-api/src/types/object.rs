@@ -26,7 +26,8 @@ pub trait ObjectLike: Sealed {
                 session.call(callee.to_raw(&session)?, arguments)
             }
             other => {
-                Err(Error::runtime(format_args!("attempt to call a {} value (field '{name}')", other.type_name())))
+                let kind = other.to_raw(&session)?.type_name();
+                Err(Error::runtime(format_args!("attempt to call a {kind} value (field '{name}')")))
             }
         }
     }

@@ -61,7 +61,7 @@ impl Thread {
         let (session, thread) = (self.0.lua.enter()?, self.object());
         let entry = Entry::open(&session);
         arguments.push_all(&session)?;
-        match session.context().resume(thread, 0).map_err(|pending| entry.fail(pending))? {
+        match entry.settle(session.context().resume(thread, 0))? {
             Resumed::Yielded(returned) | Resumed::Finished(returned) => {
                 session.context().truncate(0);
                 session.check(session.frame().push_results(returned))?;

@@ -7,7 +7,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::host_type::{Accessors, HostType};
-use super::registry::into_function;
+use super::registry::callback;
 use super::store::Instance;
 use super::{AnyUserData, UserData};
 use crate::boundary::{Outcome, arguments};
@@ -101,15 +101,15 @@ fn extension(session: &Session, host_type: &HostType) -> Result<(Table, Table)> 
     let metatable = lua.create_table()?;
     host_type.metatable.for_each(|key: Value, value: Value| metatable.raw_set(key, value))?;
     let (readers, writers) = (host_type.readers.clone(), host_type.writers.clone());
-    metatable.raw_set("__index", into_function(session, Box::new(move |session| read(session, &readers))))?;
-    metatable.raw_set("__newindex", into_function(session, Box::new(move |session| write(session, &writers))))?;
+    metatable.raw_set("__index", callback(move |session| read(session, &readers)).into_function(session))?;
+    metatable.raw_set("__newindex", callback(move |session| write(session, &writers)).into_function(session))?;
     Ok(host_type.extension.get_or_init(|| (root, metatable)).clone())
 }
 
 /// The host's fields come first, then the object's own, then its classes', and last the host's `__index`.
 fn read(session: &Session, readers: &Accessors) -> Outcome {
     if let Some(getter) = readers.callback(readers.find(session)) {
-        return getter(session);
+        return getter.run(session);
     }
     let (object, key): (AnyUserData, Value) = arguments(session, 0, None)?;
     match object.attachment::<Table>(true)?.get::<Value>(key)? {
@@ -120,7 +120,7 @@ fn read(session: &Session, readers: &Accessors) -> Outcome {
 
 fn write(session: &Session, writers: &Accessors) -> Outcome {
     if let Some(setter) = writers.callback(writers.find(session)) {
-        return setter(session);
+        return setter.run(session);
     }
     let (object, key, value): (AnyUserData, Value, Value) = arguments(session, 0, None)?;
     object.attachment::<Table>(true)?.raw_set(key, value)?.into_returned(session)

@@ -4,16 +4,21 @@
 //! method or the number of a getter in one table, and runs the getter in its own frame.
 
 use std::any::TypeId;
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use super::registry::{Callback, into_function};
+use perilune_vm::heap::Gc;
+use perilune_vm::object::LuaStr;
+
+use super::registry::{Callback, callback};
 use super::store::{Instance, TypeKey};
 use super::{AnyUserData, MetaMethod, UserData, UserDataRegistry};
 use crate::boundary::{Outcome, arguments};
-use crate::state::{Handle, Raw, Session};
-use crate::{Error, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
+use crate::state::{Raw, Session};
+use crate::{Error, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
+
+const RECENT_NAMES: usize = 16;
 
 /// The `'static` types that a runtime knows.
 pub(crate) type HostTypes = RefCell<foldhash::HashMap<TypeId, Rc<HostType>>>;
@@ -32,6 +37,8 @@ pub(crate) struct HostType {
 pub(super) struct Accessors {
     /// Each name's method, or the index of its callback.
     pub(super) names: Table,
+    /// Copies of the names that were found last, by their hashes. The table keeps them alive, and never changes them.
+    recent: [Cell<Option<(Gc<LuaStr>, Raw)>>; RECENT_NAMES],
     callbacks: Vec<Callback>,
     is_for_writing: bool,
     /// The type's own metamethod, for other keys.
@@ -42,17 +49,27 @@ impl Accessors {
     fn new(lua: &Lua, members: Vec<(String, Callback)>, is_for_writing: bool) -> Result<Self> {
         let (names, callbacks): (Vec<_>, _) = members.into_iter().unzip();
         let names = lua.create_table_from(names.into_iter().zip(0_usize..))?;
-        Ok(Self { names, callbacks, is_for_writing, fallback: OnceCell::new() })
+        Ok(Self { names, recent: Default::default(), callbacks, is_for_writing, fallback: OnceCell::new() })
     }
 
     /// What the names have for the key of the running metamethod.
     #[inline(always)]
     pub(super) fn find(&self, session: &Session) -> Raw {
-        let name = session.frame().arg(2);
-        match name.as_string().filter(|name| name.is_short()) {
-            Some(name) => session.context().get_short(self.names.object(), name),
-            None => session.context().get(self.names.object(), name),
+        let Some(name) = session.frame().arg(2).as_string() else { return Raw::NIL };
+        match self.recent[name.hash.get() as usize % RECENT_NAMES].get() {
+            Some((recent, member)) if recent == name => member,
+            _ => self.find_in_table(session, name),
         }
+    }
+
+    #[inline(never)]
+    fn find_in_table(&self, session: &Session, name: Gc<LuaStr>) -> Raw {
+        let member = session.context().get(self.names.object(), name.into());
+        // Only a short string that is found is the very one that the table holds.
+        if name.is_short() && !member.is_nil() {
+            self.recent[name.hash.get() as usize % RECENT_NAMES].set(Some((name, member)));
+        }
+        member
     }
 
     /// The callback that [`Accessors::find`] has found, if it found one.
@@ -65,7 +82,7 @@ impl Accessors {
     fn access(&self, session: &Session) -> Outcome {
         let member = self.find(session);
         match self.callback(member) {
-            Some(callback) => callback(session),
+            Some(callback) => callback.run(session),
             None if member.is_nil() => self.access_unknown(session),
             None => session.check(session.frame().ret(member)),
         }
@@ -93,19 +110,20 @@ impl Accessors {
     }
 
     /// The value of the metamethod that leads to these members.
-    fn metamethod(self: &Rc<Self>, session: &Session) -> Value {
+    fn metamethod(self: &Rc<Self>, session: &Session) -> Result<Value> {
         let fallback = self.fallback.get();
         if self.names.is_empty() && (fallback.is_some() || self.is_for_writing) {
-            return fallback.cloned().unwrap_or_default();
+            return Ok(fallback.cloned().unwrap_or_default());
         }
         if self.callbacks.is_empty() && fallback.is_none() {
-            return Value::Table(self.names.clone());
+            // A copy, since the host can reach the metatable and change it.
+            return session
+                .lua()
+                .create_table_from(self.names.pairs::<Value, Value>().collect::<Result<Vec<_>>>()?)
+                .map(Value::Table);
         }
         let accessors = self.clone();
-        Value::Function(Function(Handle::new(
-            session,
-            session.new_callback(&[], move |session| accessors.access(session)),
-        )))
+        Ok(Value::Function(callback(move |session| accessors.access(session)).into_function(session)))
     }
 }
 
@@ -118,7 +136,7 @@ impl HostType {
         for (name, make) in constants {
             let constant = Rc::new(OnceCell::<Value>::new());
             unmade.push((constant.clone(), make));
-            getters.push((name, Box::new(move |session| constant.get().into_returned(session))));
+            getters.push((name, callback(move |session| constant.get().into_returned(session))));
         }
         let host_type = Rc::new(Self {
             key,
@@ -131,7 +149,7 @@ impl HostType {
         let Self { metatable, readers, writers, .. } = &*host_type;
         for (name, body) in functions {
             if !readers.names.contains_key(name.as_str())? {
-                readers.names.raw_set(name, into_function(session, body))?;
+                readers.names.raw_set(name, body.into_function(session))?;
             }
         }
         for (constant, make) in unmade {
@@ -155,7 +173,7 @@ impl HostType {
                     });
                 }
             }
-            metatable.raw_set(name, accessors.metamethod(session))?;
+            metatable.raw_set(name, accessors.metamethod(session)?)?;
         }
         Ok(host_type)
     }

@@ -9,7 +9,7 @@ use crate::boundary::{Outcome, arguments, exclusive};
 use crate::state::{Handle, Session};
 use crate::{Error, FromLua, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
 
-pub(super) type Callback = Box<dyn Fn(&Session) -> Outcome>;
+pub(super) type Callback = Box<dyn Body>;
 pub(super) type Maker = Box<dyn FnOnce(&Lua) -> Result<Value>>;
 
 /// The members of `T`, as [`UserDataFields`] and [`UserDataMethods`] add them.
@@ -53,13 +53,16 @@ impl<T> UserDataRegistry<T> {
         method: impl Fn(&Lua, &T, A) -> Result<R> + 'static,
     ) -> Callback {
         let receiver = self.receiver(member);
-        Box::new(move |session| {
-            // SAFETY: the key is that of `T`.
-            let store = unsafe { receiver.store::<T>(session) }?;
-            let arguments = arguments(session, skipped, Some(&receiver.name))?;
-            let results = store.with(|value| method(session.lua(), value, arguments));
-            results.map_err(|error| receiver.blame(error))??.into_returned(session)
-        })
+        callback(
+            #[inline(always)]
+            move |session| {
+                // SAFETY: the key is that of `T`.
+                let store = unsafe { receiver.store::<T>(session) }?;
+                let arguments = arguments(session, skipped, Some(&receiver.name))?;
+                let results = store.with(|value| method(session.lua(), value, arguments));
+                results.map_err(|error| receiver.blame(error))??.into_returned(session)
+            },
+        )
     }
 
     fn exclusive_method<A: FromLuaMulti, R: IntoLuaMulti>(
@@ -69,13 +72,16 @@ impl<T> UserDataRegistry<T> {
         method: impl FnMut(&Lua, &mut T, A) -> Result<R> + 'static,
     ) -> Callback {
         let (receiver, method) = (self.receiver(member), RefCell::new(method));
-        Box::new(move |session| {
-            // SAFETY: the key is that of `T`.
-            let store = unsafe { receiver.store::<T>(session) }?;
-            let arguments = arguments(session, skipped, Some(&receiver.name))?;
-            let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
-            results.map_err(|error| receiver.blame(error))??.into_returned(session)
-        })
+        callback(
+            #[inline(always)]
+            move |session| {
+                // SAFETY: the key is that of `T`.
+                let store = unsafe { receiver.store::<T>(session) }?;
+                let arguments = arguments(session, skipped, Some(&receiver.name))?;
+                let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
+                results.map_err(|error| receiver.blame(error))??.into_returned(session)
+            },
+        )
     }
 
     fn function<A: FromLuaMulti, R: IntoLuaMulti>(
@@ -84,16 +90,37 @@ impl<T> UserDataRegistry<T> {
         function: impl Fn(&Lua, A) -> Result<R> + 'static,
     ) -> Callback {
         let name = self.receiver(member).name;
-        Box::new(move |session| function(session.lua(), arguments(session, 0, Some(&name))?)?.into_returned(session))
+        callback(
+            #[inline(always)]
+            move |session| function(session.lua(), arguments(session, 0, Some(&name))?)?.into_returned(session),
+        )
     }
 
     fn add_meta_callback(&mut self, name: String, body: Callback) {
-        self.meta_fields.push((name, Box::new(move |lua| Ok(Value::Function(into_function(&*lua.0.enter()?, body))))));
+        self.meta_fields.push((name, Box::new(move |lua| Ok(Value::Function(body.into_function(&*lua.0.enter()?))))));
     }
 }
 
-pub(super) fn into_function(session: &Session, body: Callback) -> Function {
-    Function(Handle::new(session, session.new_callback(&[], body)))
+/// The body of a member.
+pub(super) trait Body {
+    fn run(&self, session: &Session) -> Outcome;
+
+    /// A function that runs it, with no call through this trait.
+    fn into_function(self: Box<Self>, session: &Session) -> Function;
+}
+
+impl<F: Fn(&Session) -> Outcome + 'static> Body for F {
+    fn run(&self, session: &Session) -> Outcome {
+        self(session)
+    }
+
+    fn into_function(self: Box<Self>, session: &Session) -> Function {
+        Function(Handle::new(session, session.new_callback(&[], *self)))
+    }
+}
+
+pub(super) fn callback(body: impl Fn(&Session) -> Outcome + 'static) -> Callback {
+    Box::new(body)
 }
 
 /// What a method needs to check its `self`, and to name itself in errors.
