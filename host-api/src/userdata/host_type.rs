@@ -20,6 +20,9 @@ use crate::{Error, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Tab
 
 const RECENT_NAMES: usize = 16;
 
+/// A name, and its method or the index of its callback.
+type Member = (Gc<LuaStr>, Raw);
+
 /// The `'static` types that a runtime knows.
 pub(crate) type HostTypes = RefCell<foldhash::HashMap<TypeId, Rc<HostType>>>;
 
@@ -38,7 +41,7 @@ pub(super) struct Accessors {
     /// Each name's method, or the index of its callback.
     pub(super) names: Table,
     /// Copies of the names that were found last, by their hashes. The table keeps them alive, and never changes them.
-    recent: [Cell<Option<(Gc<LuaStr>, Raw)>>; RECENT_NAMES],
+    recent: [Cell<Option<Member>>; RECENT_NAMES],
     callbacks: Vec<Callback>,
     is_for_writing: bool,
     /// The type's own metamethod, for other keys.

@@ -1,0 +1,18 @@
+//! The embedding API as a host uses it. Most tests run in every JIT mode.
+
+mod boundary;
+mod classes;
+mod collector;
+mod conversions;
+mod errors;
+mod macros;
+mod memory;
+mod panics;
+mod runtime;
+mod scope;
+#[cfg(feature = "send")]
+mod send;
+mod serde;
+mod support;
+mod userdata;
+mod values;
