@@ -2,8 +2,23 @@
 //!
 //! Hosts depend on the `perilune` crate. This one's API may change in any release.
 
+#![cfg(all(target_arch = "x86_64", unix))]
+
+mod build;
+mod compile;
 mod driver;
+mod exits;
+mod gates;
+mod helpers;
+mod history;
+mod ir;
+mod layout;
+mod memory;
+mod passes;
+mod perf_map;
+mod regalloc;
 mod report;
+mod x64;
 
 pub use driver::{Mode, set_dump, set_mode, stats};
 pub use report::{CompiledUnit, ExitCount, Stage, Stats};

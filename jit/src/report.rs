@@ -1,5 +1,12 @@
 //! What the JIT tells its host.
 
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
+use perilune_vm::bytecode::Prototype;
+
+use crate::ir::Reason;
+
 /// A stage of compilation that can be printed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
@@ -40,4 +47,66 @@ pub struct Stats {
     pub exits: Vec<ExitCount>,
     /// How much code was thrown away or refused, and why.
     pub discarded: Vec<(&'static str, u64)>,
+}
+
+/// The most compilations, and the most places of exits, that are remembered.
+const MAX_ENTRIES: usize = 4096;
+
+type Sink = Box<dyn FnMut(&str)>;
+
+/// Gathers what [`Stats`] reports, and prints the stages that were asked for.
+#[derive(Default)]
+pub(crate) struct Reporter {
+    pub sinks: Vec<(Stage, Sink)>,
+    compilations: usize,
+    units: VecDeque<CompiledUnit>,
+    exits: HashMap<(Vec<u8>, u32, Reason), u64>,
+    discarded: BTreeMap<&'static str, u64>,
+}
+
+impl Reporter {
+    pub fn dump(&mut self, stage: Stage, unit: &CompiledUnit, text: impl Fn() -> String) {
+        let kind = if unit.is_loop { "loop" } else { "function" };
+        for (_, sink) in self.sinks.iter_mut().filter(|sink| sink.0 == stage) {
+            sink(&format!("{kind} at {}:{}\n{}", unit.chunk, unit.line, text()));
+        }
+    }
+
+    pub fn note_compilation(&mut self, unit: CompiledUnit, address: usize) {
+        crate::perf_map::announce(&unit, address);
+        self.compilations += 1;
+        if self.units.len() == MAX_ENTRIES {
+            self.units.pop_front();
+        }
+        self.units.push_back(unit);
+    }
+
+    pub fn note_exit(&mut self, prototype: &Prototype, pc: usize, reason: Reason) {
+        let key = (prototype.source.short_name(), prototype.line_at(pc).unwrap_or(0), reason);
+        if self.exits.len() < MAX_ENTRIES || self.exits.contains_key(&key) {
+            *self.exits.entry(key).or_default() += 1;
+        }
+    }
+
+    pub fn note_discarded(&mut self, why: &'static str) {
+        *self.discarded.entry(why).or_default() += 1;
+    }
+
+    pub fn stats(&self, mapped_bytes: usize, invalidations: &BTreeMap<&'static str, u64>) -> Stats {
+        let mut exits: Vec<_> = self.exits.iter().collect();
+        exits.sort_unstable_by_key(|&(key, &count)| (std::cmp::Reverse(count), key));
+        let exits = exits.into_iter().map(|((chunk, line, reason), &count)| ExitCount {
+            chunk: String::from_utf8_lossy(chunk).into_owned(),
+            line: *line,
+            reason: reason.describe(),
+            count,
+        });
+        Stats {
+            compiled_functions: self.compilations,
+            mapped_bytes,
+            units: self.units.iter().cloned().collect(),
+            exits: exits.collect(),
+            discarded: self.discarded.iter().chain(invalidations).map(|(&why, &count)| (why, count)).collect(),
+        }
+    }
 }

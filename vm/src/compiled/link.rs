@@ -27,6 +27,8 @@ pub struct RawResult {
 impl RawResult {
     /// The tag that says that the slot holds a signal.
     pub const SIGNAL: u8 = 0xFF;
+    /// The mark alone, which a helper that cannot signal gives for what it will not do.
+    pub const REFUSAL: Self = Self { tag: Self::SIGNAL as u64, bits: 0 };
 
     #[inline(always)]
     fn unpack(self) -> Result<Returned, Pending> {
@@ -35,6 +37,27 @@ impl RawResult {
         }
         // SAFETY: compiled code returns a value's tag and payload, or the mark.
         Ok(Returned(unsafe { Value::from_parts(std::mem::transmute::<u8, Tag>(self.tag as u8), self.bits) }))
+    }
+}
+
+impl Context {
+    /// The code of the top frame, its instruction, and what its registers hold, if it is interpreted.
+    pub fn interpreted_frame(
+        &self,
+    ) -> Option<(Gc<crate::object::Proto>, usize, impl Iterator<Item = (u16, Value)> + use<>)> {
+        let (frame, crate::runtime::Point::Interpreted(op)) = (self.frame, self.frame.point()) else { return None };
+        let (proto, pc) = (frame.proto(), frame.proto().pc_of(op));
+        Some((
+            proto,
+            pc,
+            proto.live_registers(pc, false).map(move |register| (register, frame.slot(register.into()).get())),
+        ))
+    }
+
+    /// The proof for a signal that compiled code has seen, if the slot holds one.
+    #[inline]
+    pub fn signal_in_flight(&self) -> Option<Pending> {
+        (self.pending.signal != crate::runtime::Signal::Empty).then_some(Pending(()))
     }
 }
 

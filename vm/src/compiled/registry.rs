@@ -22,6 +22,8 @@ pub struct Code {
     pub sites: Vec<u32>,
     /// The objects whose addresses it holds. It is invalid once one of them is dead.
     pub objects: Vec<Value>,
+    /// Strings that the compiler made, which it keeps alive.
+    pub kept: Vec<Value>,
     pub shapes: Vec<ShapeId>,
     /// The bytes that it takes, records included.
     pub size: usize,
@@ -126,7 +128,7 @@ impl Context {
         }
         self.compiled.current.insert((code.proto, code.loop_pc), id);
         self.shade(code.proto.into());
-        code.objects.iter().for_each(|&object| self.shade(object));
+        code.objects.iter().chain(&code.kept).for_each(|&object| self.shade(object));
         self.charge(code.size);
         if code.loop_pc.is_none() {
             code.proto.entry.set(code.entry);
@@ -182,6 +184,9 @@ impl Context {
             // Even dead code may have given its shapes to a table that was scanned before.
             for &shape in &code.shapes {
                 self.shapes.mark(shape);
+            }
+            for string in &code.kept {
+                self.heap.mark(string.bits() as usize);
             }
             let is_dead = |&object: &Value| !self.is_marked(object);
             if (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) && self.invalidate(id) {

@@ -88,6 +88,9 @@ impl Context {
             }
             caller = new;
         }
+        if let Some(end) = state.open_end {
+            self.top = caller.base().wrapping_add(end.into());
+        }
         if let Some(callee) = callee {
             callee.link(caller, callee.header().flags.get());
         }

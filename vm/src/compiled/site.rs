@@ -21,6 +21,18 @@ pub enum Place {
     Object(u32),
 }
 
+impl PartialEq for Place {
+    fn eq(&self, other: &Self) -> bool {
+        match (*self, *other) {
+            (Self::Constant(left), Self::Constant(right)) => left.is_identical(right),
+            (Self::Tagged(tag, left), Self::Tagged(other, right)) => (tag, left) == (other, right),
+            (Self::Dynamic(tag, left), Self::Dynamic(other, right)) => (tag, left) == (other, right),
+            (Self::Object(left), Self::Object(right)) => left == right,
+            _ => false,
+        }
+    }
+}
+
 /// Where a variable is at one site.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -50,6 +62,16 @@ pub enum VirtualObject {
 }
 
 impl VirtualObject {
+    /// The values that it holds, in the order of [`VirtualObject::places`].
+    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
+        let (one, first, second): (_, &mut [Place], &mut [Place]) = match self {
+            Self::Table { metatable, fields, items, .. } => (Some(metatable), fields, items),
+            Self::Cell(place) | Self::Real(place) => (Some(place), &mut [], &mut []),
+            Self::Closure { cells, .. } => (None, cells, &mut []),
+        };
+        one.into_iter().chain(first).chain(second)
+    }
+
     /// The values that it holds.
     pub fn places(&self) -> impl Iterator<Item = &Place> {
         let (one, first, second): (_, &[Place], &[Place]) = match self {
@@ -108,6 +130,8 @@ pub struct FrameState {
     pub innermost: Rc<InlinedFrame>,
     /// The objects that the frames can reach, sorted by number.
     pub objects: Vec<(u32, VirtualObject)>,
+    /// Where the open values end, if the innermost frame is about to take some.
+    pub open_end: Option<Register>,
 }
 
 impl FrameState {

@@ -59,6 +59,11 @@ impl Context {
         self.compiled.broken.contains(&watch)
     }
 
+    /// Whether a store under `key` could end an assumption.
+    pub(crate) fn is_watched(&self, table: Gc<Table>, key: Gc<LuaStr>) -> bool {
+        key.event().is_some() || self.compiled.watchers.contains_key(&Watch::Field(table, key))
+    }
+
     pub(super) fn watch(&mut self, watch: Watch, code: CodeId) {
         for object in watch.objects() {
             self.shade(object);

@@ -18,8 +18,9 @@ impl Context {
         }
     }
 
+    /// The barrier's slow path, for an owner whose guard is set.
     #[inline(never)]
-    fn guarded_store(&mut self, owner: Value, value: Value) {
+    pub fn guarded_store(&mut self, owner: Value, value: Value) {
         if owner.header().is_some_and(|header| header.guard.get() == SHADE_VALUES) {
             self.shade(value);
         } else {

@@ -76,6 +76,7 @@ impl Context {
         if let Some(value) = holder.and_then(|holder| self.inherited(holder, key)) {
             return Ok(value);
         }
+        op.take_path(path::META);
         self.index(object, key.into())
     }
 

@@ -8,6 +8,7 @@
 mod access;
 mod calls;
 mod finish;
+mod perform;
 mod run;
 
 use crate::Context;

@@ -204,7 +204,9 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let result = match on_numbers(ArithOp::$operator, left, right) {
                     Some(result) => result,
                     None => {
-                        took!(path::META);
+                        if PROFILE {
+                            op.see_metamethod(left);
+                        }
                         let (left, right) = if false $(|| $is_flipped)? { (right, left) } else { (left, right) };
                         slowly!(context.arithmetic(ArithOp::$operator, left, right))
                     }

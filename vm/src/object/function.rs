@@ -9,7 +9,7 @@ use crate::heap::{Gc, Header};
 #[repr(C)]
 pub struct LuaCell {
     pub header: Header,
-    pub(crate) bits: Cell<u64>,
+    pub bits: Cell<u64>,
 }
 
 impl LuaCell {

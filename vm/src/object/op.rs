@@ -135,14 +135,14 @@ pub struct Op {
 impl Op {
     /// The constant of an instruction that keeps its tag in `aux`.
     #[inline(always)]
-    pub(crate) fn constant(&self) -> Value {
+    pub fn constant(&self) -> Value {
         // SAFETY: linking stored a value's tag and payload, and the prototype keeps the value alive.
         unsafe { Value::from_parts(std::mem::transmute::<u8, Tag>(self.aux.get() as u8), self.k.get()) }
     }
 
     /// The key of an access to a named field.
     #[inline(always)]
-    pub(crate) fn key(&self) -> Gc<LuaStr> {
+    pub fn key(&self) -> Gc<LuaStr> {
         // SAFETY: linking stored a short string, and the prototype keeps it alive.
         unsafe { Gc::from_address(self.k.get() as usize) }
     }
@@ -182,6 +182,13 @@ impl Op {
     #[inline(always)]
     pub fn take_path(&self, path: u8) {
         self.paths.set(self.paths.get() | path);
+    }
+
+    /// Records that an operator needed a metamethod, and in `x` the shape of its left operand.
+    #[inline]
+    pub(crate) fn see_metamethod(&self, left: Value) {
+        self.take_path(path::META);
+        self.x.set(left.as_table().map_or(ShapeId::NEVER, |table| table.shape.get()).0);
     }
 
     /// Records the function that a call or a generic loop reached.

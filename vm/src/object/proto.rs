@@ -37,6 +37,12 @@ pub struct Proto {
     pub has_closed: Cell<bool>,
     /// Its closure while there has been only one, held weakly.
     pub sole_closure: Cell<Option<Gc<Closure>>>,
+    /// Whether one of its closures has had an upvalue replaced, and so may not share it with the enclosing function.
+    pub has_joined: Cell<bool>,
+    /// The function that it is nested in, whose closures make all of its own.
+    pub parent: Cell<Option<Gc<Proto>>>,
+    /// What the JIT remembers of it.
+    pub jit_history: OnceCell<Box<dyn std::any::Any>>,
     pub prototype: Arc<Prototype>,
     pub linked: OnceCell<Linked>,
 }

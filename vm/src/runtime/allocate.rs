@@ -249,6 +249,7 @@ impl Context {
     pub fn join_upvalue(&mut self, closure: Gc<Closure>, index: usize, cell: Gc<LuaCell>) {
         closure.cells()[index].set(cell);
         self.barrier(closure.into(), cell.into());
+        closure.proto.get().has_joined.set(true);
         self.fire(Watch::Upvalues(closure.proto.get()));
     }
 

@@ -50,6 +50,9 @@ impl Context {
             closures: Cell::new(0),
             has_closed: Cell::new(false),
             sole_closure: Cell::new(None),
+            jit_history: OnceCell::new(),
+            has_joined: Cell::new(false),
+            parent: Cell::new(None),
             prototype,
             linked: OnceCell::new(),
         });
@@ -71,7 +74,8 @@ impl Context {
     fn link_now(&mut self, proto: Gc<Proto>) {
         let prototype = &proto.prototype;
         let constants: Box<[Value]> = prototype.constants.iter().map(|constant| self.link_constant(constant)).collect();
-        let children = prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
+        let children: Box<[_]> = prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
+        children.iter().for_each(|child| child.parent.set(Some(proto)));
         let loop_heat = self.jit.loop_heat;
         let ops =
             prototype.code.iter().enumerate().map(|(pc, &code)| link_op(code, pc, &constants, loop_heat)).collect();

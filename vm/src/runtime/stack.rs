@@ -161,7 +161,7 @@ impl Context {
 
     /// [`Context::ensure_stack`] for a few slots, which no limit refuses.
     #[inline(always)]
-    pub(crate) fn force_stack(&mut self, slot: *const Slot, count: usize) -> *const Slot {
+    pub fn force_stack(&mut self, slot: *const Slot, count: usize) -> *const Slot {
         if slot.wrapping_add(count) <= self.stack_limit { slot } else { self.force_growth(slot, count) }
     }
 

@@ -4,7 +4,7 @@ use super::Context;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number::float_to_integer;
-use crate::object::{Kind, Lookup, LuaStr, Pending, Slot, Table, Value};
+use crate::object::{Event, Kind, Lookup, LuaStr, Pending, Slot, Table, Value};
 
 impl Context {
     /// The slot of a short string, which may hold nil.
@@ -17,6 +17,23 @@ impl Context {
     #[inline(always)]
     pub fn get_short(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Value {
         self.find_field(table, key).map_or(Value::NIL, Slot::get)
+    }
+
+    /// The slot of `key`, which may hold nil. It is stale once the table gains a key.
+    #[inline(always)]
+    pub fn find<'a>(&mut self, table: &'a Gc<Table>, key: Value) -> Option<&'a Slot> {
+        let key = match key.kind() {
+            Kind::String(key) if key.is_short() => return self.find_field(*table, key),
+            Kind::Float(float) => float_to_integer(float).map_or(key, Value::from),
+            Kind::Nil => return None,
+            _ => key,
+        };
+        if let Some(slot) = key.as_integer().and_then(|key| table.item(key)) {
+            return Some(slot);
+        }
+        let slot: *const Slot = table.hash.get()?.find(key)?.value();
+        // SAFETY: the hash part lives as long as the table has it.
+        Some(unsafe { &*slot })
     }
 
     /// `table[name]`.
@@ -120,6 +137,25 @@ impl Context {
             }
             None if value.is_nil() => Ok(()),
             None => self.add_field(table, key, value, is_named),
+        }
+    }
+
+    /// `table[key] = value`, if that needs no metamethod, no error and no invalidation. Says whether it was done.
+    #[inline]
+    pub fn try_assign(&mut self, table: Gc<Table>, key: Value, value: Value, is_named: bool) -> bool {
+        let is_raw = table.metatable.get().is_none()
+            || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex)
+            || self.metamethod(table.into(), Event::NewIndex).is_nil()
+            || !self.get(table, key).is_nil();
+        match key.kind() {
+            _ if !is_raw => false,
+            Kind::Nil => false,
+            Kind::Float(float) if float.is_nan() => false,
+            Kind::String(key) if key.is_short() => {
+                let is_observed = table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED);
+                !(is_observed && self.is_watched(table, key)) && self.try_set_short(table, key, value, is_named).is_ok()
+            }
+            _ => self.try_set(table, key, value).is_ok(),
         }
     }
 

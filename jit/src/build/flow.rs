@@ -1,0 +1,183 @@
+//! Walking a function's bytecode in order, with the paths that wait at later instructions.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use perilune_vm::bytecode::{Instruction, Opcode};
+use perilune_vm::compiled::{InlinedFrame, Place};
+use perilune_vm::heap::Gc;
+use perilune_vm::object::{Op, Proto, Seen, Tag};
+
+use super::Builder;
+use super::loops::{Loop, find_loops};
+use super::results::Outcome;
+use super::state::State;
+use super::types::{FALSY, overlap};
+
+/// The most paths that go through a return each by itself.
+const MAX_THREADED: usize = 8;
+
+/// A function that is being walked: the root, or one that is inlined.
+pub(super) struct Unit {
+    pub proto: Gc<Proto>,
+    pub function: Place,
+    pub caller: Option<Rc<InlinedFrame>>,
+    /// Where its frame would start, in slots: before and after it moves above its varargs.
+    pub offset: u32,
+    pub base: u32,
+    pub is_tail: bool,
+    /// `None` in the root, whose varargs lie in the stack.
+    pub varargs: Option<Vec<Place>>,
+    /// Names the chain of calls that led here, the same in every attempt.
+    pub path: u64,
+    pub pc: usize,
+    pub loops: Vec<Loop>,
+    /// How many loops of it are being walked.
+    pub loop_depth: u32,
+    pub waiting: BTreeMap<usize, Vec<State>>,
+    pub returns: Vec<Outcome>,
+}
+
+impl Unit {
+    pub fn root(proto: Gc<Proto>, function: Place) -> Self {
+        Self {
+            proto,
+            function,
+            caller: None,
+            offset: 0,
+            base: 0,
+            is_tail: false,
+            varargs: None,
+            path: 0,
+            pc: 0,
+            loops: find_loops(&proto.prototype),
+            loop_depth: 0,
+            waiting: BTreeMap::new(),
+            returns: Vec::new(),
+        }
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn unit(&self) -> &Unit {
+        self.units.last().expect("a function is being walked")
+    }
+
+    pub(super) fn unit_mut(&mut self) -> &mut Unit {
+        self.units.last_mut().expect("a function is being walked")
+    }
+
+    pub(super) fn instruction(&self) -> Instruction {
+        self.unit().proto.prototype.code[self.unit().pc]
+    }
+
+    /// The current instruction's feedback.
+    pub(super) fn op(&self) -> &'a Op {
+        let op: *const Op = &self.unit().proto.ops()[self.unit().pc];
+        // SAFETY: nothing is collected during a compilation.
+        unsafe { &*op }
+    }
+
+    /// Names the current instruction of the current chain of calls.
+    pub(super) fn site(&self) -> u64 {
+        foldhash::fast::FixedState::default().hash_one((self.unit().path, self.unit().proto.id, self.unit().pc))
+    }
+
+    /// Ends the current path at an instruction.
+    pub(super) fn goto(&mut self, pc: usize) {
+        let state = self.suspend();
+        self.send(state, pc);
+    }
+
+    pub(super) fn send(&mut self, state: State, pc: usize) {
+        if !state.is_dead {
+            self.unit_mut().waiting.entry(pc).or_default().push(state);
+        }
+    }
+
+    /// Ends one outcome of the current instruction.
+    pub(super) fn next(&mut self) {
+        self.goto(self.unit().pc + 1);
+    }
+
+    /// Ends one outcome of the current instruction, which writes `value` to its register `a`.
+    pub(super) fn finish(&mut self, value: Place) {
+        let instruction = self.instruction();
+        if instruction.opcode == Opcode::Method {
+            self.set(instruction.a + 2, self.get(instruction.b));
+        }
+        self.set(instruction.a, value);
+        self.next();
+    }
+
+    pub(super) fn walk_unit(&mut self) {
+        self.walk_region(0, self.unit().proto.prototype.code.len() - 1);
+    }
+
+    /// Walks all paths that wait in `first..=last`, until they have left it. The region holds its loops whole.
+    pub(super) fn walk_region(&mut self, first: usize, last: usize) {
+        while first <= last
+            && !self.is_too_large()
+            && let Some((&pc, _)) = self.unit().waiting.range(first..=last).next()
+        {
+            let around =
+                self.unit().loops.iter().find(|inner| inner.first >= first && (inner.first..=inner.last).contains(&pc));
+            let Some(&inner) = around else {
+                self.walk_instruction(pc);
+                continue;
+            };
+            // A path that enters in the middle walks the rest of a turn by itself.
+            self.walk_region(inner.first + 1, inner.last);
+            if let Some(entries) = self.unit_mut().waiting.remove(&inner.first) {
+                self.walk_loop(inner, entries);
+            }
+        }
+    }
+
+    fn walk_instruction(&mut self, pc: usize) {
+        let mut states = self.unit_mut().waiting.remove(&pc).unwrap_or_default();
+        self.unit_mut().pc = pc;
+        if states.len() > 1 {
+            // A path for which the instruction needs no code skips the merge, which would lose what it knows.
+            let (count, open_end) = (states.len(), states[0].open.map(|open| open.end));
+            let (alone, others) = states.into_iter().partition(|state| self.goes_alone(state, count, open_end));
+            states = others;
+            for state in alone as Vec<State> {
+                self.state = state;
+                self.walk_current();
+            }
+        }
+        if !states.is_empty() {
+            self.merge(states);
+            self.walk_current();
+        }
+    }
+
+    fn goes_alone(&self, state: &State, count: usize, open_end: Option<u16>) -> bool {
+        let instruction = self.instruction();
+        let is_decided = |wanted: Seen| {
+            let tags = self.tags_in(state, state.registers[usize::from(instruction.a)]);
+            tags.is_within(wanted) || !overlap(tags, wanted)
+        };
+        match instruction.opcode {
+            // Only open values of one known number can be merged.
+            _ if state.open.is_some_and(|open| open.rest.is_some() || Some(open.end) != open_end) => true,
+            Opcode::Jump => true,
+            Opcode::Return => count <= MAX_THREADED && instruction.c == 0,
+            Opcode::Test => is_decided(FALSY),
+            Opcode::EqK => self.op().constant().is_nil() && is_decided(Seen::of(Tag::Nil)),
+            _ => false,
+        }
+    }
+
+    /// Walks the current instruction on the current path.
+    pub(super) fn walk_current(&mut self) {
+        self.current = None;
+        if !matches!(self.instruction().opcode, Opcode::Jump | Opcode::Test | Opcode::EqK) {
+            self.place_block(self.state.block);
+        }
+        self.build_instruction();
+        debug_assert!(self.state.is_dead, "{:?} left a path open", self.instruction());
+    }
+}

@@ -1,0 +1,341 @@
+//! Accesses with computed keys, list constructors, and `#`.
+
+use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::object::{Event, Seen, Tag, path};
+
+use super::Builder;
+use super::emit::{Address, at};
+use super::facts::Alias;
+use super::objects::MAX_VIRTUAL_SLOTS;
+use super::state::{NIL, State, constant};
+use super::types::{ANY, NOT_NIL, overlap};
+use crate::helpers::Helper;
+use crate::ir::{Cond, IntOp, Reason, Var, Width};
+use crate::layout;
+
+impl Builder<'_> {
+    pub(super) fn array_length(&mut self, table: Var) -> Var {
+        self.load_word(Alias::Array, Width::U32, table, layout::LENGTH)
+    }
+
+    /// The slot at an index of the array part, counting from 0.
+    pub(super) fn item_slot(&mut self, table: Var, index: Var) -> Address {
+        let array = self.load_word(Alias::Array, Width::Word, table, layout::ARRAY);
+        let is_near = |amount: i64| amount.abs() < 1 << 20;
+        if let Some(index) = self.graph.constant(index).filter(|&index| is_near(index.max(-1 << 30))) {
+            return at(array, index as i32 * layout::SLOT);
+        }
+        let (index, more) =
+            Some(self.split_sum(index)).filter(|sum| is_near(sum.1.max(-1 << 30))).unwrap_or((index, 0));
+        // An address scales by at most eight.
+        let doubled = self.int(IntOp::Add, index, index);
+        at(array, more as i32 * layout::SLOT).indexed(doubled, 8)
+    }
+
+    /// Loads the item at an index that is in bounds.
+    pub(super) fn load_item(&mut self, table: Var, index: Var, expected: Seen) -> Place {
+        self.recall(Alias::Item, table, index).unwrap_or_else(|| {
+            let slot = self.item_slot(table, index);
+            let value = self.load_value(slot, expected);
+            self.learn(Alias::Item, table, index, value);
+            value
+        })
+    }
+
+    /// Stores at an index that is below the capacity.
+    pub(super) fn store_item(&mut self, table: Var, index: Var, value: Place) {
+        let (slot, old) = (self.item_slot(table, index), self.recall(Alias::Item, table, index));
+        self.store_value(slot, value, old.map_or(ANY, |old| self.tags(old)));
+        self.barrier(table, Tag::Table, value);
+        let parts = |builder: &Self, index| {
+            builder.graph.constant(index).map_or(builder.split_sum(index), |known| (Var::MAX, known))
+        };
+        let (stored, mut facts) = (parts(self, index), std::mem::take(&mut self.state.facts));
+        facts.retain(|fact| {
+            fact.alias != Alias::Item
+                || fact.detail != BORDER
+                    && matches!(parts(self, fact.detail), (base, more) if base == stored.0 && more != stored.1)
+        });
+        self.state.facts = facts;
+        self.learn(Alias::Item, table, index, value);
+    }
+
+    /// Carries on where `index` lies in the array part.
+    pub(super) fn check_bounds(&mut self, may_fail: bool, table: Var, index: Var) -> State {
+        let length = self.array_length(table);
+        self.check(may_fail, Cond::Below, [index, length], Reason::Bounds)
+    }
+
+    /// The items of a table that is still virtual, and has no metamethod for `event`.
+    pub(super) fn virtual_items(&mut self, table: Place, event: Event) -> Option<&mut Vec<Place>> {
+        self.virtual_shape(table)?;
+        let is_plain = self.known_to_lack(table, event);
+        match self.virtual_object(table)? {
+            VirtualObject::Table { items, .. } if is_plain => Some(items),
+            _ => None,
+        }
+    }
+
+    /// Guards the key of the current access to be of the kind that it has been. A float that was an index becomes one.
+    fn expect_key(&mut self, key: Place) -> Place {
+        let (op, tags) = (self.op(), self.likely_tags(key, self.op().seen_right()));
+        if tags.only().is_none() && !tags.is_within(Seen::NUMBER) || self.failures() >= 2 {
+            return key;
+        }
+        let key = self.expect_tags(key, tags, Reason::Type);
+        let is_index = tags.contains(Tag::Float) && self.failures() == 0 && op.took(path::ARRAY | path::PAST_END);
+        if is_index { Place::Tagged(Tag::Integer, self.exact_integer(key)) } else { key }
+    }
+
+    pub(super) fn get_item(&mut self, object: Place, key: Place) {
+        let op = self.op();
+        if let Place::Constant(known) = key
+            && let Some(index) = known.as_integer()
+            && let Some(items) = self.virtual_items(object, Event::Index)
+        {
+            let item = items.get(index.wrapping_sub(1) as usize).copied().unwrap_or(NIL);
+            return self.finish(item);
+        }
+        if self.lacks_feedback(op.paths.get() != 0) || op.took(path::OTHER) {
+            return self.finish_generically(&[object, key]);
+        }
+        let place = self.expect(object, Tag::Table, Reason::Type);
+        if let Place::Constant(known) = key
+            && let Some(name) = known.as_string().filter(|name| name.is_short())
+            && let Some(shape) = self.shape_of(place)
+        {
+            let value = self.own_field(place, shape, name, Seen::default());
+            return self.finish_item(place, key, value);
+        }
+        let key = self.expect_key(key);
+        let table = self.bits(place);
+        let expected = if op.took(path::META) { Seen::default() } else { self.expected() };
+        let is_plain = self.failures() == 0;
+        if op.took(path::ARRAY | path::PAST_END) && self.tags(key).contains(Tag::Integer) {
+            let mut others = vec![self.branch_on_tag(key, Tag::Integer)];
+            let index = self.bits(key);
+            let index = self.int_with(IntOp::Add, index, -1);
+            let outside = self.check_bounds(op.took(path::PAST_END | path::HASH) || !is_plain, table, index);
+            let value = self.load_item(table, index, expected);
+            self.finish_item(place, key, value);
+            self.resume(outside);
+            if op.took(path::PAST_END) {
+                let operands = [self.load(Width::Word, at(table, layout::HASH)), self.word(0)];
+                others.push(self.check(op.took(path::HASH) || !is_plain, Cond::Equal, operands, Reason::Bounds));
+                self.finish_item(place, key, NIL);
+            }
+            others.push(self.suspend());
+            self.join(others);
+        }
+        let value = self.find_value(table, key, expected);
+        self.finish_item(place, key, value);
+    }
+
+    /// What a table itself has under any key.
+    pub(super) fn find_value(&mut self, table: Var, key: Place, expected: Seen) -> Place {
+        let [tag, bits] = self.words(key);
+        let slot = self.runtime(Helper::Find, &[table, tag, bits]);
+        self.load_value(at(slot, 0), expected)
+    }
+
+    /// Ends the current load, given what the table itself has.
+    fn finish_item(&mut self, table: Place, key: Place, value: Place) {
+        let op = self.op();
+        if !self.tags(value).contains(Tag::Nil) || self.known_to_lack(table, Event::Index) {
+            return self.finish(value);
+        }
+        let needs_care = op.took(path::META | path::IRREGULAR) || self.failures() > 0;
+        if !needs_care && op.seen.get().contains(Tag::Nil) {
+            // One check of the metatable serves every later load, and a nil then needs no branch.
+            self.expect_lacking(table, Event::Index);
+            return self.finish(value);
+        }
+        let absent = self.check_tags(needs_care, value, NOT_NIL, Reason::Absent);
+        self.finish(value);
+        self.resume(absent);
+        if op.took(path::META) || self.failures() >= 2 {
+            return self.finish_generically(&[table, key]);
+        }
+        self.expect_lacking(table, Event::Index);
+        self.finish(NIL);
+    }
+
+    pub(super) fn set_item(&mut self, object: Place, key: Place, value: Place) {
+        let (op, tags) = (self.op(), self.tags(value));
+        if let Place::Constant(known) = key
+            && let Some(index) = known.as_integer().map(|key| key.wrapping_sub(1) as usize)
+            && let Some(items) = self.virtual_items(object, Event::NewIndex)
+            && (index < items.len() || index == items.len() && index < MAX_VIRTUAL_SLOTS && !tags.contains(Tag::Nil))
+        {
+            items.resize(items.len().max(index + 1), NIL);
+            items[index] = value;
+            return self.next();
+        }
+        if self.lacks_feedback(op.paths.get() != 0) || op.took(path::OTHER | path::META) {
+            return self.store_generically(&[object, key, value]);
+        }
+        let place = self.expect(object, Tag::Table, Reason::Type);
+        let original = key;
+        let key = self.expect_key(key);
+        let (table, value) = (self.bits(place), self.escape(value));
+        if op.took(path::ARRAY | path::PAST_END) && self.tags(key).contains(Tag::Integer) {
+            let mut others = vec![self.branch_on_tag(key, Tag::Integer)];
+            let index = self.bits(key);
+            let index = self.int_with(IntOp::Add, index, -1);
+            let is_plain = self.failures() == 0;
+            let may_add = op.took(path::PAST_END | path::HASH) || !is_plain;
+            let is_raw = self.known_to_lack(place, Event::NewIndex)
+                || is_plain && may_add && {
+                    self.expect_lacking(place, Event::NewIndex);
+                    true
+                };
+            let outside = self.check_bounds(may_add, table, index);
+            if !is_raw {
+                let old = self.recall(Alias::Item, table, index);
+                if old.is_some_and(|old| !self.tags(old).contains(Tag::Nil)) {
+                } else if is_plain {
+                    self.expect_lacking(place, Event::NewIndex);
+                } else {
+                    let old = self.load_item(table, index, Seen::default());
+                    others.push(self.branch_on_tags(old, NOT_NIL));
+                }
+            }
+            self.store_item(table, index, value);
+            self.next();
+            self.resume(outside);
+            if op.took(path::PAST_END) && !self.state.is_dead {
+                if !is_raw {
+                    self.expect_lacking(place, Event::NewIndex);
+                }
+                let length = self.array_length(table);
+                others.push(self.branch(Cond::Equal, index, length));
+                others.extend(self.append(table, index, value));
+                self.next();
+            }
+            others.push(self.suspend());
+            self.join(others);
+            if !op.took(path::HASH) {
+                self.mark_cold();
+            }
+        }
+        let refused = self.try_set(self.failures() >= 2, table, key, value);
+        self.next();
+        self.resume_cold(refused);
+        self.store_generically(&[object, original, value]);
+    }
+
+    /// Stores at `index`, which is the length of the array part. Gives the paths on which that is not so simple.
+    pub(super) fn append(&mut self, table: Var, index: Var, value: Place) -> [State; 2] {
+        let nil = self.branch_on_tags(value, NOT_NIL);
+        let capacity = self.load_word(Alias::Array, Width::I32, table, layout::CAPACITY);
+        let full = self.branch(Cond::Less, index, capacity);
+        // What is known of the old item at this index is of a slot that may since have been moved.
+        self.state.facts.retain(|fact| !(fact.alias == Alias::Item && fact.detail == index));
+        self.store_item(table, index, value);
+        let length = self.int_with(IntOp::Add, index, 1);
+        self.set_array_length(table, length);
+        [nil, full]
+    }
+
+    pub(super) fn set_array_length(&mut self, table: Var, length: Var) {
+        self.store(Width::U32, at(table, layout::LENGTH), length);
+        self.forget_lengths();
+        self.learn_word(Alias::Array, table, layout::LENGTH, length);
+    }
+
+    fn forget_lengths(&mut self) {
+        self.state.facts.retain(|fact| !(fact.alias == Alias::Array && fact.detail == layout::LENGTH as u32));
+    }
+
+    /// Has a helper store under any key. Gives the path on which it refused, if that `may_fail`.
+    pub(super) fn try_set(&mut self, may_fail: bool, table: Var, key: Place, value: Place) -> State {
+        let args = [&[table][..], &self.words(key), &self.words(value)].concat();
+        let operands = [self.runtime(Helper::TrySet, &args), self.word(0)];
+        let refused = self.check(may_fail, !Cond::Equal, operands, Reason::Memory);
+        if overlap(self.tags(key), Seen::of(Tag::String)) {
+            self.forget_tables();
+        } else {
+            self.state.facts.retain(|fact| !matches!(fact.alias, Alias::Array | Alias::Item | Alias::Hash));
+        }
+        refused
+    }
+
+    pub(super) fn init_list(&mut self) {
+        let instruction = self.instruction();
+        let (table, mut values) = (self.get(instruction.a), self.operands(instruction.b, instruction.c));
+        if let Some(VirtualObject::Table { items, .. }) = self.virtual_object(table)
+            && values.rest.is_none()
+            && items.is_empty()
+            && instruction.x == 0
+            && values.fixed.len() <= MAX_VIRTUAL_SLOTS
+        {
+            *items = values.fixed;
+        } else {
+            values.fixed.insert(0, table);
+            self.perform(values);
+        }
+        self.state.open = None;
+        self.next();
+    }
+
+    pub(super) fn length(&mut self, object: Place) {
+        let op = self.op();
+        if let Some(items) = self.virtual_items(object, Event::Len) {
+            let (count, last) = (items.len() as i64, items.last().copied());
+            if last.is_none_or(|last| !self.tags(last).contains(Tag::Nil)) {
+                return self.finish(constant(count));
+            }
+        }
+        let tags = self.likely_tags(object, op.seen.get());
+        let is_simple = tags.is_within(Seen::of(Tag::String).with(Tag::Table)) && !op.took(path::META);
+        if self.lacks_feedback(!op.seen.get().is_empty() || self.is(object, Tag::String)) || !is_simple {
+            return self.finish_generically(&[object]);
+        }
+        let object = self.expect_tags(object, tags, Reason::Type);
+        let tables = self.branch_on_tag(object, Tag::String);
+        let length = self.string_length(object);
+        self.finish(Place::Tagged(Tag::Integer, length));
+        self.resume(tables);
+        self.expect_lacking(self.resolve(object), Event::Len);
+        let table = self.bits(object);
+        let border = self.border(table);
+        self.finish(Place::Tagged(Tag::Integer, border));
+    }
+
+    pub(super) fn string_length(&mut self, string: Place) -> Var {
+        if let Place::Constant(value) = string {
+            return self.word(value.as_string().map_or(0, |string| string.length.into()));
+        }
+        let string = self.bits(string);
+        self.load_fixed(Width::U32, at(string, layout::STRING_LENGTH))
+    }
+
+    /// `#table` without metamethods, which is then the length of its array part.
+    pub(super) fn border(&mut self, table: Var) -> Var {
+        let is_trimmed = |builder: &Self, length: Var| {
+            let (index, more) = builder.split_sum(length);
+            let last = builder.recall(Alias::Item, table, index).filter(|_| more == 1);
+            last.is_some_and(|last| !builder.tags(last).contains(Tag::Nil))
+        };
+        if let Some(known) = self.recall(Alias::Item, table, BORDER) {
+            let known = self.bits(known);
+            if self.recall(Alias::Array, table, layout::LENGTH as u32) == Some(Place::Tagged(Tag::LightUserdata, known))
+            {
+                return known;
+            }
+        }
+        if let Some(length) = self.recall(Alias::Array, table, layout::LENGTH as u32).map(|length| self.bits(length))
+            && is_trimmed(self, length)
+        {
+            return length;
+        }
+        let border = self.add(crate::ir::Op::Border, &[table], crate::ir::Rep::Word);
+        self.forget_lengths();
+        self.learn_word(Alias::Array, table, layout::LENGTH, border);
+        self.learn(Alias::Item, table, BORDER, Place::Tagged(Tag::LightUserdata, border));
+        border
+    }
+}
+
+/// The detail of the fact that a table's array part does not end in nil.
+const BORDER: u32 = u32::MAX;

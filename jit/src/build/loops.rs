@@ -1,0 +1,308 @@
+//! Loops.
+//!
+//! A loop is built optimistically: as if each value kept its type, each virtual object stayed virtual, and each fact stayed
+//! true. Where a back edge shows otherwise, the attempt is thrown away, and a [`Hint`] makes the next one less hopeful.
+//!
+//! A small innermost loop has its first turn built apart. What that turn checked and loaded is then known in the loop
+//! itself, which is how invariants are hoisted without running any that would not have run.
+
+use foldhash::HashMap;
+use perilune_vm::bytecode::{Opcode, Prototype, RegisterSet};
+use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::object::Seen;
+
+use super::Builder;
+use super::facts::Alias;
+use super::merge::{Position, same_form};
+use super::state::State;
+use super::types::ANY;
+use crate::helpers::Helper;
+use crate::ir::{BlockId, Cond, IntOp, Op, Reason, Width};
+use crate::layout;
+
+/// The largest loop, in nodes, whose first turn is built apart.
+const MAX_PEELED: usize = 700;
+/// After this many attempts at a loop, nothing more is hoped of it.
+const MAX_ATTEMPTS: u32 = 8;
+/// What a turn of a loop charges the collector for the allocations that were optimised away.
+const NOTIONAL_BYTES: i64 = 8;
+
+/// A range of instructions that jumps back to its first. Loops nest, and no two start together.
+#[derive(Clone, Copy)]
+pub(super) struct Loop {
+    pub first: usize,
+    pub last: usize,
+    back_edges: u32,
+}
+
+/// The loops of a function, outer ones before those inside.
+pub(super) fn find_loops(prototype: &Prototype) -> Vec<Loop> {
+    let mut loops: Vec<Loop> = Vec::new();
+    for (pc, instruction) in prototype.code.iter().enumerate() {
+        if matches!(instruction.opcode, Opcode::JumpBack | Opcode::ForLoop) {
+            let first = instruction.x as usize;
+            let index = loops.partition_point(|other| other.first < first);
+            match loops.get_mut(index).filter(|other| other.first == first) {
+                Some(same) => (same.last, same.back_edges) = (pc, same.back_edges + 1),
+                None => loops.insert(index, Loop { first, last: pc, back_edges: 1 }),
+            }
+            // `goto` can make loops overlap. The earlier one then takes in the later.
+            loops[..index].iter_mut().filter(|outer| outer.last >= first).for_each(|outer| outer.last = pc);
+        }
+    }
+    loops
+}
+
+/// A position in terms that are the same in every attempt: a register, or a place of the object made at a site.
+type StablePosition = (Option<u64>, usize);
+
+/// What earlier attempts have learned of a loop.
+#[derive(Clone, Default)]
+pub(super) struct Hint {
+    /// The values that change, with the tags that back edges bring.
+    varying: HashMap<StablePosition, Seen>,
+    /// The sites of the objects that must be allocated before the loop.
+    escaping: Vec<u64>,
+    changed: Vec<Alias>,
+    is_peeled: bool,
+}
+
+/// A loop's header, with what was assumed there.
+struct Header {
+    block: BlockId,
+    state: State,
+    positions: Vec<Position>,
+    objects: Vec<u32>,
+    params: Vec<(Position, Place)>,
+    /// The variable of a numeric loop, which shares the parameters of its index.
+    shared: Option<Position>,
+}
+
+impl Builder<'_> {
+    fn written_in(&self, range: Loop) -> RegisterSet {
+        let prototype = &self.unit().proto.prototype;
+        (range.first..=range.last).fold(RegisterSet::default(), |written, pc| {
+            let instruction = prototype.code[pc];
+            written
+                | match instruction.opcode {
+                    Opcode::ForLoop => [instruction.a, instruction.a + 3].into_iter().collect(),
+                    _ => prototype.writes(pc),
+                }
+        })
+    }
+
+    /// The registers that the outermost loop around `pc` writes.
+    pub(super) fn written_in_loops_around(&self, pc: usize) -> RegisterSet {
+        let around = self.unit().loops.iter().find(|outer| (outer.first..=outer.last).contains(&pc));
+        around.map_or_else(RegisterSet::default, |&outer| self.written_in(outer))
+    }
+
+    pub(super) fn walk_loop(&mut self, range: Loop, entries: Vec<State>) {
+        self.unit_mut().pc = range.first;
+        self.merge(entries);
+        let (site, written) = (self.site(), self.written_in(range));
+        let entry = self.suspend();
+        self.place_block(entry.block);
+        self.unit_mut().loop_depth += 1;
+        for attempt in 0.. {
+            let mark = (self.graph.nodes.len(), self.graph.order.len(), self.wasted, self.built.inlined_calls);
+            let start = self.new_block(Some(entry.block));
+            self.resume(State { block: start, ..entry.clone() });
+            let mut hint = self.hints.get(&site).cloned().unwrap_or_default();
+            let mut is_right = self.attempt_loop(range, written, &mut hint, attempt >= MAX_ATTEMPTS);
+            let has_inner =
+                self.graph.order[mark.1..].iter().filter(|&&block| self.graph[block].loop_calls.is_some()).count() > 1;
+            let has_calls = self.graph.order[mark.1..]
+                .iter()
+                .any(|&block| self.graph[block].loop_calls != Some(false) && self.graph[block].loop_calls.is_some());
+            let has_loads =
+                self.graph.nodes[mark.0..].iter().any(|node| matches!(node.op, Op::Guard(_)) && node.stop.is_some());
+            if !hint.is_peeled && !has_inner && !has_calls && has_loads && self.graph.nodes.len() - mark.0 <= MAX_PEELED
+            {
+                (hint.is_peeled, is_right) = (true, false);
+            }
+            self.hints.insert(site, hint);
+            if is_right || self.is_too_large() {
+                self.state = entry;
+                self.terminate(Op::Jump(start), &[]);
+                break;
+            }
+            self.graph.order.truncate(mark.1);
+            (self.wasted, self.built.inlined_calls) = (mark.2 + self.graph.nodes.len() - mark.0, mark.3);
+            self.drop_paths_from(start);
+        }
+        self.unit_mut().loop_depth -= 1;
+    }
+
+    /// Forgets the paths that an abandoned attempt has sent on.
+    fn drop_paths_from(&mut self, start: BlockId) {
+        let unit = self.unit_mut();
+        unit.waiting.retain(|_, states| {
+            states.retain(|state| state.block < start);
+            !states.is_empty()
+        });
+        unit.returns.retain(|outcome| outcome.state.block < start);
+        for region in &mut self.tries {
+            region.caught.retain(|outcome| outcome.state.block < start);
+        }
+    }
+
+    /// Walks one turn from the current path, and gives the paths that go round again.
+    fn walk_turn(&mut self, range: Loop) -> Vec<State> {
+        self.unit_mut().pc = range.first;
+        if !self.state.is_dead {
+            self.walk_current();
+        }
+        self.walk_region(range.first + 1, range.last);
+        self.unit_mut().pc = range.first;
+        self.unit_mut().waiting.remove(&range.first).unwrap_or_default()
+    }
+
+    /// Builds the loop, and says whether all that it assumed was right.
+    fn attempt_loop(&mut self, range: Loop, written: RegisterSet, hint: &mut Hint, is_hopeless: bool) -> bool {
+        self.unit_mut().pc = range.first;
+        if hint.is_peeled {
+            let again = self.walk_turn(range);
+            if again.is_empty() {
+                return true;
+            }
+            self.merge(again);
+        }
+        let header = self.open_loop(range, written, hint, is_hopeless);
+        self.poll();
+        let mut again = self.walk_turn(range);
+        let calls = again.iter().any(|state| state.calls > header.state.calls);
+        self.graph[header.block].loop_calls = (!again.is_empty()).then_some(calls);
+        let mut is_right = true;
+        for state in &mut again {
+            is_right &= self.on_path(state, |builder| builder.close_loop(&header, hint));
+        }
+        is_right
+    }
+
+    fn stable(&self, position: Position) -> StablePosition {
+        match position {
+            Position::Register(register) => (None, register.into()),
+            Position::Inside(number, index) => (Some(self.objects[number as usize].site), index),
+        }
+    }
+
+    fn open_loop(&mut self, range: Loop, written: RegisterSet, hint: &Hint, is_hopeless: bool) -> Header {
+        self.current = None;
+        self.place_block(self.state.block);
+        let varies = |builder: &Self, position| match position {
+            Position::Register(register) if written.contains(register) => true,
+            _ => hint.varying.contains_key(&builder.stable(position)),
+        };
+        for number in self.positions(&self.state).1 {
+            if is_hopeless || hint.escaping.contains(&self.objects[number as usize].site) {
+                self.escape(Place::Object(number));
+            }
+        }
+        for position in self.positions(&self.state).0 {
+            let is_real = matches!(position, Position::Inside(number, _) if matches!(self.state.object(number), Some(VirtualObject::Real(_))));
+            if !is_real && varies(self, position) {
+                let place = self.escape(self.state.at(position));
+                self.expect_loop_type(place, hint.varying.get(&self.stable(position)).copied());
+            }
+        }
+        let (positions, objects) = self.positions(&self.state);
+        let closing = self.unit().proto.prototype.code[range.last];
+        let is_numeric =
+            closing.opcode == Opcode::ForLoop && closing.x as usize == range.first && range.back_edges == 1;
+        let shared =
+            (is_numeric && self.get(closing.a) == self.get(closing.a + 3)).then_some(Position::Register(closing.a + 3));
+
+        let block = self.new_block(Some(self.state.block));
+        let mut state = State { block, ..self.state.clone() };
+        let mut params = Vec::new();
+        for &position in &positions {
+            let is_real = matches!(position, Position::Inside(number, _) if matches!(state.object(number), Some(VirtualObject::Real(_))));
+            let place = self.resolve(self.state.at(position));
+            if Some(position) == shared {
+                state.put(position, state.at(Position::Register(closing.a)));
+            } else if !is_real && varies(self, position) {
+                let brought = hint.varying.get(&self.stable(position)).copied().unwrap_or_default();
+                let param = self.new_param(
+                    block,
+                    if is_hopeless && !brought.is_empty() { ANY } else { Seen(self.tags(place).0 | brought.0) },
+                );
+                params.push((position, param));
+                state.put(position, param);
+            } else if !is_real {
+                state.put(position, place);
+            }
+        }
+        state.objects.retain(|object| objects.contains(&object.0));
+        state.facts.retain(|fact| !is_hopeless && fact.alias != Alias::Young && !hint.changed.contains(&fact.alias));
+        let arguments: Vec<_> = params.iter().map(|&(position, param)| (param, self.state.at(position))).collect();
+        state.is_dead = self.state.is_dead;
+        self.jump(block, arguments.into_iter());
+        self.resume(state.clone());
+        Header { block, state, positions, objects, params, shared }
+    }
+
+    /// Checks on entry that a value has the one tag that all back edges bring, so that the loop need not.
+    fn expect_loop_type(&mut self, place: Place, brought: Option<Seen>) {
+        let failures = crate::history::failures(self.unit().proto, self.unit().pc).loop_entry;
+        if let Some(brought) = brought.filter(|brought| brought.only().is_some() && brought.is_within(Seen::NUMBER))
+            && self.tags(place) == ANY
+            && failures == 0
+        {
+            self.expect_tags(place, brought, Reason::LoopEntry);
+        }
+    }
+
+    /// Ends the current path with a jump to the header. Says whether the path holds what the header assumed.
+    fn close_loop(&mut self, header: &Header, hint: &mut Hint) -> bool {
+        let mut is_right = true;
+        let values: Vec<Place> = header.params.iter().map(|param| self.state.at(param.0)).collect();
+        let values: Vec<Place> = values.into_iter().map(|value| self.escape(value)).collect();
+        let mut lost = Vec::new();
+        for &number in &header.objects {
+            if !same_form(header.state.object(number), self.state.object(number)) && self.state.object(number).is_some()
+            {
+                hint.escaping.push(self.objects[number as usize].site);
+                lost.push(number);
+                is_right = false;
+            }
+        }
+        for &position in &header.positions {
+            let (assumed, actual) = (header.state.at(position), self.state.at(position));
+            let is_gone = |number| lost.contains(&number) || self.state.object(number).is_none();
+            if Some(position) == header.shared || matches!(position, Position::Inside(number, _) if is_gone(number)) {
+                continue;
+            }
+            let (possible, tags) = (self.tags_in(&header.state, assumed), self.tags(actual));
+            let stable = self.stable(position);
+            if header.params.iter().any(|param| param.0 == position) {
+                let is_new = !hint.varying.contains_key(&stable);
+                let could_be_checked =
+                    is_new && possible == ANY && tags.only().is_some() && tags.is_within(Seen::NUMBER);
+                is_right &= tags.is_within(possible) && !could_be_checked;
+            } else if self.resolve(assumed) == self.resolve(actual) {
+                continue;
+            } else {
+                is_right = false;
+            }
+            hint.varying.entry(stable).or_default().0 |= tags.0;
+        }
+        for fact in &header.state.facts {
+            let is_kept = self.recall(fact.alias, fact.object, fact.detail) == Some(self.resolve(fact.value));
+            if !is_kept && !hint.changed.contains(&fact.alias) {
+                hint.changed.push(fact.alias);
+            }
+            is_right &= is_kept;
+        }
+        if self.state.virtual_allocations > header.state.virtual_allocations {
+            let budget = self.in_context(layout::BUDGET);
+            let old = self.load(Width::Word, budget);
+            let new = self.int_with(IntOp::Add, old, -NOTIONAL_BYTES);
+            self.store(Width::Word, budget, new);
+            self.runtime_if(Cond::Less, new, 0, Helper::RequestPoll, &[]);
+        }
+        self.place_block(self.state.block);
+        self.jump(header.block, header.params.iter().map(|param| param.1).zip(values));
+        is_right
+    }
+}

@@ -1,0 +1,247 @@
+//! Where paths meet. Values that differ become parameters, and objects that differ are allocated first.
+
+use perilune_vm::compiled::{InlinedFrame, Place, VirtualObject};
+use perilune_vm::object::{Seen, Tag};
+
+use super::Builder;
+use super::state::{NIL, State};
+use super::types::NO_PAYLOAD;
+use crate::ir::{BlockId, Op, Rep, Var};
+
+/// Where a state holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Position {
+    Register(u16),
+    /// A virtual object's number, and the index among its places.
+    Inside(u32, usize),
+}
+
+impl State {
+    pub(super) fn at(&self, position: Position) -> Place {
+        match position {
+            Position::Register(register) => self.registers.get(usize::from(register)).copied(),
+            Position::Inside(number, index) => {
+                self.object(number).and_then(|object| object.places().nth(index)).copied()
+            }
+        }
+        .unwrap_or(NIL)
+    }
+
+    pub(super) fn put(&mut self, position: Position, value: Place) {
+        let place = match position {
+            Position::Register(register) => self.registers.get_mut(usize::from(register)),
+            Position::Inside(number, index) => {
+                self.object_mut(number).and_then(|object| object.places_mut().nth(index))
+            }
+        };
+        if let Some(place) = place {
+            *place = value;
+        }
+    }
+}
+
+/// Whether two descriptions of one object differ at most in their values.
+pub(super) fn same_form(left: Option<&VirtualObject>, right: Option<&VirtualObject>) -> bool {
+    use VirtualObject::*;
+    match (left, right) {
+        (
+            Some(Table { shape, metatable, items, .. }),
+            Some(Table { shape: other, metatable: its, items: others, .. }),
+        ) => shape == other && metatable == its && items.len() == others.len(),
+        (Some(Cell(_)), Some(Cell(_)))
+        | (Some(Closure { .. }), Some(Closure { .. }))
+        | (Some(Real(_)), Some(Real(_))) => true,
+        _ => false,
+    }
+}
+
+impl Builder<'_> {
+    /// Builds at the end of a path that is not the current one.
+    pub(super) fn on_path<T>(&mut self, state: &mut State, build: impl FnOnce(&mut Self) -> T) -> T {
+        std::mem::swap(&mut self.state, state);
+        let built = build(self);
+        std::mem::swap(&mut self.state, state);
+        built
+    }
+
+    /// The places outside the innermost registers that may hold virtual objects.
+    pub(super) fn outer_places(&self) -> Vec<Place> {
+        let unit = self.unit();
+        let callers = unit.caller.iter().flat_map(|caller| caller.outwards()).flat_map(InlinedFrame::places);
+        callers
+            .chain([&unit.function])
+            .chain(unit.varargs.iter().flatten())
+            .filter(|place| matches!(place, Place::Object(_)))
+            .copied()
+            .collect()
+    }
+
+    /// The live registers, and the contents of the objects that they and the callers lead to.
+    pub(super) fn positions(&self, state: &State) -> (Vec<Position>, Vec<u32>) {
+        let live = self.unit().proto.prototype.live_in(self.unit().pc);
+        let mut positions: Vec<Position> = live.iter().map(Position::Register).collect();
+        if let Some(open) = state.open {
+            positions
+                .extend((self.unit().proto.prototype.code[self.unit().pc - 1].a..open.end).map(Position::Register));
+        }
+        if state.objects.is_empty() {
+            return (positions, Vec::new());
+        }
+        let roots = positions.iter().map(|&position| state.at(position)).chain(self.outer_places());
+        let objects = Self::reachable(state, roots);
+        for &number in &objects {
+            let count = state.object(number).map_or(0, |object| object.places().count());
+            positions.extend((0..count).map(|index| Position::Inside(number, index)));
+        }
+        (positions, objects)
+    }
+
+    /// Allocates one object on which the paths disagree, and says whether there was one.
+    fn settle_one(&mut self, states: &mut [State]) -> bool {
+        let (positions, objects) = self.positions(&states[0]);
+        let differs = |&&number: &&u32| {
+            states.iter().any(|state| {
+                state.object(number).is_some() && !same_form(states[0].object(number), state.object(number))
+            })
+        };
+        if let Some(&number) = objects.iter().find(differs) {
+            for state in states.iter_mut() {
+                self.on_path(state, |builder| builder.escape(Place::Object(number)));
+            }
+            return true;
+        }
+        let mut has_changed = false;
+        for position in positions {
+            let first = self.resolve_in(&states[0], states[0].at(position));
+            if states.iter().any(|state| self.resolve_in(state, state.at(position)) != first) {
+                for state in states.iter_mut() {
+                    if let place @ Place::Object(_) = self.resolve_in(state, state.at(position)) {
+                        self.on_path(state, |builder| builder.escape(place));
+                        has_changed = true;
+                    }
+                }
+            }
+            if has_changed {
+                break;
+            }
+        }
+        has_changed
+    }
+
+    /// Carries on from where some paths meet again inside the current instruction, before any has changed an object.
+    pub(super) fn join(&mut self, mut states: Vec<State>) {
+        debug_assert!(self.state.is_dead, "a path was dropped");
+        states.retain(|state| !state.is_dead);
+        if states.len() <= 1 {
+            return self.resume(states.pop().unwrap_or_default());
+        }
+        // The instruction may still hold places of objects that only it refers to, so objects are left as they are.
+        for index in 0..states[0].objects.len() {
+            let number = states[0].objects[index].0;
+            if states.iter().any(|state| !same_form(states[0].object(number), state.object(number))) {
+                for state in &mut states {
+                    self.on_path(state, |builder| builder.escape(Place::Object(number)));
+                }
+            }
+        }
+        let reals = states[0].objects.iter().filter(|object| matches!(object.1, VirtualObject::Real(_)));
+        let positions = reals.map(|object| Position::Inside(object.0, 0)).collect();
+        self.merge_positions(states, positions);
+    }
+
+    /// Carries on from where `states` meet, at the current instruction.
+    pub(super) fn merge(&mut self, mut states: Vec<State>) {
+        self.current = None;
+        if states.len() == 1 {
+            self.state = states.remove(0);
+            return;
+        }
+        while states.iter().any(|state| !state.objects.is_empty()) && self.settle_one(&mut states) {}
+        let (positions, objects) = self.positions(&states[0]);
+        self.merge_positions(states, positions);
+        self.state.objects.retain(|object| objects.binary_search(&object.0).is_ok());
+    }
+
+    fn merge_positions(&mut self, mut states: Vec<State>, positions: Vec<Position>) {
+        self.current = None;
+        let mut dominator = states[0].block;
+        while !states.iter().all(|state| self.graph.dominates(dominator, state.block)) {
+            dominator = self.graph[dominator].dominator;
+        }
+        let block = self.new_block(Some(dominator));
+        self.graph[block].is_cold = states.iter().all(|state| self.graph[state.block].is_cold);
+
+        let mut merged = State { block, ..states[0].clone() };
+        let mut params: Vec<(Vec<Place>, Place)> = Vec::new();
+        for position in positions {
+            let first = states[0].at(position);
+            if states.iter().all(|state| state.at(position) == first)
+                && !matches!(first, Place::Dynamic(..) | Place::Object(_))
+            {
+                continue;
+            }
+            let places: Vec<Place> = states.iter().map(|state| self.resolve_in(state, state.at(position))).collect();
+            let tags =
+                Seen(states.iter().zip(&places).fold(0, |tags, (state, &place)| tags | self.tags_in(state, place).0));
+            let value = if places.iter().all(|&place| place == places[0]) {
+                places[0]
+            } else if matches!(first, Place::Dynamic(..)) && states.iter().all(|state| state.at(position) == first) {
+                first
+            } else if let Some(param) = params.iter().find(|param| param.0 == places) {
+                param.1
+            } else {
+                let param = self.new_param(block, tags);
+                params.push((places, param));
+                param
+            };
+            merged.put(position, value);
+        }
+        for (index, state) in states.iter_mut().enumerate() {
+            merged.facts.retain(|fact| state.facts.contains(fact));
+            merged.calls = merged.calls.max(state.calls);
+            merged.virtual_allocations = merged.virtual_allocations.max(state.virtual_allocations);
+            let arguments = params.iter().map(|(places, param)| (*param, places[index]));
+            self.on_path(state, |builder| builder.jump(block, arguments));
+        }
+        self.state = merged;
+        self.place_block(block);
+    }
+
+    /// Parameters of `block` for a value that has one of `tags`.
+    pub(super) fn new_param(&mut self, block: BlockId, tags: Seen) -> Place {
+        let mut param = |rep| {
+            let var = self.new_node(Op::Param, &[], rep, block);
+            self.graph[block].params.push(var);
+            var
+        };
+        match tags.only() {
+            Some(tag) if tag <= Tag::True => super::types::tagged(tag, 0),
+            Some(tag) => Place::Tagged(tag, param(if tag == Tag::Float { Rep::Float } else { Rep::Word })),
+            None => {
+                let tag = param(Rep::Word);
+                let bits = if tags.is_within(NO_PAYLOAD) { self.word(0) } else { param(Rep::Word) };
+                self.limit_tags(tag, tags);
+                Place::Dynamic(tag, bits)
+            }
+        }
+    }
+
+    /// Ends the path with a jump, giving each parameter its value. They come in the order in which they were made.
+    pub(super) fn jump(&mut self, target: BlockId, arguments: impl Iterator<Item = (Place, Place)>) {
+        let mut args: Vec<Var> = Vec::new();
+        for (param, value) in arguments {
+            match param {
+                Place::Tagged(Tag::Float, _) => args.push(self.float(value)),
+                Place::Tagged(..) => args.push(self.bits(value)),
+                Place::Dynamic(_, bits) if self.graph[bits].op == Op::Param => args.extend(self.words(value)),
+                Place::Dynamic(..) => args.push(self.tag(value)),
+                _ => {}
+            }
+        }
+        let block = self.state.block;
+        if !self.state.is_dead && !self.graph[block].is_placed {
+            self.graph[block].is_cold = true;
+        }
+        self.terminate(Op::Jump(target), &args);
+    }
+}

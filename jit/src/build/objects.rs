@@ -1,0 +1,150 @@
+//! Virtual objects, and their allocation once they escape.
+
+use perilune_vm::Context;
+use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::heap::{Header, MAX_SMALL, size_class};
+use perilune_vm::object::{Closure, ShapeId, Table, Tag};
+
+use super::Builder;
+use super::emit::at;
+use super::facts::Alias;
+use super::state::NIL;
+use super::types::ANY;
+use crate::ir::{IntOp, Op, Rep, Var, Width};
+use crate::layout;
+
+/// The most fields, and the most items, that a virtual table has.
+pub(super) const MAX_VIRTUAL_SLOTS: usize = 28;
+/// The most upvalues that a virtual closure has.
+pub(super) const MAX_VIRTUAL_CELLS: usize = (MAX_SMALL - size_of::<Closure>()) / size_of::<usize>();
+
+/// What is true of a virtual object on every path.
+pub(super) struct Origin {
+    pub tag: Tag,
+    pub site: u64,
+    /// The fields and items that a table should have room for.
+    pub room: (usize, usize),
+    /// A metatable must be known for one when it is allocated, and so cannot change before.
+    pub is_metatable: bool,
+}
+
+impl Builder<'_> {
+    pub(super) fn new_object(&mut self, tag: Tag, room: (usize, usize), object: VirtualObject) -> Place {
+        let number = self.objects.len() as u32;
+        self.objects.push(Origin { tag, site: self.site(), room, is_metatable: false });
+        self.state.objects.push((number, object));
+        self.state.virtual_allocations += u32::from(tag != Tag::Cell);
+        Place::Object(number)
+    }
+
+    /// The description of an object that is still virtual.
+    pub(super) fn virtual_object(&mut self, place: Place) -> Option<&mut VirtualObject> {
+        let Place::Object(number) = self.resolve(place) else { return None };
+        self.state.object_mut(number)
+    }
+
+    /// The shape of a table that is still virtual.
+    pub(super) fn virtual_shape(&mut self, place: Place) -> Option<ShapeId> {
+        if let VirtualObject::Table { shape, .. } = self.virtual_object(place)? { Some(*shape) } else { None }
+    }
+
+    /// A shape as a constant of the code, which keeps it alive.
+    pub(super) fn shape_word(&mut self, shape: ShapeId) -> Var {
+        self.built.shapes.insert(shape);
+        self.word(shape.0.into())
+    }
+
+    /// Allocates a value if it is virtual.
+    pub(super) fn escape(&mut self, place: Place) -> Place {
+        let place = self.resolve(place);
+        let Place::Object(number) = place else { return place };
+        let Some(object) = self.state.object(number).cloned() else { return place };
+        let Origin { tag, room, is_metatable, .. } = self.objects[number as usize];
+        let (size, room) = match &object {
+            VirtualObject::Table { fields, items, .. } => {
+                let wanted = (room.0.max(fields.len()), room.1.max(items.len()));
+                let room = if Context::inline_capacities(wanted.0, wanted.1) == wanted {
+                    wanted
+                } else {
+                    (fields.len(), items.len())
+                };
+                (Table::size(room.0, room.1), room)
+            }
+            VirtualObject::Closure { cells, .. } => (Closure::size(cells.len()), room),
+            _ => (layout::SLOT as usize, room),
+        };
+        let cell = self.add(Op::Allocate(size_class(size) as u8), &[], Rep::Word);
+        let real = Place::Tagged(tag, cell);
+        if let Some(object) = self.state.object_mut(number) {
+            *object = VirtualObject::Real(real);
+        }
+        // An exit from before would make a second object.
+        self.current = None;
+        self.state.virtual_allocations -= u32::from(tag != Tag::Cell && self.state.virtual_allocations > 0);
+        self.learn(Alias::Young, cell, 0, NIL);
+        match object {
+            VirtualObject::Table { shape, metatable, fields, items } => {
+                let flags = if is_metatable { Header::METATABLE | Header::OBSERVED } else { 0 };
+                self.write_table(cell, flags, shape, room, metatable, (&fields, &items));
+            }
+            VirtualObject::Cell(value) => {
+                self.store_constant(Width::U32, at(cell, 0), 0);
+                self.store_value(at(cell, 0), value, ANY);
+                self.learn(Alias::Cell, cell, 0, value);
+                self.learn(Alias::Unobserved, cell, 0, NIL);
+            }
+            VirtualObject::Closure { proto, cells } => {
+                self.store_constant(Width::Word, at(cell, 0), (cells.len() as i64) << (8 * layout::CLOSURE_COUNT));
+                let (proto, start) = (
+                    self.bits(Place::Constant(proto.into())),
+                    self.int_with(IntOp::Add, cell, layout::CLOSURE_SIZE.into()),
+                );
+                self.store(Width::Word, at(cell, layout::CLOSURE_PROTO), proto);
+                self.store(Width::Word, at(cell, layout::CLOSURE_CELLS), start);
+                for (offset, captured) in (layout::CLOSURE_SIZE..).step_by(size_of::<usize>()).zip(cells) {
+                    let captured = self.bits(captured);
+                    self.store(Width::Word, at(cell, offset), captured);
+                }
+            }
+            VirtualObject::Real(_) => {}
+        }
+        real
+    }
+
+    fn write_table(
+        &mut self,
+        table: Var,
+        flags: u8,
+        shape: ShapeId,
+        room: (usize, usize),
+        metatable: Place,
+        (fields, items): (&[Place], &[Place]),
+    ) {
+        self.built.shapes.insert(shape);
+        let header = (room.0 as i64) << (8 * layout::AUX)
+            | i64::from(flags) << (8 * layout::FLAGS)
+            | i64::from(shape.0) << (8 * layout::SHAPE);
+        let first_item = layout::TABLE_SIZE + room.0 as i32 * layout::SLOT;
+        self.store_constant(Width::Word, at(table, 0), header);
+        let metatable = self.bits(metatable);
+        let (field_start, item_start) = (
+            self.int_with(IntOp::Add, table, layout::TABLE_SIZE.into()),
+            self.int_with(IntOp::Add, table, first_item.into()),
+        );
+        self.store(Width::Word, at(table, layout::METATABLE), metatable);
+        self.store(Width::Word, at(table, layout::FIELDS), field_start);
+        self.store(Width::Word, at(table, layout::ARRAY), item_start);
+        self.store_constant(Width::Word, at(table, layout::LENGTH), items.len() as i64 | (room.1 as i64) << 32);
+        self.store_constant(Width::Word, at(table, layout::HASH), 0);
+        for (start, values) in [(layout::TABLE_SIZE, fields), (first_item, items)] {
+            for (offset, &value) in (start..).step_by(layout::SLOT as usize).zip(values) {
+                self.store_value(at(table, offset), value, ANY);
+            }
+        }
+        self.learn_shape(table, shape);
+        self.learn_word(Alias::Metatable, table, layout::METATABLE, metatable);
+        if flags == 0 {
+            self.learn(Alias::Unobserved, table, 0, NIL);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! What the builder knows at one point of one path.
+
+use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::object::Value;
+
+use super::Builder;
+use super::facts::Fact;
+use crate::ir::BlockId;
+
+pub(super) const NIL: Place = Place::Constant(Value::NIL);
+
+pub(super) fn constant(value: impl Into<Value>) -> Place {
+    Place::Constant(value.into())
+}
+
+/// The open values that one instruction leaves for the next.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Open {
+    /// The end of those that lie in registers.
+    pub end: u16,
+    /// If any number follow those: the first of them. The context has their count and the others, so nothing that could
+    /// change that, and no exit, may come before they are used.
+    pub rest: Option<Place>,
+}
+
+#[derive(Clone)]
+pub(super) struct State {
+    /// The block that the path has reached. It has no terminator yet.
+    pub block: BlockId,
+    pub is_dead: bool,
+    /// The innermost frame's.
+    pub registers: Vec<Place>,
+    pub open: Option<Open>,
+    /// Sorted by number.
+    pub objects: Vec<(u32, VirtualObject)>,
+    pub facts: Vec<Fact>,
+    /// The most calls, and the most allocations optimised away, on any path to here.
+    pub calls: u32,
+    pub virtual_allocations: u32,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            block: BlockId(0),
+            is_dead: true,
+            registers: Vec::new(),
+            open: None,
+            objects: Vec::new(),
+            facts: Vec::new(),
+            calls: 0,
+            virtual_allocations: 0,
+        }
+    }
+}
+
+impl State {
+    pub fn object(&self, number: u32) -> Option<&VirtualObject> {
+        self.objects.binary_search_by_key(&number, |object| object.0).ok().map(|index| &self.objects[index].1)
+    }
+
+    pub fn object_mut(&mut self, number: u32) -> Option<&mut VirtualObject> {
+        self.objects.binary_search_by_key(&number, |object| object.0).ok().map(|index| &mut self.objects[index].1)
+    }
+}
+
+impl Builder<'_> {
+    /// What a register holds, as precisely as is known.
+    pub(super) fn get(&self, register: u16) -> Place {
+        self.resolve(self.state.registers.get(usize::from(register)).copied().unwrap_or(NIL))
+    }
+
+    pub(super) fn set(&mut self, register: u16, place: Place) {
+        let registers = &mut self.state.registers;
+        registers.resize(registers.len().max(usize::from(register) + 1), NIL);
+        registers[usize::from(register)] = place;
+    }
+
+    /// Ends the current path for now, and gives it.
+    pub(super) fn suspend(&mut self) -> State {
+        self.current = None;
+        std::mem::take(&mut self.state)
+    }
+
+    /// Carries on with a path.
+    pub(super) fn resume(&mut self, state: State) {
+        debug_assert!(self.state.is_dead, "a path was dropped");
+        self.current = None;
+        self.state = state;
+        if !self.state.is_dead {
+            self.place_block(self.state.block);
+        }
+    }
+
+    /// Carries on with a path that rarely runs.
+    pub(super) fn resume_cold(&mut self, state: State) {
+        self.resume(state);
+        self.mark_cold();
+    }
+
+    pub(super) fn mark_cold(&mut self) {
+        if !self.state.is_dead {
+            self.graph[self.state.block].is_cold = true;
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! One compilation, from a request to installed code.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use perilune_vm::Context;
+use perilune_vm::compiled::{Code, CodeId, Site, Trampoline};
+use perilune_vm::runtime::MAX_FRAME_BYTES;
+
+use crate::build::{Request, build};
+use crate::exits::Exits;
+use crate::memory::{Arena, Piece};
+use crate::report::{CompiledUnit, Reporter, Stage};
+use crate::x64::{self, Emitted, Stubs};
+use crate::{passes, regalloc};
+
+/// Why there is no code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Refusal {
+    TooLarge,
+    ArenaFull,
+    NoExecutableMemory,
+}
+
+impl Refusal {
+    pub fn describe(self) -> &'static str {
+        match self {
+            Self::TooLarge => "a function was too large to compile",
+            Self::ArenaFull => "there was no room for more code",
+            Self::NoExecutableMemory => "the system refused executable memory",
+        }
+    }
+}
+
+/// A runtime's code memory, with its stubs.
+pub struct Machine {
+    pub arena: Rc<RefCell<Arena>>,
+    stubs: Stubs,
+    _stub_memory: Piece,
+}
+
+/// What is kept with installed code.
+pub struct Private {
+    pub exits: Exits,
+    pub frame_bytes: usize,
+    _memory: Piece,
+}
+
+impl Machine {
+    pub fn new(context: &mut Context) -> Result<Self, Refusal> {
+        let arena = Arena::new().map_err(|_| Refusal::NoExecutableMemory)?;
+        let (code, stubs) = Stubs::emit();
+        let memory = Piece::take(&arena, code.len()).ok_or(Refusal::ArenaFull)?;
+        memory.fill(&code).map_err(|_| Refusal::NoExecutableMemory)?;
+        let stubs = stubs.placed_at(memory.address());
+        // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
+        context.jit.trampoline = Some(unsafe { std::mem::transmute::<usize, Trampoline>(stubs.trampoline) });
+        context.jit.interpreter_entry = stubs.interpret;
+        context.protos().for_each(|proto| proto.entry.set(stubs.interpret));
+        Ok(Self { arena, stubs, _stub_memory: memory })
+    }
+
+    /// Compiles a function, or with `loop_pc` the loop that has that back edge.
+    pub fn compile(
+        &self,
+        context: &mut Context,
+        request: &Request,
+        loop_pc: Option<u32>,
+        reporter: &mut Reporter,
+    ) -> Result<CodeId, Refusal> {
+        let proto = request.proto;
+        let mut built = build(context, request).ok_or(Refusal::TooLarge)?;
+        passes::run(&mut built.graph);
+        let allocation = regalloc::allocate(&built.graph);
+        let mut emitted =
+            x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.compiled);
+        let sites: Vec<u32> = emitted.sites.iter().map(|site| site.number).collect();
+        let memory = self.place(&mut emitted).inspect_err(|_| context.compiled.release_sites(&sites))?;
+
+        let line = request
+            .loop_entry
+            .as_ref()
+            .and_then(|entry| proto.prototype.line_at(entry.0))
+            .unwrap_or(proto.prototype.first_line);
+        let chunk = String::from_utf8_lossy(&proto.prototype.source.short_name()).into_owned();
+        let unit = CompiledUnit {
+            chunk,
+            line,
+            is_loop: loop_pc.is_some(),
+            inlined_calls: built.inlined_calls,
+            code_bytes: emitted.bytes.len(),
+        };
+        reporter.dump(Stage::Ir, &unit, || built.graph.to_string());
+        reporter.dump(Stage::Asm, &unit, || x64::disassemble(&emitted.bytes[..emitted.instructions]));
+        reporter.note_compilation(unit, memory.address());
+
+        let (id, entry) = (context.compiled.next_code(), memory.address());
+        let exits = Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len());
+        // A rough figure for a site's share of its frame state.
+        let size = emitted.bytes.len()
+            + emitted.sites.iter().map(|site| 160 + 2 * size_of_val(&*site.locations)).sum::<usize>();
+        for site in emitted.sites {
+            let x64::PendingSite { extent, catch, state, locations, .. } = site;
+            let resume = site.resume.map_or(0, |offset| entry + offset);
+            context.compiled.describe_site(site.number, Site { resume, extent, code: id, catch, state, locations });
+        }
+        let private = Box::new(Private { exits, frame_bytes: emitted.frame_bytes, _memory: memory });
+        let (objects, kept, shapes) = (built.objects, built.kept, built.shapes.into_iter().collect());
+        Ok(context.install_code(
+            Code { proto, loop_pc, entry, sites, objects, kept, shapes, size, private },
+            built.assumptions,
+        ))
+    }
+
+    fn place(&self, emitted: &mut Emitted) -> Result<Piece, Refusal> {
+        if emitted.frame_bytes > MAX_FRAME_BYTES {
+            return Err(Refusal::TooLarge);
+        }
+        let memory = Piece::take(&self.arena, emitted.bytes.len()).ok_or(Refusal::ArenaFull)?;
+        for &(place, target) in &emitted.far_targets {
+            let distance = target.wrapping_sub(memory.address() + place + 4) as i32;
+            emitted.bytes[place..place + 4].copy_from_slice(&distance.to_le_bytes());
+        }
+        memory.fill(&emitted.bytes).map_err(|_| Refusal::NoExecutableMemory)?;
+        Ok(memory)
+    }
+}

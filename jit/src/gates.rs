@@ -1,0 +1,63 @@
+//! The functions that stubs call: the ways from compiled code into the vm that may signal.
+
+use perilune_vm::Context;
+use perilune_vm::compiled::RawResult;
+use perilune_vm::heap::Gc;
+use perilune_vm::object::{NativeFn, Op, Proto, Slot, Value};
+use perilune_vm::runtime::{Frame, Signal};
+
+use crate::helpers::{Passed, Slots};
+
+pub extern "C" fn enter(context: &mut Context, frame: Frame, count: u32) -> RawResult {
+    context.enter(frame, count as usize).into()
+}
+
+#[allow(improper_ctypes_definitions, reason = "compiled code only passes the pointer on")]
+pub extern "C" fn enter_native(context: &mut Context, frame: Frame, count: u32, function: NativeFn) -> RawResult {
+    context.enter_native(frame, function, count as usize).into()
+}
+
+pub extern "C" fn perform(context: &mut Context, op: &Op, operands: Slots, count: u32) -> RawResult {
+    context.perform(op, operands.get(count as usize)).into()
+}
+
+pub extern "C" fn run_handler(context: &mut Context, handler: Passed) {
+    if let Some(pending) = context.signal_in_flight().filter(|_| context.pending.signal == Signal::Throw) {
+        // The code looks at the slot next.
+        let _ = context.run_handler(handler.get(), pending);
+    }
+}
+
+pub extern "C" fn replace_frame(frame: Frame, parameters: u32, callee: Frame, count: u32) -> Frame {
+    frame.replace(parameters as usize, callee, count as usize)
+}
+
+/// Gives the frame, or null on a signal.
+pub extern "C" fn place_arguments(
+    context: &mut Context,
+    frame: Frame,
+    proto: Gc<Proto>,
+    count: u32,
+    slots: u32,
+) -> *const Slot {
+    context.place_arguments(frame, proto, count as usize, slots as usize).map_or(std::ptr::null(), Frame::base)
+}
+
+/// Hands the top frame to the interpreter, and fills the slot.
+pub extern "C" fn exit(context: &mut Context) {
+    let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
+    let (signal, payload) =
+        if has_results { (Signal::Redeliver, context.pending.payload.get()) } else { (Signal::Resync, Value::NIL) };
+    context.rewrite_top_frame();
+    // The stub returns the mark of a signal.
+    let _ = context.raise(signal, payload);
+}
+
+/// Says whether the code can carry on.
+pub extern "C" fn poll(context: &mut Context) -> bool {
+    let can_carry_on = context.poll_unnoticed();
+    if !can_carry_on {
+        exit(context);
+    }
+    can_carry_on
+}

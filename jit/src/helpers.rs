@@ -1,0 +1,199 @@
+//! The functions that compiled code calls which cannot signal, collect or run script code. Being in this table is what
+//! spares a call its check.
+
+use perilune_vm::Context;
+use perilune_vm::compiled::RawResult;
+use perilune_vm::heap::{Gc, Header};
+use perilune_vm::number::{self, Number};
+use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
+use perilune_vm::runtime::Cursor;
+
+use crate::ir::Rep;
+
+/// A slot that holds nil, for lookups that find nothing.
+pub static NIL_SLOT: [u64; 2] = [0; 2];
+
+/// A value that compiled code has passed as two words. Only compiled code makes one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Passed {
+    tag: Tag,
+    bits: u64,
+}
+
+impl Passed {
+    pub fn get(self) -> Value {
+        // SAFETY: compiled code passes the tag and the payload of a value.
+        unsafe { Value::from_parts(self.tag, self.bits) }
+    }
+}
+
+/// Slots of the running stack that compiled code has passed.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Slots(*const Slot);
+
+impl Slots {
+    pub fn get<'a>(self, count: usize) -> &'a [Slot] {
+        // SAFETY: compiled code passes slots of its outgoing frame, and says how many there are.
+        unsafe { std::slice::from_raw_parts(self.0, count) }
+    }
+}
+
+/// The tag of a result that says that the helper could not do it.
+pub const REFUSED: u8 = RawResult::SIGNAL;
+
+fn or_refused(value: Option<Value>) -> RawResult {
+    value.map_or(RawResult::REFUSAL, RawResult::from)
+}
+
+macro_rules! helpers {
+    ($($(#[$doc:meta])* $name:ident $rep:ident $effect:literal fn($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
+        /// See the module.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum Helper {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Helper {
+            pub fn address(self) -> usize {
+                match self {
+                    $(Self::$name => {
+                        extern "C" fn helper($($argument: $type),*) $(-> $result)? $body
+                        helper as *const () as usize
+                    })*
+                }
+            }
+
+            pub fn rep(self) -> Rep {
+                match self {
+                    $(Self::$name => Rep::$rep,)*
+                }
+            }
+
+            /// Whether it changes something, or has a second result.
+            pub fn has_effect(self) -> bool {
+                match self {
+                    $(Self::$name => $effect,)*
+                }
+            }
+        }
+    };
+}
+
+helpers! {
+    FloatMod Float false fn(left: f64, right: f64) -> f64 { number::float_mod(left, right) }
+    Pow Float false fn(left: f64, right: f64) -> f64 { number::float_pow(left, right) }
+    Floor Float false fn(value: f64) -> f64 { value.floor() }
+    Ceil Float false fn(value: f64) -> f64 { value.ceil() }
+    Sin Float false fn(value: f64) -> f64 { value.sin() }
+    Cos Float false fn(value: f64) -> f64 { value.cos() }
+    Exp Float false fn(value: f64) -> f64 { value.exp() }
+    Log Float false fn(value: f64) -> f64 { value.ln() }
+
+    /// `<` on two numbers, or `<=`.
+    CompareNumbers Word false fn(left: Passed, right: Passed, is_strict: bool) -> usize {
+        let numbers = left.get().as_number().zip(right.get().as_number());
+        numbers.is_some_and(|(left, right)| if is_strict { number::less_than(left, right) } else { number::less_equal(left, right) }).into()
+    }
+    /// Negative, zero or positive.
+    CompareStrings Word false fn(left: Gc<LuaStr>, right: Gc<LuaStr>) -> i64 { left.bytes().cmp(right.bytes()) as i64 }
+    RawEquals Word false fn(left: Passed, right: Passed) -> usize { left.get().raw_equals(right.get()).into() }
+    /// Whether neither of two tables or userdata has `__eq`.
+    LackEq Word false fn(context: &mut Context, left: Passed, right: Passed) -> usize {
+        [left, right].into_iter().all(|value| context.metamethod(value.get(), Event::Eq).is_nil()).into()
+    }
+    /// The last value of an integer loop, or nil.
+    LastLoopValue Word true fn(start: i64, limit: Passed, step: i64) -> RawResult {
+        let limit = limit.get().as_number().unwrap_or(Number::Integer(0));
+        Value::from(perilune_vm::exec::last_loop_value(start, limit, step)).into()
+    }
+
+    Refill Word true fn(context: &mut Context, class: usize) -> usize { context.refill(class).as_ptr() as usize }
+    RequestPoll Nothing true fn(context: &mut Context) { context.request_poll() }
+    Barrier Nothing true fn(context: &mut Context, owner: Passed, value: Passed) {
+        if value.get().is_collectable() {
+            context.guarded_store(owner.get(), value.get());
+        }
+    }
+    Remember Nothing true fn(context: &mut Context, table: Gc<Table>) { context.remember(table.into()) }
+    GrowFields Nothing true fn(context: &mut Context, table: Gc<Table>) { context.grow_fields(table) }
+
+    /// The address of a key's slot, or of a nil one.
+    Find Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
+        context.find(&table, key.get()).map_or(NIL_SLOT.as_ptr() as usize, |slot| std::ptr::from_ref(slot) as usize)
+    }
+    /// A named field through any `__index` tables, or a refusal.
+    Inherited Word true fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> RawResult {
+        or_refused(context.inherited(table, key))
+    }
+    /// Whether a table certainly has no metamethod for an event.
+    Lacks Word false fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
+        (context.shapes.class_of(table.shape.get()).lacks(event) || context.metamethod(table.into(), event).is_nil()).into()
+    }
+    /// Whether `table[key]` is nil, with no function to call on the way.
+    IsCertainlyNil Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
+        let mut object = Value::from(table);
+        for _ in 0..8 {
+            if object.as_table().is_none_or(|table| !context.get(table, key.get()).is_nil()) {
+                break;
+            }
+            object = context.metamethod(object, Event::Index);
+        }
+        object.is_nil().into()
+    }
+    /// `table[key] = value`, if that needs no metamethod, error, collection or invalidation. Says whether it was done.
+    TrySet Word true fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
+        context.try_assign(table, key.get(), value.get(), false).into()
+    }
+    /// `TrySet` for a named field.
+    TrySetField Word true fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
+        context.try_assign(table, key.into(), value.get(), true).into()
+    }
+    /// `setmetatable`, if that needs no error or invalidation. Says whether it was done.
+    TrySetMetatable Word true fn(context: &mut Context, table: Gc<Table>, metatable: Gc<Table>) -> usize {
+        let is_simple = !table.header.has(Header::OBSERVED) && context.metamethod(table.into(), Event::Metatable).is_nil();
+        if is_simple {
+            context.set_metatable(table.into(), Some(metatable));
+        }
+        is_simple.into()
+    }
+    Border Word true fn(table: Gc<Table>) -> i64 { table.border() }
+    /// Stores the next key and value in two slots, and gives the new cursor. Gives 0 at the end.
+    Advance Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
+        let mut cursor = Cursor(cursor);
+        let Some((key, value)) = context.advance(table, &mut cursor) else { return 0 };
+        slots.get(2)[0].set(key);
+        slots.get(2)[1].set(value);
+        cursor.0
+    }
+
+    /// Joins strings and numbers. Gives null if there is anything else, or no memory.
+    Join Word false fn(context: &mut Context, slots: Slots, count: usize) -> Option<Gc<LuaStr>> {
+        context.try_join(slots.get(count))?.ok()
+    }
+    /// `string.sub`. Gives null if there is no memory.
+    Substring Word false fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
+        let length = i64::from(text.length);
+        let from_end = |index: i64| if index < 0 { length.saturating_add(index) + 1 } else { index };
+        let (first, last) = (from_end(first).max(1), from_end(last).min(length));
+        context.try_string(if first > last { &[] } else { &text.bytes()[first as usize - 1..last as usize] }).ok()
+    }
+    ByteString Nothing true fn(context: &mut Context, byte: u8) { context.byte_string(byte); }
+    /// `tonumber` of one value.
+    ToNumber Word true fn(value: Passed) -> RawResult { Value::from(value.get().to_number()).into() }
+
+    /// Copies the open results to `skipped` slots past `frame`, and gives their number. It may move the stack.
+    Gather Word true fn(context: &mut Context, frame: Slots, skipped: usize, first: Passed) -> usize {
+        let count = context.result_count as usize;
+        let destination = context.force_stack(frame.0.wrapping_add(skipped), count);
+        if count > 1 {
+            // SAFETY: the context has that many results, and the stack has room for them. The ranges may overlap.
+            unsafe { std::ptr::copy(context.results, destination.cast_mut(), count) };
+        }
+        if count > 0 {
+            Slots(destination).get(1)[0].set(first.get());
+        }
+        count
+    }
+}

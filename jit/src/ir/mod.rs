@@ -1,0 +1,165 @@
+//! The intermediate representation: a graph of blocks in SSA form, close to the machine.
+//!
+//! A **variable** is the result of a node: one word or one float. A script value is a `Place` made of up to two of them,
+//! its tag and its payload, so a tag that is known costs nothing. Blocks take parameters, which jumps supply. The targets of
+//! a branch have one predecessor, so moves always have a block of their own to go in.
+//!
+//! A node that can leave the code, or call script code, names a [`Stop`]: what the interpreter would hold at that point.
+
+mod op;
+mod print;
+mod reason;
+
+use std::ops::{Index, IndexMut};
+use std::rc::Rc;
+
+pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
+use perilune_vm::compiled::FrameState;
+use perilune_vm::object::Seen;
+pub use reason::Reason;
+use smallvec::SmallVec;
+
+/// A node, and the variable that it defines.
+pub type Var = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct BlockId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StopId(pub u32);
+
+/// Which kind of register a variable needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rep {
+    Nothing,
+    Word,
+    Float,
+}
+
+pub type Args = SmallVec<[Var; 4]>;
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub args: Args,
+    pub rep: Rep,
+    pub stop: Option<StopId>,
+    pub block: BlockId,
+    /// For a variable that is a tag, what it can be.
+    pub tags: Seen,
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub params: Vec<Var>,
+    /// The last is a terminator.
+    pub nodes: Vec<Var>,
+    pub dominator: BlockId,
+    /// Its depth in the dominator tree.
+    pub depth: u32,
+    pub is_placed: bool,
+    /// It rarely runs, or only carries an edge, and so is emitted out of line.
+    pub is_cold: bool,
+    /// For the header of a loop: whether a turn of it may make a call.
+    pub loop_calls: Option<bool>,
+}
+
+/// A frame state, with the variables that it is made of.
+pub struct Snapshot {
+    pub state: Rc<FrameState>,
+    /// Sorted.
+    pub variables: Vec<Var>,
+    /// The slots that its frames would take in the interpreter.
+    pub extent: u32,
+}
+
+/// A place where code can be left.
+#[derive(Clone)]
+pub struct Stop {
+    pub snapshot: Rc<Snapshot>,
+    pub reason: Reason,
+}
+
+/// A function or a loop, with all that is inlined in it.
+#[derive(Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    pub blocks: Vec<Block>,
+    /// The blocks that are in use. Each follows its predecessors, but for a loop's back edges.
+    pub order: Vec<BlockId>,
+    pub stops: Vec<Stop>,
+    /// For each variable, the one that stands for it now. Snapshots keep their original variables.
+    pub replacements: Vec<Var>,
+    /// The slots at the start of the frame that hold values on entry.
+    pub entry_slots: u32,
+    /// The most slots that any call or return stores above the frame.
+    pub outgoing_slots: u32,
+}
+
+impl Graph {
+    /// The variable that stands for `var`.
+    pub fn resolve(&self, mut var: Var) -> Var {
+        while let Some(&other) = self.replacements.get(var as usize).filter(|&&other| other != var) {
+            var = other;
+        }
+        var
+    }
+
+    /// The variables, other than immediates, that a node's stop needs.
+    pub fn stop_variables(&self, node: &Node) -> impl Iterator<Item = Var> {
+        let variables = node.stop.map_or(&[][..], |stop| &self[stop].snapshot.variables);
+        variables.iter().map(|&var| self.resolve(var)).filter(|&var| !self[var].op.is_immediate())
+    }
+
+    pub fn terminator(&self, block: BlockId) -> Var {
+        *self[block].nodes.last().expect("a block has a terminator")
+    }
+
+    pub fn successors(&self, block: BlockId) -> impl DoubleEndedIterator<Item = BlockId> + use<> {
+        match self[self.terminator(block)].op {
+            Op::Jump(target) => [Some(target), None],
+            Op::Branch(_, yes, no) => [Some(yes), Some(no)],
+            _ => [None, None],
+        }
+        .into_iter()
+        .flatten()
+    }
+
+    /// Whether every path to `block` passes through `dominator`.
+    pub fn dominates(&self, dominator: BlockId, mut block: BlockId) -> bool {
+        let depth = self[dominator].depth;
+        while self[block].depth > depth {
+            block = self[block].dominator;
+        }
+        block == dominator
+    }
+
+    /// The value of a constant word.
+    pub fn constant(&self, var: Var) -> Option<i64> {
+        if let Op::Word(word) = self[var].op { Some(word as i64) } else { None }
+    }
+}
+
+macro_rules! indices {
+    ($($index:ty => $field:ident: $item:ty, $position:expr;)*) => {$(
+        impl Index<$index> for Graph {
+            type Output = $item;
+
+            fn index(&self, index: $index) -> &$item {
+                &self.$field[$position(index) as usize]
+            }
+        }
+
+        impl IndexMut<$index> for Graph {
+            fn index_mut(&mut self, index: $index) -> &mut $item {
+                &mut self.$field[$position(index) as usize]
+            }
+        }
+    )*};
+}
+
+indices! {
+    Var => nodes: Node, std::convert::identity;
+    BlockId => blocks: Block, |block: BlockId| block.0;
+    StopId => stops: Stop, |stop: StopId| stop.0;
+}

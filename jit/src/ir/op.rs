@@ -1,0 +1,231 @@
+//! What nodes do. Operands are given as `(first, second, ...)`.
+
+use super::BlockId;
+use crate::helpers::Helper;
+
+/// An address that needs no register of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Base {
+    Context,
+    Frame,
+    /// Where a callee's frame starts, when this frame's interpreted form takes so many slots.
+    Outgoing(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum IntOp {
+    Add,
+    Sub,
+    Mul,
+    /// The high half of an unsigned product.
+    MulHigh,
+    And,
+    Or,
+    Xor,
+    /// The shifts take their count modulo 64.
+    Shl,
+    Shr,
+    Sar,
+    /// These two round towards minus infinity. The divisor is not zero.
+    FloorDiv,
+    Mod,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FloatOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// On the bits.
+    And,
+    Xor,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Rounding {
+    Down,
+    Up,
+}
+
+/// A comparison of two operands. `Below` is unsigned. The negation of a float comparison holds for NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Cond {
+    Equal,
+    Less,
+    LessEqual,
+    Below,
+    BelowEqual,
+    /// They have no bit in common.
+    Disjoint,
+    /// The first is a tag, and the second a set of tags that has it.
+    Among,
+    FloatEqual,
+    FloatLess,
+    FloatLessEqual,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Width {
+    U8,
+    U32,
+    I32,
+    Word,
+    Float,
+}
+
+/// The memory at `base + offset`, plus `index * scale` unless the scale is 0. The base is the node's first operand, and
+/// the index its last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Access {
+    pub width: Width,
+    pub offset: i32,
+    pub scale: u8,
+}
+
+/// A condition on a node's first two operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Test {
+    pub cond: Cond,
+    pub is_negated: bool,
+    /// The first operand is this memory, and the second a constant.
+    pub memory: Option<Access>,
+}
+
+impl From<Cond> for Test {
+    fn from(cond: Cond) -> Self {
+        Self { cond, is_negated: false, memory: None }
+    }
+}
+
+impl std::ops::Not for Cond {
+    type Output = Test;
+
+    fn not(self) -> Test {
+        !Test::from(self)
+    }
+}
+
+impl std::ops::Not for Test {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        Self { is_negated: !self.is_negated, ..self }
+    }
+}
+
+/// What a call reaches. Its arguments, and its function, have been stored in the outgoing frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Callee {
+    /// `(count, prototype)`
+    Closure,
+    /// `(count, function's code)`
+    Native,
+    /// `(count, 0)`: any value, whose tag has been stored too.
+    Value,
+    /// `(count, instruction)`: no function, but the vm's `perform`.
+    Perform,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    // Immediates, which lie in no block.
+    Word(u64),
+    Float(u64),
+    Address(Base),
+
+    /// What the frame holds on entry, at a byte offset.
+    Entry {
+        offset: i32,
+        is_tag: bool,
+    },
+    /// A parameter of a block.
+    Param,
+
+    Int(IntOp),
+    Real(FloatOp),
+    Sqrt,
+    Round(Rounding),
+    IntToFloat,
+    /// `(tag, payload)` of a number.
+    NumberToFloat,
+    /// Stops unless the float is an integer.
+    FloatToInt,
+    FloatBits,
+    BitsFloat,
+    /// `(left, right, if it holds, if not)`, on words.
+    Select(Test),
+
+    Load(Access),
+    /// `(base, value)`
+    Store(Access),
+    /// `(hash part or null, short string, its hash)`: the address of the key's slot, or of a nil one.
+    FindEntry,
+    /// `#table`, which drops the nils at the end of its array part.
+    Border,
+    /// An uninitialised cell of a size class.
+    Allocate(u8),
+
+    /// Stops unless the test holds.
+    Guard(Test),
+    /// Stops, but carries on if only the collector wanted to run.
+    Poll,
+    /// Calls a function that cannot signal or collect, and so gets no check.
+    Helper(Helper),
+    /// `(left, right, arguments...)`: calls a helper, out of line, if the test holds.
+    HelperIf(Test, Helper),
+    /// Gives the first result's tag, and leaves if that is the mark of a signal. With `catch`, the slot offset of a protected
+    /// call, it gives the mark instead when that call can catch the error. The tag and payload of a message handler then
+    /// follow the other operands.
+    Call {
+        callee: Callee,
+        flags: u8,
+        catch: Option<u32>,
+    },
+    /// The payload that goes with the tag from the call or helper just before.
+    Payload,
+
+    // Terminators.
+    /// The operands are the target's parameters.
+    Jump(BlockId),
+    Branch(Test, BlockId, BlockId),
+    Exit,
+    /// `(tag, payload)` of the first result. The others, and their count, have been stored.
+    Return,
+    /// `(prototype, closure, then a tag and a payload for each argument)`
+    TailCall,
+    /// `(count)`: a tail call of the closure in the outgoing frame of this extent.
+    TailCallOutgoing(u32),
+    /// Returns the mark of a signal. The slot has been filled.
+    Signal,
+}
+
+impl Op {
+    pub fn is_immediate(self) -> bool {
+        matches!(self, Self::Word(_) | Self::Float(_) | Self::Address(_))
+    }
+
+    /// Whether it must run even if its result is unused.
+    pub fn has_effect(self) -> bool {
+        match self {
+            Self::Helper(helper) => helper.has_effect(),
+            Self::Border => true,
+            Self::Store(_)
+            | Self::Guard(_)
+            | Self::FloatToInt
+            | Self::Poll
+            | Self::HelperIf(..)
+            | Self::Call { .. } => true,
+            Self::Jump(_) | Self::Branch(..) | Self::Exit | Self::Return | Self::Signal => true,
+            Self::TailCall | Self::TailCallOutgoing(_) => true,
+            _ => false,
+        }
+    }
+
+    pub fn test_mut(&mut self) -> Option<&mut Test> {
+        match self {
+            Self::Select(test) | Self::Guard(test) | Self::HelperIf(test, _) | Self::Branch(test, ..) => Some(test),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! Every offset that compiled code uses.
+
+use std::mem::offset_of;
+
+use perilune_vm::Context;
+use perilune_vm::heap::{Header, Run};
+use perilune_vm::object::{Closure, Entry, HashPart, LuaStr, Proto, Slot, Table, Thread};
+use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
+
+macro_rules! offsets {
+    ($($name:ident = $value:expr;)*) => {
+        $(pub const $name: i32 = $value as i32;)*
+    };
+}
+
+offsets! {
+    SLOT = size_of::<Slot>();
+    SLOT_BITS = Slot::BITS_OFFSET;
+
+    POLL_LIMIT = offset_of!(Context, poll_limit);
+    STACK_LIMIT = offset_of!(Context, stack_limit);
+    STACK_BASE = offset_of!(Context, stack_base);
+    TOP_FRAME = offset_of!(Context, frame);
+    RESULTS = offset_of!(Context, results);
+    RESULT_COUNT = offset_of!(Context, result_count);
+    SIGNAL = offset_of!(Context, pending.signal);
+    IS_STALE = offset_of!(Context, pending.is_stale);
+    PAYLOAD = offset_of!(Context, pending.payload);
+    THREAD = offset_of!(Context, thread);
+    RUNS = offset_of!(Context, heap.runs);
+    BUDGET = offset_of!(Context, heap.budget);
+    SAVED_REGISTERS = offset_of!(Context, jit.registers);
+    BYTE_STRINGS = offset_of!(Context, byte_strings);
+    RUN = size_of::<Run>();
+    RUN_LIMIT = offset_of!(Run, limit);
+
+    HEADER_SIZE = FRAME_HEADER;
+    FRAME_TAG = offset_of!(FrameHeader, tag) as i32 - HEADER_SIZE;
+    FRAME_FLAGS = offset_of!(FrameHeader, flags) as i32 - HEADER_SIZE;
+    FRAME_BACK = offset_of!(FrameHeader, back) as i32 - HEADER_SIZE;
+    FRAME_FUNCTION = offset_of!(FrameHeader, function) as i32 - HEADER_SIZE;
+    FRAME_POINT = offset_of!(FrameHeader, point) as i32 - HEADER_SIZE;
+    VARARG_COUNT = SLOT_BITS - SLOT - HEADER_SIZE;
+
+    AUX = offset_of!(Header, aux);
+    GUARD = offset_of!(Header, guard);
+    FLAGS = offset_of!(Header, flags);
+
+    TABLE_SIZE = size_of::<Table>();
+    SHAPE = offset_of!(Table, shape);
+    METATABLE = offset_of!(Table, metatable);
+    FIELDS = offset_of!(Table, fields);
+    ARRAY = offset_of!(Table, array);
+    LENGTH = offset_of!(Table, length);
+    CAPACITY = offset_of!(Table, capacity);
+    HASH = offset_of!(Table, hash);
+
+    HASH_MASK = offset_of!(HashPart, mask);
+    HASH_BUCKETS = offset_of!(HashPart, buckets);
+    ENTRY_KEY_TAG = offset_of!(Entry, key_tag);
+    ENTRY_KEY = offset_of!(Entry, key_bits);
+    ENTRY_NEXT = offset_of!(Entry, next);
+
+    STRING_LENGTH = offset_of!(LuaStr, length);
+    STRING_DATA = offset_of!(LuaStr, data);
+
+    CLOSURE_SIZE = size_of::<Closure>();
+    CLOSURE_COUNT = offset_of!(Closure, count);
+    CLOSURE_PROTO = offset_of!(Closure, proto);
+    CLOSURE_CELLS = offset_of!(Closure, cells);
+
+    PROTO_ENTRY = offset_of!(Proto, entry);
+    PROTO_HEAT = offset_of!(Proto, heat);
+
+    CLOSE_TOP = offset_of!(Thread, close_top);
+}
+
+// Pairs that are written or read as one word.
+const _: () = assert!(IS_STALE == SIGNAL + 1 && CAPACITY == LENGTH + 4);
+const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);

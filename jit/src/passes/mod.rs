@@ -1,0 +1,23 @@
+//! Passes over a finished graph. The builder has done the optimising that needs to know Lua; these tidy up after it.
+
+mod dead_code;
+mod fuse;
+mod params;
+
+use crate::ir::Graph;
+
+/// A pass, with its name.
+type Pass = (&'static str, fn(&mut Graph));
+
+const PASSES: [Pass; 4] = [
+    ("needless polls", dead_code::remove_needless_poll),
+    ("needless parameters", params::remove_needless),
+    ("dead code", dead_code::remove_unused),
+    ("loads in tests", fuse::loads_into_tests),
+];
+
+pub fn run(graph: &mut Graph) {
+    for (_name, pass) in PASSES {
+        pass(graph);
+    }
+}

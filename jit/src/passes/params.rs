@@ -1,0 +1,40 @@
+//! Removes block parameters that only ever get one value.
+
+use crate::ir::{Graph, Op, Var};
+
+pub(super) fn remove_needless(graph: &mut Graph) {
+    graph.replacements = (0..graph.nodes.len() as Var).collect();
+    let mut jumps: Vec<Vec<Var>> = vec![Vec::new(); graph.blocks.len()];
+    for &block in &graph.order {
+        let jump = graph.terminator(block);
+        if let Op::Jump(target) = graph[jump].op {
+            jumps[target.0 as usize].push(jump);
+        }
+    }
+    let mut has_changed = true;
+    while std::mem::take(&mut has_changed) {
+        for position in 0..graph.order.len() {
+            let block = graph.order[position];
+            for index in 0..graph[block].params.len() {
+                let param = graph[block].params[index];
+                let inputs = jumps[block.0 as usize].iter().map(|&jump| graph.resolve(graph[jump].args[index]));
+                let mut inputs = inputs.filter(|&input| input != param);
+                if graph.resolve(param) == param
+                    && let Some(only) = inputs.next().filter(|&first| inputs.all(|other| other == first))
+                {
+                    graph.replacements[param as usize] = only;
+                    has_changed = true;
+                }
+            }
+        }
+    }
+    for position in 0..graph.order.len() {
+        let block = graph.order[position];
+        for index in 0..graph[block].nodes.len() {
+            let node = graph[block].nodes[index];
+            for arg in 0..graph[node].args.len() {
+                graph[node].args[arg] = graph.resolve(graph[node].args[arg]);
+            }
+        }
+    }
+}

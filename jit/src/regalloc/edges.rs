@@ -1,0 +1,99 @@
+//! Jumps: what the registers hold where paths meet, and the moves that get there.
+
+use super::{Allocator, FREE, Operand, Register, Registers, Step, pool, register_of};
+use crate::ir::{BlockId, Rep, Var};
+
+/// The registers of each kind that a loop starts with free, for its own values.
+const LOOP_RESERVE: usize = 2;
+
+impl Allocator<'_> {
+    pub(super) fn jump(&mut self, jump: Var, target: BlockId) {
+        let (args, params) = (&self.graph[jump].args, &self.graph[target].params);
+        let entry = self.blocks[target.0 as usize].entry.unwrap_or_else(|| {
+            let entry = match self.graph[target].loop_calls {
+                Some(has_calls) => self.loop_entry(args, target, has_calls),
+                None => self.place_params(self.live_registers(target), args, params.iter().copied().zip(0..)),
+            };
+            params.iter().for_each(|&param| self.param_registers[param as usize] = register_of(&entry, param));
+            self.blocks[target.0 as usize].entry = Some(entry);
+            entry
+        });
+        let mut moves = Vec::new();
+        for (&param, &arg) in params.iter().zip(args) {
+            self.is_spilled[param as usize] |= register_of(&entry, param).is_none();
+            moves.push((self.operand(arg), register_of(&entry, param).map_or(Operand::Slot(param), Operand::Register)));
+        }
+        for (register, &var) in (0..).zip(&entry).filter(|&(_, &var)| var != FREE && !params.contains(&var)) {
+            moves.push((self.operand(var), Operand::Register(register)));
+        }
+        for var in self.live_registers(target).into_iter().filter(|&var| var != FREE && !entry.contains(&var)) {
+            self.is_spilled[var as usize] = true;
+        }
+        moves.retain(|(from, to)| from != to);
+        if !moves.is_empty() {
+            self.steps.push(Step::Moves(moves));
+        }
+        self.steps.push(Step::Node { var: jump, args: Default::default(), result: None, registers: None });
+    }
+
+    /// Gives free registers to parameters, each with its index. One keeps its argument's where it can.
+    fn place_params(
+        &self,
+        mut entry: Registers,
+        args: &[Var],
+        params: impl Iterator<Item = (Var, usize)> + Clone,
+    ) -> Registers {
+        let wanted = params.filter(|&(param, _)| !self.liveness.life(param).uses.is_empty());
+        for (param, index) in wanted.clone() {
+            let fed = self.liveness.life(param).feeds.and_then(|next| self.param_registers[next as usize]);
+            let current = register_of(&self.registers, args[index]);
+            if let Some(register) =
+                current.into_iter().chain(fed).find(|&register| entry[usize::from(register)] == FREE)
+            {
+                entry[usize::from(register)] = param;
+            }
+        }
+        for (param, _) in wanted {
+            if !entry.contains(&param) {
+                place_anywhere(&mut entry, param, self.graph[param].rep);
+            }
+        }
+        entry
+    }
+
+    /// A loop starts with what it uses soonest in registers. One that calls would only load most of that again.
+    fn loop_entry(&self, args: &[Var], header: BlockId, has_calls: bool) -> Registers {
+        let ((first, last), params) = (self.liveness.ranges[header.0 as usize], &self.graph[header].params);
+        let first_use =
+            |var: Var| self.liveness.life(var).uses.iter().copied().find(|position| (first..=last).contains(position));
+        let invariants =
+            self.liveness.live_in[header.0 as usize].iter().map(|number| self.liveness.lives[number as usize].var);
+        let candidates = params.iter().copied().chain(invariants.filter(|_| !has_calls));
+        let mut chosen: Vec<(bool, u32, Var)> =
+            candidates.filter_map(|var| Some((!params.contains(&var), first_use(var)?, var))).collect();
+        chosen.sort_unstable();
+        for rep in [Rep::Word, Rep::Float] {
+            let mut room = pool(rep).len() - LOOP_RESERVE;
+            chosen.retain(|&(.., var)| {
+                self.graph[var].rep != rep || room.checked_sub(1).inspect(|&less| room = less).is_some()
+            });
+        }
+        let is_chosen = |var: Var| chosen.iter().any(|entry| entry.2 == var);
+        let kept = self.registers.map(|var| if is_chosen(var) { var } else { FREE });
+        let mut entry =
+            self.place_params(kept, args, params.iter().copied().zip(0..).filter(|&(param, _)| is_chosen(param)));
+        for &(.., var) in &chosen {
+            if !entry.contains(&var) {
+                place_anywhere(&mut entry, var, self.graph[var].rep);
+            }
+        }
+        entry
+    }
+}
+
+fn place_anywhere(registers: &mut Registers, var: Var, rep: Rep) {
+    let free = |register: &&Register| registers[usize::from(**register)] == FREE;
+    if let Some(&register) = pool(rep).iter().find(free) {
+        registers[usize::from(register)] = var;
+    }
+}

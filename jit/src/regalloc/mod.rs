@@ -1,0 +1,247 @@
+//! Register allocation: one linear scan over the blocks, evicting the variable whose next use is farthest.
+//!
+//! A variable that is ever evicted, or live across a call, is stored once, where it is defined. From then on it is either
+//! in a register or read from its slot, and eviction costs nothing. Where paths meet, the first to arrive decides what the
+//! registers hold, and the others move to match.
+
+mod edges;
+mod liveness;
+mod slots;
+
+use smallvec::SmallVec;
+
+use self::liveness::{Liveness, NO_NUMBER};
+use crate::ir::{BlockId, Graph, Op, Rep, Var};
+
+/// A machine register: the general ones by their numbers, and the float ones from 16 on.
+pub type Register = u8;
+/// What each register holds.
+pub type Registers = [Var; 32];
+pub const FREE: Var = Var::MAX;
+
+/// Those that a helper preserves come first. `rax`, `rcx` and `rdx` are for scratch, `r14` has the frame, and `r15` the context.
+pub const WORD_REGISTERS: [Register; 10] = [3, 5, 12, 13, 6, 7, 8, 9, 10, 11];
+/// `xmm14` and `xmm15` are for scratch.
+pub const FLOAT_REGISTERS: [Register; 14] = [16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operand {
+    Register(Register),
+    /// The slot of a variable.
+    Slot(Var),
+    Immediate(Var),
+}
+
+pub enum Step {
+    /// Moves from the first operand to the second, all at once.
+    Moves(Vec<(Operand, Operand)>),
+    Node {
+        var: Var,
+        args: SmallVec<[Operand; 4]>,
+        result: Option<Register>,
+        /// For a node that may stop or call a helper: what the registers hold that is needed then or later.
+        registers: Option<Box<Registers>>,
+    },
+}
+
+#[derive(Default)]
+pub struct BlockPlan {
+    /// What the registers hold at its start.
+    pub entry: Option<Registers>,
+    pub steps: Vec<Step>,
+}
+
+pub struct Allocation {
+    pub blocks: Vec<BlockPlan>,
+    /// For each variable that has a slot, its byte offset from the frame.
+    pub slots: Vec<Option<i32>>,
+    /// Where the slots end.
+    pub frame_bytes: i32,
+}
+
+struct Allocator<'a> {
+    graph: &'a Graph,
+    liveness: Liveness,
+    blocks: Vec<BlockPlan>,
+    is_spilled: Vec<bool>,
+    registers: Registers,
+    /// The register that each parameter was given.
+    param_registers: Vec<Option<Register>>,
+    position: u32,
+    /// The first and last positions of the loops around the current one.
+    loops: Vec<(u32, u32)>,
+    steps: Vec<Step>,
+}
+
+pub fn allocate(graph: &Graph) -> Allocation {
+    let mut allocator = Allocator {
+        graph,
+        liveness: Liveness::new(graph),
+        blocks: graph.blocks.iter().map(|_| BlockPlan::default()).collect(),
+        is_spilled: vec![false; graph.nodes.len()],
+        registers: [FREE; 32],
+        param_registers: vec![None; graph.nodes.len()],
+        position: 0,
+        loops: Vec::new(),
+        steps: Vec::new(),
+    };
+    graph.order.iter().for_each(|&block| allocator.block(block));
+    let (slots, frame_bytes) = slots::assign(graph, &allocator.liveness, &allocator.is_spilled);
+    Allocation { blocks: allocator.blocks, slots, frame_bytes }
+}
+
+fn pool(rep: Rep) -> &'static [Register] {
+    if rep == Rep::Float { &FLOAT_REGISTERS } else { &WORD_REGISTERS }
+}
+
+fn register_of(registers: &Registers, var: Var) -> Option<Register> {
+    registers.iter().position(|&held| held == var).map(|register| register as Register)
+}
+
+impl Allocator<'_> {
+    fn block(&mut self, block: BlockId) {
+        let (graph, (first, last)) = (self.graph, self.liveness.ranges[block.0 as usize]);
+        self.registers = self.blocks[block.0 as usize].entry.unwrap_or([FREE; 32]);
+        self.loops.retain(|range| range.1 >= first);
+        if graph[block].loop_calls.is_some() {
+            self.loops.push((first, last));
+        }
+        let deaths = self.deaths(block);
+        for ((&var, dying), position) in graph[block].nodes.iter().zip(&deaths).zip(first + 1..) {
+            self.position = position;
+            match graph[var].op {
+                Op::Entry { .. } => self.is_spilled[var as usize] = true,
+                Op::Jump(target) => self.jump(var, target),
+                _ => self.node(var, dying),
+            }
+        }
+        if let Op::Branch(_, yes, no) = graph[graph.terminator(block)].op {
+            for target in [yes, no] {
+                self.blocks[target.0 as usize].entry = Some(self.live_registers(target));
+            }
+        }
+        self.blocks[block.0 as usize].steps = std::mem::take(&mut self.steps);
+    }
+
+    /// For each node of a block, the variables that are dead after it: its own among them, if nothing uses that.
+    fn deaths(&self, block: BlockId) -> Vec<SmallVec<[Var; 2]>> {
+        let (graph, numbers) = (self.graph, &self.liveness.numbers);
+        let mut live = self.liveness.live_out(graph, block);
+        let mut deaths = vec![SmallVec::new(); graph[block].nodes.len()];
+        for (&var, dying) in graph[block].nodes.iter().zip(&mut deaths).rev() {
+            let node = &graph[var];
+            for other in [var].into_iter().chain(node.args.iter().copied()).chain(graph.stop_variables(node)) {
+                if numbers[other as usize] != NO_NUMBER && live.insert(numbers[other as usize]) {
+                    dying.push(other);
+                }
+            }
+        }
+        deaths
+    }
+
+    /// The registers, less what is dead in `block`.
+    fn live_registers(&self, block: BlockId) -> Registers {
+        let live = &self.liveness.live_in[block.0 as usize];
+        self.registers
+            .map(|var| if var != FREE && live.contains(self.liveness.numbers[var as usize]) { var } else { FREE })
+    }
+
+    /// How far off a variable's next use is. Round a loop comes before anything after it.
+    fn next_use(&self, var: Var) -> u32 {
+        let life = self.liveness.life(var);
+        let index = life.uses.partition_point(|&position| position <= self.position);
+        let ahead = life.uses.get(index).copied();
+        for &(first, last) in self.loops.iter().rev() {
+            if ahead.is_some_and(|position| position <= last) {
+                break;
+            }
+            if let Some(&again) =
+                life.uses[..index].iter().find(|&&position| position > first).filter(|_| life.start < first)
+            {
+                return last + (again - first).min(64);
+            }
+        }
+        ahead.map_or(u32::MAX, |position| position + 64)
+    }
+
+    fn operand(&self, var: Var) -> Operand {
+        match register_of(&self.registers, var) {
+            Some(register) => Operand::Register(register),
+            None if self.graph[var].op.is_immediate() => Operand::Immediate(var),
+            None => Operand::Slot(var),
+        }
+    }
+
+    /// Gives `var` a register, evicting if need be anything but the `pinned`.
+    fn take_register(&mut self, var: Var, preferred: impl IntoIterator<Item = Register>, pinned: &[Var]) -> Register {
+        let pool = pool(self.graph[var].rep);
+        let mut candidates =
+            preferred.into_iter().filter(|register| pool.contains(register)).chain(pool.iter().copied());
+        let register =
+            candidates.find(|&register| self.registers[usize::from(register)] == FREE).unwrap_or_else(|| {
+                let unpinned =
+                    pool.iter().filter(|&&register| !pinned.contains(&self.registers[usize::from(register)]));
+                let victim = *unpinned
+                    .max_by_key(|&&register| self.next_use(self.registers[usize::from(register)]))
+                    .expect("a node has few operands");
+                self.is_spilled[self.registers[usize::from(victim)] as usize] = true;
+                victim
+            });
+        self.registers[usize::from(register)] = var;
+        register
+    }
+
+    fn release(&mut self, var: Var) {
+        self.registers.iter_mut().filter(|held| **held == var).for_each(|held| *held = FREE);
+    }
+
+    fn node(&mut self, var: Var, dying: &[Var]) {
+        let (graph, node) = (self.graph, &self.graph[var]);
+        let loaded = match node.op {
+            Op::Helper(_) | Op::Call { .. } | Op::Return | Op::TailCall | Op::TailCallOutgoing(_) => 0,
+            Op::HelperIf(..) => 2,
+            _ => node.args.len(),
+        };
+        for &arg in &node.args[..loaded] {
+            // An operand that nothing wants again can be read from its slot.
+            if self.operand(arg) == Operand::Slot(arg) && !dying.contains(&arg) && self.next_use(arg) != u32::MAX {
+                let register = self.take_register(arg, None, &node.args);
+                self.steps.push(Step::Moves(vec![(Operand::Slot(arg), Operand::Register(register))]));
+            }
+        }
+        let mut args: SmallVec<[Operand; 4]> = node.args.iter().map(|&arg| self.operand(arg)).collect();
+        if let Op::Call { .. } = node.op {
+            let is_kept = |held: &Var| {
+                *held != FREE && (!dying.contains(held) || graph.stop_variables(node).any(|kept| kept == *held))
+            };
+            for held in std::mem::replace(&mut self.registers, [FREE; 32]).into_iter().filter(is_kept) {
+                self.is_spilled[held as usize] = true;
+            }
+            // A message handler is read after the call.
+            args.iter_mut().zip(&node.args).skip(2).for_each(|(arg, &var)| *arg = self.operand(var));
+        }
+        let at_stop = self.registers;
+        // The result must not overwrite what a stop needs.
+        let (early, late): (&[Var], &[Var]) = if node.op == Op::FloatToInt { (&[], dying) } else { (dying, &[]) };
+        early.iter().for_each(|&dead| self.release(dead));
+        let result = (node.rep != Rep::Nothing && !dying.contains(&var)).then(|| {
+            let fed = self.liveness.life(var).feeds.and_then(|param| self.param_registers[param as usize]);
+            let first = args
+                .iter()
+                .take(1)
+                .filter_map(|&arg| if let Operand::Register(register) = arg { Some(register) } else { None });
+            self.take_register(var, fed.into_iter().chain(first), &[])
+        });
+        let mut registers = match node.op {
+            Op::Helper(_) | Op::HelperIf(..) | Op::Allocate(_) | Op::Border | Op::FloatToInt => {
+                Some(Box::new(self.registers))
+            }
+            _ => node.stop.map(|_| Box::new(at_stop)),
+        };
+        if let Some((registers, result)) = registers.as_mut().zip(result) {
+            registers[usize::from(result)] = FREE;
+        }
+        late.iter().for_each(|&dead| self.release(dead));
+        self.steps.push(Step::Node { var, args, result, registers });
+    }
+}

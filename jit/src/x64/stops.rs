@@ -1,0 +1,88 @@
+//! Exits and polls, and the records by which the vm reads a compiled frame.
+
+use std::rc::Rc;
+
+use dynasmrt::DynamicLabel;
+use perilune_vm::compiled::{Catch, FrameState, Location};
+use perilune_vm::runtime::Point;
+
+use super::encode::{FRAME, RAX, memory};
+use super::operands::Source;
+use super::{Emitter, Placed};
+use crate::ir::{Reason, Snapshot};
+use crate::layout;
+use crate::regalloc::Operand;
+
+/// A site whose code has no address yet.
+pub struct PendingSite {
+    pub number: u32,
+    pub reason: Reason,
+    /// For a call, the offset in the code at which it is resumed.
+    pub resume: Option<usize>,
+    pub extent: u32,
+    pub catch: Catch,
+    pub state: Rc<FrameState>,
+    pub locations: Box<[(u32, Location)]>,
+}
+
+impl<'a> Emitter<'a> {
+    pub(super) fn snapshot(&self, node: Placed) -> &'a Snapshot {
+        &self.graph[self.graph[node.var].stop.expect("the node can stop")].snapshot
+    }
+
+    /// Records where everything is at a node's stop, and gives the record's index.
+    pub(super) fn site(&mut self, node: Placed, catch: Catch) -> usize {
+        let (snapshot, stop) = (self.snapshot(node), self.graph[node.var].stop.map(|stop| self.graph[stop].reason));
+        let locations = snapshot.variables.iter().map(|&original| {
+            let var = self.graph.resolve(original);
+            let register = node.registers.iter().position(|&held| held == var);
+            let location =
+                match self.source(register.map_or(Operand::Slot(var), |register| Operand::Register(register as u8))) {
+                    Source::Register(register) => Location::Register(register),
+                    Source::Frame(offset) | Source::FrameByte(offset) => Location::Frame(offset),
+                    Source::Word(word) => Location::Constant(word as u64),
+                    Source::Float(bits) => Location::Constant(bits),
+                    Source::Address(..) => unreachable!("no script value is an address in the stack"),
+                };
+            (original, location)
+        });
+        let locations = locations.collect();
+        self.sites.push(PendingSite {
+            number: self.compiled.reserve_site(),
+            reason: stop.unwrap_or(Reason::Call),
+            resume: None,
+            extent: (self.outgoing(snapshot.extent) - layout::HEADER_SIZE) as u32,
+            catch,
+            state: snapshot.state.clone(),
+            locations,
+        });
+        self.sites.len() - 1
+    }
+
+    /// Writes in the frame's header that it stands at a site.
+    pub(super) fn store_point(&mut self, site: usize) {
+        let point = Point::Compiled(self.sites[site].number).encode();
+        self.store_source(memory(FRAME, layout::FRAME_POINT), Source::Word(point as i64), RAX);
+    }
+
+    pub(super) fn exit(&mut self, node: Placed) {
+        let site = self.site(node, Catch::Never);
+        self.store_point(site);
+        self.far(0xE9, self.stubs.exit);
+    }
+
+    pub(super) fn exit_label(&mut self, node: Placed<'a>) -> DynamicLabel {
+        self.out_of_line(move |emitter| emitter.exit(node))
+    }
+
+    pub(super) fn poll(&mut self, node: Placed<'a>) {
+        let done = self.code.new_dynamic_label();
+        let answer = self.out_of_line(move |emitter| {
+            let site = emitter.site(node, Catch::Never);
+            emitter.store_point(site);
+            emitter.far(0xE8, emitter.stubs.poll);
+            asm!(emitter.code; jnz =>done; jmp =>emitter.leave);
+        });
+        asm!(self.code; cmp rsp, [BYTE r15 + layout::POLL_LIMIT as i8]; jb =>answer; =>done);
+    }
+}
