@@ -62,7 +62,8 @@ impl Builder<'_> {
         let moved = if proto.prototype.is_vararg { arguments.len() as u32 + 3 } else { 0 };
         let extra = arguments.split_off(parameters);
         arguments.resize(proto.prototype.frame_size.into(), NIL);
-        let registers = std::mem::replace(&mut self.state.registers, arguments);
+        let registers = self.saved_registers();
+        self.state.registers = arguments;
         self.state.open = None;
         self.bits(constant(proto));
         self.built.inlined_calls += 1;

@@ -112,6 +112,10 @@ impl Builder<'_> {
         }
         let mut has_changed = false;
         for position in positions {
+            if matches!(position, Position::Inside(number, _) if states.iter().any(|state| state.object(number).is_none()))
+            {
+                continue;
+            }
             let first = self.resolve_in(&states[0], states[0].at(position));
             if states.iter().any(|state| self.resolve_in(state, state.at(position)) != first) {
                 for state in states.iter_mut() {
@@ -157,7 +161,10 @@ impl Builder<'_> {
             return;
         }
         while states.iter().any(|state| !state.objects.is_empty()) && self.settle_one(&mut states) {}
-        let (positions, objects) = self.positions(&states[0]);
+        let (mut positions, mut objects) = self.positions(&states[0]);
+        // One that only some paths made has been allocated, and what led to it now gets a parameter.
+        objects.retain(|&number| states.iter().all(|state| state.object(number).is_some()));
+        positions.retain(|position| !matches!(position, Position::Inside(number, _) if !objects.contains(number)));
         self.merge_positions(states, positions);
         self.state.objects.retain(|object| objects.binary_search(&object.0).is_ok());
     }

@@ -58,7 +58,10 @@ impl Builder<'_> {
     pub(super) fn escape(&mut self, place: Place) -> Place {
         let place = self.resolve(place);
         let Place::Object(number) = place else { return place };
-        let Some(object) = self.state.object(number).cloned() else { return place };
+        if self.state.is_dead {
+            return place;
+        }
+        let object = self.state.object(number).expect("a live place leads to an object").clone();
         let Origin { tag, room, is_metatable, .. } = self.objects[number as usize];
         let (size, room) = match &object {
             VirtualObject::Table { fields, items, .. } => {

@@ -45,7 +45,7 @@ impl Builder<'_> {
     }
 
     fn try_call(&mut self, builtin: Value, handler: Option<Place>, target: Target, arguments: Values) {
-        let (outer, registers) = (self.call_site(), self.state.registers.clone());
+        let (outer, registers) = (self.call_site(), self.saved_registers());
         let body = Body::Protected(handler.unwrap_or(constant(true)));
         let frame = InlinedFrame {
             caller: outer.caller,

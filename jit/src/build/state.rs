@@ -76,6 +76,13 @@ impl Builder<'_> {
         registers[usize::from(register)] = place;
     }
 
+    /// The registers, to be put back after a call. Like the caller's frame, they name only objects that are still virtual,
+    /// since a merge in the callee forgets the others.
+    pub(super) fn saved_registers(&self) -> Vec<Place> {
+        let resolve = |&place: &Place| if let Place::Object(_) = place { self.resolve(place) } else { place };
+        self.state.registers.iter().map(resolve).collect()
+    }
+
     /// Ends the current path for now, and gives it.
     pub(super) fn suspend(&mut self) -> State {
         self.current = None;
