@@ -6,7 +6,7 @@ use perilune_vm::object::Seen;
 use super::Builder;
 use super::state::State;
 use crate::helpers::Helper;
-use crate::ir::{Access, Args, Base, Block, BlockId, Cond, IntOp, Node, Op, Reason, Rep, Test, Var, Width};
+use crate::ir::{Access, Args, Base, BlockId, Cond, IntOp, Node, Op, Reason, Rep, Test, Var, Width};
 
 /// An address: a base, an optional index with its scale, and an offset.
 #[derive(Clone, Copy)]
@@ -37,17 +37,8 @@ impl Address {
 
 impl Builder<'_> {
     pub(super) fn open_graph(&mut self) {
-        let block = self.new_block(None);
+        let block = self.graph.new_block(None);
         self.resume(State { block, is_dead: false, ..State::default() });
-    }
-
-    pub(super) fn new_block(&mut self, dominator: Option<BlockId>) -> BlockId {
-        let id = BlockId(self.graph.blocks.len() as u32);
-        let (depth, is_cold) =
-            dominator.map_or((0, false), |block| (self.graph[block].depth + 1, self.graph[block].is_cold));
-        let (params, nodes, dominator) = (Vec::new(), Vec::new(), dominator.unwrap_or(id));
-        self.graph.blocks.push(Block { params, nodes, dominator, depth, is_placed: false, is_cold, loop_calls: None });
-        id
     }
 
     pub(super) fn place_block(&mut self, block: BlockId) {
@@ -257,7 +248,7 @@ impl Builder<'_> {
             None => {}
         }
         let from = Some(self.state.block);
-        let (yes, no) = (self.new_block(from), self.new_block(from));
+        let (yes, no) = (self.graph.new_block(from), self.graph.new_block(from));
         self.add(Op::Branch(test, yes, no), &[left, right], Rep::Nothing);
         for (block, test) in [(no, !test), (yes, test)] {
             let proof = self.new_node(Op::Guard(test), &[], Rep::Nothing, block);

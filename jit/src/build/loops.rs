@@ -106,7 +106,7 @@ impl Builder<'_> {
         self.unit_mut().loop_depth += 1;
         for attempt in 0.. {
             let mark = (self.graph.nodes.len(), self.graph.order.len(), self.wasted, self.built.inlined_calls);
-            let start = self.new_block(Some(entry.block));
+            let start = self.graph.new_block(Some(entry.block));
             self.resume(State { block: start, ..entry.clone() });
             let mut hint = self.hints.get(&site).cloned().unwrap_or_default();
             let mut is_right = self.attempt_loop(range, written, &mut hint, attempt >= MAX_ATTEMPTS);
@@ -136,6 +136,10 @@ impl Builder<'_> {
 
     /// Forgets the paths that an abandoned attempt has sent on.
     fn drop_paths_from(&mut self, start: BlockId) {
+        self.refinements.retain(|_, proofs| {
+            proofs.retain(|proof| proof.0 < start);
+            !proofs.is_empty()
+        });
         let unit = self.unit_mut();
         unit.waiting.retain(|_, states| {
             states.retain(|state| state.block < start);
@@ -213,7 +217,7 @@ impl Builder<'_> {
         let shared =
             (is_numeric && self.get(closing.a) == self.get(closing.a + 3)).then_some(Position::Register(closing.a + 3));
 
-        let block = self.new_block(Some(self.state.block));
+        let block = self.graph.new_block(Some(self.state.block));
         let mut state = State { block, ..self.state.clone() };
         let mut params = Vec::new();
         for &position in &positions {
@@ -269,11 +273,15 @@ impl Builder<'_> {
         }
         for &position in &header.positions {
             let (assumed, actual) = (header.state.at(position), self.state.at(position));
-            let is_gone = |number| lost.contains(&number) || self.state.object(number).is_none();
+            let is_gone = |number| {
+                lost.contains(&number) || matches!(self.state.object(number), None | Some(VirtualObject::Real(_)))
+            };
             if Some(position) == header.shared || matches!(position, Position::Inside(number, _) if is_gone(number)) {
                 continue;
             }
-            let (possible, tags) = (self.tags_in(&header.state, assumed), self.tags(actual));
+            // What the header's own guards have proved since does not count.
+            let possible = if let Place::Dynamic(tag, _) = assumed { self.graph[tag].tags } else { self.tags(assumed) };
+            let tags = self.tags(actual);
             let stable = self.stable(position);
             if header.params.iter().any(|param| param.0 == position) {
                 let is_new = !hint.varying.contains_key(&stable);

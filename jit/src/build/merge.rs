@@ -105,7 +105,7 @@ impl Builder<'_> {
             })
         };
         if let Some(&number) = objects.iter().find(differs) {
-            for state in states.iter_mut() {
+            for state in states.iter_mut().filter(|state| state.object(number).is_some()) {
                 self.on_path(state, |builder| builder.escape(Place::Object(number)));
             }
             return true;
@@ -175,7 +175,7 @@ impl Builder<'_> {
         while !states.iter().all(|state| self.graph.dominates(dominator, state.block)) {
             dominator = self.graph[dominator].dominator;
         }
-        let block = self.new_block(Some(dominator));
+        let block = self.graph.new_block(Some(dominator));
         self.graph[block].is_cold = states.iter().all(|state| self.graph[state.block].is_cold);
 
         let mut merged = State { block, ..states[0].clone() };

@@ -57,6 +57,8 @@ pub struct Block {
     pub dominator: BlockId,
     /// Its depth in the dominator tree.
     pub depth: u32,
+    /// A dominator further up, chosen so that any is reached in a logarithmic number of steps.
+    pub shortcut: BlockId,
     pub is_placed: bool,
     /// It rarely runs, or only carries an edge, and so is emitted out of line.
     pub is_cold: bool,
@@ -129,9 +131,33 @@ impl Graph {
     pub fn dominates(&self, dominator: BlockId, mut block: BlockId) -> bool {
         let depth = self[dominator].depth;
         while self[block].depth > depth {
-            block = self[block].dominator;
+            let Block { shortcut, dominator, .. } = self[block];
+            block = if self[shortcut].depth >= depth { shortcut } else { dominator };
         }
         block == dominator
+    }
+
+    /// Adds a block that `dominator` dominates, or the first one.
+    pub fn new_block(&mut self, dominator: Option<BlockId>) -> BlockId {
+        let id = BlockId(self.blocks.len() as u32);
+        let (depth, shortcut, is_cold) = dominator.map_or((0, id, false), |parent| {
+            let (first, depth) = (self[parent].shortcut, self[parent].depth);
+            let second = self[first].shortcut;
+            let are_equal_steps = depth - self[first].depth == self[first].depth - self[second].depth;
+            (depth + 1, if are_equal_steps { second } else { parent }, self[parent].is_cold)
+        });
+        let (params, nodes, dominator) = (Vec::new(), Vec::new(), dominator.unwrap_or(id));
+        self.blocks.push(Block {
+            params,
+            nodes,
+            dominator,
+            depth,
+            shortcut,
+            is_placed: false,
+            is_cold,
+            loop_calls: None,
+        });
+        id
     }
 
     /// The value of a constant word.
