@@ -49,7 +49,7 @@ pub extern "C" fn exit(context: &mut Context) {
     let (signal, payload) =
         if has_results { (Signal::Redeliver, context.pending.payload.get()) } else { (Signal::Resync, Value::NIL) };
     context.rewrite_top_frame();
-    // The stub returns the mark of a signal.
+    // The code returns the mark of a signal.
     let _ = context.raise(signal, payload);
 }
 

@@ -65,6 +65,8 @@ struct Emitter<'a> {
     following: Option<BlockId>,
     /// Returns the mark of a signal.
     leave: DynamicLabel,
+    /// Hands the frame, which stands at a site, to the interpreter, and leaves.
+    exit: DynamicLabel,
     deferred: Vec<Deferred<'a>>,
     far_targets: Vec<(usize, usize)>,
     /// Where four bytes are to hold the distance to a float.
@@ -92,7 +94,7 @@ pub fn emit(
 ) -> Emitted {
     let mut code =
         Assembler::new_with_capacity(0, graph.order.len() * 64, 0, 0, graph.order.len() * 2, 0, graph.order.len() * 4);
-    let (leave, labels) = (code.new_dynamic_label(), vec![None; graph.blocks.len()]);
+    let (leave, exit, labels) = (code.new_dynamic_label(), code.new_dynamic_label(), vec![None; graph.blocks.len()]);
     let (deferred, far_targets, floats, sites) = Default::default();
     let mut emitter = Emitter {
         code,
@@ -105,6 +107,7 @@ pub fn emit(
         labels,
         following: None,
         leave,
+        exit,
         deferred,
         far_targets,
         floats,
@@ -225,6 +228,8 @@ impl<'a> Emitter<'a> {
     }
 
     fn finish(mut self, frame_bytes: usize) -> Emitted {
+        asm!(self.code; =>self.exit);
+        self.far(0xE8, self.stubs.exit);
         asm!(self.code; =>self.leave; mov eax, perilune_vm::compiled::RawResult::SIGNAL.into());
         self.epilogue();
         while !self.deferred.is_empty() {

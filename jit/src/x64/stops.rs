@@ -68,7 +68,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn exit(&mut self, node: Placed) {
         let site = self.site(node, Catch::Never);
         self.store_point(site);
-        self.far(0xE9, self.stubs.exit);
+        asm!(self.code; jmp =>self.exit);
     }
 
     pub(super) fn exit_label(&mut self, node: Placed<'a>) -> DynamicLabel {

@@ -27,7 +27,7 @@ pub struct Stubs {
     pub tail_call: usize,
     /// Gives a new frame of the prototype in `rdx` `r8d` slots and its arguments. Sets the zero flag on a signal.
     pub place_arguments: usize,
-    /// Jumped to: leaves the code at the site in the frame's header.
+    /// Hands the frame to the interpreter, from the site in its header.
     pub exit: usize,
     /// Keeps all registers. Sets the zero flag if the code must return the mark of a signal.
     pub poll: usize,
@@ -72,8 +72,8 @@ impl Stubs {
             }),
             exit: stub(&|code| {
                 copy_registers(code, true);
-                asm!(code; mov [r15 + layout::TOP_FRAME], r14; mov rdi, r15; mov rax, QWORD gates::exit as *const () as i64);
-                asm!(code; call rax; mov eax, RawResult::SIGNAL.into(); add rsp, 8; ret);
+                asm!(code; mov [r15 + layout::TOP_FRAME], r14);
+                through_gate(code, gates::exit as *const ());
             }),
             poll: stub(&|code| {
                 copy_registers(code, true);
