@@ -8,17 +8,12 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::{Closure, Proto, Slot};
 use perilune_vm::runtime::Point;
 
-use crate::build::Request;
+use crate::build::{Effort, Request};
 use crate::compile::{Machine, Private, Refusal};
 use crate::history::{history, note_failure};
 use crate::ir::Reason;
 use crate::report::{Reporter, Stage, Stats};
 
-/// The calls that make a function hot, and the turns that make a loop hot.
-const CALL_HEAT: i32 = 120;
-const LOOP_HEAT: u16 = 300;
-/// The calls and turns that code which was compiled before it ran makes before the interpreter gets to profile it.
-const UNPROFILED_HEAT: i32 = 2000;
 /// From this many compilations of a function on, code that has never run is compiled too.
 const COMPLETE_AFTER: u32 = 8;
 /// The largest function, in instructions, that is compiled whole.
@@ -35,9 +30,29 @@ pub enum Mode {
     Eager,
 }
 
+/// How hot code must be. Compiling an instruction costs about what interpreting it a few thousand times does, and
+/// inlining a call what making it a hundred thousand times does. Tests lower these.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// The calls of a function, and the turns of a loop, before it is compiled quickly.
+    pub calls: i32,
+    pub turns: u16,
+    /// The calls and turns that quick code makes before it is compiled thoroughly.
+    pub quick_heat: i32,
+    /// The same for code that was compiled before it ran, until the interpreter gets to profile it.
+    pub unprofiled_heat: i32,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self { calls: 1000, turns: 2000, quick_heat: 60_000, unprofiled_heat: 2000 }
+    }
+}
+
 #[derive(Default)]
 struct Jit {
     mode: Mode,
+    tuning: Tuning,
     machine: Option<Machine>,
     reporter: Reporter,
 }
@@ -49,13 +64,23 @@ fn jit(context: &mut Context) -> &mut Jit {
 
 /// Turns the JIT on or off, at any time.
 pub fn set_mode(context: &mut Context, mode: Mode) {
-    jit(context).mode = mode;
-    configure(context, mode);
+    let jit = jit(context);
+    jit.mode = mode;
+    let tuning = jit.tuning;
+    configure(context, mode, tuning);
 }
 
-fn configure(context: &mut Context, mode: Mode) {
+/// Changes how hot code must be. Loops that have already run keep their counts.
+pub fn set_tuning(context: &mut Context, tuning: Tuning) {
+    let jit = jit(context);
+    jit.tuning = tuning;
+    let mode = jit.mode;
+    configure(context, mode, tuning);
+}
+
+fn configure(context: &mut Context, mode: Mode, tuning: Tuning) {
     context.jit.is_profiling = mode != Mode::Off;
-    (context.jit.call_heat, context.jit.loop_heat) = (if mode == Mode::Eager { 0 } else { CALL_HEAT }, LOOP_HEAT);
+    (context.jit.call_heat, context.jit.loop_heat) = (if mode == Mode::Eager { 0 } else { tuning.calls }, tuning.turns);
     context.invalidate_all();
     context.protos().for_each(|proto| proto.heat.set(context.jit.call_heat));
 }
@@ -88,12 +113,20 @@ impl Jit {
         let mut history = history(&request.proto);
         (history.compilations, history.is_rested) = (history.compilations + 1, false);
         match compiled {
-            Ok(code) => return Some(code),
-            Err(Refusal::TooLarge) => history.is_refused = !request.is_unprofiled,
+            Ok(code) => {
+                let heat = if request.effort == Effort::Unprofiled {
+                    self.tuning.unprofiled_heat
+                } else {
+                    self.tuning.quick_heat
+                };
+                request.proto.code_heat.set(heat);
+                return Some(code);
+            }
+            Err(Refusal::TooLarge) => history.is_refused = request.effort != Effort::Unprofiled,
             Err(Refusal::ArenaFull) => {}
             Err(Refusal::NoExecutableMemory) => {
                 self.mode = Mode::Off;
-                configure(context, Mode::Off);
+                configure(context, Mode::Off, self.tuning);
             }
         }
         compiled.inspect_err(|refusal| self.reporter.note_discarded(refusal.describe())).ok()
@@ -102,7 +135,11 @@ impl Jit {
 
 /// How many times the usual heat a function needs after so many compilations.
 fn patience(compilations: u32) -> i32 {
-    1 << compilations.saturating_sub(3).min(20)
+    1 << compilations.saturating_sub(5).min(20)
+}
+
+fn effort(proto: Gc<Proto>) -> Effort {
+    if history(&proto).is_very_hot { Effort::Thorough } else { Effort::Quick }
 }
 
 impl Compiler for Jit {
@@ -112,41 +149,41 @@ impl Compiler for Jit {
             let mut history = history(&proto);
             (history.compilations, std::mem::replace(&mut history.is_rested, true))
         };
-        proto.heat.set(CALL_HEAT * patience(compilations));
+        proto.heat.set(self.tuning.calls.saturating_mul(patience(compilations)));
+        let is_unprofiled = self.mode == Mode::Eager && compilations == 0;
         let needs_rest = !is_rested && (self.mode == Mode::Eager && compilations > 0 || patience(compilations) > 1);
         if needs_rest || proto.ops().len() > MAX_INSTRUCTIONS {
             return;
         }
-        let is_unprofiled = self.mode == Mode::Eager && compilations == 0;
+        let effort = if is_unprofiled { Effort::Unprofiled } else { effort(proto) };
         let is_complete = is_unprofiled || compilations >= COMPLETE_AFTER;
-        let request = Request { proto, loop_entry: None, is_first_run: false, is_complete, is_unprofiled };
-        if self.compile(context, &request, None).is_some() && is_unprofiled {
-            proto.heat.set(UNPROFILED_HEAT);
-        }
+        self.compile(context, &Request { proto, loop_entry: None, is_first_run: false, is_complete, effort }, None);
     }
 
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize> {
         let (proto, start, registers) = context.interpreted_frame()?;
         let heat = &proto.ops()[pc].aux;
         let code = context.compiled.find(proto, Some(pc as u32)).or_else(|| {
-            let (compilations, calls) = (history(&proto).compilations, context.jit.call_heat - proto.heat.get());
-            // A function that is called often will soon be compiled whole.
-            if calls > 4 && proto.heat.get() > 0 && !proto.is_compiled.get() {
+            let compilations = history(&proto).compilations;
+            // A function that is called often is compiled whole at its next call, which may well come first.
+            if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled.get() {
                 proto.heat.set(0);
                 return None;
             }
-            heat.set((i32::from(LOOP_HEAT).saturating_mul(patience(compilations))).try_into().unwrap_or(u16::MAX));
+            heat.set(
+                i32::from(self.tuning.turns).saturating_mul(patience(compilations)).try_into().unwrap_or(u16::MAX),
+            );
             if patience(compilations) > 1 && !std::mem::replace(&mut history(&proto).is_rested, true) {
                 return None;
             }
-            let is_first_run =
-                proto.prototype.first_line == 0 || calls <= 1 && compilations < 4 && !proto.is_compiled.get();
-            let (loop_entry, is_complete) = (Some((start, registers.collect())), compilations >= COMPLETE_AFTER * 4);
-            self.compile(
-                context,
-                &Request { proto, loop_entry, is_first_run, is_complete, is_unprofiled: false },
-                Some(pc as u32),
-            )
+            let request = Request {
+                proto,
+                loop_entry: Some((start, registers.collect())),
+                is_first_run: proto.calls.get() <= 1 && !proto.is_compiled.get(),
+                is_complete: compilations >= COMPLETE_AFTER * 4,
+                effort: effort(proto),
+            };
+            self.compile(context, &request, Some(pc as u32))
         })?;
         heat.set(1);
         let code = context.compiled.code(code);
@@ -175,7 +212,8 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
     let code = context.compiled.site(site).code;
     let exits = &mut private(&mut context.compiled.code(code).private).exits;
     let (reason, is_spent) = exits.count(site);
-    let culprits = if is_spent && reason != Reason::Unprofiled { exits.culprits() } else { Vec::new() };
+    let culprits =
+        if is_spent && !matches!(reason, Reason::Unprofiled | Reason::VeryHot) { exits.culprits() } else { Vec::new() };
     if let Some((proto, pc)) = culprit(context, site) {
         jit(context).reporter.note_exit(&proto.prototype, pc, reason);
     }
@@ -185,7 +223,13 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
         blamed.sort_unstable_by_key(|&((proto, pc), _)| (proto.id, pc));
         blamed.dedup_by_key(|entry| entry.0);
         blamed.into_iter().for_each(|((proto, pc), reason)| note_failure(proto, pc, reason));
-        jit(context).reporter.note_discarded("code was left too often");
+        if reason == Reason::VeryHot {
+            let proto = context.compiled.code(code).proto;
+            history(&proto).is_very_hot = true;
+            proto.heat.set(0);
+        } else if reason != Reason::Unprofiled {
+            jit(context).reporter.note_discarded("code was left too often");
+        }
     }
     reason
 }

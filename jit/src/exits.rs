@@ -37,7 +37,11 @@ impl Exits {
             exit.count += 1;
             self.total += 1;
         }
-        (exit.reason, self.total >= self.allowed || matches!(exit.reason, Reason::Unprofiled | Reason::LoopEntry))
+        (
+            exit.reason,
+            self.total >= self.allowed
+                || matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot | Reason::LoopEntry),
+        )
     }
 
     /// The sites that had a real share in the exits.

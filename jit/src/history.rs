@@ -24,6 +24,8 @@ pub struct History {
     pub compilations: u32,
     /// Whether the interpreter has run it for a while since its code was last given up.
     pub is_rested: bool,
+    /// Whether its quick code has run for long enough to be worth replacing.
+    pub is_very_hot: bool,
     pub is_refused: bool,
 }
 

@@ -70,7 +70,7 @@ offsets! {
     CLOSURE_CELLS = offset_of!(Closure, cells);
 
     PROTO_ENTRY = offset_of!(Proto, entry);
-    PROTO_HEAT = offset_of!(Proto, heat);
+    PROTO_HEAT = offset_of!(Proto, code_heat);
 
     CLOSE_TOP = offset_of!(Thread, close_top);
 }

@@ -24,8 +24,6 @@ pub(super) struct CallSite {
     /// Where its frame would start in the interpreter, in slots.
     pub offset: u32,
     pub is_tail: bool,
-    /// Whether it runs often enough to be worth a larger function's code.
-    pub is_hot: bool,
 }
 
 /// What a callee has turned out to be on one path.
@@ -38,14 +36,8 @@ pub(super) struct Target {
 impl Builder<'_> {
     /// The site of an ordinary call from the current instruction.
     pub(super) fn call_site(&self) -> CallSite {
-        let is_call = matches!(self.instruction().opcode, Opcode::Call | Opcode::TailCall);
         let offset = self.extent_when_waiting() + u32::from(CALL_HEADER);
-        CallSite {
-            caller: Some(self.frame(true)),
-            offset,
-            is_tail: false,
-            is_hot: !is_call || self.op().aux.get() >= 20,
-        }
+        CallSite { caller: Some(self.frame(true)), offset, is_tail: false }
     }
 
     pub(super) fn build_call(&mut self) {
@@ -128,11 +120,10 @@ impl Builder<'_> {
         }
         let function = self.expect(function, Tag::Closure, Reason::Callee);
         let seen: Vec<Gc<Proto>> = op.targets.iter().filter_map(|id| self.context.proto(id)).collect();
-        let is_hot = self.call_site().is_hot;
         let inlined: Vec<Gc<Proto>> = seen
             .iter()
             .copied()
-            .filter(|&proto| !op.targets.is_many() && self.is_inlinable(proto, is_hot, seen.len()))
+            .filter(|&proto| !op.targets.is_many() && self.is_inlinable(proto, seen.len()))
             .collect();
         let is_closed = inlined.len() == seen.len() && self.failures() < 2;
         for (index, &proto) in inlined.iter().enumerate() {
@@ -235,12 +226,7 @@ impl Builder<'_> {
             return;
         }
         let unit = self.unit();
-        let site = CallSite {
-            caller: unit.caller.clone(),
-            offset: unit.offset,
-            is_tail: true,
-            is_hot: self.op().aux.get() >= 20,
-        };
+        let site = CallSite { caller: unit.caller.clone(), offset: unit.offset, is_tail: true };
         let can_inline = target.proto.is_some_and(|proto| arguments.rest.is_none() && self.may_inline(proto, &site));
         if site.caller.is_some() || can_inline {
             for outcome in self.call(target, arguments, &site) {

@@ -31,10 +31,10 @@ pub(super) struct Unit {
     pub varargs: Option<Vec<Place>>,
     /// Names the chain of calls that led here, the same in every attempt.
     pub path: u64,
+    /// How often it runs for each run of the root.
+    pub frequency: f32,
     pub pc: usize,
     pub loops: Vec<Loop>,
-    /// How many loops of it are being walked.
-    pub loop_depth: u32,
     pub waiting: BTreeMap<usize, Vec<State>>,
     pub returns: Vec<Outcome>,
 }
@@ -50,9 +50,9 @@ impl Unit {
             is_tail: false,
             varargs: None,
             path: 0,
+            frequency: 1.0,
             pc: 0,
             loops: find_loops(&proto.prototype),
-            loop_depth: 0,
             waiting: BTreeMap::new(),
             returns: Vec::new(),
         }

@@ -1,41 +1,61 @@
 //! Inlining: which functions, and how.
 
+use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::Place;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Proto;
 use perilune_vm::runtime::MAX_FRAME_BYTES;
 
-use super::Builder;
 use super::calls::CallSite;
 use super::flow::Unit;
 use super::results::Outcome;
 use super::state::{NIL, constant};
+use super::{Builder, Effort};
 use crate::layout;
 
 /// A function of this many instructions takes no more code than a call of it.
 const TINY: usize = 12;
-/// The largest function, in instructions, that is inlined where it is called often; and in a loop.
-const MAX_SIZE: usize = 70;
-const MAX_SIZE_IN_LOOP: usize = 160;
+/// The largest function, in instructions, that is inlined where it is called once for each run of the root; and at most.
+const USUAL_SIZE: f32 = 80.0;
+const MAX_SIZE: f32 = 200.0;
 /// The largest function that is inlined in itself.
 const MAX_RECURSIVE_SIZE: usize = 40;
 /// Past this many nodes, only tiny functions are inlined.
-const BUDGET: usize = 2500;
+const BUDGET: usize = 2000;
 const MAX_DEPTH: usize = 10;
 /// Inlined frames take at most half of the largest frame, which leaves the rest to spills and arguments.
 const MAX_OFFSET: u32 = (MAX_FRAME_BYTES / layout::SLOT as usize / 2) as u32;
 
 impl Builder<'_> {
-    /// Whether a function is worth inlining at a site that reaches so many `targets`.
-    pub(super) fn is_inlinable(&self, proto: Gc<Proto>, is_hot: bool, targets: usize) -> bool {
-        let size = proto.ops().len();
+    /// How often the current instruction calls, for each run of the root.
+    fn frequency(&self) -> f32 {
+        let (unit, count) = (self.unit(), self.op().aux.get());
+        let is_in_loop = unit.loops.iter().any(|around| (around.first..=around.last).contains(&unit.pc));
+        let share = match self.instruction().opcode {
+            Opcode::Call | Opcode::TailCall if count < u16::MAX => {
+                f32::from(count) / f32::from(unit.proto.calls.get().max(1))
+            }
+            _ if is_in_loop => 8.0,
+            _ => 1.0,
+        };
+        unit.frequency * share
+    }
+
+    /// Whether a function is worth inlining at the current instruction, which reaches so many `targets`.
+    pub(super) fn is_inlinable(&self, proto: Gc<Proto>, targets: usize) -> bool {
+        let (size, frequency) = (proto.ops().len(), self.frequency() / targets as f32);
         let copies = self.units.iter().filter(|unit| unit.proto == proto).count();
+        let is_thorough = self.request.effort == Effort::Thorough;
         let limit = match copies {
-            _ if self.size() > BUDGET * 2 || self.units.len() >= MAX_DEPTH || self.request.is_unprofiled => 0,
-            0 if !is_hot || self.size() > BUDGET => TINY,
-            0 if self.units.iter().any(|unit| unit.loop_depth > 0) => MAX_SIZE_IN_LOOP / targets.isqrt(),
-            0 => MAX_SIZE / targets.isqrt(),
-            1 if is_hot && self.size() < BUDGET / 4 => MAX_RECURSIVE_SIZE,
+            _ if self.size() > BUDGET * 2
+                || self.units.len() >= MAX_DEPTH
+                || self.request.effort == Effort::Unprofiled =>
+            {
+                0
+            }
+            0 if !is_thorough || self.size() > BUDGET => TINY,
+            0 => TINY.max((USUAL_SIZE * frequency.sqrt()).min(MAX_SIZE) as usize),
+            1 if is_thorough && frequency > 0.2 && self.size() < BUDGET / 4 => MAX_RECURSIVE_SIZE,
             _ => 0,
         };
         (1..=limit).contains(&size) && !proto.has_closed.get()
@@ -44,9 +64,7 @@ impl Builder<'_> {
     pub(super) fn may_inline(&self, proto: Gc<Proto>, site: &CallSite) -> bool {
         // The varargs of a frame that is taken over would stay under the new function.
         let has_place = site.caller.is_some() || !self.request.proto.prototype.is_vararg;
-        has_place
-            && site.offset + u32::from(proto.prototype.frame_size) < MAX_OFFSET
-            && self.is_inlinable(proto, site.is_hot, 1)
+        has_place && site.offset + u32::from(proto.prototype.frame_size) < MAX_OFFSET && self.is_inlinable(proto, 1)
     }
 
     /// Ends the current path by walking a function, and gives the ways in which that returns.
@@ -74,6 +92,7 @@ impl Builder<'_> {
             is_tail: site.is_tail,
             varargs: proto.prototype.is_vararg.then_some(extra),
             path: self.site(),
+            frequency: self.frequency(),
             ..Unit::root(proto, function)
         });
         self.goto(0);

@@ -103,7 +103,6 @@ impl Builder<'_> {
         let (site, written) = (self.site(), self.written_in(range));
         let entry = self.suspend();
         self.place_block(entry.block);
-        self.unit_mut().loop_depth += 1;
         for attempt in 0.. {
             let mark = (self.graph.nodes.len(), self.graph.order.len(), self.wasted, self.built.inlined_calls);
             let start = self.graph.new_block(Some(entry.block));
@@ -117,7 +116,12 @@ impl Builder<'_> {
                 .any(|&block| self.graph[block].loop_calls != Some(false) && self.graph[block].loop_calls.is_some());
             let has_loads =
                 self.graph.nodes[mark.0..].iter().any(|node| matches!(node.op, Op::Guard(_)) && node.stop.is_some());
-            if !hint.is_peeled && !has_inner && !has_calls && has_loads && self.graph.nodes.len() - mark.0 <= MAX_PEELED
+            if self.request.effort == super::Effort::Thorough
+                && !hint.is_peeled
+                && !has_inner
+                && !has_calls
+                && has_loads
+                && self.graph.nodes.len() - mark.0 <= MAX_PEELED
             {
                 (hint.is_peeled, is_right) = (true, false);
             }
@@ -131,7 +135,6 @@ impl Builder<'_> {
             (self.wasted, self.built.inlined_calls) = (mark.2 + self.graph.nodes.len() - mark.0, mark.3);
             self.drop_paths_from(start);
         }
-        self.unit_mut().loop_depth -= 1;
     }
 
     /// Forgets the paths that an abandoned attempt has sent on.

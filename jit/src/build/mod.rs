@@ -56,8 +56,17 @@ pub struct Request {
     pub is_first_run: bool,
     /// Whether code that has never run is compiled too.
     pub is_complete: bool,
-    /// Whether the function has never run. Its code then counts down its heat, and is given up when that is gone.
-    pub is_unprofiled: bool,
+    pub effort: Effort,
+}
+
+/// How hard to try. All but thorough code counts down its function's heat, and is given up when that is gone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// The function has never run.
+    Unprofiled,
+    /// Only tiny functions are inlined, and no turn of a loop is built apart.
+    Quick,
+    Thorough,
 }
 
 /// A graph, with what it relies on.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::{Body, FrameState, InlinedFrame, Place, VirtualObject};
 
-use super::Builder;
 use super::state::State;
+use super::{Builder, Effort};
 use crate::ir::{Cond, IntOp, Op, Reason, Rep, Snapshot, Stop, StopId, Var, Width};
 use crate::layout;
 
@@ -114,10 +114,11 @@ impl Builder<'_> {
         let poll = self.add(Op::Poll, &[], Rep::Nothing);
         self.stop_here(poll, Reason::Poll);
         self.forget(super::facts::Alias::Young);
-        if self.request.is_unprofiled {
+        if self.request.effort != Effort::Thorough {
+            let reason = if self.request.effort == Effort::Quick { Reason::VeryHot } else { Reason::Unprofiled };
             let heat = super::emit::at(self.word(self.request.proto.address() as i64), layout::PROTO_HEAT);
             let old = self.load(Width::I32, heat);
-            self.guard_with(!Cond::Less, old, 1, Reason::Unprofiled);
+            self.guard_with(!Cond::Less, old, 1, reason);
             let new = self.int_with(IntOp::Add, old, -1);
             self.store(Width::U32, heat, new);
         }

@@ -22,6 +22,7 @@ reasons! {
     Call "a call",
     Poll "a finalizer, an interrupt or a deep stack needed the interpreter",
     Unprofiled "the code had been compiled before it ever ran",
+    VeryHot "the code became hot enough to compile thoroughly",
     Unreached "this code had not run before",
     Type "a value had another type",
     Shape "a table had other fields",

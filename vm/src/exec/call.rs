@@ -99,7 +99,7 @@ impl Context {
         if !proto.is_compiled.get() {
             self.link(proto);
             if self.jit.is_profiling {
-                proto.heat.set(proto.heat.get() - 1);
+                proto.count_call();
                 if proto.heat.get() < 0 {
                     self.compile(closure);
                 }

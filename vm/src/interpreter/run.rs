@@ -59,7 +59,7 @@ fn is_quick_call<const PROFILE: bool>(context: &Context, proto: Gc<Proto>, frame
     let fits = frame.base().wrapping_byte_add(proto.frame_bytes as usize) <= context.stack_limit;
     let is_quick = proto.is_plain.get() && fits && (!PROFILE || proto.heat.get() > 0);
     if PROFILE && is_quick {
-        proto.heat.set(proto.heat.get() - 1);
+        proto.count_call();
     }
     is_quick
 }

@@ -31,6 +31,10 @@ pub struct Proto {
     pub is_compiled: Cell<bool>,
     /// Counts down with calls. The JIT is asked when it passes zero.
     pub heat: Cell<i32>,
+    /// The same for its compiled code, which counts it down itself.
+    pub code_heat: Cell<i32>,
+    /// How often the interpreter has started it while gathering feedback, up to the most that fits.
+    pub calls: Cell<u16>,
     /// How many closures have been made of it: 0, 1, or 2 for more.
     pub closures: Cell<u8>,
     /// Whether it has ever had a variable to close.
@@ -48,6 +52,13 @@ pub struct Proto {
 }
 
 impl Proto {
+    /// Counts a call that the interpreter runs.
+    #[inline(always)]
+    pub(crate) fn count_call(&self) {
+        self.heat.set(self.heat.get() - 1);
+        self.calls.set(self.calls.get().saturating_add(1));
+    }
+
     /// The index of the instruction at `op`.
     #[inline]
     pub fn pc_of(&self, op: *const Op) -> usize {

@@ -47,6 +47,8 @@ impl Context {
             is_plain: Cell::new(false),
             is_compiled: Cell::new(false),
             heat: Cell::new(self.jit.call_heat),
+            code_heat: Cell::new(0),
+            calls: Cell::new(0),
             closures: Cell::new(0),
             has_closed: Cell::new(false),
             sole_closure: Cell::new(None),
