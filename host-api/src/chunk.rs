@@ -1,6 +1,7 @@
 //! Loading code.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::io;
 use std::panic::Location;
 use std::path::{Path, PathBuf};
@@ -113,6 +114,34 @@ impl<C: AsChunk + ?Sized> AsChunk for Box<C> {
         Self: 'a,
     {
         (**self).source()
+    }
+}
+
+/// What `chunk!` makes of code that captures variables.
+#[doc(hidden)]
+pub struct WithCaptures<F> {
+    source: &'static str,
+    store: Cell<Option<F>>,
+}
+
+impl<F: FnOnce(&Table) -> Result<()>> WithCaptures<F> {
+    /// `store` puts the variables in a table.
+    pub fn new(source: &'static str, store: F) -> Self {
+        Self { source, store: Cell::new(Some(store)) }
+    }
+}
+
+impl<F: FnOnce(&Table) -> Result<()>> AsChunk for WithCaptures<F> {
+    fn environment(&self, lua: &Lua) -> Result<Option<Table>> {
+        let environment = lua.create_table()?;
+        self.store.take().ok_or_else(|| Error::runtime("a chunk gives up its variables only once"))?(&environment)?;
+        let globals = ["__index", "__newindex"].map(|event| (event, lua.globals()));
+        environment.set_metatable(Some(lua.create_table_from(globals)?))?;
+        Ok(Some(environment))
+    }
+
+    fn source<'a>(&self) -> io::Result<Cow<'a, [u8]>> {
+        Ok(self.source.as_bytes().into())
     }
 }
 

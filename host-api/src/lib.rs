@@ -96,6 +96,17 @@ pub use perilune_macros::FromLua;
 /// ```
 #[cfg(feature = "macros")]
 pub use perilune_macros::UserData;
+/// Lua code that is written in place, where `$name` moves a Rust variable in.
+///
+/// The code must also be valid as Rust tokens: strings take double quotes, and `//` starts a comment.
+///
+/// ```
+/// let (lua, name) = (perilune::Lua::new(), "moon");
+/// assert_eq!(lua.load(perilune::chunk! { return "hello, " .. $name }).eval::<String>()?, "hello, moon");
+/// # perilune::Result::Ok(())
+/// ```
+#[cfg(feature = "macros")]
+pub use perilune_macros::chunk;
 /// It is for one `impl` block of a type that derives [`UserData`](macro@UserData).
 ///
 /// A function returns a [`Result`], and is a method if it takes `self` in any form. A `&Lua` parameter is supplied, and
@@ -105,7 +116,7 @@ pub use perilune_macros::UserData;
 /// |---|---|
 /// | `infallible` | It returns a plain value. |
 /// | `getter`, `setter` | It reads or writes a field. |
-/// | `field` | It is called once, for the value of a constant. |
+/// | `field` | It is called once, and its plain result is a constant. |
 /// | `meta` | It goes in the metatable. |
 /// | `name = "..."` | Its name in Lua. |
 /// | `skip` | Scripts do not see it. |

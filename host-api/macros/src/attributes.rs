@@ -1,7 +1,7 @@
 //! `#[lua(...)]`.
 
 use syn::ext::IdentExt;
-use syn::{Attribute, Ident, LitStr, Result};
+use syn::{Attribute, Ident, LitStr, Meta, Result};
 
 /// What the `#[lua]` attributes of one item say.
 pub struct Settings {
@@ -14,7 +14,9 @@ impl Settings {
     /// Reads the attributes of `item`, which may have a name, `skip`, and the flags that are `allowed`.
     pub fn parse(item: &Ident, attributes: &[Attribute], allowed: &[&'static str]) -> Result<Self> {
         let mut settings = Self { name: item.unraw().to_string(), flags: Vec::new() };
-        for attribute in attributes.iter().filter(|attribute| is_ours(attribute)) {
+        for attribute in
+            attributes.iter().filter(|attribute| is_ours(attribute) && !matches!(attribute.meta, Meta::Path(_)))
+        {
             attribute.parse_nested_meta(|setting| {
                 if setting.path.is_ident("name") {
                     settings.name = setting.value()?.parse::<LitStr>()?.value();

@@ -1,6 +1,7 @@
 //! The macros that the `perilune` crate exports under its `macros` feature. They are documented there.
 
 mod attributes;
+mod chunk;
 mod fields;
 mod methods;
 
@@ -20,6 +21,12 @@ pub fn derive_user_data(input: TokenStream) -> TokenStream {
 pub fn userdata_impl(arguments: TokenStream, input: TokenStream) -> TokenStream {
     parse_macro_input!(arguments as syn::parse::Nothing);
     methods::expand(parse_macro_input!(input as ItemImpl)).unwrap_or_else(Error::into_compile_error).into()
+}
+
+/// Makes a chunk of Lua code.
+#[proc_macro]
+pub fn chunk(input: TokenStream) -> TokenStream {
+    chunk::expand(input).unwrap_or_else(Error::into_compile_error).into()
 }
 
 /// Implements `FromLua`.

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Error, FnArg, ImplItem, ItemImpl, Result, Signature, Type};
+use syn::{Error, FnArg, GenericArgument, ImplItem, ItemImpl, PathArguments, Result, Signature, Type, TypeReference};
 
 use crate::attributes::{Settings, conditions, is_ours};
 
@@ -73,20 +73,21 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
                 arguments.push(quote!(this));
                 continue;
             }
-            FnArg::Typed(input) => match &*input.ty {
-                Type::Reference(reference) => match &*reference.elem {
-                    target if is_named(target, "Lua") => {
-                        arguments.push(quote!(_lua));
-                        continue;
-                    }
-                    target if reference.mutability.is_some() => {
-                        (quote!(mut #name), quote!(#api::UserDataRefMut<#target>), quote!(&mut *#name))
-                    }
-                    target if is_named(target, "str") => (quote!(#name), quote!(#api::BorrowedStr), quote!(&*#name)),
-                    Type::Slice(_) => (quote!(#name), quote!(#api::BorrowedBytes), quote!(&*#name)),
-                    target => (quote!(#name), quote!(#api::UserDataRef<#target>), quote!(&*#name)),
-                },
-                ty => (quote!(#name), quote!(#ty), quote!(#name)),
+            FnArg::Typed(input) => match (&*input.ty, optional_reference(&input.ty)) {
+                (Type::Reference(reference), _) if is_named(&reference.elem, "Lua") => {
+                    arguments.push(quote!(_lua));
+                    continue;
+                }
+                (Type::Reference(reference), _) => {
+                    let (mutability, holder) = (reference.mutability, holder(api, reference));
+                    (quote!(#mutability #name), holder, quote!(&#mutability *#name))
+                }
+                (_, Some(reference)) => {
+                    let (mutability, holder) = (reference.mutability, holder(api, reference));
+                    let borrow = if mutability.is_some() { quote!(as_deref_mut) } else { quote!(as_deref) };
+                    (quote!(#mutability #name), quote!(::core::option::Option<#holder>), quote!(#name.#borrow()))
+                }
+                (ty, None) => (quote!(#name), quote!(#ty), quote!(#name)),
             },
         };
         inputs.push((pattern, ty));
@@ -101,6 +102,24 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
     }
 }
 
+/// The type that converts from Lua and lends what a parameter refers to.
+fn holder(api: &TokenStream, reference: &TypeReference) -> TokenStream {
+    match &*reference.elem {
+        target if reference.mutability.is_some() => quote!(#api::UserDataRefMut<#target>),
+        target if is_named(target, "str") => quote!(#api::BorrowedStr),
+        Type::Slice(_) => quote!(#api::BorrowedBytes),
+        target => quote!(#api::UserDataRef<#target>),
+    }
+}
+
+/// The reference in an `Option<&T>`.
+fn optional_reference(ty: &Type) -> Option<&TypeReference> {
+    let Type::Path(path) = ty else { return None };
+    let option = path.path.segments.last().filter(|segment| segment.ident == "Option")?;
+    let PathArguments::AngleBracketed(arguments) = &option.arguments else { return None };
+    if let GenericArgument::Type(Type::Reference(reference)) = arguments.args.first()? { Some(reference) } else { None }
+}
+
 fn is_named(ty: &Type, name: &str) -> bool {
     matches!(ty, Type::Path(path) if path.path.segments.last().is_some_and(|segment| segment.ident == name))
 }
@@ -110,7 +129,8 @@ fn function(api: &TokenStream, signature: &Signature, settings: &Settings) -> Re
     if signature.asyncness.is_some() {
         return refuse("userdata_impl does not register async functions; mark it #[lua(skip)]");
     }
-    let Call { receiver, inputs, expression } = call(api, signature, settings.has("infallible"));
+    let Call { receiver, inputs, expression } =
+        call(api, signature, settings.has("infallible") || settings.has("field"));
     let (name, is_meta) = (&settings.name, settings.has("meta"));
     let (patterns, types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();
     let add = match (["getter", "setter", "field"].map(|role| settings.has(role)), receiver, &patterns[..]) {

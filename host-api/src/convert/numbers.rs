@@ -1,6 +1,6 @@
 //! Numbers and booleans. A number that a Rust type cannot hold is an error: it is never wrapped, clamped or truncated.
 
-use std::num::{Saturating, Wrapping};
+use std::num::{NonZero, Saturating, Wrapping};
 
 use perilune_vm::number::{self, Number};
 
@@ -58,6 +58,19 @@ macro_rules! integers {
                     Some(Ok(integer)) => Ok(integer),
                     _ => from_lifted(raw, session),
                 }
+            }
+        }
+
+        impl IntoLua for NonZero<$integer> {
+            fn into_lua(self, lua: &Lua) -> Result<Value> {
+                self.get().into_lua(lua)
+            }
+        }
+
+        impl FromLua for NonZero<$integer> {
+            fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+                let to = concat!("NonZero<", stringify!($integer), ">");
+                Self::new(integer_of(&value, to)?).ok_or_else(|| Error::conversion(value.type_name(), to, Some("it is zero")))
             }
         }
     )*};

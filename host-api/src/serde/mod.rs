@@ -113,6 +113,13 @@ impl Lua {
     }
 }
 
+impl AnyUserData {
+    /// A value that converts as [`Lua::create_ser_any_userdata`] does, for where there is no `Lua` at hand.
+    pub fn wrap_ser<T: Serialize + MaybeSend + MaybeSync + 'static>(value: T) -> impl crate::IntoLua {
+        crate::Deferred(move |lua: &Lua| lua.create_ser_any_userdata(value).map(Value::UserData))
+    }
+}
+
 fn flatten<T: Serialize + 'static>(userdata: &AnyUserData, lua: &Lua) -> Result<Value> {
     userdata.borrow_scoped(|value: &T| lua.to_value(value))?
 }

@@ -4,6 +4,7 @@ pub mod function;
 mod native_fn;
 pub(crate) mod object;
 mod operations;
+mod path;
 pub mod string;
 pub mod table;
 pub mod thread;

@@ -1,6 +1,7 @@
 //! What tables and userdata have in common.
 
 use super::operations::{ASSIGN, INDEX};
+use super::path::{self, Key};
 use crate::sealed::Sealed;
 use crate::{AnyUserData, Error, FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Result, Table, Value, WeakLua};
 
@@ -30,6 +31,29 @@ pub trait ObjectLike: Sealed {
                 Err(Error::runtime(format_args!("attempt to call a {kind} value (field '{name}')")))
             }
         }
+    }
+
+    /// Follows a path such as `servers[1].name` or `headers["a b"]`. If the value before a `?` is nil, the result is nil.
+    fn get_path<V: FromLua>(&self, path: &str) -> Result<V> {
+        let (session, mut value) = (self.weak_lua().enter()?, self.to_value());
+        for (key, is_optional) in path::parse(path)? {
+            let key = match key {
+                Key::Name(name) => name.into_lua(session.lua())?,
+                Key::Position(position) => Value::Integer(position),
+            };
+            if !value.is_table() && !value.is_userdata() {
+                let kind = value.to_raw(&session)?.type_name();
+                return Err(Error::runtime(format_args!(
+                    "attempt to index a {kind} value with key '{}'",
+                    key.to_string()?
+                )));
+            }
+            value = session.call((&INDEX).into(), (value, key))?;
+            if is_optional && value.is_nil() {
+                break;
+            }
+        }
+        V::from_lua(value, session.lua())
     }
 
     /// `tostring(object)`.

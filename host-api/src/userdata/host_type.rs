@@ -107,7 +107,8 @@ impl Accessors {
             (Some(Value::Table(table)), true) => table.set(key, value)?.into_returned(session),
             _ => {
                 let action = if self.is_for_writing { "set" } else { "get" };
-                Err(Error::runtime(format_args!("attempt to {action} an unknown field '{}'", key.to_string()?)))
+                let message = format!("attempt to {action} an unknown field '{}'", key.to_string()?);
+                session.check(Err(session.frame().error(message)))
             }
         }
     }

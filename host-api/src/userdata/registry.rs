@@ -153,6 +153,10 @@ impl Receiver {
 
     #[cold]
     fn blame(&self, cause: Error) -> Error {
+        // Hosts that were written for mlua match on this one as it is.
+        if matches!(cause, Error::UserDataDestructed) {
+            return cause;
+        }
         Error::BadArgument { to: Some(self.name.clone()), pos: 1, name: Some("self".into()), cause: cause.into() }
     }
 }

@@ -24,6 +24,7 @@ fn the_usual_types_survive_a_round_trip() {
         round_trip(lua, 1_u64 << 63)?;
         round_trip(lua, f32::INFINITY)?;
         round_trip(lua, 0.1)?;
+        round_trip(lua, std::num::NonZeroU8::MAX)?;
         round_trip(lua, 'é')?;
         round_trip(lua, String::from("a\0b"))?;
         round_trip(lua, BString::from(&b"\xff"[..]))?;

@@ -1,6 +1,6 @@
 //! The derive and attribute macros.
 
-use perilune::{Error, FromLua, Lua, Result, UserData, userdata_impl};
+use perilune::{Error, FromLua, Lua, Result, UserData, chunk, userdata_impl};
 
 use crate::support::{everywhere, message, run};
 
@@ -22,7 +22,7 @@ impl Item {
         Self { count: 1, r#type: kind.into(), secret: 7 }
     }
 
-    #[lua(field, infallible)]
+    #[lua(field)]
     fn nothing() -> Self {
         Self::new("nothing")
     }
@@ -60,6 +60,11 @@ impl Item {
         self.count
     }
 
+    #[lua(infallible)]
+    fn label(&self, prefix: Option<&str>) -> String {
+        format!("{}{}", prefix.unwrap_or("an "), self.r#type)
+    }
+
     #[lua(skip)]
     fn hidden(&self) -> u8 {
         self.secret
@@ -83,7 +88,7 @@ fn fields_and_functions_become_members() {
         let source = "local a, b = Item.new('ore'), Item.new('ore')
             assert(a == b and a.kind == 'ore' and Item.STACK == 64 and Item.nothing.kind == 'nothing')
             a.stacks, b.count = 1, 2
-            assert(a.is_full)
+            assert(a.is_full and a:label() == 'an ore' and a:label('the ') == 'the ore')
             a:merge(b)
             return #a, b:consume(), a";
         let expected = Item { count: 66, ..Item::new("ore") };
@@ -106,5 +111,18 @@ fn what_is_skipped_or_read_only_is_out_of_reach() {
 #[test]
 fn a_generic_type_with_no_impl_block_has_its_fields() -> Result<()> {
     assert_eq!(run::<i64>(&Lua::new(), "return (...).inner", Wrapper { inner: 3 })?, 3);
+    Ok(())
+}
+
+#[test]
+fn a_chunk_keeps_its_lines_and_captures_variables() -> Result<()> {
+    let (lua, table) = (Lua::new(), vec![1, 2]);
+    let code = chunk! {
+        -- a comment, which captures $nothing
+        total = #$table ~= 0 and $table[2] .. [[!]]
+        error(total)
+    };
+    assert_eq!(message(lua.load(code).set_name("=inline").exec()), "inline:3: 2!");
+    assert_eq!(lua.globals().get::<String>("total")?, "2!");
     Ok(())
 }

@@ -97,12 +97,9 @@ fn misuse_of_a_member_names_the_cause() {
                 "a:inspect(function() a:close() end)",
                 "bad argument #1 to `Account.close`: the userdata is already borrowed, so it cannot be changed",
             ),
-            (
-                "a:close(); return a.balance",
-                "bad argument `self` to `Account.balance`: the userdata has been destroyed, or its scope has ended",
-            ),
-            ("return a.missing", "attempt to get an unknown field 'missing'"),
-            ("a.LIMIT = 1", "attempt to set an unknown field 'LIMIT'"),
+            ("a:close(); return a.balance", "the userdata has been destroyed, or its scope has ended"),
+            ("return a.missing", "test:1: attempt to get an unknown field 'missing'"),
+            ("a.LIMIT = 1", "test:1: attempt to set an unknown field 'LIMIT'"),
             ("return -a", "test:1: attempt to perform arithmetic on a Account value (local 'a')"),
         ] {
             assert_eq!(message(run::<()>(lua, &format!("local a = ...; {source}"), Account(1))), expected);

@@ -167,3 +167,14 @@ fn values_compare_and_print_as_in_lua() -> Result<()> {
     assert!(bytes.to_str().is_err() && bytes == b"a\xff" && bytes.to_string_lossy() == "a\u{fffd}");
     Ok(())
 }
+
+#[test]
+fn a_path_leads_through_nested_tables() -> Result<()> {
+    let lua = Lua::new();
+    let root: Table = run(&lua, "return { servers = { { ['a \"b\"'] = 1 } } }", ())?;
+    assert_eq!(root.get_path::<i64>(r#"servers[1]["a \"b\""]"#)?, 1);
+    assert!(root.get_path::<Value>("servers[2]?.name")?.is_nil());
+    assert_eq!(message(root.get_path::<Value>("servers[2].name")), "attempt to index a nil value with key 'name'");
+    assert_eq!(message(root.get_path::<Value>("servers[x]")), "invalid path 'servers[x]' near '[x]'");
+    Ok(())
+}
