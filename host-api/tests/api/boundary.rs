@@ -1,6 +1,6 @@
 //! A throw reaches the host as an `Err`, and the next call cannot tell that it happened.
 
-use perilune::{Error, Function, Lua, ObjectLike, Result, Table, Value};
+use perilune::{Error, Function, JitMode, Lua, ObjectLike, Result, Table, Value};
 
 use crate::support::{HOT, everywhere, in_every_mode, message, run};
 
@@ -28,6 +28,20 @@ fn a_throw_leaves_the_next_call_unharmed_cold_and_hot() {
     in_every_mode(|lua, _| {
         let (_, module) = module(lua)?;
         (0..HOT).try_for_each(|_| assert_thrown(lua, &module, module.call_function("run", ())))
+    });
+}
+
+#[test]
+fn both_the_thrower_and_the_next_function_are_compiled() {
+    in_every_mode(|lua, mode| {
+        let (_, module) = module(lua)?;
+        (0..HOT).try_for_each(|_| assert_thrown(lua, &module, module.call_function("run", ())))?;
+        let units = lua.jit_stats().units;
+        for line in [2, 3] {
+            let is_compiled = units.iter().any(|unit| unit.chunk == "module" && unit.line == line);
+            assert_eq!(is_compiled, mode != JitMode::Off, "the function at line {line}");
+        }
+        Ok(())
     });
 }
 
