@@ -6,6 +6,7 @@ mod repl;
 mod report;
 mod session;
 mod warnings;
+mod watch;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
@@ -28,6 +29,11 @@ fn main() {
         Ok(options) if options.help => {
             report::print(&usage());
             0
+        }
+        Ok(options @ Options { watch: true, script: Some(Script { index, .. }), .. }) => {
+            let Err(error) = watch::run(&options, &arguments, Path::new(&arguments[index]), program);
+            Failure::from(error).report(Some(program));
+            FAILURE
         }
         Ok(options) => run(&options, &arguments, program),
         Err(message) => {
@@ -68,9 +74,12 @@ fn run(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
     status
 }
 
-fn run_everything(session: &Session, options: &Options) -> Result<(), Failure> {
-    let is_idle_terminal = options.is_bare() && io::stdin().is_terminal();
-    if options.version || is_idle_terminal {
+fn is_idle_terminal(options: &Options) -> bool {
+    options.is_bare() && io::stdin().is_terminal()
+}
+
+fn run_before_script(session: &Session, options: &Options) -> Result<(), Failure> {
+    if options.version || is_idle_terminal(options) {
         let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "x86-64 JIT" };
         report::print(&format!("Perilune {} (Lua 5.4, {engine})\n", env!("CARGO_PKG_VERSION")));
     }
@@ -84,10 +93,15 @@ fn run_everything(session: &Session, options: &Options) -> Result<(), Failure> {
             Action::EnableWarnings => session.lua.warning("@on", false),
         }
     }
+    Ok(())
+}
+
+fn run_everything(session: &Session, options: &Options) -> Result<(), Failure> {
+    run_before_script(session, options)?;
     if let Some(Script { path, .. }) = &options.script {
         session.run_file(path.as_deref(), session.script_arguments()?)?;
     }
-    if options.interactive || is_idle_terminal {
+    if options.interactive || is_idle_terminal(options) {
         repl::run(session)?;
     } else if options.is_bare() {
         session.run_file(None, Default::default())?;

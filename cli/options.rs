@@ -19,6 +19,7 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   -W             turn warnings on
   --             stop reading options
   -              stop reading options, and run standard input
+  --watch        apply edits to the script and its modules while it runs, and run it again once it has ended
   --help         show this text
 
   -jit           compile hot code to machine code (the default, where there is a JIT)
@@ -60,6 +61,7 @@ pub struct Options {
     pub interactive: bool,
     pub version: bool,
     pub ignore_environment: bool,
+    pub watch: bool,
     pub help: bool,
     pub jit_mode: Option<JitMode>,
     pub jit_stats: bool,
@@ -86,6 +88,7 @@ impl Options {
                 (b"-i", None) => (options.interactive, options.version) = (true, true),
                 (b"-v" | b"--version", None) => options.version = true,
                 (b"-E", None) => options.ignore_environment = true,
+                (b"--watch", None) => options.watch = true,
                 (b"--help", None) => options.help = true,
                 (b"-jit", None) => options.jit_mode = Some(JitMode::Tiered),
                 (b"-jit", Some(b"eager")) => options.jit_mode = Some(JitMode::Eager),
@@ -105,6 +108,14 @@ impl Options {
         }
         if options.jit_mode == Some(JitMode::Off) && matches!(options.dump, Some(Dump::Ir | Dump::Asm)) {
             return Err("'-no-jit' compiles nothing for '--dump' to print".to_owned());
+        }
+        if options.watch && !options.help {
+            if options.script.as_ref().is_none_or(|script| script.path.is_none()) {
+                return Err("'--watch' needs the file of a script".to_owned());
+            }
+            if options.interactive || options.dump == Some(Dump::Bytecode) {
+                return Err("'--watch' goes with neither '-i' nor '--dump bytecode'".to_owned());
+            }
         }
         Ok(options)
     }

@@ -21,6 +21,7 @@ mod convert;
 pub mod error;
 mod lua;
 pub mod prelude;
+pub mod reload;
 mod scope;
 #[cfg(feature = "serde")]
 pub mod serde;
@@ -40,6 +41,9 @@ pub use lua::{
     AppDataRef, AppDataRefMut, CompiledUnit, ExitCount, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats,
     LuaOptions, RegistryKey, StdLib,
 };
+#[cfg(feature = "watch")]
+pub use reload::Watcher;
+pub use reload::{Module, Registry, ReloadNote, ReloadReport};
 pub use scope::Scope;
 pub use state::{InterruptHandle, Lua, MaybeSend, MaybeSync, WeakLua};
 pub use types::function::{self, Function};

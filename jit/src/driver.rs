@@ -160,6 +160,13 @@ impl Compiler for Jit {
         self.compile(context, &Request { proto, loop_entry: None, is_first_run: false, is_complete, effort }, None);
     }
 
+    fn start_over(&mut self, context: &Context) {
+        for proto in context.protos().filter(|proto| proto.jit_history.get().is_some()) {
+            let mut history = history(&proto);
+            history.compilations = history.compilations.min(1);
+        }
+    }
+
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize> {
         let (proto, start, registers) = context.interpreted_frame()?;
         let heat = &proto.ops()[pc].aux;

@@ -14,6 +14,7 @@ pub mod native;
 pub mod number;
 pub mod object;
 pub mod platform;
+pub mod reload;
 pub mod runtime;
 pub mod stdlib;
 pub mod syntax;

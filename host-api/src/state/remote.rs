@@ -40,6 +40,7 @@ impl Remote {
 struct Flags<'a> {
     interrupt: &'a AtomicBool,
     soft_interrupt: &'a AtomicBool,
+    has_errand: &'a AtomicBool,
     poll_limit: &'a AtomicUsize,
 }
 
@@ -52,6 +53,7 @@ impl Mailbox {
             Flags {
                 interrupt: &(*context).interrupt,
                 soft_interrupt: &(*context).soft_interrupt,
+                has_errand: &(*context).has_errand,
                 poll_limit: &(*context).poll_limit,
             }
         })
@@ -83,6 +85,16 @@ impl InterruptHandle {
             flags.poll_limit.store(usize::MAX, Ordering::Release);
         }
         true
+    }
+
+    /// Has the script call the runtime's errand at its next poll. Says whether the runtime is still there.
+    pub(crate) fn request_errand(&self) -> bool {
+        let mailbox = self.0.mailbox();
+        let flags = mailbox.flags().inspect(|flags| {
+            flags.has_errand.store(true, Ordering::Release);
+            flags.poll_limit.store(usize::MAX, Ordering::Release);
+        });
+        flags.is_some()
     }
 
     /// Withdraws an interrupt that no call has met yet.

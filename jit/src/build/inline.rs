@@ -58,7 +58,7 @@ impl Builder<'_> {
             1 if is_thorough && frequency > 0.2 && self.size() < BUDGET / 4 => MAX_RECURSIVE_SIZE,
             _ => 0,
         };
-        (1..=limit).contains(&size) && !proto.has_closed.get()
+        (1..=limit).contains(&size) && !proto.has_closed.get() && !proto.is_superseded.get()
     }
 
     pub(super) fn may_inline(&self, proto: Gc<Proto>, site: &CallSite) -> bool {

@@ -176,6 +176,21 @@ impl Context {
         }
     }
 
+    /// Stops using all code because the program has changed. Its assumptions do not count as broken.
+    pub(crate) fn start_over(&mut self) {
+        self.invalidate_all();
+        self.compiled.watchers.clear();
+        self.with_compiler(|compiler, context| compiler.start_over(context));
+    }
+
+    /// Stops using the loops of superseded functions.
+    pub(crate) fn invalidate_superseded(&mut self) {
+        let superseded = self.compiled.current.iter().filter(|((proto, _), _)| proto.is_superseded.get());
+        for id in superseded.map(|(_, &id)| id).collect::<Vec<_>>() {
+            self.invalidate(id);
+        }
+    }
+
     /// Near the end of a major collection: invalidates the code that refers to dead objects, and frees what is unused.
     pub(crate) fn sweep_code(&mut self) {
         for index in 0..self.compiled.codes.len() {

@@ -9,6 +9,7 @@ pub mod scope;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use self::generate::{Piece, generate, generate_piece};
 use crate::bytecode::{self, Prototype, Source};
 use crate::syntax::{self, Offset, SyntaxError, Tree};
 
@@ -21,6 +22,13 @@ pub struct CompileError {
     pub line: u32,
     /// Whether the text ended too soon, so that more of it could help.
     pub incomplete: bool,
+}
+
+impl CompileError {
+    pub(crate) fn in_text(SyntaxError { message, line, incomplete }: SyntaxError, chunk_name: &[u8]) -> Self {
+        let message = [bytecode::short_name(chunk_name), format!(":{line}: ").into_bytes(), message].concat();
+        Self { message, line, incomplete }
+    }
 }
 
 impl fmt::Display for CompileError {
@@ -42,6 +50,10 @@ pub struct Fault {
 }
 
 impl Fault {
+    pub(crate) fn in_text(&self, bytes: &[u8], chunk_name: &[u8]) -> CompileError {
+        CompileError::in_text(*SyntaxError::at(bytes, self.offset, &self.message, self.names_token), chunk_name)
+    }
+
     #[cold]
     fn rule(message: String, offset: Offset) -> Box<Self> {
         Box::new(Self { message, offset, names_token: false })
@@ -65,22 +77,15 @@ type Checked<T = ()> = Result<T, Box<Fault>>;
 /// assert_eq!(error.to_string(), "example:1: unexpected symbol near '*'");
 /// ```
 pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
-    let compiled = syntax::parse(bytes).and_then(|tree| {
-        let source = Source { name: chunk_name.into(), bytes: bytes.into() };
-        compile_tree(&tree, source, false)
-            .map_err(|fault| SyntaxError::at(bytes, fault.offset, &fault.message, fault.names_token))
-    });
-    compiled.map_err(|error| {
-        let SyntaxError { message, line, incomplete } = *error;
-        let message = [bytecode::short_name(chunk_name), format!(":{line}: ").into_bytes(), message].concat();
-        CompileError { message, line, incomplete }
-    })
+    let tree = syntax::parse(bytes).map_err(|error| CompileError::in_text(*error, chunk_name))?;
+    let source = Source { name: chunk_name.into(), bytes: bytes.into() };
+    compile_tree(&tree, source, false).map_err(|fault| fault.in_text(bytes, chunk_name))
 }
 
 /// Compiles the root of `tree`. With `strip`, the result has no lines and no names of variables.
 pub(crate) fn compile_tree(tree: &Tree, source: Source, strip: bool) -> Checked<Arc<Prototype>> {
     let scopes = scope::resolve(tree)?;
-    let prototype = generate::generate(tree, &scopes, Arc::new(source), strip)?;
+    let prototype = generate(tree, &scopes, Arc::new(source), strip)?;
     debug_assert_eq!(bytecode::verify(&prototype), Ok(()));
     Ok(prototype)
 }

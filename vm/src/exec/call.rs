@@ -97,6 +97,9 @@ impl Context {
     pub(crate) fn warm(&mut self, closure: Gc<Closure>) -> Gc<Proto> {
         let proto = closure.proto.get();
         if !proto.is_compiled.get() {
+            if proto.is_superseded.get() {
+                return self.warm_superseded(closure);
+            }
             self.link(proto);
             if self.jit.is_profiling {
                 proto.count_call();
@@ -106,6 +109,13 @@ impl Context {
             }
         }
         proto
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn warm_superseded(&mut self, closure: Gc<Closure>) -> Gc<Proto> {
+        self.current_proto(closure);
+        self.warm(closure)
     }
 
     #[cold]

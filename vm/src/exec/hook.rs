@@ -44,8 +44,14 @@ pub(super) fn hook_in<'a>(frame: Frame) -> Option<(HookEvent, &'a [Slot])> {
 impl Thread {
     /// Gives the state that it replaces.
     pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
-        self.has_hook.set(state != HookState::Muted && self.hook.events() != HookEvents::default());
+        let has_events = state != HookState::Muted && self.hook.events() != HookEvents::default();
+        self.has_hook.set(has_events || self.hook.is_journalled.get());
         self.hook_state.replace(state)
+    }
+
+    pub(crate) fn set_journalled(&self, is_journalled: bool) {
+        self.hook.is_journalled.set(is_journalled);
+        self.set_hook_state(self.hook_state.get());
     }
 }
 
@@ -79,7 +85,8 @@ impl Context {
 
     /// The events that the top frame raises.
     fn wanted_events(&self) -> HookEvents {
-        let is_silent = !self.thread.has_hook.get() || self.frame.is_hidden();
+        let is_muted = self.thread.hook_state.get() == HookState::Muted;
+        let is_silent = !self.thread.has_hook.get() || is_muted || self.frame.is_hidden();
         if is_silent { HookEvents::default() } else { self.thread.hook.events() }
     }
 
@@ -92,6 +99,9 @@ impl Context {
         }
         if self.thread.has_hook.get() {
             self.thread.hook.last_pc.set(u32::MAX);
+            if self.has_journal() {
+                self.observe_call()?;
+            }
         }
         self.stop_at_start()
     }
@@ -135,9 +145,12 @@ impl Context {
         if !self.thread.has_hook.get() {
             return Err(self.raise(Signal::Resync, Value::NIL));
         }
+        if self.has_journal() {
+            self.observe_instruction()?;
+        }
         let (thread, proto) = (self.thread, self.frame.proto());
         let (hook, prototype, pc) = (&thread.hook, &*proto.prototype, proto.pc_of(self.frame.op()));
-        if prototype.is_silent(pc) {
+        if prototype.is_silent(pc) || thread.hook_state.get() == HookState::Muted {
             return Ok(());
         }
         let last_pc = hook.last_pc.replace(trace_position(prototype, pc));

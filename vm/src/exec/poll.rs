@@ -75,6 +75,7 @@ impl Context {
             self.shrink_stack();
         }
         self.run_finalizers();
+        self.run_errand();
         self.check_halt()
     }
 
@@ -85,7 +86,7 @@ impl Context {
         self.collector.cleared_weak_entry = false;
         let has_memory = self.collect_if_due().is_ok();
         let is_interrupted = self.interrupt.load(Ordering::Relaxed) || self.soft_interrupt.load(Ordering::Relaxed);
-        let is_wanted = self.has_finalizers_due() || self.halt.is_some() || is_interrupted;
+        let is_wanted = self.has_finalizers_due() || self.has_errand_due() || self.halt.is_some() || is_interrupted;
         if is_wanted || !has_memory {
             self.heap.budget = self.heap.budget.min(if has_memory { isize::MAX } else { -1 });
             self.request_poll();

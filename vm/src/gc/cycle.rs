@@ -90,8 +90,8 @@ impl Context {
             Kind::Proto(proto) => {
                 self.heap.refund(proto.external_size());
                 self.unlink(proto);
-                self.protos[proto.id as usize] = None;
-                self.free_protos.push(proto.id);
+                self.protos[proto.place.get() as usize] = None;
+                self.free_protos.push(proto.place.get());
                 // SAFETY: the object is dead, and leaves the list of owners, so it is dropped once.
                 unsafe { (proto.address() as *mut crate::object::Proto).drop_in_place() };
                 None

@@ -214,6 +214,7 @@ impl Context {
     #[inline(never)]
     fn scan_proto(&mut self, proto: Gc<Proto>) -> usize {
         self.shade(proto.parent.get().into());
+        proto.revision.get().into_iter().flat_map(|revision| revision.objects()).for_each(|object| self.shade(object));
         let Some(linked) = proto.linked.get() else { return 8 };
         linked.constants.iter().for_each(|&constant| self.shade(constant));
         linked.children.iter().for_each(|&child| self.shade(child.into()));

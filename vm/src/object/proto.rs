@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
-use super::{Closure, Op, Value};
+use super::{Closure, Op, Revision, Value};
 use crate::bytecode::{Opcode, Prototype, Register};
 use crate::heap::{Gc, Header};
 
@@ -18,7 +18,7 @@ pub struct Linked {
 #[repr(C)]
 pub struct Proto {
     pub header: Header,
-    /// Its place in the context's list.
+    /// What feedback knows it by. The revisions of a function share one.
     pub id: u32,
     /// Where native code calls it: compiled code, or a stub that enters the interpreter.
     pub entry: Cell<usize>,
@@ -43,6 +43,12 @@ pub struct Proto {
     pub sole_closure: Cell<Option<Gc<Closure>>>,
     /// Whether one of its closures has had an upvalue replaced, and so may not share it with the enclosing function.
     pub has_joined: Cell<bool>,
+    /// Whether a reload has replaced it. Only frames that were running then still run it, so it is never a callee.
+    pub is_superseded: Cell<bool>,
+    /// Its index in the context's list, which is its identifier unless it is superseded.
+    pub(crate) place: Cell<u32>,
+    /// Set if it belongs to a reloadable module.
+    pub(crate) revision: OnceCell<Box<Revision>>,
     /// The function that it is nested in, whose closures make all of its own.
     pub parent: Cell<Option<Gc<Proto>>>,
     /// What the JIT remembers of it.
@@ -87,6 +93,7 @@ impl Proto {
     }
 
     pub(crate) fn refresh_plain(&self) {
-        self.is_plain.set(self.linked.get().is_some() && !self.prototype.is_vararg && !self.is_compiled.get());
+        let is_special = self.prototype.is_vararg || self.is_compiled.get() || self.is_superseded.get();
+        self.is_plain.set(self.linked.get().is_some() && !is_special);
     }
 }

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use foldhash::HashMap;
 
+use super::journal::Journal;
 use super::metatable::ClassPolicy;
 use super::{Frame, Halt, Roots, SignalSlot};
 use crate::compiled::{Compiled, JitLink};
@@ -45,6 +46,8 @@ pub struct Context {
     pub interrupt: AtomicBool,
     /// Like `interrupt`, but asks for an error that scripts can catch.
     pub soft_interrupt: AtomicBool,
+    /// Like `interrupt`, but asks for the call of [`ERRAND`](crate::exec::ERRAND).
+    pub has_errand: AtomicBool,
     /// Where warnings go, piece by piece. The flag says that more of the message follows.
     pub warn: Option<WarnFn>,
 
@@ -59,6 +62,9 @@ pub struct Context {
     pub(crate) strings: Interner,
     pub(crate) collector: Collector,
     pub(crate) class_policy: ClassPolicy,
+    pub(crate) is_on_errand: bool,
+    /// Open during a reload.
+    pub(super) journal: Option<Box<Journal>>,
     /// Every prototype by its identifier, held weakly.
     pub(crate) protos: Vec<Option<Gc<Proto>>>,
     pub(crate) free_protos: Vec<u32>,
@@ -107,6 +113,7 @@ impl Context {
             halt: None,
             interrupt: AtomicBool::new(false),
             soft_interrupt: AtomicBool::new(false),
+            has_errand: AtomicBool::new(false),
             warn: None,
             native_limit: 0,
             native_start: 0,
@@ -115,6 +122,8 @@ impl Context {
             strings: Interner::new(),
             collector: Collector::default(),
             class_policy: ClassPolicy::default(),
+            is_on_errand: false,
+            journal: None,
             protos: Vec::new(),
             free_protos: Vec::new(),
             long_literals: HashMap::default(),

@@ -33,13 +33,18 @@ impl Context {
 
     /// Brings a prototype into this runtime. Its instructions are linked when it is first called.
     pub fn new_proto(&mut self, prototype: Arc<Prototype>) -> Gc<Proto> {
-        let id = self.free_protos.pop().unwrap_or_else(|| {
+        self.new_proto_after(prototype, None)
+    }
+
+    /// [`Context::new_proto`] for one that may come to supersede `old`.
+    pub(crate) fn new_proto_after(&mut self, prototype: Arc<Prototype>, old: Option<Gc<Proto>>) -> Gc<Proto> {
+        let place = self.free_protos.pop().unwrap_or_else(|| {
             self.protos.push(None);
             self.protos.len() as u32 - 1
         });
         let proto = self.allocate_object(Proto {
             header: Default::default(),
-            id,
+            id: old.map_or(place, |old| old.id),
             entry: Cell::new(self.jit.interpreter_entry),
             code: Cell::new(std::ptr::null()),
             frame_bytes: u32::from(prototype.frame_size) * size_of::<Slot>() as u32,
@@ -54,11 +59,14 @@ impl Context {
             sole_closure: Cell::new(None),
             jit_history: OnceCell::new(),
             has_joined: Cell::new(false),
+            is_superseded: Cell::new(false),
+            place: Cell::new(place),
+            revision: OnceCell::new(),
             parent: Cell::new(None),
             prototype,
             linked: OnceCell::new(),
         });
-        self.protos[id as usize] = Some(proto);
+        self.protos[place as usize] = Some(proto);
         self.collector.owners.push(proto.into());
         self.charge(proto.external_size());
         proto
@@ -74,10 +82,15 @@ impl Context {
 
     #[cold]
     fn link_now(&mut self, proto: Gc<Proto>) {
+        let children: Box<[_]> = proto.prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
+        children.iter().for_each(|child| child.parent.set(Some(proto)));
+        self.link_with(proto, children);
+    }
+
+    /// Links a new prototype, given those of the functions that are nested in it.
+    pub(crate) fn link_with(&mut self, proto: Gc<Proto>, children: Box<[Gc<Proto>]>) {
         let prototype = &proto.prototype;
         let constants: Box<[Value]> = prototype.constants.iter().map(|constant| self.link_constant(constant)).collect();
-        let children: Box<[_]> = prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
-        children.iter().for_each(|child| child.parent.set(Some(proto)));
         let loop_heat = self.jit.loop_heat;
         let ops =
             prototype.code.iter().enumerate().map(|(pc, &code)| link_op(code, pc, &constants, loop_heat)).collect();

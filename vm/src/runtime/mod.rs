@@ -4,12 +4,14 @@ mod allocate;
 mod context;
 mod frame;
 mod grow;
+mod journal;
 mod link;
 mod metatable;
 mod roots;
 mod signal;
 mod stack;
 mod strings;
+mod supersede;
 mod tables;
 mod traverse;
 

@@ -48,10 +48,20 @@ impl Symbols {
         symbol
     }
 
+    /// The symbol with this spelling, if the tree has one.
+    pub fn find(&self, spelling: &[u8]) -> Option<Symbol> {
+        self.by_spelling.get(spelling).copied()
+    }
+
     /// A symbol that differs from every other, for a name that was stripped.
     pub fn anonymous(&mut self) -> Symbol {
         self.spellings.push(Arc::default());
         Symbol(self.spellings.len() as u32 - 1)
+    }
+
+    /// Each symbol's spelling, by its index.
+    pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        self.spellings.iter().map(|spelling| &**spelling)
     }
 
     /// How many symbols there are.

@@ -11,7 +11,7 @@ use crate::syntax::{DeclarationId, Declarations, ExpressionId, ExpressionKind, F
 
 /// The target of an assignment, with its operands held.
 #[derive(Clone, Copy)]
-enum Place {
+pub(super) enum Place {
     Variable(Value),
     Entry { table: Value, key: Value },
 }
@@ -106,7 +106,7 @@ impl Generator<'_> {
         Ok(())
     }
 
-    fn place(&mut self, target: ExpressionId) -> Checked<Place> {
+    pub(super) fn place(&mut self, target: ExpressionId) -> Checked<Place> {
         self.arrive_at(target);
         let (table, key) = match self.tree[target].kind {
             ExpressionKind::Name(name) => match self.name(target, name) {
@@ -132,7 +132,7 @@ impl Generator<'_> {
         self.store(place, value)
     }
 
-    fn store(&mut self, place: Place, value: Value) -> Checked {
+    pub(super) fn store(&mut self, place: Place, value: Value) -> Checked {
         match place {
             Place::Variable(Value::Local(register)) => self.put(value, register),
             Place::Variable(Value::Cell(cell)) => {

@@ -13,7 +13,14 @@ impl Generator<'_> {
         let statement = &tree[id];
         self.builder.line = statement.line;
         self.builder.offset = statement.next;
+        self.checkpoint(id)?;
         match statement.kind {
+            StatementKind::Local { variables, values } if variables.iter().any(|it| self.is_retained(it)) => {
+                self.retained_local(variables, &tree[values])
+            }
+            StatementKind::LocalFunction { variable, function } if self.is_retained(variable) => {
+                self.retained_function(variable, function)
+            }
             StatementKind::Local { variables, values } => self.local(variables, &tree[values]),
             StatementKind::LocalFunction { variable, function } => self.local_function(variable, function),
             StatementKind::Function { target, function } => self.function_statement(target, function),

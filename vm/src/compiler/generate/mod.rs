@@ -9,12 +9,15 @@ mod condition;
 mod control;
 mod expression;
 mod operator;
+mod retained;
 mod table;
 mod value;
 
 use std::sync::Arc;
 
 use foldhash::HashMap;
+
+pub(crate) use self::retained::{Piece, generate_piece};
 
 use self::builder::{Builder, Jumps, SILENT, instruction};
 use super::Checked;
@@ -24,21 +27,8 @@ use crate::syntax::{
     Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, StatementId, Tree,
 };
 
-pub(super) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    let mut generator = Generator {
-        tree,
-        scopes,
-        source,
-        strip,
-        loop_state_name: b"(for state)"[..].into(),
-        registers: vec![0; tree.declarations.len()],
-        labels: HashMap::default(),
-        chain: Vec::new(),
-        builder: Builder::default(),
-        frame: Frame::default(),
-        enclosing: Vec::new(),
-    };
-    generator.function(tree.root())
+pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
+    Generator::new(tree, scopes, source, strip).function(tree.root())
 }
 
 struct Generator<'a> {
@@ -46,6 +36,8 @@ struct Generator<'a> {
     scopes: &'a Scopes,
     source: Arc<Source>,
     strip: bool,
+    /// Whether it compiles a [`Piece`] and not a whole tree.
+    is_piece: bool,
     loop_state_name: Arc<[u8]>,
     /// By declaration.
     registers: Vec<Register>,
@@ -87,7 +79,24 @@ struct Scope {
     free: Register,
 }
 
-impl Generator<'_> {
+impl<'a> Generator<'a> {
+    fn new(tree: &'a Tree, scopes: &'a Scopes, source: Arc<Source>, strip: bool) -> Self {
+        Self {
+            tree,
+            scopes,
+            source,
+            strip,
+            is_piece: false,
+            loop_state_name: b"(for state)"[..].into(),
+            registers: vec![0; tree.declarations.len()],
+            labels: HashMap::default(),
+            chain: Vec::new(),
+            builder: Builder::default(),
+            frame: Frame::default(),
+            enclosing: Vec::new(),
+        }
+    }
+
     fn function(&mut self, id: FunctionId) -> Checked<Arc<Prototype>> {
         let function = &self.tree[id];
         self.start_function(function.is_vararg);

@@ -8,12 +8,23 @@ mod resolver;
 
 use foldhash::HashMap;
 
-pub use resolver::resolve;
+pub use resolver::{resolve, resolve_retaining};
 
-use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, Literal, StatementId, Tree};
+use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, FunctionId, Literal, StatementId, Symbol, Tree};
 
 /// The most upvalues that a function may have.
 pub const MAX_UPVALUES: usize = 255;
+
+/// What a reloadable module keeps that a plain chunk does not.
+#[derive(Clone, Debug, Default)]
+pub struct Retention {
+    /// Locals of the root that become upvalues of it, after those that it has. Each is declared once in a run.
+    pub variables: Vec<DeclarationId>,
+    /// Before each of these statements, the root stores the number in the first of `variables`.
+    pub checkpoints: HashMap<StatementId, u32>,
+    /// Locals that a function captures, if they are in scope, although it does not use them.
+    pub idle_captures: HashMap<FunctionId, Vec<Symbol>>,
+}
 
 /// What is known about a tree once its names are resolved.
 #[derive(Debug)]
@@ -27,6 +38,9 @@ pub struct Scopes {
     pub gotos: HashMap<StatementId, Destination>,
     /// For a constructor that initialises a local, how many more named fields the same block goes on to set.
     pub later_fields: HashMap<ExpressionId, usize>,
+    /// For a name that was folded, the upvalue of the root that it stands for, if it is one.
+    pub folded_names: HashMap<ExpressionId, u16>,
+    pub retention: Retention,
     constants: Vec<Literal>,
 }
 
@@ -60,6 +74,8 @@ pub enum Meaning {
 pub struct Variable {
     /// Set for a `<const>` variable that needs no storage.
     constant: Option<u32>,
+    /// Its index among the upvalues of the root, if it is one.
+    pub root_upvalue: Option<u16>,
     pub is_captured: bool,
     /// Whether it is a local function that refers to itself.
     pub is_recursive: bool,

@@ -3,21 +3,29 @@
 use foldhash::{HashMap, HashSet};
 
 use super::labels::{self, Labels, Time, is_label, spelling};
-use super::{Captured, Destination, MAX_UPVALUES, Meaning, Scopes, Variable, split_final_labels};
+use super::{Captured, Destination, MAX_UPVALUES, Meaning, Retention, Scopes, Variable, split_final_labels};
 use crate::compiler::{Checked, Fault, fold};
 use crate::syntax::{
     self, Attribute, Block, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop, FunctionId,
-    List, Literal, StatementId, StatementKind, Symbol, Tree,
+    List, Literal, Offset, StatementId, StatementKind, Symbol, Tree,
 };
 
 /// Resolves every name and jump of a tree.
 pub fn resolve(tree: &Tree) -> Result<Scopes, Box<Fault>> {
+    resolve_retaining(tree, Retention::default())
+}
+
+/// [`resolve`] for a reloadable module.
+pub fn resolve_retaining(tree: &Tree, retention: Retention) -> Result<Scopes, Box<Fault>> {
+    let root_upvalues: Vec<_> = tree.upvalues.iter().chain(retention.variables.iter().copied()).collect();
     let scopes = Scopes {
         meanings: vec![Meaning::AsWritten; tree.expressions.len()],
         variables: vec![Variable::default(); tree.declarations.len()],
         upvalues: vec![Vec::new(); tree.functions.len()],
         gotos: HashMap::default(),
         later_fields: HashMap::default(),
+        folded_names: HashMap::default(),
+        retention,
         constants: Vec::new(),
     };
     let mut resolver = Resolver {
@@ -31,8 +39,9 @@ pub fn resolve(tree: &Tree) -> Result<Scopes, Box<Fault>> {
         known_fields: HashSet::default(),
         chain: Vec::new(),
     };
-    for (variable, index) in tree.upvalues.iter().zip(0..) {
-        resolver.bind(variable);
+    tree.upvalues.iter().for_each(|variable| resolver.bind(variable));
+    for (variable, index) in root_upvalues.into_iter().zip(0..) {
+        resolver.scopes.variables[variable.index()].root_upvalue = Some(index);
         resolver.scopes.upvalues[tree.root().index()].push(Captured { variable, outer_index: Some(index) });
     }
     resolver.function(tree.root())?;
@@ -84,10 +93,11 @@ impl Resolver<'_> {
     fn bind(&mut self, variable: DeclarationId) {
         let declaration = self.tree[variable];
         self.function.open_values += usize::from(declaration.attribute == Attribute::Close);
+        let is_retained = self.scopes.variables[variable.index()].root_upvalue.is_some();
         self.bindings.push(Binding {
             variable,
             shadowed: self.by_name[declaration.name.index()].replace(self.bindings.len() as u32),
-            function_depth: self.functions.len(),
+            function_depth: if is_retained { 0 } else { self.functions.len() },
             block_depth: self.block_depth,
             time: self.function.labels.now,
             constructor: None,
@@ -122,8 +132,22 @@ impl Resolver<'_> {
         let outer = std::mem::take(&mut self.function);
         self.functions.push(id);
         self.block_with(function.parameters, function.body)?;
+        self.capture_idle(id)?;
         self.functions.pop();
         std::mem::replace(&mut self.function, outer).labels.finish(self.tree, function.next)
+    }
+
+    #[inline(never)]
+    fn capture_idle(&mut self, function: FunctionId) -> Checked {
+        for name in self.scopes.retention.idle_captures.remove(&function).unwrap_or_default() {
+            if let Some(binding) = self.binding(name)
+                && binding.function_depth > 0
+                && !self.scopes.variables[binding.variable.index()].is_folded()
+            {
+                self.capture(binding, self.tree[function].next)?;
+            }
+        }
+        Ok(())
     }
 
     fn block(&mut self, block: Block) -> Checked {
@@ -357,11 +381,13 @@ impl Resolver<'_> {
         let Some(binding) = declared.or_else(|| self.binding(Symbol::ENVIRONMENT)) else {
             return Err(Fault::rule("global name without an _ENV".into(), self.tree[id].next));
         };
-        if let Some(index) = self.scopes.variables[binding.variable.index()].constant {
+        let variable = self.scopes.variables[binding.variable.index()];
+        if let Some(index) = variable.constant {
+            self.scopes.folded_names.extend(variable.root_upvalue.map(|upvalue| (id, upvalue)));
             self.scopes.meanings[id.index()] = Meaning::Constant(index);
             return Ok(Some(self.scopes.constants[index as usize]));
         }
-        self.scopes.meanings[id.index()] = match (self.capture(binding, id)?, declared) {
+        self.scopes.meanings[id.index()] = match (self.capture(binding, self.tree[id].next)?, declared) {
             (None, Some(_)) => Meaning::Local(binding.variable),
             (None, None) => Meaning::GlobalInLocal(binding.variable),
             (Some(index), Some(_)) => Meaning::Upvalue(index),
@@ -371,7 +397,7 @@ impl Resolver<'_> {
     }
 
     /// Passes a variable down through every function inside its own, and gives its index in the current one.
-    fn capture(&mut self, binding: Binding, user: ExpressionId) -> Checked<Option<u16>> {
+    fn capture(&mut self, binding: Binding, offset: Offset) -> Checked<Option<u16>> {
         let variable = binding.variable;
         let inner_functions = &self.functions[binding.function_depth..];
         let holder = inner_functions.iter().enumerate().rev().find_map(|(level, function)| {
@@ -383,7 +409,7 @@ impl Resolver<'_> {
             let upvalues = &mut self.scopes.upvalues[function.index()];
             if upvalues.len() >= MAX_UPVALUES {
                 let message = syntax::limit_message("upvalues", MAX_UPVALUES, self.tree[function].first_line);
-                return Err(Fault::limit(message, self.tree[user].next));
+                return Err(Fault::limit(message, offset));
             }
             upvalues.push(Captured { variable, outer_index });
             outer_index = Some(upvalues.len() as u16 - 1);

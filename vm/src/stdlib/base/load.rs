@@ -50,8 +50,8 @@ pub fn without_preamble(bytes: &[u8]) -> &[u8] {
     rest.get(1..).filter(|rest| chunk::is_binary(rest)).unwrap_or(rest)
 }
 
-/// Compiles a file, or standard input.
-pub fn compile_file(path: Option<&[u8]>, mode: Mode) -> Result<Arc<Prototype>, LoadError> {
+/// Reads a file, or standard input.
+pub(crate) fn read_file(path: Option<&[u8]>) -> Result<Vec<u8>, LoadError> {
     let failure = |action: &str, error| {
         let (cause, _) = platform::describe(&error);
         LoadError::File(
@@ -66,6 +66,12 @@ pub fn compile_file(path: Option<&[u8]>, mode: Mode) -> Result<Arc<Prototype>, L
         None => std::io::stdin().read_to_end(&mut bytes),
     }
     .map_err(|error| failure("read", error))?;
+    Ok(bytes)
+}
+
+/// Compiles a file, or standard input.
+pub fn compile_file(path: Option<&[u8]>, mode: Mode) -> Result<Arc<Prototype>, LoadError> {
+    let bytes = read_file(path)?;
     let name = path.map_or(b"=stdin".to_vec(), |path| [b"@", path].concat());
     compile_chunk(without_preamble(&bytes), &name, mode).map_err(LoadError::Compile)
 }

@@ -9,6 +9,7 @@ mod raw;
 
 pub use convert::{check_text_result, plain_text, text_of};
 pub use iterate::{IPAIRS_STEP, NEXT};
+pub(crate) use load::read_file;
 pub use load::{LoadError, Mode, compile_chunk, compile_file, without_preamble};
 
 use crate::Context;

@@ -23,7 +23,7 @@ pub(super) fn getinfo(call: &mut Call) -> NativeResult {
     let options = options.as_deref().map_or(&b"flnSrtu"[..], LuaStr::bytes);
     call.check(!options.starts_with(b">"), first + 1, "invalid option '>'")?;
     let mut function = call.arg(first);
-    let mut proto = function.as_closure().map(|closure| closure.proto.get());
+    let mut proto = function.as_closure().map(|closure| call.current_proto(closure));
     let (mut activation, mut caller) = (None, None);
     if !function.is_function() {
         let level = level_from(call.integer(first)?);

@@ -1,5 +1,6 @@
 //! The `package` library and `require`.
 
+mod hot;
 mod paths;
 mod require;
 mod searchers;

@@ -3,14 +3,14 @@
 //! Those for C modules search as Lua's do, so that a program which needs one is told why it cannot have it.
 
 use super::paths::search;
-use super::{NO_C_MODULES, PRELOAD, package_field};
+use super::{NO_C_MODULES, PRELOAD, hot, package_field};
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, NativeFn, Pending, Value};
 use crate::platform::DIRECTORY_SEPARATOR;
 use crate::stdlib::base::compile_file;
 
-pub(super) const SEARCHERS: [NativeFn; 4] = [preloaded, start::<LuaModule>, start::<CModule>, start::<CRoot>];
+pub(super) const SEARCHERS: [NativeFn; 4] = [preloaded, lua_module, start::<CModule>, start::<CRoot>];
 
 fn preloaded(call: &mut Call) -> NativeResult {
     fn answer(call: &mut Call, loader: Value) -> NativeResult {
@@ -74,6 +74,16 @@ impl FileSearcher for CRoot {
     }
 }
 
+/// `perilune.hot` reads files along `package.path`, so only a script that has this searcher can have it.
+fn lua_module(call: &mut Call) -> NativeResult {
+    if call.text(1)?.bytes() != hot::NAME {
+        return start::<LuaModule>(call);
+    }
+    let package = call.upvalue(0);
+    let loader = call.new_native(hot::open, &[package], None);
+    call.ret(loader)
+}
+
 fn start<Searcher: FileSearcher>(call: &mut Call) -> NativeResult {
     let resumed = |call: &mut Call| {
         let path = call.take_result();
@@ -98,6 +108,6 @@ fn search_along<Searcher: FileSearcher>(call: &mut Call, path: Value) -> NativeR
     call.ret_all(&[loader, file.into()])
 }
 
-fn load_error(call: &mut Call, name: Gc<LuaStr>, file: Gc<LuaStr>, cause: &[u8]) -> Pending {
+pub(super) fn load_error(call: &mut Call, name: Gc<LuaStr>, file: Gc<LuaStr>, cause: &[u8]) -> Pending {
     call.error([b"error loading module '", name.bytes(), b"' from file '", file.bytes(), b"':\n\t", cause].concat())
 }

@@ -45,7 +45,7 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
 
 fn dump(call: &mut Call) -> NativeResult {
     let Some(closure) = call.function(1)?.as_closure() else { return Err(call.error("unable to dump given function")) };
-    let chunk = crate::chunk::dump(&closure.proto.get().prototype, call.arg(2).is_truthy());
+    let chunk = crate::chunk::dump(&call.current_proto(closure).prototype, call.arg(2).is_truthy());
     let chunk = call.new_string(&chunk)?;
     call.ret(chunk)
 }

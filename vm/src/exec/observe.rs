@@ -1,0 +1,71 @@
+//! Tells an open journal what the top frame is about to write.
+
+use crate::Context;
+use crate::bytecode::Opcode;
+use crate::heap::Gc;
+use crate::object::{Event, Pending, Slot, Table, Value};
+use crate::runtime::Point;
+
+/// As far as a store follows `__newindex`.
+const MAX_CHAIN: usize = 2000;
+
+impl Context {
+    /// The top frame is about to run an instruction.
+    #[cold]
+    pub(super) fn observe_instruction(&mut self) -> Result<(), Pending> {
+        let (frame, op) = (self.frame, self.frame.op());
+        let instruction = frame.proto().prototype.code[frame.proto().pc_of(op)];
+        let register = |index: u16| frame.slot(index.into()).get();
+        let upvalue = || frame.function().as_closure().map(|closure| closure.cells()[usize::from(instruction.b)].get());
+        let (object, key) = match instruction.opcode {
+            Opcode::SetCell => return register(instruction.a).as_cell().map_or(Ok(()), |cell| self.journal_cell(cell)),
+            Opcode::SetUpvalue => return upvalue().map_or(Ok(()), |cell| self.journal_cell(cell)),
+            Opcode::SetGlobal => (upvalue().map_or(Value::NIL, |cell| cell.get()), op.key().into()),
+            Opcode::SetField => (register(instruction.b), op.key().into()),
+            Opcode::SetItem => (register(instruction.b), i64::from(instruction.x).into()),
+            Opcode::SetIndex => (register(instruction.b), register(instruction.c)),
+            _ => return Ok(()),
+        };
+        self.observe_receivers(object, |context, table| context.journal_entry(table, key))
+    }
+
+    /// The top frame is about to start a function. If that is a builtin which writes to a table or runs a coroutine, it is
+    /// known by its name and its arguments. To record too much does no harm.
+    #[cold]
+    pub(super) fn observe_call(&mut self) -> Result<(), Pending> {
+        let Point::Native(_) = self.frame.point() else { return Ok(()) };
+        let (function, count) = (self.frame.function(), self.values().len());
+        let [first, second, .., fifth] =
+            [0, 1, 2, 3, 4].map(|index| self.values().get(index).map_or(Value::NIL, Slot::get));
+        let wrapped = function.as_native().and_then(|native| native.values().first()?.get().as_thread());
+        if let Some(thread) = wrapped.or(first.as_thread()) {
+            self.journal_thread(thread)?;
+        }
+        let plain = first.as_table().filter(|table| table.metatable.get().is_none());
+        match (function.as_builtin().map_or("", |builtin| builtin.name), count, plain, first.as_table()) {
+            ("rawset", _, _, Some(table)) => self.journal_entry(table, second),
+            ("setmetatable", _, _, Some(table)) => self.journal_metatable(table),
+            ("insert", 2, Some(list), _) => self.journal_entry(list, (list.border() + 1).into()),
+            ("remove", 1, Some(list), _) => self.journal_entry(list, list.border().into()),
+            ("move", ..) if !fifth.is_nil() => self.observe_receivers(fifth, Self::journal_table),
+            ("insert" | "remove" | "sort" | "move", ..) => self.observe_receivers(first, Self::journal_table),
+            _ => Ok(()),
+        }
+    }
+
+    /// Visits each table that a store in `object` may end up in.
+    fn observe_receivers(
+        &mut self,
+        mut object: Value,
+        mut visit: impl FnMut(&mut Self, Gc<Table>) -> Result<(), Pending>,
+    ) -> Result<(), Pending> {
+        for _ in 0..MAX_CHAIN {
+            object.as_table().map_or(Ok(()), |table| visit(self, table))?;
+            object = self.metamethod(object, Event::NewIndex);
+            if object.is_nil() || object.is_function() {
+                break;
+            }
+        }
+        Ok(())
+    }
+}

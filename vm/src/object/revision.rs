@@ -1,0 +1,41 @@
+//! What a function of a reloadable module knows of its other versions.
+//!
+//! The revisions of a function never point to each other, only to the newest. So an old one dies with its last closure and
+//! its last frame, however many have come since.
+
+use std::cell::RefCell;
+use std::rc::{Rc, Weak};
+use std::sync::Arc;
+
+use super::{LuaCell, Value};
+use crate::heap::Gc;
+
+/// One version of a function.
+pub(crate) struct Revision {
+    /// Holds the prototype of the newest revision. They all share it.
+    pub(crate) newest: Gc<LuaCell>,
+    /// What each upvalue stands for, or `None` if the code does not use it.
+    pub(crate) claims: Box<[Option<Rc<Claim>>]>,
+    /// The claim that any living revision has on each index. They all share it.
+    pub(crate) taken: Rc<RefCell<Vec<Weak<Claim>>>>,
+}
+
+/// The variable that an upvalue stands for.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Claim {
+    /// One of the module, which any closure can be given.
+    TopLevel(Gc<LuaCell>),
+    /// A local of an enclosing function or block, which a closure has only if it captured it.
+    Enclosing(Arc<[u8]>),
+}
+
+impl Revision {
+    /// The objects that it keeps alive.
+    pub(crate) fn objects(&self) -> impl Iterator<Item = Value> {
+        let cells = self.claims.iter().filter_map(|claim| match **claim.as_ref()? {
+            Claim::TopLevel(cell) => Some(cell),
+            Claim::Enclosing(_) => None,
+        });
+        cells.chain([self.newest]).map(Value::from)
+    }
+}
