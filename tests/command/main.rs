@@ -2,6 +2,8 @@
 
 mod errors;
 mod exits;
+#[cfg(all(target_arch = "x86_64", unix))]
+mod jit;
 mod options;
 mod repl;
 mod run;
