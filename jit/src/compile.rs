@@ -52,11 +52,12 @@ impl Machine {
         let (code, stubs) = Stubs::emit();
         let memory = Piece::take(&arena, code.len()).ok_or(Refusal::ArenaFull)?;
         memory.fill(&code).map_err(|_| Refusal::NoExecutableMemory)?;
-        let stubs = stubs.placed_at(memory.address());
+        let stubs = Stubs { start: memory.address(), ..stubs };
         // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
-        context.jit.trampoline = Some(unsafe { std::mem::transmute::<usize, Trampoline>(stubs.trampoline) });
-        context.jit.interpreter_entry = stubs.interpret;
-        context.protos().for_each(|proto| proto.entry.set(stubs.interpret));
+        context.jit.trampoline =
+            Some(unsafe { std::mem::transmute::<usize, Trampoline>(stubs.start + stubs.trampoline) });
+        context.jit.interpreter_entry = stubs.start + stubs.interpret;
+        context.protos().for_each(|proto| proto.entry.set(context.jit.interpreter_entry));
         Ok(Self { arena, stubs, _stub_memory: memory })
     }
 
@@ -102,7 +103,7 @@ impl Machine {
         for site in emitted.sites {
             let x64::PendingSite { extent, catch, state, locations, .. } = site;
             let resume = site.resume.map_or(0, |offset| entry + offset);
-            context.compiled.describe_site(site.number, Site { resume, extent, code: id, catch, state, locations });
+            context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
         }
         let private = Box::new(Private { exits, frame_bytes: emitted.frame_bytes, _memory: memory });
         let (objects, kept, shapes) = (built.objects, built.kept, built.shapes.into_iter().collect());

@@ -5,6 +5,7 @@ use perilune_vm::compiled::RawResult;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{NativeFn, Op, Proto, Slot, Value};
 use perilune_vm::runtime::{Frame, Signal};
+use perilune_vm::stdlib::coroutine::Resumer;
 
 use crate::helpers::{Passed, Slots};
 
@@ -15,6 +16,11 @@ pub extern "C" fn enter(context: &mut Context, frame: Frame, count: u32) -> RawR
 #[allow(improper_ctypes_definitions, reason = "compiled code only passes the pointer on")]
 pub extern "C" fn enter_native(context: &mut Context, frame: Frame, count: u32, function: NativeFn) -> RawResult {
     context.enter_native(frame, function, count as usize).into()
+}
+
+/// Carries on with a resume that a stub has started, from the outcome of the coroutine's frames so far.
+pub extern "C" fn finish_resume(context: &mut Context, outcome: RawResult, resumer: &Resumer) -> RawResult {
+    resumer.carry_on(context, outcome.unpack()).into()
 }
 
 pub extern "C" fn perform(context: &mut Context, op: &Op, operands: Slots, count: u32) -> RawResult {

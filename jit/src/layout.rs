@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use perilune_vm::Context;
 use perilune_vm::heap::{Header, Run};
-use perilune_vm::object::{Closure, Entry, HashPart, LuaStr, Proto, Slot, Table, Thread};
+use perilune_vm::object::{Closure, Entry, HashPart, LuaStr, NativeClosure, Proto, Slot, Table, Thread};
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
 
 macro_rules! offsets {
@@ -21,6 +21,9 @@ offsets! {
     STACK_LIMIT = offset_of!(Context, stack_limit);
     STACK_BASE = offset_of!(Context, stack_base);
     TOP_FRAME = offset_of!(Context, frame);
+    TOP = offset_of!(Context, top);
+    DEPTH = offset_of!(Context, depth);
+    RESUME_POINTS = offset_of!(Context, compiled.resume_start);
     RESULTS = offset_of!(Context, results);
     RESULT_COUNT = offset_of!(Context, result_count);
     SIGNAL = offset_of!(Context, pending.signal);
@@ -40,6 +43,7 @@ offsets! {
     FRAME_BACK = offset_of!(FrameHeader, back) as i32 - HEADER_SIZE;
     FRAME_FUNCTION = offset_of!(FrameHeader, function) as i32 - HEADER_SIZE;
     FRAME_POINT = offset_of!(FrameHeader, point) as i32 - HEADER_SIZE;
+    FRAME_OWNER = offset_of!(FrameHeader, owner) as i32 - HEADER_SIZE;
     VARARG_COUNT = SLOT_BITS - SLOT - HEADER_SIZE;
 
     AUX = offset_of!(Header, aux);
@@ -72,6 +76,16 @@ offsets! {
     PROTO_ENTRY = offset_of!(Proto, entry);
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
+    NATIVE_FUNCTION = offset_of!(NativeClosure, function);
+    NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
+
+    STATUS = offset_of!(Thread, status);
+    HAS_HOOK = offset_of!(Thread, has_hook);
+    THREAD_STACK = offset_of!(Thread, stack);
+    THREAD_CAPACITY = offset_of!(Thread, capacity);
+    THREAD_FRAME = offset_of!(Thread, frame);
+    UNYIELDABLE_FROM = offset_of!(Thread, unyieldable_from);
+    RESUMER = offset_of!(Thread, resumer);
     CLOSE_TOP = offset_of!(Thread, close_top);
 }
 

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use perilune_vm::bytecode::{CALL_HEADER, Opcode};
 use perilune_vm::compiled::{InlinedFrame, Place, VirtualObject, Watch};
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Proto, Seen, Tag, Value, path};
+use perilune_vm::object::{Intrinsic, Proto, Seen, Tag, Value, path};
 use perilune_vm::runtime::Frame;
 
 use super::Builder;
@@ -174,7 +174,16 @@ impl Builder<'_> {
         let function = self.escape(target.function);
         let builtin = if let Place::Constant(function) = function { function.as_builtin() } else { None };
         let (callee, code) = match builtin {
-            Some(builtin) => (Callee::Native, self.word(builtin.function as usize as i64)),
+            Some(builtin) => {
+                let callee = match builtin.intrinsic {
+                    Some(Intrinsic::CoroutineResume) => Callee::Resume,
+                    Some(Intrinsic::CoroutineYield) => Callee::Yield,
+                    _ => Callee::Native,
+                };
+                // A resume puts its first two results in its own frame.
+                self.graph.outgoing_slots = self.graph.outgoing_slots.max(2);
+                (callee, self.word(builtin.function as usize as i64))
+            }
             None if self.is(function, Tag::Closure) => (Callee::Closure, self.proto_of(Target { function, ..target })),
             None => (Callee::Value, self.word(0)),
         };

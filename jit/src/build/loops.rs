@@ -12,7 +12,7 @@ use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::Seen;
 
 use super::Builder;
-use super::facts::Alias;
+use super::facts::{Alias, Fact};
 use super::merge::{Position, same_form};
 use super::state::State;
 use super::types::ANY;
@@ -64,6 +64,8 @@ pub(super) struct Hint {
     /// The sites of the objects that must be allocated before the loop.
     escaping: Vec<u64>,
     changed: Vec<Alias>,
+    /// The fields and cells whose values change but stay known, and so can go round in registers.
+    carried: Vec<Alias>,
     is_peeled: bool,
 }
 
@@ -74,6 +76,8 @@ struct Header {
     positions: Vec<Position>,
     objects: Vec<u32>,
     params: Vec<(Position, Place)>,
+    /// The facts whose values are parameters, which follow the others.
+    carried: Vec<Fact>,
     /// The variable of a numeric loop, which shares the parameters of its index.
     shared: Option<Position>,
 }
@@ -242,11 +246,20 @@ impl Builder<'_> {
         }
         state.objects.retain(|object| objects.contains(&object.0));
         state.facts.retain(|fact| !is_hopeless && fact.alias != Alias::Young && !hint.changed.contains(&fact.alias));
-        let arguments: Vec<_> = params.iter().map(|&(position, param)| (param, self.state.at(position))).collect();
+        let mut arguments: Vec<_> = params.iter().map(|&(position, param)| (param, self.state.at(position))).collect();
+        let mut carried = Vec::new();
+        for fact in state.facts.iter_mut().filter(|fact| hint.carried.contains(&fact.alias)) {
+            let (value, tags) = (self.resolve(fact.value), self.tags(fact.value));
+            if tags.only().is_some() && tags.is_within(Seen::NUMBER) {
+                fact.value = self.new_param(block, tags);
+                arguments.push((fact.value, value));
+                carried.push(*fact);
+            }
+        }
         state.is_dead = self.state.is_dead;
         self.jump(block, arguments.into_iter());
         self.resume(state.clone());
-        Header { block, state, positions, objects, params, shared }
+        Header { block, state, positions, objects, params, carried, shared }
     }
 
     /// Checks on entry that a value has the one tag that all back edges bring, so that the loop need not.
@@ -298,12 +311,21 @@ impl Builder<'_> {
             }
             hint.varying.entry(stable).or_default().0 |= tags.0;
         }
+        let mut arguments: Vec<_> = header.params.iter().map(|param| param.1).zip(values).collect();
+        let tried = hint.carried.len();
         for fact in &header.state.facts {
-            let is_kept = self.recall(fact.alias, fact.object, fact.detail) == Some(self.resolve(fact.value));
-            if !is_kept && !hint.changed.contains(&fact.alias) {
-                hint.changed.push(fact.alias);
+            let now = self.recall(fact.alias, fact.object, fact.detail);
+            let is_like =
+                now.is_some_and(|now| self.tags(now) == self.tags(fact.value) && self.tags(now).only().is_some());
+            if header.carried.contains(fact) && is_like {
+                arguments.extend(now.map(|now| (fact.value, now)));
+            } else if now != Some(self.resolve(fact.value)) {
+                let can_carry = is_like
+                    && self.tags(fact.value).is_within(Seen::NUMBER)
+                    && !hint.carried[..tried].contains(&fact.alias);
+                if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.alias);
+                is_right = false;
             }
-            is_right &= is_kept;
         }
         if self.state.virtual_allocations > header.state.virtual_allocations {
             let budget = self.in_context(layout::BUDGET);
@@ -313,7 +335,7 @@ impl Builder<'_> {
             self.runtime_if(Cond::Less, new, 0, Helper::RequestPoll, &[]);
         }
         self.place_block(self.state.block);
-        self.jump(header.block, header.params.iter().map(|param| param.1).zip(values));
+        self.jump(header.block, arguments.into_iter());
         is_right
     }
 }

@@ -121,6 +121,9 @@ pub enum Callee {
     Closure,
     /// `(count, function's code)`
     Native,
+    /// As `Native`, for the two that have stubs of their own.
+    Resume,
+    Yield,
     /// `(count, 0)`: any value, whose tag has been stored too.
     Value,
     /// `(count, instruction)`: no function, but the vm's `perform`.

@@ -86,6 +86,8 @@ impl<'a> Emitter<'a> {
             match callee {
                 Callee::Closure => asm!(self.code; call QWORD [BYTE rax + layout::PROTO_ENTRY as i8]),
                 Callee::Native => self.far(CALL, self.stubs.call_native),
+                Callee::Resume => self.far(CALL, self.stubs.resume),
+                Callee::Yield => self.far(CALL, self.stubs.yield_values),
                 _ => self.far(CALL, self.stubs.call_value),
             }
             encode::alu_constant(&mut self.code, Alu::Sub, true, Rm::Register(FRAME), offset);
@@ -110,7 +112,7 @@ impl<'a> Emitter<'a> {
         let tag = match callee {
             Callee::Perform => return,
             Callee::Closure => Tag::Closure,
-            Callee::Native => Tag::Builtin,
+            Callee::Native | Callee::Resume | Callee::Yield => Tag::Builtin,
             Callee::Value => {
                 let (flags_at, back_at) = (offset + layout::FRAME_FLAGS, offset + layout::FRAME_BACK);
                 return asm!(self.code; mov BYTE [r14 + flags_at], flags as i8; mov DWORD [r14 + back_at], offset);

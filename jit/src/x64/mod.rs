@@ -16,6 +16,7 @@ macro_rules! asm {
 mod arithmetic;
 mod calls;
 mod conditions;
+mod coroutines;
 mod disassemble;
 mod encode;
 mod frame;
@@ -156,10 +157,10 @@ impl<'a> Emitter<'a> {
         label
     }
 
-    /// A call or a jump, by its opcode, to shared code.
-    fn far(&mut self, opcode: u8, address: usize) {
+    /// A call or a jump, by its opcode, to a stub.
+    fn far(&mut self, opcode: u8, stub: usize) {
         self.code.extend([opcode, 0, 0, 0, 0]);
-        self.far_targets.push((self.code.offset().0 - 4, address));
+        self.far_targets.push((self.code.offset().0 - 4, self.stubs.start + stub));
     }
 
     fn block(&mut self, block: BlockId) {

@@ -4,13 +4,14 @@ use dynasmrt::DynasmApi;
 use perilune_vm::compiled::RawResult;
 use perilune_vm::object::Tag;
 
+use super::coroutines;
 use super::encode::{self, Assembler, CONTEXT, XMM0, memory};
 use crate::regalloc::{FLOAT_REGISTERS, WORD_REGISTERS};
 use crate::{gates, layout};
 
-/// The address of each stub, or its offset until [`Stubs::placed_at`].
-#[derive(Default)]
+/// The offset of each stub from `start`.
 pub struct Stubs {
+    pub start: usize,
     /// The vm's `Trampoline`.
     pub trampoline: usize,
     /// A function's entry, for one that has no compiled code.
@@ -19,6 +20,9 @@ pub struct Stubs {
     pub call_value: usize,
     /// A function's entry, for the native function whose code is in `rax`.
     pub call_native: usize,
+    /// The same for `coroutine.resume` and `coroutine.yield`.
+    pub resume: usize,
+    pub yield_values: usize,
     /// Performs the instruction in `rax` on the `ecx` operands at `rdx`.
     pub perform: usize,
     /// Runs the message handler in `rsi` and `rdx`.
@@ -43,20 +47,25 @@ impl Stubs {
             offset
         };
         let stubs = Self {
+            start: 0,
             trampoline: stub(&trampoline),
             call_value: stub(&|code| {
-                asm!(code; ->call_value:; cmp BYTE [r14 + layout::FRAME_TAG], Tag::Closure as i8; jne ->interpret);
+                asm!(code; ->call_value:; cmp BYTE [r14 + layout::FRAME_TAG], Tag::Closure as i8; jne BYTE >other);
                 asm!(code; mov rax, [r14 + layout::FRAME_FUNCTION]; mov rax, [rax + layout::CLOSURE_PROTO]);
                 asm!(code; jmp QWORD [rax + layout::PROTO_ENTRY]);
+                asm!(code; other:; cmp BYTE [r14 + layout::FRAME_TAG], Tag::Native as i8; jne ->interpret);
+                coroutines::call_native_closure(code);
             }),
             interpret: stub(&|code| {
                 asm!(code; ->interpret:; mov rsi, r14; mov edx, ecx);
                 through_gate(code, gates::enter as *const ());
             }),
             call_native: stub(&|code| {
-                asm!(code; mov rsi, r14; mov edx, ecx; mov rcx, rax);
+                asm!(code; ->call_native:; mov rsi, r14; mov edx, ecx; mov rcx, rax);
                 through_gate(code, gates::enter_native as *const ());
             }),
+            resume: stub(&coroutines::resume),
+            yield_values: stub(&coroutines::yield_values),
             perform: stub(&|code| {
                 asm!(code; mov [r15 + layout::TOP_FRAME], r14; mov rsi, rax);
                 through_gate(code, gates::perform as *const ());
@@ -84,36 +93,6 @@ impl Stubs {
             }),
         };
         (code.finalize().expect("every label is defined"), stubs)
-    }
-
-    pub fn placed_at(mut self, start: usize) -> Self {
-        let Self {
-            trampoline,
-            interpret,
-            call_value,
-            call_native,
-            perform,
-            run_handler,
-            tail_call,
-            place_arguments,
-            exit,
-            poll,
-        } = &mut self;
-        for offset in [
-            trampoline,
-            interpret,
-            call_value,
-            call_native,
-            perform,
-            run_handler,
-            tail_call,
-            place_arguments,
-            exit,
-            poll,
-        ] {
-            *offset += start;
-        }
-        self
     }
 }
 

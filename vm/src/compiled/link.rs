@@ -34,7 +34,7 @@ impl RawResult {
     pub const REFUSAL: Self = Self { tag: Self::SIGNAL as u64, bits: 0 };
 
     #[inline(always)]
-    fn unpack(self) -> Result<Returned, Pending> {
+    pub fn unpack(self) -> Result<Returned, Pending> {
         if self.tag as u8 == Self::SIGNAL {
             return Err(Pending(()));
         }

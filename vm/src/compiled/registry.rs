@@ -44,6 +44,10 @@ struct Installed {
 #[derive(Default)]
 pub struct Compiled {
     sites: Vec<Option<Site>>,
+    /// For each site, where its code carries on with a call's results: 0 if it is no call, or the code is invalid.
+    resume_points: Vec<usize>,
+    /// The start of that list, for stubs.
+    pub resume_start: *const usize,
     free_sites: Vec<u32>,
     codes: Vec<Option<Installed>>,
     free_codes: Vec<CodeId>,
@@ -63,10 +67,18 @@ impl Compiled {
         self.sites[site as usize].as_ref().expect("a site outlives its frames")
     }
 
+    /// Where code carries on with the results of the call at a site, or 0 if it must not.
+    #[inline(always)]
+    pub fn resume_point(&self, site: u32) -> usize {
+        self.resume_points[site as usize]
+    }
+
     /// The number of a site that is yet to be described.
     pub fn reserve_site(&mut self) -> u32 {
         self.free_sites.pop().unwrap_or_else(|| {
             self.sites.push(None);
+            self.resume_points.push(0);
+            self.resume_start = self.resume_points.as_ptr();
             self.sites.len() as u32 - 1
         })
     }
@@ -79,7 +91,8 @@ impl Compiled {
         self.free_sites.extend(sites);
     }
 
-    pub fn describe_site(&mut self, number: u32, site: Site) {
+    pub fn describe_site(&mut self, number: u32, site: Site, resume: usize) {
+        self.resume_points[number as usize] = resume;
         self.sites[number as usize] = Some(site);
     }
 
@@ -146,14 +159,12 @@ impl Context {
 
     /// Stops using code, and says whether it was in use. Each of its frames is rewritten when it is returned to.
     pub fn invalidate(&mut self, id: CodeId) -> bool {
-        let Compiled { codes, sites, current, .. } = &mut self.compiled;
+        let Compiled { codes, resume_points, current, .. } = &mut self.compiled;
         let Some(Installed { code, is_valid: is_valid @ true, .. }) = &mut codes[id.0 as usize] else { return false };
         *is_valid = false;
         current.remove(&(code.proto, code.loop_pc));
         for &site in &code.sites {
-            if let Some(site) = &mut sites[site as usize] {
-                site.resume = 0;
-            }
+            resume_points[site as usize] = 0;
         }
         let proto = code.proto;
         match code.loop_pc {

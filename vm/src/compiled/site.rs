@@ -155,8 +155,6 @@ pub enum Catch {
 
 /// A call, an exit or a poll of compiled code.
 pub struct Site {
-    /// Where the code carries on with a call's results. It is 0 if this is no call, or the code is invalid.
-    pub resume: usize,
     /// The bytes of the frame that are in use. A callee's header lies there.
     pub extent: u32,
     pub code: CodeId,

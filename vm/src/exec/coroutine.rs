@@ -106,6 +106,12 @@ impl Context {
         self.leave_thread(outcome)
     }
 
+    /// Carries on with the running coroutine, which compiled code has switched to and run as far as `outcome`.
+    pub(crate) fn resume_from(&mut self, outcome: Result<Returned, Pending>) -> Result<Resumed, Pending> {
+        let outcome = self.dispatch(|_| outcome);
+        self.leave_thread(outcome)
+    }
+
     #[inline(never)]
     fn start_thread(&mut self, arguments: &[Slot]) -> Result<Returned, Pending> {
         let frame = Frame::for_callee(self.ensure_stack(self.frame.base(), arguments.len() + 2)?);

@@ -6,11 +6,11 @@ use crate::object::{Pending, Returned};
 use crate::runtime::{Frame, Point, Signal};
 
 /// How deeply dispatchers may nest: by resumes, and by host functions that call back.
-const MAX_DEPTH: u32 = 196;
+pub const MAX_DEPTH: u32 = 196;
 /// The native stack that calls use before they unwind to a dispatcher.
 const NATIVE_WINDOW: usize = 128 << 10;
 /// What a nested dispatcher gets when that window is used up.
-const NESTED_WINDOW: usize = 2 << 10;
+pub const NESTED_WINDOW: usize = 2 << 10;
 /// The native stack past which no dispatcher starts. It leaves a 2 MiB thread room for the host and the compiler.
 const MAX_NATIVE_STACK: usize = if cfg!(target_family = "wasm") { 640 << 10 } else { 1280 << 10 };
 
@@ -94,7 +94,7 @@ impl Context {
     #[inline(always)]
     pub(crate) fn deliver(&mut self, returned: Returned) -> Result<Returned, Pending> {
         if let Point::Compiled(site) = self.frame.point()
-            && let address @ 1.. = self.compiled.site(site).resume
+            && let address @ 1.. = self.compiled.resume_point(site)
             && !self.pending.is_stale
         {
             return self.resume_code(address, Ok(returned));

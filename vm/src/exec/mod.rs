@@ -23,9 +23,10 @@ mod protect;
 
 pub use activation::Activation;
 pub use coroutine::Resumed;
+pub use dispatch::{MAX_DEPTH, NESTED_WINDOW};
 pub use entry::{Entry, Failure};
 pub use errand::ERRAND;
-pub(crate) use errors::Culprit;
+pub(crate) use errors::{Culprit, RecentFaults};
 pub use locals::Local;
 pub use operators::last_loop_value;
 pub(crate) use protect::{finish_protected_call, protected_call};

@@ -100,13 +100,13 @@ impl Context {
                 return Err(pending);
             }
             if let Point::Compiled(site) = frame.point()
-                && let site = self.compiled.site(site)
+                && let (resume, site) = (self.compiled.resume_point(site), self.compiled.site(site))
                 && site.catch != Catch::Never
             {
                 let has_closing = self.thread.close_top.get() >= self.position(frame.base());
-                if site.catch == Catch::InCode && site.resume != 0 && !has_closing && !self.thread.has_hook.get() {
+                if site.catch == Catch::InCode && resume != 0 && !has_closing && !self.thread.has_hook.get() {
                     self.frame = frame;
-                    return Ok(self.resume_code(site.resume, Err(pending)));
+                    return Ok(self.resume_code(resume, Err(pending)));
                 }
                 frame = self.rewrite(frame, callee);
                 if callee.is_none() {

@@ -50,6 +50,7 @@ impl Context {
         let heap = &self.heap;
         self.strings.sweep(major, |string| heap.is_marked(string.address()));
         self.sweep_owners(major);
+        self.recent_faults.clear();
         self.class_policy.after_collection(major);
         self.heap.end_collection(self.collector.settings.stress);
         self.collector.count = self.collector.count.wrapping_add(1);

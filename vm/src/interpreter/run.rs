@@ -192,6 +192,9 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 if let (Some(left), Some(right)) = (left.as_integer(), right.as_integer())
                     && let Ok(result) = number::arith(ArithOp::$operator, Number::Integer(left), Number::Integer(right))
                 {
+                    if matches!(ArithOp::$operator, ArithOp::Mod | ArithOp::FloorDiv) && left >> 32 != 0 {
+                        took!(if left < 0 { path::NEGATIVE } else { path::WIDE });
+                    }
                     register!(a).set(result.into());
                     next!();
                 }

@@ -64,6 +64,9 @@ impl Userdata {
 }
 
 impl NativeClosure {
+    /// Where the upvalues start.
+    pub const VALUES_OFFSET: usize = slots_offset::<Self>();
+
     /// The data, if it is a `T`.
     #[inline]
     pub fn data<T: Foreign>(&self) -> Option<&T> {

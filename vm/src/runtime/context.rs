@@ -56,11 +56,12 @@ pub struct Context {
     /// The native stack pointer at the outermost entry.
     pub(crate) native_start: usize,
     /// How many dispatchers are running.
-    pub(crate) depth: u32,
+    pub depth: u32,
     /// How often a stack has overflowed.
     pub(crate) overflows: u32,
     pub(crate) strings: Interner,
     pub(crate) collector: Collector,
+    pub(crate) recent_faults: crate::exec::RecentFaults,
     pub(crate) class_policy: ClassPolicy,
     pub(crate) is_on_errand: bool,
     /// Open during a reload.
@@ -121,6 +122,7 @@ impl Context {
             overflows: 0,
             strings: Interner::new(),
             collector: Collector::default(),
+            recent_faults: Default::default(),
             class_policy: ClassPolicy::default(),
             is_on_errand: false,
             journal: None,

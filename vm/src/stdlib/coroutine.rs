@@ -4,7 +4,7 @@ use crate::Context;
 use crate::exec::{Failure, Resumed};
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Builtin, Intrinsic, Pending, Status, Thread, Value};
+use crate::object::{Builtin, Intrinsic, NativeFn, Pending, Status, Thread, Value};
 use crate::runtime::MAX_RESULTS;
 
 static FUNCTIONS: [Builtin; 8] = [
@@ -17,6 +17,33 @@ static FUNCTIONS: [Builtin; 8] = [
     Builtin::new("wrap", wrap),
     Builtin::new("yield", |call| Err(call.yield_values())).intrinsic(Intrinsic::CoroutineYield),
 ];
+
+/// One of the two functions that resume, in the pieces that compiled code needs to start it by itself.
+pub struct Resumer {
+    pub start: NativeFn,
+    /// Its continuation.
+    pub again: NativeFn,
+    /// How many of its arguments are not passed on.
+    pub first: usize,
+    report: fn(&mut Call, Gc<Thread>, Resumed) -> NativeResult,
+}
+
+/// `coroutine.resume`.
+pub static RESUME: Resumer =
+    Resumer { start: resume, again: resume_again, first: 1, report: |call, _, resumed| report(call, resumed) };
+/// The function that `coroutine.wrap` gives.
+pub static RESUME_WRAPPED: Resumer =
+    Resumer { start: resume_wrapped, again: resume_wrapped_again, first: 0, report: pass_on };
+
+impl Resumer {
+    /// Ends a call of this function whose coroutine is the running one, and has run as far as `outcome`.
+    pub fn carry_on(&self, context: &mut Context, outcome: NativeResult) -> NativeResult {
+        let thread = context.thread;
+        let resumed = context.resume_from(outcome)?;
+        let returned = (self.report)(Call::new(context), thread, resumed)?;
+        context.pop_frame(returned)
+    }
+}
 
 /// Adds the library.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
@@ -65,7 +92,7 @@ fn report(call: &mut Call, resumed: Resumed) -> NativeResult {
 
 fn wrap(call: &mut Call) -> NativeResult {
     let thread = new_coroutine(call)?;
-    let function = call.new_native(resume_wrapped, &[thread.into()], None);
+    let function = call.new_native(RESUME_WRAPPED.start, &[thread.into()], None);
     call.ret(function)
 }
 
