@@ -1,6 +1,7 @@
 //! The `perilune` command: a drop-in for `lua`, with a JIT. It is an ordinary host of the `perilune` crate.
 
 mod interrupt;
+mod measure;
 mod options;
 mod repl;
 mod report;
@@ -68,8 +69,9 @@ fn run(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
         status = code;
     }
     _ = session.lua.flush_output();
-    if options.jit_stats {
-        report::note(format!("{}\n", session.lua.jit_stats()).as_bytes());
+    if let Err(error) = measure::finish(&session.lua, options) {
+        Failure::from(error).report(Some(program));
+        return FAILURE;
     }
     status
 }

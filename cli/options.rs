@@ -1,6 +1,7 @@
 //! The command line, read as `lua` reads it: options end at the script, and single letters do not combine.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use perilune::JitMode;
 
@@ -20,6 +21,8 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   --             stop reading options
   -              stop reading options, and run standard input
   --watch        apply edits to the script and its modules while it runs, and run it again once it has ended
+  --profile      at the end, report the time by function and by line
+  --profile=FILE the same, and draw a flame graph in FILE, whose name ends in .svg
   --help         show this text
 
   -jit           compile hot code to machine code (the default, where there is a JIT)
@@ -65,6 +68,8 @@ pub struct Options {
     pub help: bool,
     pub jit_mode: Option<JitMode>,
     pub jit_stats: bool,
+    pub profile: bool,
+    pub flame_graph: Option<PathBuf>,
     pub dump: Option<Dump>,
 }
 
@@ -94,6 +99,9 @@ impl Options {
                 (b"-jit", Some(b"eager")) => options.jit_mode = Some(JitMode::Eager),
                 (b"-no-jit", None) => options.jit_mode = Some(JitMode::Off),
                 (b"--jit-stats", None) => options.jit_stats = true,
+                (b"--profile", path) => {
+                    (options.profile, options.flame_graph) = (true, path.map(parse_image).transpose()?)
+                }
                 (b"--dump", _) => options.dump = Some(parse_stage(value()?)?),
                 (b"--", None) => {
                     options.script = rest.next().map(|(index, path)| Script { index, path: Some(path.to_vec()) });
@@ -133,6 +141,12 @@ fn split_option(argument: &[u8]) -> (&[u8], Option<&[u8]>) {
         (_, Some(equals)) => (&argument[..equals], Some(&argument[equals + 1..])),
         _ => (argument, None),
     }
+}
+
+/// Asking for the extension keeps a slip from overwriting a script.
+fn parse_image(path: &[u8]) -> Result<PathBuf, String> {
+    let path = str::from_utf8(path).ok().filter(|path| path.ends_with(".svg"));
+    path.map(PathBuf::from).ok_or_else(|| "'--profile=' takes a name in UTF-8 that ends in .svg".to_owned())
 }
 
 fn parse_stage(name: &[u8]) -> Result<Dump, String> {

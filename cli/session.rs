@@ -9,7 +9,7 @@ use perilune::{BString, Error, Function, JitStage, Lua, MultiValue, Table, Value
 use crate::interrupt::CtrlC;
 use crate::options::{Dump, Options};
 use crate::report::{self, Failure, Source};
-use crate::warnings;
+use crate::{measure, warnings};
 
 /// A runtime with every library, set up as the options say.
 pub struct Session {
@@ -46,6 +46,7 @@ impl Session {
         }
         let globals = lua.globals();
         globals.raw_set("arg", arg)?;
+        measure::start(&lua, options)?;
         Ok(Self {
             loadfile: globals.raw_get("loadfile")?,
             caller: lua.create_function(|_, (function, arguments): (Function, MultiValue)| {

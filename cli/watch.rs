@@ -37,9 +37,7 @@ pub fn run(options: &Options, arguments: &[OsString], script: &Path, program: &P
                 "failed".to_owned()
             }
         };
-        if options.jit_stats {
-            report::note(format!("{}\n", session.lua.jit_stats()).as_bytes());
-        }
+        crate::measure::finish(&session.lua, options)?;
         drop(session);
         if !has_missed_save {
             say(&format!("{} {ending}; waiting for a save", script.display()));

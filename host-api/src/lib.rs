@@ -21,6 +21,7 @@ mod convert;
 pub mod error;
 mod lua;
 pub mod prelude;
+mod profile;
 pub mod reload;
 mod scope;
 #[cfg(feature = "serde")]
@@ -41,6 +42,7 @@ pub use lua::{
     AppDataRef, AppDataRefMut, CompiledUnit, ExitCount, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats,
     LuaOptions, RegistryKey, StdLib,
 };
+pub use profile::{FunctionTime, LineTime, Profile};
 #[cfg(feature = "watch")]
 pub use reload::Watcher;
 pub use reload::{Module, Registry, ReloadNote, ReloadReport};

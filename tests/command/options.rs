@@ -122,3 +122,17 @@ fn dumping_bytecode_lists_the_script_without_running_it() {
     assert_contains(&listing, "GetGlobal");
     assert_contains(&listing, "\"exit\"");
 }
+
+#[test]
+fn a_profile_is_reported_however_the_script_ends() {
+    let outcome = perilune(["--profile=out.svg", "-e", "os.exit(3)"]).finish();
+    assert_eq!(outcome.code, Some(3));
+    assert!(outcome.errors.starts_with("profile: "), "{}", outcome.errors);
+    assert!(outcome.file("out.svg").ends_with("</svg>\n"));
+}
+
+#[test]
+fn a_flame_graph_that_cannot_be_written_is_refused_at_once() {
+    assert_contains(&perilune(["--profile=missing/out.svg", "-e", "error 'ran'"]).failure(), "cannot write missing");
+    assert_contains(&perilune(["--profile=main.lua"]).failure(), "ends in .svg");
+}

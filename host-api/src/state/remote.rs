@@ -2,8 +2,9 @@
 
 use std::fmt;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use perilune_vm::Context;
 use perilune_vm::runtime::Root;
@@ -41,6 +42,7 @@ struct Flags<'a> {
     interrupt: &'a AtomicBool,
     soft_interrupt: &'a AtomicBool,
     has_errand: &'a AtomicBool,
+    unsampled_time: &'a AtomicU64,
     poll_limit: &'a AtomicUsize,
 }
 
@@ -54,6 +56,7 @@ impl Mailbox {
                 interrupt: &(*context).interrupt,
                 soft_interrupt: &(*context).soft_interrupt,
                 has_errand: &(*context).has_errand,
+                unsampled_time: &(*context).unsampled_time,
                 poll_limit: &(*context).poll_limit,
             }
         })
@@ -95,6 +98,14 @@ impl InterruptHandle {
             flags.poll_limit.store(usize::MAX, Ordering::Release);
         });
         flags.is_some()
+    }
+
+    /// Has the script's next poll charge `time` to the calls in progress.
+    pub(crate) fn request_sample(&self, time: Duration) {
+        if let Some(flags) = self.0.mailbox().flags() {
+            flags.unsampled_time.fetch_add(time.as_micros() as u64, Ordering::Release);
+            flags.poll_limit.store(usize::MAX, Ordering::Release);
+        }
     }
 
     /// Withdraws an interrupt that no call has met yet.

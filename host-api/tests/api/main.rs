@@ -8,6 +8,7 @@ mod errors;
 mod macros;
 mod memory;
 mod panics;
+mod profile;
 mod runtime;
 mod scope;
 #[cfg(feature = "send")]

@@ -20,6 +20,7 @@ mod observe;
 mod operators;
 mod poll;
 mod protect;
+mod sample;
 
 pub use activation::Activation;
 pub use coroutine::Resumed;
@@ -30,3 +31,4 @@ pub(crate) use errors::{Culprit, RecentFaults};
 pub use locals::Local;
 pub use operators::last_loop_value;
 pub(crate) use protect::{finish_protected_call, protected_call};
+pub use sample::{SampledFunction, Samples};

@@ -32,6 +32,7 @@ impl Context {
     /// The poll of a top frame that the dispatcher can start again where it stands.
     #[cold]
     pub(crate) fn stop_at_start(&mut self) -> Result<(), Pending> {
+        self.sample_if_due(true);
         self.poll()?;
         if self.pending.is_stale || self.is_native_stack_low() {
             Err(self.raise(Signal::Resync, Value::NIL))
@@ -66,6 +67,7 @@ impl Context {
     #[cold]
     fn answer_poll(&mut self) -> Result<(), Pending> {
         self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
+        self.sample_if_due(false);
         // A collection that is due must not be forgotten if a script catches this.
         self.check_halt().inspect_err(|_| self.request_poll())?;
         if self.collect_if_due().is_err() {
@@ -83,6 +85,7 @@ impl Context {
     /// left for the interpreter.
     pub fn poll_unnoticed(&mut self) -> bool {
         self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
+        self.sample_if_due(true);
         self.collector.cleared_weak_entry = false;
         let has_memory = self.collect_if_due().is_ok();
         let is_interrupted = self.interrupt.load(Ordering::Relaxed) || self.soft_interrupt.load(Ordering::Relaxed);

@@ -1,7 +1,7 @@
 //! The state of one runtime. The interpreter and jitted code share it.
 
 use std::any::{Any, TypeId};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use foldhash::HashMap;
 
@@ -48,6 +48,8 @@ pub struct Context {
     pub soft_interrupt: AtomicBool,
     /// Like `interrupt`, but asks for the call of [`ERRAND`](crate::exec::ERRAND).
     pub has_errand: AtomicBool,
+    /// Like `interrupt`, but asks for a profile's sample, which stands for this many microseconds.
+    pub unsampled_time: AtomicU64,
     /// Where warnings go, piece by piece. The flag says that more of the message follows.
     pub warn: Option<WarnFn>,
 
@@ -115,6 +117,7 @@ impl Context {
             interrupt: AtomicBool::new(false),
             soft_interrupt: AtomicBool::new(false),
             has_errand: AtomicBool::new(false),
+            unsampled_time: AtomicU64::new(0),
             warn: None,
             native_limit: 0,
             native_start: 0,
