@@ -1,6 +1,7 @@
 //! The `perilune` command: a drop-in for `lua`, with a JIT. It is an ordinary host of the `perilune` crate.
 
 mod interrupt;
+mod limits;
 mod measure;
 mod options;
 mod repl;
@@ -56,17 +57,36 @@ fn run(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
             return FAILURE;
         }
     };
-    let (mut status, finalizes) = match run_everything(&session, options) {
+    let run = || run_to_end(&session, options, program);
+    if options.interactive || is_idle_terminal(options) {
+        return run();
+    }
+    options.limits.over_whole_run(&session.lua, program, run).unwrap_or_else(|error| {
+        Failure::from(error).report(Some(program));
+        FAILURE
+    })
+}
+
+/// Runs the scripts and then their finalizers, and gives the exit status.
+fn run_to_end(session: &Session, options: &Options, program: &Path) -> i32 {
+    let (mut status, finalizes) = match run_everything(session, options) {
         Ok(()) => (0, true),
         Err(Failure { error: Error::Exit { code, close }, .. }) => (code, close),
         Err(failure) => {
             _ = session.lua.flush_output();
             failure.report(Some(program));
-            (FAILURE, true)
+            (if matches!(failure.error, Error::TimedOut) { limits::TIMED_OUT } else { FAILURE }, true)
         }
     };
-    if finalizes && let Err(Error::Exit { code, .. }) = session.lua.run_last_finalizers() {
-        status = code;
+    match finalizes.then(|| session.lua.run_last_finalizers()) {
+        _ if status == limits::TIMED_OUT => {}
+        Some(Err(Error::Exit { code, .. })) => status = code,
+        Some(Err(error @ Error::TimedOut)) => {
+            _ = session.lua.flush_output();
+            Failure::from(error).report(Some(program));
+            status = limits::TIMED_OUT;
+        }
+        _ => {}
     }
     _ = session.lua.flush_output();
     if let Err(error) = measure::finish(&session.lua, options) {

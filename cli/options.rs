@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use perilune::JitMode;
 
+use crate::limits::{self, Limits};
+
 /// Follows `usage: NAME`.
 pub const USAGE: &str = "\
 [options] [script [args]]
@@ -31,6 +33,10 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   --jit-stats    at the end, report what was compiled and why compiled code was left
   --dump STAGE   'bytecode': list the script instead of running it
                  'ir' or 'asm': print each compilation as the script runs
+
+  --timeout SECONDS    end the run after this long, with status 124; with -i, end each entry
+  --memory-limit SIZE  let scripts hold no more than this, such as 256M
+  --sandbox            no files, processes, environment, modules or debug; 256M and 10 seconds unless set
 ";
 
 /// An option that takes effect in its turn, before the script.
@@ -71,6 +77,7 @@ pub struct Options {
     pub profile: bool,
     pub flame_graph: Option<PathBuf>,
     pub dump: Option<Dump>,
+    pub limits: Limits,
 }
 
 impl Options {
@@ -103,6 +110,9 @@ impl Options {
                     (options.profile, options.flame_graph) = (true, path.map(parse_image).transpose()?)
                 }
                 (b"--dump", _) => options.dump = Some(parse_stage(value()?)?),
+                (b"--timeout", _) => options.limits.timeout = Some(limits::parse_seconds(value()?)?),
+                (b"--memory-limit", _) => options.limits.memory = Some(limits::parse_size(value()?)?),
+                (b"--sandbox", None) => (options.limits.is_sandbox, options.ignore_environment) = (true, true),
                 (b"--", None) => {
                     options.script = rest.next().map(|(index, path)| Script { index, path: Some(path.to_vec()) });
                     break;
@@ -124,6 +134,12 @@ impl Options {
             if options.interactive || options.dump == Some(Dump::Bytecode) {
                 return Err("'--watch' goes with neither '-i' nor '--dump bytecode'".to_owned());
             }
+            if options.limits.is_sandbox {
+                return Err("'--sandbox' has no modules for '--watch' to reload".to_owned());
+            }
+        }
+        if options.limits.is_sandbox && options.actions.iter().any(|action| matches!(action, Action::Require(_))) {
+            return Err("'--sandbox' has no modules for '-l' to require".to_owned());
         }
         Ok(options)
     }

@@ -47,7 +47,7 @@ impl Session {
         let globals = lua.globals();
         globals.raw_set("arg", arg)?;
         measure::start(&lua, options)?;
-        Ok(Self {
+        let session = Self {
             loadfile: globals.raw_get("loadfile")?,
             caller: lua.create_function(|_, (function, arguments): (Function, MultiValue)| {
                 function.call::<MultiValue>(arguments)
@@ -55,7 +55,8 @@ impl Session {
             ctrl_c: CtrlC::new(&lua),
             lists_bytecode: options.dump == Some(Dump::Bytecode),
             lua,
-        })
+        };
+        options.limits.apply(&session.lua).map(|()| session)
     }
 
     /// Runs `LUA_INIT`, which holds code, or `@` and a path.

@@ -12,6 +12,7 @@ use perilune_vm::chunk::is_binary;
 use perilune_vm::platform;
 use perilune_vm::stdlib::base::{compile_chunk, without_preamble};
 
+use crate::boundary::Entry;
 use crate::state::Handle;
 use crate::{Error, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, Result, Table, WeakLua};
 
@@ -238,10 +239,15 @@ impl Chunk<'_> {
 
     /// Gives its value if it is an expression. Otherwise runs it, and gives what it returns.
     pub fn eval<R: FromLuaMulti>(self) -> Result<R> {
+        self.into_evaluator()?.call(())
+    }
+
+    /// A function that gives its value if it is an expression, and otherwise runs it.
+    pub(crate) fn into_evaluator(self) -> Result<Function> {
         let text = self.source.as_deref().ok().filter(|_| self.mode() == ChunkMode::Text);
-        match text.and_then(|text| self.compile(&[b"return ", text].concat()).ok()) {
-            Some(expression) => self.instantiate(expression)?.call(()),
-            None => self.call(()),
+        match text.map(|text| self.compile(&[b"return ", text].concat())) {
+            None | Some(Err(Error::SyntaxError { .. })) => self.into_function(),
+            Some(expression) => self.instantiate(expression?),
         }
     }
 
@@ -253,7 +259,10 @@ impl Chunk<'_> {
 
     fn compile(&self, source: &[u8]) -> Result<Arc<Prototype>> {
         let mode = if self.mode() == ChunkMode::Text { b"t" } else { b"b" };
-        compile_chunk(source, self.name.as_bytes(), mode)
+        let session = self.lua.enter_to_call()?;
+        let _entry = Entry::open(&session);
+        session
+            .check(compile_chunk(session.context(), source, self.name.as_bytes(), mode))?
             .map_err(|error| Error::SyntaxError { message: error.to_string(), incomplete_input: error.incomplete })
     }
 

@@ -19,6 +19,7 @@ mod boundary;
 pub mod chunk;
 mod convert;
 pub mod error;
+mod limits;
 mod lua;
 pub mod prelude;
 mod profile;
@@ -27,6 +28,7 @@ mod scope;
 #[cfg(feature = "serde")]
 pub mod serde;
 mod state;
+mod task;
 mod types;
 pub mod userdata;
 
@@ -48,6 +50,9 @@ pub use reload::Watcher;
 pub use reload::{Module, Registry, ReloadNote, ReloadReport};
 pub use scope::Scope;
 pub use state::{InterruptHandle, Lua, MaybeSend, MaybeSync, WeakLua};
+#[cfg(feature = "async")]
+pub use task::{AsyncCallFuture, AsyncThread};
+pub use task::{Budget, Task};
 pub use types::function::{self, Function};
 pub use types::object::ObjectLike;
 pub use types::string::{self, BorrowedBytes, BorrowedStr, LuaString};

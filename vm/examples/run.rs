@@ -22,11 +22,12 @@ fn main() -> ExitCode {
         context.set_integer(table, index, argument.into()).expect("there is no memory limit");
     }
     context.set_named(context.globals, "arg", table).expect("there is no memory limit");
-    let message = match base::compile_file(arguments.first().map(String::as_bytes), b"bt") {
+    let loaded = base::compile_file(&mut context, arguments.first().map(String::as_bytes), b"bt");
+    let message = match loaded.expect("there are no limits") {
         Err(error) => error.into_message(),
         Ok(prototype) => {
             let main = context.instantiate(prototype, context.globals.into());
-            match (context.call_protected(main.into(), &[]), context.halt.take()) {
+            match (context.call_protected(main.into(), &[]), context.take_halt()) {
                 (Ok(_), _) => Vec::new(),
                 (Err(Failure::Halt), Some(Halt::Exit { code, .. })) => return ExitCode::from(code as u8),
                 (Err(failure), _) => base::plain_text(&mut context, failure.value()).bytes().to_vec(),

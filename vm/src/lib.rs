@@ -10,6 +10,7 @@ pub mod exec;
 pub mod gc;
 pub mod heap;
 pub mod interpreter;
+pub mod limits;
 pub mod native;
 pub mod number;
 pub mod object;

@@ -9,7 +9,7 @@ use perilune_vm::gc::GcSettings;
 use perilune_vm::native::NativeResult;
 use perilune_vm::object::{Closure, Entry, LuaCell, Op, Pending, Slot, Table, Thread, Value};
 use perilune_vm::runtime::FrameHeader;
-use perilune_vm::stdlib::{LIBRARIES, base};
+use perilune_vm::stdlib::LIBRARIES;
 
 fn runtime(stress: bool) -> Box<Context> {
     let mut context = Context::new();
@@ -20,7 +20,7 @@ fn runtime(stress: bool) -> Box<Context> {
 
 /// Runs a chunk that checks itself.
 fn check(context: &mut Context, name: &str, source: &str) {
-    let prototype = base::compile_chunk(source.as_bytes(), format!("={name}").as_bytes(), b"t").unwrap();
+    let prototype = perilune_vm::compiler::compile(source.as_bytes(), format!("={name}").as_bytes()).unwrap();
     let main = context.instantiate(prototype, context.globals.into());
     if let Err(failure) = context.call_protected(main.into(), &[]) {
         panic!("{name}: {:?}", failure.value());

@@ -19,10 +19,14 @@ static HELPERS: [Builtin; 2] = [
         call.pending.is_stale = true;
         call.ret_none()
     }),
-    // Sets the interrupt flag without asking for a poll, so the call that follows starts.
-    Builtin::new("interrupt", |call| {
+    // Runs the builtin that is its last argument on the others, as if an interrupt had come just after its start.
+    Builtin::new("interrupted", |call| {
+        let count = call.count();
+        let builtin = call.arg(count).as_builtin().unwrap();
+        call.truncate(count - 1);
         call.interrupt.store(true, Ordering::Relaxed);
-        call.ret_none()
+        call.request_poll();
+        (builtin.function)(call)
     }),
 ];
 
@@ -35,7 +39,7 @@ fn runtime() -> Box<Context> {
 
 /// The chunk's first result or its error, as text.
 fn run(context: &mut Context, name: &str, source: &str) -> Result<String, String> {
-    let prototype = base::compile_chunk(source.as_bytes(), format!("={name}").as_bytes(), b"t").unwrap();
+    let prototype = perilune_vm::compiler::compile(source.as_bytes(), format!("={name}").as_bytes()).unwrap();
     let main = context.instantiate(prototype, context.globals.into());
     let outcome = context.call_protected(main.into(), &[]);
     let mut text = |value| String::from_utf8_lossy(base::plain_text(context, value).bytes()).into_owned();
@@ -71,16 +75,16 @@ fn builtins_carry_on_when_every_callback_drops_their_rust_frames() {
 
 #[test]
 fn long_builtins_notice_an_interrupt() {
-    let setup = "local text, list = ('value,'):rep(400), {} for i = 1, 5000 do list[i] = -i end interrupt() ";
+    let setup = "local text, list = ('value,'):rep(400), {} for i = 1, 5000 do list[i] = -i end ";
     for slow in [
-        "text:match('(.-),(.-),(.-),(.-),(.-);')",
-        "text:gsub('', text)",
-        "string.rep('x', 1e8)",
-        "table.sort(list)",
-        "table.concat(list)",
-        "table.insert(list, 1, 0)",
+        "text, '(.-),(.-),(.-),(.-),(.-);', string.match",
+        "text, '', text, string.gsub",
+        "'x', 1e8, string.rep",
+        "list, table.sort",
+        "list, table.concat",
+        "list, 1, 0, table.insert",
     ] {
-        assert_eq!(run(&mut runtime(), "slow", &format!("{setup}{slow}")), Err("halted".into()), "{slow}");
+        assert_eq!(run(&mut runtime(), "slow", &format!("{setup}interrupted({slow})")), Err("halted".into()), "{slow}");
     }
 }
 

@@ -61,6 +61,7 @@ struct Call {
 
 fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
     let (mut receiver, mut inputs, mut arguments) = (Receiver::None, Vec::new(), Vec::new());
+    let is_async = signature.asyncness.is_some();
     for (index, input) in signature.inputs.iter().enumerate() {
         let name = format_ident!("argument_{index}");
         let (pattern, ty, argument) = match input {
@@ -70,12 +71,17 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
                     Type::Reference(_) => Receiver::Shared,
                     _ => Receiver::Owned,
                 };
-                arguments.push(quote!(this));
+                // An async method is given a guard, which it keeps while it waits.
+                arguments.push(match receiver {
+                    Receiver::Shared if is_async => quote!(&*this),
+                    Receiver::Mutable if is_async => quote!(&mut *this),
+                    _ => quote!(this),
+                });
                 continue;
             }
             FnArg::Typed(input) => match (&*input.ty, optional_reference(&input.ty)) {
                 (Type::Reference(reference), _) if is_named(&reference.elem, "Lua") => {
-                    arguments.push(quote!(_lua));
+                    arguments.push(if is_async { quote!(&_lua) } else { quote!(_lua) });
                     continue;
                 }
                 (Type::Reference(reference), _) => {
@@ -87,6 +93,10 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
                     let borrow = if mutability.is_some() { quote!(as_deref_mut) } else { quote!(as_deref) };
                     (quote!(#mutability #name), quote!(::core::option::Option<#holder>), quote!(#name.#borrow()))
                 }
+                (ty, None) if is_async && is_named(ty, "Lua") => {
+                    arguments.push(quote!(_lua));
+                    continue;
+                }
                 (ty, None) => (quote!(#name), quote!(#ty), quote!(#name)),
             },
         };
@@ -94,7 +104,8 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
         arguments.push(argument);
     }
     let ident = &signature.ident;
-    let expression = quote!(Self::#ident(#(#arguments),*));
+    let wait = is_async.then(|| quote!(.await));
+    let expression = quote!(Self::#ident(#(#arguments),*) #wait);
     Call {
         receiver,
         inputs,
@@ -126,8 +137,9 @@ fn is_named(ty: &Type, name: &str) -> bool {
 
 fn function(api: &TokenStream, signature: &Signature, settings: &Settings) -> Result<TokenStream> {
     let refuse = |message: &str| Err(Error::new_spanned(signature, message));
-    if signature.asyncness.is_some() {
-        return refuse("userdata_impl does not register async functions; mark it #[lua(skip)]");
+    let is_async = signature.asyncness.is_some();
+    if is_async && ["getter", "setter", "field"].iter().any(|role| settings.has(role)) {
+        return refuse("a getter, a setter or a field cannot be async");
     }
     let Call { receiver, inputs, expression } =
         call(api, signature, settings.has("infallible") || settings.has("field"));
@@ -157,7 +169,9 @@ fn function(api: &TokenStream, signature: &Signature, settings: &Settings) -> Re
         ([false, false, false], Receiver::Owned, _) => "method_once",
         _ => return refuse("a function is at most one of getter, setter and field"),
     };
-    let add = format_ident!("add_{}{add}", if is_meta { "meta_" } else { "" });
-    let this = (receiver != Receiver::None).then(|| quote!(this,));
+    let add = format_ident!("add_{}{}{add}", if is_async { "async_" } else { "" }, if is_meta { "meta_" } else { "" });
+    let mutable = (is_async && receiver == Receiver::Mutable).then(|| quote!(mut));
+    let this = (receiver != Receiver::None).then(|| quote!(#mutable this,));
+    let expression = if is_async { quote!(async move { #expression }) } else { expression };
     Ok(quote!(#api::UserDataMethods::#add(registry, #name, |_lua, #this (#(#patterns,)*): (#(#types,)*)| #expression);))
 }

@@ -127,10 +127,12 @@ impl Session {
         let error = match context.halt {
             Some(Halt::Exit { code, close }) => Error::Exit { code, close },
             Some(Halt::Panic(_)) => Error::Panicked,
-            Some(Halt::Interrupt) | None => Error::Interrupted,
+            Some(Halt::Deadline) => Error::TimedOut,
+            Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
+            Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
         };
         if context.is_idle()
-            && let Some(Halt::Panic(payload)) = context.halt.take()
+            && let Some(Halt::Panic(payload)) = context.take_halt()
         {
             std::panic::resume_unwind(payload);
         }

@@ -52,7 +52,7 @@ impl Session {
 
     /// What the running host function throws for an error.
     #[cold]
-    pub(super) fn prepare_throw(&self, error: Error) -> Failure {
+    pub(crate) fn prepare_throw(&self, error: Error) -> Failure {
         let origin = error.traceback().filter(|traceback| !traceback.is_empty()).cloned();
         self.shared().errors.passed_on.set(origin.map(|traceback| (self.context().frame.function(), traceback)));
         match error {

@@ -68,6 +68,8 @@ pub enum Error {
     },
     /// An [`InterruptHandle`](crate::InterruptHandle) ended the call.
     Interrupted,
+    /// The call reached its time limit or a deadline.
+    TimedOut,
     /// A host function panicked further in. Only calls that a host function makes see this: the outermost resumes the panic.
     Panicked,
     /// A host function was given an argument that it cannot take.
@@ -140,6 +142,8 @@ pub enum Error {
     Busy,
     /// This platform has no JIT.
     JitUnavailable,
+    /// A limit on time was asked for where there is no clock. See [`Lua::set_limit_clock`](crate::Lua::set_limit_clock).
+    ClockUnavailable,
     /// A Rust value could not be serialised to Lua.
     SerializeError(String),
     /// A Lua value could not be deserialised.
@@ -217,7 +221,7 @@ impl Error {
             Self::ScriptError(_) | Self::RuntimeError(_) => "runtime",
             Self::ExternalError(_) => "external",
             Self::MemoryError(_) => "memory",
-            Self::Exit { .. } | Self::Interrupted | Self::Panicked => "halt",
+            Self::Exit { .. } | Self::Interrupted | Self::TimedOut | Self::Panicked => "halt",
             Self::BadArgument { .. } => "argument",
             Self::FromLuaConversionError { .. }
             | Self::ToLuaConversionError { .. }
@@ -280,6 +284,7 @@ impl Error {
                 return write!(out, "{method} cannot be a {type_name}{}", aside(message));
             }
             Self::Interrupted => "interrupted",
+            Self::TimedOut => "time limit exceeded",
             Self::Panicked => "a host function panicked",
             Self::RecursiveMutCallback => "a mutable callback was called while it was running",
             Self::CallbackDestructed => "the function's scope has ended",
@@ -294,6 +299,7 @@ impl Error {
             Self::MismatchedLua => "the value belongs to another Lua",
             Self::Closed => "the Lua has been dropped",
             Self::Busy => "a Lua cannot be used from its own output or dump callback",
+            Self::ClockUnavailable => "this platform has no clock, and the host has not supplied one",
             Self::JitUnavailable => "there is no JIT on this platform: it needs x86-64 and Unix",
         };
         out.write_str(fixed)

@@ -156,12 +156,7 @@ impl Session {
 
     #[cold]
     fn halt_on_panic(&self, payload: Box<dyn std::any::Any + Send>) {
-        let context = self.context();
-        // A panic outranks any other reason, which would otherwise swallow it.
-        if !matches!(context.halt, Some(Halt::Panic(_))) {
-            context.halt = Some(Halt::Panic(payload));
-        }
-        context.request_poll();
+        self.context().set_halt(Halt::Panic(payload));
     }
 
     /// [`Session::contain`] for a point where the vm cannot be entered.

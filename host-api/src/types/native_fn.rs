@@ -82,6 +82,36 @@ impl Function {
         Deferred(move |lua: &Lua| lua.create_function_mut(body).map(Value::Function))
     }
 
+    /// [`Function::wrap`] for a closure that gives a future.
+    #[cfg(feature = "async")]
+    pub fn wrap_async<F, A, R, E>(body: F) -> impl IntoLua
+    where
+        F: LuaNativeFn<A, Output: Future<Output = Result<R, E>> + MaybeSend + 'static> + MaybeSend + 'static,
+        A: FromLuaMulti,
+        R: IntoLuaMulti,
+        E: ExternalError,
+    {
+        let body = move |_, arguments| {
+            let future = body.call(arguments);
+            async move { future.await.map_err(E::into_lua_err) }
+        };
+        Deferred(move |lua: &Lua| lua.create_async_function(body).map(Value::Function))
+    }
+
+    /// [`Function::wrap_raw`] for a closure that gives a future.
+    #[cfg(feature = "async")]
+    pub fn wrap_raw_async<F, A>(body: F) -> impl IntoLua
+    where
+        F: LuaNativeFn<A, Output: Future<Output: IntoLuaMulti> + MaybeSend + 'static> + MaybeSend + 'static,
+        A: FromLuaMulti,
+    {
+        let body = move |_, arguments| {
+            let future = body.call(arguments);
+            async move { Ok(future.await) }
+        };
+        Deferred(move |lua: &Lua| lua.create_async_function(body).map(Value::Function))
+    }
+
     /// A closure that converts to a function that never throws. An `Err` becomes the results nil and the error.
     pub fn wrap_raw<F, A>(body: F) -> impl IntoLua
     where

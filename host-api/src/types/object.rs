@@ -2,6 +2,8 @@
 
 use super::operations::{ASSIGN, INDEX};
 use super::path::{self, Key};
+#[cfg(feature = "async")]
+use crate::AsyncCallFuture;
 use crate::sealed::Sealed;
 use crate::{AnyUserData, Error, FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Result, Table, Value, WeakLua};
 
@@ -22,15 +24,26 @@ pub trait ObjectLike: Sealed {
     /// `object.name(arguments)`.
     fn call_function<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R> {
         let session = self.weak_lua().enter_to_call()?;
-        match self.get(name)? {
-            callee @ (Value::Function(_) | Value::Table(_) | Value::UserData(_)) => {
-                session.call(callee.to_raw(&session)?, arguments)
-            }
-            other => {
-                let kind = other.to_raw(&session)?.type_name();
-                Err(Error::runtime(format_args!("attempt to call a {kind} value (field '{name}')")))
-            }
-        }
+        let callee = callable_field(self, name)?;
+        session.call(callee.to_raw(&session)?, arguments)
+    }
+
+    /// [`ObjectLike::call`] that may wait for async host functions.
+    #[cfg(feature = "async")]
+    fn call_async<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> AsyncCallFuture<R> {
+        AsyncCallFuture::of_value(self.weak_lua(), Ok(self.to_value()), arguments)
+    }
+
+    /// [`ObjectLike::call_method`] that may wait for async host functions.
+    #[cfg(feature = "async")]
+    fn call_async_method<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> AsyncCallFuture<R> {
+        self.call_async_function(name, (self.to_value(), arguments))
+    }
+
+    /// [`ObjectLike::call_function`] that may wait for async host functions.
+    #[cfg(feature = "async")]
+    fn call_async_function<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> AsyncCallFuture<R> {
+        AsyncCallFuture::of_value(self.weak_lua(), callable_field(self, name), arguments)
     }
 
     /// Follows a path such as `servers[1].name` or `headers["a b"]`. If the value before a `?` is nil, the result is nil.
@@ -66,6 +79,16 @@ pub trait ObjectLike: Sealed {
 
     /// The runtime that it belongs to.
     fn weak_lua(&self) -> &WeakLua;
+}
+
+fn callable_field(object: &(impl ObjectLike + ?Sized), name: &str) -> Result<Value> {
+    match object.get(name)? {
+        callee @ (Value::Function(_) | Value::Table(_) | Value::UserData(_)) => Ok(callee),
+        other => {
+            let kind = other.to_raw(&object.weak_lua().inspect())?.type_name();
+            Err(Error::runtime(format_args!("attempt to call a {kind} value (field '{name}')")))
+        }
+    }
 }
 
 macro_rules! objects {

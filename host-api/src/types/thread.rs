@@ -51,7 +51,7 @@ macro_rules! status_tests {
 
 impl Thread {
     #[inline(always)]
-    fn object(&self) -> Gc<RawThread> {
+    pub(crate) fn object(&self) -> Gc<RawThread> {
         self.0.raw().as_thread().expect("the handle holds a thread")
     }
 

@@ -151,9 +151,9 @@ impl HostType {
         });
         publish(&host_type);
         let Self { metatable, readers, writers, .. } = &*host_type;
-        for (name, body) in functions {
+        for (name, make) in functions {
             if !readers.names.contains_key(name.as_str())? {
-                readers.names.raw_set(name, body.into_function(session))?;
+                readers.names.raw_set(name, make(lua)?)?;
             }
         }
         for (constant, make) in unmade {

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 
 use super::{AnyUserData, UserDataOwned};
+#[cfg(feature = "async")]
+use super::{UserDataRef, UserDataRefMut};
 use crate::boundary::exclusive;
 use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result};
 
@@ -83,6 +85,99 @@ pub trait UserDataMethods<T> {
         let function = RefCell::new(function);
         self.add_meta_function(name, move |lua, arguments| exclusive(&function)?(lua, arguments));
     }
+
+    /// A method that waits for a future, and borrows the value meanwhile.
+    #[cfg(feature = "async")]
+    fn add_async_method<M, A, FR, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        T: 'static,
+        M: Fn(Lua, UserDataRef<T>, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        self.add_async_function(name, move |lua, (value, arguments): (UserDataRef<T>, A)| {
+            method(lua, value, arguments)
+        });
+    }
+
+    /// A method that waits for a future, and mutably borrows the value meanwhile.
+    #[cfg(feature = "async")]
+    fn add_async_method_mut<M, A, FR, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        T: 'static,
+        M: Fn(Lua, UserDataRefMut<T>, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        self.add_async_function(name, move |lua, (value, arguments): (UserDataRefMut<T>, A)| {
+            method(lua, value, arguments)
+        });
+    }
+
+    /// A method that takes the value out of its userdata, and waits for a future.
+    #[cfg(feature = "async")]
+    fn add_async_method_once<M, A, FR, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        T: 'static,
+        M: Fn(Lua, T, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        self.add_async_function(name, move |lua, (value, arguments): (UserDataOwned<T>, A)| {
+            method(lua, value.0, arguments)
+        });
+    }
+
+    /// A function that waits for a future, as [`Lua::create_async_function`] makes.
+    #[cfg(feature = "async")]
+    fn add_async_function<F, A, FR, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(Lua, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti;
+
+    /// A metamethod that waits for a future, and borrows its first operand meanwhile.
+    #[cfg(feature = "async")]
+    fn add_async_meta_method<M, A, FR, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        T: 'static,
+        M: Fn(Lua, UserDataRef<T>, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        self.add_async_meta_function(name, move |lua, (value, arguments): (UserDataRef<T>, A)| {
+            method(lua, value, arguments)
+        });
+    }
+
+    /// A metamethod that waits for a future, and mutably borrows its first operand meanwhile.
+    #[cfg(feature = "async")]
+    fn add_async_meta_method_mut<M, A, FR, R>(&mut self, name: impl Into<String>, method: M)
+    where
+        T: 'static,
+        M: Fn(Lua, UserDataRefMut<T>, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        self.add_async_meta_function(name, move |lua, (value, arguments): (UserDataRefMut<T>, A)| {
+            method(lua, value, arguments)
+        });
+    }
+
+    /// A metamethod that is given all of its operands, and waits for a future.
+    #[cfg(feature = "async")]
+    fn add_async_meta_function<F, A, FR, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(Lua, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti;
 }
 
 /// Collects the fields of `T`. Once a type has one, reading a key that is not a member is an error.

@@ -16,7 +16,7 @@ pub(super) type Maker = Box<dyn FnOnce(&Lua) -> Result<Value>>;
 pub struct UserDataRegistry<T> {
     pub(super) key: TypeKey,
     pub(super) type_name: String,
-    pub(super) functions: Vec<(String, Callback)>,
+    pub(super) functions: Vec<(String, Maker)>,
     /// These run in the frame of `__index`, which holds the userdata and the key.
     pub(super) getters: Vec<(String, Callback)>,
     /// These run in the frame of `__newindex`, which holds the value too.
@@ -96,9 +96,27 @@ impl<T> UserDataRegistry<T> {
         )
     }
 
-    fn add_meta_callback(&mut self, name: String, body: Callback) {
-        self.meta_fields.push((name, Box::new(move |lua| Ok(Value::Function(body.into_function(&*lua.0.enter()?))))));
+    #[cfg(feature = "async")]
+    fn async_function<A: FromLuaMulti, R: IntoLuaMulti, F: Future<Output = Result<R>> + MaybeSend + 'static>(
+        &self,
+        member: &str,
+        function: impl Fn(Lua, A) -> F + 'static,
+    ) -> Maker {
+        let name = self.receiver(member).name;
+        let body = move |session: &Session| Ok(function(session.lua().clone(), arguments(session, 0, Some(&name))?));
+        Box::new(move |lua| {
+            let session = lua.0.enter()?;
+            Ok(Value::Function(Function(Handle::new(&session, session.new_async_callback(body)))))
+        })
     }
+
+    fn add_meta_callback(&mut self, name: String, body: Callback) {
+        self.meta_fields.push((name, function_maker(body)));
+    }
+}
+
+fn function_maker(body: Callback) -> Maker {
+    Box::new(move |lua| Ok(Value::Function(body.into_function(&*lua.0.enter()?))))
 }
 
 /// The body of a member.
@@ -176,7 +194,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.shared_method(&name, 1, method);
-        self.functions.push((name, body));
+        self.functions.push((name, function_maker(body)));
     }
 
     fn add_method_mut<M, A, R>(&mut self, name: impl Into<String>, method: M)
@@ -187,7 +205,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.exclusive_method(&name, 1, method);
-        self.functions.push((name, body));
+        self.functions.push((name, function_maker(body)));
     }
 
     fn add_function<F, A, R>(&mut self, name: impl Into<String>, function: F)
@@ -198,7 +216,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.function(&name, function);
-        self.functions.push((name, body));
+        self.functions.push((name, function_maker(body)));
     }
 
     fn add_meta_method<M, A, R>(&mut self, name: impl Into<String>, method: M)
@@ -232,6 +250,32 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         let name = name.into();
         let body = self.function(&name, function);
         self.add_meta_callback(name, body);
+    }
+
+    #[cfg(feature = "async")]
+    fn add_async_function<F, A, FR, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(Lua, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let make = self.async_function(&name, function);
+        self.functions.push((name, make));
+    }
+
+    #[cfg(feature = "async")]
+    fn add_async_meta_function<F, A, FR, R>(&mut self, name: impl Into<String>, function: F)
+    where
+        F: Fn(Lua, A) -> FR + MaybeSend + 'static,
+        A: FromLuaMulti,
+        FR: Future<Output = Result<R>> + MaybeSend + 'static,
+        R: IntoLuaMulti,
+    {
+        let name = name.into();
+        let make = self.async_function(&name, function);
+        self.meta_fields.push((name, make));
     }
 }
 

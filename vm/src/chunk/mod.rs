@@ -13,7 +13,7 @@ use std::sync::Arc;
 use self::envelope::Flaw;
 use crate::bytecode::{Prototype, Source};
 use crate::compiler::{self, CompileError, scope};
-use crate::syntax::{self, FunctionId, Tree};
+use crate::syntax::{self, FunctionId, Meter, Tree};
 
 /// What the functions of a stripped chunk give as their source.
 const STRIPPED_NAME: &[u8] = b"=?";
@@ -32,10 +32,16 @@ pub fn is_binary(bytes: &[u8]) -> bool {
 
 /// Checks and compiles a binary chunk. `chunk_name` appears only in errors: the function keeps the name it had.
 pub fn load(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
-    let loaded = envelope::open(bytes).and_then(reader::read).and_then(|Contents { tree, source_name }| {
+    load_metered(bytes, chunk_name, &Meter::default())
+}
+
+/// [`load`] for as long as `meter` allows.
+pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
+    let contents = envelope::open(bytes).and_then(|payload| reader::read(payload, meter));
+    let loaded = contents.and_then(|Contents { tree, source_name }| {
         let strip = source_name.is_none();
         let source = Source { name: source_name.unwrap_or_else(|| STRIPPED_NAME.into()), bytes: bytes.into() };
-        compiler::compile_tree(&tree, source, strip).map_err(|fault| Flaw::Damaged(fault.message.into()))
+        compiler::compile_tree(&tree, source, strip, meter).map_err(|fault| Flaw::Damaged(fault.message.into()))
     });
     loaded.map_err(|flaw| {
         let name = match chunk_name {
@@ -61,16 +67,20 @@ pub fn load(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileEr
 /// # Ok::<(), compiler::CompileError>(())
 /// ```
 pub fn dump(prototype: &Prototype, strip: bool) -> Vec<u8> {
-    const COMPILED_BEFORE: &str = "a prototype's source has compiled before";
+    dump_metered(prototype, strip, &Meter::default()).expect("a prototype's source has compiled before")
+}
+
+/// [`dump`] for as long as `meter` allows.
+pub fn dump_metered(prototype: &Prototype, strip: bool, meter: &Meter) -> Option<Vec<u8>> {
     let Source { name, bytes } = &*prototype.source;
     let tree = if is_binary(bytes) {
-        envelope::open(bytes).and_then(reader::read).expect(COMPILED_BEFORE).tree
+        reader::read(envelope::open(bytes).ok()?, meter).ok()?.tree
     } else {
-        syntax::parse(bytes).expect(COMPILED_BEFORE)
+        syntax::parse_metered(bytes, meter).ok()?
     };
-    let scopes = scope::resolve(&tree).expect(COMPILED_BEFORE);
+    let scopes = scope::resolve_metered(&tree, meter).ok()?;
     let source_name = (!strip && !prototype.lines.is_empty()).then_some(&**name);
-    envelope::seal(&writer::write(&tree, &scopes, FunctionId(prototype.index), source_name))
+    Some(envelope::seal(&writer::write(&tree, &scopes, FunctionId(prototype.index), source_name)))
 }
 
 #[cfg(test)]

@@ -8,7 +8,7 @@ use super::tags::{self, field, link, start, statement, symbol};
 use crate::compiler::scope::MAX_UPVALUES;
 use crate::syntax::{
     Attribute, Block, Clause, Declaration, DeclarationId, Declarations, Expression, ExpressionId, ExpressionKind,
-    Field, ForLoop, Function, FunctionId, List, Literal, MAX_DEPTH, Pool, Statement, StatementId, StatementKind,
+    Field, ForLoop, Function, FunctionId, List, Literal, MAX_DEPTH, Meter, Pool, Statement, StatementId, StatementKind,
     Symbol, Tree,
 };
 
@@ -24,15 +24,16 @@ fn require(holds: bool, detail: &'static str) -> Read<()> {
     if holds { Ok(()) } else { refuse(detail) }
 }
 
-pub(super) fn read(payload: &[u8]) -> Result<Contents, Flaw> {
+pub(super) fn read(payload: &[u8], meter: &Meter) -> Result<Contents, Flaw> {
     let mut reader =
-        Reader { rest: payload, tree: Tree::default(), strip: false, symbols: Vec::new(), line: 0, depth: 0 };
+        Reader { rest: payload, meter, tree: Tree::default(), strip: false, symbols: Vec::new(), line: 0, depth: 0 };
     let source_name = reader.root().map_err(|flaw| *flaw)?;
     Ok(Contents { tree: reader.tree, source_name })
 }
 
 struct Reader<'a> {
     rest: &'a [u8],
+    meter: &'a Meter<'a>,
     tree: Tree,
     strip: bool,
     symbols: Vec<Symbol>,
@@ -58,6 +59,7 @@ impl<'a> Reader<'a> {
     }
 
     fn tag(&mut self) -> Read<u8> {
+        require(self.meter.take_item(), "stopped")?;
         Ok(self.raw(1)?[0])
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use self::generate::{Piece, generate, generate_piece};
 use crate::bytecode::{self, Prototype, Source};
-use crate::syntax::{self, Offset, SyntaxError, Tree};
+use crate::syntax::{self, Meter, Offset, SyntaxError, Tree};
 
 /// Why a chunk could not be loaded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,6 +67,12 @@ impl Fault {
 
 type Checked<T = ()> = Result<T, Box<Fault>>;
 
+/// Counts a step of a pass.
+#[inline]
+fn step(meter: Option<&Meter>) -> Checked {
+    if meter.is_none_or(Meter::step) { Ok(()) } else { Err(Fault::rule("stopped".into(), 0)) }
+}
+
 /// Compiles a text into a vararg function whose one upvalue is `_ENV`.
 ///
 /// ```
@@ -77,15 +83,20 @@ type Checked<T = ()> = Result<T, Box<Fault>>;
 /// assert_eq!(error.to_string(), "example:1: unexpected symbol near '*'");
 /// ```
 pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
-    let tree = syntax::parse(bytes).map_err(|error| CompileError::in_text(*error, chunk_name))?;
+    compile_metered(bytes, chunk_name, &Meter::default())
+}
+
+/// [`compile`] for as long as `meter` allows.
+pub fn compile_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
+    let tree = syntax::parse_metered(bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
     let source = Source { name: chunk_name.into(), bytes: bytes.into() };
-    compile_tree(&tree, source, false).map_err(|fault| fault.in_text(bytes, chunk_name))
+    compile_tree(&tree, source, false, meter).map_err(|fault| fault.in_text(bytes, chunk_name))
 }
 
 /// Compiles the root of `tree`. With `strip`, the result has no lines and no names of variables.
-pub(crate) fn compile_tree(tree: &Tree, source: Source, strip: bool) -> Checked<Arc<Prototype>> {
-    let scopes = scope::resolve(tree)?;
-    let prototype = generate(tree, &scopes, Arc::new(source), strip)?;
+pub(crate) fn compile_tree(tree: &Tree, source: Source, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
+    let scopes = scope::resolve_metered(tree, meter)?;
+    let prototype = generate::generate_metered(tree, &scopes, Arc::new(source), strip, meter)?;
     debug_assert_eq!(bytecode::verify(&prototype), Ok(()));
     Ok(prototype)
 }

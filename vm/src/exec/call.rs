@@ -161,7 +161,7 @@ impl Context {
     }
 
     #[inline(always)]
-    fn start_native(&mut self, frame: Frame, function: NativeFn, count: usize) {
+    pub(super) fn start_native(&mut self, frame: Frame, function: NativeFn, count: usize) {
         frame.set_point(Point::Native(count));
         frame.set_continuation(function);
         self.frame = frame;

@@ -67,7 +67,14 @@ impl Context {
         let is_main = self.thread == self.main_thread;
         let exit = self.halt.take_if(|halt| is_main && matches!(halt, Halt::Exit { close: true, .. }));
         while let Some(value) = self.pop_closing(position) {
-            if self.halt.is_some() {
+            self.halt_if_late();
+            if let Some(reason) = self.halt.as_ref().map(Halt::message) {
+                self.with_grace(|context| {
+                    let (closer, reason) = (context.metamethod(value, Event::Close), context.string(reason));
+                    // The halt is what the call reports, whatever the closer throws.
+                    _ = context.call_protected(closer, &[value, reason.into()]);
+                });
+                failure = Some(Failure::Halt);
                 continue;
             }
             let (closer, error) = (self.metamethod(value, Event::Close), failure.map_or(Value::NIL, Failure::value));

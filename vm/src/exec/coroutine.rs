@@ -4,7 +4,7 @@ use super::Failure;
 use crate::Context;
 use crate::heap::Gc;
 use crate::object::{Pending, Returned, Slot, Status, Thread, Value};
-use crate::runtime::{Frame, Point, Signal};
+use crate::runtime::{Frame, Halt, Point, Signal};
 
 /// How a resume ended. Results lie in the coroutine's stack, and must be taken before anything else runs.
 pub enum Resumed {
@@ -58,7 +58,7 @@ impl Context {
     }
 
     #[inline(always)]
-    fn switch_to(&mut self, thread: Gc<Thread>) {
+    pub(super) fn switch_to(&mut self, thread: Gc<Thread>) {
         self.save_thread();
         thread.resumer.set(Some(self.thread));
         thread.status.set(Status::Active);
@@ -66,7 +66,7 @@ impl Context {
     }
 
     #[inline(always)]
-    fn switch_back(&mut self, status: Status) {
+    pub(super) fn switch_back(&mut self, status: Status) {
         let thread = self.thread;
         self.save_thread();
         thread.status.set(status);
@@ -99,8 +99,15 @@ impl Context {
         self.leave_thread(outcome)
     }
 
-    /// Carries on with a coroutine that a `Suspend` has passed through.
-    pub fn resume_again(&mut self, thread: Gc<Thread>) -> Result<Resumed, Pending> {
+    /// Carries on with the coroutine that the top frame was resuming when a `Suspend` passed through, and gives it too.
+    pub fn resume_again(&mut self) -> Result<(Gc<Thread>, Resumed), Pending> {
+        let thread = self.thread.error.get().as_thread().expect("a suspended resumer names its coroutine");
+        self.thread.error.set(Value::NIL);
+        Ok((thread, self.carry_on(thread)?))
+    }
+
+    /// Runs a coroutine that a `Suspend` has passed through.
+    pub(super) fn carry_on(&mut self, thread: Gc<Thread>) -> Result<Resumed, Pending> {
         self.switch_to(thread);
         let outcome = self.dispatch(Self::restart);
         self.leave_thread(outcome)
@@ -141,11 +148,22 @@ impl Context {
 
     #[inline(never)]
     fn leave_thread_abruptly(&mut self, pending: Pending) -> Result<Resumed, Pending> {
-        if !self.pending.signal.is_error() {
-            self.switch_back(if self.pending.signal == Signal::Suspend { Status::Active } else { Status::Failed });
+        let thread = self.thread;
+        if self.pending.signal == Signal::Suspend {
+            self.switch_back(Status::Active);
+            self.thread.error.set(thread.into());
             return Err(pending);
         }
         let failure = self.take_failure(pending);
+        if let Failure::Halt = failure {
+            let reason = self.halt.as_ref().map(Halt::message).map(|reason| self.string(reason));
+            thread.error.set(reason.into());
+            self.switch_back(Status::Failed);
+            if thread.close_top.get() != 0 {
+                self.close_thread(thread);
+            }
+            return Err(self.raise_failure(failure));
+        }
         self.thread.error.set(failure.value());
         self.switch_back(Status::Failed);
         Ok(Resumed::Failed(failure))
@@ -167,7 +185,9 @@ impl Context {
 
     /// Closes the main thread's variables and runs every finalizer, as the runtime is about to be dropped.
     pub fn shut_down(&mut self) {
-        self.close_abandoned(None);
-        self.finalize_all();
+        self.while_closing(|context| {
+            context.close_abandoned(None);
+            context.finalize_all();
+        });
     }
 }

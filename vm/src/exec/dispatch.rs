@@ -78,6 +78,8 @@ impl Context {
         }
         Ok(match self.take_signal(pending) {
             (Signal::Redeliver, first) => Ok(Returned(first)),
+            // Without this, a function with no loop would call its own code again, and never meet the interpreter's poll.
+            _ if std::mem::take(&mut self.is_poll_owed) => self.stop_at_start().and_then(|()| self.restart()),
             _ => self.restart(),
         })
     }

@@ -45,6 +45,7 @@ impl Context {
     /// Pushes an empty native frame, which [`Context::push`] then fills.
     #[inline(always)]
     pub fn open_entry(&mut self) -> Entry {
+        self.begin_entry();
         self.save_thread();
         let frame = Frame::for_callee(self.force_stack(self.free_slot(), 2));
         frame.function_slot().set(Value::NIL);
@@ -107,12 +108,18 @@ impl Context {
         let failure = self.take_failure(pending);
         self.frame = self.frame_at(entry.position);
         self.top = self.frame.base();
-        self.close_abandoned(Some(failure)).unwrap_or(failure)
+        let failure = self.close_abandoned(Some(failure)).unwrap_or(failure);
+        if self.halt.is_some() {
+            // Those that are due belong to this call, and must not take the next one's time.
+            self.run_finalizers();
+        }
+        failure
     }
 
     /// Pops the entry's frame.
     #[inline]
     pub fn close_entry(&mut self, entry: Entry) {
+        self.end_entry();
         self.return_to(self.frame_at(entry.position).caller());
         if self.depth == 0 && self.thread.capacity.get() > 1 << 20 {
             self.shrink_stack();

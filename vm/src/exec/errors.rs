@@ -2,6 +2,7 @@
 
 use crate::Context;
 use crate::bytecode::{Opcode, VariableName};
+use crate::heap::MAX_SMALL;
 use crate::number::{ArithError, ArithOp, Number};
 use crate::object::{Event, Pending, Tag, Value};
 use crate::runtime::{Frame, Point, Signal};
@@ -39,12 +40,18 @@ impl Context {
 
     /// Throws `message`, after the position of the call `level` below the running one if that is a script.
     pub fn error_at_level(&mut self, level: usize, message: &[u8]) -> Pending {
+        if message.len() > MAX_SMALL && !self.may_overdraw(message.len()) {
+            return self.out_of_memory();
+        }
         let mut text = self.take_buffer();
         if let Some(activation) = self.activations().nth(level).filter(|call| level == 0 || call.line().is_some()) {
             activation.write_position(&mut text);
         }
         text.extend(message);
+        // The message has been allowed for, and a position is short.
+        let limit = std::mem::replace(&mut self.heap.limit, usize::MAX);
         let string = self.try_string(&text);
+        self.heap.limit = limit;
         self.recycle_buffer(text);
         match string {
             Ok(string) => self.throw(string.into()),

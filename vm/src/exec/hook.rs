@@ -211,6 +211,7 @@ impl Context {
         if let Err(pending) = outcome {
             // The error goes on as if the hooked function had thrown it, and its catcher drops the hook's frames.
             self.frame_at(position).clear_flags(Frame::BOUNDARY);
+            self.end_entry();
             return Err(pending);
         }
         transit.iter_mut().zip(self.frame.slots(1, index - 1)).for_each(|(value, slot)| *value = slot.get());

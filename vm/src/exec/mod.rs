@@ -21,6 +21,7 @@ mod operators;
 mod poll;
 mod protect;
 mod sample;
+mod task;
 
 pub use activation::Activation;
 pub use coroutine::Resumed;
@@ -32,3 +33,4 @@ pub use locals::Local;
 pub use operators::last_loop_value;
 pub(crate) use protect::{finish_protected_call, protected_call};
 pub use sample::{SampledFunction, Samples};
+pub use task::TaskOutcome;

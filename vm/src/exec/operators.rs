@@ -106,6 +106,8 @@ impl Context {
             return Ok(if is_strict { number::less_than(left, right) } else { number::less_equal(left, right) });
         }
         if let Some((left, right)) = left.as_string().zip(right.as_string()) {
+            // Code with no loop and no call may hold any number of these, and each may be long.
+            self.check_halt()?;
             return Ok(if is_strict { left.bytes() < right.bytes() } else { left.bytes() <= right.bytes() });
         }
         let handler = self.binary_metamethod(left, right, event);

@@ -1,11 +1,11 @@
-//! Polls: the points where the collector, finalizers and interrupts get their turn.
+//! Polls: the points where the collector, finalizers, interrupts and the timer get their turn.
 
 use std::sync::atomic::Ordering;
 
 use super::dispatch::native_position;
 use crate::Context;
 use crate::object::{Pending, Value};
-use crate::runtime::{Halt, Signal};
+use crate::runtime::{Halt, Point, Signal};
 
 impl Context {
     /// Whether a poll is wanted or the native stack is low.
@@ -34,7 +34,9 @@ impl Context {
     pub(crate) fn stop_at_start(&mut self) -> Result<(), Pending> {
         self.sample_if_due(true);
         self.poll()?;
-        if self.pending.is_stale || self.is_native_stack_low() {
+        if self.must_suspend() {
+            Err(self.suspend())
+        } else if self.pending.is_stale || self.is_native_stack_low() {
             Err(self.raise(Signal::Resync, Value::NIL))
         } else {
             Ok(())
@@ -49,50 +51,81 @@ impl Context {
     }
 
     /// [`Context::poll`] for a loop that cannot let anything else run: it only ends the call if the host has asked for that.
-    #[inline]
+    #[inline(always)]
     pub fn check_halt(&mut self) -> Result<(), Pending> {
+        if self.wants_poll() { self.count_and_check_halt() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn count_and_check_halt(&mut self) -> Result<(), Pending> {
+        self.tick();
+        self.raise_if_stopped()
+    }
+
+    #[inline]
+    fn raise_if_stopped(&mut self) -> Result<(), Pending> {
         if self.interrupt.load(Ordering::Relaxed) && self.interrupt.swap(false, Ordering::Acquire) {
-            self.halt.get_or_insert(Halt::Interrupt);
+            self.set_halt(Halt::Interrupt);
         }
-        if self.halt.is_none() {
-            if self.soft_interrupt.load(Ordering::Relaxed) && self.soft_interrupt.swap(false, Ordering::Acquire) {
-                return Err(self.throw_message("interrupted!"));
-            }
-            return Ok(());
+        self.halt_if_late();
+        if self.halt.is_some() {
+            self.request_poll();
+            return Err(self.raise(Signal::Halt, Value::NIL));
         }
-        self.request_poll();
-        Err(self.raise(Signal::Halt, Value::NIL))
+        if self.soft_interrupt.load(Ordering::Relaxed) && self.soft_interrupt.swap(false, Ordering::Acquire) {
+            // A collection that is due must not be forgotten if a script catches this.
+            self.request_poll();
+            return Err(self.throw_message("interrupted!"));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn must_suspend(&self) -> bool {
+        self.timer.is_slice_over && self.can_suspend()
+    }
+
+    /// Withdraws the request for a poll, unless the timer needs it to stand.
+    #[inline]
+    fn accept_poll(&mut self) {
+        if !self.timer.wants_polls() {
+            self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
+        }
+        self.tick();
     }
 
     #[cold]
     fn answer_poll(&mut self) -> Result<(), Pending> {
-        self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
+        self.accept_poll();
         self.sample_if_due(false);
-        // A collection that is due must not be forgotten if a script catches this.
-        self.check_halt().inspect_err(|_| self.request_poll())?;
-        if self.collect_if_due().is_err() {
-            return Err(self.out_of_memory());
-        }
+        self.raise_if_stopped()?;
+        let has_memory = self.collect_if_due().is_ok();
         if std::mem::take(&mut self.collector.is_stack_due_to_shrink) {
             self.shrink_stack();
         }
+        if !has_memory && !self.heap.has_room(0) {
+            return Err(self.refuse_memory());
+        }
         self.run_finalizers();
         self.run_errand();
-        self.check_halt()
+        self.raise_if_stopped()
     }
 
     /// The poll of compiled code, which keeps values in registers. Says whether the code can carry on. If not, the poll is
     /// left for the interpreter.
     pub fn poll_unnoticed(&mut self) -> bool {
-        self.poll_limit.swap(self.native_limit, Ordering::AcqRel);
+        self.accept_poll();
         self.sample_if_due(true);
         self.collector.cleared_weak_entry = false;
-        let has_memory = self.collect_if_due().is_ok();
         let is_interrupted = self.interrupt.load(Ordering::Relaxed) || self.soft_interrupt.load(Ordering::Relaxed);
-        let is_wanted = self.has_finalizers_due() || self.has_errand_due() || self.halt.is_some() || is_interrupted;
-        if is_wanted || !has_memory {
+        let is_stopped = is_interrupted || self.halt.is_some() || self.timer.is_late || self.must_suspend();
+        // The host's own operations reach no other poll, so they collect whatever waits for the next call.
+        let has_memory = is_stopped && !self.is_idle() || self.collect_if_due().is_ok();
+        let must_shrink = self.collector.is_stack_due_to_shrink && self.is_stack_oversized();
+        if is_stopped || must_shrink || self.has_finalizers_due() || self.has_errand_due() || !has_memory {
             self.heap.budget = self.heap.budget.min(if has_memory { isize::MAX } else { -1 });
             self.request_poll();
+            self.is_poll_owed = matches!(self.frame.point(), Point::Compiled(_));
             return false;
         }
         !(self.collector.cleared_weak_entry || self.pending.is_stale || self.is_native_stack_low())

@@ -89,7 +89,6 @@ impl Context {
     fn dismantle(&mut self, owner: Value) -> Option<Box<dyn Foreign>> {
         match owner.kind() {
             Kind::Proto(proto) => {
-                self.heap.refund(proto.external_size());
                 self.unlink(proto);
                 self.protos[proto.place.get() as usize] = None;
                 self.free_protos.push(proto.place.get());

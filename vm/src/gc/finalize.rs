@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::heap::Header;
 use crate::object::{Event, Value};
+use crate::runtime::Halt;
 
 impl Context {
     pub(crate) fn register_finalizer(&mut self, object: Value) {
@@ -38,27 +39,44 @@ impl Context {
     }
 
     /// Runs the finalizers that are due. An error in one becomes a warning. It may collect.
+    ///
+    /// After a halt they share its grace, and those that it does not reach never run. An exit leaves them due.
+    #[inline]
     pub fn run_finalizers(&mut self) {
-        if !self.has_finalizers_due() {
-            return;
+        if self.has_finalizers_due() {
+            self.run_due_finalizers();
         }
+    }
+
+    fn run_due_finalizers(&mut self) {
+        self.begin_entry();
         self.collector.is_finalizing = true;
         drop(std::mem::take(&mut self.collector.doomed));
-        while self.halt.is_none()
+        while !matches!(self.halt, Some(Halt::Exit { .. }))
             && let Some(object) = self.collector.due.pop_front()
         {
             if let Some(header) = object.header() {
                 header.clear(Header::FINALIZABLE);
             }
-            let finalizer = self.metamethod(object, Event::Gc);
-            if !finalizer.is_nil()
-                && let Err(error) = self.call_finalizer(finalizer, object)
-            {
-                self.warn_of_error("__gc", error);
+            self.halt_if_late();
+            if self.halt.is_some() {
+                self.with_grace(|context| context.finalize(object))
+            } else {
+                self.finalize(object)
             }
         }
         self.collector.is_finalizing = false;
+        self.end_entry();
         self.check_budget();
+    }
+
+    fn finalize(&mut self, object: Value) {
+        let finalizer = self.metamethod(object, Event::Gc);
+        if !finalizer.is_nil()
+            && let Err(error) = self.call_finalizer(finalizer, object)
+        {
+            self.warn_of_error("__gc", error);
+        }
     }
 
     fn warn_of_error(&mut self, place: &str, error: Value) {

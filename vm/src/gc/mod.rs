@@ -18,6 +18,7 @@
 mod barrier;
 mod cycle;
 mod finalize;
+mod limit;
 mod mark;
 mod pace;
 mod weak;
@@ -61,5 +62,7 @@ pub(crate) struct Collector {
     pub(crate) cleared_weak_entry: bool,
     /// How many collections have ended. A pointer that nothing marks is good while this stays the same.
     pub(crate) count: u32,
+    /// The size of the heap when a poll first found it over the limit, while it still is.
+    first_refusal: Option<usize>,
     pace: pace::Pace,
 }

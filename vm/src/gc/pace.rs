@@ -2,7 +2,6 @@
 
 use crate::Context;
 use crate::heap::OutOfMemory;
-use crate::object::Pending;
 
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
@@ -16,8 +15,6 @@ const STEP_WORK: usize = STEP;
 const MIN_STEP_WORK: usize = 512;
 /// How often the remembered objects are scanned again before the final pause takes what is left.
 const MAX_ROUNDS: u32 = 3;
-/// How far small allocations may pass the memory limit before a poll sees it.
-const LIMIT_SLACK: usize = 64 << 10;
 /// The depth, in bytes, past which stress would make recursion take quadratic time.
 const MAX_STRESSED_STACK: u32 = 32 << 10;
 
@@ -70,12 +67,6 @@ impl Context {
         self.renew_budget();
     }
 
-    /// Sets the most bytes that scripts may hold.
-    pub fn set_memory_limit(&mut self, limit: usize) {
-        self.heap.limit = limit;
-        self.renew_budget();
-    }
-
     pub(super) fn pace_after(&mut self, major: bool) {
         let (size, pace) = (self.heap.size(), &mut self.collector.pace);
         pace.live = size;
@@ -105,9 +96,9 @@ impl Context {
             let roots = self.frame.base() as usize - self.stack_base as usize + size_of_val(&*self.roots.values);
             pace.nursery.max(roots * 4)
         };
-        let room = self.heap.limit.saturating_sub(size).saturating_add(LIMIT_SLACK);
+        let room = self.review_limit();
         let is_stressed = settings.stress && self.position(self.frame.base()) < MAX_STRESSED_STACK;
-        self.heap.budget = if is_stressed { -1 } else { budget.min(room).min(isize::MAX as usize) as isize };
+        self.heap.budget = if is_stressed { -1 } else { room.min(budget.min(isize::MAX as usize) as isize) };
         self.check_budget();
     }
 
@@ -119,6 +110,7 @@ impl Context {
         if self.collector.settings.is_running && !self.is_finalizing() {
             self.collect_some();
         }
+        self.review_limit();
         if !self.heap.has_room(0) {
             self.collect_fully();
         }
@@ -177,29 +169,6 @@ impl Context {
             return true;
         }
         self.collect_with(MIN_STEP_WORK + bytes)
-    }
-
-    /// Makes sure that `bytes` more can be allocated, before a buffer of a script's choosing is. It may collect.
-    #[inline]
-    pub fn reserve(&mut self, bytes: usize) -> Result<(), Pending> {
-        self.retry_after_collecting(|context| if context.heap.has_room(bytes) { Ok(()) } else { Err(OutOfMemory) })
-    }
-
-    /// Runs `attempt`, and if it finds no memory, once more after a full collection.
-    #[inline(always)]
-    pub fn retry_after_collecting<T>(
-        &mut self,
-        mut attempt: impl FnMut(&mut Self) -> Result<T, OutOfMemory>,
-    ) -> Result<T, Pending> {
-        let mut has_collected = false;
-        loop {
-            match attempt(self) {
-                Ok(value) => return Ok(value),
-                Err(OutOfMemory) if has_collected => return Err(self.out_of_memory()),
-                Err(OutOfMemory) => self.collect_fully(),
-            }
-            has_collected = true;
-        }
     }
 }
 

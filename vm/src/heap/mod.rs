@@ -51,6 +51,8 @@ pub struct Heap {
     pub budget: isize,
     /// The most bytes that scripts may hold.
     pub limit: usize,
+    /// The bytes of the runtime's own tables of objects, as last measured. Only the limit counts them.
+    pub(crate) overhead: usize,
     mark_side: usize,
     allocation_side: usize,
     /// The bytes marked on the marker's side.
@@ -72,6 +74,7 @@ impl Heap {
             runs: [Run::default(); SIZE_CLASSES],
             budget: 0,
             limit: usize::MAX,
+            overhead: 0,
             mark_side: 0,
             allocation_side: 0,
             marked: 0,
@@ -92,7 +95,13 @@ impl Heap {
     /// Whether `bytes` more would stay within the limit.
     #[inline]
     pub fn has_room(&self, bytes: usize) -> bool {
-        (self.held + self.external).saturating_add(bytes) <= self.limit
+        self.counted().saturating_add(bytes) <= self.limit
+    }
+
+    /// The bytes that count against the limit.
+    #[inline]
+    pub(crate) fn counted(&self) -> usize {
+        self.held + self.external + self.overhead
     }
 
     /// Counts memory that an object owns outside the heap.

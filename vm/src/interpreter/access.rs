@@ -13,6 +13,13 @@ const MAX_LEARNED_ITEMS: usize = 12;
 /// How many `__index` tables a lookup follows by class before it asks the metatables.
 const MAX_QUICK_CHAIN: usize = 8;
 
+/// Whether comparing with this value may take long, and so must first look for a halt: code with no loop and no call may
+/// hold any number of comparisons.
+#[inline(always)]
+pub(super) fn is_long_string(value: Value) -> bool {
+    value.as_string().is_some_and(|string| !string.is_short())
+}
+
 impl Context {
     /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
     #[inline(always)]
@@ -129,6 +136,9 @@ impl Context {
     /// `object[key]` for a load with a computed key.
     #[inline(never)]
     pub fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
+        if is_long_string(key) {
+            self.check_halt()?;
+        }
         let Some(table) = object.as_table() else {
             op.take_path(path::OTHER);
             return self.index(object, key);
@@ -149,6 +159,9 @@ impl Context {
     /// `object[key] = value` for a store with a computed key. It may invalidate compiled code.
     #[inline(never)]
     pub fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
+        if is_long_string(key) {
+            self.check_halt()?;
+        }
         let Some(table) = object.as_table() else {
             op.take_path(path::OTHER);
             return self.assign(object, key, value);

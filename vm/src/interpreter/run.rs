@@ -1,5 +1,6 @@
 //! The interpreter's loop: the fast path of each instruction.
 
+use super::access::is_long_string;
 use super::calls::Transfer;
 use crate::Context;
 use crate::bytecode::{Capture, OPEN, Opcode};
@@ -420,6 +421,10 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     (Tag::Integer, Tag::Integer) => left.bits() == right.bits(),
                     (Tag::Table, Tag::Table) | (Tag::Userdata, Tag::Userdata) => {
                         left.bits() == right.bits() || slowly!(context.equals_at(op, left, right))
+                    }
+                    (Tag::String, Tag::String) if left.bits() == right.bits() => true,
+                    (Tag::String, Tag::String) => {
+                        is_long_string(left) && slowly!(context.check_halt().map(|()| left.raw_equals(right)))
                     }
                     _ => left.raw_equals(right),
                 });

@@ -86,6 +86,11 @@ impl Interner {
         Self { seed, table: hashbrown::HashTable::with_capacity(220), young: Vec::with_capacity(220) }
     }
 
+    /// The bytes of its tables.
+    pub(crate) fn footprint(&self) -> usize {
+        self.table.allocation_size() + self.young.capacity() * size_of::<Gc<LuaStr>>()
+    }
+
     /// The string with these bytes, or else their hash.
     #[inline]
     pub(crate) fn find(&self, bytes: &[u8]) -> Result<Gc<LuaStr>, u32> {
@@ -112,6 +117,7 @@ impl Interner {
         }
         if all && self.table.capacity() > (self.table.len() * 8).max(1 << 17) {
             self.table.shrink_to(self.table.len() * 2, |string| widen(string.hash.get()));
+            self.young.shrink_to(self.table.len());
         }
     }
 }

@@ -42,7 +42,7 @@ pub struct Thread {
     pub closing: Cell<Option<Gc<Table>>>,
     /// The coroutine that waits for this one.
     pub resumer: Cell<Option<Gc<Thread>>>,
-    /// What killed it.
+    /// What killed it. While it is part of a suspended task, the coroutine that it waits for.
     pub error: Slot,
     pub hook: Hook,
 }

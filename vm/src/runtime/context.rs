@@ -8,9 +8,11 @@ use foldhash::HashMap;
 use super::journal::Journal;
 use super::metatable::ClassPolicy;
 use super::{Frame, Halt, Roots, SignalSlot};
+use crate::bytecode::Source;
 use crate::compiled::{Compiled, JitLink};
 use crate::gc::Collector;
 use crate::heap::{Gc, Header, Heap};
+use crate::limits::Timer;
 use crate::object::{Event, Interner, LuaStr, Proto, Shapes, Slot, Table, Tag, Thread, Value};
 
 /// One runtime. It never moves, and one thread uses it at a time.
@@ -36,6 +38,7 @@ pub struct Context {
     pub jit: JitLink,
     pub compiled: Compiled,
 
+    /// The coroutine that scripts take for the main one: a task's, while that runs.
     pub main_thread: Gc<Thread>,
     pub globals: Gc<Table>,
     pub registry: Gc<Table>,
@@ -50,6 +53,8 @@ pub struct Context {
     pub has_errand: AtomicBool,
     /// Like `interrupt`, but asks for a profile's sample, which stands for this many microseconds.
     pub unsampled_time: AtomicU64,
+    /// Like `interrupt`, but asks for a look at the clock.
+    pub(crate) has_alarm_rung: AtomicBool,
     /// Where warnings go, piece by piece. The flag says that more of the message follows.
     pub warn: Option<WarnFn>,
 
@@ -59,6 +64,11 @@ pub struct Context {
     pub(crate) native_start: usize,
     /// How many dispatchers are running.
     pub depth: u32,
+    /// Whether compiled code is leaving at a poll that it could not answer.
+    pub(crate) is_poll_owed: bool,
+    pub(crate) timer: Timer,
+    /// How many entries were open when the running task was carried on, or `u32::MAX`.
+    pub(crate) task_entries: u32,
     /// How often a stack has overflowed.
     pub(crate) overflows: u32,
     pub(crate) strings: Interner,
@@ -73,6 +83,8 @@ pub struct Context {
     pub(crate) free_protos: Vec<u32>,
     /// The one string that a chunk's functions share for a long literal, and how many linked prototypes keep it alive.
     pub(crate) long_literals: HashMap<*const u8, (Gc<LuaStr>, u32)>,
+    /// What each chunk has been charged, and how many prototypes keep it alive.
+    pub(crate) sources: HashMap<*const Source, (usize, u32)>,
     /// The metatables of the types whose values share one, by tag.
     pub(crate) type_metatables: [Option<Gc<Table>>; Tag::ALL.len()],
     pub(crate) event_names: Vec<Gc<LuaStr>>,
@@ -118,10 +130,14 @@ impl Context {
             soft_interrupt: AtomicBool::new(false),
             has_errand: AtomicBool::new(false),
             unsampled_time: AtomicU64::new(0),
+            has_alarm_rung: AtomicBool::new(false),
             warn: None,
             native_limit: 0,
             native_start: 0,
             depth: 0,
+            is_poll_owed: false,
+            timer: Timer::default(),
+            task_entries: u32::MAX,
             overflows: 0,
             strings: Interner::new(),
             collector: Collector::default(),
@@ -132,6 +148,7 @@ impl Context {
             protos: Vec::new(),
             free_protos: Vec::new(),
             long_literals: HashMap::default(),
+            sources: HashMap::default(),
             type_metatables: [None; Tag::ALL.len()],
             event_names: Vec::with_capacity(Event::ALL.len()),
             type_names: Vec::with_capacity(Tag::ALL.len()),
@@ -220,5 +237,6 @@ impl Drop for Context {
     fn drop(&mut self) {
         // SAFETY: this is the last use of the context.
         unsafe { self.drop_all_objects() };
+        self.withdraw_alarm();
     }
 }

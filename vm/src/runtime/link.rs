@@ -1,6 +1,7 @@
 //! Linking shared bytecode into a runtime.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use super::Context;
@@ -13,12 +14,17 @@ impl Proto {
     fn linked_size(&self) -> usize {
         self.linked.get().map_or(0, |linked| size_of_val(&*linked.ops) + size_of_val(&*linked.constants))
     }
+}
 
-    /// The bytes outside the heap that the prototype keeps alive.
-    pub(crate) fn external_size(&self) -> usize {
-        let prototype = &self.prototype;
-        let source = if prototype.first_line == 0 { prototype.source.bytes.len() } else { 0 };
-        size_of_val(&*prototype.code) + size_of_val(&*prototype.lines) + source + self.linked_size()
+impl Prototype {
+    /// About the bytes of its own bytecode and tables, and those of the functions inside it.
+    fn footprint(&self) -> usize {
+        /// A name or a literal is an allocation of its own, whose bytes the source's length stands for.
+        const TEXT: usize = 32;
+        let tables = size_of_val(&*self.constants) + size_of_val(&*self.upvalues) + size_of_val(&*self.locals);
+        let texts = (self.constants.len() + self.locals.len()) * TEXT;
+        let children: usize = self.children.iter().map(|child| child.footprint()).sum();
+        size_of::<Self>() + size_of_val(&*self.code) + size_of_val(&*self.lines) + tables + texts + children
     }
 }
 
@@ -68,8 +74,20 @@ impl Context {
         });
         self.protos[place as usize] = Some(proto);
         self.collector.owners.push(proto.into());
-        self.charge(proto.external_size());
+        self.hold_source(&proto.prototype);
         proto
+    }
+
+    /// Charges for a whole chunk while any of its functions lives, since each keeps the source.
+    fn hold_source(&mut self, prototype: &Prototype) {
+        let source = &prototype.source;
+        let (bytes, users) = self.sources.entry(Arc::as_ptr(source)).or_default();
+        *users += 1;
+        if *users == 1 {
+            *bytes = 2 * source.bytes.len() + source.name.len() + prototype.footprint();
+            let bytes = *bytes;
+            self.charge(bytes);
+        }
     }
 
     /// Links a prototype, if that has not been done.
@@ -116,8 +134,15 @@ impl Context {
         }
     }
 
-    /// Lets go of the long literals of a prototype that has died.
+    /// Lets go of what a prototype that has died was charged for, and of its long literals.
     pub(crate) fn unlink(&mut self, proto: Gc<Proto>) {
+        self.heap.refund(proto.linked_size());
+        if let Entry::Occupied(mut source) = self.sources.entry(Arc::as_ptr(&proto.prototype.source)) {
+            source.get_mut().1 -= 1;
+            if source.get().1 == 0 {
+                self.heap.refund(source.remove().0);
+            }
+        }
         for constant in proto.prototype.constants.iter().filter(|_| proto.linked.get().is_some()) {
             if let Constant::String(bytes) = constant
                 && bytes.len() > MAX_SHORT_STRING

@@ -45,8 +45,37 @@ pub enum Halt {
         close: bool,
     },
     Interrupt,
+    /// The time limit or a deadline has passed.
+    Deadline,
+    /// A script has kept catching "not enough memory", and taking more.
+    Memory,
+    /// The host has dropped a task.
+    Cancelled,
     /// A host function panicked with this payload.
     Panic(Box<dyn Any + Send>),
+}
+
+impl Halt {
+    /// The error that a `__close` is given.
+    pub(crate) fn message(&self) -> &'static str {
+        match self {
+            Self::Exit { .. } => "exiting",
+            Self::Interrupt => "interrupted",
+            Self::Deadline => "time limit exceeded",
+            Self::Memory => "not enough memory",
+            Self::Cancelled => "cancelled",
+            Self::Panic(_) => "a host function panicked",
+        }
+    }
+
+    /// Whether it must not be lost behind an earlier reason. A deadline or a cancellation may end less than the whole call.
+    fn outranks(&self, earlier: &Self) -> bool {
+        match self {
+            Self::Panic(_) => !matches!(earlier, Self::Panic(_)),
+            Self::Interrupt => matches!(earlier, Self::Deadline | Self::Cancelled),
+            _ => false,
+        }
+    }
 }
 
 /// A kind beside a payload, since nil can be thrown.
@@ -104,11 +133,20 @@ impl Context {
         self.raise(Signal::OutOfMemory, message.into())
     }
 
-    /// Ends the outermost call. The first reason given is the one that it reports.
+    /// Makes every poll raise a halt from now on. The first reason given is usually the one that the call reports.
+    #[cold]
+    pub fn set_halt(&mut self, reason: Halt) {
+        self.timer.is_wary |= matches!(reason, Halt::Interrupt);
+        if self.halt.as_ref().is_none_or(|earlier| reason.outranks(earlier)) {
+            self.halt = Some(reason);
+        }
+        self.request_poll();
+    }
+
+    /// Ends the outermost call.
     #[cold]
     pub fn raise_halt(&mut self, reason: Halt) -> Pending {
-        self.halt.get_or_insert(reason);
-        self.request_poll();
+        self.set_halt(reason);
         self.raise(Signal::Halt, Value::NIL)
     }
 }

@@ -135,28 +135,35 @@ impl Context {
         if needed > MAX_STACK_BYTES {
             let near_the_limit = |frame: &Frame| self.position(frame.base()) as usize > MAX_STACK_BYTES / 2;
             if !self.frame.downwards().take_while(near_the_limit).any(|frame| frame.has(Frame::HANDLER)) {
-                self.overflows = self.overflows.wrapping_add(1);
-                return Err(self.runtime_error("stack overflow"));
+                return Err(self.overflow("stack overflow"));
             }
             if needed > MAX_STACK_BYTES + HANDLER_RESERVE {
                 return Err(self.error_in_handler());
             }
         }
         let capacity = self.thread.capacity.get() as usize;
-        if needed > capacity && capacity > UNCHECKED_STACK_BYTES && self.has_too_many_native_calls() {
-            self.overflows = self.overflows.wrapping_add(1);
-            return Err(self.runtime_error("C stack overflow"));
+        if capacity > UNCHECKED_STACK_BYTES && self.has_too_many_native_calls() {
+            return Err(self.overflow("C stack overflow"));
         }
-        if needed > capacity && !(self.heap.has_room(grown(capacity, needed) - capacity) && self.reach(needed)) {
+        if needed > capacity && !(self.may_overdraw(grown(capacity, needed) - capacity) && self.reach(needed)) {
             return Err(self.out_of_memory());
         }
+        self.stack_limit = self.slot_at(self.thread.capacity.get().min(MAX_STACK_BYTES as u32));
         Ok(self.slot_at(position))
+    }
+
+    /// Native calls are counted only as a stack grows, so one that has overflowed shrinks again once the error is caught.
+    fn overflow(&mut self, message: &str) -> Pending {
+        self.overflows = self.overflows.wrapping_add(1);
+        self.collector.is_stack_due_to_shrink = true;
+        self.request_poll();
+        self.runtime_error(message)
     }
 
     /// Counts from the top down to the nearest message handler, which must be able to run on top of too many.
     fn has_too_many_native_calls(&self) -> bool {
         let calls = self.activations().take_while(|call| !call.frame.caller().has(Frame::HANDLER));
-        calls.filter(|call| call.script.is_none()).nth(MAX_NATIVE_CALLS).is_some()
+        !self.frame.has(Frame::HANDLER) && calls.filter(|call| call.script.is_none()).nth(MAX_NATIVE_CALLS).is_some()
     }
 
     /// [`Context::ensure_stack`] for a few slots, which no limit refuses.
@@ -169,14 +176,24 @@ impl Context {
     fn force_growth(&mut self, slot: *const Slot, count: usize) -> *const Slot {
         let position = self.position(slot);
         let needed = position as usize + count * size_of::<Slot>();
+        let limit = self.position(self.stack_limit);
         if needed > self.thread.capacity.get() as usize && !self.reach(needed) {
             std::alloc::handle_alloc_error(std::alloc::Layout::new::<Slot>());
+        }
+        if limit as usize > UNCHECKED_STACK_BYTES {
+            // The next call takes the slow path, and makes the checks that this growth has skipped.
+            self.stack_limit = self.slot_at(limit);
         }
         self.slot_at(position)
     }
 
     fn reach(&mut self, needed: usize) -> bool {
         self.resize_stack(grown(self.thread.capacity.get() as usize, needed))
+    }
+
+    /// Whether the stack is large and mostly unused.
+    pub(crate) fn is_stack_oversized(&self) -> bool {
+        self.thread.capacity.get() / 8 > self.position(self.frame.base()).max(4 * MAX_FRAME_BYTES as u32)
     }
 
     /// Gives back most of a stack that deep recursion left behind.

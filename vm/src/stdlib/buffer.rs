@@ -26,6 +26,14 @@ impl Buffer {
         self.0.len()
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    pub fn into_bytes(self) -> Vec<u8> {
+        self.0
+    }
+
     /// The bytes, with room for `extra` more.
     #[inline(always)]
     pub fn room(&mut self, context: &mut Context, extra: usize) -> Result<&mut Vec<u8>, Pending> {

@@ -67,8 +67,7 @@ fn resume(call: &mut Call) -> NativeResult {
 }
 
 fn resume_again(call: &mut Call) -> NativeResult {
-    let thread = call.coroutine(1)?;
-    let resumed = call.resume_again(thread)?;
+    let (_, resumed) = call.resume_again()?;
     report(call, resumed)
 }
 
@@ -92,8 +91,13 @@ fn report(call: &mut Call, resumed: Resumed) -> NativeResult {
 
 fn wrap(call: &mut Call) -> NativeResult {
     let thread = new_coroutine(call)?;
-    let function = call.new_native(RESUME_WRAPPED.start, &[thread.into()], None);
+    let function = wrapper_of(call, thread);
     call.ret(function)
+}
+
+/// The function that `coroutine.wrap` gives for a coroutine.
+pub fn wrapper_of(context: &mut Context, thread: Gc<Thread>) -> Value {
+    context.new_native(RESUME_WRAPPED.start, &[thread.into()], None).into()
 }
 
 #[inline(always)]
@@ -108,8 +112,7 @@ fn resume_wrapped(call: &mut Call) -> NativeResult {
 }
 
 fn resume_wrapped_again(call: &mut Call) -> NativeResult {
-    let thread = wrapped(call)?;
-    let resumed = call.resume_again(thread)?;
+    let (thread, resumed) = call.resume_again()?;
     pass_on(call, thread, resumed)
 }
 

@@ -11,6 +11,7 @@ pub mod os;
 mod outcome;
 pub mod package;
 mod position;
+pub mod sandbox;
 pub mod streams;
 pub mod string;
 pub mod table;

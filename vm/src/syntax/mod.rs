@@ -4,12 +4,14 @@
 
 mod arena;
 mod lexer;
+mod meter;
 mod parser;
 mod token;
 mod tree;
 
 pub use arena::{List, Pool, Symbol, Symbols};
-pub use parser::{MAX_DEPTH, parse};
+pub use meter::Meter;
+pub use parser::{MAX_DEPTH, parse, parse_metered};
 pub use tree::*;
 
 /// Why a text is not a Lua chunk.

@@ -4,7 +4,7 @@ use super::Generator;
 use super::value::Value;
 use crate::bytecode::{CALL_HEADER, OPEN, Opcode, Register};
 use crate::compiler::scope::Meaning;
-use crate::compiler::{Checked, Fault};
+use crate::compiler::{Checked, Fault, step};
 use crate::syntax::{ExpressionId, ExpressionKind, FunctionId, Literal, Symbol};
 
 impl Generator<'_> {
@@ -20,6 +20,7 @@ impl Generator<'_> {
 
     /// Compiles an expression for one value.
     pub(super) fn value(&mut self, mut id: ExpressionId) -> Checked<Value> {
+        step(self.meter)?;
         let base = self.builder.free;
         let floor = self.chain.len();
         while let Some(left) = self.tree[id].kind.left()

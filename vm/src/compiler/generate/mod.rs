@@ -23,12 +23,23 @@ use self::builder::{Builder, Jumps, SILENT, instruction};
 use super::Checked;
 use super::scope::{Scopes, split_final_labels};
 use crate::bytecode::{Capture, LocalVariable, Opcode, Prototype, Register, Source, Upvalue};
+use crate::compiler::step;
 use crate::syntax::{
-    Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, StatementId, Tree,
+    Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, Meter, StatementId, Tree,
 };
 
 pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    Generator::new(tree, scopes, source, strip).function(tree.root())
+    generate_metered(tree, scopes, source, strip, &Meter::default())
+}
+
+pub(super) fn generate_metered(
+    tree: &Tree,
+    scopes: &Scopes,
+    source: Arc<Source>,
+    strip: bool,
+    meter: &Meter,
+) -> Checked<Arc<Prototype>> {
+    Generator { meter: Some(meter), ..Generator::new(tree, scopes, source, strip) }.function(tree.root())
 }
 
 struct Generator<'a> {
@@ -38,6 +49,7 @@ struct Generator<'a> {
     strip: bool,
     /// Whether it compiles a [`Piece`] and not a whole tree.
     is_piece: bool,
+    meter: Option<&'a Meter<'a>>,
     loop_state_name: Arc<[u8]>,
     /// By declaration.
     registers: Vec<Register>,
@@ -87,6 +99,7 @@ impl<'a> Generator<'a> {
             source,
             strip,
             is_piece: false,
+            meter: None,
             loop_state_name: b"(for state)"[..].into(),
             registers: vec![0; tree.declarations.len()],
             labels: HashMap::default(),
@@ -207,7 +220,7 @@ impl<'a> Generator<'a> {
     }
 
     fn statements(&mut self, statements: &[StatementId]) -> Checked {
-        statements.iter().try_for_each(|&statement| self.statement(statement))
+        statements.iter().try_for_each(|&statement| step(self.meter).and_then(|()| self.statement(statement)))
     }
 
     /// Declares parameters or loop variables.

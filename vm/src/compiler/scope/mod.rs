@@ -8,7 +8,7 @@ mod resolver;
 
 use foldhash::HashMap;
 
-pub use resolver::{resolve, resolve_retaining};
+pub use resolver::{resolve, resolve_metered, resolve_retaining};
 
 use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, FunctionId, Literal, StatementId, Symbol, Tree};
 

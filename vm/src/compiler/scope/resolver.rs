@@ -4,19 +4,28 @@ use foldhash::{HashMap, HashSet};
 
 use super::labels::{self, Labels, Time, is_label, spelling};
 use super::{Captured, Destination, MAX_UPVALUES, Meaning, Retention, Scopes, Variable, split_final_labels};
-use crate::compiler::{Checked, Fault, fold};
+use crate::compiler::{Checked, Fault, fold, step};
 use crate::syntax::{
     self, Attribute, Block, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop, FunctionId,
-    List, Literal, Offset, StatementId, StatementKind, Symbol, Tree,
+    List, Literal, Meter, Offset, StatementId, StatementKind, Symbol, Tree,
 };
 
 /// Resolves every name and jump of a tree.
 pub fn resolve(tree: &Tree) -> Result<Scopes, Box<Fault>> {
-    resolve_retaining(tree, Retention::default())
+    resolve_with(tree, Retention::default(), None)
+}
+
+/// [`resolve`] for as long as `meter` allows.
+pub fn resolve_metered(tree: &Tree, meter: &Meter) -> Result<Scopes, Box<Fault>> {
+    resolve_with(tree, Retention::default(), Some(meter))
 }
 
 /// [`resolve`] for a reloadable module.
 pub fn resolve_retaining(tree: &Tree, retention: Retention) -> Result<Scopes, Box<Fault>> {
+    resolve_with(tree, retention, None)
+}
+
+fn resolve_with(tree: &Tree, retention: Retention, meter: Option<&Meter>) -> Result<Scopes, Box<Fault>> {
     let root_upvalues: Vec<_> = tree.upvalues.iter().chain(retention.variables.iter().copied()).collect();
     let scopes = Scopes {
         meanings: vec![Meaning::AsWritten; tree.expressions.len()],
@@ -30,6 +39,7 @@ pub fn resolve_retaining(tree: &Tree, retention: Retention) -> Result<Scopes, Bo
     };
     let mut resolver = Resolver {
         tree,
+        meter,
         scopes,
         bindings: Vec::new(),
         by_name: vec![None; tree.symbols.count()],
@@ -50,6 +60,7 @@ pub fn resolve_retaining(tree: &Tree, retention: Retention) -> Result<Scopes, Bo
 
 struct Resolver<'a> {
     tree: &'a Tree,
+    meter: Option<&'a Meter<'a>>,
     scopes: Scopes,
     /// The variables in scope, innermost last.
     bindings: Vec<Binding>,
@@ -197,6 +208,7 @@ impl Resolver<'_> {
     }
 
     fn statement(&mut self, id: StatementId) -> Checked {
+        step(self.meter)?;
         let tree = self.tree;
         match tree[id].kind {
             StatementKind::Local { variables, values } => self.local(variables, &tree[values]),
@@ -339,6 +351,7 @@ impl Resolver<'_> {
 
     /// Visits what a node has besides its left operand, whose constant value is `left`.
     fn node(&mut self, id: ExpressionId, left: Option<Literal>) -> Checked<Option<Literal>> {
+        step(self.meter)?;
         let folded = match self.tree[id].kind {
             ExpressionKind::Literal(literal) => return Ok(Some(literal)),
             ExpressionKind::Name(name) => return self.name(id, name),

@@ -39,7 +39,7 @@ fn adjust(call: &mut Call, number: usize, setting: &mut u32) -> Result<(), Pendi
     Ok(())
 }
 
-pub(super) fn collectgarbage(call: &mut Call) -> NativeResult {
+pub(in crate::stdlib) fn collectgarbage(call: &mut Call) -> NativeResult {
     let request = call.choice(1, Some(Request::Collect), &REQUESTS)?;
     if call.is_finalizing() {
         return call.ret(Value::NIL);

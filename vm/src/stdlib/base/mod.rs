@@ -7,10 +7,12 @@ mod iterate;
 mod load;
 mod raw;
 
+pub(super) use collect::collectgarbage;
 pub use convert::{check_text_result, plain_text, text_of};
 pub use iterate::{IPAIRS_STEP, NEXT};
+pub(super) use load::load_into;
 pub(crate) use load::read_file;
-pub use load::{LoadError, Mode, compile_chunk, compile_file, without_preamble};
+pub use load::{LoadError, Loaded, Mode, compile_chunk, compile_file, without_preamble};
 
 use crate::Context;
 use crate::object::{Builtin, Intrinsic, Pending};

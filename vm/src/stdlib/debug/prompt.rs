@@ -24,7 +24,7 @@ pub(super) fn debug(call: &mut Call) -> NativeResult {
 
 /// Runs a command, and gives the message of its error.
 fn run(call: &mut Call, command: &[u8]) -> Result<Option<Vec<u8>>, Pending> {
-    let prototype = match compile_chunk(command, b"=(debug command)", b"bt") {
+    let prototype = match compile_chunk(call, command, b"=(debug command)", b"bt")? {
         Ok(prototype) => prototype,
         Err(error) => return Ok(Some(error.message)),
     };

@@ -34,10 +34,19 @@ pub(super) fn open(call: &mut Call) -> NativeResult {
     call.ret(library)
 }
 
-fn compile_file(name: &[u8], path: &[u8]) -> Result<Arc<Version>, Vec<u8>> {
-    let text = read_file(Some(path)).map_err(|error| error.into_message())?;
+/// A version of a module, or why there is none.
+type Compiled = Result<Arc<Version>, Vec<u8>>;
+
+/// It may collect.
+fn compile_file(call: &mut Call, name: &[u8], path: &[u8]) -> Result<Compiled, Pending> {
+    let text = match read_file(call, Some(path))? {
+        Ok(text) => text,
+        Err(error) => return Ok(Err(error.into_message())),
+    };
+    // Compiling a module cannot be stopped, so a first reading shows whether it is within the limits.
+    call.metered(text.len(), |meter| crate::syntax::parse_metered(without_preamble(&text), meter).is_ok())?;
     let version = Version::compile(name, without_preamble(&text), &[b"@", path].concat());
-    version.map(Arc::new).map_err(|error| error.message)
+    Ok(version.map(Arc::new).map_err(|error| error.message))
 }
 
 fn require(call: &mut Call) -> NativeResult {
@@ -61,7 +70,8 @@ fn load_along(call: &mut Call, path: Value) -> NativeResult {
     call.push(path);
     let file = search(call, name.bytes(), path.bytes(), (b".", DIRECTORY_SEPARATOR.as_bytes()))?
         .map_err(|tried| call.error([b"module '", name.bytes(), b"' not found:\n\t", tried.bytes()].concat()))?;
-    let version = compile_file(name.bytes(), file.bytes());
+    call.push(file);
+    let version = compile_file(call, name.bytes(), file.bytes())?;
     let version = version.map_err(|cause| super::searchers::load_error(call, name, file, &cause))?;
     call.truncate(1);
     call.push(file);
@@ -83,15 +93,19 @@ fn finish_require(call: &mut Call, returned: Value) -> NativeResult {
 }
 
 /// Reads the file of a module again.
-fn newest_version(call: &mut Call, name: &[u8]) -> Result<Arc<Version>, Vec<u8>> {
-    let refusal = |problem: &[u8]| [b"module '", name, b"' ", problem].concat();
-    let version = reload::loaded_version(call, name).ok_or_else(|| refusal(b"is not loaded as a reloadable module"))?;
-    compile_file(name, version.source().name.strip_prefix(b"@").ok_or_else(|| refusal(b"was not loaded from a file"))?)
+fn newest_version(call: &mut Call, name: &[u8]) -> Result<Compiled, Pending> {
+    let refusal = |problem: &[u8]| Ok(Err([b"module '", name, b"' ", problem].concat()));
+    let Some(version) = reload::loaded_version(call, name) else {
+        return refusal(b"is not loaded as a reloadable module");
+    };
+    let Some(path) = version.source().name.strip_prefix(b"@") else { return refusal(b"was not loaded from a file") };
+    compile_file(call, name, path)
 }
 
 fn reload(call: &mut Call) -> NativeResult {
     let names = (1..=call.count().max(1)).map(|number| call.text(number)).collect::<Result<Vec<_>, _>>()?;
-    let versions: Result<Vec<_>, _> = names.iter().map(|name| newest_version(call, name.bytes())).collect();
+    let versions = names.iter().map(|name| newest_version(call, name.bytes())).collect::<Result<Vec<_>, _>>()?;
+    let versions: Result<Vec<_>, _> = versions.into_iter().collect();
     match versions.map_err(ReloadError::Failed).and_then(|versions| reload::reload(call, &versions)) {
         Ok(reports) => {
             reports.iter().try_for_each(|report| push_report(call, report))?;

@@ -42,8 +42,8 @@ trait FileSearcher {
     }
 
     /// The loader in a file that exists, or the reason why there is none.
-    fn load(_call: &mut Call, _file: Gc<LuaStr>) -> Result<Value, Vec<u8>> {
-        Err(NO_C_MODULES.into())
+    fn load(_call: &mut Call, _file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
+        Ok(Err(NO_C_MODULES.into()))
     }
 }
 
@@ -55,10 +55,10 @@ struct CRoot;
 impl FileSearcher for LuaModule {
     const PATH: &str = "path";
 
-    fn load(call: &mut Call, file: Gc<LuaStr>) -> Result<Value, Vec<u8>> {
-        let prototype = compile_file(Some(file.bytes()), b"bt").map_err(|error| error.into_message())?;
+    fn load(call: &mut Call, file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
+        let loaded = compile_file(call, Some(file.bytes()), b"bt")?.map_err(|error| error.into_message());
         let globals = call.globals.into();
-        Ok(call.instantiate(prototype, globals).into())
+        Ok(loaded.map(|prototype| call.instantiate(prototype, globals).into()))
     }
 }
 
@@ -104,7 +104,8 @@ fn search_along<Searcher: FileSearcher>(call: &mut Call, path: Value) -> NativeR
         Ok(file) => file,
         Err(tried) => return call.ret(tried),
     };
-    let loader = Searcher::load(call, file).map_err(|cause| load_error(call, name, file, &cause))?;
+    call.push(file);
+    let loader = Searcher::load(call, file)?.map_err(|cause| load_error(call, name, file, &cause))?;
     call.ret_all(&[loader, file.into()])
 }
 

@@ -45,7 +45,10 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
 
 fn dump(call: &mut Call) -> NativeResult {
     let Some(closure) = call.function(1)?.as_closure() else { return Err(call.error("unable to dump given function")) };
-    let chunk = crate::chunk::dump(&call.current_proto(closure).prototype, call.arg(2).is_truthy());
+    let (prototype, strip) = (call.current_proto(closure).prototype.clone(), call.arg(2).is_truthy());
+    let chunk =
+        call.metered(prototype.source.bytes.len(), |meter| crate::chunk::dump_metered(&prototype, strip, meter))?;
+    let chunk = chunk.ok_or_else(|| call.error("unable to dump given function"))?;
     let chunk = call.new_string(&chunk)?;
     call.ret(chunk)
 }

@@ -15,6 +15,8 @@ use crate::text::pattern::{Capture, Matcher, Pattern, PatternError};
 
 /// The cache is emptied when the footprints of its patterns, which are generous estimates, add up to this.
 const MAX_CACHE_BYTES: usize = 2 << 20;
+/// The cache is not the script's to free, so it does not count against the memory limit, but keeps to this part of it.
+const SHARE_OF_LIMIT: usize = 16;
 /// A pattern with a greater footprint counts against the memory limit, and is not kept.
 const MAX_CACHED_PATTERN_BYTES: usize = 256 << 10;
 
@@ -52,14 +54,15 @@ pub(super) fn compiled(call: &mut Call, source: Gc<LuaStr>, may_anchor: bool) ->
 #[cold]
 fn compile(call: &mut Call, source: &[u8], may_anchor: bool, hash: u64) -> Result<Rc<Compiled>, Pending> {
     let footprint = Pattern::footprint(source);
-    let is_cached = footprint <= MAX_CACHED_PATTERN_BYTES;
+    let capacity = MAX_CACHE_BYTES.min(call.heap.limit / SHARE_OF_LIMIT);
+    let is_cached = footprint <= MAX_CACHED_PATTERN_BYTES.min(capacity);
     if !is_cached {
         call.reserve(footprint)?;
     }
     let compiled = Rc::new(Compiled { pattern: Pattern::compile(source, may_anchor), matcher: RefCell::default() });
     if is_cached {
         let cache = call.extension::<Cache>();
-        if cache.bytes + footprint > MAX_CACHE_BYTES {
+        if cache.bytes + footprint > capacity {
             *cache = Cache::default();
         }
         cache.bytes += footprint;

@@ -5,7 +5,7 @@ mod statement;
 
 use super::lexer::Lexer;
 use super::token::{Lexeme, Token};
-use super::{Attribute, Declaration, DeclarationId, Function, Literal, Parsed, Symbol, SyntaxError, Tree};
+use super::{Attribute, Declaration, DeclarationId, Function, Literal, Meter, Parsed, Symbol, SyntaxError, Tree};
 
 /// How deeply statements and expressions may nest. It bounds the recursion of every pass over a tree.
 pub const MAX_DEPTH: usize = 200;
@@ -17,13 +17,19 @@ const MAX_TEXT_SIZE: usize = 1 << 30;
 
 /// Parses a whole chunk.
 pub fn parse(text: &[u8]) -> Result<Tree, Box<SyntaxError>> {
+    parse_metered(text, &Meter::default())
+}
+
+/// [`parse`] for as long as `meter` allows.
+pub fn parse_metered(text: &[u8], meter: &Meter) -> Result<Tree, Box<SyntaxError>> {
     let mut lexer = Lexer::new(text);
     if text.len() > MAX_TEXT_SIZE {
         return Err(lexer.error("chunk is too large (limit is 1 GiB)"));
     }
     let current = lexer.scan()?;
     let function = FunctionState { first_line: 0, is_vararg: true, locals: 0 };
-    let mut parser = Parser { lexer, current, ahead: None, last_line: 1, depth: 0, function, tree: Tree::default() };
+    let mut parser =
+        Parser { lexer, meter, current, ahead: None, last_line: 1, depth: 0, function, tree: Tree::default() };
     parser.tree.add_declaration(Declaration { name: Symbol::ENVIRONMENT, attribute: Attribute::None });
     parser.tree.upvalues = parser.tree.declarations_since(0);
     let parameters = parser.tree.declarations_since(1);
@@ -39,6 +45,7 @@ pub fn parse(text: &[u8]) -> Result<Tree, Box<SyntaxError>> {
 
 struct Parser<'a> {
     lexer: Lexer<'a>,
+    meter: &'a Meter<'a>,
     current: Lexeme,
     ahead: Option<Lexeme>,
     /// The line of the token before the current one.
@@ -66,6 +73,9 @@ impl Parser<'_> {
     }
 
     fn advance(&mut self) -> Parsed<()> {
+        if !self.meter.take_item() {
+            return Err(self.lexer.error("stopped"));
+        }
         self.last_line = self.lexer.line;
         self.current = match self.ahead.take() {
             Some(lexeme) => lexeme,
