@@ -40,11 +40,8 @@ impl Slots {
     }
 }
 
-/// The tag of a result that says that the helper could not do it.
-pub const REFUSED: u8 = RawResult::SIGNAL;
-
-fn or_refused(value: Option<Value>) -> RawResult {
-    value.map_or(RawResult::REFUSAL, RawResult::from)
+fn slot_address(slot: Option<&Slot>) -> usize {
+    slot.map_or(NIL_SLOT.as_ptr() as usize, |slot| std::ptr::from_ref(slot) as usize)
 }
 
 macro_rules! helpers {
@@ -121,11 +118,16 @@ helpers! {
 
     /// The address of a key's slot, or of a nil one.
     Find Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
-        context.find(&table, key.get()).map_or(NIL_SLOT.as_ptr() as usize, |slot| std::ptr::from_ref(slot) as usize)
+        slot_address(context.find(&table, key.get()))
     }
-    /// A named field through any `__index` tables, or a refusal.
-    Inherited Word true fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> RawResult {
-        or_refused(context.inherited(table, key))
+    /// The same for a named field, through any `__index` tables. Null if that takes a metamethod.
+    FindInherited Word false fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> usize {
+        context.find_inherited(table, key).map_or(0, slot_address)
+    }
+    /// The same for a userdata.
+    FindInUserdata Word false fn(context: &mut Context, userdata: Passed, key: Gc<LuaStr>) -> usize {
+        let methods = context.metamethod(userdata.get(), Event::Index).as_table();
+        methods.and_then(|methods| context.find_inherited(methods, key)).map_or(0, slot_address)
     }
     /// Whether a table certainly has no metamethod for an event.
     Lacks Word false fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use perilune_vm::Context;
 use perilune_vm::heap::{Header, Run};
-use perilune_vm::object::{Closure, Entry, HashPart, LuaStr, NativeClosure, Proto, Slot, Table, Thread};
+use perilune_vm::object::{Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Slot, Table, Thread};
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
 
 macro_rules! offsets {
@@ -34,6 +34,14 @@ offsets! {
     BUDGET = offset_of!(Context, heap.budget);
     SAVED_REGISTERS = offset_of!(Context, jit.registers);
     BYTE_STRINGS = offset_of!(Context, byte_strings);
+    LOOKUPS = offset_of!(Context, shapes.cache_start);
+    LOOKUP_MASK = offset_of!(Context, shapes.cache_mask);
+    LOOKUP_SIZE = size_of::<LookupEntry>();
+    LOOKUP_KEY = offset_of!(LookupEntry, key);
+    LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
+    LOOKUP_FIELD = offset_of!(LookupEntry, lookup.field);
+    LOOKUP_IS_FINAL = offset_of!(LookupEntry, lookup.is_final);
+    LOOKUP_PARENT = offset_of!(LookupEntry, lookup.parent);
     RUN = size_of::<Run>();
     RUN_LIMIT = offset_of!(Run, limit);
 
@@ -61,11 +69,13 @@ offsets! {
 
     HASH_MASK = offset_of!(HashPart, mask);
     HASH_BUCKETS = offset_of!(HashPart, buckets);
+    HASH_SEED = offset_of!(HashPart, seed);
     ENTRY_KEY_TAG = offset_of!(Entry, key_tag);
     ENTRY_KEY = offset_of!(Entry, key_bits);
     ENTRY_NEXT = offset_of!(Entry, next);
 
     STRING_LENGTH = offset_of!(LuaStr, length);
+    STRING_HASH = offset_of!(LuaStr, hash);
     STRING_DATA = offset_of!(LuaStr, data);
 
     CLOSURE_SIZE = size_of::<Closure>();

@@ -11,7 +11,7 @@ use super::facts::Alias;
 use super::objects::MAX_VIRTUAL_SLOTS;
 use super::state::{NIL, State, constant};
 use super::types::{ANY, NOT_NIL};
-use crate::helpers::{Helper, NIL_SLOT, REFUSED};
+use crate::helpers::{Helper, NIL_SLOT};
 use crate::ir::{Cond, Op, Reason, Rep, Var, Width};
 use crate::layout;
 
@@ -86,9 +86,13 @@ impl Builder<'_> {
     /// [`Builder::expect_lacking`] for a table that may well have a metatable.
     pub(super) fn expect_class_lacking(&mut self, table: Var, event: Event) {
         if self.recall(Alias::Metatable, table, u32::MAX - event as u32).is_none() {
+            let metatable = self.load_word(Alias::Metatable, Width::Word, table, layout::METATABLE);
+            let none = self.branch_with(!Cond::Equal, metatable, 0);
             let event_word = self.word(event as i64);
             let lacks = self.runtime(Helper::Lacks, &[table, event_word]);
             self.guard_with(!Cond::Equal, lacks, 0, Reason::Metatable);
+            let lacking = self.suspend();
+            self.join(vec![lacking, none]);
             self.learn(Alias::Metatable, table, u32::MAX - event as u32, NIL);
         }
     }
@@ -144,6 +148,13 @@ impl Builder<'_> {
         let other = self.check_tags(op.took(path::OTHER), object, Seen::of(Tag::Table), Reason::Type);
         self.get_from(self.resolve(object), object, 0);
         self.resume(other);
+        if op.opcode == Opcode::Method {
+            let other = self.branch_on_tag(object, Tag::Userdata);
+            let args = [&self.words(object)[..], &[self.bits(constant(op.key()))]].concat();
+            let slot = self.runtime(Helper::FindInUserdata, &args);
+            self.finish_with_slot(slot, true, object);
+            self.resume(other);
+        }
         self.finish_generically(&[object]);
     }
 
@@ -217,10 +228,15 @@ impl Builder<'_> {
     fn get_from_any_shape(&mut self, table: Place, object: Place) {
         let op = self.op();
         let args = [self.bits(table), self.bits(constant(op.key()))];
-        let tag = self.runtime(Helper::Inherited, &args);
-        let (value, refused) = (self.returned(tag), self.word(REFUSED.into()));
-        let other =
-            self.check(op.took(path::META) || self.failures() >= 2, !Cond::Equal, [tag, refused], Reason::Metatable);
+        let slot = self.add(Op::FindInherited, &args, Rep::Word);
+        self.finish_with_slot(slot, op.took(path::META) || self.failures() >= 2, object);
+    }
+
+    /// Ends the current load with what a slot holds. A null one leaves it to the vm, if that `may_fail`.
+    fn finish_with_slot(&mut self, slot: Var, may_fail: bool, object: Place) {
+        let null = self.word(0);
+        let other = self.check(may_fail, !Cond::Equal, [slot, null], Reason::Metatable);
+        let value = self.load_value(at(slot, 0), Seen::default());
         self.finish(value);
         self.resume(other);
         self.finish_generically(&[object]);
@@ -299,13 +315,22 @@ impl Builder<'_> {
     pub(super) fn set_field(&mut self, object: Place, value: Place) {
         let op = self.op();
         let is_virtual = self.virtual_shape(object).is_some();
-        if self.lacks_feedback(is_virtual || self.has_accessed())
-            || op.took(path::OTHER)
-            || op.took(path::HASH) && op.key().event().is_some()
-        {
+        if self.lacks_feedback(is_virtual || self.has_accessed()) || op.took(path::OTHER) {
             return self.store_generically(&[object, value]);
         }
         let table = self.expect(object, Tag::Table, Reason::Type);
+        if op.took(path::HASH) && op.key().event().is_some() && self.is(value, Tag::Table) {
+            // As in `self.__index = self`, which constructors repeat.
+            let (bits, new) = (self.bits(table), self.bits(value));
+            let old = self.find_value(bits, constant(op.key()), Seen::default());
+            let mut changed = vec![self.branch_on_tag(old, Tag::Table)];
+            let old = self.bits(old);
+            changed.push(self.branch(Cond::Equal, old, new));
+            self.next();
+            self.join(changed);
+            self.mark_cold();
+            return self.store_generically(&[object, value]);
+        }
         self.for_each_shape(table, |builder, shape| match shape {
             Some(shape) if !builder.state.is_dead => builder.set_in_shape(table, shape, value),
             _ => builder.set_in_any_shape(table, value),
@@ -317,7 +342,11 @@ impl Builder<'_> {
         if op.opcode == Opcode::InitField {
             return self.store_generically(&[table, value]);
         }
-        let args = [[self.bits(table), self.bits(constant(op.key()))], self.words(value)].concat();
+        let (bits, value) = (self.bits(table), self.escape(value));
+        if op.took(path::REPLACED) {
+            self.replace_value(bits, constant(op.key()), value);
+        }
+        let args = [[bits, self.bits(constant(op.key()))], self.words(value)].concat();
         let operands = [self.runtime(Helper::TrySetField, &args), self.word(0)];
         let may_fail = op.took(path::META | path::HASH) || self.failures() >= 2;
         let refused = self.check(may_fail, !Cond::Equal, operands, Reason::Observed);
@@ -423,6 +452,7 @@ impl Builder<'_> {
         let word = self.shape_word(shape);
         self.store(Width::U32, at(table, layout::SHAPE), word);
         self.learn_shape(table, shape);
+        self.forget(Alias::Hash);
         if !self.is_young(table) {
             let guard = self.load(Width::U8, at(table, layout::GUARD));
             self.runtime_if(!Cond::Equal, guard, 0, Helper::Remember, &[table]);

@@ -133,9 +133,45 @@ impl Builder<'_> {
 
     /// What a table itself has under any key.
     pub(super) fn find_value(&mut self, table: Var, key: Place, expected: Seen) -> Place {
-        let [tag, bits] = self.words(key);
-        let slot = self.runtime(Helper::Find, &[table, tag, bits]);
+        let slot = self.find_slot(table, key);
         self.load_value(at(slot, 0), expected)
+    }
+
+    /// The address of a key's slot, or of a nil one.
+    fn find_slot(&mut self, table: Var, key: Place) -> Var {
+        let [tag, bits] = self.words(key);
+        // A payload that is no constant goes with one tag, and so stands for the key.
+        let is_named = self.is(key, Tag::String) || !self.graph[bits].op.is_immediate();
+        if let Some(slot) =
+            self.recall(Alias::Hash, table, bits).filter(|_| is_named && self.tags(key).only().is_some())
+        {
+            return self.bits(slot);
+        }
+        let slot = self.add(crate::ir::Op::Find, &[table, tag, bits], crate::ir::Rep::Word);
+        if is_named && self.tags(key).only().is_some() {
+            self.learn(Alias::Hash, table, bits, Place::Tagged(Tag::LightUserdata, slot));
+        }
+        slot
+    }
+
+    /// Ends the current store where it only replaces a value. The other cases are left on the current path.
+    pub(super) fn replace_value(&mut self, table: Var, key: Place, value: Place) {
+        let slot = self.find_slot(table, key);
+        let old = self.load(Width::U8, at(slot, 0));
+        let mut others = vec![self.branch_with(!Cond::Equal, old, Tag::Nil as i64)];
+        let may_be_field = self.tags(key).contains(Tag::String);
+        if may_be_field {
+            others.push(self.check_unobserved(true, table));
+        }
+        self.store_value(at(slot, 0), value, ANY);
+        self.barrier(table, Tag::Table, value);
+        let may_be_item = overlap(self.tags(key), Seen::NUMBER);
+        self.state.facts.retain(|fact| match fact.alias {
+            Alias::Field(name) => !may_be_field || matches!(key, Place::Constant(_)) && key != constant(name),
+            alias => alias != Alias::Item || !may_be_item,
+        });
+        self.next();
+        self.join(others);
     }
 
     /// Ends the current load, given what the table itself has.
@@ -218,6 +254,9 @@ impl Builder<'_> {
                 self.mark_cold();
             }
         }
+        if op.took(path::REPLACED) && !self.state.is_dead {
+            self.replace_value(table, key, value);
+        }
         let refused = self.try_set(self.failures() >= 2, table, key, value);
         self.next();
         self.resume_cold(refused);
@@ -244,6 +283,7 @@ impl Builder<'_> {
     }
 
     fn forget_lengths(&mut self) {
+        self.forget(Alias::Hash);
         self.state.facts.retain(|fact| !(fact.alias == Alias::Array && fact.detail == layout::LENGTH as u32));
     }
 

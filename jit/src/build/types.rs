@@ -10,7 +10,7 @@ use crate::helpers::Helper;
 use crate::ir::{BlockId, Cond, Op, Reason, Rep, Test, Var, Width};
 use crate::layout;
 
-/// Any tag, and the bit that stands for the mark of a signal or a refusal.
+/// Any tag, and the bit that stands for the mark of a signal.
 pub(super) const ANY: Seen = Seen(u16::MAX);
 pub(super) const FALSY: Seen = Seen::of(Tag::Nil).with(Tag::False);
 pub(super) const TRUTHY: Seen = Seen(!FALSY.0);

@@ -164,6 +164,10 @@ pub enum Op {
     Store(Access),
     /// `(hash part or null, short string, its hash)`: the address of the key's slot, or of a nil one.
     FindEntry,
+    /// `(table, tag, payload)`: the same for any key of any table.
+    Find,
+    /// `(table, short string)`: the same through any `__index` tables, or null if that takes a metamethod.
+    FindInherited,
     /// `#table`, which drops the nils at the end of its array part.
     Border,
     /// An uninitialised cell of a size class.

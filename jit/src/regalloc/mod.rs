@@ -233,9 +233,13 @@ impl Allocator<'_> {
             self.take_register(var, fed.into_iter().chain(first), &[])
         });
         let mut registers = match node.op {
-            Op::Helper(_) | Op::HelperIf(..) | Op::Allocate(_) | Op::Border | Op::FloatToInt => {
-                Some(Box::new(self.registers))
-            }
+            Op::Helper(_)
+            | Op::HelperIf(..)
+            | Op::Allocate(_)
+            | Op::Find
+            | Op::FindInherited
+            | Op::Border
+            | Op::FloatToInt => Some(Box::new(self.registers)),
             _ => node.stop.map(|_| Box::new(at_stop)),
         };
         if let Some((registers, result)) = registers.as_mut().zip(result) {

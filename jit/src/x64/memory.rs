@@ -82,6 +82,24 @@ impl<'a> Emitter<'a> {
         node.result.into_iter().for_each(|result| self.copy(result, RCX));
     }
 
+    /// A lookup by a stub, with `helper` for what that leaves to the vm.
+    pub(super) fn find(&mut self, helper: Helper, node: Placed<'a>) {
+        let done = self.code.new_dynamic_label();
+        let slowly = self.out_of_line(move |emitter| {
+            let args = [Source::Register(CONTEXT)]
+                .into_iter()
+                .chain(node.args.iter().map(|&arg| emitter.source(arg)))
+                .collect();
+            emitter.helper_with(helper, args, Placed { result: Some(RAX), ..node });
+            asm!(emitter.code; jmp =>done);
+        });
+        let registers = if helper == Helper::Find { &[RAX, RDX, RCX][..] } else { &[RAX, RCX] };
+        registers.iter().zip(node.args).for_each(|(&register, &arg)| self.load_into(register, arg));
+        self.far(0xE8, if helper == Helper::Find { self.stubs.find } else { self.stubs.find_inherited });
+        asm!(self.code; jz =>slowly; =>done);
+        self.copy(node.result(), RAX);
+    }
+
     pub(super) fn find_entry(&mut self, node: Placed) {
         self.load_into(RDX, node.args[0]);
         self.load_into(RCX, node.args[2]);

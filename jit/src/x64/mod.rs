@@ -20,6 +20,7 @@ mod coroutines;
 mod disassemble;
 mod encode;
 mod frame;
+mod lookups;
 mod memory;
 mod operands;
 mod stops;
@@ -35,6 +36,7 @@ pub use stops::PendingSite;
 pub use stubs::Stubs;
 
 use self::encode::{Assembler, Rm};
+use crate::helpers::Helper;
 use crate::ir::{BlockId, Graph, Op, Var};
 use crate::regalloc::{Allocation, FREE, Operand, Register, Registers, Step};
 
@@ -207,6 +209,8 @@ impl<'a> Emitter<'a> {
             Op::Load(access) => self.load(access, node),
             Op::Store(access) => self.store(access, node),
             Op::FindEntry => self.find_entry(node),
+            Op::Find => self.find(Helper::Find, node),
+            Op::FindInherited => self.find(Helper::FindInherited, node),
             Op::Border => self.border(node),
             Op::Allocate(class) => self.allocate(class, node),
             Op::Guard(test) => {

@@ -4,8 +4,8 @@ use dynasmrt::DynasmApi;
 use perilune_vm::compiled::RawResult;
 use perilune_vm::object::Tag;
 
-use super::coroutines;
 use super::encode::{self, Assembler, CONTEXT, XMM0, memory};
+use super::{coroutines, lookups};
 use crate::regalloc::{FLOAT_REGISTERS, WORD_REGISTERS};
 use crate::{gates, layout};
 
@@ -23,6 +23,9 @@ pub struct Stubs {
     /// The same for `coroutine.resume` and `coroutine.yield`.
     pub resume: usize,
     pub yield_values: usize,
+    /// See `lookups`.
+    pub find: usize,
+    pub find_inherited: usize,
     /// Performs the instruction in `rax` on the `ecx` operands at `rdx`.
     pub perform: usize,
     /// Runs the message handler in `rsi` and `rdx`.
@@ -66,6 +69,8 @@ impl Stubs {
             }),
             resume: stub(&coroutines::resume),
             yield_values: stub(&coroutines::yield_values),
+            find: stub(&lookups::find),
+            find_inherited: stub(&lookups::find_inherited),
             perform: stub(&|code| {
                 asm!(code; mov [r15 + layout::TOP_FRAME], r14; mov rsi, rax);
                 through_gate(code, gates::perform as *const ());

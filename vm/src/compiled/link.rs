@@ -30,8 +30,6 @@ pub struct RawResult {
 impl RawResult {
     /// The tag that says that the slot holds a signal.
     pub const SIGNAL: u8 = 0xFF;
-    /// The mark alone, which a helper that cannot signal gives for what it will not do.
-    pub const REFUSAL: Self = Self { tag: Self::SIGNAL as u64, bits: 0 };
 
     #[inline(always)]
     pub fn unpack(self) -> Result<Returned, Pending> {

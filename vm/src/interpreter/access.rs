@@ -23,13 +23,19 @@ pub(super) fn is_long_string(value: Value) -> bool {
 impl Context {
     /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
     #[inline(always)]
-    pub fn inherited(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
+    pub fn inherited(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
+        Some(self.find_inherited(table, key)?.map_or(Value::NIL, Slot::get))
+    }
+
+    /// The slot that [`Context::inherited`] reads, unless the value is nil. It is stale once a table changes.
+    #[inline(always)]
+    pub fn find_inherited<'a>(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Option<&'a Slot>> {
         let mut steps = MAX_QUICK_CHAIN;
         while steps > 0 {
             let lookup = self.shapes.lookup(table.shape.get(), key);
             match find_in(table, key, lookup) {
-                Some(slot) if !slot.is_nil() => return Some(slot.get()),
-                _ if lookup.is_final => return Some(Value::NIL),
+                Some(slot) if !slot.is_nil() => return Some(Some(slot)),
+                _ if lookup.is_final => return Some(None),
                 _ => (table, steps) = (lookup.parent?, steps - 1),
             }
         }
@@ -77,7 +83,10 @@ impl Context {
             }
             _ => {
                 op.take_path(path::OTHER);
-                None
+                match self.metamethod(object, Event::Index) {
+                    handler if handler.is_function() => return self.call(handler, &[object, key.into()]),
+                    handler => handler.as_table(),
+                }
             }
         };
         if let Some(value) = holder.and_then(|holder| self.inherited(holder, key)) {
@@ -110,6 +119,9 @@ impl Context {
         let is_absent = slot.is_none_or(Slot::is_nil);
         if is_absent && (slot.is_some() || value.is_nil() || self.shapes.get(shape).is_dictionary) {
             op.take_path(path::IRREGULAR);
+        }
+        if !is_absent {
+            op.take_path(path::REPLACED);
         }
         if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
             op.take_path(path::HASH);
@@ -172,6 +184,9 @@ impl Context {
             path::PAST_END => path::HASH,
             path => path,
         });
+        if self.jit.is_profiling && !is_append && !op.took(path::REPLACED) && !self.get(table, key).is_nil() {
+            op.take_path(path::REPLACED);
+        }
         if table.metatable.get().is_some() && self.get(table, key).is_nil() {
             op.take_path(path::IRREGULAR);
             if !self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {

@@ -60,6 +60,8 @@ pub mod path {
     pub const IRREGULAR: u8 = 32;
     /// A call reached a builtin. `k` has it, or 0 if there were several.
     pub const BUILTIN: u8 = 64;
+    /// A store, outside the array part, found a value to replace.
+    pub const REPLACED: u8 = STRING;
     /// A division or a remainder had an integer dividend that was negative; or that took more than 32 bits.
     pub const NEGATIVE: u8 = ARRAY;
     pub const WIDE: u8 = PAST_END;

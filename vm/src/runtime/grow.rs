@@ -147,7 +147,9 @@ impl Context {
         let joins_array = key.as_integer().filter(|key| (1..=i64::from(table.length.get()) + 1).contains(key));
         let live = live_entries(table) + usize::from(joins_array.is_none());
         // Spare room keeps a table whose keys come and go from being rebuilt each time.
-        let hash = if live == 0 { None } else { Some(self.new_hash_part((live + live / 4).max(4))?) };
+        let has_removed = table.hash.get().is_some_and(|hash| hash.entries().len() >= live);
+        let keys = if has_removed { live * 2 } else { live };
+        let hash = if live == 0 { None } else { Some(self.new_hash_part(keys.max(4))?) };
         self.replace_hash_part(table, hash);
         match joins_array {
             Some(key) => self.try_set_integer(table, key, value),

@@ -52,6 +52,8 @@ pub struct HashPart {
 }
 
 impl HashPart {
+    /// A key that is no string hashes to the two halves, folded together, of this times its payload mixed with the seed.
+    pub const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
     /// The most entries, so that their offsets fit a chain's links.
     pub(crate) const MAX_CAPACITY: usize = 1 << 26;
 
@@ -91,7 +93,7 @@ impl HashPart {
         if let Some(string) = key.as_string() {
             return string.hash_with(self.seed);
         }
-        let product = u128::from(normal_bits(key) ^ self.seed) * 0x9E37_79B9_7F4A_7C15;
+        let product = u128::from(normal_bits(key) ^ self.seed) * u128::from(Self::MULTIPLIER);
         ((product >> 64) as u64 ^ product as u64) as u32
     }
 

@@ -30,7 +30,7 @@ static FUNCTIONS: [Builtin; 21] = [
     Builtin::new("pcall", errors::pcall).intrinsic(Intrinsic::Pcall),
     Builtin::new("rawequal", raw::rawequal).intrinsic(Intrinsic::RawEqual),
     Builtin::new("rawget", raw::rawget).intrinsic(Intrinsic::RawGet),
-    Builtin::new("rawlen", raw::rawlen).intrinsic(Intrinsic::RawLen),
+    Builtin::new("rawlen", raw::rawlen),
     Builtin::new("rawset", raw::rawset),
     Builtin::new("select", iterate::select).intrinsic(Intrinsic::Select),
     Builtin::new("setmetatable", raw::setmetatable).intrinsic(Intrinsic::SetMetatable),

@@ -20,7 +20,7 @@ static FUNCTIONS: [Builtin; 23] = [
     Builtin::new("deg", |call| unary(call, |radians| radians * (180.0 / PI))),
     Builtin::new("exp", |call| unary(call, f64::exp)).intrinsic(Intrinsic::MathExp),
     Builtin::new("floor", |call| round(call, f64::floor)).intrinsic(Intrinsic::MathFloor),
-    Builtin::new("fmod", fmod).intrinsic(Intrinsic::MathFmod),
+    Builtin::new("fmod", fmod),
     Builtin::new("log", log).intrinsic(Intrinsic::MathLog),
     Builtin::new("max", extreme::<true>).intrinsic(Intrinsic::MathMax),
     Builtin::new("min", extreme::<false>).intrinsic(Intrinsic::MathMin),
@@ -31,8 +31,8 @@ static FUNCTIONS: [Builtin; 23] = [
     Builtin::new("sin", |call| unary(call, f64::sin)).intrinsic(Intrinsic::MathSin),
     Builtin::new("sqrt", |call| unary(call, f64::sqrt)).intrinsic(Intrinsic::MathSqrt),
     Builtin::new("tan", |call| unary(call, f64::tan)),
-    Builtin::new("tointeger", tointeger).intrinsic(Intrinsic::MathToInteger),
-    Builtin::new("type", subtype).intrinsic(Intrinsic::MathType),
+    Builtin::new("tointeger", tointeger),
+    Builtin::new("type", subtype),
     Builtin::new("ult", ult),
 ];
 
