@@ -43,7 +43,8 @@ fn latency() -> Result<()> {
          collectgarbage()",
     )
     .exec()?;
-    let warm = lua.load("for _, rule in pairs(require 'rules') do for i = 1, 200 do pcall(rule, heap[i], 1) end end");
+    println!("{} lines beside {} MB", large_module(0).lines().count(), lua.used_memory() >> 20);
+    let warm = lua.load("for _, rule in pairs(require 'rules') do for i = 1, 1200 do pcall(rule, heap[i], 1) end end");
     let warm = warm.into_function()?;
     let (mut compiles, mut reloads) = (Vec::new(), Vec::new());
     for version in 1..=101 {
@@ -54,7 +55,6 @@ fn latency() -> Result<()> {
         lua.reload(&module)?;
         reloads.push(start.elapsed());
     }
-    println!("{} lines beside {} MB", large_module(0).lines().count(), lua.used_memory() >> 20);
     for (title, mut times) in [("compile", compiles), ("compile and reload", reloads)] {
         times.sort();
         println!("  {title}: median {:.2?}, nine in ten within {:.2?}", times[50], times[90]);
@@ -121,7 +121,7 @@ fn memory() -> Result<()> {
             } else {
                 lua.reload(&module)?;
             }
-            lua.export::<Function>("simulation", "run")?.call::<()>(5)?;
+            lua.export::<Function>("simulation", "run")?.call::<()>(25)?;
             if matches!(version, 100 | 1000 | 10_000) {
                 lua.gc_collect()?;
                 let (heap, code) = (lua.used_memory() >> 10, lua.jit_stats().mapped_bytes >> 10);

@@ -169,8 +169,8 @@ fn a_hot_loop_that_reloads_its_own_module_finishes_on_its_old_code() {
         local function weight() return 1 end
         function M.sum(halfway)
             local total = 0
-            for turn = 1, 4000 do
-                if turn == 2001 then halfway() end
+            for turn = 1, 10000 do
+                if turn == 5001 then halfway() end
                 total = total + weight()
             end
             return total, 'old'
@@ -181,8 +181,8 @@ fn a_hot_loop_that_reloads_its_own_module_finishes_on_its_old_code() {
             perilune::Module::compile("m", world.edited(&[("return 1", "return 2"), ("'old'", "'new'")])).unwrap();
         let reload = world.lua.create_function(move |lua, ()| Ok(lua.reload(&module)?.to_string())).unwrap();
         world.lua.globals().set("reload", reload).unwrap();
-        assert_eq!(world.show("m.sum(function() note(reload()) end)"), "6000 old");
-        assert_eq!(world.show("m.sum(os.clock)"), "8000 new");
+        assert_eq!(world.show("m.sum(function() note(reload()) end)"), "15000 old");
+        assert_eq!(world.show("m.sum(os.clock)"), "20000 new");
         let left = "M.sum (line 3: a call that is running finishes on its old code)";
         assert_eq!(world.log(), format!("m: patched weight, M.sum; left {left}"));
     });

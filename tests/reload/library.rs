@@ -27,14 +27,14 @@ fn a_script_reloads_a_module_from_inside_a_hot_loop() {
          local m, file = hot.require 'm'
          assert(m.name == 'm' and file:find('m.lua', 1, true) and require 'm' == m and hot.require 'm' == m)
          local sum, report = 0
-         for turn = 1, 4000 do
-             if turn == 2001 then
+         for turn = 1, 10000 do
+             if turn == 5001 then
                  save('m', '\\nreturn { value = function() return 2 end, name = ..., new = 1 }')
                  report = hot.reload 'm'
              end
              sum = sum + m.value()
          end
-         assert(sum == 6000)
+         assert(sum == 15000)
          assert(tostring(report) == 'm: patched (export).value; run (export).new', tostring(report))
          assert(report.module == 'm' and report.patched[1].line == 2 and report.run[1].name == '(export).new')
          assert(#report.removed + #report.left + #report.ambiguous == 0)",

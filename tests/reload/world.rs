@@ -12,6 +12,8 @@ pub struct World {
     pub source: String,
     /// How many turns make code hot.
     turns: u32,
+    /// Whether they get it compiled.
+    compiles: bool,
 }
 
 pub fn runtime(mode: JitMode) -> Lua {
@@ -26,8 +28,8 @@ pub fn each_mode(source: &str, test: impl Fn(&mut World)) {
     let plain = JitMode::AVAILABLE.iter().map(|&mode| (mode, false));
     for (mode, is_stressed) in plain.chain([(JitMode::default(), true)]) {
         println!("{mode:?}, stressed: {is_stressed}");
-        let mut world =
-            World { lua: runtime(mode), source: source.to_owned(), turns: if is_stressed { 5 } else { 3000 } };
+        let (turns, compiles) = if is_stressed { (5, false) } else { (5000, mode != JitMode::Off) };
+        let mut world = World { lua: runtime(mode), source: source.to_owned(), turns, compiles };
         world.run("log = {} function note(entry) log[#log + 1] = entry end");
         world.lua.gc_set_stress(is_stressed);
         let export: Value = world.lua.boot(&Module::compile("m", source).unwrap()).unwrap();
@@ -53,12 +55,14 @@ impl World {
     /// Defines the global function `probe`, which evaluates `expressions` until they are hot, and gives their last values.
     #[track_caller]
     pub fn heat(&self, expressions: &str) -> String {
-        let turns = self.turns;
+        let (turns, compiled) = (self.turns, self.lua.jit_stats().compiled_functions);
         self.run(&format!(
             "local function once() return {expressions} end
              function probe() for _ = 2, {turns} do once() end return once() end"
         ));
-        self.show("probe()")
+        let values = self.show("probe()");
+        assert!(!self.compiles || self.lua.jit_stats().compiled_functions > compiled);
+        values
     }
 
     pub fn edited(&self, edits: &[(&str, &str)]) -> String {
