@@ -47,7 +47,7 @@ pub enum Misuse {
     NotSeekable,
 }
 
-#[cfg(not(unix))]
+#[cfg(any(not(unix), target_family = "wasm"))]
 impl Misuse {
     pub fn message(self) -> &'static str {
         match self {
