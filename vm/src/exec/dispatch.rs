@@ -7,10 +7,11 @@ use crate::runtime::{Frame, Point, Signal};
 
 /// How deeply dispatchers may nest: by resumes, and by host functions that call back.
 pub const MAX_DEPTH: u32 = 196;
-/// The native stack that calls use before they unwind to a dispatcher.
-const NATIVE_WINDOW: usize = 128 << 10;
+/// The native stack that calls use before they unwind to a dispatcher. WebAssembly can measure only its stack in
+/// memory. The engine's own, of under 1 MiB, grows many times faster.
+const NATIVE_WINDOW: usize = if cfg!(target_family = "wasm") { 8 << 10 } else { 128 << 10 };
 /// What a nested dispatcher gets when that window is used up.
-pub const NESTED_WINDOW: usize = 2 << 10;
+pub const NESTED_WINDOW: usize = if cfg!(target_family = "wasm") { 0 } else { 2 << 10 };
 /// The native stack past which no dispatcher starts. It leaves a 2 MiB thread room for the host and the compiler.
 const MAX_NATIVE_STACK: usize = if cfg!(target_family = "wasm") { 640 << 10 } else { 1280 << 10 };
 
