@@ -1,6 +1,7 @@
 //! The methods of [`Lua`](crate::Lua), a file for each topic.
 
 mod app_data;
+mod clock;
 mod create;
 mod gc;
 mod jit;
