@@ -90,14 +90,6 @@ do -- Loading.
   gives("nil|attempt to load a text chunk (mode is 'b')", load("", "text", "b"))
   gives("nil|attempt to load a binary chunk (mode is 't')", load(string.dump(gives), "text", "t"))
   assert(select(2, load(function() return {} end)):find("reader function must return a string"))
-
-  local name = os.tmpname()
-  assert(io.open(name, "w")):write("\xEF\xBB\xBF#!lua\nreturn debug.getinfo(1, 'l').currentline, ..."):close()
-  gives("2", dofile(name))
-  gives("2|argument", loadfile(name)("argument"))
-  os.remove(name)
-  fails("cannot open " .. name, dofile, name)
-  assert(select(2, loadfile(name)):find("No such file"))
 end
 
 fails("string expected, got no value", warn)

@@ -89,3 +89,14 @@ gives("nil|cannot close standard file", io.stdout:close())
 file = io.tmpfile()
 file:write("scratch"):seek("set")
 gives("scratch|true", file:read("a"), file:close())
+
+-- Chunks from files.
+do
+  local chunk = os.tmpname()
+  assert(io.open(chunk, "w")):write("\xEF\xBB\xBF#!lua\nreturn debug.getinfo(1, 'l').currentline, ..."):close()
+  gives("2", dofile(chunk))
+  gives("2|argument", loadfile(chunk)("argument"))
+  os.remove(chunk)
+  fails("cannot open " .. chunk, dofile, chunk)
+  assert(select(2, loadfile(chunk)):find("No such file"))
+end
