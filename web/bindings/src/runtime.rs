@@ -1,0 +1,132 @@
+//! What JavaScript calls.
+
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use js_sys::Array;
+use perilune::{AsyncCallFuture, Budget, Error, Function, Lua, Module, MultiValue, Value};
+use wasm_bindgen::prelude::*;
+
+use crate::bridge::Bridge;
+use crate::host::{Host, Stream};
+
+type Outcome<T> = Result<T, JsValue>;
+
+/// A Lua runtime.
+#[wasm_bindgen]
+#[derive(Clone)]
+pub struct Runtime {
+    lua: Lua,
+    bridge: Rc<Bridge>,
+}
+
+#[wasm_bindgen]
+impl Runtime {
+    /// A runtime whose clock and output are the host's.
+    #[wasm_bindgen(constructor)]
+    pub fn new(host: Host) -> Result<Runtime, JsError> {
+        let lua = Lua::new();
+        let clock = |host: Host| move || milliseconds(host.now());
+        lua.set_os_clock(clock(host.clone()))?;
+        lua.set_limit_clock(clock(host.clone()))?;
+        lua.set_stdout(Stream(host.clone(), "stdout"))?;
+        lua.set_stderr(Stream(host.clone(), "stderr"))?;
+        Ok(Self { bridge: Bridge::install(&lua, host)?, lua })
+    }
+
+    /// Limits the bytes that the runtime holds, and the milliseconds that each call takes.
+    pub fn limit(&self, memory: Option<usize>, time: Option<f64>) -> Outcome<()> {
+        self.attempt(|lua| {
+            lua.set_memory_limit(memory.unwrap_or(0))?;
+            lua.set_time_limit(time.map(milliseconds))
+        })
+    }
+
+    /// The function that compiling a chunk gives.
+    pub fn load(&self, source: &str, name: &str) -> Outcome<JsValue> {
+        let function = self.attempt(|lua| lua.load(source).set_name(format!("={name}")).into_function())?;
+        Ok(self.bridge.export(Value::Function(function)))
+    }
+
+    /// The function that scripts call to wait for a promise.
+    pub fn awaiter(&self) -> Outcome<JsValue> {
+        let bridge = self.bridge.clone();
+        let function = self.attempt(|lua| lua.create_async_function(move |lua, it| bridge.clone().wait(lua, it)))?;
+        Ok(self.bridge.export(Value::Function(function)))
+    }
+
+    /// Calls a function, and gives its results.
+    pub fn call(&self, function: JsValue, arguments: &Array) -> Outcome<Array> {
+        let (function, arguments) = self.import_call(function, arguments)?;
+        self.attempt(|_| function.call(arguments)).map(|results| self.bridge.export_all(results))
+    }
+
+    /// Prepares a call that runs for `slice` milliseconds at a time.
+    pub fn start(&self, function: JsValue, arguments: &Array, slice: f64) -> Outcome<Task> {
+        let (function, arguments) = self.import_call(function, arguments)?;
+        let future = function.call_async(arguments).time_slice(Budget::Time(milliseconds(slice)));
+        Ok(Task { future, runtime: self.clone() })
+    }
+
+    /// The function that runs a reloadable module.
+    pub fn loader(&self, name: &str, source: &str) -> Outcome<JsValue> {
+        let function = self.attempt(|lua| Module::compile(name, source)?.loader(lua, None))?;
+        Ok(self.bridge.export(Value::Function(function)))
+    }
+
+    /// Brings a module up to a new source, and gives the report.
+    pub fn reload(&self, name: &str, source: &str) -> Outcome<String> {
+        self.attempt(|lua| lua.reload(&Module::compile(name, source)?)).map(|report| report.to_string())
+    }
+
+    /// Lets go of the Lua value at an address.
+    pub fn release(&self, address: usize) {
+        self.bridge.release(address);
+    }
+}
+
+impl Runtime {
+    fn import_call(&self, function: JsValue, arguments: &Array) -> Outcome<(Function, MultiValue)> {
+        let imported = || {
+            Ok((
+                self.lua.unpack(self.bridge.import(&self.lua, function)?)?,
+                self.bridge.import_all(&self.lua, arguments)?,
+            ))
+        };
+        imported().map_err(|error: Error| self.bridge.exception(&self.lua, &error))
+    }
+
+    /// Runs an action and hands over what it has printed.
+    fn attempt<T>(&self, action: impl FnOnce(&Lua) -> perilune::Result<T>) -> Outcome<T> {
+        let outcome = action(&self.lua);
+        let flushed = self.lua.flush_output();
+        outcome.and_then(|value| flushed.map(|()| value)).map_err(|error| self.bridge.exception(&self.lua, &error))
+    }
+}
+
+/// A call that pauses. To free it is to cancel the call.
+#[wasm_bindgen]
+pub struct Task {
+    future: AsyncCallFuture<MultiValue>,
+    runtime: Runtime,
+}
+
+#[wasm_bindgen]
+impl Task {
+    /// Runs the call for a slice or until it waits, and gives its results if it has ended.
+    pub fn poll(&mut self) -> Outcome<Option<Array>> {
+        let results = self.runtime.attempt(|_| {
+            match Pin::new(&mut self.future).poll(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(results) => results.map(Some),
+                Poll::Pending => Ok(None),
+            }
+        })?;
+        Ok(results.map(|results| self.runtime.bridge.export_all(results)))
+    }
+}
+
+fn milliseconds(count: f64) -> Duration {
+    Duration::try_from_secs_f64(count / 1000.0).unwrap_or(Duration::MAX)
+}
