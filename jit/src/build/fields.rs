@@ -189,6 +189,11 @@ impl Builder<'_> {
         {
             return None;
         }
+        if value.is_collectable() {
+            // The collector clears a weak entry without telling anyone.
+            self.class_metamethod(table.shape.get(), Event::Mode).filter(|mode| mode.is_nil())?;
+            self.assume(Watch::Metatable(table));
+        }
         key.header.set(Header::OBSERVED);
         self.assume(Watch::Field(table, key));
         Some(value)

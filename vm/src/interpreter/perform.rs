@@ -56,7 +56,10 @@ impl Context {
             SetGlobal | SetField | InitField => self.set_field(op, operand(0), operand(1)).map(nothing)?,
             SetItem | SetIndex => self.set_computed(op, operand(0), operand(1), operand(2)).map(nothing)?,
             InitList => self.init_list(operand(0), op.x.get() as usize, &operands[1..]).map(nothing)?,
-            SetCell | SetUpvalue => nothing(self.set_cell(operand(0).as_cell().expect("a cell"), operand(1))),
+            SetCell | SetUpvalue => {
+                self.set_cell(operand(0).as_cell().expect("a cell"), operand(1));
+                Value::NIL
+            }
             Len => self.length(operand(0))?,
             Concat => self.concat(operands)?,
             Eq | EqK => self.equals(operand(0), operand(1))?.into(),
