@@ -4,6 +4,7 @@
 //! traced in one pass.
 
 use crate::Context;
+use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
 use crate::object::{Event, Slot, Table, Tag, Value};
 
@@ -77,12 +78,28 @@ impl Context {
         }
     }
 
+    /// Tells compiled code of the constant fields that a table is about to lose.
+    #[cold]
+    fn fire_dying_fields(&mut self, table: Gc<Table>) {
+        let (keys, hash) = (self.shapes.keys(table.shape.get()).to_vec(), table.hash.get());
+        let hashed = hash.iter().flat_map(|hash| hash.entries()).filter(|entry| !entry.value().is_nil());
+        for key in keys.into_iter().chain(hashed.filter_map(|entry| entry.key().as_string())) {
+            let value = if key.header.has(Header::OBSERVED) { self.get_short(table, key) } else { Value::NIL };
+            if !self.is_marked(value) {
+                self.fire(Watch::Field(table, key));
+            }
+        }
+    }
+
     /// Clears the dead values of the weak tables that have been scanned, from the `first` on.
     pub(super) fn clear_weak_values(&mut self, first: usize) {
         for index in first..self.collector.weak.len() {
             let (table, mode) = self.collector.weak[index];
             if !mode.values {
                 continue;
+            }
+            if table.header.has(Header::OBSERVED) {
+                self.fire_dying_fields(table);
             }
             for field in 0..self.shapes.get(table.shape.get()).fields {
                 // SAFETY: the shape has this field.

@@ -137,15 +137,17 @@ impl Context {
         }
         metatable.header.set(Header::METATABLE | Header::OBSERVED);
         let entries = self.read_metamethods(metatable);
-        let is_weak = !self.metamethod(metatable.into(), Event::Mode).is_nil();
-        let class = if is_weak { ClassId::OPAQUE } else { self.class_with(&entries) };
+        let class = self.class_with(&entries);
         self.class_policy.entries = entries;
         self.class_policy.recent[index] = (metatable.address(), class);
         class
     }
 
-    /// The class of metatables with these metamethods, which are sorted by event.
+    /// The class of metatables with these metamethods, which are sorted by event. Weak tables have none.
     pub fn class_with(&mut self, entries: &[(Event, Value)]) -> ClassId {
+        if entries.iter().any(|entry| entry.0 == Event::Mode) {
+            return ClassId::OPAQUE;
+        }
         let hash = self.shapes.content_hash(entries);
         self.shapes.find_class(hash, entries).unwrap_or_else(|| {
             let is_granted = self.class_policy.grants(hash);
