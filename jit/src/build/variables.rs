@@ -136,7 +136,8 @@ impl Builder<'_> {
 
     /// Ends an instruction that marks a register as to be closed.
     pub(super) fn mark_closing(&mut self, register: u16) {
-        let may_fail = self.unit().proto.has_closed.get() || self.failures() > 0 || self.request.is_complete;
+        // The instruction that closes it may never be built, as when an `error` comes first.
+        let may_fail = self.may_close() || self.failures() > 0 || self.request.is_complete;
         let marked = self.check_tags(may_fail, self.get(register), FALSY, Reason::Type);
         self.next();
         self.resume(marked);
