@@ -1,7 +1,7 @@
 //! Arithmetic, bitwise operators and concatenation.
 
 use perilune_vm::bytecode::Opcode;
-use perilune_vm::compiled::Place;
+use perilune_vm::compiled::{Place, Watch};
 use perilune_vm::number::{self, ArithOp};
 use perilune_vm::object::{Seen, Slot, Tag, path};
 
@@ -49,10 +49,20 @@ impl Builder<'_> {
             .shapes
             .existing(op.x.get())
             .filter(|_| left_tags == Seen::of(Tag::Table) && self.failures() == 0);
-        match self.known_metamethod(left, shape, operator.into()) {
+        let is_first = !is_flipped || self.numbers_lack_metatable();
+        match is_first.then(|| self.known_metamethod(left, shape, operator.into())).flatten() {
             Some(handler) => self.finish_with_metamethod(handler, &operands),
             None => self.finish_generically(&operands),
         }
+    }
+
+    /// Whether numbers have no metatable. If so, the code relies on that.
+    pub(super) fn numbers_lack_metatable(&mut self) -> bool {
+        let is_bare = self.context.type_metatable(Tag::Integer).is_none();
+        if is_bare && !self.state.is_dead {
+            self.assume(Watch::TypeMetatables);
+        }
+        is_bare
     }
 
     /// Ends the outcomes on two numbers. If `may_fail`, those that throw go to `others` instead of being exits.

@@ -201,8 +201,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn convert_to_string(&mut self, value: Place) {
-        if self.tags(value).is_within(Seen::NUMBER) && self.context.type_metatable(Tag::Integer).is_none() {
-            self.assume(Watch::TypeMetatables);
+        if self.tags(value).is_within(Seen::NUMBER) && self.numbers_lack_metatable() {
             let text = self.join_text(&[value]);
             self.give(&[text]);
         }
