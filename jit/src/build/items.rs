@@ -107,7 +107,7 @@ impl Builder<'_> {
             let value = self.own_field(place, shape, name, Seen::default());
             return self.finish_item(place, key, value);
         }
-        let key = self.expect_key(key);
+        let (original, key) = (key, self.expect_key(key));
         let table = self.bits(place);
         let expected = if op.took(path::META) { Seen::default() } else { self.expected() };
         let is_plain = self.failures() == 0;
@@ -117,18 +117,18 @@ impl Builder<'_> {
             let index = self.int_with(IntOp::Add, index, -1);
             let outside = self.check_bounds(op.took(path::PAST_END | path::HASH) || !is_plain, table, index);
             let value = self.load_item(table, index, expected);
-            self.finish_item(place, key, value);
+            self.finish_item(place, original, value);
             self.resume(outside);
             if op.took(path::PAST_END) {
                 let operands = [self.load(Width::Word, at(table, layout::HASH)), self.word(0)];
                 others.push(self.check(op.took(path::HASH) || !is_plain, Cond::Equal, operands, Reason::Bounds));
-                self.finish_item(place, key, NIL);
+                self.finish_item(place, original, NIL);
             }
             others.push(self.suspend());
             self.join(others);
         }
         let value = self.find_value(table, key, expected);
-        self.finish_item(place, key, value);
+        self.finish_item(place, original, value);
     }
 
     /// What a table itself has under any key.
