@@ -355,7 +355,8 @@ impl Builder<'_> {
         let operands = [self.runtime(Helper::TrySetField, &args), self.word(0)];
         let may_fail = op.took(path::META | path::HASH) || self.failures() >= 2;
         let refused = self.check(may_fail, !Cond::Equal, operands, Reason::Observed);
-        self.state.facts.retain(|fact| !matches!(fact.alias, Alias::Layout(_) | Alias::Hash));
+        // A new key can rebuild the hash part, whose integer keys may then go to a new array.
+        self.state.facts.retain(|fact| !matches!(fact.alias, Alias::Layout(_) | Alias::Hash | Alias::Array));
         self.forget(Alias::Field(op.key()));
         self.next();
         self.resume(refused);
