@@ -29,6 +29,10 @@ impl Session {
         if let Some(mode) = options.jit_mode {
             lua.set_jit_mode(mode)?;
         }
+        #[cfg(debug_assertions)]
+        if let Ok(settings) = std::env::var("PERILUNE_STRESS") {
+            lua.set_stress(&settings)?;
+        }
         match options.dump {
             Some(Dump::Ir) => lua.set_jit_dump(JitStage::Ir, report::print)?,
             Some(Dump::Asm) => lua.set_jit_dump(JitStage::Asm, report::print)?,

@@ -8,6 +8,7 @@ use perilune_vm::compiled::{Code, CodeId, Site, Trampoline};
 use perilune_vm::runtime::MAX_FRAME_BYTES;
 
 use crate::build::{Request, build};
+use crate::driver::Tuning;
 use crate::exits::Exits;
 use crate::memory::{Arena, Piece};
 use crate::report::{CompiledUnit, Reporter, Stage};
@@ -47,8 +48,8 @@ pub struct Private {
 }
 
 impl Machine {
-    pub fn new(context: &mut Context) -> Result<Self, Refusal> {
-        let arena = Arena::new().map_err(|_| Refusal::NoExecutableMemory)?;
+    pub fn new(context: &mut Context, arena_bytes: usize) -> Result<Self, Refusal> {
+        let arena = Arena::new(arena_bytes).map_err(|_| Refusal::NoExecutableMemory)?;
         let (code, stubs) = Stubs::emit();
         let memory = Piece::take(&arena, code.len()).ok_or(Refusal::ArenaFull)?;
         memory.fill(&code).map_err(|_| Refusal::NoExecutableMemory)?;
@@ -67,11 +68,13 @@ impl Machine {
         context: &mut Context,
         request: &Request,
         loop_pc: Option<u32>,
+        tuning: Tuning,
         reporter: &mut Reporter,
     ) -> Result<CodeId, Refusal> {
         let proto = request.proto;
         let mut built = build(context, request).ok_or(Refusal::TooLarge)?;
         passes::run(&mut built.graph);
+        built.graph.fails_guards = tuning.guard_period.is_some();
         let allocation = regalloc::allocate(&built.graph);
         let mut emitted =
             x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.compiled);
@@ -96,7 +99,8 @@ impl Machine {
         reporter.note_compilation(unit, memory.address());
 
         let (id, entry) = (context.compiled.next_code(), memory.address());
-        let exits = Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len());
+        let exits =
+            Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len(), tuning.exits);
         // A rough figure for a site's share of its frame state.
         let size = emitted.bytes.len()
             + emitted.sites.iter().map(|site| 160 + 2 * size_of_val(&*site.locations)).sum::<usize>();

@@ -41,11 +41,25 @@ pub struct Tuning {
     pub quick_heat: i32,
     /// The same for code that was compiled before it ran, until the interpreter gets to profile it.
     pub unprofiled_heat: i32,
+    /// The exits after which code is given up, in place of an allowance by its size.
+    pub exits: Option<u32>,
+    /// Makes one guard in about so many fail though it holds.
+    pub guard_period: Option<u32>,
+    /// The address space that a runtime reserves for code, so that all of it is within reach of a short call.
+    pub arena_bytes: usize,
 }
 
 impl Default for Tuning {
     fn default() -> Self {
-        Self { calls: 1000, turns: 2000, quick_heat: 60_000, unprofiled_heat: 2000 }
+        Self {
+            calls: 1000,
+            turns: 2000,
+            quick_heat: 60_000,
+            unprofiled_heat: 2000,
+            exits: None,
+            guard_period: None,
+            arena_bytes: 64 << 20,
+        }
     }
 }
 
@@ -70,12 +84,21 @@ pub fn set_mode(context: &mut Context, mode: Mode) {
     configure(context, mode, tuning);
 }
 
-/// Changes how hot code must be. Loops that have already run keep their counts.
-pub fn set_tuning(context: &mut Context, tuning: Tuning) {
-    let jit = jit(context);
-    jit.tuning = tuning;
-    let mode = jit.mode;
+/// Changes the tuning for a test, by a name in `docs/testing.md`. Says whether there is such a setting.
+pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
+    let Jit { tuning, mode, .. } = jit(context);
+    let heat = number.clamp(1, 10_000) as u16;
+    match name {
+        "heat" => (tuning.calls, tuning.turns, tuning.unprofiled_heat) = (heat.into(), heat * 2, i32::from(heat) * 4),
+        "quick" => tuning.quick_heat = heat.into(),
+        "exits" => tuning.exits = Some(number),
+        "guards" => tuning.guard_period = Some(number.clamp(2, 1 << 20)),
+        "arena" => tuning.arena_bytes = (number as usize).min(Tuning::default().arena_bytes),
+        _ => return false,
+    }
+    let (mode, tuning) = (*mode, *tuning);
     configure(context, mode, tuning);
+    true
 }
 
 fn configure(context: &mut Context, mode: Mode, tuning: Tuning) {
@@ -107,9 +130,10 @@ impl Jit {
         }
         let machine = match &mut self.machine {
             Some(machine) => Ok(machine),
-            none => Machine::new(context).map(|machine| none.insert(machine)),
+            none => Machine::new(context, self.tuning.arena_bytes).map(|machine| none.insert(machine)),
         };
-        let compiled = machine.and_then(|machine| machine.compile(context, request, loop_pc, &mut self.reporter));
+        let compiled =
+            machine.and_then(|machine| machine.compile(context, request, loop_pc, self.tuning, &mut self.reporter));
         let mut history = history(&request.proto);
         (history.compilations, history.is_rested) = (history.compilations + 1, false);
         match compiled {
@@ -216,6 +240,9 @@ fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
 /// Counts the exit that the top frame stands at, gives up its code if it has had too many, and gives the exit's reason.
 pub(crate) fn note_exit(context: &mut Context) -> Reason {
     let Point::Compiled(site) = context.frame.point() else { unreachable!("an exit stores its site") };
+    if let Some(period) = jit(context).tuning.guard_period {
+        context.stress.guard_countdown = context.stress.random(period * 2) as i32;
+    }
     let code = context.compiled.site(site).code;
     let exits = &mut private(&mut context.compiled.code(code).private).exits;
     let (reason, is_spent) = exits.count(site);

@@ -21,11 +21,11 @@ pub struct Exits {
 }
 
 impl Exits {
-    pub fn new(sites: impl Iterator<Item = (u32, Reason)>, code_bytes: usize) -> Self {
+    pub fn new(sites: impl Iterator<Item = (u32, Reason)>, code_bytes: usize, allowed: Option<u32>) -> Self {
         let mut exits: Vec<Exit> =
             sites.filter(|site| site.1 != Reason::Call).map(|(site, reason)| Exit { site, reason, count: 0 }).collect();
         exits.sort_unstable_by_key(|exit| exit.site);
-        Self { exits, total: 0, allowed: FREE_EXITS + (code_bytes / BYTES_PER_EXIT) as u32 }
+        Self { exits, total: 0, allowed: allowed.unwrap_or(FREE_EXITS + (code_bytes / BYTES_PER_EXIT) as u32) }
     }
 
     /// Counts an exit. Gives its reason, and whether the code is to be given up.

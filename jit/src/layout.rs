@@ -33,6 +33,7 @@ offsets! {
     RUNS = offset_of!(Context, heap.runs);
     BUDGET = offset_of!(Context, heap.budget);
     SAVED_REGISTERS = offset_of!(Context, jit.registers);
+    GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
     BYTE_STRINGS = offset_of!(Context, byte_strings);
     LOOKUPS = offset_of!(Context, shapes.cache_start);
     LOOKUP_MASK = offset_of!(Context, shapes.cache_mask);

@@ -20,5 +20,5 @@ mod regalloc;
 mod report;
 mod x64;
 
-pub use driver::{Mode, Tuning, set_dump, set_mode, set_tuning, stats};
+pub use driver::{Mode, set_dump, set_mode, stats, tune};
 pub use report::{CompiledUnit, ExitCount, Stage, Stats};

@@ -7,8 +7,6 @@ use std::rc::Rc;
 
 use memmap2::{MmapMut, MmapOptions};
 
-/// The address space that a runtime reserves for code, so that all of it is within reach of a short call.
-const ARENA_SIZE: usize = 64 << 20;
 const ALIGNMENT: usize = 64;
 const PAGE: usize = 4096;
 
@@ -29,9 +27,10 @@ pub struct Piece {
 }
 
 impl Arena {
-    pub fn new() -> io::Result<Rc<RefCell<Self>>> {
-        let mapping = MmapOptions::new().len(ARENA_SIZE).no_reserve_swap().map_anon()?;
-        Ok(Rc::new(RefCell::new(Self { mapping, free: BTreeMap::from([(0, ARENA_SIZE)]), touched: 0 })))
+    pub fn new(size: usize) -> io::Result<Rc<RefCell<Self>>> {
+        let size = size.next_multiple_of(PAGE);
+        let mapping = MmapOptions::new().len(size).no_reserve_swap().map_anon()?;
+        Ok(Rc::new(RefCell::new(Self { mapping, free: BTreeMap::from([(0, size)]), touched: 0 })))
     }
 
     /// The bytes that have been used.

@@ -137,6 +137,8 @@ impl Lua {
     }
 }
 
+pub(super) use backend::tune;
+
 type Sink = Box<dyn FnMut(&str)>;
 
 #[cfg(all(target_arch = "x86_64", unix))]
@@ -162,6 +164,8 @@ mod backend {
         perilune_jit::set_dump(context, if stage == JitStage::Ir { Stage::Ir } else { Stage::Asm }, sink);
         Ok(())
     }
+
+    pub(in crate::lua) use perilune_jit::tune;
 
     pub(super) fn stats(context: &Context) -> JitStats {
         let stats = perilune_jit::stats(context);
@@ -198,6 +202,10 @@ mod backend {
 
     pub(super) fn set_dump(_: &mut Context, _: JitStage, _: Sink) -> Result<()> {
         Err(Error::JitUnavailable)
+    }
+
+    pub(in crate::lua) fn tune(_: &mut Context, _: &str, _: u32) -> bool {
+        false
     }
 
     pub(super) fn stats(_: &Context) -> JitStats {

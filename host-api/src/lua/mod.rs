@@ -9,6 +9,7 @@ mod output;
 mod registry;
 mod setup;
 mod standalone;
+mod stress;
 
 pub(crate) use app_data::AppData;
 pub use app_data::{AppDataRef, AppDataRefMut};

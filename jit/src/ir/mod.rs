@@ -96,6 +96,8 @@ pub struct Graph {
     pub entry_slots: u32,
     /// The most slots that any call or return stores above the frame.
     pub outgoing_slots: u32,
+    /// Whether guards are to fail now and then though they hold, for a test.
+    pub fails_guards: bool,
 }
 
 impl Graph {

@@ -3,6 +3,7 @@
 mod dead_code;
 mod fuse;
 mod params;
+mod verify;
 
 use crate::ir::Graph;
 
@@ -17,7 +18,17 @@ const PASSES: [Pass; 4] = [
 ];
 
 pub fn run(graph: &mut Graph) {
-    for (_name, pass) in PASSES {
+    check(graph, "building");
+    for (name, pass) in PASSES {
         pass(graph);
+        check(graph, name);
+    }
+}
+
+fn check(graph: &Graph, stage: &str) {
+    if perilune_vm::runtime::IS_CHECKED
+        && let Err(fault) = verify::verify(graph)
+    {
+        panic!("the graph is malformed after {stage}: {fault}");
     }
 }

@@ -215,6 +215,7 @@ impl<'a> Emitter<'a> {
             Op::Allocate(class) => self.allocate(class, node),
             Op::Guard(test) => {
                 let exit = self.exit_label(node);
+                self.fail_at_random(node, exit);
                 self.jump_if(!test, node.args, exit);
             }
             Op::Poll => self.poll(node),

@@ -9,7 +9,7 @@ use perilune_vm::runtime::Point;
 use super::encode::{FRAME, RAX, memory};
 use super::operands::Source;
 use super::{Emitter, Placed};
-use crate::ir::{Reason, Snapshot};
+use crate::ir::{Op, Reason, Snapshot};
 use crate::layout;
 use crate::regalloc::Operand;
 
@@ -73,6 +73,15 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn exit_label(&mut self, node: Placed<'a>) -> DynamicLabel {
         self.out_of_line(move |emitter| emitter.exit(node))
+    }
+
+    /// Counts a guard down towards a needless exit, if the graph asks for that.
+    pub(super) fn fail_at_random(&mut self, guard: Placed, exit: DynamicLabel) {
+        // A guard that follows a helper's store may not fail, for the interpreter would store again.
+        let tested = self.graph[self.graph[guard.var].args[0]].op;
+        if self.graph.fails_guards && !(matches!(tested, Op::Helper(_)) && tested.has_effect()) {
+            asm!(self.code; dec DWORD [r15 + layout::GUARD_COUNTDOWN]; js =>exit);
+        }
     }
 
     pub(super) fn poll(&mut self, node: Placed<'a>) {

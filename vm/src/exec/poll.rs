@@ -108,6 +108,7 @@ impl Context {
         }
         self.run_finalizers();
         self.run_errand();
+        self.stress_poll();
         self.raise_if_stopped()
     }
 
@@ -128,6 +129,7 @@ impl Context {
             self.is_poll_owed = matches!(self.frame.point(), Point::Compiled(_));
             return false;
         }
+        self.stress_poll();
         !(self.collector.cleared_weak_entry || self.pending.is_stale || self.is_native_stack_low())
     }
 }

@@ -58,6 +58,20 @@ impl Context {
         if !self.collector.due.is_empty() || !self.collector.doomed.is_empty() {
             self.request_poll();
         }
+        if crate::runtime::IS_CHECKED && self.stress.verifies_heap && !self.heap.is_verifying {
+            self.verify_heap();
+        }
+    }
+
+    /// Traces everything afresh. Whatever that reaches, the collection that has just ended must have kept, though it
+    /// relied on the write barrier.
+    fn verify_heap(&mut self) {
+        self.heap.is_verifying = true;
+        self.begin_major();
+        self.finish_collection();
+        self.heap.is_verifying = false;
+        // Stress picks the kind of each collection by its number, which this one would leave always odd.
+        self.collector.count = self.collector.count.wrapping_add(1);
     }
 
     fn sweep_shapes(&mut self) {

@@ -11,6 +11,7 @@ mod block;
 mod large;
 mod pointer;
 mod pool;
+mod shortage;
 
 use std::ptr::NonNull;
 
@@ -19,6 +20,7 @@ pub use block::{MAX_SMALL, SIZE_CLASSES, cell_size, size_class};
 use large::LargeSpace;
 pub use pointer::{Gc, Header};
 use pool::Pool;
+pub use shortage::Shortage;
 
 /// An allocation would pass the memory limit, or the system refused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,9 @@ pub struct Heap {
     pub limit: usize,
     /// The bytes of the runtime's own tables of objects, as last measured. Only the limit counts them.
     pub(crate) overhead: usize,
+    pub shortage: Shortage,
+    /// Whether a major collection is checking the collection just before it.
+    pub(crate) is_verifying: bool,
     mark_side: usize,
     allocation_side: usize,
     /// The bytes marked on the marker's side.
@@ -75,6 +80,8 @@ impl Heap {
             budget: 0,
             limit: usize::MAX,
             overhead: 0,
+            shortage: Shortage::default(),
+            is_verifying: false,
             mark_side: 0,
             allocation_side: 0,
             marked: 0,
@@ -95,7 +102,7 @@ impl Heap {
     /// Whether `bytes` more would stay within the limit.
     #[inline]
     pub fn has_room(&self, bytes: usize) -> bool {
-        self.counted().saturating_add(bytes) <= self.limit
+        self.counted().saturating_add(bytes) <= self.limit && !self.shortage.refuses()
     }
 
     /// The bytes that count against the limit.
@@ -193,16 +200,25 @@ impl Heap {
 
     #[inline]
     pub(crate) fn is_marked(&self, address: usize) -> bool {
+        Self::is_marked_on(self.mark_side, address)
+    }
+
+    #[inline]
+    fn is_marked_on(side: usize, address: usize) -> bool {
         if large::is_large(address) {
-            large::is_marked(address, self.mark_side)
+            large::is_marked(address, side)
         } else {
-            Block::containing(address).is_marked(address, self.mark_side)
+            Block::containing(address).is_marked(address, side)
         }
     }
 
     /// Marks a cell, and says whether it was unmarked.
     #[inline(always)]
     pub(crate) fn mark(&mut self, address: usize) -> bool {
+        debug_assert!(
+            !self.is_verifying || Self::is_marked_on(self.allocation_side, address),
+            "a collection freed a reachable object"
+        );
         let size = if large::is_large(address) {
             large::mark(address, self.mark_side)
         } else {

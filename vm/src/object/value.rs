@@ -349,6 +349,11 @@ impl Slot {
 
     #[inline(always)]
     pub fn get(&self) -> Value {
+        // SAFETY: a tag is one byte. The read is volatile, or the compiler would take its range on trust.
+        debug_assert!(
+            unsafe { self.tag.as_ptr().cast::<u8>().read_volatile() } <= Tag::Proto as u8,
+            "a slot holds no value"
+        );
         Value { tag: self.tag.get(), bits: self.bits.get() }
     }
 

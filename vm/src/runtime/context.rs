@@ -37,6 +37,7 @@ pub struct Context {
     pub shapes: Shapes,
     pub jit: JitLink,
     pub compiled: Compiled,
+    pub stress: super::Stress,
 
     /// The coroutine that scripts take for the main one: a task's, while that runs.
     pub main_thread: Gc<Thread>,
@@ -121,6 +122,7 @@ impl Context {
             shapes: Shapes::new(),
             jit: JitLink::default(),
             compiled: Compiled::default(),
+            stress: Default::default(),
             main_thread: thread,
             globals: table,
             registry: table,

@@ -1,6 +1,6 @@
 //! The running coroutine's stack: its growth, its limit, and switching to another.
 
-use super::{Context, FRAME_HEADER, Frame, Point};
+use super::{Context, FRAME_HEADER, Frame, IS_CHECKED, Point};
 use crate::heap::Gc;
 use crate::object::{Pending, Slot, Status, Thread, Value};
 
@@ -19,6 +19,8 @@ const MAX_NATIVE_CALLS: usize = 1000;
 /// A stack that is too small to hold that many.
 const UNCHECKED_STACK_BYTES: usize = MAX_NATIVE_CALLS * FRAME_HEADER;
 const FIRST_STACK_BYTES: usize = 256;
+/// The largest stack that stress moves at every call. Past it, recursion would take quadratic time.
+const MAX_MOVED_STACK_BYTES: usize = 32 << 10;
 
 impl Thread {
     /// The top frame of a coroutine that is not running, or that has just been saved.
@@ -109,8 +111,19 @@ impl Context {
     pub(crate) fn load_thread(&mut self, thread: Gc<Thread>) {
         self.thread = thread;
         self.stack_base = thread.stack.get();
-        self.stack_limit = self.slot_at(thread.capacity.get().min(MAX_STACK_BYTES as u32));
+        self.set_stack_limit();
         self.return_to(thread.top_frame());
+    }
+
+    #[inline(always)]
+    fn is_stack_restless(&self) -> bool {
+        IS_CHECKED && self.stress.moves_stack && self.thread.capacity.get() as usize <= MAX_MOVED_STACK_BYTES
+    }
+
+    #[inline(always)]
+    pub(super) fn set_stack_limit(&mut self) {
+        let room = if self.is_stack_restless() { 0 } else { self.thread.capacity.get() };
+        self.stack_limit = self.slot_at(room.min(MAX_STACK_BYTES as u32));
     }
 
     /// Makes `frame` the top frame.
@@ -148,7 +161,10 @@ impl Context {
         if needed > capacity && !(self.may_overdraw(grown(capacity, needed) - capacity) && self.reach(needed)) {
             return Err(self.out_of_memory());
         }
-        self.stack_limit = self.slot_at(self.thread.capacity.get().min(MAX_STACK_BYTES as u32));
+        if needed <= capacity && self.is_stack_restless() {
+            self.resize_stack(capacity);
+        }
+        self.set_stack_limit();
         Ok(self.slot_at(position))
     }
 
@@ -208,7 +224,12 @@ impl Context {
     fn resize_stack(&mut self, capacity: usize) -> bool {
         let (thread, old) = (self.thread, self.stack_base as usize);
         let old_capacity = thread.capacity.get() as usize;
-        let Ok(new) = self.resize_buffer(Some(old), old, old_capacity.min(capacity), capacity) else { return false };
+        let owned = (!self.is_stack_restless()).then_some(old);
+        let Ok(new) = self.resize_buffer(owned, old, old_capacity.min(capacity), capacity) else { return false };
+        if owned.is_none() {
+            // SAFETY: the old buffer has that size, and lasts until the next collection.
+            unsafe { (old as *mut u8).write_bytes(0xDB, old_capacity) };
+        }
         // A running coroutine is a root, so the next collection marks the new buffer.
         let moved = |slot: *const Slot| match (slot as usize).wrapping_sub(old) {
             offset if offset <= old_capacity => (new + offset) as *const Slot,
@@ -220,7 +241,7 @@ impl Context {
         thread.stack.set(new as *const Slot);
         thread.capacity.set(capacity as u32);
         self.stack_base = thread.stack.get();
-        self.stack_limit = self.slot_at(capacity.min(MAX_STACK_BYTES) as u32);
+        self.set_stack_limit();
         true
     }
 

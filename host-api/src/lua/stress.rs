@@ -1,0 +1,45 @@
+//! The stress settings with which Perilune tests itself. `docs/testing.md` describes them.
+
+use perilune_vm::heap::Shortage;
+use perilune_vm::runtime::IS_CHECKED;
+
+use crate::{Error, Lua, Result};
+
+impl Lua {
+    /// Applies settings such as `heat=3,collect`, which make rare paths common. It is for testing Perilune.
+    #[doc(hidden)]
+    pub fn set_stress(&self, settings: &str) -> Result<()> {
+        let session = self.0.enter()?;
+        let context = session.context();
+        for setting in settings.split(',').filter(|setting| !setting.is_empty()) {
+            let refusal = |why| Error::runtime(format!("the stress setting '{setting}' {why}"));
+            let (name, number) = match setting.split_once('=') {
+                Some((name, number)) => (name, Some(number.parse().map_err(|_| refusal("needs a number"))?)),
+                None => (setting, None),
+            };
+            match (name, number) {
+                ("verify" | "move" | "resync" | "shortage", _) if !IS_CHECKED => {
+                    return Err(refusal("needs a build with debug assertions"));
+                }
+                ("collect", None) => self.gc_set_stress(true),
+                ("verify", None) => context.stress.verifies_heap = true,
+                ("move", None) => context.stress.moves_stack = true,
+                ("resync", None) => context.stress.resyncs = true,
+                ("shortage", Some(request)) => context.heap.shortage = Shortage::at(request),
+                (_, Some(number)) if super::jit::tune(context, name, number) => {}
+                _ => return Err(refusal("is unknown")),
+            }
+        }
+        context.apply_stress();
+        Ok(())
+    }
+
+    /// Where the stack ends, if nothing is running, pending or halted. It is for testing Perilune.
+    #[doc(hidden)]
+    pub fn resting_level(&self) -> Option<u32> {
+        let session = self.0.inspect();
+        let context = session.context();
+        let is_at_rest = context.is_idle() && context.signal_in_flight().is_none() && context.halt.is_none();
+        is_at_rest.then(|| context.position(context.top))
+    }
+}
