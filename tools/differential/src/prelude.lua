@@ -1,0 +1,97 @@
+-- What generated programs call. A host may have defined `emit` and the three host functions already.
+-- luacheck: globals emit host swallow fail pause drive peek poke replace join trace forgets
+
+local function show(value, depth)
+  if math.type(value) == "float" then
+    return value ~= value and "nan" or string.format("f%x", (string.unpack("i8", string.pack("d", value))))
+  elseif type(value) == "table" and depth > 0 then
+    local entries = {}
+    for key, item in next, value do
+      entries[#entries + 1] = show(key, 0) .. "=" .. show(item, depth - 1)
+    end
+    table.sort(entries)
+    return "{" .. table.concat(entries, ",") .. "}"
+  elseif type(value) == "string" then
+    return "'" .. value .. "'"
+  elseif type(value) == "number" then
+    return string.format("%d", value)
+  end
+  return type(value) == "boolean" and tostring(value) or type(value)
+end
+
+emit = emit or function(...)
+  for index = 1, select("#", ...) do
+    io.write(show((select(index, ...)), 2), " ")
+  end
+  io.write("\n")
+end
+host = host or function(body, ...) return body(...) end
+swallow = swallow or function(body) return (pcall(body)) end
+fail = fail or error
+
+function pause(...)
+  if coroutine.isyieldable() then coroutine.yield(...) end
+end
+
+-- Runs `body` as a coroutine, and `between` whenever it is suspended.
+function drive(between, body, ...)
+  local thread = coroutine.create(body)
+  local function carry_on(...)
+    if coroutine.status(thread) == "dead" then return ... end
+    emit(...)
+    between()
+    return carry_on(coroutine.resume(thread))
+  end
+  return carry_on(coroutine.resume(thread, ...))
+end
+
+function peek(level)
+  for index = 1, debug.getinfo(level, "l") and 255 or 0 do
+    local name, value = debug.getlocal(level, index)
+    if not name then break end
+    if string.find(name, "^v%d") then emit(name, value) end
+  end
+end
+
+function poke(wanted, value)
+  for index = 1, 255 do
+    local name = debug.getlocal(2, index)
+    if not name then break end
+    if name == wanted then debug.setlocal(2, index, value) end
+  end
+end
+
+local function find_upvalue(closure, wanted)
+  for index = 1, type(closure) == "function" and debug.getinfo(closure, "u").nups or 0 do
+    if debug.getupvalue(closure, index) == wanted then return index end
+  end
+end
+
+function replace(closure, name, value)
+  local index = find_upvalue(closure, name)
+  if index then debug.setupvalue(closure, index, value) end
+end
+
+function join(closure, name, other, other_name)
+  local index, other_index = find_upvalue(closure, name), find_upvalue(other, other_name)
+  if index and other_index then debug.upvaluejoin(closure, index, other, other_index) end
+end
+
+-- Shows the next few events of a hook.
+function trace(mask, events)
+  debug.sethook(function(event, line)
+    emit(event, line, debug.getinfo(2, "l").currentline)
+    events = events - 1
+    if events <= 0 then debug.sethook() end
+  end, mask, mask == "" and 7 or 0)
+end
+
+-- Whether the collector clears a weak entry.
+function forgets()
+  local weak = setmetatable({ {} }, { __mode = "v" })
+  collectgarbage("step")
+  for _ = 1, 3 do
+    if weak[1] then collectgarbage() end
+  end
+  return weak[1] == nil
+end

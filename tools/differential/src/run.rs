@@ -1,0 +1,181 @@
+//! Running one program in one way, and what it printed.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::path::Path;
+use std::process::Command;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+use fastrand::Rng;
+use perilune::{Budget, Error, Function, JitMode, JitStage, Lua, MultiValue, Task, Value};
+
+use crate::coverage::Coverage;
+
+const PRELUDE: &str = include_str!("prelude.lua");
+/// The stress settings that only a checked build has.
+const CHECKED: &[&str] = if cfg!(debug_assertions) { &["move", "resync", "collect,verify"] } else { &[] };
+
+/// A way to run a program.
+#[derive(Clone)]
+pub enum Way {
+    Perilune(JitMode, String),
+    /// Tiered, and suspended every few polls.
+    Sliced(String),
+    /// PUC Lua, at this path.
+    Reference(String),
+}
+
+impl Way {
+    pub const INTERPRETED: Self = Self::Perilune(JitMode::Off, String::new());
+
+    /// The ways in which a seed's program must do what it does when interpreted.
+    pub fn of_seed(seed: u64) -> Vec<Self> {
+        let mut random = Rng::with_seed(!seed);
+        let mut tuning = || {
+            let (heat, quick) = ([1, 2, 3, 5, 9][random.usize(..5)], [1, 1, 2, 5, 30][random.usize(..5)]);
+            format!("heat={heat},quick={quick},exits={}", random.u32(1..6))
+        };
+        let (tiered, eager, mut stressed) = (tuning(), tuning(), tuning());
+        let guards = format!("guards={}", 10 << random.u32(..6));
+        let stresses = [&[&guards, &guards, &guards, "collect", "collect", "arena=20000"], CHECKED].concat();
+        for _ in 0..random.u32(1..=2) {
+            stressed = format!("{stressed},{}", stresses[random.usize(..stresses.len())]);
+        }
+        let stressed =
+            if random.u32(..4) == 0 { Self::Sliced(stressed) } else { Self::Perilune(JitMode::Tiered, stressed) };
+        vec![Self::Perilune(JitMode::Tiered, tiered), Self::Perilune(JitMode::Eager, eager), stressed]
+    }
+
+    /// Reads what `Display` wrote.
+    pub fn parse(text: &str) -> Result<Self> {
+        let (name, rest) = text.split_once(':').unwrap_or((text, ""));
+        Ok(match name {
+            "off" => Self::Perilune(JitMode::Off, rest.into()),
+            "tiered" => Self::Perilune(JitMode::Tiered, rest.into()),
+            "eager" => Self::Perilune(JitMode::Eager, rest.into()),
+            "sliced" => Self::Sliced(rest.into()),
+            "lua" => Self::Reference(rest.into()),
+            _ => anyhow::bail!("'{name}' is not off, tiered, eager, sliced or lua"),
+        })
+    }
+
+    /// What the program prints, and its error if it has one.
+    pub fn run(&self, source: &str, coverage: Option<&Rc<RefCell<Coverage>>>) -> Result<String> {
+        let printed = match self {
+            Self::Perilune(mode, settings) => run_here(source, *mode, settings, false, coverage)?,
+            Self::Sliced(settings) => run_here(source, JitMode::Tiered, settings, true, coverage)?,
+            Self::Reference(path) => run_reference(source, path.as_ref())?,
+        };
+        // The sign of a NaN depends on the order in which the processor is given two of them.
+        Ok(without_addresses(&String::from_utf8_lossy(&printed)).replace("-nan", "nan"))
+    }
+}
+
+impl fmt::Display for Way {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Perilune(mode, settings) => write!(out, "{}:{settings}", format!("{mode:?}").to_lowercase()),
+            Self::Sliced(settings) => write!(out, "sliced:{settings}"),
+            Self::Reference(path) => write!(out, "lua:{path}"),
+        }
+    }
+}
+
+fn without_addresses(text: &str) -> String {
+    let mut parts = text.split(": 0x");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |text, part| text + part.trim_start_matches(|letter: char| letter.is_ascii_hexdigit()))
+}
+
+/// A chunk that runs the prelude and then the program, which it is given.
+const LAUNCHER: &str = "local prelude, program = ...
+    load(prelude, '=prelude')()
+    local ok, failure = pcall(assert(load(program, '=program')))
+    debug.sethook()
+    emit(ok, failure)";
+
+fn run_reference(source: &str, lua: &Path) -> Result<Vec<u8>> {
+    let script = tempfile::NamedTempFile::new()?;
+    std::fs::write(&script, format!("(function(...) {LAUNCHER} end)([====[{PRELUDE}]====], [====[{source}]====])"))?;
+    let output =
+        Command::new(lua).arg(script.path()).output().with_context(|| format!("cannot run {}", lua.display()))?;
+    Ok([output.stdout, output.stderr].concat())
+}
+
+fn run_here(
+    source: &str,
+    mode: JitMode,
+    settings: &str,
+    is_sliced: bool,
+    coverage: Option<&Rc<RefCell<Coverage>>>,
+) -> Result<Vec<u8>> {
+    let printed = Rc::new(RefCell::new(Vec::new()));
+    let run = || {
+        // SAFETY: this host keeps nothing in the runtime that the debug library could misuse.
+        let lua = unsafe { Lua::unsafe_new() };
+        lua.set_jit_mode(mode)?;
+        define_host_functions(&lua, printed.clone())?;
+        if let Some(coverage) = coverage.filter(|_| mode != JitMode::Off).cloned() {
+            lua.set_jit_dump(JitStage::Ir, move |graph| coverage.borrow_mut().note_graph(graph))?;
+        }
+        let launcher = lua.load(LAUNCHER).set_name("=launcher").into_function()?;
+        let arguments = (lua.create_string(PRELUDE)?, lua.create_string(source)?);
+        lua.set_stress(settings)?;
+        let outcome = if is_sliced { run_in_slices(launcher.start(arguments)?) } else { launcher.call(arguments) };
+        coverage.inspect(|coverage| coverage.borrow_mut().note_stats(&lua.jit_stats()));
+        outcome
+    };
+    run().map_err(|error: Error| anyhow::anyhow!("{error}"))?;
+    Ok(printed.take())
+}
+
+fn run_in_slices(mut task: Task<()>) -> perilune::Result<()> {
+    for steps in [1, 1, 2, 3, 7].into_iter().cycle() {
+        if task.resume(Budget::Steps(steps))?.is_ready() {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn define_host_functions(lua: &Lua, printed: Rc<RefCell<Vec<u8>>>) -> perilune::Result<()> {
+    let emit = lua.create_function(move |_, values: MultiValue| {
+        let mut line = Vec::new();
+        for value in values {
+            line.extend(show(&value, 2)?);
+            line.push(b' ');
+        }
+        printed.borrow_mut().extend(line.into_iter().chain([b'\n']));
+        Ok(())
+    })?;
+    let globals = lua.globals();
+    globals.set("emit", emit)?;
+    globals.set(
+        "host",
+        lua.create_function(|_, (body, values): (Function, MultiValue)| body.call::<MultiValue>(values))?,
+    )?;
+    globals.set("swallow", lua.create_function(|_, body: Function| Ok(body.call::<()>(()).is_ok()))?)?;
+    globals.set("fail", lua.create_function(|_, message: String| Err::<(), _>(Error::runtime(message)))?)
+}
+
+/// As the prelude's `show`.
+fn show(value: &Value, depth: u32) -> perilune::Result<Vec<u8>> {
+    Ok(match value {
+        Value::Number(float) if float.is_nan() => b"nan".into(),
+        Value::Number(float) => format!("f{:x}", float.to_bits()).into(),
+        Value::Integer(integer) => integer.to_string().into(),
+        Value::Boolean(boolean) => boolean.to_string().into(),
+        Value::String(string) => [b"'", &string.as_bytes()[..], b"'"].concat(),
+        Value::Table(table) if depth > 0 => {
+            let mut entries = Vec::new();
+            table.for_each(|key: Value, item: Value| {
+                entries.push([show(&key, 0)?, show(&item, depth - 1)?].join(&b'='));
+                Ok(())
+            })?;
+            entries.sort();
+            [b"{", &entries.join(&b',')[..], b"}"].concat()
+        }
+        other => other.type_name().into(),
+    })
+}

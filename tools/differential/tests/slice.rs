@@ -1,0 +1,13 @@
+//! A slice of the long search.
+
+#![cfg(all(target_arch = "x86_64", unix))]
+
+use std::process::Command;
+
+#[test]
+fn generated_programs_do_the_same_in_every_mode() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_perilune-differential"));
+    let run = command.args(["search", "--count", "150", "--save", env!("CARGO_TARGET_TMPDIR")]).output().unwrap();
+    let report = String::from_utf8_lossy(&[run.stdout, run.stderr].concat()).into_owned();
+    assert!(run.status.success() && report.starts_with("150 programs"), "{report}");
+}
