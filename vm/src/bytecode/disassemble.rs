@@ -29,7 +29,7 @@ impl fmt::Display for Listing<'_> {
             writeln!(out, "  local r{} {name} in {}..{}", local.register, local.start, local.end)?;
         }
         for pc in 0..prototype.code.len() {
-            let line = prototype.lines.get(pc).filter(|&&line| line != 0).map_or("-".into(), u32::to_string);
+            let line = prototype.lines.get(pc).filter(|&line| line != 0).map_or("-".into(), |line| line.to_string());
             writeln!(out, "{pc:>5} [{line}] {}", Row(prototype, pc))?;
         }
         prototype.children.iter().try_for_each(|child| write!(out, "\n{}", Listing(child)))

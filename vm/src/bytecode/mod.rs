@@ -4,6 +4,7 @@
 
 mod disassemble;
 mod effects;
+mod lines;
 mod liveness;
 mod names;
 mod opcode;
@@ -12,6 +13,7 @@ mod register_set;
 mod verify;
 
 pub use disassemble::disassemble;
+pub use lines::Lines;
 pub use names::{VariableName, short_name};
 pub use opcode::{CALL_HEADER, Instruction, OPEN, Opcode, Operand, Register};
 pub use prototype::{Capture, Constant, LocalVariable, MAX_FRAME_SIZE, MAX_SHORT_STRING, Prototype, Source, Upvalue};

@@ -48,18 +48,18 @@ impl Source {
 impl Prototype {
     /// The line to report for instruction `pc`, unless the chunk is stripped.
     pub fn line_at(&self, pc: usize) -> Option<u32> {
-        let line = *self.lines.get(pc)?;
+        let line = self.lines.get(pc)?;
         if line != 0 {
             return Some(line);
         }
         // A silent instruction goes with the one that runs after it.
         let next = self.code[pc].target().unwrap_or(pc);
-        Some(self.lines[next..].iter().copied().find(|&line| line != 0).unwrap_or(self.last_line))
+        Some(self.lines.active_from(next).next().unwrap_or(self.last_line))
     }
 
     /// Whether hooks pass over instruction `pc`, which the source does not call for.
     pub fn is_silent(&self, pc: usize) -> bool {
-        self.lines.get(pc) == Some(&0) || pc > 0 && self.code[pc - 1].opcode == Opcode::TailCall
+        self.lines.get(pc) == Some(0) || pc > 0 && self.code[pc - 1].opcode == Opcode::TailCall
     }
 
     /// The `n`th local in scope at instruction `pc`, counting from 1.

@@ -65,7 +65,11 @@ macro_rules! opcodes {
         }
 
         impl Opcode {
+            /// Every opcode, by its number.
+            pub const ALL: &[Self] = &[$(Self::$name),*];
+
             /// The meanings of `a`, `b`, `c` and `x`.
+            #[inline]
             pub const fn operands(self) -> [Operand; 4] {
                 use Operand::{Unused as No, *};
                 match self {

@@ -3,7 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::liveness::Liveness;
-use super::{Instruction, Register};
+use super::{Instruction, Lines, Register};
+use crate::syntax::Spelling;
 
 /// The longest string that is interned, and so can be compared by address.
 pub const MAX_SHORT_STRING: usize = 40;
@@ -18,7 +19,7 @@ pub enum Constant {
     Boolean(bool),
     Integer(i64),
     Float(f64),
-    String(Arc<[u8]>),
+    String(Spelling),
 }
 
 /// Where a new closure finds a cell.
@@ -34,7 +35,7 @@ pub enum Capture {
 #[derive(Clone, Debug)]
 pub struct Upvalue {
     /// Absent in a stripped chunk.
-    pub name: Option<Arc<[u8]>>,
+    pub name: Option<Spelling>,
     pub capture: Capture,
 }
 
@@ -42,7 +43,7 @@ pub struct Upvalue {
 #[derive(Clone, Debug)]
 pub struct LocalVariable {
     /// Absent in a stripped chunk.
-    pub name: Option<Arc<[u8]>>,
+    pub name: Option<Spelling>,
     pub register: Register,
     pub start: u32,
     pub end: u32,
@@ -64,8 +65,8 @@ pub struct Source {
 pub struct Prototype {
     pub source: Arc<Source>,
     pub code: Box<[Instruction]>,
-    /// The line of each instruction, or 0 for one that raises no line event. Empty in a stripped chunk.
-    pub lines: Box<[u32]>,
+    /// Empty in a stripped chunk.
+    pub lines: Lines,
     pub constants: Box<[Constant]>,
     pub upvalues: Box<[Upvalue]>,
     pub children: Box<[Arc<Prototype>]>,

@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         self.raw(length as usize)
     }
 
-    fn list<T>(&mut self, pool: fn(&mut Tree) -> &mut Pool<T>, item: fn(&mut Self) -> Read<T>) -> Read<List<T>> {
+    fn list<T: Copy>(&mut self, pool: fn(&mut Tree) -> &mut Pool<T>, item: fn(&mut Self) -> Read<T>) -> Read<List<T>> {
         let mark = pool(&mut self.tree).start();
         for _ in 0..self.small()? {
             let item = item(self)?;
@@ -273,7 +273,7 @@ impl<'a> Reader<'a> {
                 let (operator, line) = (self.choice(&tags::UNARY_OPERATORS)?, self.line()?);
                 Ok(ExpressionKind::Unary { operator, line, operand: self.expression()? })
             }
-            tag => self.literal(tag).map(ExpressionKind::Literal),
+            tag => self.literal(tag).map(ExpressionKind::from),
         }
     }
 

@@ -187,10 +187,10 @@ impl Writer<'_> {
     /// Writes all of a node but its left operand.
     fn node(&mut self, id: ExpressionId) -> &mut Self {
         let tree = self.tree;
-        match self.scopes.constant(tree, id).map_or(tree[id].kind, ExpressionKind::Literal) {
-            ExpressionKind::Literal(literal) => self.literal(literal),
+        match self.scopes.constant(tree, id).map_or(tree[id].kind, ExpressionKind::from) {
+            ExpressionKind::Literal(literal) => self.literal(literal.get()),
             ExpressionKind::Vararg => self.tag(start::VARARG),
-            ExpressionKind::Name(name) => match self.scopes.meanings[id.index()] {
+            ExpressionKind::Name(name) => match self.scopes.meaning(id) {
                 Meaning::Local(_) | Meaning::Upvalue(_) => self.tag(start::NAME).private_name(name),
                 _ => self.tag(start::NAME).string(name),
             },

@@ -6,6 +6,7 @@ mod fold;
 mod generate;
 pub mod scope;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
@@ -83,20 +84,20 @@ fn step(meter: Option<&Meter>) -> Checked {
 /// assert_eq!(error.to_string(), "example:1: unexpected symbol near '*'");
 /// ```
 pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
-    compile_metered(bytes, chunk_name, &Meter::default())
+    compile_metered(bytes.into(), chunk_name, &Meter::default())
 }
 
-/// [`compile`] for as long as `meter` allows.
-pub fn compile_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
-    let tree = syntax::parse_metered(bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
-    let source = Source { name: chunk_name.into(), bytes: bytes.into() };
-    compile_tree(&tree, source, false, meter).map_err(|fault| fault.in_text(bytes, chunk_name))
+/// [`compile`] for as long as `meter` allows. The functions keep the text, so one that is owned saves a copy.
+pub fn compile_metered(bytes: Cow<[u8]>, chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
+    let tree = syntax::parse_metered(&bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
+    let source = Arc::new(Source { name: chunk_name.into(), bytes: bytes.into() });
+    compile_tree(&tree, source.clone(), false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
 }
 
 /// Compiles the root of `tree`. With `strip`, the result has no lines and no names of variables.
-pub(crate) fn compile_tree(tree: &Tree, source: Source, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
+pub(crate) fn compile_tree(tree: &Tree, source: Arc<Source>, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
     let scopes = scope::resolve_metered(tree, meter)?;
-    let prototype = generate::generate_metered(tree, &scopes, Arc::new(source), strip, meter)?;
+    let prototype = generate::generate_metered(tree, &scopes, source, strip, meter)?;
     debug_assert_eq!(bytecode::verify(&prototype), Ok(()));
     Ok(prototype)
 }

@@ -216,9 +216,9 @@ impl Context {
         self.shade(proto.parent.get().into());
         proto.revision.get().into_iter().flat_map(|revision| revision.objects()).for_each(|object| self.shade(object));
         let Some(linked) = proto.linked.get() else { return 8 };
-        linked.constants.iter().for_each(|&constant| self.shade(constant));
+        linked.strings.iter().for_each(|&string| self.shade(string.into()));
         linked.children.iter().for_each(|&child| self.shade(child.into()));
-        8 + linked.constants.len()
+        8 + linked.strings.len()
     }
 
     /// Marks the shapes in the inline caches of the prototypes that survive.

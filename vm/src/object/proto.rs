@@ -3,14 +3,15 @@
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
-use super::{Closure, Op, Revision, Value};
+use super::{Closure, LuaStr, Op, Revision};
 use crate::bytecode::{Opcode, Prototype, Register};
 use crate::heap::{Gc, Header};
 
 /// What linking adds to a prototype.
 pub struct Linked {
     pub ops: Box<[Op]>,
-    pub constants: Box<[Value]>,
+    /// Keeps alive the constants that the instructions hold.
+    pub strings: Box<[Gc<LuaStr>]>,
     pub children: Box<[Gc<Proto>]>,
 }
 

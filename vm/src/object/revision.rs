@@ -5,10 +5,10 @@
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 
 use super::{LuaCell, Value};
 use crate::heap::Gc;
+use crate::syntax::Spelling;
 
 /// One version of a function.
 pub(crate) struct Revision {
@@ -26,7 +26,7 @@ pub(crate) enum Claim {
     /// One of the module, which any closure can be given.
     TopLevel(Gc<LuaCell>),
     /// A local of an enclosing function or block, which a closure has only if it captured it.
-    Enclosing(Arc<[u8]>),
+    Enclosing(Spelling),
 }
 
 impl Revision {

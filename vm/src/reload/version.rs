@@ -68,6 +68,6 @@ impl Version {
 
     /// Roughly the bytes that the tree and the outline take.
     pub(super) fn size(&self) -> usize {
-        size_of_val(&*self.tree.expressions) + size_of_val(&*self.tree.statements) + size_of_val(&*self.outline.items)
+        self.tree.expressions.size() + self.tree.statements.size() + size_of_val(&*self.outline.items)
     }
 }

@@ -12,7 +12,7 @@ use crate::object::{Closure, Linked, Op, Proto, ShapeId, Slot, Value};
 impl Proto {
     /// The bytes outside the heap that linking adds.
     fn linked_size(&self) -> usize {
-        self.linked.get().map_or(0, |linked| size_of_val(&*linked.ops) + size_of_val(&*linked.constants))
+        self.linked.get().map_or(0, |linked| size_of_val(&*linked.ops) + size_of_val(&*linked.strings))
     }
 }
 
@@ -24,7 +24,7 @@ impl Prototype {
         let tables = size_of_val(&*self.constants) + size_of_val(&*self.upvalues) + size_of_val(&*self.locals);
         let texts = (self.constants.len() + self.locals.len()) * TEXT;
         let children: usize = self.children.iter().map(|child| child.footprint()).sum();
-        size_of::<Self>() + size_of_val(&*self.code) + size_of_val(&*self.lines) + tables + texts + children
+        size_of::<Self>() + size_of_val(&*self.code) + self.lines.size() + tables + texts + children
     }
 }
 
@@ -112,7 +112,9 @@ impl Context {
         let loop_heat = self.jit.loop_heat;
         let ops =
             prototype.code.iter().enumerate().map(|(pc, &code)| link_op(code, pc, &constants, loop_heat)).collect();
-        proto.code.set(proto.linked.get_or_init(|| Linked { ops, constants, children }).ops.as_ptr());
+        let mut strings = Vec::with_capacity(constants.iter().filter(|it| it.as_string().is_some()).count());
+        strings.extend(constants.iter().filter_map(|constant| constant.as_string()));
+        proto.code.set(proto.linked.get_or_init(|| Linked { ops, strings: strings.into(), children }).ops.as_ptr());
         proto.refresh_plain();
         self.remember(proto.into());
         self.charge(proto.linked_size());
@@ -154,17 +156,44 @@ impl Context {
     }
 }
 
+/// What linking does to the operands of one opcode.
+#[derive(Clone, Copy)]
+struct Linkage {
+    /// What turns each of `a`, `b` and `c` into an offset in bytes if it is a register, and otherwise 1.
+    scales: [u16; 3],
+    b: Operand,
+    x: Operand,
+}
+
+static LINKAGES: [Linkage; Opcode::ALL.len()] = {
+    const fn scale(operand: Operand) -> u16 {
+        let is_register = matches!(operand, Operand::In | Operand::Out | Operand::InOut | Operand::Base);
+        if is_register { size_of::<Slot>() as u16 } else { 1 }
+    }
+    let mut table = [Linkage { scales: [1; 3], b: Operand::Unused, x: Operand::Unused }; Opcode::ALL.len()];
+    let mut index = 0;
+    while index < table.len() {
+        let [a, b, c, x] = Opcode::ALL[index].operands();
+        assert!(scale(x) == 1 && !matches!(b, Operand::Target));
+        assert!(!matches!(a, Operand::Constant | Operand::Target) && !matches!(c, Operand::Constant | Operand::Target));
+        table[index] = Linkage { scales: [scale(a), scale(b), scale(c)], b, x };
+        index += 1;
+    }
+    table
+};
+
+#[inline(always)]
 fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: u16) -> Op {
-    let Instruction { opcode, a, b, c, x } = instruction;
+    let Instruction { opcode, a, mut b, c, mut x } = instruction;
+    let linkage = LINKAGES[opcode as usize];
     let mut constant = Value::NIL;
-    let mut fields = [a.into(), b.into(), c.into(), x];
-    for (field, operand) in fields.iter_mut().zip(opcode.operands()) {
-        match operand {
-            Operand::In | Operand::Out | Operand::InOut | Operand::Base => *field *= size_of::<Slot>() as u32,
-            Operand::Constant => (constant, *field) = (constants[*field as usize], ShapeId::NEVER.0),
-            Operand::Target => *field = field.wrapping_sub(pc as u32).wrapping_mul(size_of::<Op>() as u32),
-            _ => {}
-        }
+    if linkage.x == Operand::Constant {
+        (constant, x) = (constants[x as usize], ShapeId::NEVER.0);
+    } else if linkage.x == Operand::Target {
+        x = x.wrapping_sub(pc as u32).wrapping_mul(size_of::<Op>() as u32);
+    }
+    if linkage.b == Operand::Constant {
+        (constant, b) = (constants[usize::from(b)], ShapeId::NEVER.0 as u16);
     }
     let aux = match opcode {
         Opcode::JumpBack | Opcode::ForLoop => loop_heat,
@@ -174,12 +203,12 @@ fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: 
     Op {
         opcode,
         paths: Cell::new(0),
-        a: fields[0] as u16,
-        b: fields[1] as u16,
-        c: Cell::new(fields[2] as u16),
+        a: a * linkage.scales[0],
+        b: b * linkage.scales[1],
+        c: Cell::new(c * linkage.scales[2]),
         seen: Cell::default(),
         aux: Cell::new(aux),
-        x: Cell::new(fields[3]),
+        x: Cell::new(x),
         k: Cell::new(constant.bits()),
         targets: Default::default(),
     }

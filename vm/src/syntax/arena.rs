@@ -1,10 +1,16 @@
-//! Flat storage for a tree: interned strings, and lists that are built while other lists are open.
+//! Flat storage for a tree: interned strings, nodes, and lists that are built while other lists are open.
 
+use std::hash::BuildHasher;
 use std::marker::PhantomData;
-use std::ops::Index;
-use std::sync::Arc;
+use std::ops::{Index, IndexMut};
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use super::Spelling;
+
+/// How many nodes a segment of [`Nodes`] holds.
+const SEGMENT: usize = 1024;
 
 /// A name or a string literal. Within one tree, equal spellings have equal symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,13 +29,14 @@ impl Symbol {
 /// The spellings of a tree's symbols.
 #[derive(Debug)]
 pub struct Symbols {
-    spellings: Vec<Arc<[u8]>>,
-    by_spelling: HashMap<Arc<[u8]>, Symbol>,
+    spellings: Vec<Spelling>,
+    by_spelling: HashTable<Symbol>,
+    hasher: RandomState,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        let mut symbols = Self { spellings: Vec::new(), by_spelling: HashMap::default() };
+        let mut symbols = Self { spellings: Vec::new(), by_spelling: HashTable::new(), hasher: RandomState::default() };
         symbols.intern(b"_ENV");
         symbols
     }
@@ -37,25 +44,29 @@ impl Default for Symbols {
 
 impl Symbols {
     /// The symbol with this spelling.
+    #[inline]
     pub fn intern(&mut self, spelling: &[u8]) -> Symbol {
-        if let Some(&symbol) = self.by_spelling.get(spelling) {
-            return symbol;
-        }
+        self.find(spelling).unwrap_or_else(|| self.add(spelling))
+    }
+
+    #[inline(never)]
+    fn add(&mut self, spelling: &[u8]) -> Symbol {
         let symbol = Symbol(self.spellings.len() as u32);
-        let spelling = Arc::<[u8]>::from(spelling);
-        self.spellings.push(spelling.clone());
-        self.by_spelling.insert(spelling, symbol);
+        self.spellings.push(spelling.into());
+        let hash = |symbol: &Symbol| self.hasher.hash_one(&*self.spellings[symbol.index()]);
+        self.by_spelling.insert_unique(hash(&symbol), symbol, hash);
         symbol
     }
 
     /// The symbol with this spelling, if the tree has one.
+    #[inline]
     pub fn find(&self, spelling: &[u8]) -> Option<Symbol> {
-        self.by_spelling.get(spelling).copied()
+        self.by_spelling.find(self.hasher.hash_one(spelling), |&symbol| *self[symbol] == *spelling).copied()
     }
 
     /// A symbol that differs from every other, for a name that was stripped.
     pub fn anonymous(&mut self) -> Symbol {
-        self.spellings.push(Arc::default());
+        self.spellings.push(Spelling::default());
         Symbol(self.spellings.len() as u32 - 1)
     }
 
@@ -71,10 +82,71 @@ impl Symbols {
 }
 
 impl Index<Symbol> for Symbols {
-    type Output = Arc<[u8]>;
+    type Output = Spelling;
 
-    fn index(&self, symbol: Symbol) -> &Arc<[u8]> {
+    fn index(&self, symbol: Symbol) -> &Spelling {
         &self.spellings[symbol.index()]
+    }
+}
+
+/// An array in segments. It grows without copying, and an allocator can use its pieces again for the code that outlives
+/// it, where it would hand one large block back to the system.
+#[derive(Debug)]
+pub struct Nodes<T> {
+    full: Vec<Box<[T; SEGMENT]>>,
+    last: Vec<T>,
+}
+
+impl<T> Default for Nodes<T> {
+    fn default() -> Self {
+        Self { full: Vec::new(), last: Vec::new() }
+    }
+}
+
+impl<T> Nodes<T> {
+    /// How many there are.
+    pub(crate) fn len(&self) -> usize {
+        self.full.len() * SEGMENT + self.last.len()
+    }
+
+    /// The bytes that they take.
+    pub(crate) fn size(&self) -> usize {
+        self.len() * size_of::<T>()
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, node: T) {
+        self.last.push(node);
+        if self.last.len() == SEGMENT {
+            self.start_segment();
+        }
+    }
+
+    #[cold]
+    fn start_segment(&mut self) {
+        self.full.extend(Box::try_from(std::mem::replace(&mut self.last, Vec::with_capacity(SEGMENT))));
+    }
+}
+
+impl<T> Index<usize> for Nodes<T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, index: usize) -> &T {
+        match self.full.get(index / SEGMENT) {
+            Some(segment) => &segment[index % SEGMENT],
+            None => &self.last[index % SEGMENT],
+        }
+    }
+}
+
+impl<T> IndexMut<usize> for Nodes<T> {
+    #[inline]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        match self.full.get_mut(index / SEGMENT) {
+            Some(segment) => &mut segment[index % SEGMENT],
+            None => &mut self.last[index % SEGMENT],
+        }
     }
 }
 
@@ -96,7 +168,7 @@ impl<T> Default for Pool<T> {
     }
 }
 
-impl<T> Pool<T> {
+impl<T: Copy> Pool<T> {
     /// Starts a list, and gives the mark that [`Pool::finish`] takes.
     pub fn start(&self) -> usize {
         self.unfinished.len()
@@ -109,7 +181,8 @@ impl<T> Pool<T> {
 
     /// Ends the list that began at `mark`.
     pub fn finish(&mut self, mark: usize) -> List<T> {
-        self.items.extend(self.unfinished.drain(mark..));
+        self.items.extend_from_slice(&self.unfinished[mark..]);
+        self.unfinished.truncate(mark);
         self.ends.push(self.items.len() as u32);
         List(self.ends.len() as u32 - 1, PhantomData)
     }

@@ -14,8 +14,17 @@ pub(super) struct Lexer<'a> {
     buffer: Vec<u8>,
 }
 
+static NAME_BYTES: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+        byte += 1;
+    }
+    table
+};
+
 fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    NAME_BYTES[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -34,10 +43,12 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_while(&mut self, wanted: impl Fn(u8) -> bool) -> usize {
-        let rest = &self.text[self.position..];
-        let count = rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
-        self.position += count;
-        count
+        let (start, mut end) = (self.position, self.position);
+        while self.text.get(end).is_some_and(|&byte| wanted(byte)) {
+            end += 1;
+        }
+        self.position = end;
+        end - start
     }
 
     /// Counts the line break whose `first` byte was just passed. `\r\n` and `\n\r` are one break each.
@@ -49,16 +60,14 @@ impl<'a> Lexer<'a> {
     pub fn scan(&mut self) -> Parsed<Lexeme> {
         let mut value = Literal::Nil;
         loop {
+            self.skip_while(|byte| byte == b' ');
             let start = self.position;
             let Some(byte) = self.peek() else {
                 return Ok(Lexeme { token: Token::End, value, start: start as Offset, end: start as Offset });
             };
             self.position += 1;
             let token = match byte {
-                b' ' | b'\t' | 0x0b | 0x0c => {
-                    self.skip_while(|byte| byte == b' ');
-                    continue;
-                }
+                b'\t' | 0x0b | 0x0c => continue,
                 b'\n' | b'\r' => {
                     self.line_break(byte);
                     continue;
@@ -139,6 +148,7 @@ impl<'a> Lexer<'a> {
 
     /// Reads on from just past a numeral's first digit. It takes whatever looks numeric, and one touching letter, so
     /// that `3x` is one bad numeral and not two tokens.
+    #[inline(never)]
     fn numeral(&mut self, start: usize) -> Parsed<Literal> {
         let is_hexadecimal = self.text[self.position - 1] == b'0' && (self.accept(b'x') || self.accept(b'X'));
         let exponent = if is_hexadecimal { b'p' } else { b'e' };
@@ -158,6 +168,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    #[inline(never)]
     fn comment(&mut self) -> Parsed<()> {
         if self.accept(b'[')
             && let Some(level) = self.bracket_level(b'[')
@@ -175,6 +186,7 @@ impl<'a> Lexer<'a> {
         (self.peek() == Some(bracket)).then_some(level)
     }
 
+    #[inline(never)]
     fn long_string(&mut self, start: usize) -> Parsed<Literal> {
         let Some(level) = self.bracket_level(b'[') else {
             return Err(self.error_quoting("invalid long string delimiter", &self.text[start..self.position]));
@@ -210,6 +222,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// The buffer starts with the quote, because messages show it.
+    #[inline(never)]
     fn quoted_string(&mut self, quote: u8) -> Parsed<Literal> {
         self.buffer.clear();
         self.buffer.push(quote);

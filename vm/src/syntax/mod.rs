@@ -6,12 +6,14 @@ mod arena;
 mod lexer;
 mod meter;
 mod parser;
+mod spelling;
 mod token;
 mod tree;
 
-pub use arena::{List, Pool, Symbol, Symbols};
+pub use arena::{List, Nodes, Pool, Symbol, Symbols};
 pub use meter::Meter;
 pub use parser::{MAX_DEPTH, parse, parse_metered};
+pub use spelling::Spelling;
 pub use tree::*;
 
 /// Why a text is not a Lua chunk.

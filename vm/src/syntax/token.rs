@@ -11,6 +11,7 @@ macro_rules! tokens {
         }
 
         impl Token {
+            #[inline]
             pub(super) fn keyword(word: &[u8]) -> Option<Self> {
                 match word {
                     $($word => Some(Self::$keyword),)*

@@ -7,7 +7,7 @@
 
 use std::ops::Index;
 
-use super::{List, Pool, Symbol, Symbols};
+use super::{List, Nodes, Pool, Symbol, Symbols};
 
 /// Where a token starts in the source text. It is 0 in a tree from a binary chunk.
 pub type Offset = u32;
@@ -16,8 +16,8 @@ pub type Offset = u32;
 #[derive(Debug, Default)]
 pub struct Tree {
     pub symbols: Symbols,
-    pub expressions: Vec<Expression>,
-    pub statements: Vec<Statement>,
+    pub expressions: Nodes<Expression>,
+    pub statements: Nodes<Statement>,
     pub declarations: Vec<Declaration>,
     /// In the order in which they end, so the last is the root.
     pub functions: Vec<Function>,
@@ -57,6 +57,7 @@ macro_rules! nodes {
         impl Index<$id> for Tree {
             type Output = $node;
 
+            #[inline]
             fn index(&self, id: $id) -> &$node {
                 &self.$array[id.index()]
             }
@@ -64,6 +65,7 @@ macro_rules! nodes {
 
         impl Tree {
             /// Stores a node.
+            #[inline]
             pub fn $add(&mut self, node: $node) -> $id {
                 self.$array.push(node);
                 $id(self.$array.len() as u32 - 1)
@@ -112,6 +114,43 @@ impl Literal {
     /// Whether a condition takes it as true.
     pub fn is_truthy(self) -> bool {
         !matches!(self, Self::Nil | Self::Boolean(false))
+    }
+}
+
+/// A [`Literal`] as a node holds it. Its numbers are unaligned, which makes every expression a quarter smaller.
+#[derive(Clone, Copy, Debug)]
+pub enum PackedLiteral {
+    Nil,
+    Boolean(bool),
+    Integer([u8; 8]),
+    Float([u8; 8]),
+    String(Symbol),
+}
+
+impl PackedLiteral {
+    /// The value.
+    #[inline]
+    pub fn get(self) -> Literal {
+        match self {
+            Self::Nil => Literal::Nil,
+            Self::Boolean(boolean) => Literal::Boolean(boolean),
+            Self::Integer(bytes) => Literal::Integer(i64::from_ne_bytes(bytes)),
+            Self::Float(bytes) => Literal::Float(f64::from_ne_bytes(bytes)),
+            Self::String(symbol) => Literal::String(symbol),
+        }
+    }
+}
+
+impl From<Literal> for ExpressionKind {
+    #[inline]
+    fn from(literal: Literal) -> Self {
+        Self::Literal(match literal {
+            Literal::Nil => PackedLiteral::Nil,
+            Literal::Boolean(boolean) => PackedLiteral::Boolean(boolean),
+            Literal::Integer(integer) => PackedLiteral::Integer(integer.to_ne_bytes()),
+            Literal::Float(float) => PackedLiteral::Float(float.to_ne_bytes()),
+            Literal::String(symbol) => PackedLiteral::String(symbol),
+        })
     }
 }
 
@@ -173,10 +212,12 @@ pub struct Expression {
     pub next: Offset,
 }
 
+const _: () = assert!(size_of::<Expression>() == 24);
+
 /// The forms of an expression.
 #[derive(Clone, Copy, Debug)]
 pub enum ExpressionKind {
-    Literal(Literal),
+    Literal(PackedLiteral),
     Vararg,
     Name(Symbol),
     Function(FunctionId),

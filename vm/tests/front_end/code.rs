@@ -100,7 +100,10 @@ fn a_constructor_makes_room_for_the_fields_that_its_block_sets() {
 
 #[test]
 fn operations_have_the_lines_that_lua_gives_them() {
-    let lines = |text| compiled(text).lines.to_vec();
+    let lines = |text| {
+        let function = compiled(text);
+        (0..).map_while(|pc| function.lines.get(pc)).collect::<Vec<_>>()
+    };
     assert_eq!(lines("a = b.x\n+\nc"), [1, 2, 3, 2, 3, 3]);
     assert_eq!(lines("f\n(\na.x\n)"), [1, 3, 4, 2, 4]);
     assert_eq!(lines("if a\nand b\nthen\nend"), [2, 2, 2, 3, 4]);

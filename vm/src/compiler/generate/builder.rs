@@ -1,12 +1,10 @@
-//! One function's code under construction: its instructions, jumps, constants, registers and locals.
+//! One function's code under construction: its instructions, jumps, registers and locals.
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
-use crate::bytecode::{Constant, Instruction, LocalVariable, MAX_FRAME_SIZE, Opcode, Operand, Prototype, Register};
+use crate::bytecode::{Instruction, LocalVariable, MAX_FRAME_SIZE, Opcode, Operand, Prototype, Register};
 use crate::compiler::{Checked, Fault};
-use crate::syntax::{Literal, Offset, Symbol, Symbols};
+use crate::syntax::Offset;
 
 /// Lua's limit, which call headers do not count towards.
 const MAX_REGISTERS: usize = 255;
@@ -26,21 +24,10 @@ impl Jumps {
     }
 }
 
-/// Keeps `1` apart from `1.0`, and `0.0` from `-0.0`.
-#[derive(PartialEq, Eq, Hash)]
-enum ConstantKey {
-    Nil,
-    Boolean(bool),
-    Integer(i64),
-    Float(u64),
-    String(Symbol),
-}
-
 #[derive(Default)]
 pub(super) struct Builder {
     pub code: Vec<Instruction>,
     pub lines: Vec<u32>,
-    pub constants: Vec<Constant>,
     pub children: Vec<Arc<Prototype>>,
     pub locals: Vec<LocalVariable>,
     pub frame_size: u16,
@@ -52,7 +39,6 @@ pub(super) struct Builder {
     pub line: u32,
     /// The token to blame if registers run out.
     pub offset: Offset,
-    constant_indices: HashMap<ConstantKey, u32>,
     latest_target: u32,
 }
 
@@ -61,6 +47,13 @@ pub(super) fn instruction(opcode: Opcode, a: u16, b: u16, c: u16, x: u32) -> Ins
 }
 
 impl Builder {
+    /// Readies it for another function. Its buffers keep their room.
+    pub fn reset(&mut self) {
+        self.code.clear();
+        self.lines.clear();
+        (self.frame_size, self.free, self.headers, self.line, self.offset, self.latest_target) = Default::default();
+    }
+
     pub fn pc(&self) -> u32 {
         self.code.len() as u32
     }
@@ -136,25 +129,5 @@ impl Builder {
     pub fn reserve_header(&mut self) -> Checked {
         self.headers += 1;
         self.reserve(1).map(drop)
-    }
-
-    pub fn constant(&mut self, literal: Literal, symbols: &Symbols) -> u32 {
-        let key = match literal {
-            Literal::Nil => ConstantKey::Nil,
-            Literal::Boolean(boolean) => ConstantKey::Boolean(boolean),
-            Literal::Integer(integer) => ConstantKey::Integer(integer),
-            Literal::Float(float) => ConstantKey::Float(float.to_bits()),
-            Literal::String(symbol) => ConstantKey::String(symbol),
-        };
-        *self.constant_indices.entry(key).or_insert_with(|| {
-            self.constants.push(match literal {
-                Literal::Nil => Constant::Nil,
-                Literal::Boolean(boolean) => Constant::Boolean(boolean),
-                Literal::Integer(integer) => Constant::Integer(integer),
-                Literal::Float(float) => Constant::Float(float),
-                Literal::String(symbol) => Constant::String(symbols[symbol].clone()),
-            });
-            self.constants.len() as u32 - 1
-        })
     }
 }

@@ -14,18 +14,32 @@ impl Generator<'_> {
 
     /// Makes the place where the value of `id` is taken the current one.
     pub(super) fn arrive_at(&mut self, id: ExpressionId) {
-        self.builder.line = self.tree[id].line;
-        self.builder.offset = self.tree[id].next;
+        let expression = &self.tree[id];
+        (self.builder.line, self.builder.offset) = (expression.line, expression.next);
     }
 
     /// Compiles an expression for one value.
-    pub(super) fn value(&mut self, mut id: ExpressionId) -> Checked<Value> {
+    pub(super) fn value(&mut self, id: ExpressionId) -> Checked<Value> {
         step(self.meter)?;
+        let expression = &self.tree[id];
+        let value = match (self.scopes.meaning(id), &expression.kind) {
+            (Meaning::Local(variable), _) => self.variable(variable),
+            (Meaning::Upvalue(index), _) => Value::Upvalue(index),
+            (_, ExpressionKind::Literal(literal)) => Value::Literal(literal.get()),
+            _ => return self.compound(id),
+        };
+        (self.builder.line, self.builder.offset) = (expression.line, expression.next);
+        Ok(value)
+    }
+
+    #[inline(never)] // Keeps its large frame away from the simple cases.
+    fn compound(&mut self, mut id: ExpressionId) -> Checked<Value> {
         let base = self.builder.free;
         let floor = self.chain.len();
-        while let Some(left) = self.tree[id].kind.left()
-            && !self.tree[id].kind.is_logical()
-            && self.known(id).is_none()
+        while let kind = &self.tree[id].kind
+            && let Some(left) = kind.left()
+            && !kind.is_logical()
+            && self.scopes.meaning(id) == Meaning::AsWritten
         {
             self.chain.push(id);
             id = left;
@@ -90,7 +104,7 @@ impl Generator<'_> {
     /// The variable that a name stands for. For a global, that is `_ENV`, and the key comes with it.
     pub(super) fn name(&self, id: ExpressionId, name: Symbol) -> (Value, Option<Value>) {
         let key = Some(Value::Literal(Literal::String(name)));
-        match self.scopes.meanings[id.index()] {
+        match self.scopes.meaning(id) {
             Meaning::Local(variable) => (self.variable(variable), None),
             Meaning::Upvalue(index) => (Value::Upvalue(index), None),
             Meaning::GlobalInLocal(variable) => (self.variable(variable), key),

@@ -6,6 +6,7 @@
 mod assignment;
 mod builder;
 mod condition;
+mod constants;
 mod control;
 mod expression;
 mod operator;
@@ -20,12 +21,14 @@ use foldhash::HashMap;
 pub(crate) use self::retained::{Piece, generate_piece};
 
 use self::builder::{Builder, Jumps, SILENT, instruction};
+use self::constants::Constants;
 use super::Checked;
 use super::scope::{Scopes, split_final_labels};
-use crate::bytecode::{Capture, LocalVariable, Opcode, Prototype, Register, Source, Upvalue};
+use crate::bytecode::{Capture, Lines, LocalVariable, Opcode, Prototype, Register, Source, Upvalue};
 use crate::compiler::step;
 use crate::syntax::{
-    Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, Meter, StatementId, Tree,
+    Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, Meter, Spelling, StatementId,
+    Tree,
 };
 
 pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
@@ -50,7 +53,7 @@ struct Generator<'a> {
     /// Whether it compiles a [`Piece`] and not a whole tree.
     is_piece: bool,
     meter: Option<&'a Meter<'a>>,
-    loop_state_name: Arc<[u8]>,
+    loop_state_name: Spelling,
     /// By declaration.
     registers: Vec<Register>,
     labels: HashMap<StatementId, Label>,
@@ -58,13 +61,17 @@ struct Generator<'a> {
     chain: Vec<ExpressionId>,
     builder: Builder,
     frame: Frame,
+    constants: Constants,
     enclosing: Vec<(Builder, Frame)>,
+    /// Those of functions that are finished, for their buffers.
+    spare: Vec<(Builder, Frame)>,
 }
 
 /// What is in scope in the current function.
 #[derive(Default)]
 struct Frame {
     is_vararg: bool,
+    constants_mark: u32,
     /// Indices into the builder's locals.
     active: Vec<usize>,
     /// The registers of the values that are to be closed.
@@ -106,7 +113,9 @@ impl<'a> Generator<'a> {
             chain: Vec::new(),
             builder: Builder::default(),
             frame: Frame::default(),
+            constants: Constants::new(&tree.symbols),
             enclosing: Vec::new(),
+            spare: Vec::new(),
         }
     }
 
@@ -130,16 +139,21 @@ impl<'a> Generator<'a> {
 
     #[inline(never)] // Keeps a builder out of the frames of the recursion.
     fn start_function(&mut self, is_vararg: bool) {
-        self.enclosing.push((std::mem::take(&mut self.builder), std::mem::take(&mut self.frame)));
+        let (builder, frame) = self.spare.pop().unwrap_or_default();
+        self.enclosing.push((std::mem::replace(&mut self.builder, builder), std::mem::replace(&mut self.frame, frame)));
+        self.builder.reset();
+        self.frame.open_values.clear();
         self.frame.is_vararg = is_vararg;
+        self.frame.constants_mark = self.constants.start_function();
     }
 
     #[inline(never)]
     fn finish_function(&mut self, id: FunctionId) -> Arc<Prototype> {
         let (outer_builder, outer_frame) = self.enclosing.pop().unwrap_or_default();
         let mut builder = std::mem::replace(&mut self.builder, outer_builder);
-        self.frame = outer_frame;
+        let frame = std::mem::replace(&mut self.frame, outer_frame);
         builder.thread_jumps();
+        let constants = self.constants.finish_function(frame.constants_mark, &self.tree.symbols);
         let upvalues = self.scopes.upvalues[id.index()].iter().map(|captured| Upvalue {
             name: self.name_of(captured.variable),
             capture: match captured.outer_index {
@@ -148,14 +162,14 @@ impl<'a> Generator<'a> {
             },
         });
         let function = &self.tree[id];
-        Arc::new(Prototype {
+        let prototype = Arc::new(Prototype {
             source: self.source.clone(),
-            code: builder.code.into(),
-            lines: if self.strip { Box::default() } else { builder.lines.into() },
-            constants: builder.constants.into(),
+            code: take_exactly(&mut builder.code),
+            lines: Lines::new(if self.strip { &[] } else { &builder.lines }),
+            constants,
             upvalues: upvalues.collect(),
-            children: builder.children.into(),
-            locals: builder.locals.into(),
+            children: take_exactly(&mut builder.children),
+            locals: take_exactly(&mut builder.locals),
             parameters: function.parameters.count() as u16,
             is_vararg: function.is_vararg,
             frame_size: builder.frame_size.max(1),
@@ -163,15 +177,17 @@ impl<'a> Generator<'a> {
             last_line: function.last_line,
             index: id.0,
             liveness: Default::default(),
-        })
+        });
+        self.spare.push((builder, frame));
+        prototype
     }
 
-    fn name_of(&self, variable: DeclarationId) -> Option<Arc<[u8]>> {
+    fn name_of(&self, variable: DeclarationId) -> Option<Spelling> {
         (!self.strip).then(|| self.tree.symbols[self.tree[variable].name].clone())
     }
 
     fn constant(&mut self, literal: Literal) -> u32 {
-        self.builder.constant(literal, &self.tree.symbols)
+        self.constants.index_of(literal)
     }
 
     fn emit_return(&mut self, first: Register, count: u16) {
@@ -254,9 +270,19 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn start_local(&mut self, name: Option<Arc<[u8]>>, register: Register, is_captured: bool) {
+    fn start_local(&mut self, name: Option<Spelling>, register: Register, is_captured: bool) {
         let start = self.builder.pc();
         self.frame.active.push(self.builder.locals.len());
         self.builder.locals.push(LocalVariable { name, register, start, end: start, is_captured });
     }
+}
+
+/// Empties a buffer into a box. A small one is copied and keeps its room, and a large one is handed over.
+fn take_exactly<T>(buffer: &mut Vec<T>) -> Box<[T]> {
+    if size_of_val(buffer.as_slice()) > 64 << 10 {
+        return std::mem::take(buffer).into();
+    }
+    let mut exact = Vec::with_capacity(buffer.len());
+    exact.append(buffer);
+    exact.into()
 }

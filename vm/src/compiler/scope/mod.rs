@@ -30,7 +30,7 @@ pub struct Retention {
 #[derive(Debug)]
 pub struct Scopes {
     /// By expression.
-    pub meanings: Vec<Meaning>,
+    meanings: Vec<PackedMeaning>,
     /// By declaration.
     pub variables: Vec<Variable>,
     /// By function, in the order of first use.
@@ -45,11 +45,22 @@ pub struct Scopes {
 }
 
 impl Scopes {
+    /// What resolution found out about an expression.
+    #[inline]
+    pub fn meaning(&self, id: ExpressionId) -> Meaning {
+        self.meanings[id.index()].get()
+    }
+
+    fn set_meaning(&mut self, id: ExpressionId, meaning: Meaning) {
+        self.meanings[id.index()] = PackedMeaning::new(meaning);
+    }
+
     /// The value of an expression, if it is known without running it.
+    #[inline]
     pub fn constant(&self, tree: &Tree, id: ExpressionId) -> Option<Literal> {
-        match (self.meanings[id.index()], &tree[id].kind) {
+        match (self.meaning(id), &tree[id].kind) {
             (Meaning::Constant(index), _) => Some(self.constants[index as usize]),
-            (_, &ExpressionKind::Literal(literal)) => Some(literal),
+            (_, &ExpressionKind::Literal(literal)) => Some(literal.get()),
             _ => None,
         }
     }
@@ -67,6 +78,36 @@ pub enum Meaning {
     GlobalInLocal(DeclarationId),
     /// A global, where `_ENV` is this upvalue.
     GlobalInUpvalue(u16),
+}
+
+/// A [`Meaning`] in one word. The limit on a chunk's size keeps an index within the upper 30 bits.
+#[derive(Clone, Copy, Debug, Default)]
+struct PackedMeaning(u32);
+
+impl PackedMeaning {
+    #[inline]
+    fn new(meaning: Meaning) -> Self {
+        Self(match meaning {
+            Meaning::AsWritten => 0,
+            Meaning::Constant(index) => index << 2 | 1,
+            Meaning::Local(variable) => variable.0 << 2 | 2,
+            Meaning::GlobalInLocal(variable) => variable.0 << 2 | 3,
+            Meaning::Upvalue(index) => u32::from(index) << 4 | 4,
+            Meaning::GlobalInUpvalue(index) => u32::from(index) << 4 | 8,
+        })
+    }
+
+    #[inline]
+    fn get(self) -> Meaning {
+        match self.0 & 3 {
+            1 => Meaning::Constant(self.0 >> 2),
+            2 => Meaning::Local(DeclarationId(self.0 >> 2)),
+            3 => Meaning::GlobalInLocal(DeclarationId(self.0 >> 2)),
+            _ if self.0 & 4 != 0 => Meaning::Upvalue((self.0 >> 4) as u16),
+            _ if self.0 & 8 != 0 => Meaning::GlobalInUpvalue((self.0 >> 4) as u16),
+            _ => Meaning::AsWritten,
+        }
+    }
 }
 
 /// How a variable is used.

@@ -28,7 +28,7 @@ pub fn resolve_retaining(tree: &Tree, retention: Retention) -> Result<Scopes, Bo
 fn resolve_with(tree: &Tree, retention: Retention, meter: Option<&Meter>) -> Result<Scopes, Box<Fault>> {
     let root_upvalues: Vec<_> = tree.upvalues.iter().chain(retention.variables.iter().copied()).collect();
     let scopes = Scopes {
-        meanings: vec![Meaning::AsWritten; tree.expressions.len()],
+        meanings: vec![Default::default(); tree.expressions.len()],
         variables: vec![Variable::default(); tree.declarations.len()],
         upvalues: vec![Vec::new(); tree.functions.len()],
         gotos: HashMap::default(),
@@ -335,7 +335,17 @@ impl Resolver<'_> {
     }
 
     /// Gives the expression's value if it is constant.
-    fn expression(&mut self, mut id: ExpressionId) -> Checked<Option<Literal>> {
+    #[inline]
+    fn expression(&mut self, id: ExpressionId) -> Checked<Option<Literal>> {
+        step(self.meter)?;
+        match self.tree[id].kind {
+            ExpressionKind::Literal(literal) => Ok(Some(literal.get())),
+            ExpressionKind::Name(name) => self.name(id, name),
+            _ => self.compound(id),
+        }
+    }
+
+    fn compound(&mut self, mut id: ExpressionId) -> Checked<Option<Literal>> {
         let floor = self.chain.len();
         while let Some(left) = self.tree[id].kind.left() {
             self.chain.push(id);
@@ -343,6 +353,7 @@ impl Resolver<'_> {
         }
         let mut value = self.node(id, None)?;
         for index in (floor..self.chain.len()).rev() {
+            step(self.meter)?;
             value = self.node(self.chain[index], value)?;
         }
         self.chain.truncate(floor);
@@ -351,9 +362,8 @@ impl Resolver<'_> {
 
     /// Visits what a node has besides its left operand, whose constant value is `left`.
     fn node(&mut self, id: ExpressionId, left: Option<Literal>) -> Checked<Option<Literal>> {
-        step(self.meter)?;
         let folded = match self.tree[id].kind {
-            ExpressionKind::Literal(literal) => return Ok(Some(literal)),
+            ExpressionKind::Literal(literal) => return Ok(Some(literal.get())),
             ExpressionKind::Name(name) => return self.name(id, name),
             ExpressionKind::Parenthesized(inner) => self.expression(inner)?,
             ExpressionKind::Unary { operator, operand, .. } => {
@@ -369,7 +379,8 @@ impl Resolver<'_> {
             ExpressionKind::Vararg | ExpressionKind::Field { .. } | ExpressionKind::Method { .. } => None,
         };
         if let Some(value) = folded {
-            self.scopes.meanings[id.index()] = Meaning::Constant(self.add_constant(value));
+            let index = self.add_constant(value);
+            self.scopes.set_meaning(id, Meaning::Constant(index));
         }
         Ok(folded)
     }
@@ -397,15 +408,18 @@ impl Resolver<'_> {
         let variable = self.scopes.variables[binding.variable.index()];
         if let Some(index) = variable.constant {
             self.scopes.folded_names.extend(variable.root_upvalue.map(|upvalue| (id, upvalue)));
-            self.scopes.meanings[id.index()] = Meaning::Constant(index);
+            self.scopes.set_meaning(id, Meaning::Constant(index));
             return Ok(Some(self.scopes.constants[index as usize]));
         }
-        self.scopes.meanings[id.index()] = match (self.capture(binding, self.tree[id].next)?, declared) {
+        let is_local = binding.function_depth == self.functions.len();
+        let upvalue = if is_local { None } else { self.capture(binding, self.tree[id].next)? };
+        let meaning = match (upvalue, declared) {
             (None, Some(_)) => Meaning::Local(binding.variable),
             (None, None) => Meaning::GlobalInLocal(binding.variable),
             (Some(index), Some(_)) => Meaning::Upvalue(index),
             (Some(index), None) => Meaning::GlobalInUpvalue(index),
         };
+        self.scopes.set_meaning(id, meaning);
         Ok(None)
     }
 

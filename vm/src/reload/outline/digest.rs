@@ -9,8 +9,8 @@ use super::labels::{self, Crumb};
 use super::{Digest, FunctionOutline, Place, mix};
 use crate::compiler::scope::{Meaning, Scopes};
 use crate::syntax::{
-    Block, Declarations, ExpressionId, ExpressionKind, Field, FunctionId, List, Literal, StatementId, StatementKind,
-    Symbol, Tree,
+    Block, Declarations, ExpressionId, ExpressionKind, Field, FunctionId, List, Literal, PackedLiteral, StatementId,
+    StatementKind, Symbol, Tree,
 };
 
 pub(super) struct Walker<'a> {
@@ -82,7 +82,7 @@ impl<'a> Walker<'a> {
 
     /// The variable that a name of the top level stands for, and the key if it is a global.
     pub fn variable_of(&self, id: ExpressionId, name: Symbol) -> Option<(Place, Option<u64>)> {
-        Some(match self.scopes.meanings[id.index()] {
+        Some(match self.scopes.meaning(id) {
             Meaning::Upvalue(variable) => (Place::of(variable), None),
             Meaning::GlobalInUpvalue(variable) => (Place::of(variable), Some(self.spelling(name))),
             _ => (Place::of(*self.scopes.folded_names.get(&id)?), None),
@@ -257,7 +257,7 @@ impl<'a> Walker<'a> {
                 self.expression(key);
                 return self.read(left?.field(self.fixed_key(key)?));
             }
-            ExpressionKind::Literal(literal) => self.add(self.literal(literal)),
+            ExpressionKind::Literal(literal) => self.add(self.literal(literal.get())),
             ExpressionKind::Vararg => {}
             ExpressionKind::Function(function) => self.function(function),
             ExpressionKind::Table { fields, .. } => self.fields(fields),
@@ -323,7 +323,7 @@ impl<'a> Walker<'a> {
         fields.iter().fold(self.surroundings, |hash, field| match *field {
             Field::Item(value) | Field::Named { value, .. } | Field::Keyed { value, .. } => match self.tree[value].kind
             {
-                ExpressionKind::Literal(Literal::String(text)) => mix(hash, self.spelling(text)),
+                ExpressionKind::Literal(PackedLiteral::String(text)) => mix(hash, self.spelling(text)),
                 _ => hash,
             },
         })

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::{Key, Outline, Target};
 use crate::compiler::scope::Scopes;
 use crate::syntax::{
-    DeclarationId, ExpressionId, ExpressionKind, Field, FunctionId, Literal, StatementKind, Symbol, Tree,
+    DeclarationId, ExpressionId, ExpressionKind, Field, FunctionId, Literal, PackedLiteral, StatementKind, Symbol, Tree,
 };
 
 /// How many links of a chain, and how many strings among a call's arguments, a label shows.
@@ -107,7 +107,7 @@ impl Label<'_> {
         let links: Vec<_> = std::iter::successors(Some(last), |&id| tree[id].kind.left()).take(MAX_PARTS).collect();
         for id in links.into_iter().rev() {
             match tree[id].kind {
-                ExpressionKind::Literal(literal) => self.literal(literal),
+                ExpressionKind::Literal(literal) => self.literal(literal.get()),
                 ExpressionKind::Name(name) => self.name("", name),
                 ExpressionKind::Field { name, .. } => self.name(".", name),
                 ExpressionKind::Method { name, .. } => self.name(":", name),
@@ -122,7 +122,10 @@ impl Label<'_> {
     fn arguments(&mut self, arguments: &[ExpressionId]) {
         let tree = self.tree;
         let shown = arguments.iter().take(MAX_PARTS).filter(|&&argument| {
-            matches!(tree[argument].kind, ExpressionKind::Literal(Literal::String(_)) | ExpressionKind::Field { .. })
+            matches!(
+                tree[argument].kind,
+                ExpressionKind::Literal(PackedLiteral::String(_)) | ExpressionKind::Field { .. }
+            )
         });
         self.text.push('(');
         for (index, &argument) in shown.enumerate() {

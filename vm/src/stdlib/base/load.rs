@@ -1,5 +1,6 @@
 //! Loading chunks from strings, functions and files.
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 use std::sync::Arc;
 
@@ -53,14 +54,25 @@ pub fn compile_chunk(
     name: &[u8],
     mode: Mode,
 ) -> Result<Loaded<CompileError>, Pending> {
-    let is_binary = chunk::is_binary(bytes);
+    compile_bytes(context, bytes.into(), name, mode)
+}
+
+fn compile_bytes(
+    context: &mut Context,
+    bytes: Cow<[u8]>,
+    name: &[u8],
+    mode: Mode,
+) -> Result<Loaded<CompileError>, Pending> {
+    let is_binary = chunk::is_binary(&bytes);
     let kind = if is_binary { "binary" } else { "text" };
     if !mode.contains(&kind.as_bytes()[0]) {
         let message = [b"attempt to load a ", kind.as_bytes(), b" chunk (mode is '", mode, b"')"].concat();
         return Ok(Err(CompileError { message, line: 0, incomplete: false }));
     }
-    let compile = if is_binary { chunk::load_metered } else { compiler::compile_metered };
-    context.metered(bytes.len() + name.len() / 2, |meter| compile(bytes, name, meter))
+    context.metered(bytes.len() + name.len() / 2, |meter| match is_binary {
+        true => chunk::load_metered(&bytes, name, meter),
+        false => compiler::compile_metered(bytes, name, meter),
+    })
 }
 
 /// What a file holds after its byte order mark and its `#` line, whose line break stays so that lines keep their numbers.
@@ -100,12 +112,13 @@ pub(crate) fn read_file(context: &mut Context, path: Option<&[u8]>) -> Result<Re
 
 /// Compiles a file, or standard input, within the limits. It may collect.
 pub fn compile_file(context: &mut Context, path: Option<&[u8]>, mode: Mode) -> Result<Loaded<LoadError>, Pending> {
-    let text = match read_file(context, path)? {
+    let mut text = match read_file(context, path)? {
         Ok(text) => text,
         Err(error) => return Ok(Err(error)),
     };
     let name = path.map_or(b"=stdin".to_vec(), |path| [b"@", path].concat());
-    Ok(compile_chunk(context, without_preamble(&text), &name, mode)?.map_err(LoadError::Compile))
+    text.drain(..text.len() - without_preamble(&text).len());
+    Ok(compile_bytes(context, text.into(), &name, mode)?.map_err(LoadError::Compile))
 }
 
 fn ret_loaded(call: &mut Call, loaded: Result<Arc<Prototype>, Vec<u8>>, environment: Value) -> NativeResult {

@@ -105,7 +105,7 @@ impl Report {
 
     fn add_active_lines(&self, call: &mut Call, prototype: &Prototype) -> Result<(), Pending> {
         let lines = call.new_table(0, 0);
-        for &line in prototype.lines.iter().filter(|&&line| line != 0) {
+        for line in prototype.lines.active_from(0) {
             call.set_integer(lines, line.into(), Value::TRUE)?;
         }
         call.set_named(self.table, "activelines", lines)

@@ -103,10 +103,10 @@ impl Parser<'_> {
                 let function = self.function(false, self.line())?;
                 return Ok(self.node(ExpressionKind::Function(function)));
             }
-            Token::Number | Token::String => ExpressionKind::Literal(self.current.value),
-            Token::Nil => ExpressionKind::Literal(Literal::Nil),
-            Token::True => ExpressionKind::Literal(Literal::Boolean(true)),
-            Token::False => ExpressionKind::Literal(Literal::Boolean(false)),
+            Token::Number | Token::String => ExpressionKind::from(self.current.value),
+            Token::Nil => ExpressionKind::from(Literal::Nil),
+            Token::True => ExpressionKind::from(Literal::Boolean(true)),
+            Token::False => ExpressionKind::from(Literal::Boolean(false)),
             Token::Ellipsis if self.function.is_vararg => ExpressionKind::Vararg,
             Token::Ellipsis => return Err(self.error("cannot use '...' outside a vararg function")),
             _ => return self.suffixed(),
