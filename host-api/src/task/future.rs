@@ -85,7 +85,21 @@ impl Lua {
 }
 
 impl Function {
-    /// [`Function::call`] that may wait for async host functions.
+    /// [`Function::call`] that may wait for async host functions. With the `send` feature, the future is `Send`.
+    ///
+    /// ```
+    /// # #[cfg(feature = "send")]
+    /// # tokio::runtime::Builder::new_multi_thread().worker_threads(2).build().unwrap().block_on(async {
+    /// let lua = perilune::Lua::new();
+    /// let pause = lua.create_async_function(|_, ()| async { Ok(tokio::task::yield_now().await) })?;
+    /// let square = lua.load("local pause, number = ... pause() return number * number").into_function()?;
+    /// let calls: Vec<_> = (0..100).map(|number| tokio::spawn(square.call_async::<i64>((&pause, number)))).collect();
+    /// for (number, call) in (0..).zip(calls) {
+    ///     assert_eq!(call.await.unwrap()?, number * number);
+    /// }
+    /// # perilune::Result::Ok(())
+    /// # }).unwrap();
+    /// ```
     pub fn call_async<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> AsyncCallFuture<R> {
         AsyncCallFuture::new(self.start(arguments))
     }

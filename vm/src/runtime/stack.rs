@@ -18,7 +18,7 @@ pub const MAX_RESULTS: usize = 999_980;
 const MAX_NATIVE_CALLS: usize = 1000;
 /// A stack that is too small to hold that many.
 const UNCHECKED_STACK_BYTES: usize = MAX_NATIVE_CALLS * FRAME_HEADER;
-const FIRST_STACK_BYTES: usize = 256;
+const FIRST_STACK_BYTES: usize = 224;
 /// The largest stack that stress moves at every call. Past it, recursion would take quadratic time.
 const MAX_MOVED_STACK_BYTES: usize = 32 << 10;
 

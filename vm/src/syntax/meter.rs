@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 /// How many tokens or nodes pass between two questions.
 const PERIOD: usize = 1024;
-/// More than all passes together allocate for a token, or for a byte of a binary chunk, spare capacity included.
+/// About what all passes together allocate for a token of dense code. A name that is new takes twice as much.
 const BYTES_PER_ITEM: usize = 96;
 
 /// Counts the work of one compilation. A pass that it stops fails with an error that means nothing.
