@@ -127,11 +127,13 @@ impl<'a> Builder<'a> {
                 self.walk_instruction(pc);
                 continue;
             };
+            self.loop_depth += 1;
             // A path that enters in the middle walks the rest of a turn by itself.
             self.walk_region(inner.first + 1, inner.last);
             if let Some(entries) = self.unit_mut().waiting.remove(&inner.first) {
                 self.walk_loop(inner, entries);
             }
+            self.loop_depth -= u32::from(!self.is_too_large());
         }
     }
 

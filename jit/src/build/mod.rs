@@ -46,6 +46,8 @@ use crate::layout;
 
 /// Past this many nodes a function stays in the interpreter.
 const MAX_NODES: usize = 40_000;
+/// And past this many loops inside one another, which the builder follows by recursion.
+const MAX_LOOP_DEPTH: u32 = 24;
 
 /// What to compile.
 pub struct Request {
@@ -101,6 +103,8 @@ struct Builder<'a> {
     hints: HashMap<u64, loops::Hint>,
     /// The nodes in attempts that were abandoned.
     wasted: usize,
+    /// How many loops are being walked. It stays past the limit once it has passed it.
+    loop_depth: u32,
 }
 
 /// Builds the graph, or gives `None` if it would be too large.
@@ -120,6 +124,7 @@ pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
         objects: Vec::new(),
         hints: HashMap::default(),
         wasted: 0,
+        loop_depth: 0,
     };
     builder.start();
     builder.walk_unit();
@@ -128,7 +133,7 @@ pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
 
 impl Builder<'_> {
     fn is_too_large(&self) -> bool {
-        self.size() > MAX_NODES || self.graph.nodes.len() > MAX_NODES * 8
+        self.loop_depth > MAX_LOOP_DEPTH || self.size() > MAX_NODES || self.graph.nodes.len() > MAX_NODES * 8
     }
 
     /// The nodes that are in use.

@@ -15,6 +15,8 @@ use crate::layout;
 
 /// The most fields, and the most items, that a virtual table has.
 pub(super) const MAX_VIRTUAL_SLOTS: usize = 28;
+/// The most objects that are virtual at once. It bounds the size of frame states, and the depth of an escape.
+const MAX_VIRTUAL_OBJECTS: usize = 64;
 /// The most upvalues that a virtual closure has.
 pub(super) const MAX_VIRTUAL_CELLS: usize = (MAX_SMALL - size_of::<Closure>()) / size_of::<usize>();
 
@@ -34,7 +36,8 @@ impl Builder<'_> {
         self.objects.push(Origin { tag, site: self.site(), room, is_metatable: false });
         self.state.objects.push((number, object));
         self.state.virtual_allocations += u32::from(tag != Tag::Cell);
-        Place::Object(number)
+        let count = self.state.objects.iter().filter(|object| !matches!(object.1, VirtualObject::Real(_))).count();
+        if count > MAX_VIRTUAL_OBJECTS { self.escape(Place::Object(number)) } else { Place::Object(number) }
     }
 
     /// The description of an object that is still virtual.

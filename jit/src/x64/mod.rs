@@ -132,16 +132,13 @@ pub fn emit(
 impl<'a> Emitter<'a> {
     /// The block that a jump to `block` may as well go to.
     fn destination(&self, block: BlockId) -> BlockId {
-        let is_plain = block != self.graph.order[0]
-            && self.graph[block].params.is_empty()
-            && self.graph[block].loop_calls.is_none();
-        match self.allocation.blocks[block.0 as usize].steps[..] {
-            [Step::Node { var, .. }] if is_plain => match self.graph[var].op {
-                Op::Jump(target) => self.destination(target),
-                _ => block,
-            },
-            _ => block,
-        }
+        let passes_on = |&block: &BlockId| {
+            let is_plain = self.graph[block].params.is_empty() && self.graph[block].loop_calls.is_none();
+            let [Step::Node { var, .. }] = self.allocation.blocks[block.0 as usize].steps[..] else { return None };
+            let Op::Jump(target) = self.graph[var].op else { return None };
+            (is_plain && block != self.graph.order[0]).then_some(target)
+        };
+        std::iter::successors(Some(block), passes_on).last().unwrap_or(block)
     }
 
     fn label(&mut self, block: BlockId) -> DynamicLabel {

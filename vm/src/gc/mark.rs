@@ -16,6 +16,7 @@ impl Context {
     #[inline(always)]
     pub fn shade(&mut self, value: Value) {
         if value.is_collectable() && self.heap.mark(value.bits() as usize) {
+            crate::platform::prefetch(value.bits() as usize);
             self.collector.gray.push(value);
         }
     }

@@ -5,6 +5,8 @@ use crate::heap::OutOfMemory;
 
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
+/// The nursery of a large heap in which much survives: small enough to trace in a few milliseconds.
+const MAX_NURSERY: usize = 8 << 20;
 /// The nursery of a small heap, so that a small program stays small.
 const MIN_NURSERY: usize = 256 << 10;
 /// What is allocated between two increments of a major collection.
@@ -69,13 +71,15 @@ impl Context {
 
     pub(super) fn pace_after(&mut self, major: bool) {
         let (size, pace) = (self.heap.size(), &mut self.collector.pace);
-        pace.live = size;
+        let survivors = size.saturating_sub(std::mem::replace(&mut pace.live, size));
         pace.allocated += pace.nursery;
         if major {
             self.collector.is_stack_due_to_shrink = true;
             (pace.live_after_major, pace.allocated) = (size, 0);
         } else {
-            pace.nursery = (pace.nursery * 2).min(NURSERY);
+            // Where much survives, a larger nursery gives it time to die.
+            let most = if survivors * 16 > pace.nursery { (size / 4).clamp(NURSERY, MAX_NURSERY) } else { NURSERY };
+            pace.nursery = (pace.nursery * 2).min(most.max(pace.nursery - pace.nursery / 8));
         }
         self.renew_budget();
     }

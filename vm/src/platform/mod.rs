@@ -66,3 +66,13 @@ pub fn rename(from: &[u8], to: &[u8]) -> io::Result<()> {
 pub fn entropy() -> u64 {
     std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0u8)
 }
+
+/// Asks the processor to fetch the memory at an address, which need not be valid.
+#[inline(always)]
+pub fn prefetch(_address: usize) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has the instruction, and it never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address as *const i8);
+    }
+}

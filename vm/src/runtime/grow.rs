@@ -163,8 +163,8 @@ impl Context {
         let length = table.length.get() as usize;
         if length == table.array_capacity()
             && length >= MIN_SPARSE_CHECK
-            && table.array().iter().filter(|slot| !slot.is_nil()).count() < length / 4
             && table.array()[..length / 2].iter().all(Slot::is_nil)
+            && table.array().iter().filter(|slot| !slot.is_nil()).count() < length / 4
         {
             self.scatter_array(table)?;
             return self.try_set_integer(table, length as i64 + 1, value);
