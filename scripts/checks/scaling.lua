@@ -21,7 +21,7 @@ local jobs = {
   end },
   { "one huge hot function", 20000, function(size)
     local hot = run("return function(a) " .. lines(size, "if a % 3 == 0 then a = a + # else a = a - 1 end") .. " end")
-    for i = 1, 500 do hot(i) end
+    for i = 1, 1500 do hot(i) end
     return hot
   end },
   { "one large compiled function", 1000, function(size)
@@ -32,7 +32,7 @@ local jobs = {
   { "small hot chunks", 100000, function(size)
     local chunks = {}
     for i = 1, size do
-      chunks[i] = load("local sum = 0 for i = 1, 1000 do sum = sum + i % " .. i .. " end return sum")
+      chunks[i] = load("local sum = 0 for i = 1, 3000 do sum = sum + i % " .. i .. " end return sum")
       chunks[i]()
     end
     return chunks
@@ -81,5 +81,6 @@ for _, entry in ipairs(jobs) do
   local name, size, job = entry[1], entry[2] // divisor, entry[3]
   local small_time, small_memory = measure(job, size // 10)
   local time, memory = measure(job, size)
-  print(("%-28s %9d %8.2f %7.1f %9.0f %7.1f"):format(name, size, time, time / small_time, memory, memory / small_memory))
+  local row = "%-28s %9d %8.2f %7.1f %9.0f %7.1f"
+  print(row:format(name, size, time, time / small_time, memory, memory / small_memory))
 end
