@@ -60,7 +60,6 @@ async function faultOf({ chunk, expected }, runner) {
     workerData: { ...runner, chunk },
     // No more than a browser gives.
     resourceLimits: { stackSizeMb: 1 },
-    stderr: true,
   });
   try {
     const signal = AbortSignal.timeout(TIME_LIMIT_SECONDS * 1000);

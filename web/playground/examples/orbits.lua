@@ -36,7 +36,8 @@ function draw(canvas, seconds)
   canvas:reset()
   canvas:translate(480, 360)
   for i = 1, 40 do
-    disc(canvas, "#59638a", i ^ 3 * 7 % 953 - 480, i ^ 2 * 89 % 719 - 360, 1.5)
+    local x, y = i ^ 3 * 7 % 953, i ^ 2 * 89 % 719
+    disc(canvas, "#59638a", x - 480, y - 360, 1.5)
   end
   disc(canvas, "#dfe4f2", 0, 0, 54)
   disc(canvas, "#bcc4da", -18, -14, 13)
