@@ -1,8 +1,10 @@
 //! Bytes to tokens. Only the first occurrence of a name or a string allocates.
 
 use super::token::{Lexeme, Token};
-use super::{Literal, Offset, Parsed, Symbols, SyntaxError};
+use super::{Literal, Offset, Parsed, Symbol, Symbols, SyntaxError};
 use crate::number::{self, Number};
+
+const RECENT_WORDS: usize = 256;
 
 pub(super) struct Lexer<'a> {
     text: &'a [u8],
@@ -12,6 +14,8 @@ pub(super) struct Lexer<'a> {
     pub symbols: Symbols,
     /// The decoded part of the string being read.
     buffer: Vec<u8>,
+    /// A cache of the words that fit in a number, by their bytes. No word has a zero byte.
+    recent_words: Box<[(u64, (Token, Symbol)); RECENT_WORDS]>,
 }
 
 static NAME_BYTES: [bool; 256] = {
@@ -29,7 +33,8 @@ fn is_name_byte(byte: u8) -> bool {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a [u8]) -> Self {
-        Self { text, position: 0, line: 1, symbols: Symbols::default(), buffer: Vec::new() }
+        let recent_words = Box::new([(0, (Token::End, Symbol::ENVIRONMENT)); RECENT_WORDS]);
+        Self { text, position: 0, line: 1, symbols: Symbols::default(), buffer: Vec::new(), recent_words }
     }
 
     fn peek(&self) -> Option<u8> {
@@ -58,12 +63,19 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn scan(&mut self) -> Parsed<Lexeme> {
-        let mut value = Literal::Nil;
+        let mut lexeme = Lexeme { token: Token::End, value: Literal::Nil, start: 0, end: 0 };
+        self.scan_into(&mut lexeme).map(|()| lexeme)
+    }
+
+    /// Reads the next token in place. One that has no value leaves the old one there.
+    pub fn scan_into(&mut self, lexeme: &mut Lexeme) -> Parsed<()> {
+        let value = &mut lexeme.value;
         loop {
             self.skip_while(|byte| byte == b' ');
             let start = self.position;
             let Some(byte) = self.peek() else {
-                return Ok(Lexeme { token: Token::End, value, start: start as Offset, end: start as Offset });
+                (lexeme.token, lexeme.start, lexeme.end) = (Token::End, start as Offset, start as Offset);
+                return Ok(());
             };
             self.position += 1;
             let token = match byte {
@@ -78,32 +90,56 @@ impl<'a> Lexer<'a> {
                 }
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
                     self.skip_while(is_name_byte);
-                    let word = &self.text[start..self.position];
-                    Token::keyword(word).unwrap_or_else(|| {
-                        value = Literal::String(self.symbols.intern(word));
-                        Token::Name
-                    })
+                    let (token, symbol) = self.word(start);
+                    *value = Literal::String(symbol);
+                    token
                 }
                 b'0'..=b'9' => {
-                    value = self.numeral(start)?;
+                    *value = self.numeral(start)?;
                     Token::Number
                 }
                 b'.' if self.peek().is_some_and(|next| next.is_ascii_digit()) => {
                     self.position += 1;
-                    value = self.numeral(start)?;
+                    *value = self.numeral(start)?;
                     Token::Number
                 }
                 b'"' | b'\'' => {
-                    value = self.quoted_string(byte)?;
+                    *value = self.quoted_string(byte)?;
                     Token::String
                 }
                 b'[' if matches!(self.peek(), Some(b'[' | b'=')) => {
-                    value = self.long_string(start)?;
+                    *value = self.long_string(start)?;
                     Token::String
                 }
                 _ => self.punctuation(byte),
             };
-            return Ok(Lexeme { token, value, start: start as Offset, end: self.position as Offset });
+            (lexeme.token, lexeme.start, lexeme.end) = (token, start as Offset, self.position as Offset);
+            return Ok(());
+        }
+    }
+
+    /// The keyword or the name that has just been passed. A keyword's symbol means nothing.
+    #[inline]
+    fn word(&mut self, start: usize) -> (Token, Symbol) {
+        let length = self.position - start;
+        let Some(&bytes) = self.text[start..].first_chunk().filter(|_| length <= size_of::<u64>()) else {
+            return self.look_up_word(start);
+        };
+        let bytes = u64::from_le_bytes(bytes) << (u64::BITS as usize - 8 * length);
+        let place =
+            (bytes.swap_bytes().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_WORDS.ilog2())) as usize;
+        if self.recent_words[place].0 != bytes {
+            self.recent_words[place] = (bytes, self.look_up_word(start));
+        }
+        self.recent_words[place].1
+    }
+
+    #[inline(never)]
+    fn look_up_word(&mut self, start: usize) -> (Token, Symbol) {
+        let word = &self.text[start..self.position];
+        match Token::keyword(word) {
+            Some(keyword) => (keyword, Symbol::ENVIRONMENT),
+            None => (Token::Name, self.symbols.intern(word)),
         }
     }
 

@@ -38,6 +38,11 @@ impl<'a> Meter<'a> {
     #[inline]
     pub(crate) fn step(&self) -> bool {
         self.steps.set(self.steps.get() + 1);
-        !self.steps.get().is_multiple_of(PERIOD) || (self.may_go_on)(self.items.get().saturating_mul(BYTES_PER_ITEM))
+        !self.steps.get().is_multiple_of(PERIOD) || self.ask()
+    }
+
+    #[cold]
+    fn ask(&self) -> bool {
+        (self.may_go_on)(self.items.get().saturating_mul(BYTES_PER_ITEM))
     }
 }

@@ -44,7 +44,11 @@ impl Generator<'_> {
             self.chain.push(id);
             id = left;
         }
-        let mut value = self.chain_start(id)?;
+        let mut value = match self.scopes.meaning(id) {
+            Meaning::Local(variable) => self.variable(variable),
+            Meaning::Upvalue(index) => Value::Upvalue(index),
+            _ => self.chain_start(id)?,
+        };
         self.arrive_at(id);
         for index in (floor..self.chain.len()).rev() {
             let link = self.chain[index];

@@ -354,7 +354,10 @@ impl Resolver<'_> {
         let mut value = self.node(id, None)?;
         for index in (floor..self.chain.len()).rev() {
             step(self.meter)?;
-            value = self.node(self.chain[index], value)?;
+            let link = self.chain[index];
+            let is_member =
+                matches!(self.tree[link].kind, ExpressionKind::Field { .. } | ExpressionKind::Method { .. });
+            value = if is_member { None } else { self.node(link, value)? };
         }
         self.chain.truncate(floor);
         Ok(value)

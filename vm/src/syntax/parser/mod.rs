@@ -77,10 +77,8 @@ impl Parser<'_> {
             return Err(self.lexer.error("stopped"));
         }
         self.last_line = self.lexer.line;
-        self.current = match self.ahead.take() {
-            Some(lexeme) => lexeme,
-            None => self.lexer.scan()?,
-        };
+        let Some(lexeme) = &self.ahead else { return self.lexer.scan_into(&mut self.current) };
+        (self.current, self.ahead) = (*lexeme, None);
         Ok(())
     }
 
