@@ -10,6 +10,8 @@ use crate::support::{HOT, in_every_mode, run};
 thread_local! {
     /// This thread's allocations so far, and how many of them are live.
     static USE: Cell<(usize, isize)> = const { Cell::new((0, 0)) };
+    /// The bytes of the live ones.
+    static BYTES: Cell<usize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -18,12 +20,14 @@ struct Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         USE.set((USE.get().0 + 1, USE.get().1 + 1));
+        BYTES.set(BYTES.get().wrapping_add(layout.size()));
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         USE.set((USE.get().0, USE.get().1 - 1));
+        BYTES.set(BYTES.get().wrapping_sub(layout.size()));
         // SAFETY: as above.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -74,8 +78,10 @@ fn throws_leave_nothing_allocated() {
 
 #[test]
 fn a_new_runtime_is_small_and_maps_no_code() {
+    let before = BYTES.get();
     let lua = Lua::new();
-    assert!(lua.used_memory() <= 64 << 10, "{} bytes", lua.used_memory());
+    let taken = BYTES.get().wrapping_sub(before);
+    assert!(taken <= 64 << 10, "{taken} bytes");
     lua.load("local sum = 1 + 1").exec().unwrap();
     assert_eq!(lua.jit_stats().mapped_bytes, 0);
 }

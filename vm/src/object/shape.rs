@@ -61,6 +61,8 @@ pub struct Lookup {
 impl Lookup {
     pub const ABSENT: i16 = -1;
     pub const IN_HASH: i16 = -2;
+    /// Where a dictionary with no metatable has any key.
+    pub(crate) const IN_DICTIONARY: Self = Self { field: Self::IN_HASH, is_final: true, parent: None };
 }
 
 /// An entry of the cache of lookups, which jitted code reads too.

@@ -70,8 +70,8 @@ fn hash_bytes(seed: u64, bytes: &[u8]) -> u32 {
 pub struct Interner {
     pub(crate) seed: u64,
     table: hashbrown::HashTable<Gc<LuaStr>>,
-    /// Interned since the last collection.
-    young: Vec<Gc<LuaStr>>,
+    /// Interned since the last collection. `None` before the first, when all are young.
+    young: Option<Vec<Gc<LuaStr>>>,
 }
 
 /// The table reads the low bits and the top seven.
@@ -83,12 +83,12 @@ fn widen(hash: u32) -> u64 {
 impl Interner {
     pub(crate) fn new() -> Self {
         let seed = foldhash::fast::RandomState::default().hash_one(0u8);
-        Self { seed, table: hashbrown::HashTable::with_capacity(220), young: Vec::with_capacity(220) }
+        Self { seed, table: hashbrown::HashTable::with_capacity(220), young: None }
     }
 
     /// The bytes of its tables.
     pub(crate) fn footprint(&self) -> usize {
-        self.table.allocation_size() + self.young.capacity() * size_of::<Gc<LuaStr>>()
+        self.table.allocation_size() + self.young.as_ref().map_or(0, Vec::capacity) * size_of::<Gc<LuaStr>>()
     }
 
     /// The string with these bytes, or else their hash.
@@ -101,23 +101,27 @@ impl Interner {
     #[inline]
     pub(crate) fn insert(&mut self, string: Gc<LuaStr>) {
         self.table.insert_unique(widen(string.hash.get()), string, |string| widen(string.hash.get()));
-        self.young.push(string);
+        if let Some(young) = &mut self.young {
+            young.push(string);
+        }
     }
 
     /// Forgets dead strings: all of them, or only the young.
     pub(crate) fn sweep(&mut self, all: bool, is_live: impl Fn(Gc<LuaStr>) -> bool) {
-        if all || self.young.len() * 2 > self.table.capacity() {
-            self.young.clear();
+        let is_most = self.young.as_ref().is_none_or(|young| young.len() * 2 > self.table.capacity());
+        let young = self.young.get_or_insert_default();
+        if all || is_most {
+            young.clear();
             self.table.retain(|string| is_live(*string));
         }
-        for string in self.young.drain(..).filter(|&string| !is_live(string)) {
+        for string in young.drain(..).filter(|&string| !is_live(string)) {
             if let Ok(entry) = self.table.find_entry(widen(string.hash.get()), |&other| other == string) {
                 entry.remove();
             }
         }
         if all && self.table.capacity() > (self.table.len() * 8).max(1 << 17) {
             self.table.shrink_to(self.table.len() * 2, |string| widen(string.hash.get()));
-            self.young.shrink_to(self.table.len());
+            young.shrink_to(self.table.len());
         }
     }
 }

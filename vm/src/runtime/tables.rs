@@ -4,13 +4,16 @@ use super::Context;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number::float_to_integer;
-use crate::object::{Event, Kind, Lookup, LuaStr, Pending, Slot, Table, Value};
+use crate::object::{Event, Kind, Lookup, LuaStr, Pending, ShapeId, Slot, Table, Value};
 
 impl Context {
     /// The slot of a short string, which may hold nil.
     #[inline(always)]
     pub(crate) fn find_field<'a>(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<&'a Slot> {
-        find_in(table, key, self.shapes.lookup(table.shape.get(), key))
+        match table.shape.get() {
+            ShapeId::DICTIONARY => find_in(table, key, Lookup::IN_DICTIONARY),
+            shape => find_in(table, key, self.shapes.lookup(shape, key)),
+        }
     }
 
     /// `table[key]`, for a short string.
