@@ -124,11 +124,6 @@ helpers! {
     FindInherited Word false fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> usize {
         context.find_inherited(table, key).map_or(0, slot_address)
     }
-    /// The same for a userdata.
-    FindInUserdata Word false fn(context: &mut Context, userdata: Passed, key: Gc<LuaStr>) -> usize {
-        let methods = context.metamethod(userdata.get(), Event::Index).as_table();
-        methods.and_then(|methods| context.find_inherited(methods, key)).map_or(0, slot_address)
-    }
     /// Whether a table certainly has no metamethod for an event.
     Lacks Word false fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
         (context.shapes.class_of(table.shape.get()).lacks(event) || context.metamethod(table.into(), event).is_nil()).into()

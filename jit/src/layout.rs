@@ -4,7 +4,9 @@ use std::mem::offset_of;
 
 use perilune_vm::Context;
 use perilune_vm::heap::{Header, Run};
-use perilune_vm::object::{Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Slot, Table, Thread};
+use perilune_vm::object::{
+    Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Slot, Table, Thread, Userdata,
+};
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
 
 macro_rules! offsets {
@@ -87,6 +89,7 @@ offsets! {
     PROTO_ENTRY = offset_of!(Proto, entry);
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
+    USERDATA_METATABLE = offset_of!(Userdata, metatable);
     NATIVE_FUNCTION = offset_of!(NativeClosure, function);
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
 

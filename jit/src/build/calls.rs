@@ -33,6 +33,12 @@ pub(super) struct Target {
     pub proto: Option<Gc<Proto>>,
 }
 
+impl Target {
+    fn known(function: Value) -> Self {
+        Self { function: constant(function), proto: function.as_closure().map(|closure| closure.proto.get()) }
+    }
+}
+
 impl Builder<'_> {
     /// The site of an ordinary call from the current instruction.
     pub(super) fn call_site(&self) -> CallSite {
@@ -282,9 +288,15 @@ impl Builder<'_> {
         self.call_and_land(Target { function, proto: None }, Values::open(first));
     }
 
-    fn call_metamethod(&mut self, handler: Value, arguments: &[Place], mut finish: impl FnMut(&mut Self, Place)) {
-        let target =
-            Target { function: constant(handler), proto: handler.as_closure().map(|closure| closure.proto.get()) };
+    pub(super) fn call_metamethod(
+        &mut self,
+        target: Target,
+        arguments: &[Place],
+        mut finish: impl FnMut(&mut Self, Place),
+    ) {
+        if self.state.is_dead {
+            return;
+        }
         for outcome in self.call(target, Values::of(arguments), &self.call_site()) {
             self.state = outcome.state;
             let result = self.take(outcome.values, 1)[0];
@@ -294,11 +306,11 @@ impl Builder<'_> {
 
     /// Ends the current instruction with what a metamethod gives.
     pub(super) fn finish_with_metamethod(&mut self, handler: Value, arguments: &[Place]) {
-        self.call_metamethod(handler, arguments, Self::finish);
+        self.call_metamethod(Target::known(handler), arguments, Self::finish);
     }
 
     /// Ends the current store by calling a metamethod.
     pub(super) fn store_with_metamethod(&mut self, handler: Value, arguments: &[Place]) {
-        self.call_metamethod(handler, arguments, |builder, _| builder.next());
+        self.call_metamethod(Target::known(handler), arguments, |builder, _| builder.next());
     }
 }

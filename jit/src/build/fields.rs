@@ -148,13 +148,7 @@ impl Builder<'_> {
         let other = self.check_tags(op.took(path::OTHER), object, Seen::of(Tag::Table), Reason::Type);
         self.get_from(self.resolve(object), object, 0);
         self.resume(other);
-        if op.opcode == Opcode::Method {
-            let other = self.branch_on_tag(object, Tag::Userdata);
-            let args = [&self.words(object)[..], &[self.bits(constant(op.key()))]].concat();
-            let slot = self.runtime(Helper::FindInUserdata, &args);
-            self.finish_with_slot(slot, true, object);
-            self.resume(other);
-        }
+        self.get_from_userdata(object);
         self.finish_generically(&[object]);
     }
 
@@ -238,7 +232,7 @@ impl Builder<'_> {
     }
 
     /// Ends the current load with what a slot holds. A null one leaves it to the vm, if that `may_fail`.
-    fn finish_with_slot(&mut self, slot: Var, may_fail: bool, object: Place) {
+    pub(super) fn finish_with_slot(&mut self, slot: Var, may_fail: bool, object: Place) {
         let null = self.word(0);
         let other = self.check(may_fail, !Cond::Equal, [slot, null], Reason::Metatable);
         let value = self.load_value(at(slot, 0), Seen::default());
@@ -320,7 +314,11 @@ impl Builder<'_> {
     pub(super) fn set_field(&mut self, object: Place, value: Place) {
         let op = self.op();
         let is_virtual = self.virtual_shape(object).is_some();
-        if self.lacks_feedback(is_virtual || self.has_accessed()) || op.took(path::OTHER) {
+        let is_blind = self.lacks_feedback(is_virtual || self.has_accessed());
+        if is_blind || op.took(path::OTHER) {
+            if !is_blind {
+                self.set_in_userdata(object, value);
+            }
             return self.store_generically(&[object, value]);
         }
         let table = self.expect(object, Tag::Table, Reason::Type);

@@ -28,6 +28,7 @@ mod results;
 mod snapshot;
 mod state;
 mod types;
+mod userdata;
 mod variables;
 
 use std::rc::Rc;

@@ -1,6 +1,6 @@
 //! Limits on time: deadlines, time slices, and the grace that cleanup gets after a halt.
 //!
-//! Running code never reads a clock. It tests the one word that asks for a poll, and the [`Timer`] sees to it that a poll is
+//! Running code never reads a clock. It tests the one word that asks for a poll, and the `Timer` sees to it that a poll is
 //! asked for in time: by an alarm that another thread rings, or else by keeping the request standing and counting the polls.
 //!
 //! A **call** lasts from the opening of the outermost entry to its closing. The memory limit is the collector's business.
