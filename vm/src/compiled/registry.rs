@@ -211,8 +211,10 @@ impl Context {
             for &shape in &code.shapes {
                 self.shapes.mark(shape);
             }
-            for string in &code.kept {
-                self.heap.mark(string.bits() as usize);
+            for string in code.kept.iter().filter_map(|string| string.as_string()) {
+                for address in string.shared_buffer().into_iter().chain([string.address()]) {
+                    self.heap.mark(address);
+                }
             }
             let is_dead = |&object: &Value| !self.is_marked(object);
             if (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) && self.invalidate(id) {
