@@ -95,6 +95,7 @@ impl Builder<'_> {
             frequency: self.frequency(),
             ..Unit::root(proto, function)
         });
+        self.graph.inlined_slots = self.graph.inlined_slots.max(self.extent());
         self.goto(0);
         self.walk_unit();
         let mut outcomes = self.units.pop().map(|unit| unit.returns).unwrap_or_default();

@@ -94,6 +94,8 @@ pub struct Graph {
     pub replacements: Vec<Var>,
     /// The slots at the start of the frame that hold values on entry.
     pub entry_slots: u32,
+    /// The slots that inlined frames may come to use in the interpreter, which is more than they hold during a call.
+    pub inlined_slots: u32,
     /// The most slots that any call or return stores above the frame.
     pub outgoing_slots: u32,
     /// Whether guards are to fail now and then though they hold, for a test.
