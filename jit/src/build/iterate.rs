@@ -160,6 +160,8 @@ impl Builder<'_> {
             self.set(a, iterator);
             return self.next();
         }
+        // An integer there would pass for a cursor. The interpreter moves it away, if it can be closed at all.
+        self.expect_tags(self.get(a + 3), Seen(!Seen::of(Tag::Integer).0), Reason::Type);
         self.set(a, iterator);
         self.mark_closing(a + 3);
     }
