@@ -5,12 +5,18 @@ cd "$(dirname "${BASH_SOURCE[0]}")/.."
 target=${CARGO_TARGET_DIR:-$PWD/target}
 perilune=$target/debug/perilune
 reference_prefix=$target/lua-5.4.8
+cross_prefix=$target/cross-toolchain
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
 # Selects what `cargo test --workspace` does, so that both resolve the same features and share one build.
 build_perilune() {
   cargo test --locked --workspace --no-run --quiet
+}
+
+# Puts first the Rust that has other platforms' libraries, and Emscripten and Node.
+use_cross_toolchain() {
+  export PATH=$cross_prefix/bin:$PATH
 }
 
 # prints_in_every_mode EXPECTED_FILE SCRIPT [ARGUMENT...]
