@@ -5,9 +5,9 @@ use perilune::{Function, JitMode, Lua, Profile, Result};
 use crate::support::{in_every_mode, run};
 
 fn profile_until(lua: &Lua, work: &Function, name: &str) -> Result<Profile> {
-    for _ in 0..10_000 {
+    for round in 0..14 {
         lua.start_profile()?;
-        work.call::<()>(())?;
+        (0..1u32 << round).try_for_each(|_| work.call::<()>(()))?;
         let profile = lua.stop_profile()?;
         if profile.functions.first().is_some_and(|function| function.name == name) {
             return Ok(profile);
