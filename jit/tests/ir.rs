@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use perilune_jit::{Mode, Stage, Tuning};
+use perilune_jit::{Mode, Stage};
 use perilune_vm::{Context, compiler, stdlib};
 
 /// Calls the global `subject` with 1, 2, 3 and so on until it is very hot, and gives its last IR. It must be defined on
@@ -14,7 +14,7 @@ fn optimised(source: &str) -> String {
     let mut context = Context::new();
     stdlib::LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
     perilune_jit::set_mode(&mut context, Mode::Tiered);
-    perilune_jit::set_tuning(&mut context, Tuning { calls: 50, turns: 60_000, quick_heat: 50, ..Tuning::default() });
+    assert!(perilune_jit::tune(&mut context, "heat", 50) && perilune_jit::tune(&mut context, "quick", 50));
     let last = Rc::new(RefCell::new(String::new()));
     let seen = last.clone();
     let keep = move |text: &str| {

@@ -151,7 +151,8 @@ impl Context {
     }
 
     /// Runs a linked frame as a native function, in a coroutine that has no hook.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
         self.start_native(frame, function, count);
         if self.must_stop() {
@@ -247,7 +248,8 @@ impl Context {
     }
 
     /// Copies `wanted` results, or all if it is [`OPEN`], to `destination` in the running stack. Open results set the top.
-    #[inline(always)]
+    #[cfg_attr(debug_assertions, inline)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn land_results(
         &mut self,
         returned: Returned,

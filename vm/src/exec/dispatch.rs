@@ -9,7 +9,12 @@ use crate::runtime::{Frame, Point, Signal};
 pub const MAX_DEPTH: u32 = 196;
 /// The native stack that calls use before they unwind to a dispatcher. WebAssembly can measure only its stack in
 /// memory. The engine's own, of under 1 MiB, grows many times faster.
-const NATIVE_WINDOW: usize = if cfg!(target_family = "wasm") { 8 << 10 } else { 128 << 10 };
+const NATIVE_WINDOW: usize = match (cfg!(target_family = "wasm"), cfg!(debug_assertions)) {
+    (true, _) => 8 << 10,
+    (false, false) => 128 << 10,
+    // The interpreter's own frame is large when it is not optimised.
+    (false, true) => 256 << 10,
+};
 /// What a nested dispatcher gets when that window is used up.
 pub const NESTED_WINDOW: usize = if cfg!(target_family = "wasm") { 0 } else { 2 << 10 };
 /// The native stack past which no dispatcher starts. It leaves a 2 MiB thread room for the host and the compiler.

@@ -4,6 +4,9 @@
 //! something that may look at them. Calls between interpreted functions stay in the loop; anything else is a nested call.
 //! It is built three times. With the JIT on, it also gathers feedback and counts heat. For a coroutine that has a hook, it
 //! raises events, and makes every call and return by way of the dispatcher.
+//!
+//! An unoptimised build gives each inlined copy of a function its own stack, so the largest that the loop uses are forced
+//! inline only without debug assertions.
 
 mod access;
 mod calls;

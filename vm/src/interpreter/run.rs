@@ -49,7 +49,8 @@ fn count_from(context: &Context, start: &Slot, count: u16) -> usize {
 }
 
 /// The result of an operator on two numbers, unless it fails.
-#[inline(always)]
+#[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 fn on_numbers(operator: ArithOp, left: Value, right: Value) -> Option<Value> {
     number::arith(operator, left.as_number()?, right.as_number()?).ok().map(Value::from)
 }

@@ -115,7 +115,8 @@ macro_rules! objects {
                 (self.tag == Tag::$tag).then(|| unsafe { Gc::from_address(self.bits as usize) })
             })*
 
-            #[inline(always)]
+            #[cfg_attr(debug_assertions, inline)]
+#[cfg_attr(not(debug_assertions), inline(always))]
             pub fn kind(self) -> Kind {
                 match self.tag {
                     Tag::Nil => Kind::Nil,
@@ -350,10 +351,8 @@ impl Slot {
     #[inline(always)]
     pub fn get(&self) -> Value {
         // SAFETY: a tag is one byte. The read is volatile, or the compiler would take its range on trust.
-        debug_assert!(
-            unsafe { self.tag.as_ptr().cast::<u8>().read_volatile() } <= Tag::Proto as u8,
-            "a slot holds no value"
-        );
+        let byte = || unsafe { self.tag.as_ptr().cast::<u8>().read_volatile() };
+        debug_assert!(byte() <= Tag::Proto as u8, "a slot holds no value");
         Value { tag: self.tag.get(), bits: self.bits.get() }
     }
 
