@@ -22,6 +22,9 @@ pub use pointer::{Gc, Header};
 use pool::Pool;
 pub use shortage::Shortage;
 
+/// A size class gets a block only once it has been asked for this much, so that a new runtime stays small.
+const LOOSE_BYTES: usize = 1024;
+
 /// An allocation would pass the memory limit, or the system refused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfMemory;
@@ -43,6 +46,8 @@ struct Blocks {
     /// Allocated from since the last collection.
     used: Vec<Block>,
     full: Vec<Block>,
+    /// The bytes of its first cells, which were allocated as large ones.
+    loose: usize,
 }
 
 /// The allocator of one runtime.
@@ -137,6 +142,12 @@ impl Heap {
 
     /// Finds a new run for `class` and takes a cell from it.
     pub(crate) fn refill(&mut self, class: usize) -> NonNull<u8> {
+        if self.classes[class].loose < LOOSE_BYTES
+            && let Ok(cell) = self.allocate_large(cell_size(class))
+        {
+            self.classes[class].loose += cell_size(class);
+            return cell;
+        }
         loop {
             if let Some((block, from)) = self.classes[class].current
                 && let Some(run) = block.free_run(from, self.allocation_side)
@@ -166,7 +177,7 @@ impl Heap {
         self.classes[class].available.pop().unwrap_or_else(|| self.pool.take(class))
     }
 
-    /// Allocates more than [`MAX_SMALL`] bytes, without asking the limit.
+    /// Allocates a large cell, without asking the limit.
     pub(crate) fn allocate_large(&mut self, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
         let cell = self.large.allocate(size)?;
         self.held += size;

@@ -5,7 +5,7 @@ use std::alloc::{self, Layout};
 use super::block::{BLOCK_SIZE, Block};
 
 /// Enough for a new runtime with its libraries.
-const FIRST_CHUNK: usize = 12 * BLOCK_SIZE;
+const FIRST_CHUNK: usize = 6 * BLOCK_SIZE;
 const MAX_CHUNK: usize = 256 * BLOCK_SIZE;
 /// Empty blocks that are kept however small the heap is, since the next nursery needs them.
 const SPARE_BYTES: usize = 4 << 20;
