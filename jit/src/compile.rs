@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use perilune_vm::Context;
-use perilune_vm::compiled::{Code, CodeId, Site, Trampoline};
+use perilune_vm::compiled::{Code, CodeId, Site};
 use perilune_vm::runtime::MAX_FRAME_BYTES;
+use perilune_vm::runtime::Trampoline;
 
 use crate::build::{Request, build};
 use crate::driver::Tuning;

@@ -3,9 +3,10 @@
 use std::any::Any;
 
 use perilune_vm::Context;
-use perilune_vm::compiled::{Body, CodeId, Compiler};
+use perilune_vm::compiled::{Body, CodeId};
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Closure, Proto, Slot};
+use perilune_vm::runtime::Compiler;
 use perilune_vm::runtime::Point;
 
 use crate::build::{Effort, Request};

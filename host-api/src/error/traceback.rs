@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use perilune_vm::Context;
 use perilune_vm::bytecode::{Prototype, VariableName};
-use perilune_vm::exec::Activation;
 use perilune_vm::object::Builtin;
+use perilune_vm::runtime::Activation;
 use perilune_vm::runtime::Frame;
 use perilune_vm::stdlib::LIBRARIES;
 

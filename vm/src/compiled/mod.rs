@@ -1,15 +1,15 @@
-//! What the vm knows of compiled code: how to enter it, how to read its frames, and when it stops being right.
+//! The records of compiled code: where each value of its frames is, and what it assumes. None of it needs a context.
 //!
-//! The JIT itself is behind [`Compiler`]. It describes each place where its code can stop with a [`Site`], and the vm scans,
-//! walks and rewrites compiled frames from those alone.
+//! The JIT describes each place where its code can stop with a [`Site`], and the vm scans, walks and rewrites compiled frames
+//! from those alone.
 
-mod link;
 mod registry;
-mod rewrite;
+mod result;
 mod site;
 mod watch;
 
-pub use link::{Compiler, JitLink, RawResult, Trampoline};
 pub use registry::{Code, CodeId, Compiled};
+pub use result::RawResult;
+pub(crate) use site::Reader;
 pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, VirtualObject};
 pub use watch::Watch;

@@ -5,7 +5,6 @@ use std::any::Any;
 use foldhash::{HashMap, HashSet};
 
 use super::{Site, Watch};
-use crate::Context;
 use crate::heap::Gc;
 use crate::object::{Proto, ShapeId, Value};
 
@@ -52,11 +51,11 @@ pub struct Compiled {
     codes: Vec<Option<Installed>>,
     free_codes: Vec<CodeId>,
     /// The valid code of each prototype, by the loop that it is entered at.
-    current: HashMap<(Gc<Proto>, Option<u32>), CodeId>,
-    pub(super) watchers: HashMap<Watch, Vec<CodeId>>,
+    pub(crate) current: HashMap<(Gc<Proto>, Option<u32>), CodeId>,
+    pub(crate) watchers: HashMap<Watch, Vec<CodeId>>,
     /// The assumptions that have failed, and should not be made again.
-    pub(super) broken: HashSet<Watch>,
-    pub(super) scanned: Vec<Value>,
+    pub(crate) broken: HashSet<Watch>,
+    pub(crate) scanned: Vec<Value>,
     /// How much code a broken assumption has invalidated, by [`Watch::reason`].
     pub invalidations: std::collections::BTreeMap<&'static str, u64>,
 }
@@ -123,114 +122,56 @@ impl Compiled {
         self.codes.iter().flatten().map(|installed| installed.code.size).sum()
     }
 
-    pub(super) fn note_frame_of(&mut self, id: CodeId) {
+    pub(crate) fn note_frame_of(&mut self, id: CodeId) {
         self.installed(id).has_frame = true;
     }
 
-    pub(super) fn pin(&mut self, id: CodeId) {
+    pub(crate) fn pin(&mut self, id: CodeId) {
         self.installed(id).is_pinned = true;
     }
-}
 
-impl Context {
-    /// Puts code to use, until one of its `assumptions` fails. Its sites have been described.
-    pub fn install_code(&mut self, code: Code, assumptions: impl IntoIterator<Item = Watch>) -> CodeId {
-        let id = self.compiled.next_code();
-        if let Some(old) = self.compiled.find(code.proto, code.loop_pc) {
-            self.invalidate(old);
-        }
-        self.compiled.current.insert((code.proto, code.loop_pc), id);
-        self.shade(code.proto.into());
-        code.objects.iter().chain(&code.kept).for_each(|&object| self.shade(object));
-        self.charge(code.size);
-        if code.loop_pc.is_none() {
-            code.proto.entry.set(code.entry);
-            code.proto.is_compiled.set(true);
-            code.proto.refresh_plain();
-        }
+    /// Every identifier that code may have.
+    pub(crate) fn ids(&self) -> impl Iterator<Item = CodeId> + use<> {
+        (0..self.codes.len() as u32).map(CodeId)
+    }
+
+    pub(crate) fn get(&self, id: CodeId) -> Option<&Code> {
+        Some(&self.codes[id.0 as usize].as_ref()?.code)
+    }
+
+    /// Adds valid code, where its function or loop has none.
+    pub(crate) fn install(&mut self, code: Code) -> CodeId {
+        let id = self.next_code();
+        self.current.insert((code.proto, code.loop_pc), id);
         let installed = Some(Installed { code, is_valid: true, has_frame: false, is_pinned: false });
-        match self.compiled.free_codes.pop() {
-            Some(_) => self.compiled.codes[id.0 as usize] = installed,
-            None => self.compiled.codes.push(installed),
+        match self.free_codes.pop() {
+            Some(_) => self.codes[id.0 as usize] = installed,
+            None => self.codes.push(installed),
         }
-        assumptions.into_iter().for_each(|watch| self.watch(watch, id));
         id
     }
 
-    /// Stops using code, and says whether it was in use. Each of its frames is rewritten when it is returned to.
-    pub fn invalidate(&mut self, id: CodeId) -> bool {
-        let Compiled { codes, resume_points, current, .. } = &mut self.compiled;
-        let Some(Installed { code, is_valid: is_valid @ true, .. }) = &mut codes[id.0 as usize] else { return false };
+    /// Makes code invalid if it is valid, and then gives the function and the loop that it was for.
+    pub(crate) fn withdraw(&mut self, id: CodeId) -> Option<(Gc<Proto>, Option<u32>)> {
+        let Installed { code, is_valid, .. } = self.codes[id.0 as usize].as_mut().filter(|it| it.is_valid)?;
         *is_valid = false;
-        current.remove(&(code.proto, code.loop_pc));
+        self.current.remove(&(code.proto, code.loop_pc));
         for &site in &code.sites {
-            resume_points[site as usize] = 0;
+            self.resume_points[site as usize] = 0;
         }
-        let proto = code.proto;
-        match code.loop_pc {
-            Some(pc) => proto.ops()[pc as usize].aux.set(self.jit.loop_heat),
-            None => {
-                proto.entry.set(self.jit.interpreter_entry);
-                proto.is_compiled.set(false);
-                proto.heat.set(self.jit.call_heat);
-                proto.refresh_plain();
-            }
-        }
-        self.pending.is_stale |= self.depth > 0;
-        true
+        Some((code.proto, code.loop_pc))
     }
 
-    /// Stops using all code.
-    pub fn invalidate_all(&mut self) {
-        for index in 0..self.compiled.codes.len() {
-            self.invalidate(CodeId(index as u32));
+    /// Takes out code that is invalid, if the major collection that is ending found no frame of it.
+    pub(crate) fn free_if_unused(&mut self, id: CodeId, has_native_frames: bool) -> Option<Code> {
+        let installed = self.installed(id);
+        installed.is_pinned &= has_native_frames;
+        if std::mem::take(&mut installed.has_frame) || installed.is_valid || installed.is_pinned {
+            return None;
         }
-    }
-
-    /// Stops using all code because the program has changed. Its assumptions do not count as broken.
-    pub(crate) fn start_over(&mut self) {
-        self.invalidate_all();
-        self.compiled.watchers.clear();
-        self.with_compiler(|compiler, context| compiler.start_over(context));
-    }
-
-    /// Stops using the loops of superseded functions.
-    pub(crate) fn invalidate_superseded(&mut self) {
-        let superseded = self.compiled.current.iter().filter(|((proto, _), _)| proto.is_superseded.get());
-        for id in superseded.map(|(_, &id)| id).collect::<Vec<_>>() {
-            self.invalidate(id);
-        }
-    }
-
-    /// Near the end of a major collection: invalidates the code that refers to dead objects, and frees what is unused.
-    pub(crate) fn sweep_code(&mut self) {
-        for index in 0..self.compiled.codes.len() {
-            let id = CodeId(index as u32);
-            let Some(Installed { code, .. }) = &self.compiled.codes[index] else { continue };
-            // Even dead code may have given its shapes to a table that was scanned before.
-            for &shape in &code.shapes {
-                self.shapes.mark(shape);
-            }
-            for string in code.kept.iter().filter_map(|string| string.as_string()) {
-                for address in string.shared_buffer().into_iter().chain([string.address()]) {
-                    self.heap.mark(address);
-                }
-            }
-            let is_dead = |&object: &Value| !self.is_marked(object);
-            if (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) && self.invalidate(id) {
-                *self.compiled.invalidations.entry("an object was collected").or_default() += 1;
-            }
-            let has_native_frames = self.depth > 1 || self.pending.is_stale;
-            let installed = self.compiled.installed(id);
-            installed.is_pinned &= has_native_frames;
-            if !(std::mem::take(&mut installed.has_frame) || installed.is_valid || installed.is_pinned)
-                && let Some(Installed { code, .. }) = self.compiled.codes[index].take()
-            {
-                self.compiled.release_sites(&code.sites);
-                self.compiled.free_codes.push(id);
-                self.heap.refund(code.size);
-            }
-        }
-        self.sweep_watches();
+        let code = self.codes[id.0 as usize].take()?.code;
+        self.release_sites(&code.sites);
+        self.free_codes.push(id);
+        Some(code)
     }
 }

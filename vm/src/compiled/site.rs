@@ -3,11 +3,9 @@
 use std::rc::Rc;
 
 use super::CodeId;
-use crate::Context;
 use crate::bytecode::Register;
 use crate::heap::Gc;
-use crate::object::{Proto, ShapeId, Tag, Value};
-use crate::runtime::Frame;
+use crate::object::{Proto, ShapeId, Slot, Tag, Value};
 
 /// A script value in terms of the compiler's variables, each of which is one machine word.
 #[derive(Clone, Copy, Debug)]
@@ -168,8 +166,9 @@ pub struct Site {
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     pub(crate) site: &'a Site,
-    frame: Frame,
-    registers: &'a [u64; 32],
+    /// The frame's first register.
+    pub(crate) frame: *const Slot,
+    pub(crate) registers: &'a [u64; 32],
 }
 
 impl Reader<'_> {
@@ -179,9 +178,7 @@ impl Reader<'_> {
             Location::Constant(word) => word,
             Location::Register(register) => self.registers[usize::from(register)],
             // SAFETY: the offset lies in the frame. Volatile, since the bytes after a tag were perhaps never written.
-            Location::Frame(offset) => unsafe {
-                self.frame.base().byte_offset(offset as isize).cast::<u64>().read_volatile()
-            },
+            Location::Frame(offset) => unsafe { self.frame.byte_offset(offset as isize).cast::<u64>().read_volatile() },
         }
     }
 
@@ -195,32 +192,5 @@ impl Reader<'_> {
         };
         // SAFETY: the compiler promises that the variable holds a payload for this tag.
         Ok(unsafe { Value::from_parts(tag, self.word(bits)) })
-    }
-}
-
-impl Context {
-    pub(crate) fn reader(&self, frame: Frame, site: u32) -> Reader<'_> {
-        Reader { site: self.compiled.site(site), frame, registers: &self.jit.registers }
-    }
-
-    /// Shades what a compiled frame holds.
-    pub(crate) fn scan_compiled(&mut self, frame: Frame, site: u32) {
-        let mut values = std::mem::take(&mut self.compiled.scanned);
-        let reader = self.reader(frame, site);
-        let (state, code) = (&reader.site.state, reader.site.code);
-        values.extend(state.places().filter_map(|&place| reader.read(place).ok()));
-        for inlined in state.innermost.outwards() {
-            if let Body::Script { proto, .. } = inlined.body {
-                values.push(proto.into());
-            }
-        }
-        for (_, object) in &state.objects {
-            if let VirtualObject::Closure { proto, .. } = *object {
-                values.push(proto.into());
-            }
-        }
-        values.drain(..).for_each(|value| self.shade(value));
-        self.compiled.scanned = values;
-        self.compiled.note_frame_of(code);
     }
 }

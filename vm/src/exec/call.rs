@@ -163,6 +163,7 @@ impl Context {
 
     #[inline(always)]
     pub(super) fn start_native(&mut self, frame: Frame, function: NativeFn, count: usize) {
+        debug_assert!(self.is_in_stack(frame.base(), count));
         frame.set_point(Point::Native(count));
         frame.set_continuation(function);
         self.frame = frame;
@@ -240,13 +241,6 @@ impl Context {
         self.call_frame(frame, count + 1, 0)
     }
 
-    /// Notes that a function returns `values`, which must stay where they are until its caller has them.
-    #[inline(always)]
-    pub(crate) fn returning(&mut self, values: &[Slot]) -> Returned {
-        (self.results, self.result_count) = (values.as_ptr(), values.len() as u32);
-        Returned(values.first().map_or(Value::NIL, Slot::get))
-    }
-
     /// Copies `wanted` results, or all if it is [`OPEN`], to `destination` in the running stack. Open results set the top.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -263,6 +257,7 @@ impl Context {
             self.top = destination.wrapping_add(count);
             wanted = count;
         }
+        debug_assert!(self.is_in_stack(destination, wanted));
         // SAFETY: the destination has room, and lies below the results if they are in the same stack.
         unsafe {
             if wanted > 0 {
@@ -277,5 +272,27 @@ impl Context {
             }
         }
         Ok(())
+    }
+}
+
+impl Call {
+    /// Makes the call that [`Context::push_callee`] started at `index`. All of its results take its place. It may collect.
+    #[inline]
+    pub fn call_at(&mut self, index: usize) -> Result<(), Pending> {
+        let count = self.count().checked_sub(index + 2).expect("the frame holds a call at this index");
+        let top = self.top;
+        self.ensure_stack(top, 0)?;
+        self.frame.set_point(Point::Native(index));
+        let callee = Frame::for_callee(self.frame.base().wrapping_add(index));
+        let returned = self.call_frame(callee, count, 0)?;
+        let destination = self.frame.base().wrapping_add(index);
+        self.land_results(returned, destination, OPEN)
+    }
+
+    /// Pushes results that lie elsewhere, such as those of a resume.
+    #[inline(always)]
+    pub fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
+        let top = self.top;
+        self.land_results(returned, top, OPEN)
     }
 }

@@ -17,14 +17,6 @@ pub enum Resumed {
 }
 
 impl Context {
-    /// Notes that the top frame, which is native, cannot be yielded across.
-    #[inline(always)]
-    pub(crate) fn refuse_yields(&mut self) {
-        self.frame.set_flags(Frame::NO_YIELD);
-        let lowest = &self.thread.unyieldable_from;
-        lowest.set(lowest.get().min(self.position(self.frame.base())));
-    }
-
     /// Whether a yield could leave the frames of `thread`.
     #[inline]
     pub fn is_yieldable(&self, thread: Gc<Thread>) -> bool {

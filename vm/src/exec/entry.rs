@@ -8,7 +8,7 @@ use crate::bytecode::OPEN;
 use crate::object::{Builtin, HookState, Pending, Returned, Slot, Value};
 use crate::runtime::{Frame, Point, Signal};
 
-static FINALIZER: Builtin = Builtin::hidden("__gc", |call| call.ret_none());
+static FINALIZER: Builtin = Builtin::label("__gc");
 
 /// An open entry.
 #[must_use = "an entry must be closed"]
@@ -36,12 +36,6 @@ impl Failure {
 }
 
 impl Context {
-    /// Whether no script or native function is running.
-    #[inline]
-    pub fn is_idle(&self) -> bool {
-        self.depth == 0
-    }
-
     /// Pushes an empty native frame, which [`Context::push`] then fills.
     #[inline(always)]
     pub fn open_entry(&mut self) -> Entry {
@@ -124,12 +118,6 @@ impl Context {
         if self.depth == 0 && self.thread.capacity.get() > 1 << 20 {
             self.shrink_stack();
         }
-    }
-
-    /// The values of the top frame, which is native. The slice is stale after a push or a call.
-    #[inline(always)]
-    pub fn values(&self) -> &[Slot] {
-        self.frame.slots(0, self.height())
     }
 
     /// Calls a function in an entry of its own, and gives its first result, which is not rooted. It may collect.

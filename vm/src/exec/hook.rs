@@ -9,10 +9,8 @@
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype};
 use crate::heap::Gc;
-use crate::object::{Builtin, HookEvents, HookState, Pending, Returned, Slot, Table, Thread, Value};
-use crate::runtime::{Frame, Point, Signal};
-
-static HOOK: Builtin = Builtin::hidden("hook", |call| call.ret_none());
+use crate::object::{HookEvents, HookState, Pending, Returned, Slot, Table, Thread, Value};
+use crate::runtime::{Frame, HOOK, Point, Signal};
 
 /// The registry's table of hook functions by coroutine.
 const FUNCTIONS: &str = "_HOOKKEY";
@@ -37,22 +35,7 @@ impl HookEvent {
 /// The event and the values in transit, if `frame`, which is saved, is the entry of a hook.
 pub(super) fn hook_in<'a>(frame: Frame) -> Option<(HookEvent, &'a [Slot])> {
     let Point::Native(count @ 1..) = frame.point() else { return None };
-    let is_hook = frame.function().is_identical((&HOOK).into());
-    is_hook.then(|| (HookEvent::ALL[frame.slot(0).get().bits() as usize], frame.slots(1, count - 1)))
-}
-
-impl Thread {
-    /// Gives the state that it replaces.
-    pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
-        let has_events = state != HookState::Muted && self.hook.events() != HookEvents::default();
-        self.has_hook.set(has_events || self.hook.is_journalled.get());
-        self.hook_state.replace(state)
-    }
-
-    pub(crate) fn set_journalled(&self, is_journalled: bool) {
-        self.hook.is_journalled.set(is_journalled);
-        self.set_hook_state(self.hook_state.get());
-    }
+    frame.is_hook().then(|| (HookEvent::ALL[frame.slot(0).get().bits() as usize], frame.slots(1, count - 1)))
 }
 
 impl Context {

@@ -1,8 +1,8 @@
 //! Indexing with metamethods. These may collect, and call script code as [`Context::call`] does.
 
-use super::Culprit;
 use crate::Context;
 use crate::object::{Event, Pending, Value};
+use crate::runtime::Culprit;
 
 const MAX_CHAIN: usize = 2000;
 

@@ -3,13 +3,12 @@
 //! A script never sees a cell or a register that the collector does not scan. It cannot change what the runtime relies
 //! on: a loop's state, a table under construction, or the values of a native function that has started.
 
-use super::Activation;
 use super::hook::{HookEvent, hook_in};
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype, Register};
 use crate::heap::Gc;
 use crate::object::{Slot, Status, Tag, Thread, Value};
-use crate::runtime::{Frame, Point};
+use crate::runtime::{Activation, Frame, Point};
 
 /// A variable or a temporary of a call. It is stale once script code runs or the stack moves.
 pub struct Local {

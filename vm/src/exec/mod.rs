@@ -5,32 +5,33 @@
 //! dispatcher can carry on from the script frames alone, so whoever calls script code first records in its own frame what
 //! to do with the results.
 
-mod activation;
 mod call;
 mod close;
+mod compiled;
 mod coroutine;
 mod dispatch;
 mod entry;
 mod errand;
-mod errors;
+mod finalize;
 mod hook;
 mod index;
+mod life;
 mod locals;
+mod metered;
 mod observe;
 mod operators;
 mod poll;
 mod protect;
+mod rewrite;
 mod sample;
 mod task;
 
-pub use activation::Activation;
 pub use coroutine::Resumed;
 pub use dispatch::{MAX_DEPTH, NESTED_WINDOW};
 pub use entry::{Entry, Failure};
 pub use errand::ERRAND;
-pub(crate) use errors::{Culprit, RecentFaults};
 pub use locals::Local;
 pub use operators::last_loop_value;
-pub(crate) use protect::{finish_protected_call, protected_call};
+pub(crate) use protect::protected_call;
 pub use sample::{SampledFunction, Samples};
 pub use task::TaskOutcome;

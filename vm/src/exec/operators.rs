@@ -1,10 +1,10 @@
 //! Lua's operators in full. These may collect, and call script code as [`Context::call`] does.
 
-use super::Culprit;
 use crate::Context;
 use crate::native::Call;
 use crate::number::{self, ArithOp, Number};
 use crate::object::{Builtin, Event, Kind, Pending, Returned, Slot, Tag, Value};
+use crate::runtime::Culprit;
 
 /// Joins its arguments but the first, from the right, where some need `__concat`.
 static CONCAT: Builtin = Builtin::hidden("concat", concat);

@@ -48,7 +48,7 @@ pub(crate) fn protected_call(call: &mut Call) -> Result<Returned, Pending> {
 }
 
 /// The continuation of a protected call whose function has returned.
-pub(crate) fn finish_protected_call(call: &mut Call) -> Result<Returned, Pending> {
+pub(super) fn finish_protected_call(call: &mut Call) -> Result<Returned, Pending> {
     call.set_arg(1, Value::TRUE);
     call.ret_from(0)
 }

@@ -9,10 +9,10 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::Activation;
 use crate::Context;
 use crate::bytecode::Prototype;
 use crate::object::Value;
+use crate::runtime::Activation;
 
 /// How many of the innermost calls a sample keeps, so that deep recursion does not make sampling slow.
 const MAX_SAMPLED_CALLS: usize = 200;

@@ -74,6 +74,19 @@ impl Context {
         self.collector.count = self.collector.count.wrapping_add(1);
     }
 
+    /// Queues the dead objects that have a finalizer, the youngest first, and keeps them alive for it.
+    fn revive_finalizable(&mut self, major: bool) {
+        let first = if major { 0 } else { self.collector.old_finalizable };
+        let heap = &self.heap;
+        let is_dead = |object: &mut Value| !heap.is_marked(object.bits() as usize);
+        let dead: Vec<Value> = self.collector.finalizable.extract_if(first.., is_dead).collect();
+        self.collector.old_finalizable = self.collector.finalizable.len();
+        for object in dead.into_iter().rev() {
+            self.shade(object);
+            self.collector.due.push_back(object);
+        }
+    }
+
     fn sweep_shapes(&mut self) {
         self.mark_cached_shapes();
         let (heap, before) = (&mut self.heap, self.shapes.count());

@@ -7,10 +7,8 @@
 use crate::Context;
 use crate::heap::OutOfMemory;
 use crate::object::{Pending, Value};
-use crate::runtime::Halt;
+use crate::runtime::{Halt, SLACK};
 
-/// How far small allocations may pass the limit before a poll sees it.
-const SLACK: usize = 64 << 10;
 /// How far the heap may grow after the first refusal before a refusal is a halt.
 const CREEP_UNTIL_HALT: usize = 256 << 10;
 /// How far before every poll refuses. Only call after call that keeps all its slack gets there.
@@ -52,14 +50,6 @@ impl Context {
         self.collector.is_stack_due_to_shrink = true;
         self.request_poll();
         if self.creep() > CREEP_UNTIL_HALT { self.raise_halt(Halt::Memory) } else { self.out_of_memory() }
-    }
-
-    /// Whether `bytes` may be allocated at a point that cannot collect. What is in the way may be garbage, so this allows one
-    /// allocation past the limit, and leaves the verdict to the next poll.
-    pub(crate) fn may_overdraw(&self, bytes: usize) -> bool {
-        let is_first =
-            self.collector.first_refusal.is_none() && self.heap.counted() <= self.heap.limit.saturating_add(2 * SLACK);
-        self.heap.has_room(bytes) || is_first && bytes <= self.heap.limit / 2
     }
 
     /// Makes sure that `bytes` more can be allocated, before a buffer of a script's choosing is. It may collect.

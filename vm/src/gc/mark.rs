@@ -1,31 +1,16 @@
 //! Tracing: what each kind of object keeps alive.
 
-use super::barrier::{RESCAN, SHADE_VALUES};
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
 use crate::object::{Closure, Entry, Foreign, Kind, Proto, ShapeId, Slot, Status, Table, Tag, Thread, Value};
-use crate::runtime::{Frame, Point};
+use crate::runtime::{Frame, Point, RESCAN, SHADE_VALUES};
 
 /// A table with more items and entries than this is scanned in pieces, and never scanned again for one store.
 const LARGE_TABLE: usize = 256;
 const PIECE: usize = 2048;
 
 impl Context {
-    /// Marks a value, which keeps it until the next major collection starts.
-    #[inline(always)]
-    pub fn shade(&mut self, value: Value) {
-        if value.is_collectable() && self.heap.mark(value.bits() as usize) {
-            crate::platform::prefetch(value.bits() as usize);
-            self.collector.gray.push(value);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn is_marked(&self, value: Value) -> bool {
-        !value.is_collectable() || self.heap.is_marked(value.bits() as usize)
-    }
-
     #[inline(always)]
     fn shade_slots(&mut self, slots: &[Slot]) {
         for slot in slots {

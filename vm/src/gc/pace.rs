@@ -2,6 +2,7 @@
 
 use crate::Context;
 use crate::heap::OutOfMemory;
+use crate::runtime::{GcMode, GcSettings};
 
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
@@ -19,45 +20,6 @@ const MIN_STEP_WORK: usize = 512;
 const MAX_ROUNDS: u32 = 3;
 /// The depth, in bytes, past which stress would make recursion take quadratic time.
 const MAX_STRESSED_STACK: u32 = 32 << 10;
-
-/// Which collections run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum GcMode {
-    /// Minor collections, and now and then a major one.
-    Generational,
-    /// Only major collections.
-    Incremental,
-}
-
-/// What `collectgarbage` can change. The percentages mean what they do in Lua's manual.
-#[derive(Clone, Copy, Debug)]
-pub struct GcSettings {
-    pub mode: GcMode,
-    pub is_running: bool,
-    pub pause: u32,
-    pub step_multiplier: u32,
-    pub major_multiplier: u32,
-    /// Collects at every poll and poisons what it frees, to bring out faults in the runtime.
-    pub stress: bool,
-}
-
-impl Default for GcSettings {
-    fn default() -> Self {
-        let mode = GcMode::Generational;
-        Self { mode, is_running: true, pause: 200, step_multiplier: 100, major_multiplier: 100, stress: false }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Pace {
-    pub(super) rounds: u32,
-    /// The size of the heap after the last major collection, and after the last of either kind.
-    live_after_major: usize,
-    live: usize,
-    /// What has been allocated since the last major collection, as of the last minor one.
-    allocated: usize,
-    nursery: usize,
-}
 
 impl Context {
     pub fn gc_settings(&self) -> GcSettings {

@@ -7,21 +7,16 @@ use crate::Context;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
 use crate::object::{Event, Slot, Table, Tag, Value};
-
-#[derive(Clone, Copy)]
-pub(super) struct Mode {
-    keys: bool,
-    values: bool,
-}
+use crate::runtime::WeakMode;
 
 impl Context {
     #[inline(always)]
-    pub(super) fn weak_mode(&mut self, table: Gc<Table>, metatable: Gc<Table>) -> Option<Mode> {
+    pub(super) fn weak_mode(&mut self, table: Gc<Table>, metatable: Gc<Table>) -> Option<WeakMode> {
         if self.shapes.class_of(table.shape.get()).lacks(Event::Mode) {
             return None;
         }
         let mode = self.get_short(metatable, self.event_name(Event::Mode)).as_string()?;
-        let mode = Mode { keys: mode.bytes().contains(&b'k'), values: mode.bytes().contains(&b'v') };
+        let mode = WeakMode { keys: mode.bytes().contains(&b'k'), values: mode.bytes().contains(&b'v') };
         (mode.keys || mode.values).then_some(mode)
     }
 
@@ -33,7 +28,7 @@ impl Context {
     }
 
     #[inline(never)]
-    pub(super) fn scan_weak(&mut self, table: Gc<Table>, mode: Mode, fields: &[Slot]) {
+    pub(super) fn scan_weak(&mut self, table: Gc<Table>, mode: WeakMode, fields: &[Slot]) {
         self.collector.weak.push((table, mode));
         for slot in fields.iter().chain(table.array()) {
             self.shade_unless_weak(slot.get(), mode.values);

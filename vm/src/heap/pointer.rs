@@ -74,6 +74,7 @@ impl<T> Gc<T> {
     /// `address` is that of a live `T` in the heap.
     #[inline(always)]
     pub unsafe fn from_address(address: usize) -> Self {
+        debug_assert!(address.is_multiple_of(8), "no object lies at {address:#x}");
         // SAFETY: no object lies at null.
         Self(unsafe { NonNull::new_unchecked(address as *mut T) })
     }

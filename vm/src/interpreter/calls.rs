@@ -95,7 +95,7 @@ impl Context {
     /// Prepares the registers of any numeric loop, and says whether it runs.
     #[inline(never)]
     pub(super) fn start_loop(&mut self, op: &Op) -> Result<bool, Pending> {
-        let slots = self.frame.above(op.a).slots(0, 3);
+        let slots = self.frame.registers(op.a, 3).slots(0, 3);
         let prepared = self.prepare_loop(slots[0].get(), slots[1].get(), slots[2].get())?;
         slots.iter().zip(prepared.into_iter().flatten()).for_each(|(slot, value)| slot.set(value));
         Ok(prepared.is_some())
@@ -104,7 +104,7 @@ impl Context {
     /// Prepares a generic loop. One over `next` from the start keeps a cursor where its closing value was.
     #[inline(never)]
     pub(super) fn start_generic_loop(&mut self, op: &Op) -> Result<(), Pending> {
-        let slots = self.frame.above(op.a).slots(0, 4);
+        let slots = self.frame.registers(op.a, 4).slots(0, 4);
         let [iterator, state, control, closing] = [0, 1, 2, 3].map(|index| slots[index].get());
         op.see(closing.tag());
         op.record_callee(iterator);
@@ -126,7 +126,7 @@ impl Context {
 
     #[inline(never)]
     pub(super) fn call_iterator(&mut self, op: &Op) -> Result<Transfer, Pending> {
-        let slots = self.frame.above(op.a).slots(0, 8);
+        let slots = self.frame.registers(op.a, 8).slots(0, 8);
         op.record_callee(slots[0].get());
         op.take_path(path::META);
         // A cursor would fall behind.

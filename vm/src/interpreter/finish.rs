@@ -11,13 +11,14 @@ impl Context {
     pub(super) fn finish_call(&mut self, returned: Returned) -> Result<(), Pending> {
         let op = self.frame.op();
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
-        let base = self.frame.above(op.a);
         if op.opcode != Opcode::ForIn {
             op.record_results(returned, self.result_count);
-            self.land_results(returned, base.base(), if op.opcode == Opcode::Call { op.c.get() } else { OPEN })?;
+            let wanted = if op.opcode == Opcode::Call { op.c.get() } else { OPEN };
+            self.land_results(returned, self.frame.registers(op.a, wanted).base(), wanted)?;
         } else if returned.0.is_nil() {
             next = op.target();
         } else {
+            let base = self.frame.registers(op.a, 4 + op.c.get());
             self.land_results(returned, base.slot(4), op.c.get())?;
             base.slot(2).set(returned.0);
             op.see_loop_values(returned.0, if op.c.get() > 1 { base.slot(5).get() } else { returned.0 });
@@ -41,10 +42,10 @@ impl Context {
             SetGlobal | SetField | InitField | SetItem | SetIndex | InitList | SetCell | SetUpvalue => {}
             MarkClose | ForInPrep | Close => {}
             Method => {
-                frame.above(op.a).slot(2).set(frame.slot_at(op.b).get());
-                frame.slot_at(op.a).set(returned.0);
+                frame.registers(op.a, 3).slot(2).set(frame.register(op.b).get());
+                frame.register(op.a).set(returned.0);
             }
-            _ => frame.slot_at(op.a).set(returned.0),
+            _ => frame.register(op.a).set(returned.0),
         }
         frame.set_point(Point::Interpreted(next));
         Ok(None)

@@ -15,6 +15,7 @@ const SLOT: u16 = size_of::<Slot>() as u16;
 
 #[inline(always)]
 fn upvalue(frame: Frame, index: u16) -> Gc<LuaCell> {
+    debug_assert_eq!(frame.function().tag(), Tag::Closure);
     // SAFETY: the function of an interpreted frame is a closure, which has every upvalue that its code names.
     unsafe {
         Gc::<Closure>::from_address(frame.header().function.get() as usize)
@@ -34,18 +35,19 @@ fn cell_in(slot: &Slot) -> Gc<LuaCell> {
 /// The slot that an instruction's cache names, if the table has the cached shape.
 #[inline(always)]
 fn cached_slot<'a>(table: Gc<Table>, op: &Op) -> Option<&'a Slot> {
+    debug_assert!(table.shape.get().0 != op.x.get() || op.aux.get() <= u16::from(table.header.aux.get()) * SLOT);
     // SAFETY: the cache has the offset of one of that shape's fields, or of the next, which callers check the room for.
     (table.shape.get().0 == op.x.get()).then(|| unsafe { &*table.fields.get().byte_add(op.aux.get().into()) })
 }
 
-/// The number of values between `start` and the context's top, or else `count`.
+/// The first `count` values of `registers`, or if that is open, all up to the context's top.
 #[inline(always)]
-fn count_from(context: &Context, start: &Slot, count: u16) -> usize {
-    if count == OPEN {
-        (context.top as usize - std::ptr::from_ref(start) as usize) / size_of::<Slot>()
-    } else {
-        count.into()
+fn values_in<'a>(context: &Context, registers: Frame, count: u16) -> &'a [Slot] {
+    if count != OPEN {
+        return registers.slots(0, count.into());
     }
+    debug_assert!(context.is_in_stack(context.top, 0), "open values end outside the stack");
+    registers.slots(0, (context.top as usize - registers.base() as usize) / size_of::<Slot>())
 }
 
 /// The result of an operator on two numbers, unless it fails.
@@ -74,22 +76,29 @@ fn fill_missing(frame: Frame, count: usize, parameters: u16) {
     }
 }
 
+/// What the checked build asks before each instruction.
+fn is_sound(context: &Context, frame: Frame, ip: *const Op) -> bool {
+    let proto = frame.proto();
+    proto.ops().as_ptr_range().contains(&ip) && context.is_in_stack(frame.base(), proto.prototype.frame_size.into())
+}
+
 pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context) -> Result<Returned, Pending> {
     let mut frame = context.frame;
     let mut ip: *const Op = frame.op();
     loop {
+        debug_assert!(is_sound(context, frame, ip), "a frame lies outside its stack, or runs outside its code");
         // SAFETY: the frame keeps its code alive, and verified code never runs past its end.
         let op = unsafe { &*ip };
 
         macro_rules! register {
             (c) => {
-                frame.slot_at(op.c.get())
+                frame.register(op.c.get())
             };
             ($field:ident) => {
-                frame.slot_at(op.$field)
+                frame.register(op.$field)
             };
             ($field:ident + $more:literal) => {
-                frame.above(op.$field).slot($more)
+                frame.registers(op.$field, $more + 1).slot($more)
             };
         }
         // Runs something that may look at the frame, signal, or move the stack.
@@ -274,7 +283,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         }
         match op.opcode {
             Opcode::Move => register!(a).set(register!(b).get()),
-            Opcode::LoadNil => fill_missing(frame.above(op.a), 0, op.b),
+            Opcode::LoadNil => fill_missing(frame.registers(op.a, op.b), 0, op.b),
             Opcode::LoadConst => register!(a).set(op.constant()),
 
             Opcode::NewCell => register!(a).set(context.new_cell(register!(a).get()).into()),
@@ -358,7 +367,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
 
             Opcode::NewTable => register!(a).set(context.new_table_at(op).into()),
             Opcode::InitList => {
-                let items = frame.above(op.b).slots(0, count_from(context, register!(b), op.c.get()));
+                let items = values_in(context, frame.registers(op.b, op.c.get()), op.c.get());
                 slowly!(context.init_list(register!(a).get(), op.x.get() as usize, items));
             }
 
@@ -401,7 +410,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 register!(a).set(length);
             }
             Opcode::Concat => {
-                let operands = frame.above(op.b).slots(0, op.c.get().into());
+                let operands = frame.registers(op.b, op.c.get()).slots(0, op.c.get().into());
                 if PROFILE {
                     operands.iter().for_each(|operand| op.see(operand.get().tag()));
                 }
@@ -514,12 +523,12 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 register!(a + 2).set(key);
                 register!(a + 4).set(key);
                 register!(a + 5).set(value);
-                fill_missing(frame.above(op.a + 4 * SLOT), 2, op.c.get());
+                fill_missing(frame.registers(op.a + 4 * SLOT, op.c.get()), 2, op.c.get());
             }
 
             Opcode::Call => {
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
-                let count = count_from(context, callee.slot(0), op.b);
+                let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
                     op.record_call(function, callee.slots(0, count));
                 }
@@ -547,12 +556,12 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 if op.c.get() <= 1 {
                     register!(a).set(returned.0);
                 } else {
-                    slowly!(context.land_results(returned, register!(a), op.c.get()));
+                    slowly!(context.land_results(returned, frame.registers(op.a, op.c.get()).base(), op.c.get()));
                 }
             }
             Opcode::TailCall => {
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
-                let count = count_from(context, callee.slot(0), op.b);
+                let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
                     op.record_call(function, callee.slots(0, count));
                 }
@@ -574,8 +583,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 transfer!(context.tail_call(callee, count));
             }
             Opcode::Return => {
-                let count = count_from(context, register!(a), op.b);
-                let results = frame.above(op.a).slots(0, count);
+                let results = values_in(context, frame.registers(op.a, op.b), op.b);
                 if op.c.get() != 0 && context.thread.close_top.get() >= context.position(frame.base()) {
                     transfer!(context.close_and_return(results));
                 }
@@ -599,9 +607,9 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 }
                 let first = results.first().map_or(Value::NIL, Slot::get);
                 if PROFILE {
-                    op.record_results(Returned(first), count as u32);
+                    op.record_results(Returned(first), results.len() as u32);
                 }
-                frame.slot_at(op.a).set(first);
+                frame.register(op.a).set(first);
                 ip = op;
             }
             Opcode::Vararg => {
@@ -609,12 +617,12 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 if PROFILE {
                     op.record_results(returned, context.result_count);
                 }
-                slowly!(context.land_results(returned, register!(a), op.c.get()));
+                slowly!(context.land_results(returned, frame.registers(op.a, op.c.get()).base(), op.c.get()));
             }
             Opcode::Closure => {
                 let proto = frame.proto().child(op.x.get());
                 let closure = context.new_closure(proto, |index| match proto.prototype.upvalues[index].capture {
-                    Capture::Local(register) => cell_in(frame.slot(register.into())),
+                    Capture::Local(register) => cell_in(frame.register(register * SLOT)),
                     Capture::Upvalue(index) => upvalue(frame, index),
                 });
                 register!(a).set(closure.into());

@@ -5,29 +5,14 @@
 
 use std::time::Duration;
 
-use super::{Budget, End};
+use super::Budget;
 use crate::Context;
-use crate::runtime::Halt;
+use crate::runtime::{End, Halt};
 
-const DEFAULT_GRACE: Duration = Duration::from_millis(100);
 /// What closing gets from a wary host that has set no time limit.
 const CLOSING_TIME: Duration = Duration::from_secs(1);
 /// What a microsecond counts as where there is no clock.
 const STEPS_PER_MICROSECOND: u64 = 10;
-
-pub(crate) struct Grace {
-    length: Duration,
-    /// Set once the cleanup of this halt has started.
-    pub(super) end: Option<End>,
-    pub(super) is_running: bool,
-    is_spent: bool,
-}
-
-impl Default for Grace {
-    fn default() -> Self {
-        Self { length: DEFAULT_GRACE, end: None, is_running: false, is_spent: false }
-    }
-}
 
 impl Context {
     /// Sets how long the cleanup after a halt may take in all.

@@ -7,12 +7,11 @@
 
 #[cfg(not(target_family = "wasm"))]
 mod alarm;
-mod compile;
 mod grace;
+mod halt;
 mod timer;
 
 pub use timer::{Budget, NoClock, OuterDeadline};
-pub(crate) use timer::{End, Timer};
 
 /// WebAssembly has neither a clock nor a second thread.
 #[cfg(target_family = "wasm")]

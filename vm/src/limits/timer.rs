@@ -1,4 +1,4 @@
-//! What is due to end when, and getting a poll by then.
+//! Getting a poll by the time that something is due to end.
 //!
 //! Whoever changes an end calls [`Context::review_timer`]. An alarm that is set too early is left to ring for nothing, so a
 //! run of short calls reads the clock but never takes the timer thread's lock.
@@ -7,9 +7,8 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use super::alarm;
-use super::grace::Grace;
 use crate::Context;
-use crate::runtime::Halt;
+use crate::runtime::{End, Halt, Timer};
 
 /// How many steps pass between two readings of the clock, where no alarm can be set.
 const STEPS_PER_READING: u64 = 256;
@@ -30,40 +29,6 @@ pub struct NoClock;
 /// The deadline that [`Context::narrow_deadline`] replaced.
 #[must_use = "a deadline must be restored"]
 pub struct OuterDeadline(Option<Duration>);
-
-/// When something ends.
-#[derive(Clone, Copy)]
-pub(crate) enum End {
-    Time(Duration),
-    Step(u64),
-}
-
-/// A runtime's limits on time. Times count from the clock's own origin.
-#[derive(Default)]
-pub(crate) struct Timer {
-    /// How many entries are open.
-    pub(crate) entries: u32,
-    /// What each call gets.
-    time_limit: Option<Duration>,
-    /// The end that the time limit set for the latest call.
-    pub(super) call: Option<End>,
-    deadline: Option<Duration>,
-    /// The end of the running task's slice, and that of the slice around it.
-    pub(crate) slices: [Option<End>; 2],
-    pub(super) grace: Grace,
-    /// Whether the host has ever limited or stopped a call, and so does not trust its scripts to end.
-    pub(crate) is_wary: bool,
-
-    /// Whether running code must halt.
-    pub(crate) is_late: bool,
-    pub(crate) is_slice_over: bool,
-
-    host_clock: Option<Box<dyn Fn() -> Duration>>,
-    alarm: Option<Duration>,
-    steps: u64,
-    /// The step at which to review, while polls are counted.
-    next_review: Option<u64>,
-}
 
 impl Timer {
     pub(crate) fn now(&self) -> Result<Duration, NoClock> {

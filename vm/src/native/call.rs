@@ -4,7 +4,6 @@ use std::ops::{Deref, DerefMut};
 
 use super::NativeResult;
 use crate::Context;
-use crate::bytecode::OPEN;
 use crate::heap::Gc;
 use crate::object::{NativeClosure, NativeFn, Pending, Returned, Slot, Value};
 use crate::runtime::{Frame, MAX_RESULTS, Point};
@@ -61,6 +60,27 @@ impl Context {
     #[inline(always)]
     pub fn truncate(&mut self, count: usize) {
         self.top = self.top.min(self.frame.base().wrapping_add(count));
+    }
+
+    /// The values of the top frame, which is native. The slice is stale after a push or a call.
+    #[inline(always)]
+    pub fn values(&self) -> &[Slot] {
+        self.frame.slots(0, self.height())
+    }
+
+    /// Notes that a function returns `values`, which must stay where they are until its caller has them.
+    #[inline(always)]
+    pub(crate) fn returning(&mut self, values: &[Slot]) -> Returned {
+        (self.results, self.result_count) = (values.as_ptr(), values.len() as u32);
+        Returned(values.first().map_or(Value::NIL, Slot::get))
+    }
+
+    /// Notes that the top frame, which is native, cannot be yielded across.
+    #[inline(always)]
+    pub(crate) fn refuse_yields(&mut self) {
+        self.frame.set_flags(Frame::NO_YIELD);
+        let lowest = &self.thread.unyieldable_from;
+        lowest.set(lowest.get().min(self.position(self.frame.base())));
     }
 }
 
@@ -183,26 +203,6 @@ impl Call {
         self.frame.clear_flags(Frame::NO_YIELD);
         self.frame.set_continuation(continuation);
         self
-    }
-
-    /// Makes the call that [`Context::push_callee`] started at `index`. All of its results take its place. It may collect.
-    #[inline]
-    pub fn call_at(&mut self, index: usize) -> Result<(), Pending> {
-        let count = self.count().checked_sub(index + 2).expect("the frame holds a call at this index");
-        let top = self.top;
-        self.ensure_stack(top, 0)?;
-        self.frame.set_point(Point::Native(index));
-        let callee = Frame::for_callee(self.frame.base().wrapping_add(index));
-        let returned = self.call_frame(callee, count, 0)?;
-        let destination = self.frame.base().wrapping_add(index);
-        self.land_results(returned, destination, OPEN)
-    }
-
-    /// Pushes results that lie elsewhere, such as those of a resume.
-    #[inline(always)]
-    pub fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
-        let top = self.top;
-        self.land_results(returned, top, OPEN)
     }
 
     /// Pops the results of the call that has just ended, and gives the first. It is for the start of a continuation, or

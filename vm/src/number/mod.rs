@@ -5,6 +5,7 @@
 mod arith;
 mod compare;
 mod parse;
+pub mod random;
 mod write;
 
 pub use arith::{ArithError, ArithOp, arith, float_mod, float_pow, floor_div, floor_mod, shift_left, shift_right};

@@ -1,5 +1,5 @@
 use super::*;
-use crate::text::random::Xoshiro256;
+use crate::number::random::Xoshiro256;
 
 fn shown(value: f64) -> String {
     let mut out = Vec::new();

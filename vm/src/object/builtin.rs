@@ -39,6 +39,11 @@ impl Builtin {
     pub(crate) const fn hidden(name: &'static str, function: NativeFn) -> Self {
         Self { name, function, intrinsic: None, hidden: true }
     }
+
+    /// Names an entry of the runtime's own. It is never called.
+    pub(crate) const fn label(name: &'static str) -> Self {
+        Self::hidden(name, |_| unreachable!("an entry's frame is not run"))
+    }
 }
 
 /// The library functions whose meaning the interpreter or the JIT knows.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Hook, HookState, Slot, Table};
+use super::{Hook, HookEvents, HookState, Slot, Table};
 use crate::heap::{Gc, Header};
 
 /// Where a coroutine is in its life.
@@ -45,4 +45,18 @@ pub struct Thread {
     /// What killed it. While it is part of a suspended task, the coroutine that it waits for.
     pub error: Slot,
     pub hook: Hook,
+}
+
+impl Thread {
+    /// Gives the state that it replaces.
+    pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
+        let has_events = state != HookState::Muted && self.hook.events() != HookEvents::default();
+        self.has_hook.set(has_events || self.hook.is_journalled.get());
+        self.hook_state.replace(state)
+    }
+
+    pub(crate) fn set_journalled(&self, is_journalled: bool) {
+        self.hook.is_journalled.set(is_journalled);
+        self.set_hook_state(self.hook_state.get());
+    }
 }

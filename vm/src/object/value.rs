@@ -365,6 +365,6 @@ impl Slot {
 
     #[inline(always)]
     pub fn is_nil(&self) -> bool {
-        self.tag.get() == Tag::Nil
+        self.get().is_nil()
     }
 }

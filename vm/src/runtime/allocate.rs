@@ -12,6 +12,8 @@ use crate::object::{
 
 /// The most fields and items, together, that a table has room for in its own cell.
 const MAX_INLINE_SLOTS: usize = (MAX_SMALL - size_of::<Table>()) / size_of::<Slot>();
+/// How far small allocations may pass the limit before a poll sees it.
+pub(crate) const SLACK: usize = 64 << 10;
 
 impl Context {
     /// A cell of a size that the runtime chose, which no limit refuses.
@@ -47,6 +49,14 @@ impl Context {
             _ if self.heap.has_room(size) => self.allocate_large(size),
             _ => Err(OutOfMemory),
         }
+    }
+
+    /// Whether `bytes` may be allocated at a point that cannot collect. What is in the way may be garbage, so this allows one
+    /// allocation past the limit, and leaves the verdict to the next poll.
+    pub(crate) fn may_overdraw(&self, bytes: usize) -> bool {
+        let is_first =
+            self.collector.first_refusal.is_none() && self.heap.counted() <= self.heap.limit.saturating_add(2 * SLACK);
+        self.heap.has_room(bytes) || is_first && bytes <= self.heap.limit / 2
     }
 
     /// A buffer of `size` bytes that starts with the `kept` bytes at `source`. The buffer `owned`, if there is one, is

@@ -5,15 +5,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
 use foldhash::HashMap;
 
+use super::collector::Collector;
+use super::errors::RecentFaults;
 use super::journal::Journal;
 use super::metatable::ClassPolicy;
-use super::{Frame, Halt, Roots, SignalSlot};
+use super::{Frame, Halt, JitLink, Roots, SignalSlot, Timer};
 use crate::bytecode::Source;
-use crate::compiled::{Compiled, JitLink};
-use crate::gc::Collector;
-use crate::heap::{Gc, Header, Heap};
-use crate::limits::Timer;
-use crate::object::{Event, Interner, LuaStr, Proto, Shapes, Slot, Table, Tag, Thread, Value};
+use crate::compiled::Compiled;
+use crate::heap::{Gc, Heap};
+use crate::object::{Event, Interner, LuaStr, Proto, Shapes, Slot, Table, Tag, Thread};
 
 /// One runtime. It never moves, and one thread uses it at a time.
 #[repr(C)]
@@ -74,7 +74,7 @@ pub struct Context {
     pub(crate) overflows: u32,
     pub(crate) strings: Interner,
     pub(crate) collector: Collector,
-    pub(crate) recent_faults: crate::exec::RecentFaults,
+    pub(crate) recent_faults: RecentFaults,
     pub(crate) class_policy: ClassPolicy,
     pub(crate) is_on_errand: bool,
     /// Open during a reload.
@@ -104,11 +104,11 @@ pub struct Context {
 pub type WarnFn = Box<dyn FnMut(&[u8], bool)>;
 
 impl Context {
-    /// A runtime with no libraries and no JIT.
-    pub fn new() -> Box<Self> {
-        // SAFETY: these stand in until the real objects are made below, and nothing reads them before.
+    /// A context that has no objects yet.
+    pub(crate) fn unpopulated() -> Box<Self> {
+        // SAFETY: these stand in until the real objects are made, and nothing reads them before.
         let (thread, table) = unsafe { (Gc::from_address(16), Gc::from_address(16)) };
-        let mut context = Box::new(Self {
+        Box::new(Self {
             poll_limit: AtomicUsize::new(0),
             stack_limit: std::ptr::null(),
             stack_base: std::ptr::null(),
@@ -158,30 +158,7 @@ impl Context {
             scratch: Vec::new(),
             extensions: Vec::new(),
             _aliased: std::marker::PhantomPinned,
-        });
-        context.populate();
-        context
-    }
-
-    fn populate(&mut self) {
-        self.renew_budget();
-        for &event in Event::ALL {
-            let name = self.string(event.name());
-            name.header.aux.set(event as u8 + 1);
-            name.header.set(Header::OBSERVED);
-            self.event_names.push(name);
-        }
-        for tag in Tag::ALL {
-            let name = self.string(tag.name());
-            self.type_names.push(name);
-        }
-        self.main_thread = self.new_thread(Value::NIL);
-        self.main_thread.status.set(crate::object::Status::Active);
-        self.load_thread(self.main_thread);
-        self.globals = self.new_dictionary(64);
-        self.registry = self.new_dictionary(4);
-        self.set_list(self.registry, 0, &[Slot::new(self.main_thread.into()), Slot::new(self.globals.into())])
-            .expect("there is no limit yet");
+        })
     }
 
     /// Makes running code stop at its next poll.
@@ -233,12 +210,10 @@ impl Context {
         // SAFETY: an extension is stored beside its own type.
         unsafe { &mut *std::ptr::from_mut(&mut *self.extensions[index].1).cast() }
     }
-}
 
-impl Drop for Context {
-    fn drop(&mut self) {
-        // SAFETY: this is the last use of the context.
-        unsafe { self.drop_all_objects() };
-        self.withdraw_alarm();
+    /// Whether no script or native function is running.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.depth == 0
     }
 }

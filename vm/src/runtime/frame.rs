@@ -9,6 +9,8 @@
 
 use std::cell::Cell;
 
+use super::IS_CHECKED;
+use crate::bytecode::OPEN;
 use crate::heap::Gc;
 use crate::object::{NativeFn, Op, Proto, Slot, Tag, Value};
 
@@ -105,17 +107,30 @@ impl Frame {
         unsafe { &*self.0.add(index) }
     }
 
-    /// [`Frame::slot`] by byte offset.
+    /// The register of an interpreted frame at this byte offset.
     #[inline(always)]
-    pub(crate) fn slot_at<'a>(self, offset: u16) -> &'a Slot {
+    pub(crate) fn register<'a>(self, offset: u16) -> &'a Slot {
+        if IS_CHECKED {
+            self.check_registers(offset, 1);
+        }
         // SAFETY: as for `slot`.
         unsafe { &*self.0.byte_add(offset.into()) }
     }
 
-    /// A view of the registers from this byte offset up. It has no header.
+    /// A view of an interpreted frame from this byte offset up, for `count` registers. It has no header.
     #[inline(always)]
-    pub(crate) fn above(self, offset: u16) -> Self {
+    pub(crate) fn registers(self, offset: u16, count: u16) -> Self {
+        if IS_CHECKED {
+            self.check_registers(offset, count);
+        }
         Self(self.0.wrapping_byte_add(offset.into()))
+    }
+
+    fn check_registers(self, offset: u16, count: u16) {
+        // Open values may reach past the frame.
+        let count = if count == OPEN { 0 } else { count };
+        let end = usize::from(offset) + usize::from(count) * size_of::<Slot>();
+        assert!(end <= self.proto().frame_bytes as usize, "a register lies outside its frame");
     }
 
     #[inline(always)]

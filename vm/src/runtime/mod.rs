@@ -1,9 +1,15 @@
-//! The context of a runtime, and the operations on objects that never run script code.
+//! The context of a runtime, and the operations on objects that neither collect nor run script code.
 
+mod activation;
 mod allocate;
+mod barrier;
+mod code;
+mod collector;
 mod context;
+mod errors;
 mod frame;
 mod grow;
+mod jit;
 mod journal;
 mod link;
 mod metatable;
@@ -14,14 +20,24 @@ mod stress;
 mod strings;
 mod supersede;
 mod tables;
+mod timer;
 mod traverse;
 
+pub use activation::Activation;
+pub(crate) use activation::HOOK;
+pub(crate) use allocate::SLACK;
+pub(crate) use barrier::{RESCAN, SHADE_VALUES};
+pub(crate) use collector::WeakMode;
+pub use collector::{GcMode, GcSettings};
 pub use context::Context;
+pub(crate) use errors::Culprit;
 pub use frame::{FRAME_HEADER, Frame, FrameHeader, Point};
 pub use grow::MAX_ARRAY_LENGTH;
+pub use jit::{Compiler, JitLink, Trampoline};
 pub use roots::{Root, Roots};
 pub use signal::{Halt, Signal, SignalSlot};
 pub use stack::{MAX_FRAME_BYTES, MAX_RESULTS, MAX_STACK_BYTES};
 pub use stress::{IS_CHECKED, Stress};
 pub(crate) use tables::find_in;
+pub(crate) use timer::{End, Timer};
 pub use traverse::Cursor;

@@ -149,4 +149,10 @@ impl Context {
         self.set_halt(reason);
         self.raise(Signal::Halt, Value::NIL)
     }
+
+    /// The proof for a signal that compiled code has seen, if the slot holds one.
+    #[inline]
+    pub fn signal_in_flight(&self) -> Option<Pending> {
+        (self.pending.signal != Signal::Empty).then_some(Pending(()))
+    }
 }

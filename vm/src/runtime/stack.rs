@@ -92,6 +92,11 @@ impl Context {
         unsafe { Frame::at(self.slot_at(position)) }
     }
 
+    /// Whether `count` slots from `slot` on lie in the running stack.
+    pub(crate) fn is_in_stack(&self, slot: *const Slot, count: usize) -> bool {
+        self.stack_base <= slot && slot.wrapping_add(count) <= self.slot_at(self.thread.capacity.get())
+    }
+
     /// How many values the top frame holds, if it is native.
     #[inline(always)]
     pub(crate) fn height(&self) -> usize {

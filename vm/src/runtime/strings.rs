@@ -6,14 +6,12 @@ use super::Context;
 use crate::bytecode::MAX_SHORT_STRING;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number;
-use crate::object::{Kind, LuaStr, MAX_STRING_LENGTH, Pending, Slot, Value};
+use crate::object::{Kind, LuaStr, MAX_STRING_LENGTH, Slot, Value};
 
 /// From this length on, a string that keeps growing at its end gets a buffer with room to spare.
 const MIN_SHARED: usize = 192;
 /// A scratch buffer that has grown past this is not kept.
 const MAX_SCRATCH: usize = 64 << 10;
-/// How much of a string is built between two looks at the deadline.
-const BUILD_PIECE: usize = 32 << 10;
 
 /// The start of a buffer whose prefixes are strings. Only the longest may append in place.
 #[repr(C)]
@@ -59,43 +57,13 @@ impl Context {
         }
     }
 
-    /// A string of a length that a script chose. It may collect, so `bytes` must not lie in an unrooted object.
-    #[inline]
-    pub fn new_string(&mut self, bytes: &[u8]) -> Result<Gc<LuaStr>, Pending> {
-        self.retry_after_collecting(|context| context.try_string(bytes))
-    }
-
-    /// A string of a length that a script chose, written in place: `fill` gets each piece and its offset, in order. It may
-    /// collect, before the first piece.
-    #[inline]
-    pub fn build_string(
+    /// A string that starts with `pieces`. The caller writes the rest of it.
+    pub(crate) fn long_string(
         &mut self,
+        pieces: &[&[u8]],
         length: usize,
-        mut fill: impl FnMut(usize, &mut [u8]),
-    ) -> Result<Gc<LuaStr>, Pending> {
-        if length <= MAX_SHORT_STRING {
-            let bytes = &mut [0; MAX_SHORT_STRING][..length];
-            if length > 0 {
-                fill(0, bytes);
-            }
-            return Ok(self.string(bytes));
-        }
-        let string = self.retry_after_collecting(|context| context.long_string(&[], length, 0))?;
-        for offset in (0..length).step_by(BUILD_PIECE) {
-            let size = BUILD_PIECE.min(length - offset);
-            // SAFETY: the piece lies in the string, which nothing else has seen yet, and it is zeroed before it is lent.
-            let piece = unsafe {
-                let start = string.data.add(offset).cast_mut();
-                start.write_bytes(0, size);
-                std::slice::from_raw_parts_mut(start, size)
-            };
-            fill(offset, piece);
-            self.check_halt()?;
-        }
-        Ok(string)
-    }
-
-    fn long_string(&mut self, pieces: &[&[u8]], length: usize, flags: u8) -> Result<Gc<LuaStr>, OutOfMemory> {
+        flags: u8,
+    ) -> Result<Gc<LuaStr>, OutOfMemory> {
         if length > MAX_STRING_LENGTH {
             return Err(OutOfMemory);
         }

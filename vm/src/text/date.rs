@@ -185,7 +185,7 @@ impl Date {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::random::Xoshiro256;
+    use crate::number::random::Xoshiro256;
 
     #[test]
     fn dates_round_trip_across_the_whole_range_of_years() {

@@ -262,7 +262,7 @@ pub fn write_string_literal(out: &mut Vec<u8>, text: &[u8]) {
 mod tests {
     use super::*;
     use crate::number::Number;
-    use crate::text::random::Xoshiro256;
+    use crate::number::random::Xoshiro256;
 
     fn directive(text: &str) -> Directive {
         Directive::parse(text.as_bytes()).unwrap()

@@ -4,5 +4,4 @@ pub mod date;
 pub mod format;
 pub mod pack;
 pub mod pattern;
-pub mod random;
 pub mod utf8;

@@ -216,7 +216,7 @@ impl Item {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::random::Xoshiro256;
+    use crate::number::random::Xoshiro256;
 
     #[test]
     fn an_integer_is_accepted_exactly_when_it_reads_back() {

@@ -40,7 +40,7 @@ pub fn decode(bytes: &[u8], strict: bool) -> Option<(u32, usize)> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::text::random::Xoshiro256;
+    use crate::number::random::Xoshiro256;
 
     #[test]
     fn codes_round_trip_and_agree_with_unicode() {

@@ -107,6 +107,7 @@ impl HashPart {
     fn search(&self, hash: u32, matches: impl Fn(&Entry) -> bool) -> Option<&Entry> {
         let mut offset = self.bucket(hash).get();
         while offset != 0 {
+            debug_assert!((offset as usize) < size_of::<Self>() + size_of_val(self.entries()));
             // SAFETY: a link is the offset of an initialised entry.
             let entry = unsafe { &*((self.address() + offset as usize) as *const Entry) };
             if matches(entry) {

@@ -2,10 +2,10 @@
 
 use super::{level_from, subject};
 use crate::bytecode::Prototype;
-use crate::exec::Activation;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, Pending, Proto, Table, Thread, Value};
+use crate::runtime::Activation;
 
 /// The function that is asked about, and the table that describes it.
 struct Report {

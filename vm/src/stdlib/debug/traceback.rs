@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use super::{level_from, subject};
 use crate::Context;
-use crate::exec::Activation;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::Thread;
+use crate::runtime::Activation;
 
 /// How many calls a long traceback shows at its start and at its end.
 const INNERMOST: usize = 10;

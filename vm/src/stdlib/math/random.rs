@@ -1,8 +1,8 @@
 //! `math.random` and `math.randomseed`. Each runtime has one generator, seeded when it is first used.
 
 use crate::native::{Call, NativeResult};
+use crate::number::random::Xoshiro256;
 use crate::platform;
-use crate::text::random::Xoshiro256;
 
 struct Generator(Xoshiro256);
 

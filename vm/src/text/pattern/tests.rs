@@ -1,7 +1,7 @@
 use std::ops::Range;
 
 use super::*;
-use crate::text::random::Xoshiro256;
+use crate::number::random::Xoshiro256;
 
 type Outcome = Result<Option<(Range<usize>, Vec<Result<Capture, PatternError>>)>, PatternError>;
 

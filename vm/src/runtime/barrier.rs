@@ -1,15 +1,29 @@
-//! The write barrier.
+//! What the collector must be told: marks, and the write barrier.
 
-use crate::Context;
+use super::Context;
 use crate::heap::Gc;
 use crate::object::{Table, Value};
 
 /// The guard of an object that is scanned again after a store.
-pub(super) const RESCAN: u8 = 1;
+pub(crate) const RESCAN: u8 = 1;
 /// The guard of a table that is too large for that.
-pub(super) const SHADE_VALUES: u8 = 2;
+pub(crate) const SHADE_VALUES: u8 = 2;
 
 impl Context {
+    /// Marks a value, which keeps it until the next major collection starts.
+    #[inline(always)]
+    pub fn shade(&mut self, value: Value) {
+        if value.is_collectable() && self.heap.mark(value.bits() as usize) {
+            crate::platform::prefetch(value.bits() as usize);
+            self.collector.gray.push(value);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_marked(&self, value: Value) -> bool {
+        !value.is_collectable() || self.heap.is_marked(value.bits() as usize)
+    }
+
     /// Tells the collector that `value` has been stored in `owner`.
     #[cfg_attr(debug_assertions, inline)]
     #[cfg_attr(not(debug_assertions), inline(always))]

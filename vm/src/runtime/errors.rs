@@ -1,11 +1,10 @@
 //! The errors that the runtime itself throws, in Lua's words.
 
-use crate::Context;
+use super::{Context, Frame, Point, Signal};
 use crate::bytecode::{Opcode, VariableName};
 use crate::heap::MAX_SMALL;
 use crate::number::{ArithError, ArithOp, Number};
 use crate::object::{Event, Pending, Tag, Value};
-use crate::runtime::{Frame, Point, Signal};
 
 /// Which operand of the current instruction an error is about.
 #[derive(Clone, Copy, PartialEq, Eq)]

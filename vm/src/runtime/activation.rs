@@ -1,12 +1,13 @@
 //! The calls in progress as a script sees them: with inlined frames, and without the runtime's own.
 
-use super::hook::hook_in;
-use crate::Context;
+use super::{Context, Frame, Point};
 use crate::bytecode::VariableName;
 use crate::compiled::{Body, InlinedFrame};
 use crate::heap::Gc;
-use crate::object::{Proto, Thread, Value};
-use crate::runtime::{Frame, Point};
+use crate::object::{Builtin, Proto, Thread, Value};
+
+/// The function of the entry in which a hook runs.
+pub(crate) static HOOK: Builtin = Builtin::label("hook");
 
 /// One call in progress. It is stale once script code runs or the stack moves.
 #[derive(Clone, Copy)]
@@ -43,7 +44,7 @@ impl Activation {
         if self.is_tail {
             return None;
         }
-        if self.is_outermost && hook_in(below).is_some() {
+        if self.is_outermost && below.is_hook() {
             return Some(VariableName { kind: "hook", name: b"?".to_vec() });
         }
         if self.is_outermost && below.has(Frame::BOUNDARY) {
@@ -118,11 +119,27 @@ impl Context {
         }
         None
     }
+
+    /// The code of the top frame, its instruction, and what its registers hold, if it is interpreted.
+    pub fn interpreted_frame(&self) -> Option<(Gc<Proto>, usize, impl Iterator<Item = (u16, Value)> + use<>)> {
+        let (frame, Point::Interpreted(op)) = (self.frame, self.frame.point()) else { return None };
+        let (proto, pc) = (frame.proto(), frame.proto().pc_of(op));
+        Some((
+            proto,
+            pc,
+            proto.live_registers(pc, false).map(move |register| (register, frame.slot(register.into()).get())),
+        ))
+    }
 }
 
 impl Frame {
     /// Whether it is part of the runtime's machinery.
-    pub(super) fn is_hidden(self) -> bool {
+    pub(crate) fn is_hidden(self) -> bool {
         self.has(Self::BOUNDARY) || self.function().as_builtin().is_some_and(|builtin| builtin.hidden)
+    }
+
+    /// Whether it is the entry of a hook.
+    pub(crate) fn is_hook(self) -> bool {
+        matches!(self.point(), Point::Native(_)) && self.function().is_identical((&HOOK).into())
     }
 }

@@ -2,10 +2,9 @@
 //!
 //! A compiled frame reaches at least as far as those would, so they fit below its callee, which stays where it is.
 
-use super::site::Reader;
-use super::{Body, InlinedFrame, Place, VirtualObject};
+use super::protect::finish_protected_call;
 use crate::Context;
-use crate::exec::finish_protected_call;
+use crate::compiled::{Body, InlinedFrame, Place, Reader, VirtualObject};
 use crate::heap::{Gc, Header};
 use crate::object::{Slot, Thread, Value};
 use crate::runtime::{Frame, Point};

@@ -6,36 +6,9 @@ use crate::object::{Event, Value};
 use crate::runtime::Halt;
 
 impl Context {
-    pub(crate) fn register_finalizer(&mut self, object: Value) {
-        if let Some(header) = object.header().filter(|header| !header.has(Header::FINALIZABLE))
-            && !self.collector.is_closing
-        {
-            header.set(Header::FINALIZABLE);
-            self.collector.finalizable.push(object);
-        }
-    }
-
-    /// Queues the dead objects that have a finalizer, the youngest first, and keeps them alive for it.
-    pub(super) fn revive_finalizable(&mut self, major: bool) {
-        let first = if major { 0 } else { self.collector.old_finalizable };
-        let heap = &self.heap;
-        let is_dead = |object: &mut Value| !heap.is_marked(object.bits() as usize);
-        let dead: Vec<Value> = self.collector.finalizable.extract_if(first.., is_dead).collect();
-        self.collector.old_finalizable = self.collector.finalizable.len();
-        for object in dead.into_iter().rev() {
-            self.shade(object);
-            self.collector.due.push_back(object);
-        }
-    }
-
     /// Whether a poll would run finalizers.
     pub(crate) fn has_finalizers_due(&self) -> bool {
         !self.collector.is_finalizing && self.collector.due.len() + self.collector.doomed.len() > 0
-    }
-
-    /// Whether a `__gc` is running. No collection starts meanwhile, unless memory runs out.
-    pub fn is_finalizing(&self) -> bool {
-        self.collector.is_finalizing
     }
 
     /// Runs the finalizers that are due. An error in one becomes a warning. It may collect.
