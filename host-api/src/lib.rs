@@ -21,6 +21,7 @@ mod convert;
 pub mod error;
 mod limits;
 mod lua;
+mod object;
 pub mod prelude;
 mod profile;
 pub mod reload;
@@ -41,20 +42,20 @@ pub use convert::Deferred;
 pub use convert::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Variadic};
 pub use error::{Error, ErrorContext, ExternalError, ExternalResult, Result, Thrown, Traceback, TracebackFrame};
 pub use lua::{
-    AppDataRef, AppDataRefMut, CompiledUnit, ExitCount, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats,
-    LuaOptions, RegistryKey, StdLib,
+    CompiledUnit, ExitCount, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats, LuaOptions, RegistryKey,
+    StdLib,
 };
+pub use object::ObjectLike;
 pub use profile::{FunctionTime, LineTime, Profile};
 #[cfg(feature = "watch")]
 pub use reload::Watcher;
 pub use reload::{Module, Registry, ReloadNote, ReloadReport};
 pub use scope::Scope;
-pub use state::{InterruptHandle, Lua, MaybeSend, MaybeSync, WeakLua};
+pub use state::{AppDataRef, AppDataRefMut, InterruptHandle, Lua, MaybeSend, MaybeSync, WeakLua};
 #[cfg(feature = "async")]
 pub use task::{AsyncCallFuture, AsyncThread};
 pub use task::{Budget, Task};
 pub use types::function::{self, Function};
-pub use types::object::ObjectLike;
 pub use types::string::{self, BorrowedBytes, BorrowedStr, LuaString};
 pub use types::table::{self, Table};
 pub use types::thread::{self, Thread, ThreadStatus};

@@ -9,7 +9,8 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::boundary::{Outcome, arguments, exclusive};
+use crate::boundary::{Outcome, exclusive};
+use crate::convert::arguments;
 use crate::state::{Handle, Session};
 use crate::userdata::{Instance, Place};
 use crate::{AnyUserData, Error, FromLuaMulti, Function, IntoLuaMulti, Lua, Result, UserData, UserDataRegistry};

@@ -4,11 +4,10 @@ use std::mem::ManuallyDrop;
 
 use perilune_vm::exec::{self, Failure};
 use perilune_vm::object::{Event, Pending};
-use perilune_vm::runtime::Halt;
 
 use super::HostError;
 use crate::state::{Raw, Session};
-use crate::{Error, FromLuaMulti, IntoLuaMulti, Result, Thrown, Traceback};
+use crate::{Error, Result, Thrown, Traceback};
 
 /// A native frame on top of the stack. It is popped when this is dropped, by a panic in a conversion too.
 pub struct Entry<'a> {
@@ -60,15 +59,6 @@ impl Drop for Entry<'_> {
 }
 
 impl Session {
-    /// Calls any value.
-    #[inline(always)]
-    pub(crate) fn call<R: FromLuaMulti>(&self, callee: Raw, arguments: impl IntoLuaMulti) -> Result<R> {
-        let entry = Entry::open(self);
-        self.context().push_callee(callee);
-        arguments.push_all(self)?;
-        R::from_call(&entry)
-    }
-
     /// The outcome of an operation of the vm that pushes no frames.
     #[inline(always)]
     pub(crate) fn check<T>(&self, outcome: std::result::Result<T, Pending>) -> Result<T> {
@@ -79,12 +69,6 @@ impl Session {
     fn take_error(&self, pending: Pending) -> Error {
         let failure = self.context().take_failure(pending);
         self.error_from(failure, Traceback::default())
-    }
-
-    /// Fails if the outermost call is ending.
-    #[inline(always)]
-    pub(crate) fn check_halt(&self) -> Result<()> {
-        if self.context().halt.is_some() { Err(self.halt_error()) } else { Ok(()) }
     }
 
     /// The error for a failure whose frames have gone.
@@ -104,7 +88,7 @@ impl Session {
         let _kept = self.keep(value);
         let thrown = Thrown::new(self, value, self.describe_thrown(value), traceback);
         // An inner entry keeps the value itself, since it may pass it on.
-        if self.shared().options.text_errors && value.as_string().is_some() && self.context().is_idle() {
+        if self.shared().errors.are_text && value.as_string().is_some() && self.context().is_idle() {
             return Error::RuntimeError(thrown.to_string());
         }
         Error::ScriptError(thrown)
@@ -118,24 +102,5 @@ impl Session {
             context.call_protected(handler, &[value]).ok()?.as_string()
         })?;
         Some(text.bytes().into())
-    }
-
-    /// The reason of the halt. The outermost entry takes it, and resumes it if it is a panic.
-    #[cold]
-    fn halt_error(&self) -> Error {
-        let context = self.context();
-        let error = match context.halt {
-            Some(Halt::Exit { code, close }) => Error::Exit { code, close },
-            Some(Halt::Panic(_)) => Error::Panicked,
-            Some(Halt::Deadline) => Error::TimedOut,
-            Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
-            Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
-        };
-        if context.is_idle()
-            && let Some(Halt::Panic(payload)) = context.take_halt()
-        {
-            std::panic::resume_unwind(payload);
-        }
-        error
     }
 }

@@ -1,27 +1,14 @@
 //! A host's error while scripts have it: a userdata that prints, concatenates and tells its kind.
 
-use std::cell::{Cell, OnceCell, RefCell};
 use std::sync::Arc;
 
 use perilune_vm::exec::Failure;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Table, Thread};
 
-use super::{Outcome, arguments};
+use super::Outcome;
 use crate::state::{Guarded, Raw, Ref, Session};
-use crate::{Error, IntoLuaMulti, Lua, LuaString, MaybeSend, Traceback, Value};
-
-type Classifier = Ref<dyn Fn(&Error) -> Option<String>>;
-
-/// What a runtime keeps for errors.
-#[derive(Default)]
-pub(crate) struct ErrorState {
-    /// Made on first use, and rooted for good.
-    metatable: OnceCell<Gc<Table>>,
-    pub(crate) kinds: RefCell<Vec<Classifier>>,
-    /// The host function that failed last, if it passed an error on, and where that error first arose.
-    passed_on: Cell<Option<(Raw, Traceback)>>,
-}
+use crate::{Error, Lua, MaybeSend, Result, Traceback};
 
 /// The data of the userdata.
 pub(crate) struct HostError(Arc<Error>);
@@ -51,8 +38,7 @@ impl Session {
     }
 
     /// What the running host function throws for an error.
-    #[cold]
-    pub(crate) fn prepare_throw(&self, error: Error) -> Failure {
+    pub(super) fn prepare_throw(&self, error: Error) -> Failure {
         let origin = error.traceback().filter(|traceback| !traceback.is_empty()).cloned();
         self.shared().errors.passed_on.set(origin.map(|traceback| (self.context().frame.function(), traceback)));
         match error {
@@ -96,36 +82,44 @@ impl Session {
     }
 }
 
+/// The error whose metamethod is running.
+fn subject(session: &Session) -> Result<Arc<Error>> {
+    HostError::of(session.frame().arg(1)).ok_or(Error::UserDataTypeMismatch)
+}
+
+fn give_text(session: &Session, text: impl AsRef<[u8]>) -> Outcome {
+    session.check(session.context().new_string(text.as_ref()).and_then(|string| session.frame().ret(string)))
+}
+
 fn index(session: &Session) -> Outcome {
-    let (error, key): (Error, Value) = arguments(session, 0, None)?;
-    let field = match key.as_string().map(LuaString::bytes) {
-        Some(b"kind") => Some(session.kind_of(&error)),
-        Some(b"message") => Some(error.message()),
-        _ => None,
-    };
-    field.into_returned(session)
+    let error = subject(session)?;
+    match session.frame().arg(2).as_string().as_deref().map(|key| key.bytes()) {
+        Some(b"kind") => give_text(session, session.kind_of(&error)),
+        Some(b"message") => give_text(session, error.message()),
+        _ => session.check(session.frame().ret(Raw::NIL)),
+    }
 }
 
 fn to_string(session: &Session) -> Outcome {
-    arguments::<Error>(session, 0, None)?.message().into_returned(session)
+    give_text(session, subject(session)?.message())
 }
 
 fn concatenate(session: &Session) -> Outcome {
-    let text = |value: Value| match value {
-        Value::Error(error) => Ok(error.message().into_bytes()),
-        value => match session.lua().coerce_string(value.clone())? {
-            Some(text) => Ok(text.bytes().to_vec()),
-            None => Err(Error::runtime(format_args!("attempt to concatenate a {} value", value.type_name()))),
-        },
-    };
-    let (left, right) = arguments(session, 0, None)?;
-    bstr::BString::from([text(left)?, text(right)?].concat()).into_returned(session)
+    let mut text = Vec::new();
+    for operand in [1, 2].map(|number| session.frame().arg(number)) {
+        if let Some(error) = HostError::of(operand) {
+            text.extend(error.message().bytes());
+        } else if !operand.append_to(&mut text) {
+            return Err(Error::runtime(format_args!("attempt to concatenate a {} value", operand.type_name())));
+        }
+    }
+    give_text(session, text)
 }
 
 /// An error gets a new userdata each time that a host function passes it on.
 fn equals(session: &Session) -> Outcome {
     let [left, right] = [1, 2].map(|number| HostError::of(session.frame().arg(number)));
-    left.zip(right).is_some_and(|(left, right)| Arc::ptr_eq(&left, &right)).into_returned(session)
+    session.check(session.frame().ret(left.zip(right).is_some_and(|(left, right)| Arc::ptr_eq(&left, &right))))
 }
 
 impl Lua {
@@ -144,7 +138,7 @@ impl Lua {
         &self,
         kind: impl Fn(&E) -> K + MaybeSend + 'static,
     ) {
-        let classify: Classifier = Ref::new(move |error: &Error| error.downcast_ref().map(|error| kind(error).into()));
+        let classify = Ref::new(move |error: &Error| error.downcast_ref().map(|error| kind(error).into()));
         self.0.inspect().shared().errors.kinds.borrow_mut().push(classify);
     }
 }

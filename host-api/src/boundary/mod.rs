@@ -1,4 +1,4 @@
-//! Crossing between the host and scripts.
+//! Crossing between the host and scripts, with raw values.
 //!
 //! Going in, a signal that ends the call becomes an [`Error`](crate::Error), and the slot and the stack are left as they
 //! were found. Coming out, an `Err` or a panic becomes a signal. Neither direction allocates unless the call fails.
@@ -7,6 +7,8 @@ mod callback;
 mod entry;
 mod host_error;
 
-pub(crate) use callback::{Outcome, arguments, exclusive};
+#[cfg(feature = "async")]
+pub(crate) use callback::run_host_code;
+pub(crate) use callback::{Outcome, exclusive};
 pub use entry::Entry;
-pub(crate) use host_error::{ErrorState, HostError};
+pub(crate) use host_error::HostError;

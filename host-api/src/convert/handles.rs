@@ -4,7 +4,7 @@ use either::Either;
 
 use super::{FromLua, IntoLua, from_lifted};
 use crate::state::{Handle, Raw, Session};
-use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Value};
+use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Thrown, Value};
 
 impl IntoLua for Value {
     fn into_lua(self, _: &Lua) -> Result<Value> {
@@ -153,5 +153,13 @@ impl<L: FromLua, R: FromLua> FromLua for Either<L, R> {
                 Error::conversion(from, "Either", Some(&format!("{}; {}", left.message(), right.message())))
             })
         })
+    }
+}
+
+impl Thrown {
+    /// The value itself: a table is the very table that was thrown. `lua` is the runtime that threw it.
+    pub fn value<T: FromLua>(&self, lua: &Lua) -> Result<T> {
+        let session = lua.0.enter()?;
+        T::from_raw(self.raw_in(&session).ok_or(Error::MismatchedLua)?, &session)
     }
 }

@@ -3,6 +3,7 @@
 //! Each trait has one method that hosts write, in terms of [`Value`], and hidden ones that the crate calls, in terms of raw
 //! values and frames. The common types override those, so that crossing with them makes no handle and allocates nothing.
 
+mod calls;
 mod collections;
 mod handles;
 mod multi;
@@ -10,6 +11,7 @@ mod numbers;
 mod text;
 mod tuples;
 
+pub(crate) use calls::arguments;
 pub use multi::{MultiValue, Variadic};
 use perilune_vm::object::Returned;
 
@@ -52,6 +54,20 @@ pub struct Deferred<F>(pub F);
 impl<F: FnOnce(&Lua) -> Result<Value>> IntoLua for Deferred<F> {
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         self.0(lua)
+    }
+}
+
+/// A value that has been converted, for where a conversion is asked for. Nothing may collect while it is not rooted.
+pub(crate) struct Converted(pub(crate) Raw);
+
+impl IntoLua for Converted {
+    fn into_lua(self, lua: &Lua) -> Result<Value> {
+        Ok(Value::lift(self.0, &lua.0.inspect()))
+    }
+
+    #[inline(always)]
+    fn into_raw(self, _: &Session) -> Result<Raw> {
+        Ok(self.0)
     }
 }
 

@@ -4,9 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Error, Result, Traceback};
+use super::Traceback;
 use crate::state::{Pin, Raw, Session};
-use crate::{FromLua, Lua};
 
 /// What a script threw, and from where.
 #[derive(Clone)]
@@ -32,12 +31,6 @@ impl Thrown {
             Some(pin) => pin.get(session),
             None => Some(session.context().string(self.0.text.as_ref()?).into()),
         }
-    }
-
-    /// The value itself: a table is the very table that was thrown. `lua` is the runtime that threw it.
-    pub fn value<T: FromLua>(&self, lua: &Lua) -> Result<T> {
-        let session = lua.0.enter()?;
-        T::from_raw(self.raw_in(&session).ok_or(Error::MismatchedLua)?, &session)
     }
 
     /// What `type` answers for the value.

@@ -97,11 +97,10 @@ impl Lua {
     /// This is how limits on time work on WebAssembly, which has no clock of its own.
     pub fn set_limit_clock(&self, clock: impl Fn() -> Duration + MaybeSend + 'static) -> Result<()> {
         let session = self.0.enter_to_call()?;
-        let clock = session.lodge(clock);
         // A clock that has panicked or gone ends everything that it measures.
-        let read = move || clock.upgrade().and_then(|clock| clock.session().isolate(|| clock.data()()));
-        session.context().set_limit_clock(Box::new(move || read().unwrap_or(Duration::MAX)));
-        session.drop_unused_lodgers();
+        session.lodge(clock, |clock| {
+            session.context().set_limit_clock(Box::new(move || clock.isolate(|read| read()).unwrap_or(Duration::MAX)));
+        });
         Ok(())
     }
 }

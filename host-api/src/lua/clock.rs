@@ -1,22 +1,21 @@
 //! Where a script's time comes from.
 
-use std::rc::Weak;
 use std::time::Duration;
 
 use perilune_vm::stdlib::os::{self, Clock};
 
-use crate::state::Guarded;
+use crate::state::Lodger;
 use crate::{Lua, MaybeSend, Result};
 
 /// A host's clock, as the vm holds it.
 struct HostClock<F> {
-    now: Weak<Guarded<F>>,
+    now: Lodger<F>,
     start: Duration,
 }
 
 impl<F: Fn() -> Duration> HostClock<F> {
     fn read(&self) -> Duration {
-        self.now.upgrade().and_then(|now| now.session().isolate(|| now.data()())).unwrap_or(self.start)
+        self.now.isolate(|now| now()).unwrap_or(self.start)
     }
 }
 
@@ -43,8 +42,7 @@ impl Lua {
     pub fn set_os_clock(&self, now: impl Fn() -> Duration + MaybeSend + 'static) -> Result<()> {
         let start = now();
         let session = self.0.enter()?;
-        os::set_clock(session.context(), Box::new(HostClock { now: session.lodge(now), start }));
-        session.drop_unused_lodgers();
+        session.lodge(now, |now| os::set_clock(session.context(), Box::new(HostClock { now, start })));
         session.check_halt()
     }
 }

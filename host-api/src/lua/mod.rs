@@ -1,6 +1,5 @@
 //! The methods of [`Lua`](crate::Lua), a file for each topic.
 
-mod app_data;
 mod clock;
 mod create;
 mod gc;
@@ -11,8 +10,6 @@ mod setup;
 mod standalone;
 mod stress;
 
-pub(crate) use app_data::AppData;
-pub use app_data::{AppDataRef, AppDataRefMut};
 pub use gc::{GcGenParams, GcIncParams, GcMode};
 pub use jit::{CompiledUnit, ExitCount, JitMode, JitStage, JitStats};
 pub use registry::RegistryKey;

@@ -2,24 +2,22 @@
 
 use std::cell::RefCell;
 use std::io::{self, Read, Write};
-use std::rc::Weak;
 
 use perilune_vm::platform::Device;
 use perilune_vm::stdlib::streams::{self, Standard};
 
-use crate::state::Guarded;
+use crate::state::Lodger;
 use crate::{Lua, MaybeSend, Result};
 
 /// A host's reader or writer, as the vm holds it.
-struct HostStream<T>(Weak<Guarded<RefCell<T>>>);
+struct HostStream<T>(Lodger<RefCell<T>>);
 
 // SAFETY: it stays inside its runtime, which changes threads only under the `send` feature, where `T` is `Send`.
 unsafe impl<T: MaybeSend> Send for HostStream<T> {}
 
 impl<T> HostStream<T> {
     fn with<R>(&self, action: impl FnOnce(&mut T) -> io::Result<R>) -> io::Result<R> {
-        let stream = self.0.upgrade();
-        let outcome = stream.and_then(|stream| stream.session().isolate(|| action(&mut stream.data().borrow_mut())));
+        let outcome = self.0.isolate(|stream| action(&mut stream.borrow_mut()));
         outcome.unwrap_or_else(|| Err(io::Error::other("the host's stream has failed")))
     }
 }
@@ -65,9 +63,9 @@ impl Lua {
 
     fn redirect<T: 'static>(&self, which: Standard, stream: T, device: fn(Box<HostStream<T>>) -> Device) -> Result<()> {
         let session = self.0.enter()?;
-        let device = device(Box::new(HostStream(session.lodge(RefCell::new(stream)))));
-        streams::redirect(session.context(), which, device);
-        session.drop_unused_lodgers();
+        session.lodge(RefCell::new(stream), |stream| {
+            streams::redirect(session.context(), which, device(Box::new(HostStream(stream))));
+        });
         session.check_halt()
     }
 
@@ -85,14 +83,12 @@ impl Lua {
         F: Fn(&Lua, &str, bool) -> Result<()> + MaybeSend + 'static,
     {
         let Ok(session) = self.0.enter_to_call() else { return };
-        let handler = session.lodge(handler);
-        session.context().warn = Some(Box::new(move |piece, continues| {
-            if let Some(handler) = handler.upgrade() {
-                let session = handler.session();
-                session.contain(|| drop(handler.data()(session.lua(), &String::from_utf8_lossy(piece), continues)));
-            }
-        }));
-        session.drop_unused_lodgers();
+        session.lodge(handler, |handler| {
+            session.context().warn = Some(Box::new(move |piece, continues| {
+                let piece = String::from_utf8_lossy(piece);
+                handler.contain(|session, handler| drop(handler(session.lua(), &piece, continues)));
+            }));
+        });
     }
 
     /// Drops warnings from now on.

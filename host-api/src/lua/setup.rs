@@ -150,7 +150,7 @@ impl Lua {
     }
 
     fn with_libraries(libraries: StdLib, options: LuaOptions) -> Lua {
-        let lua = Self::bare(options);
+        let lua = Self::bare(options.text_errors);
         lua.open_libraries(|name| StdLib::named(name).is_none_or(|library| libraries.contains(library)))
             .and_then(|()| lua.set_jit_mode(JitMode::default()))
             .expect("a new runtime has no limit to reach");

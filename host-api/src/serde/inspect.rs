@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use super::LuaSerdeExt;
 use super::de::Options;
+use crate::state::Session;
 use crate::{Error, LuaString, Result, Table, Value};
 
 pub(super) enum Data {
@@ -72,12 +73,7 @@ impl Walk {
             Value::UserData(userdata) if is_serializable(&userdata) => {
                 let session = userdata.0.lua.enter()?;
                 let flatten = userdata.with_instance(|instance| instance.flatten.ok_or(Error::UserDataTypeMismatch))?;
-                // Such a value may hold userdata in turn, and their walks know nothing of this one.
-                let nesting = &session.shared().serde.nested_userdata;
-                if nesting.get() >= MAX_NESTED_USERDATA {
-                    return Err(refusal("userdata are nested too deeply, or contain themselves"));
-                }
-                let _restore = Restore(nesting, nesting.replace(nesting.get() + 1));
+                let _nested = Nested::enter(&session)?;
                 return self.deeper()?.data(flatten(&userdata, session.lua())?);
             }
             other if other.is_nil() || other.is_null() || !self.options.deny_unsupported_types => Data::Nothing,
@@ -134,11 +130,27 @@ impl Walk {
 const MAX_HOLES: usize = 1024;
 const MAX_NESTED_USERDATA: u32 = 8;
 
-struct Restore<'a>(&'a std::cell::Cell<u32>, u32);
+/// How many userdata are being read. One may hold others in turn, and their walks know nothing of its own.
+#[derive(Default)]
+struct UserDataDepth(u32);
 
-impl Drop for Restore<'_> {
+/// Counts in the [`UserDataDepth`] until it is dropped.
+struct Nested<'a>(&'a Session);
+
+impl<'a> Nested<'a> {
+    fn enter(session: &'a Session) -> Result<Self> {
+        let UserDataDepth(depth) = session.context().extension();
+        if *depth >= MAX_NESTED_USERDATA {
+            return Err(refusal("userdata are nested too deeply, or contain themselves"));
+        }
+        *depth += 1;
+        Ok(Self(session))
+    }
+}
+
+impl Drop for Nested<'_> {
     fn drop(&mut self) {
-        self.0.set(self.1);
+        self.0.context().extension::<UserDataDepth>().0 -= 1;
     }
 }
 

@@ -8,7 +8,6 @@ mod inspect;
 pub mod ser;
 mod value;
 
-use std::cell::{Cell, OnceCell};
 use std::fmt::Display;
 
 pub use de::{Deserializer, Options as DeserializeOptions};
@@ -25,13 +24,9 @@ use crate::{AnyUserData, Error, Lua, MaybeSend, MaybeSync, Result, Table, UserDa
 /// How deeply values may nest by default.
 const RECURSION_LIMIT: usize = 128;
 
-/// What a runtime keeps for serde.
+/// It is made on first use, and rooted for good.
 #[derive(Default)]
-pub(crate) struct SerdeState {
-    /// Made on first use, and rooted for good.
-    array_metatable: OnceCell<Gc<perilune_vm::object::Table>>,
-    nested_userdata: Cell<u32>,
-}
+struct ArrayMetatable(Option<Gc<perilune_vm::object::Table>>);
 
 /// Converts between Lua values and serde's types.
 ///
@@ -82,10 +77,11 @@ impl Sealed for Lua {}
 impl LuaSerdeExt for Lua {
     fn array_metatable(&self) -> Table {
         let session = self.0.inspect();
-        let table = *session.shared().serde.array_metatable.get_or_init(|| {
-            let table = session.context().new_table(0, 0);
-            session.context().roots.add(table.into());
-            table
+        let context = session.context();
+        let table = context.extension::<ArrayMetatable>().0.unwrap_or_else(|| {
+            let table = context.new_table(0, 0);
+            context.roots.add(table.into());
+            *context.extension::<ArrayMetatable>().0.insert(table)
         });
         Table(Handle::new(&session, table.into()))
     }

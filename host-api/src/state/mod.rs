@@ -7,20 +7,25 @@
 //!   conversion or a callback lies in a frame, a [`Handle`] or a [`Pin`].
 //! - Host code runs only while the signal slot is empty, and never unwinds into the vm.
 
+mod app_data;
 mod guarded;
 mod handle;
+mod lodger;
 mod remote;
 mod session;
 mod shared;
 mod sync;
 
+pub use app_data::{AppDataRef, AppDataRefMut};
 pub(crate) use guarded::Guarded;
 pub(crate) use handle::Handle;
+pub(crate) use lodger::Lodger;
 pub use remote::InterruptHandle;
 pub(crate) use remote::Pin;
 pub use session::Session;
 pub use shared::{Lua, WeakLua};
-pub(crate) use sync::{Counter, Lock, Locked, Ref};
+pub(crate) use sync::{Counter, Ref};
+use sync::{Lock, Locked};
 pub use sync::{MaybeSend, MaybeSync};
 
 /// A value as the vm has it.

@@ -142,6 +142,31 @@ impl Session {
         self.check_halt()
     }
 
+    /// Fails if the outermost call is ending.
+    #[inline(always)]
+    pub(crate) fn check_halt(&self) -> Result<()> {
+        if self.context().halt.is_some() { Err(self.halt_error()) } else { Ok(()) }
+    }
+
+    /// The reason of the halt. The outermost entry takes it, and resumes it if it is a panic.
+    #[cold]
+    pub(crate) fn halt_error(&self) -> Error {
+        let context = self.context();
+        let error = match context.halt {
+            Some(Halt::Exit { code, close }) => Error::Exit { code, close },
+            Some(Halt::Panic(_)) => Error::Panicked,
+            Some(Halt::Deadline) => Error::TimedOut,
+            Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
+            Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
+        };
+        if context.is_idle()
+            && let Some(Halt::Panic(payload)) = context.take_halt()
+        {
+            std::panic::resume_unwind(payload);
+        }
+        error
+    }
+
     /// Keeps a value alive until the guard is dropped.
     #[inline(always)]
     pub(crate) fn keep(&self, value: Raw) -> Kept<'_> {
@@ -171,7 +196,7 @@ impl Session {
 
     /// Drops what the host has stored beside the heap, since it may hold handles.
     pub(super) fn release_host_state(&self) {
-        let lodgers = self.shared().lodgers.0.take();
+        let lodgers = self.shared().lodgers.take();
         let app_data = self.shared().app_data.borrow_mut().take_unborrowed();
         self.contain(|| drop((lodgers, app_data, self.shared().types.take(), self.shared().errors.kinds.take())));
     }

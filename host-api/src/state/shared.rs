@@ -1,20 +1,22 @@
 //! The state behind a `Lua`, and its life from creation to closing.
 
-use std::cell::{Cell, RefCell};
+use std::any::{Any, TypeId};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
 use std::ptr::NonNull;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use perilune_vm::Context;
+use perilune_vm::heap::Gc;
+use perilune_vm::object::Table;
 use perilune_vm::runtime::Halt;
 
-use super::guarded::Lodgers;
+use super::app_data::AppData;
+use super::lodger::Lodgers;
 use super::remote::Remote;
-use super::{Lock, Ref};
-use crate::LuaOptions;
-use crate::boundary::ErrorState;
-use crate::lua::AppData;
-use crate::userdata::HostTypes;
+use super::{Lock, Raw, Ref};
+use crate::{Error, Traceback};
 
 /// Whether a runtime takes calls.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,12 +35,25 @@ pub(crate) struct Shared {
     pub(super) phase: Cell<Phase>,
     pub(super) remote: Arc<Remote>,
     pub(super) lodgers: Lodgers,
-    pub(crate) options: LuaOptions,
+    pub(super) app_data: RefCell<AppData>,
     pub(crate) errors: ErrorState,
-    pub(crate) app_data: RefCell<AppData>,
-    pub(crate) types: HostTypes,
-    #[cfg(feature = "serde")]
-    pub(crate) serde: crate::serde::SerdeState,
+    /// What has been built for each `'static` host type.
+    pub(crate) types: RefCell<foldhash::HashMap<TypeId, Rc<dyn Any>>>,
+}
+
+/// Names the kind of an error, if it is of one type.
+type Classifier = Ref<dyn Fn(&Error) -> Option<String>>;
+
+/// What a runtime keeps for errors.
+#[derive(Default)]
+pub(crate) struct ErrorState {
+    /// Whether a thrown string reaches the outermost call as its text.
+    pub(crate) are_text: bool,
+    /// That of the host's errors. It is made on first use, and rooted for good.
+    pub(crate) metatable: OnceCell<Gc<Table>>,
+    pub(crate) kinds: RefCell<Vec<Classifier>>,
+    /// The host function that failed last, if it passed an error on, and where that error first arose.
+    pub(crate) passed_on: Cell<Option<(Raw, Traceback)>>,
 }
 
 // SAFETY: the lock guards the state, and under this feature all that a host can put in it is `Send`.
@@ -76,7 +91,7 @@ pub struct WeakLua(pub(super) Ref<Shared>);
 
 impl Lua {
     /// A runtime with no libraries.
-    pub(crate) fn bare(options: LuaOptions) -> Self {
+    pub(crate) fn bare(text_errors: bool) -> Self {
         let context = NonNull::from(Box::leak(Context::new()));
         Self(WeakLua(Ref::new(Shared {
             lock: Lock::default(),
@@ -85,12 +100,9 @@ impl Lua {
             phase: Cell::new(Phase::Open),
             remote: Arc::new(Remote::new(context)),
             lodgers: Lodgers::default(),
-            options,
-            errors: ErrorState::default(),
             app_data: RefCell::default(),
-            types: HostTypes::default(),
-            #[cfg(feature = "serde")]
-            serde: Default::default(),
+            errors: ErrorState { are_text: text_errors, ..ErrorState::default() },
+            types: RefCell::default(),
         })))
     }
 
@@ -122,13 +134,13 @@ impl WeakLua {
         (!session.is_closed()).then(|| session.lua().clone())
     }
 
-    /// The runtime. If it has closed, calls on it give [`Error::Closed`](crate::Error::Closed).
+    /// The runtime. If it has closed, calls on it give [`Error::Closed`].
     pub fn upgrade(&self) -> Lua {
         self.inspect().lua().clone()
     }
 
     #[inline(always)]
-    pub(crate) fn lock(&self) -> super::Locked<'_> {
+    pub(super) fn lock(&self) -> super::Locked<'_> {
         self.0.lock.lock()
     }
 

@@ -6,11 +6,11 @@
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use perilune_vm::exec::Failure;
 use perilune_vm::native::{Call, NativeResult};
 
-use crate::boundary::{Outcome, arguments};
-use crate::state::{Guarded, Handle, Raw, Session};
+use crate::boundary::{Outcome, run_host_code};
+use crate::convert::arguments;
+use crate::state::{Guarded, Handle, Session};
 use crate::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, MaybeSend, Result};
 
 const CANNOT_WAIT: &str = "attempt to await outside an async call, or across a call that cannot pause";
@@ -76,16 +76,8 @@ fn wait(call: &mut Call, future: impl FnOnce(&Session, &Start) -> Result<Pin<Box
     let closure = call.closure();
     let function = closure.data::<Guarded<Start>>().expect("an async function holds its start");
     let session = function.session();
-    let outcome = session.contain(|| {
-        let polled = future(session, function.data()).and_then(|future| poll(session, future).transpose());
-        polled.map_err(|error| session.prepare_throw(error))
-    });
-    match outcome {
-        Some(Ok(Some(returned))) if call.halt.is_none() => Ok(returned),
-        Some(Ok(None)) if call.halt.is_none() => Err(call.then_yieldable(carry_on).suspend()),
-        Some(Err(failure)) if call.halt.is_none() => Err(call.raise_failure(failure)),
-        _ => Err(call.raise_failure(Failure::Halt)),
-    }
+    let returned = run_host_code(call, session, || poll(session, future(session, function.data())?).transpose())?;
+    returned.ok_or_else(|| call.then_yieldable(carry_on).suspend())
 }
 
 /// Gives `None` if the call must wait, and has been given the future.
@@ -103,13 +95,14 @@ fn poll(session: &Session, mut future: Pin<Box<dyn Awaited>>) -> Option<Outcome>
 }
 
 impl Session {
-    /// A function that waits for the future that `body` makes of its arguments. It is not rooted.
-    pub(crate) fn new_async_callback<R: IntoLuaMulti, F: Future<Output = Result<R>> + MaybeSend + 'static>(
+    /// A function that waits for the future that `body` makes of its arguments.
+    pub(crate) fn new_async_function<R: IntoLuaMulti, F: Future<Output = Result<R>> + MaybeSend + 'static>(
         &self,
         body: impl Fn(&Session) -> Result<F> + 'static,
-    ) -> Raw {
+    ) -> Function {
         let body: Start = Box::new(move |session| Ok(Box::pin(body(session)?)));
-        self.context().new_native(start, &[], Some(Box::new(Guarded::new(self, body)))).into()
+        let function = self.context().new_native(start, &[], Some(Box::new(Guarded::new(self, body))));
+        Function(Handle::new(self, function.into()))
     }
 }
 
@@ -137,9 +130,7 @@ impl Lua {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        let session = self.0.enter()?;
-        let function =
-            session.new_async_callback(move |session| Ok(body(session.lua().clone(), arguments(session, 0, None)?)));
-        Ok(Function(Handle::new(&session, function)))
+        let body = move |session: &Session| Ok(body(session.lua().clone(), arguments(session, 0, None)?));
+        Ok(self.0.enter()?.new_async_function(body))
     }
 }

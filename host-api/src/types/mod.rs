@@ -2,9 +2,7 @@
 
 pub mod function;
 mod native_fn;
-pub(crate) mod object;
-mod operations;
-mod path;
+pub(crate) mod operations;
 pub mod string;
 pub mod table;
 pub mod thread;

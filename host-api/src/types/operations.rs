@@ -13,13 +13,13 @@ fn give_result(call: &mut Call) -> NativeResult {
     call.ret(result)
 }
 
-pub(super) static INDEX: Builtin = operation(|call| {
+pub(crate) static INDEX: Builtin = operation(|call| {
     let (object, key) = (call.arg(1), call.arg(2));
     let value = call.then(give_result).index(object, key)?;
     call.ret(value)
 });
 
-pub(super) static ASSIGN: Builtin = operation(|call| {
+pub(crate) static ASSIGN: Builtin = operation(|call| {
     let (object, key, value) = (call.arg(1), call.arg(2), call.arg(3));
     call.then(give_result).assign(object, key, value)?;
     call.ret_none()

@@ -6,11 +6,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::host_type::{Accessors, HostType};
-use super::registry::callback;
+use super::accessors::Accessors;
+use super::callback::callback;
+use super::host_type::HostType;
 use super::store::Instance;
 use super::{AnyUserData, UserData};
-use crate::boundary::{Outcome, arguments};
+use crate::boundary::Outcome;
+use crate::convert::arguments;
 use crate::state::Session;
 use crate::{Error, FromLua, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
 

@@ -1,30 +1,16 @@
 //! Turning a type's members into a metatable, once for each runtime, and making userdata with it.
-//!
-//! A type with only methods has their table as its `__index`. With fields, `__index` is a function that finds either a
-//! method or the number of a getter in one table, and runs the getter in its own frame.
 
 use std::any::TypeId;
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use perilune_vm::heap::Gc;
-use perilune_vm::object::LuaStr;
-
-use super::registry::{Callback, callback};
+use super::accessors::Accessors;
+use super::callback::callback;
 use super::store::{Instance, TypeKey};
 use super::{AnyUserData, MetaMethod, UserData, UserDataRegistry};
-use crate::boundary::{Outcome, arguments};
-use crate::state::{Raw, Session};
+use crate::state::Session;
 use crate::{Error, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
-
-const RECENT_NAMES: usize = 16;
-
-/// A name, and its method or the index of its callback.
-type Member = (Gc<LuaStr>, Raw);
-
-/// The `'static` types that a runtime knows.
-pub(crate) type HostTypes = RefCell<foldhash::HashMap<TypeId, Rc<HostType>>>;
 
 /// A Rust type as one runtime knows it.
 pub(crate) struct HostType {
@@ -34,101 +20,6 @@ pub(crate) struct HostType {
     pub(super) writers: Rc<Accessors>,
     /// The class at the root of its script classes, and the metatable of their objects.
     pub(super) extension: OnceCell<(Table, Table)>,
-}
-
-/// The members that one of `__index` and `__newindex` reaches.
-pub(super) struct Accessors {
-    /// Each name's method, or the index of its callback.
-    pub(super) names: Table,
-    /// Copies of the names that were found last, by their hashes. The table keeps them alive, and never changes them.
-    recent: [Cell<Option<Member>>; RECENT_NAMES],
-    callbacks: Vec<Callback>,
-    is_for_writing: bool,
-    /// The type's own metamethod, for other keys.
-    fallback: OnceCell<Value>,
-}
-
-impl Accessors {
-    fn new(lua: &Lua, members: Vec<(String, Callback)>, is_for_writing: bool) -> Result<Self> {
-        let (names, callbacks): (Vec<_>, _) = members.into_iter().unzip();
-        let names = lua.create_table_from(names.into_iter().zip(0_usize..))?;
-        Ok(Self { names, recent: Default::default(), callbacks, is_for_writing, fallback: OnceCell::new() })
-    }
-
-    /// What the names have for the key of the running metamethod.
-    #[inline(always)]
-    pub(super) fn find(&self, session: &Session) -> Raw {
-        let Some(name) = session.frame().arg(2).as_string() else { return Raw::NIL };
-        match self.recent[name.hash.get() as usize % RECENT_NAMES].get() {
-            Some((recent, member)) if recent == name => member,
-            _ => self.find_in_table(session, name),
-        }
-    }
-
-    #[inline(never)]
-    fn find_in_table(&self, session: &Session, name: Gc<LuaStr>) -> Raw {
-        let member = session.context().get(self.names.object(), name.into());
-        // Only a short string that is found is the very one that the table holds.
-        if name.is_short() && !member.is_nil() {
-            self.recent[name.hash.get() as usize % RECENT_NAMES].set(Some((name, member)));
-        }
-        member
-    }
-
-    /// The callback that [`Accessors::find`] has found, if it found one.
-    #[inline(always)]
-    pub(super) fn callback(&self, member: Raw) -> Option<&Callback> {
-        self.callbacks.get(member.as_integer()? as usize)
-    }
-
-    #[inline(always)]
-    fn access(&self, session: &Session) -> Outcome {
-        let member = self.find(session);
-        match self.callback(member) {
-            Some(callback) => callback.run(session),
-            None if member.is_nil() => self.access_unknown(session),
-            None => session.check(session.frame().ret(member)),
-        }
-    }
-
-    pub(super) fn has_fallback(&self) -> bool {
-        self.fallback.get().is_some()
-    }
-
-    #[cold]
-    pub(super) fn access_unknown(&self, session: &Session) -> Outcome {
-        let (userdata, key, value): (Value, Value, Value) = arguments(session, 0, None)?;
-        match (self.fallback.get(), self.is_for_writing) {
-            (Some(Value::Function(handler)), false) => handler.call::<Value>((userdata, key))?.into_returned(session),
-            (Some(Value::Function(handler)), true) => {
-                handler.call::<()>((userdata, key, value))?.into_returned(session)
-            }
-            (Some(Value::Table(table)), false) => table.get::<Value>(key)?.into_returned(session),
-            (Some(Value::Table(table)), true) => table.set(key, value)?.into_returned(session),
-            _ => {
-                let action = if self.is_for_writing { "set" } else { "get" };
-                let message = format!("attempt to {action} an unknown field '{}'", key.to_string()?);
-                session.check(Err(session.frame().error(message)))
-            }
-        }
-    }
-
-    /// The value of the metamethod that leads to these members.
-    fn metamethod(self: &Rc<Self>, session: &Session) -> Result<Value> {
-        let fallback = self.fallback.get();
-        if self.names.is_empty() && (fallback.is_some() || self.is_for_writing) {
-            return Ok(fallback.cloned().unwrap_or_default());
-        }
-        if self.callbacks.is_empty() && fallback.is_none() {
-            // A copy, since the host can reach the metatable and change it.
-            return session
-                .lua()
-                .create_table_from(self.names.pairs::<Value, Value>().collect::<Result<Vec<_>>>()?)
-                .map(Value::Table);
-        }
-        let accessors = self.clone();
-        Ok(Value::Function(callback(move |session| accessors.access(session)).into_function(session)))
-    }
 }
 
 impl HostType {
@@ -188,7 +79,7 @@ pub(super) struct Proxy<T>(PhantomData<fn() -> T>);
 
 impl Session {
     fn known_type<T: 'static>(&self) -> Option<Rc<HostType>> {
-        self.shared().types.borrow().get(&TypeId::of::<T>()).cloned()
+        self.shared().types.borrow().get(&TypeId::of::<T>())?.clone().downcast().ok()
     }
 
     /// The type `T`, which `register` describes if the runtime does not know it yet.
@@ -205,7 +96,7 @@ impl Session {
         register(&mut registry);
         let replace = |new: Option<Rc<HostType>>| {
             let replaced = types.borrow_mut().remove(&TypeId::of::<T>());
-            types.borrow_mut().extend(new.map(|new| (TypeId::of::<T>(), new)));
+            types.borrow_mut().extend(new.map(|new| (TypeId::of::<T>(), new as _)));
             drop(replaced);
         };
         HostType::build(self, registry, |new| replace(Some(new.clone()))).inspect_err(|_| replace(old))

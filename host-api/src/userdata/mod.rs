@@ -3,14 +3,17 @@
 //! A type describes its fields and methods through [`UserData`]. Each value of it lives in a store that counts its borrows,
 //! so a script that reaches one value twice gets an error and never two references that conflict.
 
+mod accessors;
 mod any;
 mod borrowed;
+mod callback;
 mod class;
 mod held;
 mod host_type;
 mod members;
 mod meta_method;
 mod metatable;
+mod receiver;
 mod registry;
 mod store;
 
@@ -18,7 +21,6 @@ pub use any::AnyUserData;
 pub use borrowed::{UserDataOwned, UserDataRef, UserDataRefMut};
 pub use class::Class;
 pub use held::Held;
-pub(crate) use host_type::HostTypes;
 pub use members::{UserDataFields, UserDataMethods};
 pub use meta_method::MetaMethod;
 pub use metatable::UserDataMetatable;

@@ -3,13 +3,16 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use super::store::{Instance, Store, TypeKey};
+use super::callback::{Callback, callback};
+use super::receiver::Receiver;
+use super::store::TypeKey;
 use super::{AnyUserData, UserDataFields, UserDataMethods};
-use crate::boundary::{Outcome, arguments, exclusive};
-use crate::state::{Handle, Session};
-use crate::{Error, FromLua, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
+use crate::boundary::exclusive;
+use crate::convert::arguments;
+#[cfg(feature = "async")]
+use crate::state::Session;
+use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
 
-pub(super) type Callback = Box<dyn Body>;
 pub(super) type Maker = Box<dyn FnOnce(&Lua) -> Result<Value>>;
 
 /// The members of `T`, as [`UserDataFields`] and [`UserDataMethods`] add them.
@@ -45,11 +48,10 @@ impl<T> UserDataRegistry<T> {
         Receiver { key: self.key, type_name: self.type_name.clone(), name: format!("{}.{member}", self.type_name) }
     }
 
-    /// A callback whose arguments follow the first `skipped` values of its frame.
-    fn shared_method<A: FromLuaMulti, R: IntoLuaMulti>(
+    /// A callback whose arguments follow the first `SKIPPED` values of its frame.
+    fn shared_method<const SKIPPED: usize, A: FromLuaMulti, R: IntoLuaMulti>(
         &self,
         member: &str,
-        skipped: usize,
         method: impl Fn(&Lua, &T, A) -> Result<R> + 'static,
     ) -> Callback {
         let receiver = self.receiver(member);
@@ -58,17 +60,16 @@ impl<T> UserDataRegistry<T> {
             move |session| {
                 // SAFETY: the key is that of `T`.
                 let store = unsafe { receiver.store::<T>(session) }?;
-                let arguments = arguments(session, skipped, Some(&receiver.name))?;
+                let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
                 let results = store.with(|value| method(session.lua(), value, arguments));
                 results.map_err(|error| receiver.blame(error))??.into_returned(session)
             },
         )
     }
 
-    fn exclusive_method<A: FromLuaMulti, R: IntoLuaMulti>(
+    fn exclusive_method<const SKIPPED: usize, A: FromLuaMulti, R: IntoLuaMulti>(
         &self,
         member: &str,
-        skipped: usize,
         method: impl FnMut(&Lua, &mut T, A) -> Result<R> + 'static,
     ) -> Callback {
         let (receiver, method) = (self.receiver(member), RefCell::new(method));
@@ -77,7 +78,7 @@ impl<T> UserDataRegistry<T> {
             move |session| {
                 // SAFETY: the key is that of `T`.
                 let store = unsafe { receiver.store::<T>(session) }?;
-                let arguments = arguments(session, skipped, Some(&receiver.name))?;
+                let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
                 let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
                 results.map_err(|error| receiver.blame(error))??.into_returned(session)
             },
@@ -104,10 +105,7 @@ impl<T> UserDataRegistry<T> {
     ) -> Maker {
         let name = self.receiver(member).name;
         let body = move |session: &Session| Ok(function(session.lua().clone(), arguments(session, 0, Some(&name))?));
-        Box::new(move |lua| {
-            let session = lua.0.enter()?;
-            Ok(Value::Function(Function(Handle::new(&session, session.new_async_callback(body)))))
-        })
+        Box::new(move |lua| Ok(Value::Function(lua.0.enter()?.new_async_function(body))))
     }
 
     fn add_meta_callback(&mut self, name: String, body: Callback) {
@@ -117,66 +115,6 @@ impl<T> UserDataRegistry<T> {
 
 fn function_maker(body: Callback) -> Maker {
     Box::new(move |lua| Ok(Value::Function(body.into_function(&*lua.0.enter()?))))
-}
-
-/// The body of a member.
-pub(super) trait Body {
-    fn run(&self, session: &Session) -> Outcome;
-
-    /// A function that runs it, with no call through this trait.
-    fn into_function(self: Box<Self>, session: &Session) -> Function;
-}
-
-impl<F: Fn(&Session) -> Outcome + 'static> Body for F {
-    fn run(&self, session: &Session) -> Outcome {
-        self(session)
-    }
-
-    fn into_function(self: Box<Self>, session: &Session) -> Function {
-        Function(Handle::new(session, session.new_callback(&[], *self)))
-    }
-}
-
-pub(super) fn callback(body: impl Fn(&Session) -> Outcome + 'static) -> Callback {
-    Box::new(body)
-}
-
-/// What a method needs to check its `self`, and to name itself in errors.
-struct Receiver {
-    key: TypeKey,
-    type_name: String,
-    name: String,
-}
-
-impl Receiver {
-    /// The store of the running method's first argument.
-    ///
-    /// # Safety
-    /// The key is that of `T`.
-    #[inline(always)]
-    unsafe fn store<'a, T>(&self, session: &'a Session) -> Result<&'a Store<T>> {
-        // SAFETY: the frame roots its arguments for the whole call.
-        let store =
-            unsafe { Instance::of(session.frame().arg(1)).and_then(|instance| instance.store_with_key(self.key)) };
-        store.ok_or_else(|| self.mismatch(session))
-    }
-
-    #[cold]
-    fn mismatch(&self, session: &Session) -> Error {
-        self.blame(match Value::lift(session.frame().arg(1), session) {
-            Value::UserData(_) => Error::UserDataTypeMismatch,
-            other => Error::conversion(other.type_name(), &self.type_name, Some("a method is called with ':'")),
-        })
-    }
-
-    #[cold]
-    fn blame(&self, cause: Error) -> Error {
-        // Hosts that were written for mlua match on this one as it is.
-        if matches!(cause, Error::UserDataDestructed) {
-            return cause;
-        }
-        Error::BadArgument { to: Some(self.name.clone()), pos: 1, name: Some("self".into()), cause: cause.into() }
-    }
 }
 
 /// `Vec<String>` for `alloc::vec::Vec<alloc::string::String>`.
@@ -193,7 +131,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         R: IntoLuaMulti,
     {
         let name = name.into();
-        let body = self.shared_method(&name, 1, method);
+        let body = self.shared_method::<1, _, _>(&name, method);
         self.functions.push((name, function_maker(body)));
     }
 
@@ -204,7 +142,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         R: IntoLuaMulti,
     {
         let name = name.into();
-        let body = self.exclusive_method(&name, 1, method);
+        let body = self.exclusive_method::<1, _, _>(&name, method);
         self.functions.push((name, function_maker(body)));
     }
 
@@ -226,7 +164,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         R: IntoLuaMulti,
     {
         let name = name.into();
-        let body = self.shared_method(&name, 1, method);
+        let body = self.shared_method::<1, _, _>(&name, method);
         self.add_meta_callback(name, body);
     }
 
@@ -237,7 +175,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         R: IntoLuaMulti,
     {
         let name = name.into();
-        let body = self.exclusive_method(&name, 1, method);
+        let body = self.exclusive_method::<1, _, _>(&name, method);
         self.add_meta_callback(name, body);
     }
 
@@ -293,7 +231,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         R: IntoLua,
     {
         let name = name.into();
-        let body = self.shared_method(&name, 2, move |lua, value, ()| method(lua, value));
+        let body = self.shared_method::<2, _, _>(&name, move |lua, value, ()| method(lua, value));
         self.getters.push((name, body));
     }
 
@@ -303,7 +241,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         A: FromLua,
     {
         let name = name.into();
-        let body = self.exclusive_method(&name, 2, method);
+        let body = self.exclusive_method::<2, _, _>(&name, method);
         self.setters.push((name, body));
     }
 

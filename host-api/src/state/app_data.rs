@@ -6,17 +6,16 @@ use std::fmt;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use crate::state::Locked;
-use crate::{Lua, MaybeSend};
+use super::{Locked, Lua, MaybeSend};
 
 type Entry = Rc<RefCell<dyn Any>>;
 
 /// An entry leaves the map only while it is not borrowed, so a borrow may outlast a look at the map.
 #[derive(Default)]
-pub(crate) struct AppData(foldhash::HashMap<TypeId, Entry>);
+pub(super) struct AppData(foldhash::HashMap<TypeId, Entry>);
 
 impl AppData {
-    pub(crate) fn take_unborrowed(&mut self) -> Vec<Entry> {
+    pub(super) fn take_unborrowed(&mut self) -> Vec<Entry> {
         self.0.extract_if(|_, entry| entry.try_borrow_mut().is_ok()).map(|(_, entry)| entry).collect()
     }
 }

@@ -1,10 +1,13 @@
 //! What tables and userdata have in common.
 
-use super::operations::{ASSIGN, INDEX};
-use super::path::{self, Key};
+mod path;
+
+use path::Key;
+
 #[cfg(feature = "async")]
 use crate::AsyncCallFuture;
 use crate::sealed::Sealed;
+use crate::types::operations::{ASSIGN, INDEX};
 use crate::{AnyUserData, Error, FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Result, Table, Value, WeakLua};
 
 /// Using a table or a userdata as a script would, metamethods and all.

@@ -1,4 +1,4 @@
-//! Paths such as `servers[1]?.name`, for [`ObjectLike::get_path`](super::object::ObjectLike::get_path).
+//! Paths such as `servers[1]?.name`, for [`ObjectLike::get_path`](super::ObjectLike::get_path).
 
 use crate::{Error, Result};
 

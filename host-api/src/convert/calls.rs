@@ -1,0 +1,49 @@
+//! Calls in both directions, with their arguments and results converted.
+
+use super::{FromLuaMulti, IntoLuaMulti, Role};
+use crate::boundary::Entry;
+use crate::state::{Handle, Raw, Session};
+use crate::{Error, Function, Lua, Result};
+
+impl Session {
+    /// Calls any value.
+    #[inline(always)]
+    pub(crate) fn call<R: FromLuaMulti>(&self, callee: Raw, arguments: impl IntoLuaMulti) -> Result<R> {
+        let entry = Entry::open(self);
+        self.context().push_callee(callee);
+        arguments.push_all(self)?;
+        R::from_call(&entry)
+    }
+
+    /// A function that converts its arguments for `body`, and the results back.
+    pub(crate) fn new_function<A: FromLuaMulti, R: IntoLuaMulti>(
+        &self,
+        body: impl Fn(&Lua, A) -> Result<R> + 'static,
+    ) -> Function {
+        let body = move |session: &Session| body(session.lua(), arguments(session, 0, None)?)?.into_returned(session);
+        Function(Handle::new(self, self.new_callback(&[], body)))
+    }
+
+    /// What the caller of the running host function calls it.
+    fn callee_name(&self) -> Option<String> {
+        let context = self.context();
+        let calls: Vec<_> = context.activations().take(2).collect();
+        let callee = calls.first()?;
+        let name = callee.name(calls.get(1)).map(|name| name.name).or_else(|| context.global_name(callee.function))?;
+        Some(String::from_utf8_lossy(&name).into_owned())
+    }
+}
+
+/// Converts the running host function's arguments but the first `skipped`. Without a `name`, an error has the caller's.
+#[inline(always)]
+pub(crate) fn arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
+    A::from_frame(session, skipped, Role::Arguments).map_err(|error| name_callee(session, error, name))
+}
+
+#[cold]
+fn name_callee(session: &Session, mut error: Error, name: Option<&str>) -> Error {
+    if let Error::BadArgument { to: to @ None, .. } = &mut error {
+        *to = name.map(String::from).or_else(|| session.callee_name());
+    }
+    error
+}

@@ -1,0 +1,79 @@
+//! Controlling the JIT, and asking what it has done. This is the only module that knows whether there is one.
+
+#[cfg_attr(all(target_arch = "x86_64", unix), path = "present.rs")]
+#[cfg_attr(not(all(target_arch = "x86_64", unix)), path = "absent.rs")]
+mod backend;
+mod stats;
+
+use std::cell::RefCell;
+
+pub(super) use backend::tune;
+pub use stats::{CompiledUnit, ExitCount, JitStats};
+
+use crate::{Lua, MaybeSend, Result};
+
+/// What is compiled to machine code. Scripts behave the same in each mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JitMode {
+    /// Nothing: the interpreter runs everything.
+    Off,
+    /// Functions and loops that have become hot.
+    Tiered,
+    /// Each function, before its first call. This is for testing.
+    Eager,
+}
+
+impl JitMode {
+    /// The modes that this platform has.
+    pub const AVAILABLE: &[Self] = backend::MODES;
+}
+
+/// `Tiered` where there is a JIT, and otherwise `Off`.
+impl Default for JitMode {
+    fn default() -> Self {
+        if Self::AVAILABLE.contains(&Self::Tiered) { Self::Tiered } else { Self::Off }
+    }
+}
+
+/// A stage of compilation that can be shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JitStage {
+    /// The optimised intermediate form.
+    Ir,
+    /// The machine code.
+    Asm,
+}
+
+impl Lua {
+    /// Chooses what is compiled from now on. Where there is no JIT, only [`JitMode::Off`] is accepted.
+    ///
+    /// ```
+    /// let lua = perilune::Lua::new();
+    /// lua.set_jit_mode(perilune::JitMode::Off)?;
+    /// lua.load("for _ = 1, 100000 do end").exec()?;
+    /// assert_eq!(lua.jit_stats().compiled_functions, 0);
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn set_jit_mode(&self, mode: JitMode) -> Result<()> {
+        backend::set_mode(self.0.enter()?.context(), mode)
+    }
+
+    /// What the JIT has done so far.
+    pub fn jit_stats(&self) -> JitStats {
+        self.0.enter_to_call().map_or_else(|_| JitStats::default(), |session| backend::stats(session.context()))
+    }
+
+    /// Gives `sink` the text of `stage` for each compilation from now on. The sink cannot use this runtime.
+    pub fn set_jit_dump(&self, stage: JitStage, sink: impl FnMut(&str) + MaybeSend + 'static) -> Result<()> {
+        let session = self.0.enter()?;
+        session.lodge(RefCell::new(sink), |sink| {
+            backend::set_dump(
+                session.context(),
+                stage,
+                Box::new(move |text| _ = sink.isolate(|it| it.borrow_mut()(text))),
+            )
+        })
+    }
+}
+
+type Sink = Box<dyn FnMut(&str)>;
