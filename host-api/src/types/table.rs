@@ -7,6 +7,7 @@ use perilune_vm::object::Table as RawTable;
 use perilune_vm::runtime::Cursor;
 
 use super::operations::{ASSIGN, INDEX, LENGTH};
+use crate::convert::Converted;
 use crate::state::{Handle, Raw, Session};
 use crate::{Error, FromLua, Integer, IntoLua, Result, Value};
 
@@ -35,19 +36,21 @@ impl Table {
     /// `table[key]`.
     pub fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
         let session = self.0.lua.enter()?;
-        if self.object().metatable.get().is_some() {
-            return session.call((&INDEX).into(), (self, key));
-        }
-        self.read(&session, key)
+        // A conversion may set the metatable, so it comes first.
+        let key = Converted(key.into_raw(&session)?);
+        if self.has_metatable() { session.call((&INDEX).into(), (self, key)) } else { self.read(&session, key) }
     }
 
     /// `table[key] = value`.
     pub fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
         let session = self.0.lua.enter()?;
-        if self.object().metatable.get().is_some() {
-            return session.call((&ASSIGN).into(), (self, key, value));
+        let key = key.into_raw(&session)?;
+        let _kept = session.keep(key);
+        let value = value.into_raw(&session)?;
+        if self.has_metatable() {
+            return session.call((&ASSIGN).into(), (self, Converted(key), Converted(value)));
         }
-        self.write(&session, key, value)
+        self.store(&session, key, value)
     }
 
     /// `rawget(table, key)`.
@@ -57,7 +60,10 @@ impl Table {
 
     /// `rawset(table, key, value)`.
     pub fn raw_set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        self.write(&*self.0.lua.enter()?, key, value)
+        let session = self.0.lua.enter()?;
+        let key = key.into_raw(&session)?;
+        let _kept = session.keep(key);
+        self.store(&session, key, value.into_raw(&session)?)
     }
 
     /// [`Table::raw_set`] at a position.
@@ -71,15 +77,19 @@ impl Table {
         V::from_raw(session.context().get(self.object(), key), session)
     }
 
-    #[inline]
-    fn write(&self, session: &Session, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        let key = key.into_raw(session)?;
-        let _kept = session.keep(key);
-        self.store(session, key, value.into_raw(session)?)
+    /// It may collect, but keeps the key and the value.
+    fn store(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
+        session.check(session.context().check_key(key))?;
+        session
+            .context()
+            .try_set(self.object(), key, value)
+            .or_else(|_| self.store_after_collecting(session, key, value))
     }
 
-    fn store(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
-        session.check(session.context().set(self.object(), key, value))
+    #[cold]
+    fn store_after_collecting(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
+        let _kept = (session.keep(key), session.keep(value));
+        session.check(session.context().retry_after_collecting(|context| context.try_set(self.object(), key, value)))
     }
 
     /// Whether `table[key]` is not nil.
@@ -105,7 +115,13 @@ impl Table {
 
     /// Appends a value to the sequence.
     pub fn push(&self, value: impl IntoLua) -> Result<()> {
-        if self.has_metatable() { self.set(self.len()?.wrapping_add(1), value) } else { self.raw_push(value) }
+        let session = self.0.lua.enter()?;
+        let value = value.into_raw(&session)?;
+        if !self.has_metatable() {
+            return self.store(&session, self.object().border().wrapping_add(1).into(), value);
+        }
+        let _kept = session.keep(value);
+        self.set(self.len()?.wrapping_add(1), Converted(value))
     }
 
     /// Removes the last value of the sequence, and gives it.
@@ -141,7 +157,7 @@ impl Table {
     pub fn raw_insert(&self, index: Integer, value: impl IntoLua) -> Result<()> {
         let session = self.0.lua.enter()?;
         let (value, table) = (value.into_raw(&session)?, self.object());
-        let last = table.border();
+        let (last, _kept) = (table.border(), session.keep(value));
         if index < 1 || index - 1 > last {
             return Err(out_of_bounds(index));
         }
@@ -198,6 +214,7 @@ impl Table {
     }
 
     /// Whether it has a metatable.
+    #[inline]
     pub fn has_metatable(&self) -> bool {
         let _session = self.0.lua.inspect();
         self.object().metatable.get().is_some()

@@ -1,6 +1,8 @@
 //! Tables, functions, strings and coroutines.
 
-use perilune::{Error, Function, Lua, MultiValue, ObjectLike, Result, Table, Thread, ThreadStatus, Value, Variadic};
+use perilune::{
+    Error, Function, IntoLua, Lua, MultiValue, ObjectLike, Result, Table, Thread, ThreadStatus, Value, Variadic,
+};
 
 use crate::support::{HOT, cause, everywhere, in_every_mode, message, run};
 
@@ -39,6 +41,43 @@ fn only_the_raw_methods_ignore_metamethods() {
         assert!(table.equals(&lua.create_table()?)? && table != lua.create_table()?);
         Ok(())
     });
+}
+
+#[test]
+fn a_metatable_that_a_conversion_sets_applies_to_that_access() {
+    /// Converts to a string, and makes the first table forward to the second.
+    struct Forwarding<'a>(&'a Table, &'a Table);
+
+    impl IntoLua for Forwarding<'_> {
+        fn into_lua(self, lua: &Lua) -> Result<Value> {
+            self.0.set_metatable(Some(lua.create_table_from([("__index", self.1), ("__newindex", self.1)])?))?;
+            "moon".repeat(20).into_lua(lua)
+        }
+    }
+
+    everywhere(|lua| {
+        let (store, text) = (lua.create_table()?, "moon".repeat(20));
+        let [keyed, valued, pushed, read] = [(); 4].map(|()| lua.create_table().unwrap());
+        keyed.set(Forwarding(&keyed, &store), 7)?;
+        valued.set("name", Forwarding(&valued, &store))?;
+        pushed.push(Forwarding(&pushed, &store))?;
+        assert_eq!(read.get::<i64>(Forwarding(&read, &store))?, 7);
+        assert_eq!((store.get::<String>("name")?, store.get::<String>(1)?), (text.clone(), text));
+        assert!([keyed, valued, pushed].iter().all(Table::is_empty));
+        Ok(())
+    });
+}
+
+#[test]
+fn garbage_is_collected_before_a_table_is_refused_room() -> Result<()> {
+    let lua = Lua::new();
+    lua.gc_stop();
+    let table = lua.create_sequence_from(0..1 << 16)?;
+    drop(lua.create_string(vec![b'x'; 8 << 20])?);
+    lua.set_memory_limit(lua.used_memory() + (256 << 10))?;
+    table.raw_insert(1, "moon".repeat(20))?;
+    assert_eq!((table.get::<String>(1)?, table.raw_len()), ("moon".repeat(20), (1 << 16) + 1));
+    Ok(())
 }
 
 #[test]

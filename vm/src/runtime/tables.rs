@@ -66,8 +66,9 @@ impl Context {
         self.try_set(table, key, value).map_err(|_| self.out_of_memory())
     }
 
+    /// Fails for a nil or NaN key.
     #[inline(always)]
-    pub(crate) fn check_key(&mut self, key: Value) -> Result<(), Pending> {
+    pub fn check_key(&mut self, key: Value) -> Result<(), Pending> {
         match key.kind() {
             Kind::Nil => Err(self.runtime_error("table index is nil")),
             Kind::Float(key) if key.is_nan() => Err(self.runtime_error("table index is NaN")),
