@@ -1,6 +1,5 @@
 //! From Lua values to Rust values.
 
-use perilune_vm::number::float_to_integer;
 use serde::de::{self, DeserializeSeed, Error as _, IntoDeserializer, Visitor};
 
 use super::inspect::{Data, Walk};
@@ -19,7 +18,8 @@ super::options! {
         sort_keys: bool = false,
         /// Whether an empty table counts as a list, where no type says what to expect.
         encode_empty_tables_as_array: bool = false,
-        /// Whether a sequence with other keys beside it counts as a map, where no type says what to expect.
+        /// Whether every key is looked at, where no type says what to expect. A table is then a list if its keys are all
+        /// positions, and it is shorter than 10 or at least half full. Otherwise `#` decides, and other keys are left out.
         detect_mixed_tables: bool = false,
     }
 }
@@ -69,7 +69,11 @@ fn visit_list<'de, V: Visitor<'de>>(table: Table, walk: Walk, visitor: V) -> Res
     if table.raw_len() == 0 && !table.is_empty() {
         return Err(Error::invalid_type(de::Unexpected::Map, &visitor));
     }
-    let mut items = Items { rest: walk.items(&table)?.into_iter(), count: 0, walk };
+    visit_items(&table, table.raw_len(), walk, visitor)
+}
+
+fn visit_items<'de, V: Visitor<'de>>(table: &Table, length: usize, walk: Walk, visitor: V) -> Result<V::Value> {
+    let mut items = Items { rest: walk.items(table, length)?.into_iter(), count: 0, walk };
     let value = visitor.visit_seq(&mut items)?;
     match items.rest.len() {
         0 => Ok(value),
@@ -82,15 +86,14 @@ fn visit_map<'de, V: Visitor<'de>>(table: Table, walk: Walk, visitor: V) -> Resu
 }
 
 macro_rules! integers {
-    ($($method:ident)*) => {$(
+    ($($method:ident $visit:ident $type:ty,)*) => {$(
         /// A whole float serves as an integer, as it does in Lua.
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-            match self.value.as_number() {
-                Some(float) if float.fract() == 0.0 && float > 0.0 && float < u64::MAX as f64 => visitor.visit_u64(float as u64),
-                float => match float.and_then(float_to_integer) {
-                    Some(integer) => visitor.visit_i64(integer),
-                    None => self.deserialize_any(visitor),
-                },
+            // The largest value of each of these types rounds up to the first that is too large.
+            let range = <$type>::MIN as f64..<$type>::MAX as f64;
+            match self.value.as_number().filter(|float| float.fract() == 0.0 && range.contains(float)) {
+                Some(float) => visitor.$visit(float as $type),
+                None => self.deserialize_any(visitor),
             }
         }
     )*};
@@ -100,9 +103,9 @@ impl<'de> de::Deserializer<'de> for Deserializer {
     type Error = Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
-        self.visit(visitor, |table, walk, visitor| match walk.is_list(&table)? {
-            true => visit_list(table, walk, visitor),
-            false => visit_map(table, walk, visitor),
+        self.visit(visitor, |table, walk, visitor| match walk.list_length(&table)? {
+            Some(length) => visit_items(&table, length, walk, visitor),
+            None => visit_map(table, walk, visitor),
         })
     }
 
@@ -165,8 +168,10 @@ impl<'de> de::Deserializer<'de> for Deserializer {
     }
 
     integers! {
-        deserialize_i8 deserialize_i16 deserialize_i32 deserialize_i64 deserialize_i128
-        deserialize_u8 deserialize_u16 deserialize_u32 deserialize_u64 deserialize_u128
+        deserialize_i8 visit_i64 i64, deserialize_i16 visit_i64 i64, deserialize_i32 visit_i64 i64,
+        deserialize_i64 visit_i64 i64, deserialize_i128 visit_i128 i128,
+        deserialize_u8 visit_u64 u64, deserialize_u16 visit_u64 u64, deserialize_u32 visit_u64 u64,
+        deserialize_u64 visit_u64 u64, deserialize_u128 visit_u128 u128,
     }
 
     serde::forward_to_deserialize_any! { bool f32 f64 char str string bytes byte_buf unit unit_struct identifier }

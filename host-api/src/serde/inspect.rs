@@ -92,23 +92,23 @@ impl Walk {
         is_unsupported && !self.options.deny_unsupported_types
     }
 
-    /// Whether a table is a list, where no type says what to expect.
-    pub(super) fn is_list(&self, table: &Table) -> Result<bool> {
+    /// The length of a table that is a list, where no type says what to expect.
+    pub(super) fn list_length(&self, table: &Table) -> Result<Option<usize>> {
         let marker = table.0.lua.enter()?.lua().array_metatable();
-        let length = table.raw_len();
         Ok(if table.metatable() == Some(marker) {
-            true
-        } else if length == 0 {
-            self.options.encode_empty_tables_as_array && table.is_empty()
+            Some(table.raw_len())
+        } else if table.is_empty() {
+            self.options.encode_empty_tables_as_array.then_some(0)
+        } else if self.options.detect_mixed_tables {
+            last_position(table)?
         } else {
-            !self.options.detect_mixed_tables || table.pairs::<bool, bool>().count() == length
+            Some(table.raw_len()).filter(|&length| length > 0)
         })
     }
 
-    /// The items of the table that the walk has entered. A hole is nil.
-    pub(super) fn items(&self, table: &Table) -> Result<Vec<Value>> {
+    /// The first `length` items of the table that the walk has entered. A hole is nil.
+    pub(super) fn items(&self, table: &Table, length: usize) -> Result<Vec<Value>> {
         // A few keys can make `#` huge.
-        let length = table.raw_len();
         if length > MAX_HOLES && length - MAX_HOLES > table.pairs::<bool, bool>().count().saturating_mul(2) {
             return Err(refusal("the table has too many holes for a list"));
         }
@@ -119,7 +119,9 @@ impl Walk {
     /// The keys and values of the table that the walk has entered.
     pub(super) fn entries(&self, table: &Table) -> Result<Vec<(Value, Value)>> {
         let mut entries = table.pairs().collect::<Result<Vec<(Value, Value)>>>()?;
-        entries.retain(|(key, value)| !self.skips(key) && !self.skips(value));
+        // Null stands for a missing value, and is an unsupported key.
+        let skips_key = |key: &Value| self.skips(key) || key.is_null() && !self.options.deny_unsupported_types;
+        entries.retain(|(key, value)| !skips_key(key) && !self.skips(value));
         if self.options.sort_keys {
             entries.sort_by(|(left, _), (right, _)| compare(left, right));
         }
@@ -127,6 +129,17 @@ impl Walk {
     }
 }
 
+/// The largest key of a table whose keys are all positions, unless it is long and mostly holes.
+fn last_position(table: &Table) -> Result<Option<usize>> {
+    let (mut last, mut count) = (0, 0);
+    for pair in table.pairs::<Value, bool>() {
+        let Some(position @ 1..) = pair?.0.as_usize() else { return Ok(None) };
+        (last, count) = (last.max(position), count + 1);
+    }
+    Ok((last <= SHORT_LIST || last <= 2 * count).then_some(last))
+}
+
+const SHORT_LIST: usize = 9;
 const MAX_HOLES: usize = 1024;
 const MAX_NESTED_USERDATA: u32 = 8;
 
@@ -155,7 +168,7 @@ impl Drop for Nested<'_> {
 }
 
 fn is_serializable(userdata: &crate::AnyUserData) -> bool {
-    userdata.with_instance(|instance| Ok(instance.flatten.is_some())).unwrap_or(false)
+    userdata.with_instance(|instance| Ok(instance.flatten.is_some() && !instance.store.is_empty())).unwrap_or(false)
 }
 
 /// Orders keys by type, and then by content.

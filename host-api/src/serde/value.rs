@@ -55,8 +55,8 @@ impl Serialize for SerializableValue<'_> {
         let walk = self.walk.enter(&table).map_err(fail)?;
         let inner = |value| SerializableValue { value, walk: walk.clone() };
         let (items, entries);
-        if walk.is_list(&table).map_err(fail)? {
-            items = walk.items(&table).map_err(fail)?;
+        if let Some(length) = walk.list_length(&table).map_err(fail)? {
+            items = walk.items(&table, length).map_err(fail)?;
             serializer.collect_seq(items.iter().map(inner))
         } else {
             entries = walk.entries(&table).map_err(fail)?;

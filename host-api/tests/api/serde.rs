@@ -90,6 +90,44 @@ fn a_value_serialises_to_any_format() -> Result<()> {
 }
 
 #[test]
+fn a_null_key_and_a_destroyed_userdata_are_unsupported() -> Result<()> {
+    let lua = Lua::new();
+    let gone = lua.create_ser_any_userdata(1)?;
+    gone.destroy()?;
+    let value: Value =
+        run(&lua, "local null, gone = ...; return { [null] = 1, gone = gone, kept = null }", (lua.null(), &gone))?;
+    let lenient = DeserializeOptions::new().deny_unsupported_types(false);
+    assert_eq!(lua.from_value_with::<serde_json::Value>(value, lenient)?, serde_json::json!({ "kept": null }));
+    assert_eq!(message(lua.from_value::<i64>(Value::UserData(gone))), "unsupported value type `userdata`");
+    Ok(())
+}
+
+#[test]
+fn detecting_mixed_tables_loses_no_key() -> Result<()> {
+    let lua = Lua::new();
+    for (table, expected) in [
+        ("{ 1, nil, 3, x = 4 }", r#"{"1":1,"3":3,"x":4}"#),
+        ("{ 1, nil, 3, [5] = 5 }", "[1,null,3,null,5]"),
+        ("{ 1, [0] = 0 }", r#"{"0":0,"1":1}"#),
+        ("{ 1, [50] = 50 }", r#"{"1":1,"50":50}"#),
+    ] {
+        let value: Value = lua.load(table).eval()?;
+        let json = serde_json::to_string(&value.to_serializable().detect_mixed_tables(true).sort_keys(true));
+        assert_eq!(json.unwrap(), expected);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_whole_float_is_any_integer_that_holds_it() -> Result<()> {
+    let (lua, power) = (Lua::new(), |exponent| Value::Number(2_f64.powi(exponent)));
+    assert_eq!((lua.from_value::<i128>(power(100))?, lua.from_value::<u128>(power(127))?), (1 << 100, 1 << 127));
+    assert!(lua.from_value::<i128>(power(127)).is_err() && lua.from_value::<u64>(power(64)).is_err());
+    assert!(lua.from_value::<i64>(power(63)).is_err() && lua.from_value::<u8>(power(8)).is_err());
+    Ok(())
+}
+
+#[test]
 fn a_thrown_table_can_be_deserialised() {
     everywhere(|lua| {
         let error = run::<()>(lua, "error({ Box = { width = 4 / 2 } })", ()).unwrap_err();
