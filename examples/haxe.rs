@@ -13,8 +13,6 @@ use perilune::{Lua, ObjectLike, Table};
 fn main() -> Result<(), Box<dyn Error>> {
     let path = PathBuf::from(std::env::args_os().nth(1).ok_or("give the path of the compiled module")?);
     let lua = Lua::new();
-    // Haxe asks for a traceback at each throw, and `Lua::new` leaves the `debug` library out.
-    lua.load("debug = { traceback = function() end }").exec()?;
     let exports: Table = lua.load(path).call(())?;
     let script: Table = exports.get("Script")?;
 

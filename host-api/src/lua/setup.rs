@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign};
 
-use perilune_vm::stdlib::LIBRARIES;
+use perilune_vm::stdlib::{LIBRARIES, debug};
 
 use crate::state::Handle;
 use crate::{Error, Function, IntoLua, JitMode, Lua, Result, Table, Value};
@@ -40,11 +40,13 @@ libraries! {
 }
 
 impl StdLib {
+    /// A global `debug` that has only `traceback`, which shows names and lines but no values. `require` does not find it.
+    pub const TRACEBACK: Self = Self(1 << 9);
     /// No library.
     pub const NONE: Self = Self(0);
     /// Every library.
     pub const ALL: Self = Self(u32::MAX);
-    /// All but `debug`. This is no sandbox: it has files and processes.
+    /// All but [`StdLib::DEBUG`]. This is no sandbox: it has files and processes.
     pub const ALL_SAFE: Self = Self(!Self::DEBUG.0);
 
     /// Whether it has all of `libraries`.
@@ -114,7 +116,7 @@ impl Default for Lua {
 }
 
 impl Lua {
-    /// A runtime with every library but `debug`. It compiles hot code where there is a JIT.
+    /// A runtime with every library, but of `debug` only `traceback`. It compiles hot code where there is a JIT.
     pub fn new() -> Lua {
         Self::with_libraries(StdLib::ALL_SAFE, LuaOptions::new())
     }
@@ -151,7 +153,7 @@ impl Lua {
 
     fn with_libraries(libraries: StdLib, options: LuaOptions) -> Lua {
         let lua = Self::bare(options.text_errors);
-        lua.open_libraries(|name| StdLib::named(name).is_none_or(|library| libraries.contains(library)))
+        lua.open_libraries(libraries, true)
             .and_then(|()| lua.set_jit_mode(JitMode::default()))
             .expect("a new runtime has no limit to reach");
         lua
@@ -160,13 +162,19 @@ impl Lua {
     /// Adds libraries, which may not include `debug`.
     pub fn load_std_libs(&self, libraries: StdLib) -> Result<()> {
         refuse_debug(libraries)?;
-        self.open_libraries(|name| StdLib::named(name).is_some_and(|library| libraries.contains(library)))
+        self.open_libraries(libraries, false)
     }
 
-    fn open_libraries(&self, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+    fn open_libraries(&self, libraries: StdLib, wants_basic: bool) -> Result<()> {
         let session = self.0.enter()?;
+        let is_wanted = |name| StdLib::named(name).map_or(wants_basic, |library| libraries.contains(library));
         let mut wanted = LIBRARIES.iter().filter(|(name, _)| is_wanted(name));
-        session.check(wanted.try_for_each(|(_, open)| open(session.context())))
+        session.check(wanted.try_for_each(|(_, open)| open(session.context())))?;
+        if libraries.contains(StdLib::TRACEBACK) {
+            session.check(debug::open_traceback(session.context()))
+        } else {
+            Ok(())
+        }
     }
 
     /// The table of globals.

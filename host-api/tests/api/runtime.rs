@@ -22,13 +22,27 @@ impl Write for Output {
 }
 
 #[test]
+fn a_safe_runtime_has_a_traceback_and_no_more_of_debug() -> Result<()> {
+    let lua = Lua::new();
+    let text: String = run(&lua, "return (select(2, xpcall(error, debug.traceback, 'bad')))", ())?;
+    assert_eq!(
+        text,
+        "bad\nstack traceback:\n\t[C]: in function 'error'\n\t[C]: in function 'xpcall'\n\ttest:1: in main chunk"
+    );
+    assert!(run::<bool>(&lua, "return next(debug, next(debug)) == nil", ())?);
+    lua.sandbox()?;
+    assert!(run::<bool>(&lua, "return debug == nil", ())?);
+    Ok(())
+}
+
+#[test]
 fn only_an_unsafe_constructor_gives_the_debug_library() -> Result<()> {
-    assert!(run::<bool>(&Lua::new(), "return debug == nil and not pcall(require, 'debug')", ())?);
+    assert!(run::<bool>(&Lua::new(), "return debug.getinfo == nil and not pcall(require, 'debug')", ())?);
     assert!(matches!(Lua::new_with(StdLib::ALL, LuaOptions::new()), Err(Error::SafetyError(_))));
     // SAFETY: the script is ours.
-    assert!(run::<bool>(&unsafe { Lua::unsafe_new() }, "return debug ~= nil", ())?);
+    assert!(run::<bool>(&unsafe { Lua::unsafe_new() }, "return debug.getinfo ~= nil", ())?);
     let lua = Lua::new_with(StdLib::NONE, LuaOptions::new())?;
-    assert!(run::<bool>(&lua, "return math == nil and print ~= nil", ())?);
+    assert!(run::<bool>(&lua, "return math == nil and debug == nil and print ~= nil", ())?);
     lua.load_std_libs(StdLib::MATH)?;
     assert_eq!(run::<i64>(&lua, "return math.abs(-1)", ())?, 1);
     Ok(())

@@ -54,7 +54,7 @@ export class Lua {
   readonly #tasks: Tasks;
   readonly #loaded: LuaTable;
 
-  /** Makes a runtime with every standard library but `debug`. */
+  /** Makes a runtime with every standard library, but of `debug` only `traceback`. */
   static async create(options: LuaOptions = {}): Promise<Lua> {
     checkLimit("timeLimit", options.timeLimit, Number.POSITIVE_INFINITY);
     checkLimit("memoryLimit", options.memoryLimit, 2 ** 32);
