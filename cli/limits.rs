@@ -45,22 +45,3 @@ impl Limits {
         lua.with_timeout(timeout, || Ok(run()))
     }
 }
-
-/// Reads a positive number of seconds, which may have a fraction.
-pub fn parse_seconds(text: &[u8]) -> std::result::Result<Duration, String> {
-    let text = String::from_utf8_lossy(text);
-    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    time.filter(|time| !time.is_zero())
-        .ok_or_else(|| format!("'--timeout' takes a positive number of seconds, such as 0.5, not '{text}'"))
-}
-
-/// Reads a positive number of bytes, or of KiB, MiB or GiB after a `K`, `M` or `G`.
-pub fn parse_size(text: &[u8]) -> std::result::Result<usize, String> {
-    let text = String::from_utf8_lossy(text);
-    let scaled = |(unit, shift): (char, u32)| Some((text.strip_suffix([unit, unit.to_ascii_lowercase()])?, shift));
-    let (number, shift) = [('K', 10), ('M', 20), ('G', 30)].into_iter().find_map(scaled).unwrap_or((&text, 0));
-    let bytes = number.parse::<usize>().ok().and_then(|number| number.checked_mul(1 << shift));
-    bytes
-        .filter(|&bytes| bytes > 0)
-        .ok_or_else(|| format!("'--memory-limit' takes a positive size, such as 4096, 64K, 256M or 2G, not '{text}'"))
-}

@@ -11,13 +11,12 @@ mod warnings;
 mod watch;
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal};
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use perilune::{Error, JitMode};
+use perilune::Error;
 
-use options::{Action, Options, Script, USAGE};
+use options::{Options, Script, USAGE};
 use report::Failure;
 use session::Session;
 
@@ -34,8 +33,7 @@ fn main() {
         }
         Ok(options @ Options { watch: true, script: Some(Script { index, .. }), .. }) => {
             let Err(error) = watch::run(&options, &arguments, Path::new(&arguments[index]), program);
-            Failure::from(error).report(Some(program));
-            FAILURE
+            fail(error, program)
         }
         Ok(options) => run(&options, &arguments, program),
         Err(message) => {
@@ -52,19 +50,13 @@ fn run(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
     let session = match Session::new(options, arguments) {
         // Freeing the heap piece by piece would only delay the exit.
         Ok(session) => ManuallyDrop::new(session),
-        Err(error) => {
-            Failure::from(error).report(Some(program));
-            return FAILURE;
-        }
+        Err(error) => return fail(error, program),
     };
     let run = || run_to_end(&session, options, program);
-    if options.interactive || is_idle_terminal(options) {
+    if options.interactive || options.is_idle_terminal() {
         return run();
     }
-    options.limits.over_whole_run(&session.lua, program, run).unwrap_or_else(|error| {
-        Failure::from(error).report(Some(program));
-        FAILURE
-    })
+    options.limits.over_whole_run(&session.lua, program, run).unwrap_or_else(|error| fail(error, program))
 }
 
 /// Runs the scripts and then their finalizers, and gives the exit status.
@@ -74,8 +66,7 @@ fn run_to_end(session: &Session, options: &Options, program: &Path) -> i32 {
         Err(Failure { error: Error::Exit { code, close }, .. }) => (code, close),
         Err(failure) => {
             _ = session.lua.flush_output();
-            failure.report(Some(program));
-            (if matches!(failure.error, Error::TimedOut) { limits::TIMED_OUT } else { FAILURE }, true)
+            (fail(failure, program), true)
         }
     };
     match finalizes.then(|| session.lua.run_last_finalizers()) {
@@ -83,47 +74,27 @@ fn run_to_end(session: &Session, options: &Options, program: &Path) -> i32 {
         Some(Err(Error::Exit { code, .. })) => status = code,
         Some(Err(error @ Error::TimedOut)) => {
             _ = session.lua.flush_output();
-            Failure::from(error).report(Some(program));
-            status = limits::TIMED_OUT;
+            status = fail(error, program);
         }
         _ => {}
     }
     _ = session.lua.flush_output();
-    if let Err(error) = measure::finish(&session.lua, options) {
-        Failure::from(error).report(Some(program));
-        return FAILURE;
-    }
-    status
+    measure::finish(&session.lua, options).map_or_else(|error| fail(error, program), |()| status)
 }
 
-fn is_idle_terminal(options: &Options) -> bool {
-    options.is_bare() && io::stdin().is_terminal()
-}
-
-fn run_before_script(session: &Session, options: &Options) -> Result<(), Failure> {
-    if options.version || is_idle_terminal(options) {
-        let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "x86-64 JIT" };
-        report::print(&format!("Perilune {} (Lua 5.4, {engine})\n", env!("CARGO_PKG_VERSION")));
-    }
-    if !options.ignore_environment {
-        session.run_init_variable()?;
-    }
-    for action in &options.actions {
-        match action {
-            Action::Execute(statement) => session.run_text(statement, "(command line)")?,
-            Action::Require(module) => session.require(module)?,
-            Action::EnableWarnings => session.lua.warning("@on", false),
-        }
-    }
-    Ok(())
+/// Reports a failure, and gives its exit status.
+fn fail(failure: impl Into<Failure>, program: &Path) -> i32 {
+    let failure = failure.into();
+    failure.report(Some(program));
+    if matches!(failure.error, Error::TimedOut) { limits::TIMED_OUT } else { FAILURE }
 }
 
 fn run_everything(session: &Session, options: &Options) -> Result<(), Failure> {
-    run_before_script(session, options)?;
+    session.run_before_script(options)?;
     if let Some(Script { path, .. }) = &options.script {
         session.run_file(path.as_deref(), session.script_arguments()?)?;
     }
-    if options.interactive || is_idle_terminal(options) {
+    if options.interactive || options.is_idle_terminal() {
         repl::run(session)?;
     } else if options.is_bare() {
         session.run_file(None, Default::default())?;

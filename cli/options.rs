@@ -1,11 +1,13 @@
 //! The command line, read as `lua` reads it: options end at the script, and single letters do not combine.
 
 use std::ffi::OsString;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use perilune::JitMode;
 
-use crate::limits::{self, Limits};
+use crate::limits::Limits;
 
 /// Follows `usage: NAME`.
 pub const USAGE: &str = "\
@@ -110,8 +112,8 @@ impl Options {
                     (options.profile, options.flame_graph) = (true, path.map(parse_image).transpose()?)
                 }
                 (b"--dump", _) => options.dump = Some(parse_stage(value()?)?),
-                (b"--timeout", _) => options.limits.timeout = Some(limits::parse_seconds(value()?)?),
-                (b"--memory-limit", _) => options.limits.memory = Some(limits::parse_size(value()?)?),
+                (b"--timeout", _) => options.limits.timeout = Some(parse_seconds(value()?)?),
+                (b"--memory-limit", _) => options.limits.memory = Some(parse_size(value()?)?),
                 (b"--sandbox", None) => (options.limits.is_sandbox, options.ignore_environment) = (true, true),
                 (b"--", None) => {
                     options.script = rest.next().map(|(index, path)| Script { index, path: Some(path.to_vec()) });
@@ -148,6 +150,11 @@ impl Options {
     pub fn is_bare(&self) -> bool {
         self.script.is_none() && !self.version && !self.actions.iter().any(|it| matches!(it, Action::Execute(_)))
     }
+
+    /// Whether there is nothing to do but read a terminal.
+    pub fn is_idle_terminal(&self) -> bool {
+        self.is_bare() && io::stdin().is_terminal()
+    }
 }
 
 /// Separates the value that is written in one word with its option: `-eSTAT`, `-lMOD` or `-OPTION=VALUE`.
@@ -172,4 +179,23 @@ fn parse_stage(name: &[u8]) -> Result<Dump, String> {
         b"asm" => Ok(Dump::Asm),
         _ => Err(format!("'--dump' takes bytecode, ir or asm, not '{}'", String::from_utf8_lossy(name))),
     }
+}
+
+/// Reads a positive number of seconds, which may have a fraction.
+fn parse_seconds(text: &[u8]) -> Result<Duration, String> {
+    let text = String::from_utf8_lossy(text);
+    let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    time.filter(|time| !time.is_zero())
+        .ok_or_else(|| format!("'--timeout' takes a positive number of seconds, such as 0.5, not '{text}'"))
+}
+
+/// Reads a positive number of bytes, or of KiB, MiB or GiB after a `K`, `M` or `G`.
+fn parse_size(text: &[u8]) -> Result<usize, String> {
+    let text = String::from_utf8_lossy(text);
+    let scaled = |(unit, shift): (char, u32)| Some((text.strip_suffix([unit, unit.to_ascii_lowercase()])?, shift));
+    let (number, shift) = [('K', 10), ('M', 20), ('G', 30)].into_iter().find_map(scaled).unwrap_or((&text, 0));
+    let bytes = number.parse::<usize>().ok().and_then(|number| number.checked_mul(1 << shift));
+    bytes
+        .filter(|&bytes| bytes > 0)
+        .ok_or_else(|| format!("'--memory-limit' takes a positive size, such as 4096, 64K, 256M or 2G, not '{text}'"))
 }

@@ -4,10 +4,10 @@
 
 use std::ffi::OsString;
 
-use perilune::{BString, Error, Function, JitStage, Lua, MultiValue, Table, Value};
+use perilune::{BString, Error, Function, JitMode, JitStage, Lua, MultiValue, Table, Value};
 
 use crate::interrupt::CtrlC;
-use crate::options::{Dump, Options};
+use crate::options::{Action, Dump, Options};
 use crate::report::{self, Failure, Source};
 use crate::{measure, warnings};
 
@@ -63,8 +63,27 @@ impl Session {
         options.limits.apply(&session.lua).map(|()| session)
     }
 
+    /// Shows the version, and runs `LUA_INIT` and the options that take effect in order.
+    pub fn run_before_script(&self, options: &Options) -> Result<(), Failure> {
+        if options.version || options.is_idle_terminal() {
+            let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "x86-64 JIT" };
+            report::print(&format!("Perilune {} (Lua 5.4, {engine})\n", env!("CARGO_PKG_VERSION")));
+        }
+        if !options.ignore_environment {
+            self.run_init_variable()?;
+        }
+        for action in &options.actions {
+            match action {
+                Action::Execute(statement) => self.run_text(statement, "(command line)")?,
+                Action::Require(module) => self.require(module)?,
+                Action::EnableWarnings => self.lua.warning("@on", false),
+            }
+        }
+        Ok(())
+    }
+
     /// Runs `LUA_INIT`, which holds code, or `@` and a path.
-    pub fn run_init_variable(&self) -> Result<(), Failure> {
+    fn run_init_variable(&self) -> Result<(), Failure> {
         let found = ["LUA_INIT_5_4", "LUA_INIT"].into_iter().find_map(|name| Some((name, std::env::var_os(name)?)));
         let Some((name, value)) = found.filter(|_| !self.lists_bytecode) else { return Ok(()) };
         match value.as_encoded_bytes() {
@@ -74,7 +93,7 @@ impl Session {
     }
 
     /// Runs `code` as a chunk that messages call `name`.
-    pub fn run_text(&self, code: &[u8], name: &str) -> Result<(), Failure> {
+    fn run_text(&self, code: &[u8], name: &str) -> Result<(), Failure> {
         self.run_chunk(&self.compile(code, name)?, MultiValue::new()).map(drop)
     }
 
@@ -113,7 +132,7 @@ impl Session {
     }
 
     /// Does what `-l` asks. Without a name of its own, the global is the module's name up to any `-`.
-    pub fn require(&self, request: &[u8]) -> perilune::Result<()> {
+    fn require(&self, request: &[u8]) -> perilune::Result<()> {
         if self.lists_bytecode {
             return Ok(());
         }

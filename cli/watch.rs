@@ -48,7 +48,7 @@ pub fn run(options: &Options, arguments: &[OsString], script: &Path, program: &P
 }
 
 fn run_script(session: &Session, options: &Options, watcher: &Watcher, script: &Path) -> Result<(), Failure> {
-    crate::run_before_script(session, options)?;
+    session.run_before_script(options)?;
     let module = watcher.watch(&script.to_string_lossy(), script);
     let module = module.map_err(|error| Failure::from(error).in_source(Source::File(script.to_owned())))?;
     Ok(module.loader(&session.lua, None)?.call(session.script_arguments()?)?)

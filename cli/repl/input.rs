@@ -51,7 +51,10 @@ impl<'a> Input<'a> {
         self.lua.flush_output()?;
         let Some(editor) = &mut self.editor else {
             report::print(prompt);
-            return Ok(self.lua.read_input_line()?.map_or(Line::End, Line::Text));
+            let Some(line) = self.lua.read_input_line()? else { return Ok(Line::End) };
+            // Nothing else shows it, and the output should read as the session would on a terminal.
+            report::echo(&line);
+            return Ok(Line::Text(line));
         };
         match editor.readline(prompt) {
             Ok(line) => Ok(Line::Text(line.into_bytes())),

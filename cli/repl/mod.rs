@@ -5,7 +5,7 @@ mod input;
 
 use perilune::{Error, Function, MultiValue, ObjectLike, Value};
 
-use crate::report::Failure;
+use crate::report::{ADDED_RETURN, Failure};
 use crate::session::Session;
 use input::{Input, Line};
 
@@ -59,7 +59,7 @@ fn compile(session: &Session, text: &[u8]) -> (Result<Function, Failure>, bool) 
         matches!(compiled, Err(Failure { error: Error::SyntaxError { incomplete_input: true, .. }, .. }))
     };
     // Older versions of Lua needed `=` before an expression.
-    let expression = session.compile(&[b"return ", text.strip_prefix(b"=").unwrap_or(text)].concat(), "stdin");
+    let expression = session.compile(&[ADDED_RETURN, text.strip_prefix(b"=").unwrap_or(text)].concat(), "stdin");
     if expression.is_ok() && !text.trim_ascii_end().ends_with(b";") {
         return (expression, false);
     }

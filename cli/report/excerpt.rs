@@ -6,7 +6,7 @@ use std::path::Path;
 use perilune::TracebackFrame;
 use perilune::error::line_of_source;
 
-use super::{Failure, Source};
+use super::{ADDED_RETURN, Failure, Source};
 
 /// A line of source, and the message that goes with it.
 pub struct Excerpt<'a> {
@@ -21,9 +21,13 @@ pub struct Excerpt<'a> {
 pub fn find(failure: &Failure) -> Option<Excerpt<'_>> {
     named_in_message(failure).or_else(|| {
         let frame = frames(failure).find(|frame| !frame.is_native())?;
-        let (chunk, line, text) = (frame.chunk()?.into(), frame.line()?, frame.source_line()?.to_vec());
+        let (chunk, line, text) = (frame.chunk()?.into(), frame.line()?, as_written(frame.source_line()?));
         Some(Excerpt { chunk, line, text, message: &failure.message })
     })
+}
+
+fn as_written(line: &[u8]) -> Vec<u8> {
+    line.strip_prefix(ADDED_RETURN).unwrap_or(line).to_vec()
 }
 
 fn frames(failure: &Failure) -> impl Iterator<Item = TracebackFrame<'_>> {
@@ -34,7 +38,7 @@ fn frames(failure: &Failure) -> impl Iterator<Item = TracebackFrame<'_>> {
 fn named_in_message(failure: &Failure) -> Option<Excerpt<'_>> {
     failure.message.split(|&byte| byte == b'\n').take(2).enumerate().find_map(|(index, part)| {
         let (chunk, line, length) = leading_place(part.trim_ascii_start())?;
-        let text = line_of_source(&source_of(failure, &chunk)?, line)?.to_vec();
+        let text = as_written(line_of_source(&source_of(failure, &chunk)?, line)?);
         let is_at_start = index == 0 && !part[0].is_ascii_whitespace();
         Some(Excerpt { chunk, line, text, message: &failure.message[if is_at_start { length } else { 0 }..] })
     })

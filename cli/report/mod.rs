@@ -12,6 +12,9 @@ use std::path::{Path, PathBuf};
 
 use perilune::{Error, Traceback};
 
+/// Makes a statement of an expression. The comment tells it from a `return` that the user wrote, so excerpts can leave it out.
+pub const ADDED_RETURN: &[u8] = b"return --[[added]] ";
+
 /// An error that has reached the command.
 pub struct Failure {
     pub error: Error,
@@ -77,6 +80,11 @@ fn wants_colour() -> bool {
 /// Writes to standard output.
 pub fn print(text: &str) {
     write(io::stdout(), text.as_bytes());
+}
+
+/// Writes a line of input to standard output.
+pub fn echo(line: &[u8]) {
+    write(io::stdout(), &[line, b"\n"].concat());
 }
 
 /// Writes to standard error.

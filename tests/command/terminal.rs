@@ -76,6 +76,17 @@ fn an_error_without_a_place_shows_the_line_that_threw_it() {
 }
 
 #[test]
+fn an_entry_that_fails_is_shown_as_it_was_typed() {
+    let mut terminal = Terminal::start(perilune(["-W"]).variable("NO_COLOR", "1").variable("PERILUNE_HISTORY", ""));
+    for entry in ["#nil", "error {}", "return #nil"] {
+        terminal.enter(&format!("{entry}\r"), "1 | ");
+        assert_eq!(terminal.read_until(Some("\n")), format!("{entry}\n"));
+    }
+    terminal.enter("\x04", "\n");
+    terminal.finish();
+}
+
+#[test]
 fn errors_are_in_colour_unless_that_is_refused() {
     let run = || perilune(["-e", "error 'bad'"]);
     assert_contains(&Terminal::start(run()).finish(), "\x1b[");
