@@ -7,6 +7,7 @@ use perilune_vm::heap::{Gc, Header};
 use perilune_vm::number::{self, Number};
 use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
 use perilune_vm::runtime::Cursor;
+use perilune_vm::stdlib::math::generator;
 
 use crate::ir::Rep;
 
@@ -88,6 +89,10 @@ helpers! {
     Exp Float false fn(value: f64) -> f64 { value.exp() }
     Log Float false fn(value: f64) -> f64 { value.ln() }
 
+    /// The bits of `math.random()`, and a random integer from 0 to `limit`.
+    RandomFloat Word true fn(context: &mut Context) -> u64 { generator(context).float().to_bits() }
+    RandomUpTo Word true fn(context: &mut Context, limit: u64) -> u64 { generator(context).up_to(limit) }
+
     /// `<` on two numbers, or `<=`.
     CompareNumbers Word false fn(left: Passed, right: Passed, is_strict: bool) -> usize {
         let numbers = left.get().as_number().zip(right.get().as_number());
@@ -156,6 +161,10 @@ helpers! {
         is_simple.into()
     }
     Border Word true fn(table: Gc<Table>) -> i64 { table.border() }
+    /// The cursor just past a key, or -1 if the table never had it.
+    CursorAfter Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> u64 {
+        context.cursor_after(table, key.get()).map_or(u64::MAX, |cursor| cursor.0)
+    }
     /// Stores the next key and value in two slots, and gives the new cursor. Gives 0 at the end.
     Advance Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
         let mut cursor = Cursor(cursor);

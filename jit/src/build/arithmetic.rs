@@ -146,49 +146,6 @@ impl Builder<'_> {
         self.select(Cond::Below, [count, width], forwards, otherwise)
     }
 
-    fn divide(&mut self, wants_remainder: bool, dividend: Var, divisor: Var) -> Var {
-        let Some(by @ 1..) = self.graph.constant(divisor) else {
-            return self.int(if wants_remainder { IntOp::Mod } else { IntOp::FloorDiv }, dividend, divisor);
-        };
-        let power = by.ilog2();
-        if by.count_ones() == 1 {
-            return if wants_remainder {
-                self.int_with(IntOp::And, dividend, by - 1)
-            } else {
-                self.int_with(IntOp::Sar, dividend, power.into())
-            };
-        }
-        let (op, is_trusted) = (self.op(), self.failures() == 0 && !self.op().seen.get().is_empty());
-        let is_natural = is_trusted && !op.took(path::NEGATIVE | path::META);
-        if is_natural && !op.took(path::WIDE) && by <= u32::MAX.into() {
-            // For 32 bits, the fraction of a product with the reciprocal is enough to give the remainder.
-            let high = self.int_with(IntOp::Shr, dividend, 32);
-            self.guard_with(Cond::Equal, high, 0, Reason::Number);
-            let reciprocal = (u64::MAX / by as u64 + 1) as i64;
-            if !wants_remainder {
-                return self.int_with(IntOp::MulHigh, dividend, reciprocal);
-            }
-            let fraction = self.int_with(IntOp::Mul, dividend, reciprocal);
-            return self.int(IntOp::MulHigh, fraction, divisor);
-        }
-        if is_natural {
-            self.guard_with(!Cond::Less, dividend, 0, Reason::Number);
-        }
-        // The complement of a negative dividend is below 2^63, where one multiplication divides exactly, and the complement
-        // of that quotient is the floor.
-        let reciprocal = ((1u128 << (64 + power)) / by as u128 + 1) as i64;
-        let sign = if is_natural { self.word(0) } else { self.int_with(IntOp::Sar, dividend, 63) };
-        let magnitude = self.int(IntOp::Xor, dividend, sign);
-        let product = self.int_with(IntOp::MulHigh, magnitude, reciprocal);
-        let quotient = self.int_with(IntOp::Shr, product, power.into());
-        let quotient = self.int(IntOp::Xor, quotient, sign);
-        if !wants_remainder {
-            return quotient;
-        }
-        let whole = self.int(IntOp::Mul, quotient, divisor);
-        self.int(IntOp::Sub, dividend, whole)
-    }
-
     pub(super) fn real_op(&mut self, op: FloatOp, left: Var, right: Var) -> Var {
         self.pure(Op::Real(op), &[left, right], Rep::Float)
     }

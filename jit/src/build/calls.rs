@@ -186,15 +186,17 @@ impl Builder<'_> {
                     Some(Intrinsic::CoroutineYield) => Callee::Yield,
                     _ => Callee::Native,
                 };
-                // A resume puts its first two results in its own frame.
-                self.graph.outgoing_slots = self.graph.outgoing_slots.max(2);
+                if callee == Callee::Resume {
+                    self.graph.outgoing_slots = self.graph.outgoing_slots.max(Callee::RESUME_RESULTS);
+                }
                 (callee, self.word(builtin.function as usize as i64))
             }
             None if self.is(function, Tag::Closure) => (Callee::Closure, self.proto_of(Target { function, ..target })),
+            None if self.op().took(path::WRAPPED) => (Callee::Wrapped, self.word(0)),
             None => (Callee::Value, self.word(0)),
         };
         // The call itself stores a tag that it knows.
-        let stored = if callee == Callee::Value { ANY } else { self.tags(function) };
+        let stored = if matches!(callee, Callee::Value | Callee::Wrapped) { ANY } else { self.tags(function) };
         self.store_value(at(frame, layout::FRAME_TAG), function, stored);
         self.checked_call(callee, [count, code], if site.is_tail { Frame::TAIL } else { 0 }, caller, extent)
     }

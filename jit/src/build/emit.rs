@@ -5,6 +5,7 @@ use perilune_vm::object::Seen;
 
 use super::Builder;
 use super::state::State;
+use super::types::ANY;
 use crate::helpers::Helper;
 use crate::ir::{Access, Args, Base, BlockId, Cond, IntOp, Node, Op, Reason, Rep, Test, Var, Width};
 
@@ -31,7 +32,9 @@ impl Address {
 
     fn parts(self, width: Width, value: Option<Var>) -> (Access, Args) {
         let access = Access { width, offset: self.offset, scale: self.index.map_or(0, |index| index.1) };
-        (access, [Some(self.base), value, self.index.map(|index| index.0)].into_iter().flatten().collect())
+        let mut args = Args::from_slice(&[self.base]);
+        value.into_iter().chain(self.index.map(|index| index.0)).for_each(|arg| args.push(arg));
+        (access, args)
     }
 }
 
@@ -49,7 +52,15 @@ impl Builder<'_> {
 
     /// A node that lies in no block's list.
     pub(super) fn new_node(&mut self, op: Op, args: &[Var], rep: Rep, block: BlockId) -> Var {
-        self.graph.nodes.push(Node { op, args: args.into(), rep, stop: None, block, tags: super::types::ANY });
+        self.graph.nodes.push(Node {
+            op,
+            args: Args::from_slice(args),
+            rep,
+            stop: None,
+            block,
+            tags: ANY,
+            is_refined: false,
+        });
         self.graph.nodes.len() as Var - 1
     }
 
@@ -70,15 +81,19 @@ impl Builder<'_> {
     }
 
     fn immediate(&mut self, op: Op, rep: Rep) -> Var {
-        self.immediates.get(&op).copied().unwrap_or_else(|| {
+        self.other_immediates.get(&op).copied().unwrap_or_else(|| {
             let var = self.new_node(op, &[], rep, BlockId(0));
-            self.immediates.insert(op, var);
+            self.other_immediates.insert(op, var);
             var
         })
     }
 
     pub(super) fn word(&mut self, word: i64) -> Var {
-        self.immediate(Op::Word(word as u64), Rep::Word)
+        self.words.get(&(word as u64)).copied().unwrap_or_else(|| {
+            let var = self.new_node(Op::Word(word as u64), &[], Rep::Word, BlockId(0));
+            self.words.insert(word as u64, var);
+            var
+        })
     }
 
     pub(super) fn real(&mut self, float: f64) -> Var {
@@ -94,13 +109,13 @@ impl Builder<'_> {
     }
 
     fn find_known(&self, op: Op, args: &[Var]) -> Option<Var> {
-        let var = *self.known.get(&(op, args.into()))?;
+        let var = *self.known.get(&(op, Args::from_slice(args)))?;
         self.graph.dominates(self.graph[var].block, self.state.block).then_some(var)
     }
 
     fn note_known(&mut self, op: Op, args: &[Var], var: Var) {
         if !self.state.is_dead {
-            self.known.insert((op, args.into()), var);
+            self.known.insert((op, Args::from_slice(args)), var);
         }
     }
 

@@ -34,8 +34,8 @@ pub(super) enum Alias {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Fact {
-    pub alias: Alias,
     pub object: Var,
+    pub alias: Alias,
     /// Tells facts of one object and alias apart: an offset, or the variable of a key.
     pub detail: u32,
     pub value: Place,

@@ -1,6 +1,5 @@
 //! Walking a function's bytecode in order, with the paths that wait at later instructions.
 
-use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -8,12 +7,14 @@ use perilune_vm::bytecode::{Instruction, Opcode};
 use perilune_vm::compiled::{InlinedFrame, Place};
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Op, Proto, Seen, Tag};
+use smallvec::SmallVec;
 
 use super::Builder;
 use super::loops::{Loop, find_loops};
 use super::results::Outcome;
 use super::state::State;
 use super::types::{FALSY, overlap};
+use super::waiting::Waiting;
 
 /// The most paths that go through a return each by itself.
 const MAX_THREADED: usize = 8;
@@ -35,7 +36,7 @@ pub(super) struct Unit {
     pub frequency: f32,
     pub pc: usize,
     pub loops: Vec<Loop>,
-    pub waiting: BTreeMap<usize, Vec<State>>,
+    pub waiting: Waiting,
     pub returns: Vec<Outcome>,
 }
 
@@ -53,7 +54,7 @@ impl Unit {
             frequency: 1.0,
             pc: 0,
             loops: find_loops(&proto.prototype),
-            waiting: BTreeMap::new(),
+            waiting: Waiting::default(),
             returns: Vec::new(),
         }
     }
@@ -92,7 +93,7 @@ impl<'a> Builder<'a> {
 
     pub(super) fn send(&mut self, state: State, pc: usize) {
         if !state.is_dead {
-            self.unit_mut().waiting.entry(pc).or_default().push(state);
+            self.unit_mut().waiting.add(pc, state);
         }
     }
 
@@ -117,9 +118,8 @@ impl<'a> Builder<'a> {
 
     /// Walks all paths that wait in `first..=last`, until they have left it. The region holds its loops whole.
     pub(super) fn walk_region(&mut self, first: usize, last: usize) {
-        while first <= last
-            && !self.is_too_large()
-            && let Some((&pc, _)) = self.unit().waiting.range(first..=last).next()
+        while !self.is_too_large()
+            && let Some(pc) = self.unit().waiting.first_from(first).filter(|&pc| pc <= last)
         {
             let around =
                 self.unit().loops.iter().find(|inner| inner.first >= first && (inner.first..=inner.last).contains(&pc));
@@ -130,7 +130,8 @@ impl<'a> Builder<'a> {
             self.loop_depth += 1;
             // A path that enters in the middle walks the rest of a turn by itself.
             self.walk_region(inner.first + 1, inner.last);
-            if let Some(entries) = self.unit_mut().waiting.remove(&inner.first) {
+            let entries: Vec<State> = self.unit_mut().waiting.take(inner.first).collect();
+            if !entries.is_empty() {
                 self.walk_loop(inner, entries);
             }
             self.loop_depth -= u32::from(!self.is_too_large());
@@ -138,20 +139,21 @@ impl<'a> Builder<'a> {
     }
 
     fn walk_instruction(&mut self, pc: usize) {
-        let mut states = self.unit_mut().waiting.remove(&pc).unwrap_or_default();
         self.unit_mut().pc = pc;
-        if states.len() > 1 {
-            // A path for which the instruction needs no code skips the merge, which would lose what it knows.
-            let (count, open_end) = (states.len(), states[0].open.map(|open| open.end));
-            let (alone, others) = states.into_iter().partition(|state| self.goes_alone(state, count, open_end));
-            states = others;
-            for state in alone as Vec<State> {
+        let states: SmallVec<[State; 2]> = self.unit_mut().waiting.take(pc).collect();
+        // A path for which the instruction needs no code skips the merge, which would lose what it knows.
+        let (count, open_end) = (states.len(), states[0].open.map(|open| open.end));
+        let mut others = Vec::new();
+        for state in states {
+            if count == 1 || self.goes_alone(&state, count, open_end) {
                 self.state = state;
                 self.walk_current();
+            } else {
+                others.push(state);
             }
         }
-        if !states.is_empty() {
-            self.merge(states);
+        if !others.is_empty() {
+            self.merge(others);
             self.walk_current();
         }
     }

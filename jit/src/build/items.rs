@@ -10,7 +10,7 @@ use super::objects::MAX_VIRTUAL_SLOTS;
 use super::state::{NIL, State, constant};
 use super::types::{ANY, NOT_NIL, overlap};
 use crate::helpers::Helper;
-use crate::ir::{Cond, IntOp, Reason, Var, Width};
+use crate::ir::{Cond, IntOp, Op, Reason, Rep, Var, Width};
 use crate::layout;
 
 impl Builder<'_> {
@@ -63,6 +63,18 @@ impl Builder<'_> {
     /// Carries on where `index` lies in the array part.
     pub(super) fn check_bounds(&mut self, may_fail: bool, table: Var, index: Var) -> State {
         let length = self.array_length(table);
+        if may_fail {
+            // So that it is still known where the paths meet again.
+            self.load_word(Alias::Array, Width::Word, table, layout::ARRAY);
+        }
+        self.check_index(may_fail, index, length)
+    }
+
+    /// Carries on where `index` is from 0 to below `length`, which takes at most 32 bits.
+    pub(super) fn check_index(&mut self, may_fail: bool, index: Var, length: Var) -> State {
+        if self.is_counted_within(index, length) {
+            return State::default();
+        }
         self.check(may_fail, Cond::Below, [index, length], Reason::Bounds)
     }
 
@@ -119,6 +131,9 @@ impl Builder<'_> {
             let value = self.load_item(table, index, expected);
             self.finish_item(place, original, value);
             self.resume(outside);
+            if op.took(path::ARRAY) && op.took(path::HASH) {
+                self.mark_cold();
+            }
             if op.took(path::PAST_END) {
                 let operands = [self.load(Width::Word, at(table, layout::HASH)), self.word(0)];
                 others.push(self.check(op.took(path::HASH) || !is_plain, Cond::Equal, operands, Reason::Bounds));
@@ -147,7 +162,8 @@ impl Builder<'_> {
         {
             return self.bits(slot);
         }
-        let slot = self.add(crate::ir::Op::Find, &[table, tag, bits], crate::ir::Rep::Word);
+        let op = if self.is(key, Tag::String) { Op::FindString } else { Op::Find };
+        let slot = self.add(op, &[table, tag, bits], Rep::Word);
         if is_named && self.tags(key).only().is_some() {
             self.learn(Alias::Hash, table, bits, Place::Tagged(Tag::LightUserdata, slot));
         }
@@ -369,7 +385,7 @@ impl Builder<'_> {
         {
             return length;
         }
-        let border = self.add(crate::ir::Op::Border, &[table], crate::ir::Rep::Word);
+        let border = self.add(Op::Border, &[table], Rep::Word);
         self.forget_lengths();
         self.learn_word(Alias::Array, table, layout::LENGTH, border);
         self.learn(Alias::Item, table, BORDER, Place::Tagged(Tag::LightUserdata, border));

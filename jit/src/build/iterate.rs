@@ -96,6 +96,38 @@ impl Builder<'_> {
         [start, limit, step].map(|float| Place::Tagged(Tag::Float, float))
     }
 
+    /// Before the first turn of a numeric loop whose state starts at register `a`, computes what its steps compare with.
+    pub(super) fn prepare_steps(&mut self, a: u16) {
+        if let [last, step] = [a + 1, a + 2].map(|register| self.get(register))
+            && self.is(last, Tag::Integer)
+            && self.is(step, Tag::Integer)
+        {
+            let [last, step] = [last, step].map(|place| self.bits(place));
+            self.int(IntOp::Add, last, step);
+        }
+    }
+
+    /// Notes the bounds of a numeric loop's `index`, if it counts up by one from a constant.
+    pub(super) fn note_counter(&mut self, a: u16, index: Place) {
+        if let (Place::Tagged(Tag::Integer, index), Place::Constant(first)) = (index, self.get(a))
+            && let (Some(first), Place::Tagged(Tag::Integer, last)) = (first.as_integer(), self.get(a + 1))
+            && self.get(a + 2) == constant(1)
+        {
+            self.counters.insert(index, (first, last));
+        }
+    }
+
+    /// Whether `index` is known to lie from 0 to below `length`, by the loop that counts it.
+    pub(super) fn is_counted_within(&self, index: Var, length: Var) -> bool {
+        let (counter, ahead) = self.split_sum(index);
+        let Some(&(first, last)) = self.counters.get(&counter) else { return false };
+        let ((measured, beyond), is_small) = (self.split_sum(last), |amount: i64| i32::try_from(amount).is_ok());
+        measured == length
+            && [first, ahead, beyond].into_iter().all(is_small)
+            && first + ahead >= 0
+            && beyond + ahead < 0
+    }
+
     pub(super) fn step_numeric_loop(&mut self) {
         let (a, body, after) = (self.instruction().a, self.instruction().x as usize, self.unit().pc + 1);
         let places = [a, a + 1, a + 2].map(|register| self.get(register));
@@ -108,8 +140,9 @@ impl Builder<'_> {
         let floats = self.branch_on_tag(places[2], Tag::Integer);
         if !self.state.is_dead {
             let [index, last, step] = places.map(|place| self.bits(place));
-            let done = self.branch(!Cond::Equal, index, last);
-            let index = self.int(IntOp::Add, index, step);
+            // Stepping first lets the test be the jump back. Both sums may wrap around.
+            let (index, end) = (self.int(IntOp::Add, index, step), self.int(IntOp::Add, last, step));
+            let done = self.branch(!Cond::Equal, index, end);
             go_round(self, done, Place::Tagged(Tag::Integer, index));
         }
         self.resume(floats);

@@ -14,6 +14,7 @@ use perilune_vm::object::Seen;
 use super::Builder;
 use super::facts::{Alias, Fact};
 use super::merge::{Position, same_form};
+use super::renewal::Renewed;
 use super::state::State;
 use super::types::ANY;
 use crate::helpers::Helper;
@@ -80,6 +81,7 @@ struct Header {
     carried: Vec<Fact>,
     /// The variable of a numeric loop, which shares the parameters of its index.
     shared: Option<Position>,
+    renewed: Vec<Renewed>,
 }
 
 impl Builder<'_> {
@@ -101,10 +103,20 @@ impl Builder<'_> {
         around.map_or_else(RegisterSet::default, |&outer| self.written_in(outer))
     }
 
+    /// The first register of a numeric loop's state, if its step is the only way round.
+    fn numeric_state(&self, range: Loop) -> Option<u16> {
+        let closing = self.unit().proto.prototype.code[range.last];
+        (closing.opcode == Opcode::ForLoop && closing.x as usize == range.first && range.back_edges == 1)
+            .then_some(closing.a)
+    }
+
     pub(super) fn walk_loop(&mut self, range: Loop, entries: Vec<State>) {
         self.unit_mut().pc = range.first;
         self.merge(entries);
         let (site, written) = (self.site(), self.written_in(range));
+        if let Some(a) = self.numeric_state(range) {
+            self.prepare_steps(a);
+        }
         let entry = self.suspend();
         self.place_block(entry.block);
         for attempt in 0.. {
@@ -148,10 +160,7 @@ impl Builder<'_> {
             !proofs.is_empty()
         });
         let unit = self.unit_mut();
-        unit.waiting.retain(|_, states| {
-            states.retain(|state| state.block < start);
-            !states.is_empty()
-        });
+        unit.waiting.retain(|state| state.block < start);
         unit.returns.retain(|outcome| outcome.state.block < start);
         for region in &mut self.tries {
             region.caught.retain(|outcome| outcome.state.block < start);
@@ -166,7 +175,7 @@ impl Builder<'_> {
         }
         self.walk_region(range.first + 1, range.last);
         self.unit_mut().pc = range.first;
-        self.unit_mut().waiting.remove(&range.first).unwrap_or_default()
+        self.unit_mut().waiting.take(range.first).collect()
     }
 
     /// Builds the loop, and says whether all that it assumed was right.
@@ -201,15 +210,17 @@ impl Builder<'_> {
     fn open_loop(&mut self, range: Loop, written: RegisterSet, hint: &Hint, is_hopeless: bool) -> Header {
         self.current = None;
         self.place_block(self.state.block);
-        let varies = |builder: &Self, position| match position {
-            Position::Register(register) if written.contains(register) => true,
-            _ => hint.varying.contains_key(&builder.stable(position)),
-        };
         for number in self.positions(&self.state).1 {
             if is_hopeless || hint.escaping.contains(&self.objects[number as usize].site) {
                 self.escape(Place::Object(number));
             }
         }
+        let renewed = self.renewable_objects(written);
+        let varies = |builder: &Self, position| match position {
+            Position::Register(register) if renewed.iter().any(|object| object.register == register) => false,
+            Position::Register(register) if written.contains(register) => true,
+            _ => hint.varying.contains_key(&builder.stable(position)),
+        };
         for position in self.positions(&self.state).0 {
             let is_real = matches!(position, Position::Inside(number, _) if matches!(self.state.object(number), Some(VirtualObject::Real(_))));
             if !is_real && varies(self, position) {
@@ -218,11 +229,8 @@ impl Builder<'_> {
             }
         }
         let (positions, objects) = self.positions(&self.state);
-        let closing = self.unit().proto.prototype.code[range.last];
-        let is_numeric =
-            closing.opcode == Opcode::ForLoop && closing.x as usize == range.first && range.back_edges == 1;
-        let shared =
-            (is_numeric && self.get(closing.a) == self.get(closing.a + 3)).then_some(Position::Register(closing.a + 3));
+        let numeric = self.numeric_state(range);
+        let shared = numeric.filter(|&a| self.get(a) == self.get(a + 3)).map(|a| Position::Register(a + 3));
 
         let block = self.graph.new_block(Some(self.state.block));
         let mut state = State { block, ..self.state.clone() };
@@ -230,8 +238,8 @@ impl Builder<'_> {
         for &position in &positions {
             let is_real = matches!(position, Position::Inside(number, _) if matches!(state.object(number), Some(VirtualObject::Real(_))));
             let place = self.resolve(self.state.at(position));
-            if Some(position) == shared {
-                state.put(position, state.at(Position::Register(closing.a)));
+            if let Some(a) = numeric.filter(|_| Some(position) == shared) {
+                state.put(position, state.at(Position::Register(a)));
             } else if !is_real && varies(self, position) {
                 let brought = hint.varying.get(&self.stable(position)).copied().unwrap_or_default();
                 let param = self.new_param(
@@ -243,6 +251,9 @@ impl Builder<'_> {
             } else if !is_real {
                 state.put(position, place);
             }
+        }
+        if let Some(a) = numeric {
+            self.note_counter(a, state.at(Position::Register(a)));
         }
         state.objects.retain(|object| objects.contains(&object.0));
         state.facts.retain(|fact| !is_hopeless && fact.alias != Alias::Young && !hint.changed.contains(&fact.alias));
@@ -259,7 +270,7 @@ impl Builder<'_> {
         state.is_dead = self.state.is_dead;
         self.jump(block, arguments.into_iter());
         self.resume(state.clone());
-        Header { block, state, positions, objects, params, carried, shared }
+        Header { block, state, positions, objects, params, carried, shared, renewed }
     }
 
     /// Checks on entry that a value has the one tag that all back edges bring, so that the loop need not.
@@ -276,6 +287,12 @@ impl Builder<'_> {
     /// Ends the current path with a jump to the header. Says whether the path holds what the header assumed.
     fn close_loop(&mut self, header: &Header, hint: &mut Hint) -> bool {
         let mut is_right = true;
+        for &renewed in &header.renewed {
+            if !self.renew(renewed, &header.state) {
+                hint.escaping.push(self.objects[renewed.number as usize].site);
+                is_right = false;
+            }
+        }
         let values: Vec<Place> = header.params.iter().map(|param| self.state.at(param.0)).collect();
         let values: Vec<Place> = values.into_iter().map(|value| self.escape(value)).collect();
         let mut lost = Vec::new();

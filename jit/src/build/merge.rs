@@ -2,6 +2,7 @@
 
 use perilune_vm::compiled::{InlinedFrame, Place, VirtualObject};
 use perilune_vm::object::{Seen, Tag};
+use smallvec::SmallVec;
 
 use super::Builder;
 use super::state::{NIL, State};
@@ -17,14 +18,17 @@ pub(super) enum Position {
 }
 
 impl State {
+    #[inline]
     pub(super) fn at(&self, position: Position) -> Place {
         match position {
             Position::Register(register) => self.registers.get(usize::from(register)).copied(),
-            Position::Inside(number, index) => {
-                self.object(number).and_then(|object| object.places().nth(index)).copied()
-            }
+            Position::Inside(number, index) => self.inside(number, index),
         }
         .unwrap_or(NIL)
+    }
+
+    fn inside(&self, number: u32, index: usize) -> Option<Place> {
+        self.object(number)?.places().nth(index).copied()
     }
 
     pub(super) fn put(&mut self, position: Position, value: Place) {
@@ -79,7 +83,8 @@ impl Builder<'_> {
     /// The live registers, and the contents of the objects that they and the callers lead to.
     pub(super) fn positions(&self, state: &State) -> (Vec<Position>, Vec<u32>) {
         let live = self.unit().proto.prototype.live_in(self.unit().pc);
-        let mut positions: Vec<Position> = live.iter().map(Position::Register).collect();
+        let mut positions = Vec::with_capacity(live.len() + 2 * state.objects.len());
+        positions.extend(live.iter().map(Position::Register));
         if let Some(open) = state.open {
             positions
                 .extend((self.unit().proto.prototype.code[self.unit().pc - 1].a..open.end).map(Position::Register));
@@ -112,7 +117,8 @@ impl Builder<'_> {
         }
         let mut has_changed = false;
         for position in positions {
-            if matches!(position, Position::Inside(number, _) if states.iter().any(|state| state.object(number).is_none()))
+            if !states.iter().any(|state| matches!(state.at(position), Place::Object(_)))
+                || matches!(position, Position::Inside(number, _) if states.iter().any(|state| state.object(number).is_none()))
             {
                 continue;
             }
@@ -160,7 +166,7 @@ impl Builder<'_> {
             self.state = states.remove(0);
             return;
         }
-        while states.iter().any(|state| !state.objects.is_empty()) && self.settle_one(&mut states) {}
+        while states.iter().any(State::has_virtual_objects) && self.settle_one(&mut states) {}
         let (mut positions, mut objects) = self.positions(&states[0]);
         // One that only some paths made has been allocated, and what led to it now gets a parameter.
         objects.retain(|&number| states.iter().all(|state| state.object(number).is_some()));
@@ -179,15 +185,16 @@ impl Builder<'_> {
         self.graph[block].is_cold = states.iter().all(|state| self.graph[state.block].is_cold);
 
         let mut merged = State { block, ..states[0].clone() };
-        let mut params: Vec<(Vec<Place>, Place)> = Vec::new();
+        let mut params: Vec<(SmallVec<[Place; 4]>, Place)> = Vec::new();
         for position in positions {
             let first = states[0].at(position);
-            if states.iter().all(|state| state.at(position) == first)
-                && !matches!(first, Place::Dynamic(..) | Place::Object(_))
+            if states[1..].iter().all(|state| state.at(position) == first)
+                && self.resolve_in(&states[0], first) == first
             {
                 continue;
             }
-            let places: Vec<Place> = states.iter().map(|state| self.resolve_in(state, state.at(position))).collect();
+            let places: SmallVec<[Place; 4]> =
+                states.iter().map(|state| self.resolve_in(state, state.at(position))).collect();
             let tags =
                 Seen(states.iter().zip(&places).fold(0, |tags, (state, &place)| tags | self.tags_in(state, place).0));
             let value = if places.iter().all(|&place| place == places[0]) {
@@ -204,7 +211,15 @@ impl Builder<'_> {
             merged.put(position, value);
         }
         for (index, state) in states.iter_mut().enumerate() {
-            merged.facts.retain(|fact| state.facts.contains(fact));
+            // Facts keep their order, so each is looked for from where the last was found.
+            let mut start = 0;
+            merged.facts.retain(|fact| match state.facts[start..].iter().position(|other| other == fact) {
+                Some(distance) => {
+                    start += distance + 1;
+                    true
+                }
+                None => state.facts[..start].contains(fact),
+            });
             merged.calls = merged.calls.max(state.calls);
             merged.virtual_allocations = merged.virtual_allocations.max(state.virtual_allocations);
             let arguments = params.iter().map(|(places, param)| (*param, places[index]));
@@ -235,7 +250,7 @@ impl Builder<'_> {
 
     /// Ends the path with a jump, giving each parameter its value. They come in the order in which they were made.
     pub(super) fn jump(&mut self, target: BlockId, arguments: impl Iterator<Item = (Place, Place)>) {
-        let mut args: Vec<Var> = Vec::new();
+        let mut args: SmallVec<[Var; 16]> = SmallVec::new();
         for (param, value) in arguments {
             match param {
                 Place::Tagged(Tag::Float, _) => args.push(self.float(value)),

@@ -11,6 +11,7 @@
 mod arithmetic;
 mod calls;
 mod compare;
+mod division;
 mod emit;
 mod facts;
 mod field_stores;
@@ -25,6 +26,7 @@ mod loops;
 mod merge;
 mod objects;
 mod protect;
+mod renewal;
 mod results;
 mod shapes;
 mod snapshot;
@@ -32,10 +34,9 @@ mod state;
 mod types;
 mod userdata;
 mod variables;
+mod waiting;
 
-use std::rc::Rc;
-
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashMapExt, HashSet};
 use perilune_vm::Context;
 use perilune_vm::compiled::{Place, Watch};
 use perilune_vm::heap::Gc;
@@ -44,7 +45,7 @@ use smallvec::SmallVec;
 
 use self::flow::Unit;
 use self::state::State;
-use crate::ir::{Args, BlockId, Graph, Op, Reason, Rep, Snapshot, Var};
+use crate::ir::{Args, BlockId, Graph, Op, Reason, Rep, SnapshotId, Var};
 use crate::layout;
 
 /// Past this many nodes a function stays in the interpreter.
@@ -96,12 +97,15 @@ struct Builder<'a> {
     units: Vec<Unit>,
     tries: Vec<protect::Try>,
     /// The frame state at the start of the current instruction, once it has been needed.
-    current: Option<Rc<Snapshot>>,
+    current: Option<SnapshotId>,
     /// Pure nodes and passed guards, each good wherever its block dominates.
     known: HashMap<(Op, Args), Var>,
-    immediates: HashMap<Op, Var>,
+    words: HashMap<u64, Var>,
+    other_immediates: HashMap<Op, Var>,
     /// What guards and branches have proved of tags, and from which block on.
     refinements: HashMap<Var, SmallVec<[(BlockId, Seen); 2]>>,
+    /// The indices of loops that count up by one, each with its first and last values.
+    counters: HashMap<Var, (i64, Var)>,
     objects: Vec<objects::Origin>,
     hints: HashMap<u64, loops::Hint>,
     /// The nodes in attempts that were abandoned.
@@ -112,18 +116,21 @@ struct Builder<'a> {
 
 /// Builds the graph, or gives `None` if it would be too large.
 pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
+    let room = request.proto.ops().len().min(500) * 8;
     let mut builder = Builder {
         context,
         request,
         built: Built::default(),
-        graph: Graph::default(),
+        graph: Graph { nodes: Vec::with_capacity(room), ..Graph::default() },
         state: State::default(),
         units: Vec::new(),
         tries: Vec::new(),
         current: None,
-        known: HashMap::default(),
-        immediates: HashMap::default(),
+        known: HashMap::with_capacity(room / 4),
+        words: HashMap::with_capacity(48),
+        other_immediates: HashMap::default(),
         refinements: HashMap::default(),
+        counters: HashMap::default(),
         objects: Vec::new(),
         hints: HashMap::default(),
         wasted: 0,

@@ -7,15 +7,15 @@ use perilune_vm::compiled::{Body, FrameState, InlinedFrame, Place, VirtualObject
 
 use super::state::State;
 use super::{Builder, Effort};
-use crate::ir::{Cond, IntOp, Op, Reason, Rep, Snapshot, Stop, StopId, Var, Width};
+use crate::ir::{Cond, IntOp, Op, Reason, Rep, Snapshot, SnapshotId, Stop, Var, Width};
 use crate::layout;
 
 impl Builder<'_> {
     /// The innermost function as a frame: about to run its instruction, or waiting in it.
     pub(super) fn frame(&self, is_waiting: bool) -> Rc<InlinedFrame> {
         let unit = self.unit();
-        let mut registers: Vec<_> =
-            unit.proto.live_registers(unit.pc, is_waiting).map(|register| (register, self.get(register))).collect();
+        let mut registers = Vec::with_capacity(unit.proto.prototype.live_in(unit.pc).len());
+        registers.extend(unit.proto.live_registers(unit.pc, is_waiting).map(|register| (register, self.get(register))));
         if let Some(open) = self.state.open.filter(|_| !is_waiting) {
             debug_assert!(open.rest.is_none() || self.state.is_dead, "no exit comes before open values are used");
             let start = unit.proto.prototype.code[unit.pc - 1].a;
@@ -53,15 +53,17 @@ impl Builder<'_> {
         if state.objects.is_empty() {
             return found;
         }
-        let mut waiting: Vec<Place> = roots.filter(|place| matches!(place, Place::Object(_))).collect();
-        while let Some(place) = waiting.pop() {
-            if let Place::Object(number) = place
-                && let Err(index) = found.binary_search(&number)
-            {
-                found.insert(index, number);
-                waiting.extend(state.object(number).into_iter().flat_map(VirtualObject::places));
-            }
+        let note = |found: &mut Vec<u32>, place: Place| match place {
+            Place::Object(number) if !found.contains(&number) => found.push(number),
+            _ => {}
+        };
+        roots.for_each(|place| note(&mut found, place));
+        let mut next = 0;
+        while let Some(&number) = found.get(next) {
+            state.object(number).into_iter().flat_map(VirtualObject::places).for_each(|&place| note(&mut found, place));
+            next += 1;
         }
+        found.sort_unstable();
         found
     }
 
@@ -70,30 +72,28 @@ impl Builder<'_> {
         innermost: Rc<InlinedFrame>,
         extent: u32,
         open_end: Option<u16>,
-    ) -> Rc<Snapshot> {
+    ) -> SnapshotId {
         let roots = innermost.outwards().flat_map(InlinedFrame::places).copied();
         let numbers = Self::reachable(&self.state, roots);
         let objects =
             numbers.into_iter().filter_map(|number| Some((number, self.state.object(number)?.clone()))).collect();
         let state = FrameState { innermost, objects, open_end };
-        let mut variables = Vec::new();
-        for &place in state.places() {
-            match place {
-                Place::Tagged(_, bits) => variables.push(bits),
-                Place::Dynamic(tag, bits) => variables.extend([tag, bits]),
-                // The code is invalid once this has died, so that no exit can bring it back.
-                Place::Constant(value) if value.is_collectable() => drop(self.payload(place)),
-                _ => {}
-            }
-        }
+        let mut variables = Vec::with_capacity(extent as usize * 2);
+        state.places().for_each(|&place| match place {
+            Place::Tagged(_, bits) => variables.push(bits),
+            Place::Dynamic(tag, bits) => variables.extend([tag, bits]),
+            // The code is invalid once this has died, so that no exit can bring it back.
+            Place::Constant(value) if value.is_collectable() => drop(self.payload(place)),
+            _ => {}
+        });
         variables.sort_unstable();
         variables.dedup();
-        Rc::new(Snapshot { state: Rc::new(state), variables, extent })
+        self.graph.snapshots.push(Snapshot { state: Rc::new(state), variables, needed: 0..0, extent });
+        SnapshotId(self.graph.snapshots.len() as u32 - 1)
     }
 
-    pub(super) fn stop_at(&mut self, node: Var, snapshot: Rc<Snapshot>, reason: Reason) {
-        self.graph[node].stop = Some(StopId(self.graph.stops.len() as u32));
-        self.graph.stops.push(Stop { snapshot, reason });
+    pub(super) fn stop_at(&mut self, node: Var, snapshot: SnapshotId, reason: Reason) {
+        self.graph[node].stop = Some(Stop { snapshot, reason });
     }
 
     /// Makes a node go back to the start of the current instruction when it stops.
@@ -101,11 +101,11 @@ impl Builder<'_> {
         if self.state.is_dead {
             return;
         }
-        let snapshot = self.current.clone().unwrap_or_else(|| {
+        let snapshot = self.current.unwrap_or_else(|| {
             let (frame, extent) = (self.frame(false), self.extent());
             self.snapshot_of(frame, extent, self.state.open.map(|open| open.end))
         });
-        self.current = Some(snapshot.clone());
+        self.current = Some(snapshot);
         self.stop_at(node, snapshot, reason);
     }
 

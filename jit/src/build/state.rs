@@ -55,6 +55,10 @@ impl Default for State {
 }
 
 impl State {
+    pub fn has_virtual_objects(&self) -> bool {
+        self.objects.iter().any(|object| !matches!(object.1, VirtualObject::Real(_)))
+    }
+
     pub fn object(&self, number: u32) -> Option<&VirtualObject> {
         self.objects.binary_search_by_key(&number, |object| object.0).ok().map(|index| &self.objects[index].1)
     }

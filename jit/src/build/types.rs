@@ -34,6 +34,9 @@ pub(super) fn tagged(tag: Tag, bits: Var) -> Place {
 
 impl Builder<'_> {
     fn tags_of_variable(&self, tag: Var, block: BlockId) -> Seen {
+        if !self.graph[tag].is_refined {
+            return self.graph[tag].tags;
+        }
         let proofs = self.refinements.get(&tag).into_iter().flatten();
         let holding = proofs.filter(|proof| self.graph.dominates(proof.0, block));
         Seen(holding.fold(self.graph[tag].tags.0, |tags, proof| tags & proof.1.0))
@@ -112,6 +115,7 @@ impl Builder<'_> {
     }
 
     fn refine(&mut self, tag: Var, block: BlockId, tags: Seen) {
+        self.graph[tag].is_refined = true;
         self.refinements.entry(tag).or_default().push((block, tags));
     }
 
@@ -201,7 +205,7 @@ impl Builder<'_> {
         match self.escape(place) {
             Place::Tagged(_, bits) | Place::Dynamic(_, bits) => bits,
             Place::Constant(value) => {
-                if value.is_collectable() && !self.immediates.contains_key(&Op::Word(value.bits())) {
+                if value.is_collectable() && !self.words.contains_key(&value.bits()) {
                     self.built.objects.push(value);
                 }
                 self.word(if value.tag() > Tag::True { value.bits() as i64 } else { 0 })

@@ -10,7 +10,7 @@ mod op;
 mod print;
 mod reason;
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 use std::rc::Rc;
 
 pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
@@ -26,7 +26,7 @@ pub type Var = u32;
 pub struct BlockId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct StopId(pub u32);
+pub struct SnapshotId(pub u32);
 
 /// Which kind of register a variable needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,10 +43,12 @@ pub struct Node {
     pub op: Op,
     pub args: Args,
     pub rep: Rep,
-    pub stop: Option<StopId>,
+    pub stop: Option<Stop>,
     pub block: BlockId,
     /// For a variable that is a tag, what it can be.
     pub tags: Seen,
+    /// Whether a guard or a branch has proved more than that, somewhere.
+    pub is_refined: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -71,14 +73,16 @@ pub struct Snapshot {
     pub state: Rc<FrameState>,
     /// Sorted.
     pub variables: Vec<Var>,
+    /// The part of [`Graph::needed`] that stands for them.
+    pub needed: Range<usize>,
     /// The slots that its frames would take in the interpreter.
     pub extent: u32,
 }
 
 /// A place where code can be left.
-#[derive(Clone)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Stop {
-    pub snapshot: Rc<Snapshot>,
+    pub snapshot: SnapshotId,
     pub reason: Reason,
 }
 
@@ -89,7 +93,9 @@ pub struct Graph {
     pub blocks: Vec<Block>,
     /// The blocks that are in use. Each follows its predecessors, but for a loop's back edges.
     pub order: Vec<BlockId>,
-    pub stops: Vec<Stop>,
+    pub snapshots: Vec<Snapshot>,
+    /// The variables, other than immediates, that each snapshot needs. It is filled once replacements are known.
+    pub needed: Vec<Var>,
     /// For each variable, the one that stands for it now. Snapshots keep their original variables.
     pub replacements: Vec<Var>,
     /// The slots at the start of the frame that hold values on entry.
@@ -112,9 +118,17 @@ impl Graph {
     }
 
     /// The variables, other than immediates, that a node's stop needs.
-    pub fn stop_variables(&self, node: &Node) -> impl Iterator<Item = Var> {
-        let variables = node.stop.map_or(&[][..], |stop| &self[stop].snapshot.variables);
-        variables.iter().map(|&var| self.resolve(var)).filter(|&var| !self[var].op.is_immediate())
+    pub fn stop_variables(&self, node: &Node) -> &[Var] {
+        node.stop.map_or(&[], |stop| &self.needed[self[stop.snapshot].needed.clone()])
+    }
+
+    /// The nodes of a block from the last to the first, each with what its stop needs unless the stop after it did too.
+    pub fn backwards(&self, block: BlockId) -> impl Iterator<Item = (Var, &[Var])> {
+        let mut latest = None;
+        self[block].nodes.iter().rev().map(move |&var| {
+            let is_new = self[var].stop.is_some_and(|stop| latest.replace(stop.snapshot) != Some(stop.snapshot));
+            (var, if is_new { self.stop_variables(&self[var]) } else { &[] })
+        })
     }
 
     pub fn terminator(&self, block: BlockId) -> Var {
@@ -191,5 +205,5 @@ macro_rules! indices {
 indices! {
     Var => nodes: Node, std::convert::identity;
     BlockId => blocks: Block, |block: BlockId| block.0;
-    StopId => stops: Stop, |stop: StopId| stop.0;
+    SnapshotId => snapshots: Snapshot, |snapshot: SnapshotId| snapshot.0;
 }

@@ -121,13 +121,20 @@ pub enum Callee {
     Closure,
     /// `(count, function's code)`
     Native,
-    /// As `Native`, for the two that have stubs of their own.
+    /// As `Native`, for the two that switch coroutines in place.
     Resume,
     Yield,
     /// `(count, 0)`: any value, whose tag has been stored too.
     Value,
+    /// As `Value`, for what is likely to be a function from `coroutine.wrap`.
+    Wrapped,
     /// `(count, instruction)`: no function, but the vm's `perform`.
     Perform,
+}
+
+impl Callee {
+    /// The most results that a `Resume` puts in its outgoing frame.
+    pub const RESUME_RESULTS: u32 = 4;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -166,6 +173,8 @@ pub enum Op {
     FindEntry,
     /// `(table, tag, payload)`: the same for any key of any table.
     Find,
+    /// `Find` for a string, which is looked for in the hash part without a call.
+    FindString,
     /// `(table, short string)`: the same through any `__index` tables, or null if that takes a metamethod.
     FindInherited,
     /// `#table`, which drops the nils at the end of its array part.

@@ -1,6 +1,6 @@
 //! Removes what nothing needs.
 
-use crate::ir::{Graph, Op, Var};
+use crate::ir::{Args, Graph, Op, Var};
 
 /// A function that calls nothing cannot be part of an endless recursion, and its loops poll by themselves.
 pub(super) fn remove_needless_poll(graph: &mut Graph) {
@@ -13,7 +13,7 @@ pub(super) fn remove_needless_poll(graph: &mut Graph) {
 
 pub(super) fn remove_unused(graph: &mut Graph) {
     let mut is_used = vec![false; graph.nodes.len()];
-    let mut jumps: Vec<Vec<Var>> = vec![Vec::new(); graph.blocks.len()];
+    let mut jumps: Vec<Args> = vec![Args::new(); graph.blocks.len()];
     let mut waiting: Vec<Var> = Vec::new();
     for &var in graph.order.iter().flat_map(|&block| &graph[block].nodes) {
         match graph[var].op {
@@ -25,20 +25,18 @@ pub(super) fn remove_unused(graph: &mut Graph) {
             _ => {}
         }
     }
-    let mut last_snapshot = std::ptr::null();
+    let mut is_kept = vec![false; graph.snapshots.len()];
     while let Some(var) = waiting.pop() {
         if std::mem::replace(&mut is_used[var as usize], true) {
             continue;
         }
         let node = &graph[var];
         waiting.extend(&node.args);
-        if let Some(stop) = node.stop
-            && std::mem::replace(&mut last_snapshot, std::rc::Rc::as_ptr(&graph[stop].snapshot)) != last_snapshot
-        {
-            waiting.extend(graph.stop_variables(node).filter(|&var| !is_used[var as usize]));
+        if node.stop.is_some_and(|stop| !std::mem::replace(&mut is_kept[stop.snapshot.0 as usize], true)) {
+            waiting.extend(graph.stop_variables(node).iter().filter(|&&var| !is_used[var as usize]));
         }
-        if let Some(index) =
-            graph[node.block].params.iter().position(|&param| param == var).filter(|_| node.op == Op::Param)
+        if matches!(node.op, Op::Param)
+            && let Some(index) = graph[node.block].params.iter().position(|&param| param == var)
         {
             waiting.extend(jumps[node.block.0 as usize].iter().map(|&jump| graph[jump].args[index]));
         }

@@ -4,15 +4,13 @@ use crate::ir::{Access, Cond, Graph, Op, Var, Width};
 
 pub(super) fn loads_into_tests(graph: &mut Graph) {
     let mut uses = vec![0u8; graph.nodes.len()];
-    for &var in graph.order.iter().flat_map(|&block| &graph[block].nodes) {
-        for used in graph[var].args.iter().copied().chain(graph.stop_variables(&graph[var])) {
-            uses[used as usize] = uses[used as usize].saturating_add(1);
-        }
-    }
+    let operands = graph.order.iter().flat_map(|&block| &graph[block].nodes).flat_map(|&var| &graph[var].args);
+    operands.chain(&graph.needed).for_each(|&used| uses[used as usize] = uses[used as usize].saturating_add(1));
+    // The loads since memory last changed.
+    let mut loads: Vec<Var> = Vec::new();
     for position in 0..graph.order.len() {
         let block = graph.order[position];
-        // The loads since memory last changed.
-        let mut loads: Vec<Var> = Vec::new();
+        loads.clear();
         for index in 0..graph[block].nodes.len() {
             let var = graph[block].nodes[index];
             if let Some(&load) =
@@ -30,7 +28,7 @@ pub(super) fn loads_into_tests(graph: &mut Graph) {
             }
         }
         let Graph { blocks, nodes, .. } = graph;
-        blocks[block.0 as usize].nodes.retain(|&var| nodes[var as usize].op != Op::Param);
+        blocks[block.0 as usize].nodes.retain(|&var| !matches!(nodes[var as usize].op, Op::Param));
     }
 }
 

@@ -1,10 +1,10 @@
-//! Removes block parameters that only ever get one value.
+//! Removes block parameters that only ever get one value, and then lists the variables that each snapshot needs.
 
-use crate::ir::{Graph, Op, Var};
+use crate::ir::{Args, Graph, Op, SnapshotId, Var};
 
 pub(super) fn remove_needless(graph: &mut Graph) {
     graph.replacements = (0..graph.nodes.len() as Var).collect();
-    let mut jumps: Vec<Vec<Var>> = vec![Vec::new(); graph.blocks.len()];
+    let mut jumps: Vec<Args> = vec![Args::new(); graph.blocks.len()];
     for &block in &graph.order {
         let jump = graph.terminator(block);
         if let Op::Jump(target) = graph[jump].op {
@@ -35,6 +35,17 @@ pub(super) fn remove_needless(graph: &mut Graph) {
             for arg in 0..graph[node].args.len() {
                 graph[node].args[arg] = graph.resolve(graph[node].args[arg]);
             }
+            if let Some(stop) = graph[node].stop.filter(|stop| graph[stop.snapshot].needed.is_empty()) {
+                list_needed(graph, stop.snapshot);
+            }
         }
     }
+}
+
+fn list_needed(graph: &mut Graph, snapshot: SnapshotId) {
+    let mut needed = std::mem::take(&mut graph.needed);
+    let (start, variables) = (needed.len(), graph[snapshot].variables.iter());
+    needed.extend(variables.map(|&var| graph.resolve(var)).filter(|&var| !graph[var].op.is_immediate()));
+    graph[snapshot].needed = start..needed.len();
+    graph.needed = needed;
 }

@@ -73,9 +73,8 @@ impl Verifier<'_> {
             Op::Jump(_) | Op::Branch(..) | Op::Exit | Op::Return | Op::TailCall | Op::TailCallOutgoing(_) | Op::Signal
         );
         require(is_terminator == is_last, || "a block ends with its one terminator".into())?;
-        for used in
-            node.args.iter().copied().chain(graph.stop_variables(node)).filter(|&used| !graph[used].op.is_immediate())
-        {
+        let kept = node.stop.iter().flat_map(|stop| &graph[stop.snapshot].variables).map(|&var| graph.resolve(var));
+        for used in node.args.iter().copied().chain(kept).filter(|&used| !graph[used].op.is_immediate()) {
             let is_available = self.is_defined[used as usize] && graph.dominates(graph[used].block, block);
             require(is_available, || format!("it uses a {:?} that does not dominate it", graph[used].op))?;
             require(graph[used].rep != Rep::Nothing, || "it uses a node that has no result".into())?;
@@ -83,7 +82,7 @@ impl Verifier<'_> {
         let must_stop = matches!(node.op, Op::Guard(_) | Op::Poll | Op::Exit | Op::FloatToInt | Op::Call { .. });
         require(node.stop.is_some() || !must_stop, || "it has no frame state".into())?;
         if let (Op::Call { .. }, Some(stop)) = (node.op, node.stop) {
-            require(graph[stop].reason == Reason::Call, || "its frame state is not that of a call".into())?;
+            require(stop.reason == Reason::Call, || "its frame state is not that of a call".into())?;
         }
         let follows_call = matches!(previous, Some(Op::Call { .. } | Op::Helper(_)));
         require(node.op != Op::Payload || follows_call, || "it does not follow a call".into())?;

@@ -5,12 +5,14 @@ use smallvec::SmallVec;
 use crate::ir::{BlockId, Graph, Op, Rep, Var};
 
 /// A set of variables, by their numbers in [`Liveness`].
-#[derive(Clone, Default, PartialEq)]
-pub(super) struct Set(SmallVec<[u64; 8]>);
+#[derive(Clone, Default)]
+pub(super) struct Set(Vec<u64>);
 
 impl Set {
-    fn new(size: usize) -> Self {
-        Self(smallvec::smallvec![0; size.div_ceil(64)])
+    /// Empties it, for numbers below `size`.
+    fn reset(&mut self, size: usize) {
+        self.0.clear();
+        self.0.resize(size.div_ceil(64), 0);
     }
 
     pub fn contains(&self, number: u32) -> bool {
@@ -18,17 +20,19 @@ impl Set {
     }
 
     /// Says whether it was absent.
-    pub fn insert(&mut self, number: u32) -> bool {
+    fn insert(&mut self, number: u32) -> bool {
         let (word, bit) = (&mut self.0[number as usize / 64], 1 << (number % 64));
         std::mem::replace(word, *word | bit) & bit == 0
     }
 
-    pub fn remove(&mut self, number: u32) {
+    fn remove(&mut self, number: u32) {
         self.0[number as usize / 64] &= !(1 << (number % 64));
     }
 
-    fn add_all(&mut self, other: &Self) {
-        self.0.iter_mut().zip(&other.0).for_each(|(word, more)| *word |= more);
+    /// Says whether any was absent.
+    fn add_all(&mut self, other: &Self) -> bool {
+        self.0.iter_mut().zip(&other.0).fold(0, |new, (word, more)| new | more & !std::mem::replace(word, *word | more))
+            != 0
     }
 
     pub fn iter(&self) -> impl Iterator<Item = u32> {
@@ -62,7 +66,7 @@ pub(super) struct Liveness {
     pub ranges: Vec<(u32, u32)>,
 }
 
-pub(super) const NO_NUMBER: u32 = u32::MAX;
+const NO_NUMBER: u32 = u32::MAX;
 
 impl Liveness {
     pub fn new(graph: &Graph) -> Self {
@@ -75,16 +79,21 @@ impl Liveness {
         };
         this.number(graph);
         this.solve(graph);
-        for &block in &graph.order {
-            let (first, last) = (this.ranges[block.0 as usize].0, this.last_position(graph, block));
-            for (set, position) in
-                [(this.live_in[block.0 as usize].clone(), first), (this.live_out(graph, block), last)]
-            {
-                set.iter()
-                    .for_each(|number| this.lives[number as usize].end = this.lives[number as usize].end.max(position));
-            }
-        }
+        this.extend_lives(graph);
         this
+    }
+
+    /// Makes each life reach the end of the last block that it is live after.
+    fn extend_lives(&mut self, graph: &Graph) {
+        let (mut live, mut later) = (Set::default(), Set::default());
+        later.reset(self.lives.len());
+        for &block in graph.order.iter().rev() {
+            let last = self.last_position(graph, block);
+            self.find_live_out(graph, block, &mut live);
+            live.0.iter_mut().zip(&later.0).for_each(|(word, done)| *word &= !done);
+            live.iter().for_each(|number| self.lives[number as usize].end = self.lives[number as usize].end.max(last));
+            later.add_all(&live);
+        }
     }
 
     fn last_position(&self, graph: &Graph, block: BlockId) -> u32 {
@@ -116,13 +125,7 @@ impl Liveness {
             for (&var, position) in graph[block].nodes.iter().zip(self.ranges[block.0 as usize].0 + 1..) {
                 let node = &graph[var];
                 for &arg in &node.args {
-                    if let Some(life) = self.life_mut(arg) {
-                        life.uses.push(position);
-                        life.end = life.end.max(position);
-                    }
-                }
-                for kept in graph.stop_variables(node) {
-                    self.life_mut(kept).into_iter().for_each(|life| life.end = life.end.max(position));
+                    self.life_mut(arg).into_iter().for_each(|life| life.uses.push(position));
                 }
                 let Op::Jump(target) = node.op else { continue };
                 self.ranges[target.0 as usize].1 = position;
@@ -137,10 +140,11 @@ impl Liveness {
         }
     }
 
-    pub fn live_out(&self, graph: &Graph, block: BlockId) -> Set {
-        let mut live = Set::new(self.lives.len());
-        graph.successors(block).for_each(|next| live.add_all(&self.live_in[next.0 as usize]));
-        live
+    fn find_live_out(&self, graph: &Graph, block: BlockId, live: &mut Set) {
+        live.reset(self.lives.len());
+        for next in graph.successors(block) {
+            live.add_all(&self.live_in[next.0 as usize]);
+        }
     }
 
     fn solve(&mut self, graph: &Graph) {
@@ -154,12 +158,17 @@ impl Liveness {
                 .chain(&graph[block].nodes)
                 .filter(|&&var| graph[var].rep != Rep::Nothing)
                 .count() as u32;
-            let mut live = Set::new(self.lives.len());
-            for node in graph[block].nodes.iter().map(|&var| &graph[var]) {
-                let used =
-                    node.args.iter().copied().chain(graph.stop_variables(node)).map(|var| self.numbers[var as usize]);
-                for number in used.filter(|&number| number < next_number) {
-                    live.insert(number);
+            let mut live = Set::default();
+            live.reset(self.lives.len());
+            for ((var, kept), position) in graph.backwards(block).zip((0..=self.last_position(graph, block)).rev()) {
+                for used in [&graph[var].args, kept] {
+                    for number in used.iter().map(|&var| self.numbers[var as usize]) {
+                        let Some(life) = self.lives.get_mut(number as usize) else { continue };
+                        life.end = life.end.max(position);
+                        if number < next_number {
+                            live.insert(number);
+                        }
+                    }
                 }
             }
             self.live_in[block.0 as usize] = live;
@@ -167,15 +176,46 @@ impl Liveness {
             next_number += defined;
         }
         let has_loops = graph.order.iter().any(|&block| graph[block].loop_calls.is_some());
-        let mut has_changed = true;
+        let (mut has_changed, mut live) = (true, Set::default());
         while std::mem::take(&mut has_changed) {
             for (&block, own) in graph.order.iter().zip(&own).rev() {
-                let mut live = self.live_out(graph, block);
+                self.find_live_out(graph, block, &mut live);
                 own.clone().for_each(|number| live.remove(number));
-                live.add_all(&self.live_in[block.0 as usize]);
-                has_changed |= has_loops && live != self.live_in[block.0 as usize];
-                self.live_in[block.0 as usize] = live;
+                has_changed |= self.live_in[block.0 as usize].add_all(&live) && has_loops;
             }
         }
+    }
+}
+
+/// For each node of one block, the variables that are dead after it: its own among them, if nothing uses that.
+#[derive(Default)]
+pub(super) struct Deaths {
+    live: Set,
+    /// From the last node to the first, and where each node's begin and end.
+    variables: Vec<Var>,
+    bounds: Vec<usize>,
+}
+
+impl Deaths {
+    pub fn find(&mut self, graph: &Graph, liveness: &Liveness, block: BlockId) {
+        liveness.find_live_out(graph, block, &mut self.live);
+        self.variables.clear();
+        self.bounds.clear();
+        self.bounds.push(0);
+        for (var, kept) in graph.backwards(block) {
+            for group in [&[var][..], &graph[var].args, kept] {
+                for &other in group {
+                    let number = liveness.numbers[other as usize];
+                    if number != NO_NUMBER && self.live.insert(number) {
+                        self.variables.push(other);
+                    }
+                }
+            }
+            self.bounds.push(self.variables.len());
+        }
+    }
+
+    pub fn by_node(&self) -> impl Iterator<Item = &[Var]> {
+        self.bounds.windows(2).rev().map(|bounds| &self.variables[bounds[0]..bounds[1]])
     }
 }

@@ -8,9 +8,11 @@ mod edges;
 mod liveness;
 mod slots;
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
-use self::liveness::{Liveness, NO_NUMBER};
+use self::liveness::{Deaths, Liveness};
 use crate::ir::{BlockId, Graph, Op, Rep, Var};
 
 /// A machine register: the general ones by their numbers, and the float ones from 16 on.
@@ -39,8 +41,8 @@ pub enum Step {
         var: Var,
         args: SmallVec<[Operand; 4]>,
         result: Option<Register>,
-        /// For a node that may stop or call a helper: what the registers hold that is needed then or later.
-        registers: Option<Box<Registers>>,
+        /// For a node that may stop or call a helper: the index of what the registers hold that is needed then or later.
+        registers: Option<u32>,
     },
 }
 
@@ -48,15 +50,23 @@ pub enum Step {
 pub struct BlockPlan {
     /// What the registers hold at its start.
     pub entry: Option<Registers>,
-    pub steps: Vec<Step>,
+    steps: Range<usize>,
 }
 
 pub struct Allocation {
     pub blocks: Vec<BlockPlan>,
+    steps: Vec<Step>,
+    pub registers: Vec<Registers>,
     /// For each variable that has a slot, its byte offset from the frame.
     pub slots: Vec<Option<i32>>,
     /// Where the slots end.
     pub frame_bytes: i32,
+}
+
+impl Allocation {
+    pub fn steps_of(&self, block: BlockId) -> &[Step] {
+        &self.steps[self.blocks[block.0 as usize].steps.clone()]
+    }
 }
 
 struct Allocator<'a> {
@@ -71,6 +81,7 @@ struct Allocator<'a> {
     /// The first and last positions of the loops around the current one.
     loops: Vec<(u32, u32)>,
     steps: Vec<Step>,
+    recorded: Vec<Registers>,
 }
 
 pub fn allocate(graph: &Graph) -> Allocation {
@@ -83,31 +94,36 @@ pub fn allocate(graph: &Graph) -> Allocation {
         param_registers: vec![None; graph.nodes.len()],
         position: 0,
         loops: Vec::new(),
-        steps: Vec::new(),
+        steps: Vec::with_capacity(graph.order.iter().map(|&block| graph[block].nodes.len() + 2).sum()),
+        recorded: Vec::with_capacity(graph.snapshots.len()),
     };
-    graph.order.iter().for_each(|&block| allocator.block(block));
+    let mut deaths = Deaths::default();
+    graph.order.iter().for_each(|&block| allocator.block(block, &mut deaths));
     let (slots, frame_bytes) = slots::assign(graph, &allocator.liveness, &allocator.is_spilled);
-    Allocation { blocks: allocator.blocks, slots, frame_bytes }
+    Allocation { blocks: allocator.blocks, steps: allocator.steps, registers: allocator.recorded, slots, frame_bytes }
 }
 
 fn pool(rep: Rep) -> &'static [Register] {
     if rep == Rep::Float { &FLOAT_REGISTERS } else { &WORD_REGISTERS }
 }
 
-fn register_of(registers: &Registers, var: Var) -> Option<Register> {
-    registers.iter().position(|&held| held == var).map(|register| register as Register)
+/// The register that holds `var`. No two do, so this is a sum, which takes a few vector instructions and no branch.
+pub fn register_of(registers: &Registers, var: Var) -> Option<Register> {
+    let number: u32 = (1..33).zip(registers).map(|(number, &held)| if held == var { number } else { 0 }).sum();
+    (number as Register).checked_sub(1)
 }
 
 impl Allocator<'_> {
-    fn block(&mut self, block: BlockId) {
+    fn block(&mut self, block: BlockId, deaths: &mut Deaths) {
         let (graph, (first, last)) = (self.graph, self.liveness.ranges[block.0 as usize]);
         self.registers = self.blocks[block.0 as usize].entry.unwrap_or([FREE; 32]);
         self.loops.retain(|range| range.1 >= first);
         if graph[block].loop_calls.is_some() {
             self.loops.push((first, last));
         }
-        let deaths = self.deaths(block);
-        for ((&var, dying), position) in graph[block].nodes.iter().zip(&deaths).zip(first + 1..) {
+        let first_step = self.steps.len();
+        deaths.find(graph, &self.liveness, block);
+        for ((&var, dying), position) in graph[block].nodes.iter().zip(deaths.by_node()).zip(first + 1..) {
             self.position = position;
             match graph[var].op {
                 Op::Entry { .. } => self.is_spilled[var as usize] = true,
@@ -120,23 +136,7 @@ impl Allocator<'_> {
                 self.blocks[target.0 as usize].entry = Some(self.live_registers(target));
             }
         }
-        self.blocks[block.0 as usize].steps = std::mem::take(&mut self.steps);
-    }
-
-    /// For each node of a block, the variables that are dead after it: its own among them, if nothing uses that.
-    fn deaths(&self, block: BlockId) -> Vec<SmallVec<[Var; 2]>> {
-        let (graph, numbers) = (self.graph, &self.liveness.numbers);
-        let mut live = self.liveness.live_out(graph, block);
-        let mut deaths = vec![SmallVec::new(); graph[block].nodes.len()];
-        for (&var, dying) in graph[block].nodes.iter().zip(&mut deaths).rev() {
-            let node = &graph[var];
-            for other in [var].into_iter().chain(node.args.iter().copied()).chain(graph.stop_variables(node)) {
-                if numbers[other as usize] != NO_NUMBER && live.insert(numbers[other as usize]) {
-                    dying.push(other);
-                }
-            }
-        }
-        deaths
+        self.blocks[block.0 as usize].steps = first_step..self.steps.len();
     }
 
     /// The registers, less what is dead in `block`.
@@ -165,11 +165,10 @@ impl Allocator<'_> {
     }
 
     fn operand(&self, var: Var) -> Operand {
-        match register_of(&self.registers, var) {
-            Some(register) => Operand::Register(register),
-            None if self.graph[var].op.is_immediate() => Operand::Immediate(var),
-            None => Operand::Slot(var),
+        if self.graph[var].op.is_immediate() {
+            return Operand::Immediate(var);
         }
+        register_of(&self.registers, var).map_or(Operand::Slot(var), Operand::Register)
     }
 
     /// Gives `var` a register, evicting if need be anything but the `pinned`.
@@ -192,7 +191,7 @@ impl Allocator<'_> {
     }
 
     fn release(&mut self, var: Var) {
-        self.registers.iter_mut().filter(|held| **held == var).for_each(|held| *held = FREE);
+        self.registers.iter_mut().for_each(|held| *held = if *held == var { FREE } else { *held });
     }
 
     fn node(&mut self, var: Var, dying: &[Var]) {
@@ -211,9 +210,8 @@ impl Allocator<'_> {
         }
         let mut args: SmallVec<[Operand; 4]> = node.args.iter().map(|&arg| self.operand(arg)).collect();
         if let Op::Call { .. } = node.op {
-            let is_kept = |held: &Var| {
-                *held != FREE && (!dying.contains(held) || graph.stop_variables(node).any(|kept| kept == *held))
-            };
+            let is_kept =
+                |held: &Var| *held != FREE && (!dying.contains(held) || graph.stop_variables(node).contains(held));
             for held in std::mem::replace(&mut self.registers, [FREE; 32]).into_iter().filter(is_kept) {
                 self.is_spilled[held as usize] = true;
             }
@@ -222,7 +220,8 @@ impl Allocator<'_> {
         }
         let at_stop = self.registers;
         // The result must not overwrite what a stop needs.
-        let (early, late): (&[Var], &[Var]) = if node.op == Op::FloatToInt { (&[], dying) } else { (dying, &[]) };
+        let (early, late): (&[Var], &[Var]) =
+            if matches!(node.op, Op::FloatToInt) { (&[], dying) } else { (dying, &[]) };
         early.iter().for_each(|&dead| self.release(dead));
         let result = (node.rep != Rep::Nothing && !dying.contains(&var)).then(|| {
             let fed = self.liveness.life(var).feeds.and_then(|param| self.param_registers[param as usize]);
@@ -237,15 +236,18 @@ impl Allocator<'_> {
             | Op::HelperIf(..)
             | Op::Allocate(_)
             | Op::Find
+            | Op::FindString
             | Op::FindInherited
             | Op::Border
-            | Op::FloatToInt => Some(Box::new(self.registers)),
-            _ => node.stop.map(|_| Box::new(at_stop)),
+            | Op::FloatToInt => Some(self.registers),
+            _ => node.stop.map(|_| at_stop),
         };
         if let Some((registers, result)) = registers.as_mut().zip(result) {
             registers[usize::from(result)] = FREE;
         }
         late.iter().for_each(|&dead| self.release(dead));
-        self.steps.push(Step::Node { var, args, result, registers });
+        let index = registers.map(|_| self.recorded.len() as u32);
+        self.recorded.extend(registers);
+        self.steps.push(Step::Node { var, args, result, registers: index });
     }
 }

@@ -56,6 +56,11 @@ impl<'a> Emitter<'a> {
     /// An operation of the common family, or with `None` a product.
     fn binary(&mut self, op: Option<Alu>, node: Placed) {
         let (left, right, register) = two_address(node, op != Some(Alu::Sub), RAX);
+        if let (None, Some(factor @ (3 | 5 | 9))) = (op, self.small_constant(right)) {
+            let base = self.in_register(left, RAX);
+            let product = Rm::Memory { base, index: Some((base, factor as u8 - 1)), offset: 0 };
+            return self.put(encode::LEA, node.result(), product);
+        }
         if let (None, Some(factor)) = (op, self.small_constant(right)) {
             let rm = self.rm(left, RAX);
             self.put(encode::IMUL_CONSTANT, node.result(), rm);

@@ -13,7 +13,7 @@ use crate::ir::{Callee, Rep, Test};
 use crate::layout;
 use crate::regalloc::{FREE, Operand, Register};
 
-const CALL: u8 = 0xE8;
+pub(super) const CALL: u8 = 0xE8;
 const JUMP: u8 = 0xE9;
 const RSP: Register = 4;
 const WORD_ARGUMENTS: [Register; 6] = [RDI, RSI, RDX, RCX, 8, 9];
@@ -75,28 +75,29 @@ impl<'a> Emitter<'a> {
         self.store_point(site);
         self.write_header(callee, flags, offset);
         self.load_into(RCX, node.args[0]);
-        if callee != Callee::Value {
+        if !matches!(callee, Callee::Value | Callee::Wrapped) {
             self.load_into(RAX, node.args[1]);
         }
-        if callee == Callee::Perform {
-            self.put(encode::LEA, RDX, memory(FRAME, offset));
-            self.far(CALL, self.stubs.perform);
-        } else {
-            encode::alu_constant(&mut self.code, Alu::Add, true, Rm::Register(FRAME), offset);
-            match callee {
-                Callee::Closure => asm!(self.code; call QWORD [BYTE rax + layout::PROTO_ENTRY as i8]),
-                Callee::Native => self.far(CALL, self.stubs.call_native),
-                Callee::Resume => self.far(CALL, self.stubs.resume),
-                Callee::Yield => self.far(CALL, self.stubs.yield_values),
-                _ => self.far(CALL, self.stubs.call_value),
-            }
-            encode::alu_constant(&mut self.code, Alu::Sub, true, Rm::Register(FRAME), offset);
-        }
-        let (returned, checked) = (self.code.new_dynamic_label(), self.code.new_dynamic_label());
-        self.out_of_line(move |emitter| {
+        let (count, returned, checked) =
+            (self.small_constant(node.args[0]), self.code.new_dynamic_label(), self.code.new_dynamic_label());
+        let resume_point = move |emitter: &mut Self| {
             emitter.sites[site].resume = Some(emitter.code.offset().0);
-            asm!(emitter.code; sub rsp, 8; jmp =>returned);
-        });
+            asm!(emitter.code; sub rsp, 8);
+        };
+        if callee == Callee::Yield {
+            let refused = self.out_of_line(move |emitter| {
+                emitter.enter(Callee::Native, offset, count);
+                asm!(emitter.code; jmp =>returned);
+            });
+            self.yield_values(offset, count, refused);
+            resume_point(self);
+        } else {
+            self.enter(callee, offset, count);
+            self.out_of_line(move |emitter| {
+                resume_point(emitter);
+                asm!(emitter.code; jmp =>returned);
+            });
+        }
         let signalled = match catch {
             Some(catcher) => self.out_of_line(move |emitter| {
                 emitter.catch(catcher, &node.args[2..]);
@@ -108,12 +109,29 @@ impl<'a> Emitter<'a> {
         node.result.into_iter().for_each(|result| self.copy(result, RAX));
     }
 
+    /// Runs the callee whose frame is at `offset`.
+    fn enter(&mut self, callee: Callee, offset: i32, count: Option<i32>) {
+        if callee == Callee::Perform {
+            self.put(encode::LEA, RDX, memory(FRAME, offset));
+            return self.far(CALL, self.stubs.perform);
+        }
+        encode::alu_constant(&mut self.code, Alu::Add, true, Rm::Register(FRAME), offset);
+        match callee {
+            Callee::Closure => asm!(self.code; call QWORD [BYTE rax + layout::PROTO_ENTRY as i8]),
+            Callee::Native => self.far(CALL, self.stubs.call_native),
+            Callee::Resume => self.resume(count),
+            Callee::Wrapped => self.call_wrapped(count),
+            _ => self.far(CALL, self.stubs.call_value),
+        }
+        encode::alu_constant(&mut self.code, Alu::Sub, true, Rm::Register(FRAME), offset);
+    }
+
     fn write_header(&mut self, callee: Callee, flags: u8, offset: i32) {
         let tag = match callee {
             Callee::Perform => return,
             Callee::Closure => Tag::Closure,
             Callee::Native | Callee::Resume | Callee::Yield => Tag::Builtin,
-            Callee::Value => {
+            Callee::Value | Callee::Wrapped => {
                 let (flags_at, back_at) = (offset + layout::FRAME_FLAGS, offset + layout::FRAME_BACK);
                 return asm!(self.code; mov BYTE [r14 + flags_at], flags as i8; mov DWORD [r14 + back_at], offset);
             }

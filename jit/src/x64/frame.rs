@@ -10,7 +10,8 @@ use crate::layout;
 impl Emitter<'_> {
     /// How far the frame reaches: its spills, the frames that it may be rewritten as, and what it stores for callees.
     pub(super) fn frame_bytes(&self) -> i32 {
-        let extent = self.graph.stops.iter().map(|stop| stop.snapshot.extent).fold(self.graph.inlined_slots, u32::max);
+        let extent =
+            self.graph.snapshots.iter().map(|snapshot| snapshot.extent).fold(self.graph.inlined_slots, u32::max);
         self.outgoing(extent) + self.graph.outgoing_slots as i32 * layout::SLOT
     }
 

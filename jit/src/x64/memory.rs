@@ -1,15 +1,16 @@
 //! Loads, stores, allocation, and the parts of tables that take a loop or a branch to read.
 
-use dynasmrt::DynasmApi;
+use dynasmrt::{DynamicLabel, DynasmApi};
 use perilune_vm::heap::cell_size;
 use perilune_vm::object::Tag;
 
-use super::encode::{self, CONTEXT, RAX, RCX, RDX, Rm, memory};
+use super::encode::{self, CONTEXT, RAX, RCX, RDX, memory};
 use super::operands::Source;
 use super::{Emitter, Placed};
 use crate::helpers::{Helper, NIL_SLOT};
 use crate::ir::{Access, Width};
 use crate::layout;
+use crate::regalloc::Operand;
 
 impl<'a> Emitter<'a> {
     pub(super) fn load(&mut self, access: Access, node: Placed) {
@@ -100,30 +101,47 @@ impl<'a> Emitter<'a> {
         self.copy(node.result(), RAX);
     }
 
+    pub(super) fn find_string(&mut self, node: Placed<'a>) {
+        let done = self.code.new_dynamic_label();
+        let elsewhere = self.out_of_line(move |emitter| {
+            emitter.find(Helper::Find, node);
+            asm!(emitter.code; jmp =>done);
+        });
+        let table = self.in_register(node.args[0], RAX);
+        self.put(encode::LOAD, RDX, memory(table, layout::HASH));
+        let key = self.in_register(node.args[2], RCX);
+        self.put(encode::LOAD_U32, RCX, memory(key, layout::STRING_HASH));
+        self.search_hash_part(node.args[2], elsewhere);
+        self.copy(node.result(), RAX);
+        asm!(self.code; =>done);
+    }
+
     pub(super) fn find_entry(&mut self, node: Placed) {
+        let done = self.code.new_dynamic_label();
+        let absent =
+            self.out_of_line(move |emitter| asm!(emitter.code; mov rax, QWORD NIL_SLOT.as_ptr() as i64; jmp =>done));
         self.load_into(RDX, node.args[0]);
         self.load_into(RCX, node.args[2]);
+        self.search_hash_part(node.args[1], absent);
+        asm!(self.code; =>done);
+        self.copy(node.result(), RAX);
+    }
+
+    /// Puts in `rax` the entry that has this very string, whose hash is in `ecx`, in the hash part or null in `rdx`.
+    fn search_hash_part(&mut self, string: Operand, absent: DynamicLabel) {
         asm!(self.code
             ; test rdx, rdx
-            ; jz BYTE >absent
+            ; jz =>absent
             ; and ecx, [BYTE rdx + layout::HASH_MASK as i8]
             ; mov rax, [BYTE rdx + layout::HASH_BUCKETS as i8]
             ; mov eax, [rax + rcx * 4]
         );
-        let key = self.in_register(node.args[1], RCX);
-        asm!(self.code; probe:; test eax, eax; jz BYTE >absent; add rax, rdx);
+        let (key, probe) = (self.in_register(string, RCX), self.code.new_dynamic_label());
+        let other = self.out_of_line(move |emitter| {
+            asm!(emitter.code; mov eax, [BYTE rax + layout::ENTRY_NEXT as i8]; jmp =>probe);
+        });
+        asm!(self.code; =>probe; test eax, eax; jz =>absent; add rax, rdx);
         encode::alu(&mut self.code, encode::Alu::Cmp, key, memory(RAX, layout::ENTRY_KEY));
-        asm!(self.code
-            ; jne BYTE >other
-            ; cmp BYTE [BYTE rax + layout::ENTRY_KEY_TAG as i8], Tag::String as i8
-            ; je BYTE >found
-            ; other:
-            ; mov eax, [BYTE rax + layout::ENTRY_NEXT as i8]
-            ; jmp BYTE <probe
-            ; absent:
-            ; mov rax, QWORD NIL_SLOT.as_ptr() as i64
-            ; found:
-        );
-        self.put(encode::LOAD, node.result(), Rm::Register(RAX));
+        asm!(self.code; jne =>other; cmp BYTE [BYTE rax + layout::ENTRY_KEY_TAG as i8], Tag::String as i8; jne =>other);
     }
 }

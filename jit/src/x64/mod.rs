@@ -38,7 +38,7 @@ pub use stubs::Stubs;
 use self::encode::{Assembler, Rm};
 use crate::helpers::Helper;
 use crate::ir::{BlockId, Graph, Op, Var};
-use crate::regalloc::{Allocation, FREE, Operand, Register, Registers, Step};
+use crate::regalloc::{Allocation, FREE, Operand, Register, Registers, Step, register_of};
 
 /// Code that has yet to be given an address.
 pub struct Emitted {
@@ -75,6 +75,9 @@ struct Emitter<'a> {
     /// Where four bytes are to hold the distance to a float.
     floats: Vec<(usize, u64)>,
     sites: Vec<PendingSite>,
+    last_exit: Option<(Placed<'a>, DynamicLabel)>,
+    /// By variable, its register at the site that is being recorded.
+    held_in: Vec<Option<Register>>,
 }
 
 /// A node, with what the register allocator gave it.
@@ -115,6 +118,8 @@ pub fn emit(
         far_targets,
         floats,
         sites,
+        last_exit: None,
+        held_in: vec![None; graph.nodes.len()],
     };
     let frame_bytes = emitter.frame_bytes();
     emitter.prologue(is_loop, frame_bytes);
@@ -134,7 +139,7 @@ impl<'a> Emitter<'a> {
     fn destination(&self, block: BlockId) -> BlockId {
         let passes_on = |&block: &BlockId| {
             let is_plain = self.graph[block].params.is_empty() && self.graph[block].loop_calls.is_none();
-            let [Step::Node { var, .. }] = self.allocation.blocks[block.0 as usize].steps[..] else { return None };
+            let [Step::Node { var, .. }] = *self.allocation.steps_of(block) else { return None };
             let Op::Jump(target) = self.graph[var].op else { return None };
             (is_plain && block != self.graph.order[0]).then_some(target)
         };
@@ -168,12 +173,13 @@ impl<'a> Emitter<'a> {
             encode::align(&mut self.code);
         }
         asm!(self.code; =>label);
-        for (register, &var) in (0..).zip(plan.entry.iter().flatten()) {
-            if var != FREE && self.graph[block].params.contains(&var) {
-                self.spill(var, register);
-            }
+        for &param in &self.graph[block].params {
+            plan.entry
+                .iter()
+                .filter_map(|entry| register_of(entry, param))
+                .for_each(|register| self.spill(param, register));
         }
-        for step in &plan.steps {
+        for step in self.allocation.steps_of(block) {
             match step {
                 Step::Moves(moves) => self.move_operands(moves),
                 Step::Node { var, args, result, registers } => {
@@ -181,7 +187,7 @@ impl<'a> Emitter<'a> {
                         var: *var,
                         args,
                         result: *result,
-                        registers: registers.as_deref().unwrap_or(&[FREE; 32]),
+                        registers: registers.map_or(&[FREE; 32], |index| &self.allocation.registers[index as usize]),
                     });
                     result.iter().for_each(|&register| self.spill(*var, register));
                 }
@@ -207,6 +213,7 @@ impl<'a> Emitter<'a> {
             Op::Store(access) => self.store(access, node),
             Op::FindEntry => self.find_entry(node),
             Op::Find => self.find(Helper::Find, node),
+            Op::FindString => self.find_string(node),
             Op::FindInherited => self.find(Helper::FindInherited, node),
             Op::Border => self.border(node),
             Op::Allocate(class) => self.allocate(class, node),

@@ -33,6 +33,7 @@ impl Emitter<'_> {
         (extent as i32 * layout::SLOT).max(self.allocation.frame_bytes) + layout::HEADER_SIZE
     }
 
+    #[inline]
     pub(super) fn source(&self, operand: Operand) -> Source {
         let var = match operand {
             Operand::Register(register) => return Source::Register(register),

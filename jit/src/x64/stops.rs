@@ -9,9 +9,9 @@ use perilune_vm::runtime::Point;
 use super::encode::{FRAME, RAX, memory};
 use super::operands::Source;
 use super::{Emitter, Placed};
-use crate::ir::{Op, Reason, Snapshot};
+use crate::ir::{Op, Reason, Snapshot, Stop, Var};
 use crate::layout;
-use crate::regalloc::Operand;
+use crate::regalloc::{FREE, Operand};
 
 /// A site whose code has no address yet.
 pub struct PendingSite {
@@ -27,29 +27,38 @@ pub struct PendingSite {
 
 impl<'a> Emitter<'a> {
     pub(super) fn snapshot(&self, node: Placed) -> &'a Snapshot {
-        &self.graph[self.graph[node.var].stop.expect("the node can stop")].snapshot
+        &self.graph[self.stop(node).snapshot]
+    }
+
+    fn stop(&self, node: Placed) -> Stop {
+        self.graph[node.var].stop.expect("the node can stop")
+    }
+
+    /// Where each variable of a node's stop is.
+    fn locations(&mut self, node: Placed) -> Box<[(u32, Location)]> {
+        let held = || (0..).zip(node.registers).filter(|(_, var)| **var != FREE);
+        held().for_each(|(register, &var)| self.held_in[var as usize] = Some(register));
+        let locate = |var: Var| match self.held_in[var as usize] {
+            Some(register) => Location::Register(register),
+            None => match self.source(Operand::Slot(var)) {
+                Source::Frame(offset) | Source::FrameByte(offset) => Location::Frame(offset),
+                Source::Word(word) => Location::Constant(word as u64),
+                Source::Float(bits) => Location::Constant(bits),
+                Source::Register(_) | Source::Address(..) => unreachable!("no script value is an address in the stack"),
+            },
+        };
+        let variables = self.snapshot(node).variables.iter();
+        let locations = variables.map(|&original| (original, locate(self.graph.resolve(original)))).collect();
+        held().for_each(|(_, &var)| self.held_in[var as usize] = None);
+        locations
     }
 
     /// Records where everything is at a node's stop, and gives the record's index.
     pub(super) fn site(&mut self, node: Placed, catch: Catch) -> usize {
-        let (snapshot, stop) = (self.snapshot(node), self.graph[node.var].stop.map(|stop| self.graph[stop].reason));
-        let locations = snapshot.variables.iter().map(|&original| {
-            let var = self.graph.resolve(original);
-            let register = node.registers.iter().position(|&held| held == var);
-            let location =
-                match self.source(register.map_or(Operand::Slot(var), |register| Operand::Register(register as u8))) {
-                    Source::Register(register) => Location::Register(register),
-                    Source::Frame(offset) | Source::FrameByte(offset) => Location::Frame(offset),
-                    Source::Word(word) => Location::Constant(word as u64),
-                    Source::Float(bits) => Location::Constant(bits),
-                    Source::Address(..) => unreachable!("no script value is an address in the stack"),
-                };
-            (original, location)
-        });
-        let locations = locations.collect();
+        let (snapshot, locations) = (self.snapshot(node), self.locations(node));
         self.sites.push(PendingSite {
             number: self.compiled.reserve_site(),
-            reason: stop.unwrap_or(Reason::Call),
+            reason: self.stop(node).reason,
             resume: None,
             extent: (self.outgoing(snapshot.extent) - layout::HEADER_SIZE) as u32,
             catch,
@@ -72,7 +81,18 @@ impl<'a> Emitter<'a> {
     }
 
     pub(super) fn exit_label(&mut self, node: Placed<'a>) -> DynamicLabel {
-        self.out_of_line(move |emitter| emitter.exit(node))
+        // The guards of one instruction mostly find its values in the same places, and then share an exit.
+        let needed = self.graph.stop_variables(&self.graph[node.var]);
+        let is_same_place = |(old, new): (&Var, &Var)| old == new || !needed.contains(old) && !needed.contains(new);
+        if let Some((last, label)) = self.last_exit
+            && self.stop(last) == self.stop(node)
+            && last.registers.iter().zip(node.registers).all(is_same_place)
+        {
+            return label;
+        }
+        let label = self.out_of_line(move |emitter| emitter.exit(node));
+        self.last_exit = Some((node, label));
+        label
     }
 
     /// Counts a guard down towards a needless exit, if the graph asks for that.

@@ -5,7 +5,7 @@ use perilune_vm::compiled::RawResult;
 use perilune_vm::object::Tag;
 
 use super::encode::{self, Assembler, CONTEXT, XMM0, memory};
-use super::{coroutines, lookups};
+use super::lookups;
 use crate::regalloc::{FLOAT_REGISTERS, WORD_REGISTERS};
 use crate::{gates, layout};
 
@@ -20,9 +20,6 @@ pub struct Stubs {
     pub call_value: usize,
     /// A function's entry, for the native function whose code is in `rax`.
     pub call_native: usize,
-    /// The same for `coroutine.resume` and `coroutine.yield`.
-    pub resume: usize,
-    pub yield_values: usize,
     /// See `lookups`.
     pub find: usize,
     pub find_inherited: usize,
@@ -57,7 +54,8 @@ impl Stubs {
                 asm!(code; mov rax, [r14 + layout::FRAME_FUNCTION]; mov rax, [rax + layout::CLOSURE_PROTO]);
                 asm!(code; jmp QWORD [rax + layout::PROTO_ENTRY]);
                 asm!(code; other:; cmp BYTE [r14 + layout::FRAME_TAG], Tag::Native as i8; jne ->interpret);
-                coroutines::call_native_closure(code);
+                asm!(code; mov rax, [r14 + layout::FRAME_FUNCTION]; mov rax, [rax + layout::NATIVE_FUNCTION]);
+                asm!(code; jmp ->call_native);
             }),
             interpret: stub(&|code| {
                 asm!(code; ->interpret:; mov rsi, r14; mov edx, ecx);
@@ -67,8 +65,6 @@ impl Stubs {
                 asm!(code; ->call_native:; mov rsi, r14; mov edx, ecx; mov rcx, rax);
                 through_gate(code, gates::enter_native as *const ());
             }),
-            resume: stub(&coroutines::resume),
-            yield_values: stub(&coroutines::yield_values),
             find: stub(&lookups::find),
             find_inherited: stub(&lookups::find_inherited),
             perform: stub(&|code| {

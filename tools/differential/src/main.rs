@@ -115,16 +115,21 @@ fn dispatch(options: &Options) -> Result<bool> {
     Ok(true)
 }
 
-/// Ends the process unless it is sent something at least once in each `patience`.
+/// Ends the process unless it is sent something at least once in each `patience`. A time that it spends stopped counts as
+/// one second.
 fn watchdog(patience: Duration) -> mpsc::Sender<()> {
     let (alive, signs) = mpsc::channel();
     std::thread::spawn(move || {
-        if std::iter::repeat_with(|| signs.recv_timeout(patience)).find_map(Result::err)
-            == Some(RecvTimeoutError::Timeout)
-        {
-            eprintln!("error: still running after {patience:?}");
-            std::process::exit(3);
+        let mut silence = 0;
+        while silence < patience.as_secs() {
+            silence = match signs.recv_timeout(Duration::from_secs(1)) {
+                Ok(()) => 0,
+                Err(RecvTimeoutError::Timeout) => silence + 1,
+                Err(RecvTimeoutError::Disconnected) => return,
+            };
         }
+        eprintln!("error: still running after {patience:?}");
+        std::process::exit(3);
     });
     alive
 }
@@ -167,10 +172,10 @@ fn work(options: &Options) -> Result<()> {
             }
         }
         // What a program does without memory is its own affair, but it must not crash.
-        if cfg!(debug_assertions) && seed.is_multiple_of(4) {
+        if cfg!(debug_assertions) && seed.is_multiple_of(8) {
             let _ = run(&Way::Perilune(
                 perilune::JitMode::Tiered,
-                format!("heat=2,quick=2,collect,shortage={}", 1 + seed / 4 * 7 % 2000),
+                format!("heat=2,quick=2,collect,shortage={}", 1 + seed / 8 * 7 % 2000),
             ));
         }
         for name in

@@ -1,5 +1,5 @@
--- What generated programs call. A host may have defined `emit` and the three host functions already.
--- luacheck: globals emit host swallow fail pause drive peek poke replace join trace forgets
+-- What generated programs call. A host may have defined `emit` and the four host functions already.
+-- luacheck: globals start_jit emit host swallow fail pause drive peek poke replace join trace forgets
 
 local function show(value, depth)
   if math.type(value) == "float" then
@@ -28,6 +28,7 @@ end
 host = host or function(body, ...) return body(...) end
 swallow = swallow or function(body) return (pcall(body)) end
 fail = fail or error
+start_jit = start_jit or function() end
 
 function pause(...)
   if coroutine.isyieldable() then coroutine.yield(...) end

@@ -29,22 +29,22 @@ pub enum Way {
 impl Way {
     pub const INTERPRETED: Self = Self::Perilune(JitMode::Off, String::new());
 
-    /// The ways in which a seed's program must do what it does when interpreted.
-    pub fn of_seed(seed: u64) -> Vec<Self> {
+    /// The ways in which a seed's program must do what it does when interpreted: tiered and eager, one of them under stress.
+    pub fn of_seed(seed: u64) -> [Self; 2] {
         let mut random = Rng::with_seed(!seed);
-        let mut tuning = || {
+        let mut settings = [(); 2].map(|()| {
             let (heat, quick) = ([1, 2, 3, 5, 9][random.usize(..5)], [1, 1, 2, 5, 30][random.usize(..5)]);
             format!("heat={heat},quick={quick},exits={}", random.u32(1..6))
-        };
-        let (tiered, eager, mut stressed) = (tuning(), tuning(), tuning());
+        });
         let guards = format!("guards={}", 10 << random.u32(..6));
-        let stresses = [&[&guards, &guards, &guards, "collect", "collect", "arena=20000"], CHECKED].concat();
-        for _ in 0..random.u32(1..=2) {
-            stressed = format!("{stressed},{}", stresses[random.usize(..stresses.len())]);
+        let stresses = [&[&guards, &guards, "collect", "collect", "arena=20000"], CHECKED].concat();
+        let stressed = &mut settings[random.usize(..2)];
+        for _ in 0..random.u32(0..=2) {
+            *stressed = format!("{stressed},{}", stresses[random.usize(..stresses.len())]);
         }
-        let stressed =
-            if random.u32(..4) == 0 { Self::Sliced(stressed) } else { Self::Perilune(JitMode::Tiered, stressed) };
-        vec![Self::Perilune(JitMode::Tiered, tiered), Self::Perilune(JitMode::Eager, eager), stressed]
+        let [tiered, eager] = settings;
+        let tiered = if random.u32(..5) == 0 { Self::Sliced(tiered) } else { Self::Perilune(JitMode::Tiered, tiered) };
+        [tiered, Self::Perilune(JitMode::Eager, eager)]
     }
 
     /// Reads what `Display` wrote.
@@ -114,7 +114,8 @@ fn run_here(
     let run = || {
         // SAFETY: this host keeps nothing in the runtime that the debug library could misuse.
         let lua = unsafe { Lua::unsafe_new() };
-        lua.set_jit_mode(mode)?;
+        lua.set_jit_mode(JitMode::Off)?;
+        lua.globals().set("start_jit", lua.create_function(move |lua, ()| lua.set_jit_mode(mode))?)?;
         define_host_functions(&lua, printed.clone())?;
         if let Some(coverage) = coverage.filter(|_| mode != JitMode::Off).cloned() {
             lua.set_jit_dump(JitStage::Ir, move |graph| coverage.borrow_mut().note_graph(graph))?;

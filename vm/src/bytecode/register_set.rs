@@ -36,6 +36,12 @@ impl RegisterSet {
         registers.for_each(|register| self.insert(register));
     }
 
+    /// How many members it has.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.iter().filter(|&&word| word != 0).map(|word| word.count_ones() as usize).sum()
+    }
+
     /// Whether it has no members.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()

@@ -75,6 +75,7 @@ pub enum Intrinsic {
     MathLog,
     MathMax,
     MathMin,
+    MathRandom,
     MathSin,
     MathSqrt,
     StringByte,

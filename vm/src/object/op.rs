@@ -62,6 +62,8 @@ pub mod path {
     pub const BUILTIN: u8 = 64;
     /// A store, outside the array part, found a value to replace.
     pub const REPLACED: u8 = STRING;
+    /// A call reached a native function that holds a coroutine, as those from `coroutine.wrap` do.
+    pub const WRAPPED: u8 = STRING;
     /// A division or a remainder had an integer dividend that was negative; or that took more than 32 bits.
     pub const NEGATIVE: u8 = ARRAY;
     pub const WIDE: u8 = PAST_END;
@@ -205,6 +207,9 @@ impl Op {
                 let is_first = !self.took(path::BUILTIN);
                 self.k.set(if is_first || self.k.get() == function.bits() { function.bits() } else { 0 });
                 self.take_path(path::BUILTIN);
+            }
+            Kind::Native(native) if native.values().first().is_some_and(|slot| slot.get().tag() == Tag::Thread) => {
+                self.take_path(path::OTHER | path::WRAPPED);
             }
             _ => self.take_path(path::OTHER),
         }

@@ -66,6 +66,21 @@ fn hash_bytes(seed: u64, bytes: &[u8]) -> u32 {
     hasher.finish() as u32
 }
 
+/// Compares in a few overlapping words. The library's comparison is a call, and waits longer for bytes just written.
+#[inline(always)]
+fn are_equal_short(left: &[u8], right: &[u8]) -> bool {
+    fn have_equal_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()
+    }
+    match left.len() {
+        length if length != right.len() => false,
+        2..4 => have_equal_ends::<2>(left, right),
+        4..8 => have_equal_ends::<4>(left, right),
+        8..=16 => have_equal_ends::<8>(left, right),
+        _ => left == right,
+    }
+}
+
 /// The short strings of a runtime, held weakly.
 pub struct Interner {
     pub(crate) seed: u64,
@@ -95,7 +110,10 @@ impl Interner {
     #[inline]
     pub(crate) fn find(&self, bytes: &[u8]) -> Result<Gc<LuaStr>, u32> {
         let hash = hash_bytes(self.seed, bytes);
-        self.table.find(widen(hash), |string| string.hash.get() == hash && string.bytes() == bytes).copied().ok_or(hash)
+        self.table
+            .find(widen(hash), |string| string.hash.get() == hash && are_equal_short(string.bytes(), bytes))
+            .copied()
+            .ok_or(hash)
     }
 
     #[inline]

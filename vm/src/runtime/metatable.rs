@@ -19,7 +19,7 @@ pub(crate) struct ClassPolicy {
     made: u32,
     seen_once: [u32; FILTER_SIZE],
     retired: [(u32, u8); FILTER_SIZE],
-    /// The classes of recent metatables, by address. Every collection and every retirement empties it.
+    /// The classes of recent metatables, by address, each in one of a pair of places. Every collection and every retirement empties it.
     recent: [(usize, ClassId); 32],
     entries: Vec<(Event, Value)>,
 }
@@ -132,14 +132,16 @@ impl Context {
     #[inline]
     pub fn class_of_metatable(&mut self, metatable: Gc<Table>) -> ClassId {
         let index = (metatable.address() >> 4 ^ metatable.address() >> 9) % self.class_policy.recent.len();
-        if self.class_policy.recent[index].0 == metatable.address() {
-            return self.class_policy.recent[index].1;
+        let pair = [index, index ^ 1].map(|index| self.class_policy.recent[index]);
+        if let Some(&(_, class)) = pair.iter().find(|entry| entry.0 == metatable.address()) {
+            return class;
         }
         metatable.header.set(Header::METATABLE | Header::OBSERVED);
         let entries = self.read_metamethods(metatable);
         let class = self.class_with(&entries);
         self.class_policy.entries = entries;
-        self.class_policy.recent[index] = (metatable.address(), class);
+        let recent = &mut self.class_policy.recent;
+        recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));
         class
     }
 

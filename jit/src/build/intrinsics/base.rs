@@ -164,9 +164,14 @@ impl Builder<'_> {
         self.give(&[constant(&IPAIRS_STEP), list, constant(0)]);
     }
 
-    /// `next(table)`
-    pub(super) fn first_entry(&mut self, table: Place) {
-        let args = [self.unbox(table, Tag::Table, Reason::Argument), self.word(0), self.base(Base::Outgoing(0))];
+    pub(super) fn next_entry(&mut self, table: Place, key: Place) {
+        let (table, mut start) = (self.unbox(table, Tag::Table, Reason::Argument), self.word(0));
+        if key != NIL {
+            let [tag, bits] = self.words(key);
+            start = self.runtime(Helper::CursorAfter, &[table, tag, bits]);
+            self.guard_with(!Cond::Equal, start, -1, Reason::Argument);
+        }
+        let args = [table, start, self.base(Base::Outgoing(0))];
         self.graph.outgoing_slots = self.graph.outgoing_slots.max(2);
         let cursor = self.runtime(Helper::Advance, &args);
         let empty = self.branch_with(!Cond::Equal, cursor, 0);

@@ -58,6 +58,43 @@ impl Builder<'_> {
         self.give(&[first]);
     }
 
+    /// The same for more numbers, if they are all of one kind.
+    pub(super) fn extreme_of_many(&mut self, numbers: &[Place], is_max: bool) {
+        let Some(tag @ (Tag::Integer | Tag::Float)) = self.op().seen.get().only().filter(|_| self.failures() == 0)
+        else {
+            return;
+        };
+        if !numbers.iter().all(|&number| self.tags(number).contains(tag)) {
+            return;
+        }
+        let mut best = self.expect(numbers[0], tag, Reason::Argument);
+        for &number in &numbers[1..] {
+            let number = self.expect(number, tag, Reason::Argument);
+            let ordered = if is_max { [best, number] } else { [number, best] };
+            let (cond, operands) = match tag {
+                Tag::Float => (Cond::FloatLess, ordered.map(|number| self.float(number))),
+                _ => (Cond::Less, ordered.map(|number| self.bits(number))),
+            };
+            let [kept, beyond] = [best, number].map(|number| self.bits(number));
+            best = Place::Tagged(tag, self.select(cond, operands, beyond, kept));
+        }
+        self.give(&[best]);
+    }
+
+    pub(super) fn random_float(&mut self) {
+        let bits = self.runtime(Helper::RandomFloat, &[]);
+        self.give(&[Place::Tagged(Tag::Float, bits)]);
+    }
+
+    pub(super) fn random_integer(&mut self, low: Place, high: Place) {
+        let [low, high] = [low, high].map(|bound| self.integer_argument(bound));
+        self.guard(Cond::LessEqual, low, high, Reason::Argument);
+        let limit = self.int(IntOp::Sub, high, low);
+        let offset = self.runtime(Helper::RandomUpTo, &[limit]);
+        let integer = self.int(IntOp::Add, offset, low);
+        self.give(&[Place::Tagged(Tag::Integer, integer)]);
+    }
+
     pub(super) fn real_function(&mut self, function: Intrinsic, number: Place) {
         let number = self.expect_tags(number, Seen::NUMBER, Reason::Argument);
         let op = match function {

@@ -11,6 +11,7 @@ use perilune_vm::object::{Intrinsic, Value};
 
 use super::Builder;
 use super::results::Values;
+use super::state::{NIL, constant};
 
 impl Builder<'_> {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, builtin: Value, arguments: &Values) {
@@ -31,7 +32,8 @@ impl Builder<'_> {
             (SetMetatable, &[table, metatable, ..]) => self.set_metatable(table, metatable),
             (Pairs, &[table, ..]) => self.pairs(table),
             (Ipairs, &[list, ..]) => self.ipairs(list),
-            (Next, &[table]) => self.first_entry(table),
+            (Next, &[table]) => self.next_entry(table, NIL),
+            (Next, &[table, key, ..]) => self.next_entry(table, key),
             (RawGet, &[table, key, ..]) => self.raw_get(table, key),
             (RawEqual, &[left, right, ..]) => self.raw_equal(left, right),
             (ToNumber, &[value]) => self.convert_to_number(value),
@@ -39,13 +41,18 @@ impl Builder<'_> {
             (MathFloor | MathCeil, &[number, ..]) => self.round_to_integer(number, intrinsic == MathFloor),
             (MathAbs, &[number, ..]) => self.absolute(number),
             (MathMin | MathMax, &[left, right]) => self.extreme(left, right, intrinsic == MathMax),
+            (MathMin | MathMax, numbers @ [_, _, _, ..]) => self.extreme_of_many(numbers, intrinsic == MathMax),
+            (MathRandom, []) => self.random_float(),
+            (MathRandom, &[high]) => self.random_integer(constant(1), high),
+            (MathRandom, &[low, high]) => self.random_integer(low, high),
             (MathSqrt | MathSin | MathCos | MathExp | MathLog, &[number]) => self.real_function(intrinsic, number),
             (StringLen, &[string, ..]) => self.string_len(string),
-            (StringByte, &[string]) => self.string_byte(string, super::state::constant(1)),
+            (StringByte, &[string]) => self.string_byte(string, constant(1)),
             (StringByte, &[string, index]) => self.string_byte(string, index),
             (StringByte, &[string, first, last]) if first == last => self.string_byte(string, first),
+            (StringByte, &[string, first, last]) => self.string_bytes(string, first, last),
             (StringChar, &[code]) => self.string_char(code),
-            (StringSub, &[string, first]) => self.string_sub(string, first, super::state::constant(-1)),
+            (StringSub, &[string, first]) => self.string_sub(string, first, constant(-1)),
             (StringSub, &[string, first, last]) => self.string_sub(string, first, last),
             (TableInsert, &[list, value]) => self.push_item(list, value),
             (TableRemove, &[list]) => self.pop_item(list),

@@ -10,8 +10,11 @@ use crate::helpers::Helper;
 use crate::ir::{Cond, IntOp, Reason, Var, Width};
 use crate::layout;
 
+/// The most bytes that `string.byte` loads one by one.
+const MAX_BYTES: usize = 8;
+
 impl Builder<'_> {
-    fn integer_argument(&mut self, value: Place) -> Var {
+    pub(super) fn integer_argument(&mut self, value: Place) -> Var {
         let value = self.expect_tags(
             value,
             if self.failures() == 0 && !self.is(value, Tag::Float) { Seen::of(Tag::Integer) } else { Seen::NUMBER },
@@ -29,7 +32,7 @@ impl Builder<'_> {
     /// The byte at a position that counts from 1. Gives the path on which that is outside the string, if it `may_fail`.
     fn byte_at(&mut self, may_fail: bool, string: Place, position: Var) -> (Var, State) {
         let (index, length) = (self.int_with(IntOp::Add, position, -1), self.string_length(string));
-        let outside = self.check(may_fail, Cond::Below, [index, length], Reason::Bounds);
+        let outside = self.check_index(may_fail, index, length);
         if let (Place::Constant(known), Some(index)) = (string, self.graph.constant(index))
             && let Some(&byte) = known.as_string().as_deref().and_then(|known| known.bytes().get(index as usize))
         {
@@ -51,6 +54,20 @@ impl Builder<'_> {
         self.resume(outside);
         self.guard_with(!Cond::Less, position, 0, Reason::Argument);
         self.give(&[]);
+    }
+
+    /// `string.byte` of a range that has always had the same few bytes.
+    pub(super) fn string_bytes(&mut self, string: Place, first: Place, last: Place) {
+        let Some(count @ 1..=MAX_BYTES) = self.op().usual_result_count().filter(|_| self.failures() == 0) else {
+            return;
+        };
+        let string = self.expect(string, Tag::String, Reason::Argument);
+        let [first, last] = [first, last].map(|position| self.integer_argument(position));
+        let positions: Vec<Var> = (0..count as i64).map(|offset| self.int_with(IntOp::Add, first, offset)).collect();
+        self.guard(Cond::Equal, positions[count - 1], last, Reason::Argument);
+        let byte = |position| Place::Tagged(Tag::Integer, self.byte_at(false, string, position).0);
+        let bytes: Vec<Place> = positions.into_iter().map(byte).collect();
+        self.give(&bytes);
     }
 
     fn give_byte_string(&mut self, byte: Var) {

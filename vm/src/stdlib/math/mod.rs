@@ -5,6 +5,7 @@ mod random;
 
 use std::f64::consts::PI;
 
+pub use self::random::generator;
 use crate::Context;
 use crate::native::{Call, NativeResult};
 use crate::number::{self, Number};
@@ -26,7 +27,7 @@ static FUNCTIONS: [Builtin; 23] = [
     Builtin::new("min", extreme::<false>).intrinsic(Intrinsic::MathMin),
     Builtin::new("modf", modf),
     Builtin::new("rad", |call| unary(call, |degrees| degrees * (PI / 180.0))),
-    Builtin::new("random", random::random),
+    Builtin::new("random", random::random).intrinsic(Intrinsic::MathRandom),
     Builtin::new("randomseed", random::randomseed),
     Builtin::new("sin", |call| unary(call, f64::sin)).intrinsic(Intrinsic::MathSin),
     Builtin::new("sqrt", |call| unary(call, f64::sqrt)).intrinsic(Intrinsic::MathSqrt),
@@ -107,9 +108,13 @@ fn modf(call: &mut Call) -> NativeResult {
 
 /// The greatest or the least argument by `<`, which may be a metamethod. The best so far is the first.
 fn extreme<const GREATEST: bool>(call: &mut Call) -> NativeResult {
-    if let (Some(first), Some(second), 2) = (call.arg(1).as_number(), call.arg(2).as_number(), call.count()) {
-        let (low, high): (Number, Number) = if GREATEST { (first, second) } else { (second, first) };
-        return call.ret(if number::less_than(low, high) { second } else { first });
+    let better = |best: Number, number: usize| {
+        let candidate = call.arg(number).as_number()?;
+        let (low, high) = if GREATEST { (best, candidate) } else { (candidate, best) };
+        Some(if number::less_than(low, high) { candidate } else { best })
+    };
+    if let Some(best) = call.arg(1).as_number().and_then(|first| (2..=call.count()).try_fold(first, better)) {
+        return call.ret(best);
     }
     call.any(1)?;
     call.push(Value::NIL);

@@ -1,5 +1,6 @@
 //! `math.random` and `math.randomseed`. Each runtime has one generator, seeded when it is first used.
 
+use crate::Context;
 use crate::native::{Call, NativeResult};
 use crate::number::random::Xoshiro256;
 use crate::platform;
@@ -12,8 +13,10 @@ impl Default for Generator {
     }
 }
 
-fn generator(call: &mut Call) -> &mut Xoshiro256 {
-    &mut call.extension::<Generator>().0
+/// A runtime's generator.
+#[inline]
+pub fn generator(context: &mut Context) -> &mut Xoshiro256 {
+    &mut context.extension::<Generator>().0
 }
 
 pub(super) fn random(call: &mut Call) -> NativeResult {
