@@ -1,5 +1,5 @@
 -- What generated programs call. A host may have defined `emit` and the four host functions already.
--- luacheck: globals start_jit emit host swallow fail pause drive peek poke replace join trace forgets
+-- luacheck: globals start_jit emit host swallow fail pause drive peek poke replace join trace forgets outdated
 
 local function show(value, depth)
   if math.type(value) == "float" then
@@ -95,4 +95,21 @@ function forgets()
     if weak[1] then collectgarbage() end
   end
   return weak[1] == nil
+end
+
+-- The last closure of a function that has been reloaded. It moves to the new code when it is first called.
+function outdated()
+  local hot, path = require "perilune.hot", os.tmpname()
+  local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
+  local function save(step)
+    local file <close> = assert(io.open(path, "w"))
+    file:write("local M = {} function M.make(n) return function() return n + ", step, " end end return M")
+  end
+  package.path = path
+  save(1)
+  local make = hot.require("outdated").make
+  local closure = make(1) and make(2)
+  save(2)
+  assert(hot.reload "outdated")
+  return closure
 end
