@@ -10,7 +10,7 @@ use dynasmrt::DynamicLabel;
 use perilune_vm::compiled::RawResult;
 use perilune_vm::exec::{MAX_DEPTH, NESTED_WINDOW};
 use perilune_vm::object::{Status, Tag};
-use perilune_vm::runtime::{MAX_STACK_BYTES, Signal};
+use perilune_vm::runtime::{MAX_STACK_BYTES, Signal, UNCHECKED_STACK_BYTES};
 use perilune_vm::stdlib::coroutine::{RESUME, RESUME_WRAPPED, Resumer};
 
 use super::Emitter;
@@ -22,6 +22,10 @@ impl Emitter<'_> {
     /// Leaves the function by `coroutine.yield`, whose code is in `rax` and whose frame is at `offset`; or goes to `refused`.
     pub(super) fn yield_values(&mut self, offset: i32, known: Option<i32>, refused: DynamicLabel) {
         asm!(self.code
+            // Deep in a stack, the vm counts the nested builtins.
+            ; lea rdx, [r14 - UNCHECKED_STACK_BYTES as i32]
+            ; cmp rdx, [r15 + layout::STACK_BASE]
+            ; ja =>refused
             ; mov rdx, [r15 + layout::THREAD]
             // The main coroutine never passes this: the host's entry refuses a yield.
             ; cmp DWORD [BYTE rdx + layout::UNYIELDABLE_FROM as i8], -1

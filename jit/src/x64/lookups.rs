@@ -109,12 +109,13 @@ pub(super) fn find(code: &mut Assembler) {
         ; mix:
         ; test rdi, rdi
         ; jz >nothing
-        ; mov rdx, [rdi + layout::HASH_SEED]
-        ; xor rdx, rcx
+        ; mov edx, [rdi + layout::HASH_MASK]
+        ; or rdx, rcx
+        ; xor rdx, [rdi + layout::HASH_SEED]
         ; mov rax, QWORD HashPart::MULTIPLIER as i64
         ; mul rdx
         ; xor eax, edx
-        ; mov esi, eax
+        ; lea esi, [rax + rcx]
         ; jmp BYTE >search
 
         ; dictionary:

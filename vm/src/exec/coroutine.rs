@@ -45,6 +45,9 @@ impl Context {
                 false => "attempt to yield across a C-call boundary",
             });
         }
+        if let Err(pending) = self.check_nesting() {
+            return pending;
+        }
         let first = self.returning(self.frame.slots(0, self.height()));
         self.raise(Signal::Yield, first.0)
     }

@@ -79,6 +79,7 @@ impl Context {
     /// Acts on a signal, and gives the outcome of what that ran. Gives the signal back if nothing here stops it.
     #[inline(never)]
     fn handle(&mut self, pending: Pending) -> Result<Result<Returned, Pending>, Pending> {
+        self.check_nesting_soon();
         if self.pending.signal.is_error() {
             return self.catch(pending);
         }
@@ -86,7 +87,7 @@ impl Context {
             (Signal::Redeliver, first) => Ok(Returned(first)),
             // Without this, a function with no loop would call its own code again, and never meet the interpreter's poll.
             _ if std::mem::take(&mut self.is_poll_owed) => self.stop_at_start().and_then(|()| self.restart()),
-            _ => self.restart(),
+            _ => self.check_nesting().and_then(|()| self.restart()),
         })
     }
 

@@ -35,6 +35,7 @@ impl Context {
         self.sample_if_due(true);
         self.poll()?;
         if self.must_suspend() {
+            self.check_nesting()?;
             Err(self.suspend())
         } else if self.pending.is_stale || self.is_native_stack_low() {
             Err(self.raise(Signal::Resync, Value::NIL))

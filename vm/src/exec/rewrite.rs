@@ -60,7 +60,7 @@ impl Context {
         let mut values = values.into_iter();
         let mut next = || values.next().expect("each place was read");
         let mut caller = frame.caller();
-        let mut flags = frame.header().flags.get();
+        let mut flags = frame.header().flags.get() & !Frame::COUNTED;
         for description in inlined {
             // SAFETY: the compiled frame's extent covers this frame.
             let mut new = unsafe { Frame::at(frame.base().add(description.offset as usize)) };

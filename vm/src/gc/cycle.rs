@@ -47,6 +47,7 @@ impl Context {
             }
         }
         self.clear_weak_keys();
+        self.kill_removed_keys();
         let heap = &self.heap;
         self.strings.sweep(major, |string| heap.is_marked(string.address()));
         self.sweep_owners(major);

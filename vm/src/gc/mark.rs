@@ -134,15 +134,12 @@ impl Context {
             return count + 3;
         }
         self.shade_slots(table.array());
-        self.shade_entries(entries);
+        self.shade_entries(table, 0, entries);
         size + count + 3
     }
 
     /// Scans the same stretch of the array part and of the hash part.
     fn scan_piece(&mut self, table: Gc<Table>, from: usize) -> usize {
-        fn piece<T>(all: &[T], from: usize) -> &[T] {
-            &all[from.min(all.len())..(from + PIECE).min(all.len())]
-        }
         let hash = table.hash.get();
         let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
         if table.array().len().max(entries.len()) > from + PIECE {
@@ -150,30 +147,43 @@ impl Context {
         }
         let (items, entries) = (piece(table.array(), from), piece(entries, from));
         self.shade_slots(items);
-        self.shade_entries(entries);
+        self.shade_entries(table, from, entries);
         items.len() + entries.len() * 2
     }
 
+    /// Scans the `entries` of a table's piece, which starts at `from`.
     #[inline]
-    fn shade_entries(&mut self, entries: &[Entry]) {
+    fn shade_entries(&mut self, table: Gc<Table>, from: usize, entries: &[Entry]) {
+        let mut has_passed_over = false;
         for entry in entries {
             if entry.value().is_nil() {
-                self.scan_removed(entry);
+                has_passed_over |= !self.scan_removed(entry.key());
             } else {
                 self.shade(entry.key());
                 self.shade(entry.value().get());
             }
         }
+        if has_passed_over {
+            self.collector.passed_over.push((table, from));
+        }
     }
 
-    /// A removed key must not be kept alive. A short string is, so that it has its old place if it comes back, whether or
-    /// not a collection ran meanwhile.
-    pub(super) fn scan_removed(&mut self, entry: &Entry) {
-        let key = entry.key();
+    /// Says whether a removed key is certain to survive. The table keeps only a short string alive, which is small and may
+    /// be spelled again.
+    pub(super) fn scan_removed(&mut self, key: Value) -> bool {
         if key.as_string().is_some_and(|key| key.is_short()) {
             self.shade(key);
-        } else if key.is_collectable() {
-            entry.kill_key();
+        }
+        self.is_marked(key)
+    }
+
+    /// Kills the removed keys that nothing has reached.
+    pub(super) fn kill_removed_keys(&mut self) {
+        for (table, from) in std::mem::take(&mut self.collector.passed_over) {
+            // If the hash part has been rebuilt, the table was scanned again.
+            let Some(hash) = table.hash.get() else { continue };
+            let is_dead = |entry: &&Entry| entry.value().is_nil() && !self.is_marked(entry.key());
+            piece(hash.entries(), from).iter().filter(is_dead).for_each(|entry| hash.kill(entry));
         }
     }
 
@@ -255,4 +265,8 @@ impl Context {
             self.shade(value);
         }
     }
+}
+
+fn piece<T>(all: &[T], from: usize) -> &[T] {
+    &all[from.min(all.len())..(from + PIECE).min(all.len())]
 }

@@ -2,6 +2,7 @@
 
 use crate::Context;
 use crate::heap::OutOfMemory;
+use crate::object::Slot;
 use crate::runtime::{GcMode, GcSettings};
 
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
@@ -58,9 +59,9 @@ impl Context {
         } else if settings.mode == GcMode::Incremental {
             percent(pace.live_after_major, settings.pause).saturating_sub(size).max(MIN_NURSERY / 4)
         } else {
-            // Every minor collection scans the whole stack and all roots.
+            // Every minor collection scans the whole stack, all roots, and all of each weak table that was written to.
             let roots = self.frame.base() as usize - self.stack_base as usize + size_of_val(&*self.roots.values);
-            pace.nursery.max(roots * 4)
+            pace.nursery.max(roots * 4).max(pace.weak_slots * size_of::<Slot>() * 2)
         };
         let room = self.review_limit();
         let is_stressed = settings.stress && self.position(self.frame.base()) < MAX_STRESSED_STACK;

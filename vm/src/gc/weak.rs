@@ -37,7 +37,7 @@ impl Context {
         for entry in hash.entries() {
             let (key, value) = (entry.key(), entry.value().get());
             if value.is_nil() {
-                self.scan_removed(entry);
+                self.scan_removed(key);
                 continue;
             }
             if mode.keys && mode.values && key.as_string().is_some_and(|key| !key.is_short()) {
@@ -50,7 +50,7 @@ impl Context {
                 None => self.shade_unless_weak(value, mode.values),
                 Some(header) if (!mode.values || value.tag() == Tag::String) && !self.is_marked(value) => {
                     header.set(Header::AWAITED);
-                    self.collector.awaiting.entry(header.address()).or_default().push(value);
+                    self.collector.awaiting.add(header.address(), value);
                 }
                 Some(_) => {}
             }
@@ -61,9 +61,9 @@ impl Context {
     pub(super) fn release_awaiting(&mut self, key: Value) {
         let Some(header) = key.header() else { return };
         header.clear(Header::AWAITED);
-        for value in self.collector.awaiting.remove(&header.address()).unwrap_or_default() {
-            self.shade(value);
-        }
+        let awaiting = std::mem::take(&mut self.collector.awaiting);
+        awaiting.values_of(header.address()).for_each(|value| self.shade(value));
+        self.collector.awaiting = awaiting;
     }
 
     fn clear_if_dead(&mut self, slot: &Slot) {
@@ -109,15 +109,16 @@ impl Context {
 
     /// Removes the entries whose keys are dead. It is the last that a collection does with weak tables.
     pub(super) fn clear_weak_keys(&mut self) {
+        self.collector.pace.weak_slots = 0;
         while let Some((table, _)) = self.collector.weak.pop() {
+            self.collector.pace.weak_slots += table.array().len() + table.hash.get().map_or(0, |it| it.entries().len());
             let Some(hash) = table.hash.get() else { continue };
             for entry in hash.entries().iter().filter(|entry| entry.key().is_collectable()) {
                 if entry.key().tag() == Tag::String && !entry.value().is_nil() {
                     self.shade(entry.key());
                 } else if !self.is_marked(entry.key()) {
-                    entry.value().set(Value::NIL);
-                    entry.kill_key();
-                    self.collector.cleared_weak_entry = true;
+                    self.collector.cleared_weak_entry |= !entry.value().is_nil();
+                    hash.kill(entry);
                 }
             }
         }

@@ -1,8 +1,7 @@
 //! The collector's state. `gc` acts on it, and states its invariant.
 
-use foldhash::HashMap;
-
 use super::Context;
+use super::awaiting::Awaiting;
 use crate::heap::{Gc, Header};
 use crate::object::{Foreign, Table, Value};
 
@@ -19,7 +18,9 @@ pub(crate) struct Collector {
     /// The weak tables that this collection has scanned.
     pub(crate) weak: Vec<(Gc<Table>, WeakMode)>,
     /// For each unmarked key of an ephemeron table, the values that it would keep alive.
-    pub(crate) awaiting: HashMap<usize, Vec<Value>>,
+    pub(crate) awaiting: Awaiting,
+    /// The tables in which this collection has passed over a removed key, each with the index that the piece starts at.
+    pub(crate) passed_over: Vec<(Gc<Table>, usize)>,
     /// Objects that own Rust data, oldest first.
     pub(crate) owners: Vec<Value>,
     pub(crate) old_owners: usize,
@@ -81,6 +82,8 @@ pub(crate) struct Pace {
     /// What has been allocated since the last major collection, as of the last minor one.
     pub(crate) allocated: usize,
     pub(crate) nursery: usize,
+    /// The slots of the weak tables that the last collection scanned.
+    pub(crate) weak_slots: usize,
 }
 
 /// What a weak table holds weakly.

@@ -22,6 +22,8 @@ pub const FRAME_HEADER: usize = size_of::<FrameHeader>();
 pub struct FrameHeader {
     pub tag: Cell<Tag>,
     pub flags: Cell<u8>,
+    /// How many native functions are in progress below the frame, if it is [`Frame::COUNTED`].
+    pub(crate) native_calls_below: Cell<u16>,
     /// The distance to the caller's frame in bytes, or 0 for the bottom frame.
     pub back: Cell<u32>,
     pub function: Cell<u64>,
@@ -75,6 +77,8 @@ impl Frame {
     pub const VARARG: u8 = 32;
     /// The frame runs a message handler.
     pub const HANDLER: u8 = 64;
+    /// The header says how many native functions are in progress below the frame.
+    pub(crate) const COUNTED: u8 = 128;
 
     /// # Safety
     /// `registers` lies in a stack, just past a header that is written before it is read.
@@ -254,7 +258,7 @@ impl Frame {
         let (caller, flags) = (self.caller(), self.header().flags.get());
         let frame = if self.has(Self::VARARG) { Self(self.varargs().as_ptr().wrapping_sub(parameters)) } else { self };
         frame.function_slot().set(callee.function());
-        frame.link(caller, flags & !Self::VARARG | Self::TAIL);
+        frame.link(caller, flags & !(Self::VARARG | Self::COUNTED) | Self::TAIL);
         (0..count).for_each(|index| frame.slot(index).set(callee.slot(index).get()));
         frame
     }
@@ -264,7 +268,7 @@ impl Frame {
         let moved = Self(self.0.wrapping_add(count + 3));
         self.slot(count).set(((count - parameters) as i64).into());
         moved.function_slot().set(self.function());
-        moved.link(self.caller(), self.header().flags.get() | Self::VARARG);
+        moved.link(self.caller(), self.header().flags.get() & !Self::COUNTED | Self::VARARG);
         for index in 0..parameters {
             moved.slot(index).set(self.slot(index).get());
         }

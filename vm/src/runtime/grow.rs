@@ -1,16 +1,19 @@
 //! How a table gains a key: a new field, a longer array, or a rebuilt hash part.
 //!
 //! Which part a key lands in follows from the table's history alone, never from a capacity that an allocation site
-//! learned. So `#` and the order of traversal are the same with and without the JIT.
+//! learned. So `#` and the order of traversal are the same with and without the JIT. A change that is refused memory leaves
+//! no trace either, so that it can be tried again after a collection.
 
 use super::Context;
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value};
+use crate::object::{Entry, HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value};
 
 /// The most items in an array part.
 pub const MAX_ARRAY_LENGTH: usize = 1 << 30;
 /// From this length on, an array that doubles is first checked for being mostly holes, as a queue leaves it.
 const MIN_SPARSE_CHECK: usize = 256;
+/// The size that a small hash part grows to if its keys come and go.
+const CHURNING_KEYS: usize = 64;
 const SLOT: usize = size_of::<Slot>();
 
 impl Context {
@@ -141,15 +144,27 @@ impl Context {
 
     #[inline(never)]
     fn insert_after_rebuilding(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
-        if table.capacity.get() & Table::SCATTERED != 0 {
-            self.extend_array(table, dense_length(table, key))?;
+        let (old, mut live) = (table.length.get() as usize, live_entries(table));
+        let dense = if table.capacity.get() & Table::SCATTERED == 0 { old } else { dense_length(table, key, live) };
+        let mut length = self.reserve_extension(table, dense)?;
+        if key.as_integer() == Some(length as i64 + 1) {
+            length = self.reserve_extension(table, length + 1)?;
         }
-        let joins_array = key.as_integer().filter(|key| (1..=i64::from(table.length.get()) + 1).contains(key));
-        let live = live_entries(table) + usize::from(joins_array.is_none());
+        let is_item = |key: Value| key.as_integer().filter(|key| (1..=length as i64).contains(key));
+        if length > old {
+            live -= live_keys(&table.hash.get()).filter(|&key| is_item(key).is_some()).count();
+        }
+        let joins_array = is_item(key);
+        live += usize::from(joins_array.is_none());
         // Spare room keeps a table whose keys come and go from being rebuilt each time.
-        let has_removed = table.hash.get().is_some_and(|hash| hash.entries().len() >= live);
-        let keys = if has_removed { live * 2 } else { live };
+        let used = table.hash.get().map_or(0, |hash| hash.entries().len());
+        let keys = match used >= live {
+            true if length == old => (live * 2).max((used * 2).min(CHURNING_KEYS)),
+            true => live * 2,
+            false => live,
+        };
         let hash = if live == 0 { None } else { Some(self.new_hash_part(keys.max(4))?) };
+        self.take_into_array(table, length);
         self.replace_hash_part(table, hash);
         match joins_array {
             Some(key) => self.try_set_integer(table, key, value),
@@ -193,26 +208,41 @@ impl Context {
 
     /// Makes the array part at least `length` long. New places hold nil, or what the hash part had for them.
     pub fn extend_array(&mut self, table: Gc<Table>, length: usize) -> Result<(), OutOfMemory> {
-        let old = table.length.get() as usize;
-        if length <= old {
-            return Ok(());
+        let length = self.reserve_extension(table, length)?;
+        self.take_into_array(table, length);
+        Ok(())
+    }
+
+    /// Makes room for `length` items and those that follow them in the hash part, and gives how many that is.
+    #[inline]
+    fn reserve_extension(&mut self, table: Gc<Table>, mut length: usize) -> Result<usize, OutOfMemory> {
+        if length <= table.length.get() as usize {
+            return Ok(table.length.get() as usize);
         }
-        let hash = table.hash.get().filter(|_| table.capacity.get() & Table::SCATTERED != 0);
-        let mut length = length;
-        while hash.is_some_and(|hash| !hash.get((length as i64 + 1).into()).is_nil()) {
+        while scattered_part(table).is_some_and(|hash| !hash.get((length as i64 + 1).into()).is_nil()) {
             length += 1;
         }
         if length > table.array_capacity() {
             let doubled = (table.array_capacity() + 1).next_power_of_two().max(4);
             self.reserve_array(table, length.max(doubled))?;
         }
+        Ok(length)
+    }
+
+    /// Lengthens the array part to what [`Context::reserve_extension`] gave.
+    #[inline]
+    fn take_into_array(&mut self, table: Gc<Table>, length: usize) {
+        let (old, hash) = (table.length.get() as usize, scattered_part(table));
+        if length <= old {
+            return;
+        }
+        assert!(length <= table.array_capacity());
         let take = |key: usize| {
             let hash = hash?;
             let entry = hash.find((key as i64).into())?;
             let value = entry.value().get();
-            entry.value().set(Value::NIL);
             // A traversal must never take this entry for the key's place.
-            entry.kill_key();
+            hash.kill(entry);
             Some(value)
         };
         for index in old..length {
@@ -224,7 +254,6 @@ impl Context {
             take(length + 1);
             self.after_moving_values(table);
         }
-        Ok(())
     }
 
     /// Makes room for `capacity` items.
@@ -245,20 +274,30 @@ impl Context {
     }
 }
 
-fn live_entries(table: Gc<Table>) -> usize {
-    table.hash.get().map_or(0, |hash| hash.entries().iter().filter(|entry| !entry.value().is_nil()).count())
+/// The hash part, if it may have keys that belong in a longer array part.
+fn scattered_part(table: Gc<Table>) -> Option<Gc<HashPart>> {
+    table.hash.get().filter(|_| table.capacity.get() & Table::SCATTERED != 0)
 }
 
-/// The longest that the array part can be made, taking integer keys from the hash part and `new_key`, while more than a
-/// third of the new places are used.
-fn dense_length(table: Gc<Table>, new_key: Value) -> usize {
-    let length = table.length.get() as usize;
-    let Some(hash) = table.hash.get() else { return length };
+fn live_keys(hash: &Option<Gc<HashPart>>) -> impl Iterator<Item = Value> {
+    let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+    entries.iter().filter(|entry| !entry.value().is_nil()).map(Entry::key)
+}
+
+fn live_entries(table: Gc<Table>) -> usize {
+    live_keys(&table.hash.get()).count()
+}
+
+/// The longest that the array part can be made, taking integer keys from the `live` ones of the hash part and `new_key`,
+/// while more than a third of the new places are used.
+fn dense_length(table: Gc<Table>, new_key: Value, live: usize) -> usize {
+    let (length, hash) = (table.length.get() as usize, table.hash.get());
+    // A key that is twice as far as all could reach lies in a bin that none of them can fill.
+    let last = (length + (live + 1) * 6).min(MAX_ARRAY_LENGTH);
     // For each power of two: how many keys lie that far past the array, and the farthest of them.
     let mut bins = [(0usize, 0usize); 31];
-    let keys = hash.entries().iter().filter(|entry| !entry.value().is_nil()).map(|entry| entry.key());
-    for key in keys.chain([new_key]).filter_map(Value::as_integer) {
-        if key > length as i64 && key <= MAX_ARRAY_LENGTH as i64 {
+    for key in live_keys(&hash).chain([new_key]).filter_map(Value::as_integer) {
+        if key > length as i64 && key <= last as i64 {
             let distance = key as usize - length;
             let bin = &mut bins[distance.ilog2() as usize];
             *bin = (bin.0 + 1, bin.1.max(distance));

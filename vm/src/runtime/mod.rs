@@ -2,6 +2,7 @@
 
 mod activation;
 mod allocate;
+mod awaiting;
 mod barrier;
 mod code;
 mod collector;
@@ -13,6 +14,7 @@ mod jit;
 mod journal;
 mod link;
 mod metatable;
+mod nesting;
 mod roots;
 mod signal;
 mod stack;
@@ -34,6 +36,7 @@ pub(crate) use errors::Culprit;
 pub use frame::{FRAME_HEADER, Frame, FrameHeader, Point};
 pub use grow::MAX_ARRAY_LENGTH;
 pub use jit::{Compiler, JitLink, Trampoline};
+pub use nesting::UNCHECKED_STACK_BYTES;
 pub use roots::{Root, Roots};
 pub use signal::{Halt, Signal, SignalSlot};
 pub use stack::{MAX_FRAME_BYTES, MAX_RESULTS, MAX_STACK_BYTES};

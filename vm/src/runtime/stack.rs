@@ -1,5 +1,6 @@
 //! The running coroutine's stack: its growth, its limit, and switching to another.
 
+use super::nesting::UNCHECKED_STACK_BYTES;
 use super::{Context, FRAME_HEADER, Frame, IS_CHECKED, Point};
 use crate::heap::Gc;
 use crate::object::{Pending, Slot, Status, Thread, Value};
@@ -13,11 +14,6 @@ const HANDLER_RESERVE: usize = 256 << 10;
 pub const MAX_FRAME_BYTES: usize = 32 << 10;
 /// The most values that one call may take or give.
 pub const MAX_RESULTS: usize = 999_980;
-/// How many calls of native functions may be in progress when a stack grows. Runaway recursion through `pcall` often adds
-/// to its message at each level on the way back, which would take hours from the top of a full stack.
-const MAX_NATIVE_CALLS: usize = 1000;
-/// A stack that is too small to hold that many.
-const UNCHECKED_STACK_BYTES: usize = MAX_NATIVE_CALLS * FRAME_HEADER;
 const FIRST_STACK_BYTES: usize = 224;
 /// The largest stack that stress moves at every call. Past it, recursion would take quadratic time.
 const MAX_MOVED_STACK_BYTES: usize = 32 << 10;
@@ -160,9 +156,7 @@ impl Context {
             }
         }
         let capacity = self.thread.capacity.get() as usize;
-        if capacity > UNCHECKED_STACK_BYTES && self.has_too_many_native_calls() {
-            return Err(self.overflow("C stack overflow"));
-        }
+        self.check_nesting()?;
         if needed > capacity && !(self.may_overdraw(grown(capacity, needed) - capacity) && self.reach(needed)) {
             return Err(self.out_of_memory());
         }
@@ -173,18 +167,12 @@ impl Context {
         Ok(self.slot_at(position))
     }
 
-    /// Native calls are counted only as a stack grows, so one that has overflowed shrinks again once the error is caught.
-    fn overflow(&mut self, message: &str) -> Pending {
+    /// Throws `message`. The stack shrinks again once that is caught.
+    pub(super) fn overflow(&mut self, message: &str) -> Pending {
         self.overflows = self.overflows.wrapping_add(1);
         self.collector.is_stack_due_to_shrink = true;
         self.request_poll();
         self.runtime_error(message)
-    }
-
-    /// Counts from the top down to the nearest message handler, which must be able to run on top of too many.
-    fn has_too_many_native_calls(&self) -> bool {
-        let calls = self.activations().take_while(|call| !call.frame.caller().has(Frame::HANDLER));
-        !self.frame.has(Frame::HANDLER) && calls.filter(|call| call.script.is_none()).nth(MAX_NATIVE_CALLS).is_some()
     }
 
     /// [`Context::ensure_stack`] for a few slots, which no limit refuses.

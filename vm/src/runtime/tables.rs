@@ -186,15 +186,21 @@ impl Context {
 
     #[inline]
     fn set_in_hash(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
-        match table.hash.get().as_deref().and_then(|hash| hash.find(key)) {
-            Some(entry) => {
-                entry.value().set(value);
-                self.barrier(table.into(), value);
-                Ok(())
-            }
-            None if value.is_nil() => Ok(()),
-            None => self.insert(table, key, value),
+        let hash = table.hash.get();
+        if value.is_nil() {
+            hash.as_deref().and_then(|hash| hash.find(key)).inspect(|entry| entry.value().set(value));
+            return Ok(());
         }
+        let Some(entry) = hash.as_deref().and_then(|hash| hash.find_or_revive(key)) else {
+            return self.insert(table, key, value);
+        };
+        if entry.value().is_nil() {
+            // The collector has passed over the key while it was removed.
+            self.barrier(table.into(), entry.key());
+        }
+        entry.value().set(value);
+        self.barrier(table.into(), value);
+        Ok(())
     }
 
     /// Stores `values` under the keys that follow `after`. Nils keep their places in the array part.

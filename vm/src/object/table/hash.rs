@@ -1,10 +1,10 @@
 //! The hash part of a table: entries in the order of insertion, chained from buckets.
 //!
-//! Removing a key leaves its entry with a nil value until the part is rebuilt. The collector may then turn the key into a
-//! dead one, which only a traversal can still find, by its address. Keys are never nil or NaN, and a float key is never
-//! integral.
+//! Removing a key leaves its entry with a nil value until the part is rebuilt, and the key has that place again if it comes
+//! back. The collector changes nothing of this: it kills only a key that is dead. A long string can still come back as an
+//! equal one, so it leaves a digest of its bytes. Keys are never nil or NaN, and a float key is never integral.
 
-use std::cell::Cell;
+use std::cell::{Cell, LazyCell};
 use std::ptr::NonNull;
 
 use crate::heap::Gc;
@@ -19,7 +19,8 @@ pub struct Entry {
     /// The address of the next entry of the chain, as an offset from the hash part. 0 ends the chain.
     pub next: u32,
     bits: Cell<u64>,
-    pub key_bits: u64,
+    /// For a dead key, the digest of a long string, or else 0.
+    pub key_bits: Cell<u64>,
 }
 
 impl Entry {
@@ -29,15 +30,10 @@ impl Entry {
         unsafe { &*std::ptr::from_ref(self).cast() }
     }
 
-    /// Forgets the key of an entry whose value is nil.
-    pub(crate) fn kill_key(&self) {
-        self.key_tag.set(Tag::Nil);
-    }
-
     #[inline(always)]
     pub fn key(&self) -> Value {
         // SAFETY: the parts came from a value, and the collector kills a key before it frees its object.
-        unsafe { Value::from_parts(self.key_tag.get(), self.key_bits) }
+        unsafe { Value::from_parts(self.key_tag.get(), self.key_bits.get()) }
     }
 }
 
@@ -52,7 +48,7 @@ pub struct HashPart {
 }
 
 impl HashPart {
-    /// A key that is no string hashes to the two halves, folded together, of this times its payload mixed with the seed.
+    /// See [`HashPart::spread`].
     pub const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
     /// The most entries, so that their offsets fit a chain's links.
     pub(crate) const MAX_CAPACITY: usize = 1 << 26;
@@ -93,8 +89,15 @@ impl HashPart {
         if let Some(string) = key.as_string() {
             return string.hash_with(self.seed);
         }
-        let product = u128::from(normal_bits(key) ^ self.seed) * u128::from(Self::MULTIPLIER);
-        ((product >> 64) as u64 ^ product as u64) as u32
+        Self::spread(normal_bits(key), self.mask, self.seed)
+    }
+
+    /// The hash of a payload, for `mask + 1` buckets. Payloads that differ only within the mask get buckets in a row, which
+    /// start at a random one. So no two collide more often than by chance, and a queue walks through memory in order.
+    #[inline(always)]
+    pub(crate) fn spread(bits: u64, mask: u32, seed: u64) -> u32 {
+        let product = u128::from((bits | u64::from(mask)) ^ seed) * u128::from(Self::MULTIPLIER);
+        ((product >> 64) as u64 ^ product as u64).wrapping_add(bits) as u32
     }
 
     #[inline(always)]
@@ -122,7 +125,7 @@ impl HashPart {
     #[inline(always)]
     pub fn find_short(&self, key: Gc<LuaStr>) -> Option<&Entry> {
         self.search(key.hash.get(), |entry| {
-            entry.key_bits == key.address() as u64 && entry.key_tag.get() == Tag::String
+            entry.key_bits.get() == key.address() as u64 && entry.key_tag.get() == Tag::String
         })
     }
 
@@ -133,7 +136,7 @@ impl HashPart {
             Some(string) => self.find_long(string),
             None => {
                 let bits = normal_bits(key);
-                self.search(self.hash(key), |entry| entry.key_bits == bits && entry.key_tag.get() == key.tag())
+                self.search(self.hash(key), |entry| entry.key_bits.get() == bits && entry.key_tag.get() == key.tag())
             }
         }
     }
@@ -151,11 +154,35 @@ impl HashPart {
         self.find(key).map_or(Value::NIL, |entry| entry.value().get())
     }
 
-    /// The index of the entry of `key`, even if it is dead.
+    /// The entry that an equal string had, if `key` is a long string and that one has died.
+    #[inline(always)]
+    fn find_dead(&self, key: Value) -> Option<&Entry> {
+        let key = key.as_string().filter(|key| !key.is_short())?;
+        let digest = LazyCell::new(|| key.digest(self.seed));
+        self.search(key.hash_with(self.seed), |entry| entry.key().is_nil() && entry.key_bits.get() == *digest)
+    }
+
+    /// The entry of `key`, which takes the place of an equal one that has died. It has no write barrier.
+    #[inline(always)]
+    pub(crate) fn find_or_revive(&self, key: Value) -> Option<&Entry> {
+        self.find(key).or_else(|| {
+            let entry = self.find_dead(key)?;
+            entry.key_tag.set(key.tag());
+            entry.key_bits.set(key.bits());
+            Some(entry)
+        })
+    }
+
+    /// Empties an entry whose key is about to be freed, or has moved to the array part.
+    pub(crate) fn kill(&self, entry: &Entry) {
+        entry.key_bits.set(entry.key().as_string().map_or(0, |key| key.digest(self.seed)));
+        entry.key_tag.set(Tag::Nil);
+        entry.value().set(Value::NIL);
+    }
+
+    /// The index of the entry of `key`, even if it has been removed.
     pub(crate) fn position(&self, key: Value) -> Option<usize> {
-        let is_dead_key = |entry: &Entry| entry.key_tag.get() == Tag::Nil && entry.key_bits == key.bits();
-        let entry =
-            self.find(key).or_else(|| self.search(self.hash(key), is_dead_key).filter(|_| key.is_collectable()))?;
+        let entry = self.find(key).or_else(|| self.find_dead(key))?;
         Some((std::ptr::from_ref(entry) as usize - self.address() - size_of::<Self>()) / size_of::<Entry>())
     }
 
@@ -169,7 +196,7 @@ impl HashPart {
             key_tag: Cell::new(key.tag()),
             next: self.bucket(self.hash(key)).replace(offset as u32),
             bits: Cell::new(value.bits()),
-            key_bits: normal_bits(key),
+            key_bits: Cell::new(normal_bits(key)),
         };
         // SAFETY: the part is not full, so the entry lies within it.
         unsafe { ((self.address() + offset) as *mut Entry).write(entry) };
