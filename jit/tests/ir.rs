@@ -86,3 +86,39 @@ fn invariant_checks_and_loads_leave_the_loop() {
     assert!(!in_loop.contains("Guard") && !in_loop.contains("Load"), "{ir}");
     insta::assert_snapshot!(ir);
 }
+
+/// The last loop of a function's IR, up to the next block.
+fn last_loop(ir: &str) -> &str {
+    let body = ir.rsplit_once("loop:").expect("there is a loop").1;
+    body.split_once("\nb").map_or(body, |parts| parts.0)
+}
+
+#[test]
+fn a_loop_over_a_list_checks_no_bounds() {
+    let ir = optimised(
+        "function subject(n) local sum, list = 0, lists[n & 1] for i = 1, #list do sum = sum + list[i] end return sum end
+         lists = { [0] = { 1, 2, 3 }, { 4, 5, 6, 7 } }",
+    );
+    assert!(last_loop(&ir).contains("Load") && !last_loop(&ir).contains("Bounds"), "{ir}");
+}
+
+#[test]
+fn a_table_that_each_turn_replaces_is_never_made() {
+    let ir =
+        optimised("function subject(n) local p = { x = n } for i = 1, 8 do p = { x = p.x + i } end return p.x end");
+    assert!(ir.contains("loop:") && !ir.contains("Allocate"), "{ir}");
+}
+
+#[test]
+fn a_running_remainder_with_a_constant_step_divides_nothing() {
+    let ir = optimised("function subject() local at = 0 for _ = 1, 20 do at = (at + 3) % 7 end return at end");
+    assert!(last_loop(&ir).contains("Select") && !ir.contains("Mul"), "{ir}");
+}
+
+#[test]
+fn many_long_operations_in_a_row_have_polls_between_them() {
+    let compare = "if a < b then n = n + 1 end a, b = b, a .. n ".repeat(40);
+    let ir = optimised(&format!("function subject(n) local a, b = n .. 'a', n .. 'b' {compare} return n end"));
+    let longest = ir.split("Poll").map(|part| part.matches("Helper Join").count()).max();
+    assert!(ir.matches("Helper Join").count() >= 40 && longest <= Some(16), "{ir}");
+}

@@ -10,6 +10,7 @@ use perilune_vm::runtime::Frame;
 
 use super::Builder;
 use super::emit::at;
+use super::facts::Alias;
 use super::results::{Outcome, Values};
 use super::state::{NIL, constant};
 use super::types::ANY;
@@ -140,7 +141,10 @@ impl Builder<'_> {
                     ([closure, self.bits(constant(sole))], constant(sole))
                 }
                 None => (
-                    [self.load_fixed(Width::Word, at(closure, layout::CLOSURE_PROTO)), self.bits(constant(proto))],
+                    [
+                        self.load_word(Alias::Code, Width::Word, closure, layout::CLOSURE_PROTO),
+                        self.bits(constant(proto)),
+                    ],
                     function,
                 ),
             };
@@ -168,7 +172,7 @@ impl Builder<'_> {
         let closure = self.bits(target.function);
         match target.proto {
             Some(proto) => self.bits(constant(proto)),
-            None => self.load_fixed(Width::Word, at(closure, layout::CLOSURE_PROTO)),
+            None => self.load_word(Alias::Code, Width::Word, closure, layout::CLOSURE_PROTO),
         }
     }
 

@@ -67,6 +67,7 @@ impl Builder<'_> {
     pub(super) fn add(&mut self, op: Op, args: &[Var], rep: Rep) -> Var {
         let var = self.new_node(op, args, rep, self.state.block);
         if !self.state.is_dead {
+            self.state.long_operations += u32::from(op.may_take_long());
             self.place_block(self.state.block);
             self.graph[self.state.block].nodes.push(var);
         }

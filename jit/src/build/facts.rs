@@ -26,6 +26,8 @@ pub(super) enum Alias {
     /// Where a key's entry is.
     Hash,
     Cell,
+    /// A closure's prototype, which its first call after a reload replaces.
+    Code,
     /// That an object was allocated since the collector last ran.
     Young,
     /// That no code takes a part of an object for a constant.
@@ -74,9 +76,9 @@ impl Builder<'_> {
 
     /// Ends the facts that a store under any key can change.
     pub(super) fn forget_tables(&mut self) {
-        self.state
-            .facts
-            .retain(|fact| matches!(fact.alias, Alias::Metatable | Alias::Cell | Alias::Young | Alias::Unobserved));
+        self.state.facts.retain(|fact| {
+            matches!(fact.alias, Alias::Metatable | Alias::Cell | Alias::Code | Alias::Young | Alias::Unobserved)
+        });
     }
 
     /// Loads a word of an object, unless it is known.

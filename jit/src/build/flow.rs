@@ -18,6 +18,8 @@ use super::waiting::Waiting;
 
 /// The most paths that go through a return each by itself.
 const MAX_THREADED: usize = 8;
+/// The most operations that may take long between two polls, so that code with no loop still sees its deadline.
+const MAX_UNPOLLED: u32 = 16;
 
 /// A function that is being walked: the root, or one that is inlined.
 pub(super) struct Unit {
@@ -180,6 +182,9 @@ impl<'a> Builder<'a> {
         self.current = None;
         if !matches!(self.instruction().opcode, Opcode::Jump | Opcode::Test | Opcode::EqK) {
             self.place_block(self.state.block);
+        }
+        if self.state.long_operations >= MAX_UNPOLLED && self.state.open.is_none() {
+            self.poll();
         }
         self.build_instruction();
         debug_assert!(self.state.is_dead, "{:?} left a path open", self.instruction());

@@ -7,7 +7,7 @@
 //! itself, which is how invariants are hoisted without running any that would not have run.
 
 use foldhash::HashMap;
-use perilune_vm::bytecode::{Opcode, Prototype, RegisterSet};
+use perilune_vm::bytecode::{Instruction, Opcode, Prototype, RegisterSet};
 use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::Seen;
 
@@ -36,11 +36,15 @@ pub(super) struct Loop {
     back_edges: u32,
 }
 
+pub(super) fn is_back_edge(instruction: Instruction) -> bool {
+    matches!(instruction.opcode, Opcode::JumpBack | Opcode::ForLoop)
+}
+
 /// The loops of a function, outer ones before those inside.
 pub(super) fn find_loops(prototype: &Prototype) -> Vec<Loop> {
     let mut loops: Vec<Loop> = Vec::new();
     for (pc, instruction) in prototype.code.iter().enumerate() {
-        if matches!(instruction.opcode, Opcode::JumpBack | Opcode::ForLoop) {
+        if is_back_edge(*instruction) {
             let first = instruction.x as usize;
             let index = loops.partition_point(|other| other.first < first);
             match loops.get_mut(index).filter(|other| other.first == first) {

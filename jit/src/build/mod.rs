@@ -52,6 +52,8 @@ use crate::layout;
 const MAX_NODES: usize = 40_000;
 /// And past this many loops inside one another, which the builder follows by recursion.
 const MAX_LOOP_DEPTH: u32 = 24;
+/// And past this many loops in all, which it searches one by one.
+const MAX_LOOPS: usize = 2000;
 
 /// What to compile.
 pub struct Request {
@@ -116,6 +118,10 @@ struct Builder<'a> {
 
 /// Builds the graph, or gives `None` if it would be too large.
 pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
+    if request.proto.prototype.code.iter().filter(|&&instruction| loops::is_back_edge(instruction)).count() > MAX_LOOPS
+    {
+        return None;
+    }
     let room = request.proto.ops().len().min(500) * 8;
     let mut builder = Builder {
         context,

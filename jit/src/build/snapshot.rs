@@ -113,6 +113,7 @@ impl Builder<'_> {
     pub(super) fn poll(&mut self) {
         let poll = self.add(Op::Poll, &[], Rep::Nothing);
         self.stop_here(poll, Reason::Poll);
+        self.state.long_operations = 0;
         self.forget(super::facts::Alias::Young);
         if self.request.effort != Effort::Thorough {
             let reason = if self.request.effort == Effort::Quick { Reason::VeryHot } else { Reason::Unprofiled };

@@ -37,6 +37,8 @@ pub(super) struct State {
     /// The most calls, and the most allocations optimised away, on any path to here.
     pub calls: u32,
     pub virtual_allocations: u32,
+    /// The most operations that may take long on any path since the last poll.
+    pub long_operations: u32,
 }
 
 impl Default for State {
@@ -50,6 +52,7 @@ impl Default for State {
             facts: Vec::new(),
             calls: 0,
             virtual_allocations: 0,
+            long_operations: 0,
         }
     }
 }

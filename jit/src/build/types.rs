@@ -10,8 +10,7 @@ use crate::helpers::Helper;
 use crate::ir::{BlockId, Cond, Op, Reason, Rep, Test, Var, Width};
 use crate::layout;
 
-/// Any tag, and the bit that stands for the mark of a signal.
-pub(super) const ANY: Seen = Seen(u16::MAX);
+pub(super) const ANY: Seen = Seen((1 << Tag::ALL.len()) - 1);
 pub(super) const FALSY: Seen = Seen::of(Tag::Nil).with(Tag::False);
 pub(super) const TRUTHY: Seen = Seen(!FALSY.0);
 pub(super) const BOOLEAN: Seen = Seen::of(Tag::False).with(Tag::True);

@@ -238,6 +238,13 @@ impl Op {
         }
     }
 
+    /// Whether its time can grow with a string or a table.
+    pub fn may_take_long(self) -> bool {
+        use Helper::*;
+        let Self::Helper(helper) = self else { return matches!(self, Self::Find | Self::FindString) };
+        matches!(helper, CompareStrings | RawEquals | TrySet | Join | Substring | ToNumber | CursorAfter | Advance)
+    }
+
     pub fn test_mut(&mut self) -> Option<&mut Test> {
         match self {
             Self::Select(test) | Self::Guard(test) | Self::HelperIf(test, _) | Self::Branch(test, ..) => Some(test),

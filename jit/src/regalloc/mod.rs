@@ -227,6 +227,7 @@ impl Allocator<'_> {
             let fed = self.liveness.life(var).feeds.and_then(|param| self.param_registers[param as usize]);
             let first = args
                 .iter()
+                .skip(if matches!(node.op, Op::Select(_)) { 2 } else { 0 })
                 .take(1)
                 .filter_map(|&arg| if let Operand::Register(register) = arg { Some(register) } else { None });
             self.take_register(var, fed.into_iter().chain(first), &[])

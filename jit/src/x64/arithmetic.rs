@@ -70,11 +70,7 @@ impl<'a> Emitter<'a> {
         if let Some((op, constant)) = op.zip(self.small_constant(right)) {
             encode::alu_constant(&mut self.code, op, true, Rm::Register(register), constant);
         } else {
-            let rm = self.rm(right, RCX);
-            match op {
-                Some(op) => encode::alu(&mut self.code, op, register, rm),
-                None => self.put(encode::IMUL, register, rm),
-            }
+            self.with_word_operand(op.map_or(encode::IMUL, Alu::form), register, right);
         }
         self.copy(node.result(), register);
     }

@@ -2,7 +2,7 @@
 
 use dynasmrt::{DynamicLabel, DynasmApi};
 
-use super::encode::{self, Alu, Form, RAX, RCX, RDX, Rm, XMM14};
+use super::encode::{self, Alu, Form, RAX, RCX, Rm, XMM14};
 use super::{Emitter, Placed};
 use crate::ir::{Access, BlockId, Cond, Test, Width};
 use crate::regalloc::Operand;
@@ -61,8 +61,8 @@ impl Emitter<'_> {
                 }
             },
             _ => {
-                let (left, right) = (self.in_register(left, RAX), self.rm(right, RCX));
-                encode::alu(&mut self.code, Alu::Cmp, left, right);
+                let left = self.in_register(left, RAX);
+                self.with_word_operand(Alu::Cmp.form(), left, right);
             }
         }
         code ^ u8::from(test.is_negated)
@@ -128,10 +128,11 @@ impl Emitter<'_> {
             opcodes
         };
         let code = self.test(test, node.args);
-        let register = if node.args[2] == Operand::Register(node.result()) { RDX } else { node.result() };
-        self.load_into(register, node.args[3]);
-        let yes = self.rm(node.args[2], RAX);
-        self.put(Form(0, true, &MOVES_IF[usize::from(code)]), register, yes);
-        self.copy(node.result(), register);
+        // Starts with whichever the result's register has already, if either.
+        let is_reversed = node.args[2] == Operand::Register(node.result());
+        let (first, other) = if is_reversed { (node.args[2], node.args[3]) } else { (node.args[3], node.args[2]) };
+        self.load_into(node.result(), first);
+        let other = self.rm(other, RAX);
+        self.put(Form(0, true, &MOVES_IF[usize::from(code ^ u8::from(is_reversed))]), node.result(), other);
     }
 }

@@ -142,9 +142,8 @@ impl Emitter<'_> {
                 ; mov [r15 + layout::TOP_FRAME], r14
                 ; =>hand_over
                 ; dec DWORD [r15 + layout::DEPTH]
-                ; mov rcx, [r15 + layout::THREAD]
-                ; mov rcx, [rcx + layout::RESUMER]
-                ; mov r14d, [rcx + layout::THREAD_FRAME]
+                ; pop rcx
+                ; pop r14
                 ; mov rdi, r15
                 ; mov esi, eax
                 ; mov rcx, QWORD std::ptr::from_ref(resumer) as i64
@@ -177,9 +176,13 @@ impl Emitter<'_> {
             ; lea r9, [BYTE r14 + (first * layout::SLOT) as i8]
             ; sub r14, [r15 + layout::STACK_BASE]
             ; mov [BYTE rsi + layout::THREAD_FRAME as i8], r14d
+            // Reading these back through the coroutine would make each resume wait for all of the last one's loads.
+            ; push r14
+            ; push rsi
             ; mov [BYTE rbx + layout::RESUMER as i8], rsi
             ; mov BYTE [BYTE rbx + layout::STATUS as i8], Status::Active as i8
             ; inc DWORD [r15 + layout::DEPTH]
+            ; mov r14d, [BYTE rbx + layout::THREAD_FRAME as i8]
         );
         load_thread(&mut self.code);
         if first > 0 {
@@ -208,7 +211,8 @@ impl Emitter<'_> {
             ; sub rax, [r15 + layout::STACK_BASE]
             ; mov [BYTE rcx + layout::THREAD_FRAME as i8], eax
             ; mov BYTE [BYTE rcx + layout::STATUS as i8], Status::Yielded as i8
-            ; mov rbx, [BYTE rcx + layout::RESUMER as i8]
+            ; pop rbx
+            ; pop r14
             ; mov QWORD [BYTE rcx + layout::RESUMER as i8], 0
             ; dec DWORD [r15 + layout::DEPTH]
         );
@@ -222,13 +226,12 @@ impl Emitter<'_> {
     }
 }
 
-/// Makes the coroutine in `rbx` the running one, with its top frame in `r14`.
+/// Makes the coroutine in `rbx` the running one, and the position in `r14` an address in its stack.
 fn load_thread(code: &mut Assembler) {
     asm!(code
         ; mov [r15 + layout::THREAD], rbx
         ; mov rsi, [BYTE rbx + layout::THREAD_STACK as i8]
         ; mov edi, [BYTE rbx + layout::THREAD_CAPACITY as i8]
-        ; mov r14d, [BYTE rbx + layout::THREAD_FRAME as i8]
         ; add rdi, rsi
         ; add r14, rsi
         ; mov [r15 + layout::STACK_BASE], rsi

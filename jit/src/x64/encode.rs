@@ -97,6 +97,14 @@ pub enum Alu {
     Cmp = 7,
 }
 
+impl Alu {
+    /// The form of `register = register op rm`.
+    pub fn form(self) -> Form {
+        const OPCODES: [[u8; 1]; 8] = [[0x03], [0x0B], [0x13], [0x1B], [0x23], [0x2B], [0x33], [0x3B]];
+        Form(0, true, &OPCODES[self as usize])
+    }
+}
+
 /// Emits an instruction. `register` is a register, or the number that extends the opcode.
 pub fn encode(code: &mut Assembler, Form(prefix, is_wide, opcode): Form, register: Register, rm: Rm) {
     let register = register & 15;
@@ -139,8 +147,7 @@ pub fn encode(code: &mut Assembler, Form(prefix, is_wide, opcode): Form, registe
 
 /// `register = register op rm`
 pub fn alu(code: &mut Assembler, op: Alu, register: Register, rm: Rm) {
-    const OPCODES: [[u8; 1]; 8] = [[0x03], [0x0B], [0x13], [0x1B], [0x23], [0x2B], [0x33], [0x3B]];
-    encode(code, Form(0, true, &OPCODES[op as usize]), register, rm);
+    encode(code, op.form(), register, rm);
 }
 
 /// `rm = rm op constant`, on 64 bits or 32.

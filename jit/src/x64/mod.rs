@@ -72,8 +72,8 @@ struct Emitter<'a> {
     exit: DynamicLabel,
     deferred: Vec<Deferred<'a>>,
     far_targets: Vec<(usize, usize)>,
-    /// Where four bytes are to hold the distance to a float.
-    floats: Vec<(usize, u64)>,
+    /// Where four bytes are to hold the distance to a constant.
+    constants: Vec<(usize, u64)>,
     sites: Vec<PendingSite>,
     last_exit: Option<(Placed<'a>, DynamicLabel)>,
     /// By variable, its register at the site that is being recorded.
@@ -101,7 +101,7 @@ pub fn emit(
     let mut code =
         Assembler::new_with_capacity(0, graph.order.len() * 64, 0, 0, graph.order.len() * 2, 0, graph.order.len() * 4);
     let (leave, exit, labels) = (code.new_dynamic_label(), code.new_dynamic_label(), vec![None; graph.blocks.len()]);
-    let (deferred, far_targets, floats, sites) = Default::default();
+    let (deferred, far_targets, constants, sites) = Default::default();
     let mut emitter = Emitter {
         code,
         graph,
@@ -116,7 +116,7 @@ pub fn emit(
         exit,
         deferred,
         far_targets,
-        floats,
+        constants,
         sites,
         last_exit: None,
         held_in: vec![None; graph.nodes.len()],
@@ -248,8 +248,8 @@ impl<'a> Emitter<'a> {
         let mut bytes = self.code.finalize().expect("every label is defined");
         let instructions = bytes.len();
         bytes.resize(instructions.next_multiple_of(size_of::<f64>()), 0xCC);
-        self.floats.sort_unstable_by_key(|float| float.1);
-        for uses in self.floats.chunk_by(|left, right| left.1 == right.1) {
+        self.constants.sort_unstable_by_key(|float| float.1);
+        for uses in self.constants.chunk_by(|left, right| left.1 == right.1) {
             for &(place, _) in uses {
                 let distance = (bytes.len() - (place + 4)) as i32;
                 bytes[place..place + 4].copy_from_slice(&distance.to_le_bytes());

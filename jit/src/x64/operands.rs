@@ -81,8 +81,8 @@ impl Emitter<'_> {
             (Source::Frame(offset), false) => self.put(encode::LOAD, to, memory(FRAME, offset)),
             (Source::Frame(offset), true) => self.put(encode::LOAD_FLOAT, to, memory(FRAME, offset)),
             (Source::Word(0) | Source::Float(0), true) => self.put(encode::XORPS, to, Rm::Register(to)),
-            (Source::Word(word), true) => self.with_float(encode::LOAD_FLOAT, to, word as u64),
-            (Source::Float(bits), true) => self.with_float(encode::LOAD_FLOAT, to, bits),
+            (Source::Word(word), true) => self.with_constant(encode::LOAD_FLOAT, to, word as u64),
+            (Source::Float(bits), true) => self.with_constant(encode::LOAD_FLOAT, to, bits),
             (Source::Word(word), false) => encode::load_constant(&mut self.code, to, word),
             (Source::Float(bits), false) => encode::load_constant(&mut self.code, to, bits as i64),
             (Source::FrameByte(offset), false) => self.put(encode::LOAD_U8, to, memory(FRAME, offset)),
@@ -99,9 +99,9 @@ impl Emitter<'_> {
         self.load_source(to, self.source(operand));
     }
 
-    fn with_float(&mut self, form: Form, register: Register, bits: u64) {
+    fn with_constant(&mut self, form: Form, register: Register, bits: u64) {
         self.put(form, register, Rm::Relative);
-        self.floats.push((self.code.offset().0 - 4, bits));
+        self.constants.push((self.code.offset().0 - 4, bits));
     }
 
     /// The register that has an operand: its own, or else `scratch`.
@@ -123,10 +123,19 @@ impl Emitter<'_> {
         }
     }
 
+    /// An instruction that takes a word from anywhere. It may use `rcx`.
+    pub(super) fn with_word_operand(&mut self, form: Form, register: Register, operand: Operand) {
+        if let Source::Word(word) = self.source(operand) {
+            return self.with_constant(form, register, word as u64);
+        }
+        let rm = self.rm(operand, RCX);
+        self.put(form, register, rm);
+    }
+
     /// An instruction that takes a float operand from anywhere.
     pub(super) fn with_float_operand(&mut self, form: Form, register: Register, operand: Operand) {
         if let Source::Float(bits) = self.source(operand) {
-            return self.with_float(form, register, bits);
+            return self.with_constant(form, register, bits);
         }
         let rm = self.rm(operand, XMM15);
         self.put(form, register, rm);

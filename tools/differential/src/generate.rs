@@ -9,6 +9,8 @@ use crate::grammar::{self, Alternative, Directive, Grammar, Piece};
 
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| grammar::parse(include_str!("programs.grammar")));
 
+/// Most programs are small, since compiling takes time by the square of what is inlined and live.
+const LARGE_ONE_IN: u32 = 16;
 /// The most times that a statement may run in one call of its function.
 const MAX_REPEATS: u32 = 130;
 /// The most expansions that a call may stand for, counted as often as it runs.
@@ -35,13 +37,15 @@ pub fn is_portable(seed: u64) -> bool {
 
 pub fn program(seed: u64) -> String {
     let mut random = Rng::with_seed(seed);
+    let is_large = random.u32(..LARGE_ONE_IN) == 0;
     let mut generator = Generator {
         seed,
+        is_large,
         text: String::new(),
         indent: 0,
         names: 0,
         cost: 0,
-        max_length: 3500 + random.usize(..4000),
+        max_length: 3500 + random.usize(..if is_large { 4000 } else { 500 }),
         max_depth: (random.u32(1..=3), random.u32(1..=3)),
         expression_depth: 0,
         scope: Scope { variables: Vec::new(), repeats: 1, depth: 0 },
@@ -71,6 +75,7 @@ struct Scope {
 
 struct Generator {
     seed: u64,
+    is_large: bool,
     random: Rng,
     text: String,
     indent: usize,
@@ -102,7 +107,9 @@ impl Generator {
             Piece::Rule("loop") => self.scope.repeats * 3 <= MAX_REPEATS,
             _ => true,
         };
-        (alternative.is_portable || !is_portable(self.seed)) && alternative.pieces.iter().all(is_there)
+        (alternative.is_portable || !is_portable(self.seed))
+            && (self.is_large || !alternative.is_large)
+            && alternative.pieces.iter().all(is_there)
     }
 
     fn expand(&mut self, name: &str) {

@@ -1,7 +1,8 @@
 //! The notation of `programs.grammar`.
 //!
 //! A rule is a `[name]` and then one alternative a line: a weight, any flags, and a template. An indented line continues a
-//! template. The flag `leaf` marks what may be chosen when there is no depth left, and `own` what PUC Lua may do otherwise.
+//! template. The flag `leaf` marks what may be chosen when there is no depth left, `own` what PUC Lua may do otherwise,
+//! and `large` what only a large program has.
 //!
 //! | In a template | Meaning |
 //! |---|---|
@@ -64,6 +65,7 @@ pub enum Piece {
 pub struct Alternative {
     pub weight: u32,
     pub is_leaf: bool,
+    pub is_large: bool,
     pub is_portable: bool,
     pub pieces: Vec<Piece>,
 }
@@ -96,8 +98,9 @@ pub fn parse(text: &'static str) -> Grammar {
         } else {
             let mut rest = line;
             let weight = number(&mut rest);
-            let (_, is_leaf, is_own) = (skip(&mut rest, " "), skip(&mut rest, "leaf "), skip(&mut rest, "own "));
-            rule.alternatives.push(Alternative { weight, is_leaf, is_portable: !is_own, pieces: template(rest) });
+            let [_, is_leaf, is_own, is_large] = [" ", "leaf ", "own ", "large "].map(|flag| skip(&mut rest, flag));
+            let pieces = template(rest);
+            rule.alternatives.push(Alternative { weight, is_leaf, is_large, is_portable: !is_own, pieces });
         }
     }
     grammar

@@ -40,7 +40,7 @@ impl Seen {
 
     /// The tag, if there is exactly one.
     pub fn only(self) -> Option<Tag> {
-        self.0.is_power_of_two().then(|| Tag::ALL[self.0.trailing_zeros() as usize])
+        Tag::ALL.get(self.0.trailing_zeros() as usize).copied().filter(|_| self.0.is_power_of_two())
     }
 }
 

@@ -261,6 +261,10 @@ impl Context {
         self.barrier(closure.into(), cell.into());
         closure.proto.get().has_joined.set(true);
         self.fire(Watch::Upvalues(closure.proto.get()));
+        // A loop in an old frame of this closure watches the prototype that it had then.
+        if closure.proto.get().revision.get().is_some() {
+            self.invalidate_superseded();
+        }
     }
 
     /// Stores in a slot of `owner`, which is a userdata or a native function.

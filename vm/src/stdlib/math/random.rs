@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::native::{Call, NativeResult};
 use crate::number::random::Xoshiro256;
+use crate::object::Pending;
 use crate::platform;
 
 struct Generator(Xoshiro256);
@@ -20,26 +21,28 @@ pub fn generator(context: &mut Context) -> &mut Xoshiro256 {
 }
 
 pub(super) fn random(call: &mut Call) -> NativeResult {
-    let (low, high) = match call.count() {
-        0 => {
-            let float = generator(call).float();
-            return call.ret(float);
-        }
-        1 => match call.integer(1)? {
-            // Every integer, with the bits in their order.
-            0 => (0, -1),
-            high @ 1.. => (1, high),
-            _ => return Err(call.bad_argument(1, "interval is empty")),
-        },
-        2 => {
-            let (low, high) = (call.integer(1)?, call.integer(2)?);
-            call.check(low <= high, 1, "interval is empty")?;
-            (low, high)
-        }
-        _ => return Err(call.error("wrong number of arguments")),
-    };
+    if call.count() == 0 {
+        let float = generator(call).float();
+        return call.ret(float);
+    }
+    // PUC Lua draws before it looks at the arguments, so a call that fails moves the sequence on too.
+    let (low, high) = interval(call).inspect_err(|_| _ = generator(call).bits())?;
     let offset = generator(call).up_to(high.wrapping_sub(low) as u64);
     call.ret(low.wrapping_add(offset as i64))
+}
+
+fn interval(call: &mut Call) -> Result<(i64, i64), Pending> {
+    let (low, high) = match call.count() {
+        1 => match call.integer(1)? {
+            // Every integer, with the bits in their order.
+            0 => return Ok((0, -1)),
+            high => (1, high),
+        },
+        2 => (call.integer(1)?, call.integer(2)?),
+        _ => return Err(call.error("wrong number of arguments")),
+    };
+    call.check(low <= high, 1, "interval is empty")?;
+    Ok((low, high))
 }
 
 pub(super) fn randomseed(call: &mut Call) -> NativeResult {
