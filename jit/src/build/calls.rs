@@ -267,7 +267,7 @@ impl Builder<'_> {
     fn leave_by_tail_call(&mut self, function: Place, arguments: Values) {
         let (frame, count) = self.store_outgoing(0, arguments);
         self.store_value(at(frame, layout::FRAME_TAG), function, ANY);
-        self.terminate(Op::TailCallOutgoing(0), &[count]);
+        self.terminate(Op::TailCallOutgoing, &[count]);
     }
 
     /// Ends the current path with a tail call of what is no function. The vm follows `__call` while this frame is still

@@ -7,7 +7,7 @@ use perilune_vm::object::{Event, Seen, Tag, Value, path};
 use super::Builder;
 use super::emit::at;
 use super::results::Values;
-use super::state::{NIL, State};
+use super::state::State;
 use super::types::{ANY, NO_PAYLOAD, TRUTHY, overlap};
 use crate::helpers::Helper;
 use crate::ir::{Cond, IntOp, Op, Reason, Test, Var, Width};
@@ -253,7 +253,7 @@ impl Builder<'_> {
 
     /// Carries on where a number is exactly a float.
     pub(super) fn check_exact(&mut self, may_fail: bool, place: Place) -> State {
-        if !self.tags(place).contains(Tag::Integer) || place == NIL {
+        if !self.tags(place).contains(Tag::Integer) {
             return State::default();
         }
         let ([tag, bits], integer, zero) = (self.words(place), self.word(Tag::Integer as i64), self.word(0));

@@ -242,10 +242,8 @@ impl Builder<'_> {
                     true
                 };
             let outside = self.check_bounds(may_add, table, index);
-            if !is_raw {
-                let old = self.recall(Alias::Item, table, index);
-                if old.is_some_and(|old| !self.tags(old).contains(Tag::Nil)) {
-                } else if is_plain {
+            if !is_raw && self.recall(Alias::Item, table, index).is_none_or(|old| self.tags(old).contains(Tag::Nil)) {
+                if is_plain {
                     self.expect_lacking(place, Event::NewIndex);
                 } else {
                     let old = self.load_item(table, index, Seen::default());

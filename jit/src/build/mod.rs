@@ -104,6 +104,8 @@ struct Builder<'a> {
     known: HashMap<(Op, Args), Var>,
     words: HashMap<u64, Var>,
     other_immediates: HashMap<Op, Var>,
+    /// The addresses of `built.objects`.
+    held: HashSet<u64>,
     /// What guards and branches have proved of tags, and from which block on.
     refinements: HashMap<Var, SmallVec<[(BlockId, Seen); 2]>>,
     /// The indices of loops that count up by one, each with its first and last values.
@@ -135,6 +137,7 @@ pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
         known: HashMap::with_capacity(room / 4),
         words: HashMap::with_capacity(48),
         other_immediates: HashMap::default(),
+        held: HashSet::default(),
         refinements: HashMap::default(),
         counters: HashMap::default(),
         objects: Vec::new(),

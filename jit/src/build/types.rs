@@ -204,7 +204,7 @@ impl Builder<'_> {
         match self.escape(place) {
             Place::Tagged(_, bits) | Place::Dynamic(_, bits) => bits,
             Place::Constant(value) => {
-                if value.is_collectable() && !self.words.contains_key(&value.bits()) {
+                if value.is_collectable() && self.held.insert(value.bits()) {
                     self.built.objects.push(value);
                 }
                 self.word(if value.tag() > Tag::True { value.bits() as i64 } else { 0 })

@@ -24,7 +24,9 @@ impl Builder<'_> {
             return Some(closure.cells()[usize::from(index)].get());
         }
         let Capture::Upvalue(outer) = proto.prototype.upvalues[usize::from(index)].capture else { return None };
-        let parent = proto.parent.get().filter(|parent| !parent.has_joined.get() && !proto.has_joined.get())?;
+        // A join is noted in the code that the closure has at the time, and so not in any older.
+        let may_have_joined = |proto: Gc<Proto>| proto.has_joined.get() || proto.is_superseded.get();
+        let parent = proto.parent.get().filter(|&parent| !may_have_joined(parent) && !may_have_joined(proto))?;
         let cell = self.shared_cell(parent, outer)?;
         self.assume(Watch::Upvalues(proto));
         Some(cell)

@@ -210,8 +210,8 @@ pub enum Op {
     Return,
     /// `(prototype, closure, then a tag and a payload for each argument)`
     TailCall,
-    /// `(count)`: a tail call of the closure in the outgoing frame of this extent.
-    TailCallOutgoing(u32),
+    /// `(count)`: a tail call of the closure in the lowest outgoing frame.
+    TailCallOutgoing,
     /// Returns the mark of a signal. The slot has been filled.
     Signal,
 }
@@ -233,7 +233,7 @@ impl Op {
             | Self::HelperIf(..)
             | Self::Call { .. } => true,
             Self::Jump(_) | Self::Branch(..) | Self::Exit | Self::Return | Self::Signal => true,
-            Self::TailCall | Self::TailCallOutgoing(_) => true,
+            Self::TailCall | Self::TailCallOutgoing => true,
             _ => false,
         }
     }

@@ -2,13 +2,13 @@
 
 use crate::ir::{Args, Graph, Op, Var};
 
-/// A function that calls nothing cannot be part of an endless recursion, and its loops poll by themselves.
+/// A function that calls nothing cannot be part of an endless recursion, and its loops poll by themselves. One that may
+/// take long keeps its poll, since its caller has none between one call and the next.
 pub(super) fn remove_needless_poll(graph: &mut Graph) {
     let mut ops = graph.order.iter().flat_map(|&block| &graph[block].nodes).map(|&var| graph[var].op);
-    if !ops.any(|op| matches!(op, Op::Call { .. } | Op::TailCall | Op::TailCallOutgoing(_)))
-        && let Some(first) = graph.blocks[0].nodes.iter().position(|&var| graph[var].op == Op::Poll)
-    {
-        graph.blocks[0].nodes.remove(first);
+    if !ops.any(|op| op.may_take_long() || matches!(op, Op::Call { .. } | Op::TailCall | Op::TailCallOutgoing)) {
+        let Graph { blocks, nodes, .. } = graph;
+        blocks[0].nodes.retain(|&var| nodes[var as usize].op != Op::Poll);
     }
 }
 

@@ -70,7 +70,7 @@ impl Verifier<'_> {
         require(node.block == block && !node.op.is_immediate(), || "it belongs elsewhere".into())?;
         let is_terminator = matches!(
             node.op,
-            Op::Jump(_) | Op::Branch(..) | Op::Exit | Op::Return | Op::TailCall | Op::TailCallOutgoing(_) | Op::Signal
+            Op::Jump(_) | Op::Branch(..) | Op::Exit | Op::Return | Op::TailCall | Op::TailCallOutgoing | Op::Signal
         );
         require(is_terminator == is_last, || "a block ends with its one terminator".into())?;
         let kept = node.stop.iter().flat_map(|stop| &graph[stop.snapshot].variables).map(|&var| graph.resolve(var));

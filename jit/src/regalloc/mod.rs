@@ -197,7 +197,7 @@ impl Allocator<'_> {
     fn node(&mut self, var: Var, dying: &[Var]) {
         let (graph, node) = (self.graph, &self.graph[var]);
         let loaded = match node.op {
-            Op::Helper(_) | Op::Call { .. } | Op::Return | Op::TailCall | Op::TailCallOutgoing(_) => 0,
+            Op::Helper(_) | Op::Call { .. } | Op::Return | Op::TailCall | Op::TailCallOutgoing => 0,
             Op::HelperIf(..) => 2,
             _ => node.args.len(),
         };

@@ -175,9 +175,9 @@ impl<'a> Emitter<'a> {
         );
     }
 
-    pub(super) fn tail_call_outgoing(&mut self, extent: u32, node: Placed) {
+    pub(super) fn tail_call_outgoing(&mut self, node: Placed) {
         self.load_into(RBX, node.args[0]);
-        self.put(encode::LEA, RDX, memory(FRAME, self.outgoing(extent)));
+        self.put(encode::LEA, RDX, memory(FRAME, self.outgoing(0)));
         asm!(self.code; mov esi, self.prototype.parameters.into());
         self.far(JUMP, self.stubs.tail_call);
     }

@@ -232,7 +232,7 @@ impl<'a> Emitter<'a> {
             Op::Exit => self.exit(node),
             Op::Return => self.return_first(node),
             Op::TailCall => self.tail_call(node),
-            Op::TailCallOutgoing(extent) => self.tail_call_outgoing(extent, node),
+            Op::TailCallOutgoing => self.tail_call_outgoing(node),
             Op::Signal => asm!(self.code; jmp =>self.leave),
         }
     }

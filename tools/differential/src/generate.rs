@@ -1,15 +1,17 @@
 //! Expands the grammar into the program of a seed.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
 
 use crate::grammar::{self, Alternative, Directive, Grammar, Piece};
+use crate::prune;
 
 static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| grammar::parse(include_str!("programs.grammar")));
 
-/// Most programs are small, since compiling takes time by the square of what is inlined and live.
+/// Most programs are small, so that more of them can be run.
 const LARGE_ONE_IN: u32 = 16;
 /// The most times that a statement may run in one call of its function.
 const MAX_REPEATS: u32 = 130;
@@ -35,8 +37,13 @@ pub fn is_portable(seed: u64) -> bool {
     seed.is_multiple_of(2)
 }
 
+/// Near seeds would give near draws.
+fn scrambled(seed: u64) -> u64 {
+    Rng::with_seed(seed).u64(..)
+}
+
 pub fn program(seed: u64) -> String {
-    let mut random = Rng::with_seed(seed);
+    let mut random = Rng::with_seed(scrambled(seed));
     let is_large = random.u32(..LARGE_ONE_IN) == 0;
     let mut generator = Generator {
         seed,
@@ -45,7 +52,8 @@ pub fn program(seed: u64) -> String {
         indent: 0,
         names: 0,
         cost: 0,
-        max_length: 3500 + random.usize(..if is_large { 4000 } else { 500 }),
+        optional: 0..0,
+        max_length: 650 + random.usize(..if is_large { 4000 } else { 400 }),
         max_depth: (random.u32(1..=3), random.u32(1..=3)),
         expression_depth: 0,
         scope: Scope { variables: Vec::new(), repeats: 1, depth: 0 },
@@ -53,7 +61,9 @@ pub fn program(seed: u64) -> String {
         random,
     };
     generator.expand("program");
-    generator.text + "\n"
+    let Generator { text, optional, .. } = generator;
+    let (body, _) = text[optional.end..].rsplit_once('\n').expect("a program has a last line");
+    [&text[..optional.start], &prune::needed(&text[optional.clone()], "\n", body), &text[optional.end..], "\n"].concat()
 }
 
 #[derive(Clone)]
@@ -81,7 +91,9 @@ struct Generator {
     indent: usize,
     names: usize,
     cost: u64,
-    /// Past this length, or these depths of statements and of expressions, leaves are chosen.
+    /// The part of the text that is left out where it is not needed.
+    optional: Range<usize>,
+    /// Past this length after that, or these depths of statements and of expressions, leaves are chosen.
     max_length: usize,
     max_depth: (u32, u32),
     expression_depth: u32,
@@ -116,12 +128,12 @@ impl Generator {
         let rule = GRAMMAR.get(name).unwrap_or_else(|| panic!("there is no rule {name}"));
         let has_leaves = rule.alternatives.iter().any(|alternative| alternative.is_leaf);
         let is_deep = match rule.is_statement {
-            true => self.scope.depth >= self.max_depth.0 || self.text.len() > self.max_length,
+            true => self.scope.depth >= self.max_depth.0 || self.text.len() > self.optional.end + self.max_length,
             false => self.expression_depth >= self.max_depth.1,
         };
         // Each program favours some alternatives and all but lacks others, so that it does a few things many times over.
         let weigh = |(index, alternative): (usize, &Alternative)| {
-            let mut taste = Rng::with_seed(self.seed << 20 ^ (rule.number << 10 | index) as u64);
+            let mut taste = Rng::with_seed(scrambled(self.seed << 20 ^ (rule.number << 10 | index) as u64));
             let is_allowed = (alternative.is_leaf || !(is_deep && has_leaves)) && self.is_possible(alternative);
             u32::from(is_allowed) * alternative.weight * [1, 1, 20, 20, 20, 100][taste.usize(..6)]
         };
@@ -195,7 +207,9 @@ impl Generator {
                 self.scope.variables.retain(|variable| !matches!(variable.kind, "loop" | "label" | "dots" | "returns"));
                 self.provide("returns", "", false);
             }
+            Directive::Optional => self.optional.start = self.text.len(),
             Directive::Globals => {
+                self.optional.end = self.text.len();
                 for (kind, name) in GLOBALS.iter().flat_map(|&(kind, names)| names.iter().map(move |name| (kind, name)))
                 {
                     self.provide(kind, name, kind != "calls" && !name.starts_with('k'));

@@ -29,7 +29,9 @@ pub enum Directive {
     Deeper,
     /// Starts a function, which sees no outer loop, label or `...`.
     Function,
-    /// Declares the variables that every program starts with.
+    /// Starts the lines that are kept only if the program, but for its last line, names what they define.
+    Optional,
+    /// Ends those lines, and declares their variables.
     Globals,
     /// Lists the innermost variables.
     Locals,
@@ -154,7 +156,8 @@ fn directive(rest: &mut &'static str) -> Piece {
         ("line", Line),
         ("deeper", Deeper),
         ("function", Function),
-        ("globals", Globals),
+        ("optional ", Optional),
+        ("globals ", Globals),
         ("locals", Locals),
     ];
     let fixed = [("dots", "dots", "..."), ("loop", "loop", ""), ("self", "rec", "self")];

@@ -5,6 +5,7 @@
 mod coverage;
 mod generate;
 mod grammar;
+mod prune;
 mod run;
 mod shrink;
 mod soak;

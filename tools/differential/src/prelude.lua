@@ -1,34 +1,5 @@
--- What generated programs call. A host may have defined `emit` and the four host functions already.
--- luacheck: globals start_jit emit host swallow fail pause drive peek poke replace join trace forgets outdated
-
-local function show(value, depth)
-  if math.type(value) == "float" then
-    return value ~= value and "nan" or string.format("f%x", (string.unpack("i8", string.pack("d", value))))
-  elseif type(value) == "table" and depth > 0 then
-    local entries = {}
-    for key, item in next, value do
-      entries[#entries + 1] = show(key, 0) .. "=" .. show(item, depth - 1)
-    end
-    table.sort(entries)
-    return "{" .. table.concat(entries, ",") .. "}"
-  elseif type(value) == "string" then
-    return "'" .. value .. "'"
-  elseif type(value) == "number" then
-    return string.format("%d", value)
-  end
-  return type(value) == "boolean" and tostring(value) or type(value)
-end
-
-emit = emit or function(...)
-  for index = 1, select("#", ...) do
-    io.write(show((select(index, ...)), 2), " ")
-  end
-  io.write("\n")
-end
-host = host or function(body, ...) return body(...) end
-swallow = swallow or function(body) return (pcall(body)) end
-fail = fail or error
-start_jit = start_jit or function() end
+-- What generated programs call, besides the functions of `host.lua`. Blank lines part the definitions.
+-- luacheck: globals emit pause drive peek poke replace join trace forgets outdated
 
 function pause(...)
   if coroutine.isyieldable() then coroutine.yield(...) end

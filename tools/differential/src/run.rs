@@ -11,7 +11,9 @@ use fastrand::Rng;
 use perilune::{Budget, Error, Function, JitMode, JitStage, Lua, MultiValue, Task, Value};
 
 use crate::coverage::Coverage;
+use crate::prune;
 
+const HOST: &str = include_str!("host.lua");
 const PRELUDE: &str = include_str!("prelude.lua");
 /// The stress settings that only a checked build has.
 const CHECKED: &[&str] = if cfg!(debug_assertions) { &["move", "resync", "collect,verify"] } else { &[] };
@@ -37,7 +39,7 @@ impl Way {
             format!("heat={heat},quick={quick},exits={}", random.u32(1..6))
         });
         let guards = format!("guards={}", 10 << random.u32(..6));
-        let stresses = [&[&guards, &guards, "collect", "collect", "arena=20000"], CHECKED].concat();
+        let stresses = [&[&guards, &guards, &guards, "collect", "arena=20000"], CHECKED].concat();
         let stressed = &mut settings[random.usize(..2)];
         for _ in 0..random.u32(0..=2) {
             *stressed = format!("{stressed},{}", stresses[random.usize(..stresses.len())]);
@@ -95,9 +97,16 @@ const LAUNCHER: &str = "local prelude, program = ...
     debug.sethook()
     emit(ok, failure)";
 
+fn prelude_of(source: &str) -> String {
+    prune::needed(PRELUDE, "\n\n", source)
+}
+
 fn run_reference(source: &str, lua: &Path) -> Result<Vec<u8>> {
-    let script = tempfile::NamedTempFile::new()?;
-    std::fs::write(&script, format!("(function(...) {LAUNCHER} end)([====[{PRELUDE}]====], [====[{source}]====])"))?;
+    let (prelude, script) = (prelude_of(source), tempfile::NamedTempFile::new()?);
+    std::fs::write(
+        &script,
+        format!("{HOST};(function(...) {LAUNCHER} end)([====[{prelude}]====], [====[{source}]====])"),
+    )?;
     let output =
         Command::new(lua).arg(script.path()).output().with_context(|| format!("cannot run {}", lua.display()))?;
     Ok([output.stdout, output.stderr].concat())
@@ -121,7 +130,7 @@ fn run_here(
             lua.set_jit_dump(JitStage::Ir, move |graph| coverage.borrow_mut().note_graph(graph))?;
         }
         let launcher = lua.load(LAUNCHER).set_name("=launcher").into_function()?;
-        let arguments = (lua.create_string(PRELUDE)?, lua.create_string(source)?);
+        let arguments = (lua.create_string(prelude_of(source))?, lua.create_string(source)?);
         lua.set_stress(settings)?;
         let outcome = if is_sliced { run_in_slices(launcher.start(arguments)?) } else { launcher.call(arguments) };
         coverage.inspect(|coverage| coverage.borrow_mut().note_stats(&lua.jit_stats()));

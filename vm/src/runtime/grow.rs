@@ -223,8 +223,8 @@ impl Context {
             length += 1;
         }
         if length > table.array_capacity() {
-            let doubled = (table.array_capacity() + 1).next_power_of_two().max(4);
-            self.reserve_array(table, length.max(doubled))?;
+            // The same whatever room the table started with, since a long array is checked for holes when it is full.
+            self.reserve_array(table, length.checked_next_power_of_two().ok_or(OutOfMemory)?.max(4))?;
         }
         Ok(length)
     }

@@ -71,7 +71,8 @@ impl Context {
         match table.hash.get().and_then(|hash| hash.position(key)) {
             Some(index) => Some(Cursor(Cursor::HASH + index as u64 + 1)),
             // `#` may have dropped the key from the end of the array part.
-            None => (1..=table.array_capacity() as i64).contains(&key.as_integer()?).then_some(Cursor(Cursor::FIELDS)),
+            None => (key.as_integer()? > 0 && table.header.extra.get() & Table::TRIMMED != 0)
+                .then_some(Cursor(Cursor::FIELDS)),
         }
     }
 }

@@ -43,7 +43,7 @@ impl Builder<'_> {
             (MathMin | MathMax, &[left, right]) => self.extreme(left, right, intrinsic == MathMax),
             (MathMin | MathMax, numbers @ [_, _, _, ..]) => self.extreme_of_many(numbers, intrinsic == MathMax),
             (MathRandom, []) => self.random_float(),
-            (MathRandom, &[high]) => self.random_integer(constant(1), high),
+            (MathRandom, &[high]) if high != constant(0) => self.random_integer(constant(1), high),
             (MathRandom, &[low, high]) => self.random_integer(low, high),
             (MathSqrt | MathSin | MathCos | MathExp | MathLog, &[number]) => self.real_function(intrinsic, number),
             (StringLen, &[string, ..]) => self.string_len(string),

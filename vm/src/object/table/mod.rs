@@ -34,6 +34,8 @@ impl Table {
     pub const SCATTERED: u32 = 1 << 31;
     pub(crate) const OWNS_FIELDS: u8 = 1;
     pub(crate) const OWNS_ARRAY: u8 = 2;
+    /// `#` has dropped keys from the end of the array part.
+    pub(crate) const TRIMMED: u8 = 4;
 
     /// The bytes that a new table takes.
     pub const fn size(fields: usize, items: usize) -> usize {
@@ -84,7 +86,9 @@ impl Table {
     #[inline]
     pub fn border(&self) -> i64 {
         let length = self.array().iter().rposition(|slot| !slot.is_nil()).map_or(0, |last| last + 1);
-        self.length.set(length as u32);
+        if self.length.replace(length as u32) != length as u32 {
+            self.header.extra.set(self.header.extra.get() | Self::TRIMMED);
+        }
         length as i64
     }
 
