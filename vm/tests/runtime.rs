@@ -5,24 +5,49 @@ use std::path::Path;
 use std::rc::Rc;
 
 use perilune_vm::Context;
+use perilune_vm::exec::Failure;
 use perilune_vm::gc::GcSettings;
 use perilune_vm::native::NativeResult;
-use perilune_vm::object::{Closure, Entry, LuaCell, Op, Pending, Slot, Table, Thread, Value};
-use perilune_vm::runtime::FrameHeader;
+use perilune_vm::object::{Builtin, Closure, Entry, LuaCell, Op, Pending, Slot, Table, Thread, Value};
+use perilune_vm::runtime::{FrameHeader, Halt};
 use perilune_vm::stdlib::LIBRARIES;
+
+static HELPERS: [Builtin; 3] = [
+    // Sets the memory limit to this many bytes more than is held.
+    Builtin::new("allow", |call| {
+        call.heap.limit = call.heap.size().saturating_add(call.integer(1)? as usize);
+        call.ret_none()
+    }),
+    // Works in a finalizer too, as a host's collection does.
+    Builtin::new("collect", |call| {
+        call.collect_fully();
+        call.ret_none()
+    }),
+    // Makes finalizers due, and throws a new string as a halt comes.
+    Builtin::new("fail_late", |call| {
+        call.collect_fully();
+        call.set_halt(Halt::Interrupt);
+        Err(call.throw_message("late"))
+    }),
+];
 
 fn runtime(stress: bool) -> Box<Context> {
     let mut context = Context::new();
     LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
+    context.add_builtins(context.globals, &HELPERS).unwrap();
     context.set_gc_settings(GcSettings { stress, ..GcSettings::default() });
     context
 }
 
-/// Runs a chunk that checks itself.
-fn check(context: &mut Context, name: &str, source: &str) {
+fn run(context: &mut Context, name: &str, source: &str) -> Result<Value, Failure> {
     let prototype = perilune_vm::compiler::compile(source.as_bytes(), format!("={name}").as_bytes()).unwrap();
     let main = context.instantiate(prototype, context.globals.into());
-    if let Err(failure) = context.call_protected(main.into(), &[]) {
+    context.call_protected(main.into(), &[])
+}
+
+/// Runs a chunk that checks itself.
+fn check(context: &mut Context, name: &str, source: &str) {
+    if let Err(failure) = run(context, name, source) {
         panic!("{name}: {:?}", failure.value());
     }
 }
@@ -122,4 +147,34 @@ fn warnings_and_errors_in_finalizers_reach_the_host() {
     context.shut_down();
     let expected = "one+2\nerror in __gc (error object is not a string)\nerror in __gc (warn:5: at the end)\n";
     assert_eq!(String::from_utf8_lossy(&log.borrow()), expected);
+}
+
+#[test]
+fn a_table_that_only_a_weak_metatable_holds_survives_the_collection_for_its_growth() {
+    let source = "
+        local function full_list()
+          local list = {}
+          for index = 1, 4096 do list[index] = index end
+          allow(16000)
+          return list
+        end
+        local metatable = setmetatable({}, { __mode = 'v' })
+        local proxy = setmetatable({}, metatable)
+        metatable.__newindex = full_list()
+        proxy[4097] = true";
+    assert!(matches!(run(&mut runtime(true), "weak", source), Err(Failure::OutOfMemory(_))));
+}
+
+#[test]
+fn an_error_survives_the_finalizers_that_a_halt_runs() {
+    let mut context = runtime(true);
+    let source = "
+        local function litter() setmetatable({}, { __gc = function () collect() finalized = true end }) end
+        collectgarbage('stop')
+        litter()
+        fail_late()";
+    context.set_grace(std::time::Duration::from_secs(600));
+    let error = run(&mut context, "late", source).unwrap_err().value();
+    assert_eq!(error.as_string().unwrap().length, 4);
+    assert!(context.get_named(context.globals, "finalized").is_truthy());
 }

@@ -72,3 +72,14 @@ for _, mode in ipairs({ "incremental", "generational" }) do
     repeat local _ = {} until not values[1]
   end
 end
+
+do -- A metamethod that a weak metatable has lost is gone, though a finalizer revives it.
+  local metatable, revived = setmetatable({}, { __mode = "v" })
+  local index = setmetatable({ x = 1 }, { __gc = function(self) revived = self end })
+  metatable.__index = index
+  local object = setmetatable({}, metatable)
+  assert(object.x == index.x)
+  index = nil
+  collectgarbage()
+  assert(revived and metatable.__index == nil and object.x == nil)
+end

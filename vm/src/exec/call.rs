@@ -253,7 +253,11 @@ impl Context {
         let count = self.result_count as usize;
         let mut wanted = usize::from(wanted);
         if wanted == usize::from(OPEN) {
-            destination = self.ensure_stack(destination, count)?;
+            if destination.wrapping_add(count) > self.stack_limit {
+                // If this fails, a native frame must not seem to hold what its callee has left above it.
+                self.top = destination;
+                destination = self.ensure_stack(destination, count)?;
+            }
             self.top = destination.wrapping_add(count);
             wanted = count;
         }

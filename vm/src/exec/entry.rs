@@ -105,7 +105,7 @@ impl Context {
         let failure = self.close_abandoned(Some(failure)).unwrap_or(failure);
         if self.halt.is_some() {
             // Those that are due belong to this call, and must not take the next one's time.
-            self.run_finalizers();
+            self.keeping(failure.value(), Self::run_finalizers);
         }
         failure
     }

@@ -64,10 +64,12 @@ impl Context {
             if handler.is_nil() {
                 let Some(table) = table else { return Err(self.type_error("index", object, culprit)) };
                 self.check_key(key)?;
-                return self.retry_after_collecting(|context| match key.as_string().filter(|_| is_named) {
+                let store = |context: &mut Self| match key.as_string().filter(|_| is_named) {
                     Some(name) => context.try_set_short(table, name, value, true),
                     None => context.try_set(table, key, value),
-                });
+                };
+                // A weak metatable may be all that holds the table.
+                return store(self).or_else(|_| self.keeping(object, |context| context.retry_after_collecting(store)));
             }
             (object, culprit) = (handler, Culprit::Unnamed);
         }

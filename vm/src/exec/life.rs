@@ -36,6 +36,8 @@ impl Context {
 
 impl Drop for Context {
     fn drop(&mut self) {
+        // Also first, since a `Drop` may panic.
+        self.withdraw_alarm();
         // SAFETY: this is the last use of the context.
         unsafe { self.drop_all_objects() };
         self.withdraw_alarm();

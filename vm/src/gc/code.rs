@@ -41,7 +41,9 @@ impl Context {
                 }
             }
             let is_dead = |&object: &Value| !self.is_marked(object);
-            if (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) && self.invalidate(id) {
+            // The objects of invalid code may have been freed long ago.
+            if self.compiled.is_valid(id) && (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) {
+                self.invalidate(id);
                 *self.compiled.invalidations.entry("an object was collected").or_default() += 1;
             }
             let has_native_frames = self.depth > 1 || self.pending.is_stale;

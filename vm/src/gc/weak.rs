@@ -4,7 +4,6 @@
 //! traced in one pass.
 
 use crate::Context;
-use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
 use crate::object::{Event, Slot, Table, Tag, Value};
 use crate::runtime::WeakMode;
@@ -73,7 +72,7 @@ impl Context {
         }
     }
 
-    /// Tells compiled code of the constant fields that a table is about to lose.
+    /// Ends what classes and compiled code assume of the fields that a table is about to lose.
     #[cold]
     fn fire_dying_fields(&mut self, table: Gc<Table>) {
         let (keys, hash) = (self.shapes.keys(table.shape.get()).to_vec(), table.hash.get());
@@ -81,7 +80,7 @@ impl Context {
         for key in keys.into_iter().chain(hashed.filter_map(|entry| entry.key().as_string())) {
             let value = if key.header.has(Header::OBSERVED) { self.get_short(table, key) } else { Value::NIL };
             if !self.is_marked(value) {
-                self.fire(Watch::Field(table, key));
+                self.before_observed_store(table, key, Value::NIL);
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Values that Rust code keeps alive.
 
+use super::Context;
 use crate::object::Value;
 
 /// A place among the [`Roots`]. Its holder releases it once.
@@ -39,5 +40,16 @@ impl Roots {
     pub fn release(&mut self, root: Root) -> Value {
         self.free.push(root);
         std::mem::replace(&mut self.values[root.0 as usize], Value::NIL)
+    }
+}
+
+impl Context {
+    /// Keeps `value` alive while `action` runs.
+    #[cold]
+    pub(crate) fn keeping<T>(&mut self, value: Value, action: impl FnOnce(&mut Self) -> T) -> T {
+        let root = self.roots.add(value);
+        let outcome = action(self);
+        self.roots.release(root);
+        outcome
     }
 }
