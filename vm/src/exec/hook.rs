@@ -160,15 +160,6 @@ impl Context {
         Ok(())
     }
 
-    /// Writes `values` to the running stack, from `start` up.
-    fn lay_down<'a>(&mut self, start: *const Slot, values: &[Value]) -> &'a [Slot] {
-        let start = self.force_stack(start, values.len());
-        // SAFETY: the stack reaches that far.
-        let slots = unsafe { std::slice::from_raw_parts(start, values.len()) };
-        slots.iter().zip(values).for_each(|(slot, &value)| slot.set(value));
-        slots
-    }
-
     /// Calls the hook on top of the top frame. It keeps the values in `transit` alive, and may replace them.
     fn run_hook(&mut self, event: HookEvent, line: Option<u32>, transit: &mut [Value]) -> Result<(), Pending> {
         let thread = self.thread;

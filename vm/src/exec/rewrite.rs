@@ -142,15 +142,13 @@ impl Objects<'_> {
                 (VirtualObject::Cell(_), _, Some(cell)) => cell.slot().set(contents[0]),
                 (VirtualObject::Table { shape, fields, .. }, Some(table), _) => {
                     let (values, items) = contents[1..].split_at(fields.len());
+                    assert_eq!(values.len(), context.shapes.get(*shape).fields.into());
                     assert!(values.len() <= table.header.aux.get().into() && items.len() <= table.array_capacity());
-                    for (field, &value) in values.iter().enumerate() {
-                        // SAFETY: the table has room for these fields.
-                        unsafe { table.fields.get().add(field).cast_mut().write(Slot::new(value)) };
-                    }
+                    table.shape.set(*shape);
+                    context.shapes.fields_of(&table).iter().zip(values).for_each(|(slot, &value)| slot.set(value));
                     for &item in items {
                         table.try_append(item);
                     }
-                    table.shape.set(*shape);
                     table.metatable.set(contents[0].as_table());
                     if let Some(metatable) = table.metatable.get() {
                         metatable.header.set(Header::METATABLE | Header::OBSERVED);

@@ -100,11 +100,10 @@ impl Context {
 
     #[inline(always)]
     fn scan_table(&mut self, table: Gc<Table>) -> usize {
-        let count = if self.heap.is_marking() {
-            self.shapes.mark(table.shape.get())
-        } else {
-            self.shapes.get(table.shape.get()).fields.into()
-        };
+        let fields = self.shapes.fields_of(&table);
+        if self.heap.is_marking() {
+            self.shapes.mark(table.shape.get());
+        }
         let owned = table.header.extra.get();
         if owned & Table::OWNS_FIELDS != 0 {
             self.heap.mark(table.fields.get() as usize);
@@ -117,9 +116,7 @@ impl Context {
             self.heap.mark(hash.address());
         }
         let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
-        // SAFETY: the shape has this many fields.
-        let fields = unsafe { std::slice::from_raw_parts(table.fields.get(), count) };
-        let size = table.array().len() + entries.len();
+        let (count, size) = (fields.len(), table.array().len() + entries.len());
         if let Some(metatable) = table.metatable.get() {
             self.shade(metatable.into());
             if let Some(mode) = self.weak_mode(table, metatable) {

@@ -95,11 +95,7 @@ impl Context {
             if table.header.has(Header::OBSERVED) {
                 self.fire_dying_fields(table);
             }
-            for field in 0..self.shapes.get(table.shape.get()).fields {
-                // SAFETY: the shape has this field.
-                self.clear_if_dead(unsafe { table.field(field.into()) });
-            }
-            table.array().iter().for_each(|slot| self.clear_if_dead(slot));
+            self.shapes.fields_of(&table).iter().chain(table.array()).for_each(|slot| self.clear_if_dead(slot));
             if let Some(hash) = table.hash.get() {
                 hash.entries().iter().for_each(|entry| self.clear_if_dead(entry.value()));
             }

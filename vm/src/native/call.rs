@@ -32,10 +32,7 @@ impl Context {
     /// Adds a value to the top frame, which is native. Use [`Context::make_room`] first if a script chose how many.
     #[inline(always)]
     pub fn push(&mut self, value: impl Into<Value>) {
-        let slot = self.force_stack(self.top, 1);
-        // SAFETY: the stack reaches past the slot.
-        unsafe { (*slot).set(value.into()) };
-        self.top = slot.wrapping_add(1);
+        self.top = self.lay_down(self.top, &[value.into()]).as_ptr_range().end;
     }
 
     /// Starts a call in the top frame, which is native, and gives its index. The arguments are pushed next.

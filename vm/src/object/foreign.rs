@@ -38,6 +38,14 @@ pub(crate) const fn slots_offset<T>() -> usize {
     size_of::<T>().next_multiple_of(align_of::<Slot>())
 }
 
+/// The slots of a userdata or a native function, given its own `count`.
+#[inline(always)]
+fn slots_after<T>(object: &T, count: u32) -> &[Slot] {
+    let start = std::ptr::from_ref(object) as usize + slots_offset::<T>();
+    // SAFETY: the object was allocated with that many slots there.
+    unsafe { std::slice::from_raw_parts(start as *const Slot, count as usize) }
+}
+
 impl Userdata {
     /// The data, if it is a `T`.
     #[inline]
@@ -57,9 +65,7 @@ impl Userdata {
 
     /// The user values. Store with `Context::store`.
     pub fn values(&self) -> &[Slot] {
-        let start = std::ptr::from_ref(self) as usize + slots_offset::<Self>();
-        // SAFETY: the object was allocated with `count` slots there.
-        unsafe { std::slice::from_raw_parts(start as *const Slot, self.count as usize) }
+        slots_after(self, self.count)
     }
 }
 
@@ -86,8 +92,6 @@ impl NativeClosure {
     /// The upvalues. Store with `Context::store`.
     #[inline]
     pub fn values(&self) -> &[Slot] {
-        let start = std::ptr::from_ref(self) as usize + slots_offset::<Self>();
-        // SAFETY: the object was allocated with `count` slots there.
-        unsafe { std::slice::from_raw_parts(start as *const Slot, self.count as usize) }
+        slots_after(self, self.count)
     }
 }

@@ -10,7 +10,7 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashMap;
 
-use super::{Class, ClassId, Event, LuaStr, Table, Tag, Value};
+use super::{Class, ClassId, Event, LuaStr, Slot, Table, Tag, Value};
 use crate::heap::Gc;
 
 /// The most fields that a shape has.
@@ -153,6 +153,15 @@ impl Shapes {
             keys.reverse();
             keys
         })
+    }
+
+    /// The fields of a table, in the order of its shape's keys. The slice is stale once the table gains a key.
+    #[inline(always)]
+    pub(crate) fn fields_of<'a>(&self, table: &'a Table) -> &'a [Slot] {
+        let count = self.get(table.shape.get()).fields;
+        debug_assert!(count <= table.header.aux.get());
+        // SAFETY: a table has as many fields as its shape says.
+        unsafe { std::slice::from_raw_parts(table.fields.get(), count.into()) }
     }
 
     fn keys_backwards(&self, shape: ShapeId) -> impl Iterator<Item = Gc<LuaStr>> {
@@ -313,12 +322,10 @@ impl Shapes {
         classes
     }
 
-    /// Notes, in a major collection, that a shape is in use, and gives its number of fields.
+    /// Notes, in a major collection, that a shape is in use.
     #[inline(always)]
-    pub(crate) fn mark(&mut self, shape: ShapeId) -> usize {
-        let shape = &mut self.shapes[shape.0 as usize];
-        shape.is_marked = true;
-        shape.fields.into()
+    pub(crate) fn mark(&mut self, shape: ShapeId) {
+        self.shapes[shape.0 as usize].is_marked = true;
     }
 
     /// Frees the shapes and classes that nothing uses, and reports the keys of the others.

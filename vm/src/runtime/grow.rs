@@ -59,9 +59,8 @@ impl Context {
                 if index == usize::from(table.header.aux.get()) {
                     self.grow_fields(table);
                 }
-                // SAFETY: the capacity is now above the index.
-                unsafe { table.field(index) }.set(value);
                 self.reshape(table, shape);
+                self.shapes.fields_of(&table)[index].set(value);
                 return Ok(());
             }
             self.make_dictionary(table)?;
@@ -88,9 +87,8 @@ impl Context {
         let count = usize::from(self.shapes.get(shape).fields);
         if count > 0 {
             let hash = self.new_hash_part(count + 1 + table.hash.get().map_or(0, |old| old.entries().len()))?;
-            for (index, &key) in self.shapes.keys(shape).iter().enumerate() {
-                // SAFETY: the shape has this field.
-                hash.push(key.into(), unsafe { table.field(index) }.get());
+            for (&key, slot) in self.shapes.keys(shape).iter().zip(self.shapes.fields_of(&table)) {
+                hash.push(key.into(), slot.get());
             }
             self.replace_hash_part(table, Some(hash));
         }

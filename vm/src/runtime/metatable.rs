@@ -163,10 +163,8 @@ impl Context {
         if self.shapes.get(metatable.shape.get()).is_dictionary {
             entries.extend(Event::ALL.iter().map(|&event| (event, self.get_short(metatable, self.event_name(event)))));
         } else {
-            let keys = self.shapes.keys(metatable.shape.get()).iter().enumerate();
-            // SAFETY: the shape has these fields.
-            entries
-                .extend(keys.filter_map(|(index, key)| Some((key.event()?, unsafe { metatable.field(index) }.get()))));
+            let fields = self.shapes.keys(metatable.shape.get()).iter().zip(self.shapes.fields_of(&metatable));
+            entries.extend(fields.filter_map(|(key, slot)| Some((key.event()?, slot.get()))));
             entries.sort_unstable_by_key(|entry| entry.0 as u8);
         }
         entries.retain(|entry| !entry.1.is_nil());

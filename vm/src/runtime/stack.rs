@@ -25,7 +25,8 @@ impl Thread {
     }
 
     /// The frame at a position of the stack.
-    pub fn frame_at(&self, position: u32) -> Frame {
+    fn frame_at(&self, position: u32) -> Frame {
+        debug_assert!((FRAME_HEADER as u32..=self.capacity.get()).contains(&position));
         // SAFETY: positions come from frames of this stack.
         unsafe { Frame::at(self.stack.get().byte_add(position as usize)) }
     }
@@ -179,6 +180,17 @@ impl Context {
     #[inline(always)]
     pub fn force_stack(&mut self, slot: *const Slot, count: usize) -> *const Slot {
         if slot.wrapping_add(count) <= self.stack_limit { slot } else { self.force_growth(slot, count) }
+    }
+
+    /// Writes a few `values` to the running stack, from `start` up, and gives where they lie.
+    #[inline(always)]
+    pub(crate) fn lay_down<'a>(&mut self, start: *const Slot, values: &[Value]) -> &'a [Slot] {
+        let start = self.force_stack(start, values.len());
+        debug_assert!(self.is_in_stack(start, values.len()));
+        // SAFETY: the stack reaches that far.
+        let slots = unsafe { std::slice::from_raw_parts(start, values.len()) };
+        slots.iter().zip(values).for_each(|(slot, &value)| slot.set(value));
+        slots
     }
 
     #[cold]

@@ -40,9 +40,7 @@ impl Context {
             bytes if bytes.len() <= MAX_SHORT_STRING => self.intern(bytes),
             bytes => {
                 assert!(bytes.len() <= MAX_STRING_LENGTH, "a string is too long");
-                let cell = self.allocate(LuaStr::BYTES_OFFSET + bytes.len());
-                // SAFETY: the cell is fresh and has room for the bytes.
-                unsafe { write_string(cell, &[bytes], bytes.len(), 0, 0) }
+                self.copy_string(bytes, 0, 0)
             }
         }
     }
@@ -67,6 +65,7 @@ impl Context {
         if length > MAX_STRING_LENGTH {
             return Err(OutOfMemory);
         }
+        assert!(pieces.iter().map(|piece| piece.len()).sum::<usize>() <= length);
         let cell = self.try_allocate(LuaStr::BYTES_OFFSET + length)?;
         // SAFETY: the cell is fresh and has room for the bytes.
         Ok(unsafe { write_string(cell, pieces, length, flags, 0) })
@@ -82,11 +81,16 @@ impl Context {
         })
     }
 
+    #[inline(always)]
+    fn copy_string(&mut self, bytes: &[u8], flags: u8, hash: u32) -> Gc<LuaStr> {
+        let cell = self.allocate(LuaStr::BYTES_OFFSET + bytes.len());
+        // SAFETY: the cell is fresh and has room for the bytes.
+        unsafe { write_string(cell, &[bytes], bytes.len(), flags, hash) }
+    }
+
     fn intern(&mut self, bytes: &[u8]) -> Gc<LuaStr> {
         self.strings.find(bytes).unwrap_or_else(|hash| {
-            let cell = self.allocate(LuaStr::BYTES_OFFSET + bytes.len());
-            // SAFETY: the cell is fresh and has room for the bytes.
-            let string = unsafe { write_string(cell, &[bytes], bytes.len(), Header::HASHED, hash) };
+            let string = self.copy_string(bytes, Header::HASHED, hash);
             self.strings.insert(string);
             string
         })

@@ -33,13 +33,10 @@ impl Context {
             }
         }
         if cursor.0 < Cursor::HASH {
-            let keys = self.shapes.keys(table.shape.get());
-            for (index, &key) in keys.iter().enumerate().skip(cursor.0 as u32 as usize) {
-                // SAFETY: the shape has this field.
-                let value = unsafe { table.field(index) }.get();
-                if !value.is_nil() {
+            for (index, slot) in self.shapes.fields_of(&table).iter().enumerate().skip(cursor.0 as u32 as usize) {
+                if !slot.is_nil() {
                     cursor.0 = Cursor::FIELDS + index as u64 + 1;
-                    return Some((key.into(), value));
+                    return Some((self.shapes.keys(table.shape.get())[index].into(), slot.get()));
                 }
             }
             cursor.0 = Cursor::HASH;
