@@ -3,7 +3,7 @@
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
-use crate::object::{Event, Kind, LuaStr, Op, Pending, ShapeId, Slot, Table, Tag, Value, path};
+use crate::object::{Event, HashPart, Kind, LuaStr, Op, Pending, ShapeId, Slot, Table, Tag, Value, path};
 use crate::runtime::find_in;
 
 /// How many tables of one constructor are looked at to learn its sizes, and the most fields and items that it learns.
@@ -148,6 +148,13 @@ impl Context {
     /// `object[key]` for a load with a computed key.
     #[inline(never)]
     pub fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
+        let Some((_, hash, key)) = hashed_integer(object, key) else { return self.get_any(op, object, key) };
+        op.take_path(path::HASH);
+        Ok(hash.get(key.into()))
+    }
+
+    #[inline(never)]
+    fn get_any(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
         if is_long_string(key) {
             self.check_halt()?;
         }
@@ -171,6 +178,15 @@ impl Context {
     /// `object[key] = value` for a store with a computed key. It may invalidate compiled code.
     #[inline(never)]
     pub fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
+        match hashed_integer(object, key).and_then(|(table, _, key)| self.try_set_hashed_integer(table, key, value)) {
+            Some(is_replaced) => op.take_path(path::HASH | if is_replaced { path::REPLACED } else { 0 }),
+            None => return self.set_any(op, object, key, value),
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn set_any(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
         if is_long_string(key) {
             self.check_halt()?;
         }
@@ -269,6 +285,14 @@ impl Context {
             None => Err(self.runtime_error("a table under construction was replaced")),
         }
     }
+}
+
+/// The parts of an access under an integer that belongs in the hash part of a table with no metatable.
+#[inline(always)]
+fn hashed_integer(object: Value, key: Value) -> Option<(Gc<Table>, Gc<HashPart>, i64)> {
+    let (table, key) = (object.as_table()?, key.as_integer()?);
+    let is_hashed = (key as u64).wrapping_sub(1) > table.length.get().into() && table.metatable.get().is_none();
+    Some((table, table.hash.get().filter(|_| is_hashed)?, key))
 }
 
 /// Which part of a table an access under `key` goes to.

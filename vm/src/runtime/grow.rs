@@ -131,10 +131,7 @@ impl Context {
         let Some(hash) = table.hash.get().filter(|hash| !hash.is_full()) else {
             return self.insert_after_rebuilding(table, key, value);
         };
-        hash.push(key, value);
-        if key.as_integer().is_some_and(|key| key > 0) {
-            table.capacity.set(table.capacity.get() | Table::SCATTERED);
-        }
+        table.push_entry(hash, key, value);
         self.barrier(table.into(), key);
         self.barrier(table.into(), value);
         Ok(())

@@ -109,7 +109,7 @@ impl Context {
         if let Some(slot) = table.item(key) {
             slot.set(value);
         } else if key != i64::from(table.length.get()) + 1 {
-            return self.set_in_hash(table, key.into(), value);
+            return self.set_hashed_integer(table, key, value);
         } else if !value.is_nil() && !table.try_append(value) {
             return self.append_slowly(table, value);
         }
@@ -182,6 +182,33 @@ impl Context {
             self.before_metatable_change(table);
         }
         self.fire(Watch::Field(table, key));
+    }
+
+    /// Stores under an integer that is neither in the array part nor the one after it, as a queue does.
+    #[inline(never)]
+    fn set_hashed_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Result<(), OutOfMemory> {
+        if self.try_set_hashed_integer(table, key, value).is_some() {
+            return Ok(());
+        }
+        self.insert(table, key.into(), value)
+    }
+
+    /// The same, if the hash part need not grow. Says whether a value was replaced.
+    #[inline(always)]
+    pub(crate) fn try_set_hashed_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Option<bool> {
+        let Some(hash) = table.hash.get() else { return value.is_nil().then_some(false) };
+        let mut is_replaced = false;
+        match hash.find(key.into()) {
+            Some(entry) => {
+                is_replaced = !entry.value().is_nil();
+                entry.value().set(value);
+            }
+            None if value.is_nil() => {}
+            None if hash.is_full() => return None,
+            None => table.push_entry(hash, key.into(), value),
+        }
+        self.barrier(table.into(), value);
+        Some(is_replaced)
     }
 
     #[inline]

@@ -104,4 +104,13 @@ impl Table {
         }
         fits
     }
+
+    /// Adds a key that is absent to `hash`, which is the table's own and has room. It has no write barrier.
+    #[inline(always)]
+    pub(crate) fn push_entry(&self, hash: Gc<HashPart>, key: Value, value: Value) {
+        hash.push(key, value);
+        if key.as_integer().is_some_and(|key| key > 0) {
+            self.capacity.set(self.capacity.get() | Self::SCATTERED);
+        }
+    }
 }
