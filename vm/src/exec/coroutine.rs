@@ -177,12 +177,4 @@ impl Context {
         self.switch_back(Status::Finished);
         failure
     }
-
-    /// Closes the main thread's variables and runs every finalizer, as the runtime is about to be dropped.
-    pub fn shut_down(&mut self) {
-        self.while_closing(|context| {
-            context.close_abandoned(None);
-            context.finalize_all();
-        });
-    }
 }

@@ -4,7 +4,8 @@ use crate::Context;
 use crate::object::{Event, Pending, Value};
 use crate::runtime::Culprit;
 
-const MAX_CHAIN: usize = 2000;
+/// How many `__index` or `__newindex` values an access follows.
+pub(super) const MAX_CHAIN: usize = 2000;
 
 impl Context {
     /// `object[key]`.

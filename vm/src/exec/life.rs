@@ -32,6 +32,14 @@ impl Context {
         self.set_list(self.registry, 0, &[Slot::new(self.main_thread.into()), Slot::new(self.globals.into())])
             .expect("there is no limit yet");
     }
+
+    /// Closes the main thread's variables and runs every finalizer, as the runtime is about to be dropped.
+    pub fn shut_down(&mut self) {
+        self.while_closing(|context| {
+            context.close_abandoned(None);
+            context.finalize_all();
+        });
+    }
 }
 
 impl Drop for Context {

@@ -1,13 +1,11 @@
 //! Tells an open journal what the top frame is about to write.
 
+use super::index::MAX_CHAIN;
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::Gc;
 use crate::object::{Event, Pending, Slot, Table, Value};
 use crate::runtime::Point;
-
-/// As far as a store follows `__newindex`.
-const MAX_CHAIN: usize = 2000;
 
 impl Context {
     /// The top frame is about to run an instruction.

@@ -6,7 +6,7 @@ use super::protect::finish_protected_call;
 use crate::Context;
 use crate::compiled::{Body, InlinedFrame, Place, Reader, VirtualObject};
 use crate::heap::{Gc, Header};
-use crate::object::{Slot, Thread, Value};
+use crate::object::{Thread, Value};
 use crate::runtime::{Frame, Point};
 
 /// A value that has been read from the frame, or the number of an object to allocate.

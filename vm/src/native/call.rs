@@ -150,12 +150,6 @@ impl Call {
         self.closure().values()[index].get()
     }
 
-    #[inline]
-    pub fn set_upvalue(&mut self, index: usize, value: impl Into<Value>) {
-        let closure = self.closure();
-        self.store(closure.into(), &closure.values()[index], value.into());
-    }
-
     /// Returns one value.
     #[inline(always)]
     pub fn ret(&mut self, value: impl Into<Value>) -> NativeResult {

@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::heap::Gc;
 use crate::object::{Builtin, Pending, Table};
+use crate::runtime::LOADED;
 
 impl Context {
     /// Stores each builtin in `table` under its name.
@@ -24,7 +25,7 @@ impl Context {
     pub fn new_library(&mut self, name: &str, builtins: &'static [Builtin]) -> Result<Gc<Table>, Pending> {
         let library = self.new_dictionary(builtins.len());
         self.add_builtins(library, builtins)?;
-        let loaded = self.registry_table("_LOADED")?;
+        let loaded = self.registry_table(LOADED)?;
         self.set_named(loaded, name, library)?;
         self.set_named(self.globals, name, library)?;
         Ok(library)

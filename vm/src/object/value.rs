@@ -1,6 +1,5 @@
 //! A value is a tag and a payload. The payload of nil and of a boolean means nothing.
 
-use std::cell::Cell;
 use std::fmt;
 
 use super::{Builtin, Closure, LuaCell, LuaStr, NativeClosure, Proto, Table, Thread, Userdata};
@@ -76,8 +75,8 @@ impl Tag {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Value {
-    tag: Tag,
-    bits: u64,
+    pub(super) tag: Tag,
+    pub(super) bits: u64,
 }
 
 /// A value, unpacked for matching.
@@ -116,7 +115,7 @@ macro_rules! objects {
             })*
 
             #[cfg_attr(debug_assertions, inline)]
-#[cfg_attr(not(debug_assertions), inline(always))]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             pub fn kind(self) -> Kind {
                 match self.tag {
                     Tag::Nil => Kind::Nil,
@@ -229,19 +228,7 @@ impl Value {
     /// The integer that equals [`Value::to_number`].
     #[inline]
     pub fn to_integer(self) -> Option<i64> {
-        match self.to_number()? {
-            Number::Integer(integer) => Some(integer),
-            Number::Float(float) => number::float_to_integer(float),
-        }
-    }
-
-    /// [`Value::to_number`] as a float.
-    #[inline]
-    pub fn to_float(self) -> Option<f64> {
-        match self.to_number()? {
-            Number::Integer(integer) => Some(integer as f64),
-            Number::Float(float) => Some(float),
-        }
+        self.to_number()?.to_integer()
     }
 
     /// The address that `%p` shows.
@@ -329,42 +316,5 @@ impl fmt::Debug for Value {
             Kind::String(string) => write!(formatter, "\"{}\"", string.bytes().escape_ascii()),
             _ => formatter.write_str(self.type_name()),
         }
-    }
-}
-
-/// A place that holds a value. It never touches the seven bytes after the tag, so their owner can use them.
-#[repr(C)]
-pub struct Slot {
-    tag: Cell<Tag>,
-    bits: Cell<u64>,
-}
-
-impl Slot {
-    /// Where the payload lies. The tag lies at 0.
-    pub const BITS_OFFSET: usize = std::mem::offset_of!(Self, bits);
-
-    #[inline(always)]
-    pub const fn new(value: Value) -> Self {
-        Self { tag: Cell::new(value.tag), bits: Cell::new(value.bits) }
-    }
-
-    #[inline(always)]
-    pub fn get(&self) -> Value {
-        // SAFETY: a tag is one byte. The read is volatile, or the compiler would take its range on trust.
-        let byte = || unsafe { self.tag.as_ptr().cast::<u8>().read_volatile() };
-        debug_assert!(byte() <= Tag::Proto as u8, "a slot holds no value");
-        Value { tag: self.tag.get(), bits: self.bits.get() }
-    }
-
-    /// Stores without a write barrier.
-    #[inline(always)]
-    pub fn set(&self, value: Value) {
-        self.tag.set(value.tag);
-        self.bits.set(value.bits);
-    }
-
-    #[inline(always)]
-    pub fn is_nil(&self) -> bool {
-        self.get().is_nil()
     }
 }

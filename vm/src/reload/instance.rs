@@ -10,12 +10,11 @@ use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Closure, Foreign, LuaCell, Pending, Proto, Slot, Table, Userdata, Value};
-use crate::runtime::Cursor;
+use crate::runtime::{Cursor, LOADED};
 use crate::syntax::FunctionId;
 
-/// The registry's tables of instances, and of all modules, by name.
+/// The registry's table of instances, by name.
 pub(super) const INSTANCES: &str = "_RELOADABLE";
-pub(super) const LOADED: &str = "_LOADED";
 
 /// One version of a module, linked to the module's variables. It is immutable: a reload makes another.
 pub(super) struct Instance {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::instance::{self, INSTANCES, Instance, LOADED, Owned, Status, function_note};
+use super::instance::{self, INSTANCES, Instance, Owned, Status, function_note};
 use super::matching::Matching;
 use super::plan::{self, Plan};
 use super::update::Update;
@@ -15,6 +15,7 @@ use crate::compiler::scope::MAX_UPVALUES;
 use crate::exec::Failure;
 use crate::heap::Gc;
 use crate::object::{Event, Pending, Proto, Value};
+use crate::runtime::LOADED;
 use crate::syntax::FunctionId;
 
 /// The name of the function that migrates a module's state: a field of its export, or one of its top-level locals.

@@ -2,7 +2,7 @@
 
 use foldhash::HashSet;
 
-use super::instance::{Instance, LOADED, register};
+use super::instance::{Instance, register};
 use super::outline::{EXPORT, Initial, Item, Key, Place, Target};
 use super::plan::{self, Plan, Step};
 use super::{ReloadError, Report};
@@ -11,6 +11,7 @@ use crate::compiler::{Piece, generate_piece};
 use crate::exec::Failure;
 use crate::heap::{Gc, Header};
 use crate::object::{Closure, Pending, Table, Tag, Value};
+use crate::runtime::LOADED;
 use crate::syntax::{ExpressionKind, Literal, StatementId};
 
 type Outcome<T = ()> = Result<T, Failure>;

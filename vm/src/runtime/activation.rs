@@ -1,6 +1,6 @@
 //! The calls in progress as a script sees them: with inlined frames, and without the runtime's own.
 
-use super::{Context, Frame, Point};
+use super::{Context, Frame, LOADED, Point};
 use crate::bytecode::VariableName;
 use crate::compiled::{Body, InlinedFrame};
 use crate::heap::Gc;
@@ -100,7 +100,7 @@ impl Context {
 
     /// The name under which a loaded module has `function`, such as `string.rep` or `print`.
     pub fn global_name(&mut self, function: Value) -> Option<Vec<u8>> {
-        let loaded = self.get_named(self.registry, "_LOADED").as_table().filter(|_| !function.is_nil())?;
+        let loaded = self.get_named(self.registry, LOADED).as_table().filter(|_| !function.is_nil())?;
         let mut modules = Default::default();
         while let Some((prefix, module)) = self.advance(loaded, &mut modules) {
             let Some(prefix) = prefix.as_string() else { continue };

@@ -15,6 +15,9 @@ use crate::compiled::Compiled;
 use crate::heap::{Gc, Heap};
 use crate::object::{Event, Interner, LuaStr, Proto, Shapes, Slot, Table, Tag, Thread};
 
+/// The key of `package.loaded` in the registry.
+pub(crate) const LOADED: &str = "_LOADED";
+
 /// One runtime. It never moves, and one thread uses it at a time.
 #[repr(C)]
 pub struct Context {

@@ -24,6 +24,7 @@ mod supersede;
 mod tables;
 mod timer;
 mod traverse;
+mod variables;
 
 pub use activation::Activation;
 pub(crate) use activation::HOOK;
@@ -32,6 +33,7 @@ pub(crate) use barrier::{RESCAN, SHADE_VALUES};
 pub(crate) use collector::WeakMode;
 pub use collector::{GcMode, GcSettings};
 pub use context::Context;
+pub(crate) use context::LOADED;
 pub(crate) use errors::Culprit;
 pub use frame::{FRAME_HEADER, Frame, FrameHeader, Point};
 pub use grow::MAX_ARRAY_LENGTH;

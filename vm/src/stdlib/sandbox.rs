@@ -7,6 +7,7 @@ use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Pending, Table, Tag, Value};
+use crate::runtime::LOADED;
 
 /// The registry's key for the template.
 const TEMPLATE: &str = "_SANDBOX";
@@ -35,7 +36,7 @@ pub fn confine_globals(context: &mut Context) -> Result<(), Pending> {
     for name in FORBIDDEN {
         context.set_named(globals, name, Value::NIL)?;
     }
-    context.set_named(context.registry, "_LOADED", Value::NIL)?;
+    context.set_named(context.registry, LOADED, Value::NIL)?;
     furnish(context, globals)?;
     let methods = template(context).map(|template| context.get_named(template, "string"))?;
     let metatable = context.type_metatable(Tag::String).expect("the template has opened the string library");

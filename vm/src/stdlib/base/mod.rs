@@ -1,6 +1,7 @@
 //! The basic functions.
 
 mod collect;
+mod compile;
 mod convert;
 mod errors;
 mod iterate;
@@ -8,14 +9,15 @@ mod load;
 mod raw;
 
 pub(super) use collect::collectgarbage;
+pub(crate) use compile::read_file;
+pub use compile::{LoadError, Loaded, Mode, compile_chunk, compile_file, without_preamble};
 pub use convert::{check_text_result, plain_text, text_of};
 pub use iterate::{IPAIRS_STEP, NEXT};
 pub(super) use load::load_into;
-pub(crate) use load::read_file;
-pub use load::{LoadError, Loaded, Mode, compile_chunk, compile_file, without_preamble};
 
 use crate::Context;
 use crate::object::{Builtin, Intrinsic, Pending};
+use crate::runtime::LOADED;
 
 static FUNCTIONS: [Builtin; 21] = [
     Builtin::new("assert", errors::assert).intrinsic(Intrinsic::Assert),
@@ -50,6 +52,6 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
     context.set_named(globals, "_G", globals)?;
     let version = context.string("Lua 5.4");
     context.set_named(globals, "_VERSION", version)?;
-    let loaded = context.registry_table("_LOADED")?;
+    let loaded = context.registry_table(LOADED)?;
     context.set_named(loaded, "_G", globals)
 }

@@ -11,12 +11,12 @@ use crate::Context;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Pending, Value};
 use crate::platform::DIRECTORY_SEPARATOR;
+use crate::runtime::LOADED;
 
 /// Why no C module can be loaded.
 const NO_C_MODULES: &str = "Perilune does not load C modules";
 
 /// The keys of `package.loaded` and `package.preload` in the registry, which keeps them whatever scripts assign.
-const LOADED: &str = "_LOADED";
 const PRELOAD: &str = "_PRELOAD";
 
 static FUNCTIONS: [Builtin; 2] = [Builtin::new("loadlib", loadlib), Builtin::new("searchpath", paths::searchpath)];

@@ -2,7 +2,7 @@
 
 use super::list::{Measured, READ, READ_ALL, list, plain};
 use crate::native::{Call, NativeResult};
-use crate::object::{Event, Pending, Slot, Value};
+use crate::object::{Pending, Slot, Value};
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::kept::Kept;
 
@@ -39,10 +39,9 @@ impl Measured for Progress {
             return progress.result.ret(call);
         }
         if let Some(table) = call.arg(LIST).as_table() {
-            // A weak table could lose an element to the collection that makes room for it.
-            let is_weak = plain(call, table.into(), &[Event::Mode]).is_none();
+            // A collection that makes room takes no string from the table, even if that is weak.
             let is_plain = plain(call, table.into(), READ).is_some();
-            while !is_weak && (is_plain || !table.item(progress.key).is_none_or(Slot::is_nil)) {
+            while is_plain || !table.item(progress.key).is_none_or(Slot::is_nil) {
                 if progress.append(call, table.get_integer(progress.key), separator)? {
                     return progress.result.ret(call);
                 }
