@@ -1,5 +1,6 @@
 -- Shows that cost grows with the job: runs each job at a tenth of its size and at its full size.
--- usage: perilune scripts/checks/scaling.lua [DIVISOR]    DIVISOR makes every job that many times smaller.
+-- usage: perilune scripts/checks/scaling.lua [DIVISOR [PATTERN]]
+-- DIVISOR makes every job that many times smaller. PATTERN chooses jobs by name.
 
 local function lines(count, format)
   local parts = {}
@@ -79,8 +80,10 @@ local divisor = tonumber(arg[1] or 1)
 print(("%-28s %9s %8s %7s %9s %7s"):format("job", "size", "seconds", "ratio", "KiB", "ratio"))
 for _, entry in ipairs(jobs) do
   local name, size, job = entry[1], entry[2] // divisor, entry[3]
-  local small_time, small_memory = measure(job, size // 10)
-  local time, memory = measure(job, size)
-  local row = "%-28s %9d %8.2f %7.1f %9.0f %7.1f"
-  print(row:format(name, size, time, time / small_time, memory, memory / small_memory))
+  if name:find(arg[2] or "") then
+    local small_time, small_memory = measure(job, size // 10)
+    local time, memory = measure(job, size)
+    local row = "%-28s %9d %8.2f %7.1f %9.0f %7.1f"
+    print(row:format(name, size, time, time / small_time, memory, memory / small_memory))
+  end
 end

@@ -1,4 +1,4 @@
--- A suspended frame keeps invalid code, but not the constants that the code held. Later collections must not look at them.
+-- A suspended frame keeps invalid code, but not the constants that it held. No later collection may look at them.
 
 local function suspend()
   -- So large that the system takes its pages back.

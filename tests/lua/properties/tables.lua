@@ -44,3 +44,28 @@ for round = 1, 60 do
   for key in pairs(subject) do subject[key] = nil end
   assert(next(subject) == nil and #subject == 0)
 end
+
+-- A window of integers that moves, grows and shrinks at both ends passes through the array part and the hash part.
+for round = 1, 12 do
+  local subject, first, last = {}, 1, 0
+  local pushes, backwards = math.random(45, 75), round % 3 == 0 and 50 or 2
+  for step = 1, 4000 do
+    local is_backwards = math.random(100) <= backwards + (step > 3000 and 60 or 0)
+    if first > last or math.random(100) <= pushes then
+      if is_backwards then first = first - 1 else last = last + 1 end
+      subject[is_backwards and first or last] = { is_backwards and first or last }
+    else
+      local key = is_backwards and last or first
+      assert(subject[key][1] == key)
+      subject[key] = nil
+      if is_backwards then last = last - 1 else first = first + 1 end
+    end
+    if step % 400 == 0 then
+      collectgarbage("step")
+      local count, border = 0, #subject
+      for key, value in pairs(subject) do count = count + (value[1] == key and 1 or 1e9) end
+      assert(count == last - first + 1 and subject[first - 1] == nil and subject[last + 1] == nil)
+      assert(border == last and last >= first or border == 0 and subject[1] == nil)
+    end
+  end
+end

@@ -6,6 +6,7 @@ mod errors;
 mod limits;
 mod liveness;
 mod names;
+mod round_trip;
 
 use std::sync::Arc;
 
