@@ -3,7 +3,7 @@
 local function deep(n) return n > 0 and deep(n - 1) or n end
 local function fail() local _ <close> = setmetatable({}, { __close = deep }) error() end
 local other = coroutine.wrap(function() while true do coroutine.yield() end end)
-for _, meanwhile in ipairs({ os.clock, coroutine.yield, other, function() pcall(fail) end }) do
+for _, meanwhile in ipairs({ math.random, coroutine.yield, other, function() pcall(fail) end }) do
   local depth = 0
   local function runaway()
     depth = depth + 1
