@@ -6,8 +6,10 @@ local listeners = 0
 
 -- Counts a listener until it is closed, however its request ends.
 local function join()
+  local guard = setmetatable({}, { __close = function() listeners = listeners - 1 end })
+  -- A request can be cancelled at any call, so there must be none between counting it and declaring its guard.
   listeners = listeners + 1
-  return setmetatable({}, { __close = function() listeners = listeners - 1 end })
+  return guard
 end
 
 function handlers.greet(name)

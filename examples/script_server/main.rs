@@ -25,14 +25,17 @@ async fn main() -> Result<()> {
     let port = std::env::args().nth(1).map_or(Ok(0), |port| port.parse()).map_err(Error::external)?;
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
     println!("listening on {}", listener.local_addr()?);
-    LocalSet::new().run_until(serve(listener)).await
+    LocalSet::new().run_until(serve(listener, runtime()?)).await
 }
 
-async fn serve(listener: TcpListener) -> Result<()> {
+fn runtime() -> Result<Lua> {
     let lua = Lua::sandboxed()?;
     // A handler that never waits still lets the others, and its own timeout, have their turn.
     lua.set_async_slice(Some(Budget::Time(Duration::from_millis(1))));
-    add_host_functions(&lua)?;
+    add_host_functions(&lua).map(|()| lua)
+}
+
+async fn serve(listener: TcpListener, lua: Lua) -> Result<()> {
     let handlers: Table = lua.load(include_str!("handlers.lua")).set_name("@handlers.lua").eval()?;
     loop {
         spawn_local(converse(listener.accept().await?.0, handlers.clone()));

@@ -1,6 +1,8 @@
 use std::collections::HashMap;
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
+use perilune::Budget;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::{LocalSet, spawn_local};
@@ -70,7 +72,14 @@ async fn interleave(mut client: Client) {
         assert_eq!(client.reply_to(&id.to_string()).await, "timeout");
     }
     // A slice may end before a call has begun to wait, so each gets another turn after they have all been counted.
-    while client.count_listeners().await != format!("ok {}", waiting.len()) {}
+    let all = format!("ok {}", waiting.len());
+    for turn in 0.. {
+        let count = client.count_listeners().await;
+        if count == all {
+            break;
+        }
+        assert!(turn < 1000, "{count}, and not {all}");
+    }
     let (cancelled, waiting): (Vec<_>, Vec<_>) = waiting.into_iter().partition(|&id| fate(id) == Fate::IsCancelled);
     for id in &cancelled {
         client.send(format!("{id} cancel")).await;
@@ -94,8 +103,13 @@ async fn interleave(mut client: Client) {
 async fn ten_thousand_calls_interleave_and_each_meets_its_own_fate() {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let stream = BufReader::new(TcpStream::connect(listener.local_addr().unwrap()).await.unwrap());
+    // Nothing here may depend on the machine's speed. With the shortest slices, calls time out wherever they can pause.
+    let lua = super::runtime().unwrap();
+    lua.set_time_limit(None).unwrap();
+    lua.set_cleanup_grace(Duration::from_millis(PATIENT));
+    lua.set_async_slice(Some(Budget::Steps(1)));
     let run = async {
-        spawn_local(super::serve(listener));
+        spawn_local(super::serve(listener, lua));
         interleave(Client { stream, replies: HashMap::new() }).await;
     };
     LocalSet::new().run_until(run).await;
