@@ -1,5 +1,5 @@
 -- What generated programs call, besides the functions of `host.lua`. Blank lines part the definitions.
--- luacheck: globals emit pause drive peek poke replace join trace forgets outdated
+-- luacheck: globals emit pause drive peek poke replace join trace forgets reloadable
 
 function pause(...)
   if coroutine.isyieldable() then coroutine.yield(...) end
@@ -68,19 +68,26 @@ function forgets()
   return weak[1] == nil
 end
 
--- The last closure of a function that has been reloaded. It moves to the new code when it is first called.
-function outdated()
-  local hot, path = require "perilune.hot", os.tmpname()
-  local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
-  local function save(step)
-    local file <close> = assert(io.open(path, "w"))
-    file:write("local M = {} function M.make(n) return function() return n + ", step, " end end return M")
+local MODULE = [[local M, step = {}, 1
+function M.make()
+  return function(turns, between)
+    local sum = 0
+    for turn = 1, turns do sum = sum + step * %d between(turn) end
+    return sum
   end
-  package.path = path
-  save(1)
-  local make = hot.require("outdated").make
-  local closure = make(1) and make(2)
-  save(2)
-  assert(hot.reload "outdated")
-  return closure
+end
+return M]]
+
+-- The last of `count` closures of a function in a module, and a function that reloads the module with other code.
+function reloadable(count)
+  local hot, path, version = require "perilune.hot", os.tmpname(), 0
+  local function with_next_version(read)
+    local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
+    version, package.path = version + 1, path
+    assert(io.open(path, "w")):write(MODULE:format(version)):close()
+    return assert(read "module")
+  end
+  local make = with_next_version(hot.require).make
+  for _ = 2, count do make() end
+  return make(), function() with_next_version(hot.reload) end
 end
