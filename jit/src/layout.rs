@@ -105,7 +105,6 @@ offsets! {
 
 // Pairs that are written or read as one word.
 const _: () = assert!(IS_STALE == SIGNAL + 1 && CAPACITY == LENGTH + 4);
-const _: () = assert!(HAS_HOOK == STATUS + 1);
 const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);
 // Offsets that are encoded in a byte.
 const _: () = assert!(RESUMER < 128 && UNYIELDABLE_FROM < 128 && NATIVE_FUNCTION < 128 && STACK_LIMIT < 128);

@@ -112,8 +112,10 @@ impl Builder<'_> {
 
     fn get_from_any_shape(&mut self, table: Place, object: Place) {
         let op = self.op();
-        let args = [self.bits(table), self.bits(constant(op.key()))];
-        let slot = self.add(Op::FindInherited, &args, Rep::Word);
+        let args = [self.bits(table), self.bits(constant(op.key())), self.word(op.key().hash.get().into())];
+        // The interpreter has cached a shape if it has found the key among a table's own fields.
+        let is_own = op.opcode == Opcode::GetField && op.x.get() != ShapeId::NEVER.0;
+        let slot = self.add(Op::FindInherited, &args[..2 + usize::from(is_own)], Rep::Word);
         self.finish_with_slot(slot, op.took(path::META) || self.failures() >= 2, object);
     }
 

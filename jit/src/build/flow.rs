@@ -44,6 +44,8 @@ pub(super) struct Unit {
 
 impl Unit {
     pub fn root(proto: Gc<Proto>, function: Place) -> Self {
+        // Code refers to the function's instructions, which the vm keeps once it has a history.
+        drop(crate::history::history(&proto));
         Self {
             proto,
             function,

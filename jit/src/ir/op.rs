@@ -175,7 +175,8 @@ pub enum Op {
     Find,
     /// `Find` for a string, which is looked for in the hash part without a call.
     FindString,
-    /// `(table, short string)`: the same through any `__index` tables, or null if that takes a metamethod.
+    /// `(table, short string)`: the same through any `__index` tables, or null if that takes a metamethod. With the
+    /// string's hash as a third operand, a field of the table itself is found without a call.
     FindInherited,
     /// `#table`, which drops the nils at the end of its array part.
     Border,

@@ -154,8 +154,9 @@ impl Emitter<'_> {
             );
         });
         asm!(self.code
-            // It has yielded, and has no hook.
-            ; cmp WORD [BYTE rbx + layout::STATUS as i8], Status::Yielded as i16
+            ; cmp BYTE [BYTE rbx + layout::STATUS as i8], Status::Yielded as i8
+            ; jne =>refused
+            ; cmp BYTE [BYTE rbx + layout::HAS_HOOK as i8], 0
             ; jne =>refused
             ; cmp DWORD [r15 + layout::DEPTH], MAX_DEPTH as i32
             ; jae =>refused

@@ -116,6 +116,38 @@ impl<'a> Emitter<'a> {
         asm!(self.code; =>done);
     }
 
+    /// Looks in the cache for a field of the table itself, and leaves all else to the stub.
+    pub(super) fn find_inherited(&mut self, node: Placed<'a>) {
+        let done = self.code.new_dynamic_label();
+        let elsewhere = self.out_of_line(move |emitter| {
+            emitter.find(Helper::FindInherited, Placed { args: &node.args[..2], ..node });
+            asm!(emitter.code; jmp =>done);
+        });
+        let table = self.in_register(node.args[0], RAX);
+        self.put(encode::LOAD_U32, RCX, memory(table, layout::SHAPE));
+        self.load_into(RDX, node.args[2]);
+        asm!(self.code
+            ; xor edx, ecx
+            ; and edx, [r15 + layout::LOOKUP_MASK]
+            ; shl edx, layout::LOOKUP_SIZE.ilog2() as i8
+            ; add rdx, [r15 + layout::LOOKUPS]
+            ; cmp ecx, [BYTE rdx + layout::LOOKUP_SHAPE as i8]
+            ; jne =>elsewhere
+            ; mov rcx, [BYTE rdx + layout::LOOKUP_KEY as i8]
+        );
+        self.with_word_operand(encode::Alu::Cmp.form(), RCX, node.args[1]);
+        asm!(self.code
+            ; jne =>elsewhere
+            ; movsx rcx, WORD [BYTE rdx + layout::LOOKUP_FIELD as i8]
+            ; shl rcx, 4
+            ; js =>elsewhere
+        );
+        encode::alu(&mut self.code, encode::Alu::Add, RCX, memory(table, layout::FIELDS));
+        asm!(self.code; cmp BYTE [rcx], Tag::Nil as i8; je =>elsewhere);
+        self.copy(node.result(), RCX);
+        asm!(self.code; =>done);
+    }
+
     pub(super) fn find_entry(&mut self, node: Placed) {
         let done = self.code.new_dynamic_label();
         let absent =

@@ -214,6 +214,7 @@ impl<'a> Emitter<'a> {
             Op::FindEntry => self.find_entry(node),
             Op::Find => self.find(Helper::Find, node),
             Op::FindString => self.find_string(node),
+            Op::FindInherited if node.args.len() > 2 => self.find_inherited(node),
             Op::FindInherited => self.find(Helper::FindInherited, node),
             Op::Border => self.border(node),
             Op::Allocate(class) => self.allocate(class, node),

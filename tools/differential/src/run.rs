@@ -92,6 +92,7 @@ fn without_addresses(text: &str) -> String {
 
 /// A chunk that runs the prelude and then the program, which it is given.
 const LAUNCHER: &str = "local prelude, program = ...
+    math.randomseed(1)
     load(prelude, '=prelude')()
     local ok, failure = pcall(assert(load(program, '=program')))
     debug.sethook()

@@ -41,7 +41,7 @@ pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Ar
     let loaded = contents.and_then(|Contents { tree, source_name }| {
         let strip = source_name.is_none();
         let source = Source { name: source_name.unwrap_or_else(|| STRIPPED_NAME.into()), bytes: bytes.into() };
-        compiler::compile_tree(&tree, Arc::new(source), strip, meter)
+        compiler::compile_tree(tree, Arc::new(source), strip, meter)
             .map_err(|fault| Flaw::Damaged(fault.message.into()))
     });
     loaded.map_err(|flaw| {

@@ -91,12 +91,12 @@ pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, Compil
 pub fn compile_metered(bytes: Cow<[u8]>, chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
     let tree = syntax::parse_metered(&bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
     let source = Arc::new(Source { name: chunk_name.into(), bytes: bytes.into() });
-    compile_tree(&tree, source.clone(), false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
+    compile_tree(tree, source.clone(), false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
 }
 
 /// Compiles the root of `tree`. With `strip`, the result has no lines and no names of variables.
-pub(crate) fn compile_tree(tree: &Tree, source: Arc<Source>, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
-    let scopes = scope::resolve_metered(tree, meter)?;
+pub(crate) fn compile_tree(tree: Tree, source: Arc<Source>, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
+    let scopes = scope::resolve_metered(&tree, meter)?;
     let prototype = generate::generate_metered(tree, &scopes, source, strip, meter)?;
     debug_assert_eq!(bytecode::verify(&prototype), Ok(()));
     Ok(prototype)

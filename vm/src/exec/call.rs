@@ -128,6 +128,8 @@ impl Context {
     #[inline(always)]
     pub(crate) fn lay_out(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Result<Frame, Pending> {
         let frame = self.place_arguments(frame, proto, count, proto.frame_bytes as usize / size_of::<Slot>())?;
+        // Making room may have collected, and so discarded the instructions.
+        self.link(proto);
         frame.interpret_at(proto, proto.code.get());
         Ok(frame)
     }

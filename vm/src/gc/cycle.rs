@@ -50,6 +50,7 @@ impl Context {
         self.kill_removed_keys();
         let heap = &self.heap;
         self.strings.sweep(major, |string| heap.is_marked(string.address()));
+        self.discard_idle_ops();
         self.sweep_owners(major);
         self.recent_faults.clear();
         self.class_policy.after_collection(major);

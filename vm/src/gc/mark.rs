@@ -254,6 +254,7 @@ impl Context {
 
     fn scan_interpreted(&mut self, frame: Frame, is_waiting: bool) {
         let proto = frame.proto();
+        proto.has_had_frame.set(true);
         self.shade(frame.function());
         self.shade(proto.into());
         for register in proto.live_registers(proto.pc_of(frame.op()), is_waiting) {

@@ -9,7 +9,8 @@ use crate::heap::{Gc, Header};
 
 /// What linking adds to a prototype.
 pub struct Linked {
-    pub ops: Box<[Op]>,
+    /// What `Proto::code` points to. Empty once they have been discarded.
+    pub(crate) ops: Cell<Box<[Op]>>,
     /// Keeps alive the constants that the instructions hold.
     pub strings: Box<[Gc<LuaStr>]>,
     pub children: Box<[Gc<Proto>]>,
@@ -23,7 +24,7 @@ pub struct Proto {
     pub id: u32,
     /// Where native code calls it: compiled code, or a stub that enters the interpreter.
     pub entry: Cell<usize>,
-    /// The first instruction, or null before linking.
+    /// The first instruction, or null while there are none.
     pub code: Cell<*const Op>,
     pub frame_bytes: u32,
     pub parameters: u16,
@@ -40,6 +41,8 @@ pub struct Proto {
     pub closures: Cell<u8>,
     /// Whether it has ever had a variable to close.
     pub has_closed: Cell<bool>,
+    /// Whether a collection has met a frame that interprets it.
+    pub(crate) has_had_frame: Cell<bool>,
     /// Its closure while there has been only one, held weakly.
     pub sole_closure: Cell<Option<Gc<Closure>>>,
     /// Whether one of its closures has had an upvalue replaced, and so may not share it with the enclosing function.
@@ -72,9 +75,12 @@ impl Proto {
         (op as usize - self.code.get() as usize) / size_of::<Op>()
     }
 
-    /// The linked instructions, or none before the first call.
+    /// The linked instructions, if it has them. They last until the next collection, or for as long as a frame runs them,
+    /// and for good once it has a `jit_history`.
     pub fn ops(&self) -> &[Op] {
-        self.linked.get().map_or(&[], |linked| &linked.ops)
+        let first = self.code.get();
+        // SAFETY: `linked` owns them, one for each instruction, for as long as `code` points to them.
+        if first.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(first, self.prototype.code.len()) } }
     }
 
     /// A function that is nested in this one, which is linked.
@@ -95,6 +101,6 @@ impl Proto {
 
     pub(crate) fn refresh_plain(&self) {
         let is_special = self.prototype.is_vararg || self.is_compiled.get() || self.is_superseded.get();
-        self.is_plain.set(self.linked.get().is_some() && !is_special);
+        self.is_plain.set(!self.code.get().is_null() && !is_special);
     }
 }

@@ -85,6 +85,8 @@ pub struct Context {
     /// Every prototype by its identifier, held weakly.
     pub(crate) protos: Vec<Option<Gc<Proto>>>,
     pub(crate) free_protos: Vec<u32>,
+    /// Those that were first called since the last collection.
+    pub(crate) newly_linked: Vec<Gc<Proto>>,
     /// The one string that a chunk's functions share for a long literal, and how many linked prototypes keep it alive.
     pub(crate) long_literals: HashMap<*const u8, (Gc<LuaStr>, u32)>,
     /// What each chunk has been charged, and how many prototypes keep it alive.
@@ -152,6 +154,7 @@ impl Context {
             journal: None,
             protos: Vec::new(),
             free_protos: Vec::new(),
+            newly_linked: Vec::new(),
             long_literals: HashMap::default(),
             sources: HashMap::default(),
             type_metatables: [None; Tag::ALL.len()],

@@ -1,4 +1,8 @@
 //! Linking shared bytecode into a runtime.
+//!
+//! Linked instructions are most of what a function costs, and much of a large program runs only once. So where many functions
+//! were first called since the last collection, it discards the instructions of those that are done with. A function that is
+//! called again after all is linked again, for good.
 
 use std::cell::{Cell, OnceCell};
 use std::collections::hash_map::Entry;
@@ -7,12 +11,21 @@ use std::sync::Arc;
 use super::Context;
 use crate::bytecode::{Constant, Instruction, MAX_SHORT_STRING, Opcode, Operand, Prototype};
 use crate::heap::Gc;
-use crate::object::{Closure, Linked, Op, Proto, ShapeId, Slot, Value};
+use crate::object::{Closure, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
+
+/// Fewer bytes of instructions than this are not worth discarding.
+const MIN_DISCARDED: usize = 32 << 10;
 
 impl Proto {
+    fn set_ops(&self, ops: Box<[Op]>) {
+        self.code.set(if ops.is_empty() { std::ptr::null() } else { ops.as_ptr() });
+        self.linked.get().expect("instructions come with their constants").ops.set(ops);
+        self.refresh_plain();
+    }
+
     /// The bytes outside the heap that linking adds.
     fn linked_size(&self) -> usize {
-        self.linked.get().map_or(0, |linked| size_of_val(&*linked.ops) + size_of_val(&*linked.strings))
+        self.linked.get().map_or(0, |linked| size_of_val(self.ops()) + size_of_val(&*linked.strings))
     }
 }
 
@@ -62,6 +75,7 @@ impl Context {
             calls: Cell::new(0),
             closures: Cell::new(0),
             has_closed: Cell::new(false),
+            has_had_frame: Cell::new(false),
             sole_closure: Cell::new(None),
             jit_history: OnceCell::new(),
             has_joined: Cell::new(false),
@@ -100,6 +114,12 @@ impl Context {
 
     #[cold]
     fn link_now(&mut self, proto: Gc<Proto>) {
+        if let Some(linked) = proto.linked.get() {
+            let mut strings = linked.strings.iter();
+            let value = |constant| value_of(constant, |_| *strings.next().expect("each string was kept"));
+            return self.link_ops(proto, &proto.prototype.constants.iter().map(value).collect::<Vec<_>>());
+        }
+        self.newly_linked.push(proto);
         let children: Box<[_]> = proto.prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
         children.iter().for_each(|child| child.parent.set(Some(proto)));
         self.link_with(proto, children);
@@ -107,31 +127,46 @@ impl Context {
 
     /// Links a new prototype, given those of the functions that are nested in it.
     pub(crate) fn link_with(&mut self, proto: Gc<Proto>, children: Box<[Gc<Proto>]>) {
-        let prototype = &proto.prototype;
-        let constants: Box<[Value]> = prototype.constants.iter().map(|constant| self.link_constant(constant)).collect();
-        let loop_heat = self.jit.loop_heat;
-        let ops =
-            prototype.code.iter().enumerate().map(|(pc, &code)| link_op(code, pc, &constants, loop_heat)).collect();
+        let constants = proto.prototype.constants.iter();
+        let constants: Vec<Value> = constants.map(|constant| value_of(constant, |bytes| self.literal(bytes))).collect();
         let mut strings = Vec::with_capacity(constants.iter().filter(|it| it.as_string().is_some()).count());
         strings.extend(constants.iter().filter_map(|constant| constant.as_string()));
-        proto.code.set(proto.linked.get_or_init(|| Linked { ops, strings: strings.into(), children }).ops.as_ptr());
-        proto.refresh_plain();
+        self.charge(size_of_val(&*strings));
+        proto.linked.get_or_init(|| Linked { ops: Cell::default(), strings: strings.into(), children });
+        self.link_ops(proto, &constants);
         self.remember(proto.into());
-        self.charge(proto.linked_size());
     }
 
-    fn link_constant(&mut self, constant: &Constant) -> Value {
-        match constant {
-            Constant::Nil => Value::NIL,
-            &Constant::Boolean(boolean) => boolean.into(),
-            &Constant::Integer(integer) => integer.into(),
-            &Constant::Float(float) => float.into(),
-            Constant::String(bytes) if bytes.len() <= MAX_SHORT_STRING => self.string(bytes).into(),
-            Constant::String(bytes) => {
-                let known = self.long_literals.get(&bytes.as_ptr()).copied();
-                let (string, users) = known.unwrap_or_else(|| (self.string(bytes), 0));
-                self.long_literals.insert(bytes.as_ptr(), (string, users + 1));
-                string.into()
+    fn link_ops(&mut self, proto: Gc<Proto>, constants: &[Value]) {
+        let (code, loop_heat) = (proto.prototype.code.iter().enumerate(), self.jit.loop_heat);
+        let ops: Box<[Op]> = code.map(|(pc, &instruction)| link_op(instruction, pc, constants, loop_heat)).collect();
+        self.charge(size_of_val(&*ops));
+        proto.set_ops(ops);
+    }
+
+    fn literal(&mut self, bytes: &[u8]) -> Gc<LuaStr> {
+        if bytes.len() <= MAX_SHORT_STRING {
+            return self.string(bytes);
+        }
+        let known = self.long_literals.get(&bytes.as_ptr()).copied();
+        let (string, users) = known.unwrap_or_else(|| (self.string(bytes), 0));
+        self.long_literals.insert(bytes.as_ptr(), (string, users + 1));
+        string
+    }
+
+    /// Near the end of a collection, which has scanned every coroutine that has run since the last: see the module.
+    pub(crate) fn discard_idle_ops(&mut self) {
+        let mut idle = std::mem::take(&mut self.newly_linked);
+        idle.retain(|&proto| {
+            let is_in_use = proto.has_had_frame.get() || proto.calls.get() > 2 || proto.jit_history.get().is_some();
+            self.heap.is_marked(proto.address()) && !is_in_use
+        });
+        let bytes: usize = idle.iter().map(|proto| size_of_val(proto.ops())).sum();
+        if bytes >= MIN_DISCARDED || self.collector.settings.stress {
+            self.heap.refund(bytes);
+            for proto in idle {
+                proto.set_ops(Box::default());
+                proto.calls.set(0);
             }
         }
     }
@@ -153,6 +188,17 @@ impl Context {
                 self.long_literals.insert(bytes.as_ptr(), (string, users - 1));
             }
         }
+    }
+}
+
+#[inline(always)]
+fn value_of(constant: &Constant, string: impl FnOnce(&[u8]) -> Gc<LuaStr>) -> Value {
+    match constant {
+        Constant::Nil => Value::NIL,
+        &Constant::Boolean(boolean) => boolean.into(),
+        &Constant::Integer(integer) => integer.into(),
+        &Constant::Float(float) => float.into(),
+        Constant::String(bytes) => string(bytes).into(),
     }
 }
 

@@ -1,5 +1,6 @@
 //! Flat storage for a tree: interned strings, nodes, and lists that are built while other lists are open.
 
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
@@ -91,22 +92,29 @@ impl Index<Symbol> for Symbols {
 
 /// An array in segments. It grows without copying, and an allocator can use its pieces again for the code that outlives
 /// it, where it would hand one large block back to the system.
+///
+/// It can be filled in two **lanes**, which share no segment, so that the nodes of the second can be freed early.
 #[derive(Debug)]
 pub struct Nodes<T> {
-    full: Vec<Box<[T; SEGMENT]>>,
-    last: Vec<T>,
+    segments: Vec<Vec<T>>,
+    /// The segment that is being filled, and that of the other lane.
+    open: usize,
+    resting: Option<usize>,
+    is_second_lane: bool,
+    /// The full segments of the second lane that have not been freed, in order.
+    freeable: VecDeque<usize>,
 }
 
 impl<T> Default for Nodes<T> {
     fn default() -> Self {
-        Self { full: Vec::new(), last: Vec::new() }
+        Self { segments: vec![Vec::new()], open: 0, resting: None, is_second_lane: false, freeable: VecDeque::new() }
     }
 }
 
 impl<T> Nodes<T> {
-    /// How many there are.
+    /// A number above every index.
     pub(crate) fn len(&self) -> usize {
-        self.full.len() * SEGMENT + self.last.len()
+        (self.segments.len() - 1) * SEGMENT + self.segments.last().map_or(0, Vec::len)
     }
 
     /// The bytes that they take.
@@ -114,17 +122,36 @@ impl<T> Nodes<T> {
         self.len() * size_of::<T>()
     }
 
+    /// Gives the node's index.
     #[inline]
-    pub(super) fn push(&mut self, node: T) {
-        self.last.push(node);
-        if self.last.len() == SEGMENT {
-            self.start_segment();
+    pub(super) fn add(&mut self, node: T) -> usize {
+        let segment = &mut self.segments[self.open];
+        let index = self.open * SEGMENT + segment.len();
+        segment.push(node);
+        if segment.len() == SEGMENT {
+            self.freeable.extend(self.is_second_lane.then_some(self.open));
+            self.open = self.new_segment();
         }
+        index
     }
 
     #[cold]
-    fn start_segment(&mut self) {
-        self.full.extend(Box::try_from(std::mem::replace(&mut self.last, Vec::with_capacity(SEGMENT))));
+    fn new_segment(&mut self) -> usize {
+        self.segments.push(Vec::with_capacity(SEGMENT));
+        self.segments.len() - 1
+    }
+
+    /// Goes on in the other lane. Gives a mark for all that the lane that it leaves has so far.
+    pub(super) fn change_lanes(&mut self) -> usize {
+        let (left, next) = (self.open, self.resting.unwrap_or_else(|| self.new_segment()));
+        (self.open, self.resting, self.is_second_lane) = (next, Some(left), !self.is_second_lane);
+        left
+    }
+
+    /// Frees most of what the second lane had at `mark`.
+    pub(super) fn free_up_to(&mut self, mark: usize) {
+        let count = self.freeable.partition_point(|&segment| segment < mark);
+        self.freeable.drain(..count).for_each(|segment| self.segments[segment] = Vec::new());
     }
 }
 
@@ -133,20 +160,14 @@ impl<T> Index<usize> for Nodes<T> {
 
     #[inline]
     fn index(&self, index: usize) -> &T {
-        match self.full.get(index / SEGMENT) {
-            Some(segment) => &segment[index % SEGMENT],
-            None => &self.last[index % SEGMENT],
-        }
+        &self.segments[index / SEGMENT][index % SEGMENT]
     }
 }
 
 impl<T> IndexMut<usize> for Nodes<T> {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut T {
-        match self.full.get_mut(index / SEGMENT) {
-            Some(segment) => &mut segment[index % SEGMENT],
-            None => &mut self.last[index % SEGMENT],
-        }
+        &mut self.segments[index / SEGMENT][index % SEGMENT]
     }
 }
 

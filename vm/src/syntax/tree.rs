@@ -27,9 +27,35 @@ pub struct Tree {
     pub clause_lists: Pool<Clause>,
     /// The upvalues of the root. For a text, that is `_ENV` alone.
     pub upvalues: Declarations,
+    /// In a long text, the functions directly inside the root, in order.
+    pub branches: Vec<Branch>,
+}
+
+/// A function whose body is stored apart from the root's, so that it can be freed once it has been compiled.
+#[derive(Clone, Copy, Debug)]
+pub struct Branch {
+    pub function: FunctionId,
+    marks: [usize; 2],
 }
 
 impl Tree {
+    /// Starts the body of a branch.
+    pub(super) fn open_branch(&mut self) {
+        self.expressions.change_lanes();
+        self.statements.change_lanes();
+    }
+
+    pub(super) fn close_branch(&mut self, function: FunctionId) {
+        let marks = [self.expressions.change_lanes(), self.statements.change_lanes()];
+        self.branches.push(Branch { function, marks });
+    }
+
+    /// Frees the bodies of the branches up to this one, which must not be read again.
+    pub(crate) fn free_through(&mut self, branch: Branch) {
+        self.expressions.free_up_to(branch.marks[0]);
+        self.statements.free_up_to(branch.marks[1]);
+    }
+
     /// The function that the chunk stands for.
     pub fn root(&self) -> FunctionId {
         FunctionId(self.functions.len() as u32 - 1)
@@ -41,8 +67,13 @@ impl Tree {
     }
 }
 
+fn append<T>(nodes: &mut Vec<T>, node: T) -> usize {
+    nodes.push(node);
+    nodes.len() - 1
+}
+
 macro_rules! nodes {
-    ($($id:ident: $node:ident in $array:ident by $add:ident;)*) => {$(
+    ($($id:ident: $node:ident in $array:ident by $add:ident, $push:path;)*) => {$(
         #[doc = concat!("An index into [`Tree::", stringify!($array), "`].")]
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub struct $id(pub u32);
@@ -67,18 +98,17 @@ macro_rules! nodes {
             /// Stores a node.
             #[inline]
             pub fn $add(&mut self, node: $node) -> $id {
-                self.$array.push(node);
-                $id(self.$array.len() as u32 - 1)
+                $id($push(&mut self.$array, node) as u32)
             }
         }
     )*};
 }
 
 nodes! {
-    ExpressionId: Expression in expressions by add_expression;
-    StatementId: Statement in statements by add_statement;
-    DeclarationId: Declaration in declarations by add_declaration;
-    FunctionId: Function in functions by add_function;
+    ExpressionId: Expression in expressions by add_expression, Nodes::add;
+    StatementId: Statement in statements by add_statement, Nodes::add;
+    DeclarationId: Declaration in declarations by add_declaration, append;
+    FunctionId: Function in functions by add_function, append;
 }
 
 macro_rules! lists {

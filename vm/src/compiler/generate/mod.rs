@@ -31,18 +31,31 @@ use crate::syntax::{
     Tree,
 };
 
+/// In how many parts a tree's branches are compiled and freed.
+const PARTS: usize = 12;
+
 pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    generate_metered(tree, scopes, source, strip, &Meter::default())
+    Generator::new(tree, scopes, source, strip).function(tree.root())
 }
 
+/// Compiles the tree's branches before its root, so that the code of each can take the memory of those before it.
 pub(super) fn generate_metered(
-    tree: &Tree,
+    mut tree: Tree,
     scopes: &Scopes,
     source: Arc<Source>,
     strip: bool,
     meter: &Meter,
 ) -> Checked<Arc<Prototype>> {
-    Generator { meter: Some(meter), ..Generator::new(tree, scopes, source, strip) }.function(tree.root())
+    let (branches, meter) = (std::mem::take(&mut tree.branches), Some(meter));
+    let mut compiled = HashMap::default();
+    for part in branches.chunks(branches.len().div_ceil(PARTS).max(1)) {
+        let mut generator = Generator { meter, ..Generator::new(&tree, scopes, source.clone(), strip) };
+        for branch in part {
+            compiled.insert(branch.function, generator.function(branch.function)?);
+        }
+        tree.free_through(part[part.len() - 1]);
+    }
+    Generator { meter, branches: compiled, ..Generator::new(&tree, scopes, source, strip) }.function(tree.root())
 }
 
 struct Generator<'a> {
@@ -57,6 +70,8 @@ struct Generator<'a> {
     /// By declaration.
     registers: Vec<Register>,
     labels: HashMap<StatementId, Label>,
+    /// Functions that have been compiled already, but for where they find their upvalues.
+    branches: HashMap<FunctionId, Arc<Prototype>>,
     /// Operators and suffixes that wait for their left operands.
     chain: Vec<ExpressionId>,
     builder: Builder,
@@ -110,6 +125,7 @@ impl<'a> Generator<'a> {
             loop_state_name: b"(for state)"[..].into(),
             registers: vec![0; tree.declarations.len()],
             labels: HashMap::default(),
+            branches: HashMap::default(),
             chain: Vec::new(),
             builder: Builder::default(),
             frame: Frame::default(),
@@ -120,6 +136,10 @@ impl<'a> Generator<'a> {
     }
 
     fn function(&mut self, id: FunctionId) -> Checked<Arc<Prototype>> {
+        if let Some(mut branch) = self.branches.remove(&id) {
+            Arc::get_mut(&mut branch).expect("nothing else has it yet").upvalues = self.upvalues_of(id);
+            return Ok(branch);
+        }
         let function = &self.tree[id];
         self.start_function(function.is_vararg);
         let scope = self.enter_scope();
@@ -154,20 +174,13 @@ impl<'a> Generator<'a> {
         let frame = std::mem::replace(&mut self.frame, outer_frame);
         builder.thread_jumps();
         let constants = self.constants.finish_function(frame.constants_mark, &self.tree.symbols);
-        let upvalues = self.scopes.upvalues[id.index()].iter().map(|captured| Upvalue {
-            name: self.name_of(captured.variable),
-            capture: match captured.outer_index {
-                Some(index) => Capture::Upvalue(index),
-                None => Capture::Local(self.registers[captured.variable.index()]),
-            },
-        });
         let function = &self.tree[id];
         let prototype = Arc::new(Prototype {
             source: self.source.clone(),
             code: take_exactly(&mut builder.code),
             lines: Lines::new(if self.strip { &[] } else { &builder.lines }),
             constants,
-            upvalues: upvalues.collect(),
+            upvalues: self.upvalues_of(id),
             children: take_exactly(&mut builder.children),
             locals: take_exactly(&mut builder.locals),
             parameters: function.parameters.count() as u16,
@@ -180,6 +193,17 @@ impl<'a> Generator<'a> {
         });
         self.spare.push((builder, frame));
         prototype
+    }
+
+    fn upvalues_of(&self, id: FunctionId) -> Box<[Upvalue]> {
+        let upvalues = self.scopes.upvalues[id.index()].iter().map(|captured| Upvalue {
+            name: self.name_of(captured.variable),
+            capture: match captured.outer_index {
+                Some(index) => Capture::Upvalue(index),
+                None => Capture::Local(self.registers[captured.variable.index()]),
+            },
+        });
+        upvalues.collect()
     }
 
     fn name_of(&self, variable: DeclarationId) -> Option<Spelling> {

@@ -234,7 +234,11 @@ impl Parser<'_> {
 
     /// Reads from the parameter list to the `end`.
     pub(super) fn function(&mut self, is_method: bool, first_line: u32) -> Parsed<FunctionId> {
-        let outer = std::mem::replace(&mut self.function, FunctionState { first_line, is_vararg: false, locals: 0 });
+        let state = FunctionState { first_line, is_vararg: false, locals: 0, has_branches: false };
+        let outer = std::mem::replace(&mut self.function, state);
+        if outer.has_branches {
+            self.tree.open_branch();
+        }
         let first = self.tree.declarations.len();
         self.parameters(is_method)?;
         let parameters = self.tree.declarations_since(first);
@@ -243,7 +247,11 @@ impl Parser<'_> {
         self.expect_closing(Token::EndKeyword, Token::Function, first_line)?;
         let is_vararg = std::mem::replace(&mut self.function, outer).is_vararg;
         let next = self.current.start;
-        Ok(self.tree.add_function(Function { parameters, is_vararg, body, first_line, last_line, next }))
+        let id = self.tree.add_function(Function { parameters, is_vararg, body, first_line, last_line, next });
+        if outer.has_branches {
+            self.tree.close_branch(id);
+        }
+        Ok(id)
     }
 
     fn parameters(&mut self, is_method: bool) -> Parsed<()> {

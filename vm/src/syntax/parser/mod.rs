@@ -15,6 +15,9 @@ const MAX_LOCALS: usize = 200;
 /// Keeps offsets, lines and the indices of nodes within 32 bits.
 const MAX_TEXT_SIZE: usize = 1 << 30;
 
+/// From this size on, a tree is worth freeing piece by piece.
+const LONG_TEXT: usize = 128 << 10;
+
 /// Parses a whole chunk.
 pub fn parse(text: &[u8]) -> Result<Tree, Box<SyntaxError>> {
     parse_metered(text, &Meter::default())
@@ -27,7 +30,7 @@ pub fn parse_metered(text: &[u8], meter: &Meter) -> Result<Tree, Box<SyntaxError
         return Err(lexer.error("chunk is too large (limit is 1 GiB)"));
     }
     let current = lexer.scan()?;
-    let function = FunctionState { first_line: 0, is_vararg: true, locals: 0 };
+    let function = FunctionState { first_line: 0, is_vararg: true, locals: 0, has_branches: text.len() >= LONG_TEXT };
     let mut parser =
         Parser { lexer, meter, current, ahead: None, last_line: 1, depth: 0, function, tree: Tree::default() };
     parser.tree.add_declaration(Declaration { name: Symbol::ENVIRONMENT, attribute: Attribute::None });
@@ -61,6 +64,8 @@ struct FunctionState {
     is_vararg: bool,
     /// Counted here because Lua reports too many of them ahead of any later syntax error.
     locals: usize,
+    /// Whether the functions inside it are the tree's branches.
+    has_branches: bool,
 }
 
 impl Parser<'_> {
