@@ -50,6 +50,9 @@ impl Builder<'_> {
     }
 
     pub(super) fn learn(&mut self, alias: Alias, object: Var, detail: u32, value: Place) {
+        if self.state.is_dead {
+            return;
+        }
         let value = self.resolve(value);
         let facts = &mut self.state.facts;
         facts.retain(|fact| !(fact.object == object && fact.detail == detail && fact.alias == alias));

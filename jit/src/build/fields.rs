@@ -34,7 +34,9 @@ impl Builder<'_> {
         let other = self.check_tags(op.took(path::OTHER), object, Seen::of(Tag::Table), Reason::Type);
         self.get_from(self.resolve(object), object, 0);
         self.resume(other);
-        self.get_from_userdata(object);
+        if !self.state.is_dead {
+            self.get_from_userdata(object);
+        }
         self.finish_generically(&[object]);
     }
 

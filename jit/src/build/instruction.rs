@@ -37,14 +37,18 @@ impl Builder<'_> {
 
     /// Has the vm perform the current instruction, and ends it.
     pub(super) fn finish_generically(&mut self, operands: &[Place]) {
-        let result = self.perform(Values::of(operands));
-        self.finish(result);
+        if !self.state.is_dead {
+            let result = self.perform(Values::of(operands));
+            self.finish(result);
+        }
     }
 
     /// [`Builder::finish_generically`] for an instruction with no result.
     pub(super) fn store_generically(&mut self, operands: &[Place]) {
-        self.perform(Values::of(operands));
-        self.next();
+        if !self.state.is_dead {
+            self.perform(Values::of(operands));
+            self.next();
+        }
     }
 
     pub(super) fn build_instruction(&mut self) {

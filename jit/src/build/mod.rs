@@ -124,12 +124,12 @@ pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
     {
         return None;
     }
-    let room = request.proto.ops().len().min(500) * 8;
+    let room = request.proto.ops().len().clamp(16, 500) * 8;
     let mut builder = Builder {
         context,
         request,
         built: Built::default(),
-        graph: Graph { nodes: Vec::with_capacity(room), ..Graph::default() },
+        graph: Graph::with_capacity(room),
         state: State::default(),
         units: Vec::new(),
         tries: Vec::new(),

@@ -78,8 +78,13 @@ impl Builder<'_> {
     }
 
     pub(super) fn set(&mut self, register: u16, place: Place) {
+        if self.state.is_dead {
+            return;
+        }
         let registers = &mut self.state.registers;
-        registers.resize(registers.len().max(usize::from(register) + 1), NIL);
+        if registers.len() <= usize::from(register) {
+            registers.resize(usize::from(register) + 1, NIL);
+        }
         registers[usize::from(register)] = place;
     }
 

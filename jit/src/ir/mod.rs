@@ -55,7 +55,7 @@ pub struct Node {
 pub struct Block {
     pub params: Vec<Var>,
     /// The last is a terminator.
-    pub nodes: Vec<Var>,
+    pub nodes: SmallVec<[Var; 8]>,
     pub dominator: BlockId,
     /// Its depth in the dominator tree.
     pub depth: u32,
@@ -109,6 +109,18 @@ pub struct Graph {
 }
 
 impl Graph {
+    /// An empty graph with room for about so many nodes.
+    pub fn with_capacity(nodes: usize) -> Self {
+        Self {
+            nodes: Vec::with_capacity(nodes),
+            blocks: Vec::with_capacity(nodes / 6),
+            order: Vec::with_capacity(nodes / 6),
+            snapshots: Vec::with_capacity(nodes / 8),
+            needed: Vec::with_capacity(nodes),
+            ..Self::default()
+        }
+    }
+
     /// The variable that stands for `var`.
     pub fn resolve(&self, mut var: Var) -> Var {
         while let Some(&other) = self.replacements.get(var as usize).filter(|&&other| other != var) {
@@ -164,7 +176,7 @@ impl Graph {
             let are_equal_steps = depth - self[first].depth == self[first].depth - self[second].depth;
             (depth + 1, if are_equal_steps { second } else { parent }, self[parent].is_cold)
         });
-        let (params, nodes, dominator) = (Vec::new(), Vec::new(), dominator.unwrap_or(id));
+        let (params, nodes, dominator) = (Vec::new(), SmallVec::new(), dominator.unwrap_or(id));
         self.blocks.push(Block {
             params,
             nodes,

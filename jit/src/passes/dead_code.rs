@@ -8,14 +8,14 @@ pub(super) fn remove_needless_poll(graph: &mut Graph) {
     let mut ops = graph.order.iter().flat_map(|&block| &graph[block].nodes).map(|&var| graph[var].op);
     if !ops.any(|op| op.may_take_long() || matches!(op, Op::Call { .. } | Op::TailCall | Op::TailCallOutgoing)) {
         let Graph { blocks, nodes, .. } = graph;
-        blocks[0].nodes.retain(|&var| nodes[var as usize].op != Op::Poll);
+        blocks[0].nodes.retain(|&mut var| nodes[var as usize].op != Op::Poll);
     }
 }
 
 pub(super) fn remove_unused(graph: &mut Graph) {
     let mut is_used = vec![false; graph.nodes.len()];
     let mut jumps: Vec<Args> = vec![Args::new(); graph.blocks.len()];
-    let mut waiting: Vec<Var> = Vec::new();
+    let mut waiting: Vec<Var> = Vec::with_capacity(graph.nodes.len() / 2);
     for &var in graph.order.iter().flat_map(|&block| &graph[block].nodes) {
         match graph[var].op {
             Op::Jump(target) => {
@@ -50,6 +50,6 @@ pub(super) fn remove_unused(graph: &mut Graph) {
             graph[jump].args.retain(|_| params.next().is_some_and(|&param| is_used[param as usize]));
         }
         graph[block].params = params.into_iter().filter(|&param| is_used[param as usize]).collect();
-        graph[block].nodes.retain(|&var| is_used[var as usize]);
+        graph[block].nodes.retain(|&mut var| is_used[var as usize]);
     }
 }

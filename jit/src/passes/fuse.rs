@@ -28,7 +28,7 @@ pub(super) fn loads_into_tests(graph: &mut Graph) {
             }
         }
         let Graph { blocks, nodes, .. } = graph;
-        blocks[block.0 as usize].nodes.retain(|&var| !matches!(nodes[var as usize].op, Op::Param));
+        blocks[block.0 as usize].nodes.retain(|&mut var| !matches!(nodes[var as usize].op, Op::Param));
     }
 }
 

@@ -23,11 +23,16 @@ impl Allocator<'_> {
             self.is_spilled[param as usize] |= register_of(&entry, param).is_none();
             moves.push((self.operand(arg), register_of(&entry, param).map_or(Operand::Slot(param), Operand::Register)));
         }
-        for (register, &var) in (0..).zip(&entry).filter(|&(_, &var)| var != FREE && !params.contains(&var)) {
-            moves.push((self.operand(var), Operand::Register(register)));
-        }
-        for var in self.live_registers(target).into_iter().filter(|&var| var != FREE && !entry.contains(&var)) {
-            self.is_spilled[var as usize] = true;
+        let (live, numbers) = (&self.liveness.live_in[target.0 as usize], &self.liveness.numbers);
+        for (register, (&wanted, &held)) in
+            (0..).zip(entry.iter().zip(&self.registers)).filter(|(_, pair)| pair.0 != pair.1)
+        {
+            if wanted != FREE && !params.contains(&wanted) {
+                moves.push((self.operand(wanted), Operand::Register(register)));
+            }
+            if held != FREE && live.contains(numbers[held as usize]) && !entry.contains(&held) {
+                self.is_spilled[held as usize] = true;
+            }
         }
         moves.retain(|(from, to)| from != to);
         if !moves.is_empty() {

@@ -73,7 +73,7 @@ impl Liveness {
         let blocks = graph.blocks.len();
         let mut this = Self {
             numbers: vec![NO_NUMBER; graph.nodes.len()],
-            lives: Vec::new(),
+            lives: Vec::with_capacity(graph.nodes.len() / 2),
             live_in: vec![Set::default(); blocks],
             ranges: vec![(0, 0); blocks],
         };

@@ -203,12 +203,13 @@ impl Allocator<'_> {
         };
         for &arg in &node.args[..loaded] {
             // An operand that nothing wants again can be read from its slot.
-            if self.operand(arg) == Operand::Slot(arg) && !dying.contains(&arg) && self.next_use(arg) != u32::MAX {
+            if !dying.contains(&arg) && self.operand(arg) == Operand::Slot(arg) && self.next_use(arg) != u32::MAX {
                 let register = self.take_register(arg, None, &node.args);
                 self.steps.push(Step::Moves(vec![(Operand::Slot(arg), Operand::Register(register))]));
             }
         }
-        let mut args: SmallVec<[Operand; 4]> = node.args.iter().map(|&arg| self.operand(arg)).collect();
+        let mut args: SmallVec<[Operand; 4]> = SmallVec::new();
+        node.args.iter().for_each(|&arg| args.push(self.operand(arg)));
         if let Op::Call { .. } = node.op {
             let is_kept =
                 |held: &Var| *held != FREE && (!dying.contains(held) || graph.stop_variables(node).contains(held));

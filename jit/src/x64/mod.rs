@@ -101,7 +101,8 @@ pub fn emit(
     let mut code =
         Assembler::new_with_capacity(0, graph.order.len() * 64, 0, 0, graph.order.len() * 2, 0, graph.order.len() * 4);
     let (leave, exit, labels) = (code.new_dynamic_label(), code.new_dynamic_label(), vec![None; graph.blocks.len()]);
-    let (deferred, far_targets, constants, sites) = Default::default();
+    let (deferred, sites) = (Vec::with_capacity(graph.snapshots.len()), Vec::with_capacity(graph.snapshots.len()));
+    let (far_targets, constants) = Default::default();
     let mut emitter = Emitter {
         code,
         graph,

@@ -16,7 +16,7 @@
 //! | `!number(1,6)` | A number in that range. |
 //! | `!word` | One of the [`Directive`]s. |
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 #[derive(Clone, Copy)]
 pub enum Directive {
@@ -82,7 +82,7 @@ pub struct Rule {
 pub type Grammar = HashMap<&'static str, Rule>;
 
 pub fn parse(text: &'static str) -> Grammar {
-    let mut grammar = Grammar::new();
+    let mut grammar = Grammar::default();
     let mut name = "";
     for line in text.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
         if let Some(header) = line.strip_prefix('[') {

@@ -99,7 +99,7 @@ fn dispatch(options: &Options) -> Result<bool> {
         ["work"] => work(options)?,
         ["print", seed] => print!("{}", generate::program(seed.parse()?)),
         ["compare", path, way] => {
-            let (source, way, _alive) = (read(path)?, Way::parse(way)?, watchdog(options.time.min(PATIENCE)));
+            let (source, way, _alive) = (read(path)?.into(), Way::parse(way)?, watchdog(options.time.min(PATIENCE)));
             let difference = difference(&Way::INTERPRETED.run(&source, None)?, &way.run(&source, None)?);
             return Ok(difference.inspect(|difference| println!("{difference}")).is_none());
         }
@@ -159,7 +159,7 @@ fn work(options: &Options) -> Result<()> {
     let coverage = options.coverage.then(Rc::<RefCell<Coverage>>::default);
     let mut reported = Coverage::default();
     for seed in options.seeds.clone().take_while(|_| started.elapsed() < options.time) {
-        let source = generate::program(seed);
+        let source = generate::program(seed).into();
         let run = |way: &Way| {
             alive.send(())?;
             println!("run {seed} {way}");

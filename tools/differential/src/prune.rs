@@ -1,6 +1,6 @@
 //! Leaves out the definitions that a program never names, which would take most of the time of a small one.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 fn names(text: &str) -> impl Iterator<Item = &str> {
     text.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_').filter(|word| !word.is_empty())

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::fmt;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 use std::rc::Rc;
@@ -63,11 +64,11 @@ impl Way {
     }
 
     /// What the program prints, and its error if it has one.
-    pub fn run(&self, source: &str, coverage: Option<&Rc<RefCell<Coverage>>>) -> Result<String> {
+    pub fn run(&self, program: &Program, coverage: Option<&Rc<RefCell<Coverage>>>) -> Result<String> {
         let printed = match self {
-            Self::Perilune(mode, settings) => run_here(source, *mode, settings, false, coverage)?,
-            Self::Sliced(settings) => run_here(source, JitMode::Tiered, settings, true, coverage)?,
-            Self::Reference(path) => run_reference(source, path.as_ref())?,
+            Self::Perilune(mode, settings) => run_here(program, *mode, settings, false, coverage)?,
+            Self::Sliced(settings) => run_here(program, JitMode::Tiered, settings, true, coverage)?,
+            Self::Reference(path) => run_reference(program, path.as_ref())?,
         };
         // The sign of a NaN depends on the order in which the processor is given two of them.
         Ok(without_addresses(&String::from_utf8_lossy(&printed)).replace("-nan", "nan"))
@@ -98,12 +99,20 @@ const LAUNCHER: &str = "local prelude, program = ...
     debug.sethook()
     emit(ok, failure)";
 
-fn prelude_of(source: &str) -> String {
-    prune::needed(PRELUDE, "\n\n", source)
+/// A program's source, with as much of the prelude as it needs.
+pub struct Program {
+    source: String,
+    prelude: String,
 }
 
-fn run_reference(source: &str, lua: &Path) -> Result<Vec<u8>> {
-    let (prelude, script) = (prelude_of(source), tempfile::NamedTempFile::new()?);
+impl From<String> for Program {
+    fn from(source: String) -> Self {
+        Self { prelude: prune::needed(PRELUDE, "\n\n", &source), source }
+    }
+}
+
+fn run_reference(Program { source, prelude }: &Program, lua: &Path) -> Result<Vec<u8>> {
+    let script = tempfile::NamedTempFile::new()?;
     std::fs::write(
         &script,
         format!("{HOST};(function(...) {LAUNCHER} end)([====[{prelude}]====], [====[{source}]====])"),
@@ -114,7 +123,7 @@ fn run_reference(source: &str, lua: &Path) -> Result<Vec<u8>> {
 }
 
 fn run_here(
-    source: &str,
+    program: &Program,
     mode: JitMode,
     settings: &str,
     is_sliced: bool,
@@ -131,7 +140,7 @@ fn run_here(
             lua.set_jit_dump(JitStage::Ir, move |graph| coverage.borrow_mut().note_graph(graph))?;
         }
         let launcher = lua.load(LAUNCHER).set_name("=launcher").into_function()?;
-        let arguments = (lua.create_string(prelude_of(source))?, lua.create_string(source)?);
+        let arguments = (lua.create_string(&program.prelude)?, lua.create_string(&program.source)?);
         lua.set_stress(settings)?;
         let outcome = if is_sliced { run_in_slices(launcher.start(arguments)?) } else { launcher.call(arguments) };
         coverage.inspect(|coverage| coverage.borrow_mut().note_stats(&lua.jit_stats()));
@@ -152,12 +161,13 @@ fn run_in_slices(mut task: Task<()>) -> perilune::Result<()> {
 
 fn define_host_functions(lua: &Lua, printed: Rc<RefCell<Vec<u8>>>) -> perilune::Result<()> {
     let emit = lua.create_function(move |_, values: MultiValue| {
-        let mut line = Vec::new();
+        let mut line = Vec::with_capacity(256);
         for value in values {
-            line.extend(show(&value, 2)?);
+            show(&mut line, &value, 2)?;
             line.push(b' ');
         }
-        printed.borrow_mut().extend(line.into_iter().chain([b'\n']));
+        line.push(b'\n');
+        printed.borrow_mut().append(&mut line);
         Ok(())
     })?;
     let globals = lua.globals();
@@ -170,23 +180,28 @@ fn define_host_functions(lua: &Lua, printed: Rc<RefCell<Vec<u8>>>) -> perilune::
     globals.set("fail", lua.create_function(|_, message: String| Err::<(), _>(Error::runtime(message)))?)
 }
 
-/// As the prelude's `show`.
-fn show(value: &Value, depth: u32) -> perilune::Result<Vec<u8>> {
-    Ok(match value {
-        Value::Number(float) if float.is_nan() => b"nan".into(),
-        Value::Number(float) => format!("f{:x}", float.to_bits()).into(),
-        Value::Integer(integer) => integer.to_string().into(),
-        Value::Boolean(boolean) => boolean.to_string().into(),
-        Value::String(string) => [b"'", &string.as_bytes()[..], b"'"].concat(),
+/// As `show` in `host.lua`.
+fn show(out: &mut Vec<u8>, value: &Value, depth: u32) -> perilune::Result<()> {
+    match value {
+        Value::Number(float) if float.is_nan() => out.extend(b"nan"),
+        Value::Number(float) => write!(out, "f{:x}", float.to_bits())?,
+        Value::Integer(integer) => write!(out, "{integer}")?,
+        Value::Boolean(boolean) => write!(out, "{boolean}")?,
+        Value::String(string) => [b"'", &string.as_bytes()[..], b"'"].into_iter().for_each(|part| out.extend(part)),
         Value::Table(table) if depth > 0 => {
-            let mut entries = Vec::new();
+            let mut entries = Vec::with_capacity(8);
             table.for_each(|key: Value, item: Value| {
-                entries.push([show(&key, 0)?, show(&item, depth - 1)?].join(&b'='));
+                let mut entry = Vec::with_capacity(32);
+                show(&mut entry, &key, 0)?;
+                entry.push(b'=');
+                show(&mut entry, &item, depth - 1)?;
+                entries.push(entry);
                 Ok(())
             })?;
             entries.sort();
-            [b"{", &entries.join(&b',')[..], b"}"].concat()
+            [b"{", &entries.join(&b',')[..], b"}"].into_iter().for_each(|part| out.extend(part));
         }
-        other => other.type_name().into(),
-    })
+        other => out.extend(other.type_name().bytes()),
+    }
+    Ok(())
 }

@@ -120,6 +120,8 @@ impl Context {
             return self.link_ops(proto, &proto.prototype.constants.iter().map(value).collect::<Vec<_>>());
         }
         self.newly_linked.push(proto);
+        // Brings the next collection forward, so that later instructions can take the memory of these.
+        self.heap.budget -= (2 * size_of::<Op>() * proto.prototype.code.len()) as isize;
         let children: Box<[_]> = proto.prototype.children.iter().map(|child| self.new_proto(child.clone())).collect();
         children.iter().for_each(|child| child.parent.set(Some(proto)));
         self.link_with(proto, children);
