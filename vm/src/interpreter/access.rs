@@ -148,13 +148,10 @@ impl Context {
     /// `object[key]` for a load with a computed key.
     #[inline(never)]
     pub fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
-        let Some((_, hash, key)) = hashed_integer(object, key) else { return self.get_any(op, object, key) };
-        op.take_path(path::HASH);
-        Ok(hash.get(key.into()))
-    }
-
-    #[inline(never)]
-    fn get_any(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
+        if let Some((_, hash, key)) = hashed_integer(object, key) {
+            op.take_path(path::HASH);
+            return Ok(hash.get(key.into()));
+        }
         if is_long_string(key) {
             self.check_halt()?;
         }
@@ -178,15 +175,12 @@ impl Context {
     /// `object[key] = value` for a store with a computed key. It may invalidate compiled code.
     #[inline(never)]
     pub fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
-        match hashed_integer(object, key).and_then(|(table, _, key)| self.try_set_hashed_integer(table, key, value)) {
-            Some(is_replaced) => op.take_path(path::HASH | if is_replaced { path::REPLACED } else { 0 }),
-            None => return self.set_any(op, object, key, value),
+        if let Some((table, _, key)) = hashed_integer(object, key)
+            && let Some(is_replaced) = self.try_set_hashed_integer(table, key, value)
+        {
+            op.take_path(path::HASH | if is_replaced { path::REPLACED } else { 0 });
+            return Ok(());
         }
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn set_any(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
         if is_long_string(key) {
             self.check_halt()?;
         }

@@ -209,7 +209,7 @@ impl Context {
     }
 
     /// Makes room for `length` items and those that follow them in the hash part, and gives how many that is.
-    #[inline]
+    #[inline(always)]
     fn reserve_extension(&mut self, table: Gc<Table>, mut length: usize) -> Result<usize, OutOfMemory> {
         if length <= table.length.get() as usize {
             return Ok(table.length.get() as usize);
@@ -225,7 +225,7 @@ impl Context {
     }
 
     /// Lengthens the array part to what [`Context::reserve_extension`] gave.
-    #[inline]
+    #[inline(always)]
     fn take_into_array(&mut self, table: Gc<Table>, length: usize) {
         let (old, hash) = (table.length.get() as usize, scattered_part(table));
         if length <= old {
