@@ -48,8 +48,11 @@ impl Builder<'_> {
             return constant(cell);
         }
         let closure = self.bits(function);
-        let cells = self.load_fixed(Width::Word, at(closure, layout::CLOSURE_CELLS));
-        Place::Tagged(Tag::Cell, self.load_fixed(Width::Word, at(cells, i32::from(index) * size_of::<usize>() as i32)))
+        let cells = match proto.has_inline_upvalues() {
+            true => at(closure, layout::CLOSURE_SIZE),
+            false => at(self.load_fixed(Width::Word, at(closure, layout::CLOSURE_CELLS)), 0),
+        };
+        Place::Tagged(Tag::Cell, self.load_fixed(Width::Word, cells.plus(i32::from(index) * size_of::<usize>() as i32)))
     }
 
     pub(super) fn read_cell(&mut self, cell: Place, expected: Seen) -> Place {

@@ -153,8 +153,8 @@ impl Context {
     }
 
     /// Runs a linked frame as a native function, in a coroutine that has no hook.
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_build, inline)]
+    #[cfg_attr(not(debug_build), inline(always))]
     pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
         self.start_native(frame, function, count);
         if self.must_stop() {
@@ -244,8 +244,8 @@ impl Context {
     }
 
     /// Copies `wanted` results, or all if it is [`OPEN`], to `destination` in the running stack. Open results set the top.
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_build, inline)]
+    #[cfg_attr(not(debug_build), inline(always))]
     pub(crate) fn land_results(
         &mut self,
         returned: Returned,

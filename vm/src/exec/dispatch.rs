@@ -9,7 +9,7 @@ use crate::runtime::{Frame, Point, Signal};
 pub const MAX_DEPTH: u32 = 196;
 /// The native stack that calls use before they unwind to a dispatcher. WebAssembly can measure only its stack in
 /// memory. The engine's own, of under 1 MiB, grows many times faster.
-const NATIVE_WINDOW: usize = match (cfg!(target_family = "wasm"), cfg!(debug_assertions)) {
+const NATIVE_WINDOW: usize = match (cfg!(target_family = "wasm"), cfg!(debug_build)) {
     (true, _) => 8 << 10,
     (false, false) => 128 << 10,
     // The interpreter's own frame is large when it is not optimised.

@@ -51,8 +51,8 @@ fn values_in<'a>(context: &Context, registers: Frame, count: u16) -> &'a [Slot] 
 }
 
 /// The result of an operator on two numbers, unless it fails.
-#[cfg_attr(debug_assertions, inline)]
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_build, inline)]
+#[cfg_attr(not(debug_build), inline(always))]
 fn on_numbers(operator: ArithOp, left: Value, right: Value) -> Option<Value> {
     number::arith(operator, left.as_number()?, right.as_number()?).ok().map(Value::from)
 }

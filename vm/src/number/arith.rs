@@ -59,8 +59,8 @@ impl ArithError {
 }
 
 /// Applies `op`. With a constant `op` this inlines to that operator alone.
-#[cfg_attr(debug_assertions, inline)]
-#[cfg_attr(not(debug_assertions), inline(always))]
+#[cfg_attr(debug_build, inline)]
+#[cfg_attr(not(debug_build), inline(always))]
 pub fn arith(op: ArithOp, left: Number, right: Number) -> Result<Number, ArithError> {
     let bits = |number: Number| number.to_integer().ok_or(ArithError::NoIntegerRepresentation);
     Ok(match (op, left, right) {

@@ -49,6 +49,8 @@ pub struct Proto {
     pub has_joined: Cell<bool>,
     /// Whether a reload has replaced it. Only frames that were running then still run it, so it is never a callee.
     pub is_superseded: Cell<bool>,
+    /// Whether closures of its other revisions may come to run it.
+    pub(crate) takes_old_closures: Cell<bool>,
     /// Its index in the context's list, which is its identifier unless it is superseded.
     pub(crate) place: Cell<u32>,
     /// Set if it belongs to a reloadable module.
@@ -67,6 +69,11 @@ impl Proto {
     pub(crate) fn count_call(&self) {
         self.heat.set(self.heat.get() - 1);
         self.calls.set(self.calls.get().saturating_add(1));
+    }
+
+    /// Whether each closure that runs it has its upvalues straight after itself. Only a reload moves them.
+    pub fn has_inline_upvalues(&self) -> bool {
+        !self.takes_old_closures.get() && !self.is_superseded.get()
     }
 
     /// The index of the instruction at `op`.

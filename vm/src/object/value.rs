@@ -114,8 +114,8 @@ macro_rules! objects {
                 (self.tag == Tag::$tag).then(|| unsafe { Gc::from_address(self.bits as usize) })
             })*
 
-            #[cfg_attr(debug_assertions, inline)]
-            #[cfg_attr(not(debug_assertions), inline(always))]
+            #[cfg_attr(debug_build, inline)]
+            #[cfg_attr(not(debug_build), inline(always))]
             pub fn kind(self) -> Kind {
                 match self.tag {
                     Tag::Nil => Kind::Nil,

@@ -25,8 +25,8 @@ impl Context {
     }
 
     /// Tells the collector that `value` has been stored in `owner`.
-    #[cfg_attr(debug_assertions, inline)]
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[cfg_attr(debug_build, inline)]
+    #[cfg_attr(not(debug_build), inline(always))]
     pub fn barrier(&mut self, owner: Value, value: Value) {
         if value.is_collectable() && owner.header().is_some_and(|header| header.guard.get() != 0) {
             self.guarded_store(owner, value);

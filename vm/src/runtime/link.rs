@@ -80,6 +80,7 @@ impl Context {
             jit_history: OnceCell::new(),
             has_joined: Cell::new(false),
             is_superseded: Cell::new(false),
+            takes_old_closures: Cell::new(false),
             place: Cell::new(place),
             revision: OnceCell::new(),
             parent: Cell::new(None),

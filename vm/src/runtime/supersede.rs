@@ -45,6 +45,7 @@ impl Context {
         proto.is_superseded.set(false);
         proto.refresh_plain();
         if let Some(revision) = proto.revision.get() {
+            proto.takes_old_closures.set(true);
             self.set_cell(revision.newest, proto.into());
         }
     }
