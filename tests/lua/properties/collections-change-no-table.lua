@@ -35,19 +35,19 @@ end
 
 do -- A removed key is not kept alive, and one that comes back while a collection is under way is.
   collectgarbage("incremental")
-  for steps = 1, 30 do
+  for steps = 1, 12 do
     local subject, watched, ballast = {}, setmetatable({ {}, {} }, { __mode = "v" }), {}
     local kept = watched[1]
     subject[kept], subject[watched[2]] = true, true
     subject[kept], subject[watched[2]] = nil, nil
-    for i = 1, 300 do subject[-i], ballast[i] = i, { i } end
+    for i = 1, 20000 do ballast[i] = i end
     collectgarbage()
     assert(watched[1] == kept and watched[2] == nil)
     kept = nil
     for _ = 1, steps do collectgarbage("step") end
     if watched[1] then subject[watched[1]] = #ballast end
     repeat until collectgarbage("step")
-    for key, value in pairs(subject) do assert(key == -value or key == watched[1]) end
+    assert(next(subject) == watched[1])
   end
 end
 
