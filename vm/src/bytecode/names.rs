@@ -62,11 +62,6 @@ impl Prototype {
         self.lines.get(pc) == Some(0) || pc > 0 && self.code[pc - 1].opcode == Opcode::TailCall
     }
 
-    /// The `n`th local in scope at instruction `pc`, counting from 1.
-    pub fn local_at(&self, n: usize, pc: usize) -> Option<&LocalVariable> {
-        self.locals_at(pc).nth(n.checked_sub(1)?)
-    }
-
     /// The locals in scope at instruction `pc`, outermost first.
     pub fn locals_at(&self, pc: usize) -> impl Iterator<Item = &LocalVariable> {
         let declared = self.locals.iter().take_while(move |local| local.start as usize <= pc);

@@ -56,7 +56,7 @@ fn broken_rules_of_scope_are_reported_where_lua_notices_them() {
 #[test]
 fn a_goto_may_skip_locals_to_the_end_of_their_block() {
     let function = compiled("goto done; local x <close> = f(); ::done:: ; ::also::");
-    assert!(function.local_at(1, function.code.len() - 1).is_none());
+    assert!(function.locals_at(function.code.len() - 1).next().is_none());
 }
 
 #[test]

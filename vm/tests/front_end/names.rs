@@ -49,7 +49,7 @@ fn implicit_calls_are_named_for_their_cause() {
 fn locals_are_numbered_with_the_hidden_state_of_loops() {
     let function = compiled("local a, k <const> = 1, 2; do local gone end; for i = 1, 2 do for v in a do f() end end");
     let pc = last_pc_of(&function, Opcode::Call);
-    let names: Vec<_> = (1..).map_while(|n| function.local_at(n, pc)?.name.as_deref()).collect();
+    let names: Vec<_> = function.locals_at(pc).filter_map(|local| local.name.as_deref()).collect();
     let state = &b"(for state)"[..];
     assert_eq!(names, [b"a", state, state, state, b"i", state, state, state, state, b"v"]);
 }
