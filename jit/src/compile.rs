@@ -9,10 +9,10 @@ use perilune_vm::runtime::MAX_FRAME_BYTES;
 use perilune_vm::runtime::Trampoline;
 
 use crate::build::{Request, build};
-use crate::driver::Tuning;
 use crate::exits::Exits;
 use crate::memory::{Arena, Piece};
 use crate::report::{CompiledUnit, Reporter, Stage};
+use crate::tuning::Tuning;
 use crate::x64::{self, Emitted, Stubs};
 use crate::{passes, regalloc};
 

@@ -9,7 +9,7 @@ use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
 use perilune_vm::runtime::Cursor;
 use perilune_vm::stdlib::math::generator;
 
-use crate::ir::Rep;
+use crate::rep::Rep;
 
 /// A slot that holds nil, for lookups that find nothing.
 pub static NIL_SLOT: [u64; 2] = [0; 2];

@@ -17,7 +17,9 @@ mod memory;
 mod passes;
 mod perf_map;
 mod regalloc;
+mod rep;
 mod report;
+mod tuning;
 mod x64;
 
 pub use driver::{Mode, set_dump, set_mode, stats, tune};

@@ -11,6 +11,7 @@
 mod arithmetic;
 mod calls;
 mod compare;
+mod count;
 mod division;
 mod emit;
 mod facts;
@@ -22,6 +23,7 @@ mod instruction;
 mod intrinsics;
 mod items;
 mod iterate;
+mod length;
 mod loops;
 mod merge;
 mod objects;

@@ -19,6 +19,8 @@ use perilune_vm::object::Seen;
 pub use reason::Reason;
 use smallvec::SmallVec;
 
+pub use crate::rep::Rep;
+
 /// A node, and the variable that it defines.
 pub type Var = u32;
 
@@ -27,14 +29,6 @@ pub struct BlockId(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SnapshotId(pub u32);
-
-/// Which kind of register a variable needs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rep {
-    Nothing,
-    Word,
-    Float,
-}
 
 pub type Args = SmallVec<[Var; 4]>;
 

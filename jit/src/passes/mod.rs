@@ -12,6 +12,7 @@ type Pass = (&'static str, fn(&mut Graph));
 
 const PASSES: [Pass; 4] = [
     ("needless polls", dead_code::remove_needless_poll),
+    // Those after it read the lists of variables that it makes.
     ("needless parameters", params::remove_needless),
     ("dead code", dead_code::remove_unused),
     ("loads in tests", fuse::loads_into_tests),

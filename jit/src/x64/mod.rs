@@ -19,6 +19,7 @@ mod conditions;
 mod coroutines;
 mod disassemble;
 mod encode;
+mod find;
 mod frame;
 mod lookups;
 mod memory;

@@ -1,0 +1,34 @@
+//! The thresholds and limits that tests can change.
+
+/// How hot code must be. Compiling an instruction costs about what interpreting it a few thousand times does, and
+/// inlining a call what making it a hundred thousand times does. Tests lower these.
+#[derive(Clone, Copy, Debug)]
+pub struct Tuning {
+    /// The calls of a function, and the turns of a loop, before it is compiled quickly.
+    pub calls: i32,
+    pub turns: u16,
+    /// The calls and turns that quick code makes before it is compiled thoroughly.
+    pub quick_heat: i32,
+    /// The same for code that was compiled before it ran, until the interpreter gets to profile it.
+    pub unprofiled_heat: i32,
+    /// The exits after which code is given up, in place of an allowance by its size.
+    pub exits: Option<u32>,
+    /// Makes one guard in about so many fail though it holds.
+    pub guard_period: Option<u32>,
+    /// The address space that a runtime reserves for code, so that all of it is within reach of a short call.
+    pub arena_bytes: usize,
+}
+
+impl Default for Tuning {
+    fn default() -> Self {
+        Self {
+            calls: 1000,
+            turns: 2000,
+            quick_heat: 60_000,
+            unprofiled_heat: 2000,
+            exits: None,
+            guard_period: None,
+            arena_bytes: 64 << 20,
+        }
+    }
+}
