@@ -30,6 +30,7 @@ gives("3.0|3.0|2.0|0.0|4.0|1.0", math.log(8, 2), math.log(1000, 10), math.log(9,
 gives("180.0|3.1415926535898|0.78539816339745", math.deg(math.pi), math.rad(180), math.atan(1))
 gives("3.1415926535898|1.0|0.0", math.atan(0, -1), math.cos(0), math.tan(math.asin(math.sin(math.acos(1)))))
 fails("bad argument #2 to 'math.fmod' (zero)", math.fmod, 1, 0)
+fails("bad argument #2 to 'math.fmod' (number expected, got table)", math.fmod, {}, {})
 fails("value expected", math.max)
 fails("number expected, got table", math.floor, {})
 

@@ -82,7 +82,8 @@ fn fmod(call: &mut Call) -> NativeResult {
         call.check(divisor != 0, 2, "zero")?;
         return call.ret(dividend.wrapping_rem(divisor));
     }
-    let (dividend, divisor) = (call.float(1)?, call.float(2)?);
+    // Of two bad arguments, PUC Lua names the second.
+    let (divisor, dividend) = (call.float(2)?, call.float(1)?);
     call.ret(dividend % divisor)
 }
 
