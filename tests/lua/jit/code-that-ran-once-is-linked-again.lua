@@ -1,4 +1,4 @@
--- Functions whose instructions a collection has discarded run as before, and so do those that a coroutine was waiting in.
+-- Functions whose instructions a collection has discarded run as before, as do those that a coroutine waits in.
 
 local parts = { "local count, all = 0, {}" }
 for index = 1, 2000 do

@@ -1,4 +1,4 @@
--- A loop of old code that is compiled after its closure was joined does not take the upvalue from the enclosing function.
+-- A loop of old code, compiled after its closure was joined, does not take the upvalue from the enclosing function.
 
 local hot = require "perilune.hot"
 local path, search_path = os.tmpname(), package.path

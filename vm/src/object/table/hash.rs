@@ -48,7 +48,7 @@ pub struct HashPart {
 }
 
 impl HashPart {
-    /// See [`HashPart::spread`].
+    /// See `HashPart::spread`.
     pub const MULTIPLIER: u64 = 0x9E37_79B9_7F4A_7C15;
     /// The most entries, so that their offsets fit a chain's links.
     pub(crate) const MAX_CAPACITY: usize = 1 << 26;
