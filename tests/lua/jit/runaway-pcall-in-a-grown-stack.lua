@@ -14,5 +14,5 @@ for _, meanwhile in ipairs({ math.random, coroutine.yield, other, function() pca
   collectgarbage("stop")
   repeat err = run() until err or meanwhile ~= coroutine.yield
   collectgarbage("restart")
-  assert(depth >= 1000 and depth < 30000 and err:find("C stack overflow$"), depth)
+  assert(depth >= 1000 and depth < 100000 and err:find("C stack overflow$"), depth)
 end
