@@ -112,3 +112,65 @@ fn bad_limits_are_refused_by_name() {
         );
     }
 }
+
+/// Scripts that hoard in different ways, for as long as they can.
+const HOARDERS: [&str; 9] = [
+    "for i = 1, 1e9 do kept = { kept } end",
+    "for i = 1, 1e9 do kept[i] = 'name' .. i end",
+    "for i = 1, 1e9 do kept[{}] = i end",
+    "for i = 1, 1e9 do kept[i] = coroutine.create(print) end",
+    "for i = 1, 1e9 do kept[i] = setmetatable({}, { __gc = true, __index = {} }) end",
+    "local text = { 'local record, random = ...' }
+     for i = 1, 127 do text[i + 1] = ('if random(9) > 1 then record.f%d = 1 next(record) end'):format(i) end
+     local fill = load(table.concat(text, ' '))
+     for i = 1, 1e9 do kept[i] = {} fill(kept[i], math.random) end",
+    // One survivor in each page, for size after size.
+    "for size = 44, 1e9, 16 do
+       local batch, pad = {}, ('x'):rep(size)
+       for i = 1, 1.2e7 // (size + 60) do batch[i] = pad .. i end
+       for i = 1, #batch, 1 + 4000 // size do kept[#kept + 1] = batch[i] end
+     end",
+    "for power = 10, 30 do
+       local batch, pad = {}, ('x'):rep(1 << power)
+       for i = 1, 16 << 20 >> power do batch[i] = pad .. i end
+       for i = 1, #batch, 6 do kept[#kept + 1] = batch[i] end
+     end",
+    "local function deep(...) return 1 + deep(table.unpack(kept)) end for i = 1, 200 do kept[i] = i end deep()",
+];
+
+/// A script that runs `hoarder` until it fails, lets go, and prints the error and its own peak memory in KiB.
+fn hoarding(hoarder: &str) -> String {
+    format!(
+        "local _, message = pcall(function() local kept = {{}} {hoarder} end)
+         collectgarbage()
+         io.write(message, ':', io.open('/proc/self/status'):read('a'):match('VmHWM:%s*(%d+)'))"
+    )
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn resident_memory_stays_near_the_limit() {
+    let peak = |hoarder: &str| {
+        let (_, output, errors) = run(&["--memory-limit", "32M", "-e", &hoarding(hoarder)]);
+        let kilobytes =
+            output.strip_prefix("not enough memory:").unwrap_or_else(|| panic!("{hoarder}: {output}{errors}"));
+        kilobytes.parse::<usize>().unwrap()
+    };
+    let empty = peak("for i = 1, 1e5 do kept[1] = {} end string.rep('x', 1 << 30)");
+    for hoarder in HOARDERS {
+        let kilobytes = peak(hoarder) - empty;
+        assert!(kilobytes <= 48 << 10, "{hoarder}: {kilobytes} KiB");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn what_the_system_refuses_is_an_error() {
+    for hoarder in &HOARDERS[..HOARDERS.len() - 1] {
+        let mut command = support::perilune();
+        // SAFETY: the closure only makes a system call.
+        unsafe { command.pre_exec(|| Ok(setrlimit(Resource::RLIMIT_DATA, 80 << 20, 80 << 20)?)) };
+        let finished = command.args(["-e", &hoarding(hoarder)]).output().unwrap();
+        assert!(finished.stdout.starts_with(b"not enough memory:"), "{hoarder}: {finished:?}");
+    }
+}

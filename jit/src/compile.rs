@@ -44,7 +44,6 @@ pub struct Machine {
 /// What is kept with installed code.
 pub struct Private {
     pub exits: Exits,
-    pub frame_bytes: usize,
     _memory: Piece,
 }
 
@@ -110,10 +109,21 @@ impl Machine {
             let resume = site.resume.map_or(0, |offset| entry + offset);
             context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
         }
-        let private = Box::new(Private { exits, frame_bytes: emitted.frame_bytes, _memory: memory });
+        let private = Box::new(Private { exits, _memory: memory });
         let (objects, kept, shapes) = (built.objects, built.kept, built.shapes.into_iter().collect());
         Ok(context.install_code(
-            Code { proto, loop_pc, entry, sites, objects, kept, shapes, size, private },
+            Code {
+                proto,
+                loop_pc,
+                entry,
+                sites,
+                frame_bytes: emitted.frame_bytes,
+                objects,
+                kept,
+                shapes,
+                size,
+                private,
+            },
             built.assumptions,
         ))
     }

@@ -187,10 +187,9 @@ impl Compiler for Jit {
         })?;
         heat.set(1);
         let code = context.compiled.code(code);
-        let (entry, slots) = (code.entry, private(&mut code.private).frame_bytes / size_of::<Slot>());
+        let (entry, slots) = (code.entry, code.frame_bytes / size_of::<Slot>());
         // A frame that does not fit stays in the interpreter, where it needs less.
-        context.ensure_stack(context.frame.base(), slots).map_err(|pending| context.take_signal(pending)).ok()?;
-        Some(entry)
+        context.make_room_for_code(slots).then_some(entry)
     }
 }
 

@@ -46,7 +46,11 @@ pub extern "C" fn place_arguments(
     count: u32,
     slots: u32,
 ) -> *const Slot {
-    context.place_arguments(frame, proto, count as usize, slots as usize).map_or(std::ptr::null(), Frame::base)
+    let placed = match context.is_too_deep_for_code(frame, slots as usize) {
+        true => Err(context.interpret_instead(frame, proto, count as usize)),
+        false => context.place_arguments(frame, proto, count as usize, slots as usize),
+    };
+    placed.map_or(std::ptr::null(), Frame::base)
 }
 
 /// Hands the top frame to the interpreter, and fills the slot.

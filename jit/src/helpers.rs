@@ -39,6 +39,11 @@ impl Slots {
         // SAFETY: compiled code passes slots of its outgoing frame, and says how many there are.
         unsafe { std::slice::from_raw_parts(self.0, count) }
     }
+
+    fn set_pair(self, (first, second): (Value, Value)) {
+        self.get(2)[0].set(first);
+        self.get(2)[1].set(second);
+    }
 }
 
 fn slot_address(slot: Option<&Slot>) -> usize {
@@ -165,13 +170,17 @@ helpers! {
     CursorAfter Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> u64 {
         context.cursor_after(table, key.get()).map_or(u64::MAX, |cursor| cursor.0)
     }
-    /// Stores the next key and value in two slots, and gives the new cursor. Gives 0 at the end.
+    /// Stores the next key and value in two slots, and gives the new cursor. Gives -1 at the end.
     Advance Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
         let mut cursor = Cursor(cursor);
-        let Some((key, value)) = context.advance(table, &mut cursor) else { return 0 };
-        slots.get(2)[0].set(key);
-        slots.get(2)[1].set(value);
-        cursor.0
+        context.advance(table, &mut cursor).map_or(u64::MAX, |entry| {
+            slots.set_pair(entry);
+            cursor.0
+        })
+    }
+    /// The same for `next`. Says whether there was a key.
+    AdvanceOnce Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> usize {
+        context.advance_once(table, Cursor(cursor)).map(|entry| slots.set_pair(entry)).is_some().into()
     }
 
     /// Joins strings and numbers. Gives null if there is anything else, or no memory.

@@ -60,6 +60,7 @@ offsets! {
     AUX = offset_of!(Header, aux);
     GUARD = offset_of!(Header, guard);
     FLAGS = offset_of!(Header, flags);
+    EXTRA = offset_of!(Header, extra);
 
     TABLE_SIZE = size_of::<Table>();
     SHAPE = offset_of!(Table, shape);

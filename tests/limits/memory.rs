@@ -110,3 +110,29 @@ fn many_calls_cannot_creep_past_the_limit_either() {
         lua.globals().raw_set("list", perilune::Nil).unwrap();
     });
 }
+
+#[test]
+fn the_collector_runs_while_native_code_calls_a_function_that_calls_nothing() {
+    let callers = [
+        "table.sort(list, function(a, b) litter() return a < b end)",
+        "('x'):rep(200000):gsub('.', litter)",
+        "for i = 1, 200000 // 20 do setmetatable({}, { __gc = function() for _ = 1, 20 do litter() end end }) end",
+        "setmetatable({}, { __gc = function() for _ = 1, 200000 do litter() end end })",
+    ];
+    in_every_mode(|lua| {
+        // The count of a weak table tells whether a collection has run, and reading it is no call.
+        let source = "list = {} for i = 1, 20000 do list[i] = i * 7919 % 20011 end
+            local weak = setmetatable({}, { __mode = 'v' })
+            function litter()
+              garbage = { 1, 2, 3, 4, 5, 6, 7, 8 }
+              if weak[1] then calls = calls + 1 else weak[1], calls = {}, 0 end
+              if calls > most then most = calls end
+            end";
+        lua.load(source).exec().unwrap();
+        for caller in callers {
+            lua.load(format!("calls, most = 0, 0 collectgarbage() do end; {caller} collectgarbage()")).exec().unwrap();
+            let most: usize = lua.globals().get("most").unwrap();
+            assert!((1..100_000).contains(&most), "{caller}: {most} calls with no collection");
+        }
+    });
+}

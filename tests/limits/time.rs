@@ -203,3 +203,24 @@ fn endless_recursion_by_any_route_is_an_error_on_a_small_thread() {
     };
     std::thread::Builder::new().stack_size(2 << 20).spawn(move || in_every_mode(test)).unwrap().join().unwrap();
 }
+
+#[test]
+fn an_interrupt_reaches_native_code_that_calls_a_function_that_calls_nothing() {
+    let callers = [
+        "table.sort(list, function(a, b) calls = calls + 1 if calls == 100000 then late.now = 1 end return a < b end)",
+        "table.move(setmetatable({}, { __index = function() calls = calls + 1 if calls == 100000 then late.now = 1 end \
+         end }), 1, 1e6, 1, {})",
+    ];
+    in_every_mode(|lua| {
+        let handle = lua.interrupt_handle();
+        let interrupt = lua.create_function(move |_, ()| Ok(handle.interrupt())).unwrap();
+        let source = "late = setmetatable({}, { __newindex = ... })
+            list = {} for i = 1, 50000 do list[i] = i * 7919 % 50021 end";
+        lua.load(source).call::<()>(interrupt).unwrap();
+        for caller in callers {
+            let outcome = lua.load(format!("calls = 0 {caller}")).exec();
+            assert!(matches!(outcome, Err(Error::Interrupted)), "{caller}: {outcome:?}");
+            assert!(lua.globals().get::<usize>("calls").unwrap() < 100_002, "{caller}");
+        }
+    });
+}

@@ -150,3 +150,34 @@ fn what_cannot_be_reloaded_is_refused_with_the_reason() {
     let binary = runtime(JitMode::Off).load("return 1").into_function().unwrap().dump(false);
     assert_eq!(Module::compile("b", binary).unwrap_err().message(), "b: a binary chunk cannot be reloadable");
 }
+
+#[test]
+fn a_traversal_goes_on_as_if_a_failed_reload_had_not_been() {
+    let fills = [
+        "for i = 1, 40 do t['k' .. i] = i end t.k1, t.k2 = nil",
+        "t.a, t.b, t.c, t.d = 1, 2, 3, 4",
+        "t.a, t.b = 1, 2 for i = 50, 90, 2 do t[i] = i end",
+        "for i = 0, 300 do t[i] = i % 50 == 0 or nil end t[true] = 1",
+    ];
+    let writes = [
+        "for i = 1, 99 do t['z' .. i] = 1 end",
+        "for i = 1, 600 do t[i] = 1 end collectgarbage()",
+        "for key in pairs(t) do t[key] = nil end next(t) t[{}] = 1",
+    ];
+    each_mode(SOURCE, |world| {
+        for (fill, write) in fills.into_iter().flat_map(|fill| writes.map(|write| (fill, write))) {
+            world.run(&format!(
+                "t = {{}} {fill}
+                 function walk()
+                   local keys = {{}}
+                   for key in pairs(t) do keys[#keys + 1] = tostring(key) if #keys == 2 then coroutine.yield() end end
+                   return table.concat(keys, ' ')
+                 end
+                 first, second = coroutine.wrap(walk), coroutine.wrap(walk) first() second()"
+            ));
+            let expected = world.show("first()");
+            assert_eq!(world.refuse(&[("--[[more]]", &format!("{write} error('stop')"))]), "m:6: stop");
+            assert_eq!(world.show("second()"), expected, "after {fill}, and {write}");
+        }
+    });
+}

@@ -110,7 +110,9 @@ impl Table {
 
     /// Whether it has no keys at all.
     pub fn is_empty(&self) -> bool {
-        self.0.lua.inspect().context().advance(self.object(), &mut Cursor::default()).is_none()
+        let session = self.0.lua.inspect();
+        let mut cursor = session.context().begin_traversal(self.object());
+        session.context().advance(self.object(), &mut cursor).is_none()
     }
 
     /// Appends a value to the sequence.
@@ -195,7 +197,7 @@ impl Table {
 
     /// Removes every key, without metamethods.
     pub fn clear(&self) -> Result<()> {
-        let (session, mut cursor) = (self.0.lua.enter()?, Cursor::default());
+        let (session, mut cursor) = (self.0.lua.enter()?, Cursor::START);
         while let Some((key, _)) = session.context().advance(self.object(), &mut cursor) {
             self.store(&session, key, Raw::NIL)?;
         }
@@ -230,7 +232,7 @@ impl Table {
 
     /// The keys and values, in the order of `next`. Adding keys meanwhile may make it skip or repeat some.
     pub fn pairs<K: FromLua, V: FromLua>(&self) -> TablePairs<'_, K, V> {
-        TablePairs { table: self, cursor: Some(Cursor::default()), types: PhantomData }
+        TablePairs { table: self, cursor: Some(Cursor::START), types: PhantomData }
     }
 
     /// Calls `visit` with each of [`Table::pairs`], until it fails.
@@ -294,6 +296,9 @@ impl<K: FromLua, V: FromLua> Iterator for TablePairs<'_, K, V> {
             Ok(session) => session,
             Err(error) => return Some(Err(error)),
         };
+        if cursor == Cursor::START {
+            cursor = session.context().begin_traversal(self.table.object());
+        }
         let (key, value) = session.context().advance(self.table.object(), &mut cursor)?;
         self.cursor = Some(cursor);
         let _kept = session.keep(value);

@@ -228,6 +228,7 @@ impl Builder<'_> {
         if let Some(handler) = handler {
             args.extend(self.words(handler));
         }
+        self.charge_virtual_allocations();
         let snapshot = self.snapshot_of(caller, extent, None);
         let tag = self.add(Op::Call { callee, flags, catch }, &args, Rep::Word);
         self.stop_at(tag, snapshot, Reason::Call);
@@ -260,6 +261,7 @@ impl Builder<'_> {
             let mut args = vec![self.proto_of(target), self.bits(target.function)];
             arguments.fixed.iter().for_each(|&argument| args.extend(self.words(argument)));
             self.graph.outgoing_slots = self.graph.outgoing_slots.max(arguments.fixed.len() as u32);
+            self.charge_virtual_allocations();
             self.terminate(Op::TailCall, &args);
         }
     }
@@ -267,6 +269,7 @@ impl Builder<'_> {
     fn leave_by_tail_call(&mut self, function: Place, arguments: Values) {
         let (frame, count) = self.store_outgoing(0, arguments);
         self.store_value(at(frame, layout::FRAME_TAG), function, ANY);
+        self.charge_virtual_allocations();
         self.terminate(Op::TailCallOutgoing, &[count]);
     }
 

@@ -11,7 +11,7 @@ use super::facts::Alias;
 use super::objects::MAX_VIRTUAL_SLOTS;
 use super::state::{NIL, State, constant};
 use super::types::{ANY, NOT_NIL};
-use crate::helpers::{Helper, NIL_SLOT};
+use crate::helpers::Helper;
 use crate::ir::{Cond, Reason, Var, Width};
 use crate::layout;
 
@@ -78,7 +78,7 @@ impl Builder<'_> {
         }
         let field = self.context.shapes.lookup(shape, key).field;
         if field == Lookup::IN_HASH {
-            return self.set_in_dictionary(table, is_raw, value);
+            return self.set_in_dictionary(table, value);
         }
         if !is_raw {
             let old = self.own_field(table, shape, key, Seen::default());
@@ -168,7 +168,7 @@ impl Builder<'_> {
         }
     }
 
-    fn set_in_dictionary(&mut self, place: Place, is_raw: bool, value: Place) {
+    fn set_in_dictionary(&mut self, place: Place, value: Place) {
         let (op, key) = (self.op(), self.op().key());
         if op.took(path::IRREGULAR | path::HASH) || self.failures() > 0 {
             return self.set_in_any_shape(place, value);
@@ -177,9 +177,8 @@ impl Builder<'_> {
         self.check_store_unobserved(table, true);
         let slot = self.dictionary_slot(table, key);
         let old = self.recall(Alias::Field(key), table, 0).map_or(ANY, |old| self.tags(old));
-        if old.contains(Tag::Nil) && is_raw {
-            self.guard_with(!Cond::Equal, slot, NIL_SLOT.as_ptr() as i64, Reason::Absent);
-        } else if old.contains(Tag::Nil) {
+        // Only the vm knows whether a removed key may have its entry again.
+        if old.contains(Tag::Nil) {
             let tag = self.load(Width::U8, at(slot, 0));
             self.guard_with(!Cond::Equal, tag, Tag::Nil as i64, Reason::Absent);
         }

@@ -1,7 +1,8 @@
 //! The instructions of generic `for` loops.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{Event, Intrinsic, Seen, Tag, path};
+use perilune_vm::object::{Event, Intrinsic, Seen, Table, Tag, path};
+use perilune_vm::runtime::Cursor;
 
 use super::Builder;
 use super::emit::at;
@@ -9,7 +10,7 @@ use super::results::Values;
 use super::state::{NIL, constant};
 use super::types::{FALSY, NOT_NIL};
 use crate::helpers::Helper;
-use crate::ir::{Base, Cond, IntOp, Reason};
+use crate::ir::{Base, Cond, IntOp, Reason, Var, Width};
 use crate::layout;
 
 impl Builder<'_> {
@@ -36,6 +37,15 @@ impl Builder<'_> {
         )
     }
 
+    /// The first cursor of a table. One that has holes to shed is left to the interpreter, since that moves its parts.
+    pub(super) fn begin_traversal(&mut self, table: Var) -> Var {
+        let flags = self.load(Width::U8, at(table, layout::EXTRA));
+        self.guard_with(Cond::Disjoint, flags, Table::SPARSE.into(), Reason::Poll);
+        let [zero, array, start] =
+            [Table::HAS_ZERO.into(), Cursor::ARRAY.0, Cursor::START.0].map(|it| self.word(it as i64));
+        self.select(Cond::Disjoint, [flags, zero], array, start)
+    }
+
     pub(super) fn start_generic_loop(&mut self) {
         let (op, a) = (self.op(), self.instruction().a);
         let is_blind = self.lacks_feedback(!op.seen.get().is_empty());
@@ -49,8 +59,10 @@ impl Builder<'_> {
             let table = self.expect(self.get(a + 1), Tag::Table, Reason::Type);
             self.expect(self.get(a + 2), Tag::Nil, Reason::Type);
             self.expect_tags(self.get(a + 3), FALSY, Reason::Type);
+            let bits = self.bits(table);
+            let cursor = self.begin_traversal(bits);
             self.set(a + 1, table);
-            self.set(a + 3, constant(0));
+            self.set(a + 3, Place::Tagged(Tag::Integer, cursor));
             self.set(a, iterator);
             return self.next();
         }
@@ -130,7 +142,7 @@ impl Builder<'_> {
         let slots = self.base(Base::Outgoing(0));
         self.graph.outgoing_slots = self.graph.outgoing_slots.max(2);
         let cursor = self.runtime(Helper::Advance, &[table, cursor, slots]);
-        let done = self.branch_with(!Cond::Equal, cursor, 0);
+        let done = self.branch_with(!Cond::Equal, cursor, -1);
         self.leave_loop(done);
         let key = self.load_value(at(slots, 0), if self.failures() == 0 { op.seen.get() } else { Seen::default() });
         let value = self.load_value(at(slots, layout::SLOT), Seen::default());

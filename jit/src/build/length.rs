@@ -67,6 +67,7 @@ impl Builder<'_> {
         }
         let border = self.add(Op::Border, &[table], Rep::Word);
         self.forget_lengths();
+        self.state.facts.retain(|fact| !(fact.alias == Alias::Array && fact.detail == layout::CAPACITY as u32));
         self.learn_word(Alias::Array, table, layout::LENGTH, border);
         self.learn(Alias::Item, table, BORDER, Place::Tagged(Tag::LightUserdata, border));
         border

@@ -17,16 +17,12 @@ use super::merge::{Position, same_form};
 use super::renewal::Renewed;
 use super::state::State;
 use super::types::ANY;
-use crate::helpers::Helper;
-use crate::ir::{BlockId, Cond, IntOp, Op, Reason, Width};
-use crate::layout;
+use crate::ir::{BlockId, Op, Reason};
 
 /// The largest loop, in nodes, whose first turn is built apart.
 const MAX_PEELED: usize = 700;
 /// After this many attempts at a loop, nothing more is hoped of it.
 const MAX_ATTEMPTS: u32 = 8;
-/// What a turn of a loop charges the collector for the allocations that were optimised away.
-const NOTIONAL_BYTES: i64 = 8;
 
 /// A range of instructions that jumps back to its first. Loops nest, and no two start together.
 #[derive(Clone, Copy)]
@@ -232,6 +228,7 @@ impl Builder<'_> {
                 self.expect_loop_type(place, hint.varying.get(&self.stable(position)).copied());
             }
         }
+        self.charge_virtual_allocations();
         let (positions, objects) = self.positions(&self.state);
         let numeric = self.numeric_state(range);
         let shared = numeric.filter(|&a| self.get(a) == self.get(a + 3)).map(|a| Position::Register(a + 3));
@@ -348,13 +345,7 @@ impl Builder<'_> {
                 is_right = false;
             }
         }
-        if self.state.virtual_allocations > header.state.virtual_allocations {
-            let budget = self.in_context(layout::BUDGET);
-            let old = self.load(Width::Word, budget);
-            let new = self.int_with(IntOp::Add, old, -NOTIONAL_BYTES);
-            self.store(Width::Word, budget, new);
-            self.runtime_if(Cond::Less, new, 0, Helper::RequestPoll, &[]);
-        }
+        self.charge_virtual_allocations();
         self.place_block(self.state.block);
         self.jump(header.block, arguments.into_iter());
         is_right

@@ -10,7 +10,8 @@ use super::emit::at;
 use super::facts::Alias;
 use super::state::NIL;
 use super::types::ANY;
-use crate::ir::{IntOp, Op, Rep, Var, Width};
+use crate::helpers::Helper;
+use crate::ir::{Cond, IntOp, Op, Rep, Var, Width};
 use crate::layout;
 
 /// The most fields, and the most items, that a virtual table has.
@@ -19,6 +20,8 @@ pub(super) const MAX_VIRTUAL_SLOTS: usize = 28;
 const MAX_VIRTUAL_OBJECTS: usize = 64;
 /// The most upvalues that a virtual closure has.
 pub(super) const MAX_VIRTUAL_CELLS: usize = (MAX_SMALL - size_of::<Closure>()) / size_of::<usize>();
+/// What the collector is charged for the allocations that were optimised away on a path.
+const NOTIONAL_BYTES: i64 = 16;
 
 /// What is true of a virtual object on every path.
 pub(super) struct Origin {
@@ -38,6 +41,18 @@ impl Builder<'_> {
         self.state.virtual_allocations += u32::from(tag != Tag::Cell);
         let count = self.state.objects.iter().filter(|object| !matches!(object.1, VirtualObject::Real(_))).count();
         if count > MAX_VIRTUAL_OBJECTS { self.escape(Place::Object(number)) } else { Place::Object(number) }
+    }
+
+    /// Charges the collector's budget for the allocations that this path has done without. A script may make garbage only to
+    /// have the collector run, so every way of repeating code passes here: a back edge, a call, and a return.
+    pub(super) fn charge_virtual_allocations(&mut self) {
+        if std::mem::take(&mut self.state.virtual_allocations) > 0 {
+            let budget = self.in_context(layout::BUDGET);
+            let old = self.load(Width::Word, budget);
+            let new = self.int_with(IntOp::Add, old, -NOTIONAL_BYTES);
+            self.store(Width::Word, budget, new);
+            self.runtime_if(Cond::Less, new, 0, Helper::RequestPoll, &[]);
+        }
     }
 
     /// The description of an object that is still virtual.

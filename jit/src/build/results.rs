@@ -187,6 +187,7 @@ impl Builder<'_> {
             }
         }
         let words = self.words(first);
+        self.charge_virtual_allocations();
         self.terminate(Op::Return, &words);
     }
 

@@ -34,8 +34,9 @@ pub(super) struct State {
     /// Sorted by number.
     pub objects: Vec<(u32, VirtualObject)>,
     pub facts: Vec<Fact>,
-    /// The most calls, and the most allocations optimised away, on any path to here.
+    /// The most calls on any path to here.
     pub calls: u32,
+    /// The most allocations optimised away on any path since they were last charged for.
     pub virtual_allocations: u32,
     /// The most operations that may take long on any path since the last poll.
     pub long_operations: u32,

@@ -243,7 +243,10 @@ impl Op {
     pub fn may_take_long(self) -> bool {
         use Helper::*;
         let Self::Helper(helper) = self else { return matches!(self, Self::Find | Self::FindString) };
-        matches!(helper, CompareStrings | RawEquals | TrySet | Join | Substring | ToNumber | CursorAfter | Advance)
+        matches!(
+            helper,
+            CompareStrings | RawEquals | TrySet | Join | Substring | ToNumber | CursorAfter | Advance | AdvanceOnce
+        )
     }
 
     pub fn test_mut(&mut self) -> Option<&mut Test> {

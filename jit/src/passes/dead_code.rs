@@ -3,7 +3,7 @@
 use crate::ir::{Args, Graph, Op, Var};
 
 /// A function that calls nothing cannot be part of an endless recursion, and its loops poll by themselves. One that may
-/// take long keeps its poll, since its caller has none between one call and the next.
+/// take long keeps its poll, since a script that calls it has none between one call and the next. Native code always has.
 pub(super) fn remove_needless_poll(graph: &mut Graph) {
     let mut ops = graph.order.iter().flat_map(|&block| &graph[block].nodes).map(|&var| graph[var].op);
     if !ops.any(|op| op.may_take_long() || matches!(op, Op::Call { .. } | Op::TailCall | Op::TailCallOutgoing)) {

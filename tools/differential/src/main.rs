@@ -100,7 +100,7 @@ fn dispatch(options: &Options) -> Result<bool> {
         ["print", seed] => print!("{}", generate::program(seed.parse()?)),
         ["compare", path, way] => {
             let (source, way, _alive) = (read(path)?.into(), Way::parse(way)?, watchdog(options.time.min(PATIENCE)));
-            let difference = difference(&Way::INTERPRETED.run(&source, None)?, &way.run(&source, None)?);
+            let difference = difference(&Way::INTERPRETED.run(&source, None)?, &way, &way.run(&source, None)?);
             return Ok(difference.inspect(|difference| println!("{difference}")).is_none());
         }
         ["shrink", path, way] => {
@@ -135,9 +135,13 @@ fn watchdog(patience: Duration) -> mpsc::Sender<()> {
     alive
 }
 
-fn difference(expected: &str, actual: &str) -> Option<String> {
+/// Where the output of a `way` differs from the interpreter's. A list with holes may be shorter on PUC Lua, never longer.
+fn difference(expected: &str, way: &Way, actual: &str) -> Option<String> {
+    let border = |line: &str| line.strip_prefix("'border' ")?.trim().parse::<u32>().ok();
+    let is_shorter = |ours, theirs| border(ours).zip(border(theirs)).is_some_and(|(ours, theirs)| theirs < ours);
+    let agree = |ours, theirs| ours == theirs || matches!(way, Way::Reference(_)) && is_shorter(ours, theirs);
     let [expected, actual] = [expected, actual].map(|text| text.lines().chain(["(the end)"]));
-    let (line, (expected, actual)) = (1..).zip(expected.zip(actual)).find(|(_, pair)| pair.0 != pair.1)?;
+    let (line, (expected, actual)) = (1..).zip(expected.zip(actual)).find(|(_, pair)| !agree(pair.0, pair.1))?;
     Some(format!("line {line} of the output is {actual:?}, and when interpreted {expected:?}"))
 }
 
@@ -168,7 +172,7 @@ fn work(options: &Options) -> Result<()> {
         let expected = run(&Way::INTERPRETED)?;
         let reference = options.lua.clone().filter(|_| generate::is_portable(seed)).map(Way::Reference);
         for way in Way::of_seed(seed).into_iter().chain(reference) {
-            if let Some(difference) = difference(&expected, &run(&way)?) {
+            if let Some(difference) = difference(&expected, &way, &run(&way)?) {
                 bail!("{difference:.600}");
             }
         }

@@ -1,5 +1,6 @@
 -- What generated programs call, besides the functions of `host.lua`. Blank lines part the definitions.
 -- luacheck: globals emit pause drive peek poke replace join trace forgets reloadable
+-- luacheck: globals rejects in_reload holes churn
 
 function pause(...)
   if coroutine.isyieldable() then coroutine.yield(...) end
@@ -78,16 +79,58 @@ function M.make()
 end
 return M]]
 
+local paths = {}
+
+local function read_module(read, name, text)
+  local path = paths[name] or os.tmpname()
+  paths[name], package.path = path, path
+  local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
+  assert(io.open(path, "w")):write(text):close()
+  return require("perilune.hot")[read](name)
+end
+
 -- The last of `count` closures of a function in a module, and a function that reloads the module with other code.
 function reloadable(count)
-  local hot, path, version = require "perilune.hot", os.tmpname(), 0
-  local function with_next_version(read)
-    local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
-    version, package.path = version + 1, path
-    assert(io.open(path, "w")):write(MODULE:format(version)):close()
-    return assert(read "module")
-  end
-  local make = with_next_version(hot.require).make
+  local version = 1
+  local make = assert(read_module("require", "module", MODULE:format(version))).make
   for _ = 2, count do make() end
-  return make(), function() with_next_version(hot.reload) end
+  return make(), function()
+    version = version + 1
+    assert(read_module("reload", "module", MODULE:format(version)))
+  end
+end
+
+-- Runs `body` in a reload that fails. Gives the module's one function, which must be as it was.
+function rejects(body)
+  local text = "local M = {} function M.get(n) return n, %q end %s return M"
+  local module = read_module("require", "kept", text:format("kept", ""))
+  in_reload = body
+  assert(not read_module("reload", "kept", text:format("rejected", "M.get() in_reload() error()")))
+  return module.get
+end
+
+-- Shows `#` of a list of up to 32 items, with a hole wherever `bits` and `more` both lack a bit.
+function holes(list, count, bits, more, is_downwards)
+  for step = 1, count do
+    local key = is_downwards and count + 1 - step or step
+    list[key] = (bits | more) >> key & 1 == 1 or nil
+  end
+  emit("border", #list)
+end
+
+-- Adds and removes many keys, with traversals between. Gives a sum of the keys, and one that depends on their order too.
+function churn(map, first, count, stride, lag)
+  local function key(n) return stride == 0 and "k" .. n or n * stride end
+  local sum, ordered = 0, 0
+  for n = first, first + count do
+    map[key(n)] = n
+    if n % 97 ~= 0 then map[key(n - lag)] = nil end
+    if n % 5 == 0 then ordered = ordered * 3 + select("#", next(map)) end
+  end
+  for it, n in pairs(map) do
+    sum, ordered = sum + n, ordered * 3 + n
+    if lag > 100 and n % 64 ~= first % 64 then map[it] = nil end
+    if n % 2 == 0 then ordered = ordered + (select(2, next(map)) or 0) end
+  end
+  return sum, ordered + #map
 end

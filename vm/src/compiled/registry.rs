@@ -19,6 +19,8 @@ pub struct Code {
     pub loop_pc: Option<u32>,
     pub entry: usize,
     pub sites: Vec<u32>,
+    /// How far a frame of it reaches.
+    pub frame_bytes: usize,
     /// The objects whose addresses it holds. It is invalid once one of them is dead.
     pub objects: Vec<Value>,
     /// Strings that the compiler made, which it keeps alive.
@@ -106,6 +108,11 @@ impl Compiled {
 
     pub fn code(&mut self, id: CodeId) -> &mut Code {
         &mut self.installed(id).code
+    }
+
+    /// The code that has this site.
+    pub(crate) fn code_at(&self, site: u32) -> &Code {
+        self.get(self.site(site).code).expect("code outlives its frames")
     }
 
     pub fn is_valid(&self, id: CodeId) -> bool {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::CodeId;
-use crate::bytecode::Register;
+use crate::bytecode::{CALL_HEADER, Register};
 use crate::heap::Gc;
 use crate::object::{Proto, ShapeId, Slot, Tag, Value};
 
@@ -110,6 +110,15 @@ impl InlinedFrame {
     /// This frame and its callers.
     pub fn outwards(&self) -> impl Iterator<Item = &Self> {
         std::iter::successors(Some(self), |frame| frame.caller.as_deref())
+    }
+
+    /// The least bytes from the compiled frame to this one's callee, had the interpreter made both.
+    pub(crate) fn callee_offset(&self) -> usize {
+        let below = match self.body {
+            Body::Script { proto, pc, .. } => proto.prototype.code[pc as usize].a,
+            Body::Protected(_) => 1,
+        };
+        (self.offset as usize + usize::from(below + CALL_HEADER)) * size_of::<Slot>()
     }
 
     /// The values that it holds.

@@ -79,10 +79,12 @@ impl Context {
         self.ensure_frame(frame, slots)
     }
 
+    /// The one way in which native code calls a script function. It polls, whether or not the function's own code does, so
+    /// no loop in a builtin or in the host can keep the collector or a deadline waiting.
     #[inline]
     pub fn enter_closure(&mut self, frame: Frame, closure: Gc<Closure>, count: usize) -> Result<Returned, Pending> {
         let proto = self.warm(closure);
-        if proto.is_compiled.get() && !self.pending.is_stale {
+        if proto.is_compiled.get() && !self.must_stop() && !self.pending.is_stale {
             return self.enter_code(frame, proto.entry.get(), count);
         }
         self.frame = self.lay_out(frame, proto, count)?;
@@ -132,6 +134,18 @@ impl Context {
         self.link(proto);
         frame.interpret_at(proto, proto.code.get());
         Ok(frame)
+    }
+
+    /// Has the dispatcher interpret a linked frame that compiled code was about to run.
+    #[cold]
+    pub fn interpret_instead(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Pending {
+        match self.lay_out(frame, proto, count) {
+            Ok(frame) => {
+                (self.frame, self.is_poll_owed) = (frame, true);
+                self.raise(Signal::Resync, Value::NIL)
+            }
+            Err(pending) => pending,
+        }
     }
 
     /// Gives a linked frame `slots` slots, fills in its missing arguments, and moves it above its varargs.

@@ -54,6 +54,9 @@ impl Context {
 
     #[inline(always)]
     pub(super) fn switch_to(&mut self, thread: Gc<Thread>) {
+        if self.has_journal() {
+            self.journal_thread(thread);
+        }
         self.save_thread();
         thread.resumer.set(Some(self.thread));
         thread.status.set(Status::Active);

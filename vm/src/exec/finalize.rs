@@ -6,12 +6,13 @@ use crate::object::{Event, Value};
 use crate::runtime::Halt;
 
 impl Context {
-    /// Whether a poll would run finalizers.
+    /// Whether [`Context::run_finalizers`] has anything to do.
     pub(crate) fn has_finalizers_due(&self) -> bool {
-        !self.collector.is_finalizing && self.collector.due.len() + self.collector.doomed.len() > 0
+        !self.collector.is_finalizing && self.collector.has_chores()
     }
 
-    /// Runs the finalizers that are due. An error in one becomes a warning. It may collect.
+    /// Does what a collection has left for a point where script code may run: shrinks what is oversized, and runs the
+    /// finalizers that are due. An error in one becomes a warning. It may collect.
     ///
     /// After a halt they share its grace, and those that it does not reach never run. An exit leaves them due.
     #[inline]
@@ -22,12 +23,17 @@ impl Context {
     }
 
     fn run_due_finalizers(&mut self) {
+        self.shrink_oversized();
         self.begin_entry();
         self.collector.is_finalizing = true;
         drop(std::mem::take(&mut self.collector.doomed));
-        while !matches!(self.halt, Some(Halt::Exit { .. }))
+        // Those that fall due meanwhile wait for the next poll, or finalizers that renew themselves would starve the script.
+        let mut count = self.collector.due.len();
+        while (count > 0 || self.halt.is_some() || self.collector.is_closing)
+            && !matches!(self.halt, Some(Halt::Exit { .. }))
             && let Some(object) = self.collector.due.pop_front()
         {
+            count = count.saturating_sub(1);
             if let Some(header) = object.header() {
                 header.clear(Header::FINALIZABLE);
             }
@@ -37,9 +43,13 @@ impl Context {
             } else {
                 self.finalize(object)
             }
+            drop(std::mem::take(&mut self.collector.doomed));
         }
         self.collector.is_finalizing = false;
         self.end_entry();
+        if self.has_finalizers_due() && self.halt.is_none() {
+            self.request_poll();
+        }
         self.check_budget();
     }
 

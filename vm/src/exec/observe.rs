@@ -4,8 +4,7 @@ use super::index::MAX_CHAIN;
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::Gc;
-use crate::object::{Event, Pending, Slot, Table, Value};
-use crate::runtime::Point;
+use crate::object::{Event, Pending, Slot, Table, Value, Writes};
 
 impl Context {
     /// The top frame is about to run an instruction.
@@ -27,27 +26,21 @@ impl Context {
         self.observe_receivers(object, |context, table| context.journal_entry(table, key))
     }
 
-    /// The top frame is about to start a function. If that is a builtin which writes to a table or runs a coroutine, it is
-    /// known by its name and its arguments. To record too much does no harm.
+    /// The top frame is about to start a function, which may be a builtin that writes. To record too much does no harm.
     #[cold]
     pub(super) fn observe_call(&mut self) -> Result<(), Pending> {
-        let Point::Native(_) = self.frame.point() else { return Ok(()) };
-        let (function, count) = (self.frame.function(), self.values().len());
+        let Some(writes) = self.frame.function().as_builtin().and_then(|builtin| builtin.writes) else { return Ok(()) };
+        let count = self.values().len();
         let [first, second, .., fifth] =
             [0, 1, 2, 3, 4].map(|index| self.values().get(index).map_or(Value::NIL, Slot::get));
-        let wrapped = function.as_native().and_then(|native| native.values().first()?.get().as_thread());
-        if let Some(thread) = wrapped.or(first.as_thread()) {
-            self.journal_thread(thread)?;
-        }
         let plain = first.as_table().filter(|table| table.metatable.get().is_none());
-        match (function.as_builtin().map_or("", |builtin| builtin.name), count, plain, first.as_table()) {
-            ("rawset", _, _, Some(table)) => self.journal_entry(table, second),
-            ("setmetatable", _, _, Some(table)) => self.journal_metatable(table),
-            ("insert", 2, Some(list), _) => self.journal_entry(list, (list.border() + 1).into()),
-            ("remove", 1, Some(list), _) => self.journal_entry(list, list.border().into()),
-            ("move", ..) if !fifth.is_nil() => self.observe_receivers(fifth, Self::journal_table),
-            ("insert" | "remove" | "sort" | "move", ..) => self.observe_receivers(first, Self::journal_table),
-            _ => Ok(()),
+        match (writes, plain) {
+            (Writes::Entry, _) => first.as_table().map_or(Ok(()), |table| self.journal_entry(table, second)),
+            (Writes::Metatable, _) => first.as_table().map_or(Ok(()), |table| self.journal_metatable(table)),
+            (Writes::Insertion, Some(list)) if count == 2 => self.journal_entry(list, (list.border() + 1).into()),
+            (Writes::Removal, Some(list)) if count == 1 => self.journal_entry(list, list.border().into()),
+            (Writes::Destination, _) if !fifth.is_nil() => self.observe_receivers(fifth, Self::journal_table),
+            _ => self.observe_receivers(first, Self::journal_table),
         }
     }
 

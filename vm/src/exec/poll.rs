@@ -74,6 +74,9 @@ impl Context {
         if std::mem::take(&mut self.collector.is_stack_due_to_shrink) {
             self.shrink_stack();
         }
+        if !has_memory {
+            self.shrink_oversized();
+        }
         if !has_memory && !self.heap.has_room(0) {
             return Err(self.refuse_memory());
         }

@@ -127,6 +127,7 @@ impl Objects<'_> {
                 context.new_closure(proto, |index| cells[index].as_cell().expect("a closure captures cells")).into()
             }
         };
+        context.backdate(value);
         *self.made[index].insert(value)
     }
 

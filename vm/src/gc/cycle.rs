@@ -1,7 +1,8 @@
 //! The steps of a collection, in their order.
 
 use crate::Context;
-use crate::object::{Foreign, Kind, Shapes, Value};
+use crate::object::{Foreign, Kind, Value};
+use crate::runtime::Collector;
 
 impl Context {
     /// Collects everything that is dead now. Finalizers that fall due run at the next poll.
@@ -12,12 +13,14 @@ impl Context {
         self.begin_major();
         self.finish_collection();
         self.heap.trim();
+        self.renew_budget();
     }
 
     pub(super) fn begin_major(&mut self) {
         self.heap.begin_major();
         self.collector.gray.clear();
         self.collector.remembered.clear();
+        self.collector.oversized.clear();
         self.collector.pace.rounds = 0;
     }
 
@@ -32,7 +35,6 @@ impl Context {
         self.clear_weak_values(0);
         let cleared = self.collector.weak.len();
         self.revive_finalizable(major);
-        self.drain(usize::MAX);
         self.clear_weak_values(cleared);
 
         let heap = &self.heap;
@@ -52,12 +54,15 @@ impl Context {
         self.strings.sweep(major, |string| heap.is_marked(string.address()));
         self.discard_idle_ops();
         self.sweep_owners(major);
+        if major {
+            self.collector.shrink_lists();
+        }
         self.recent_faults.clear();
         self.class_policy.after_collection(major);
         self.heap.end_collection(self.collector.settings.stress);
         self.collector.count = self.collector.count.wrapping_add(1);
         self.pace_after(major);
-        if !self.collector.due.is_empty() || !self.collector.doomed.is_empty() {
+        if self.collector.has_chores() {
             self.request_poll();
         }
         if crate::runtime::IS_CHECKED && self.stress.verifies_heap && !self.heap.is_verifying {
@@ -81,21 +86,24 @@ impl Context {
         let first = if major { 0 } else { self.collector.old_finalizable };
         let heap = &self.heap;
         let is_dead = |object: &mut Value| !heap.is_marked(object.bits() as usize);
-        let dead: Vec<Value> = self.collector.finalizable.extract_if(first.., is_dead).collect();
-        self.collector.old_finalizable = self.collector.finalizable.len();
-        for object in dead.into_iter().rev() {
-            self.shade(object);
-            self.collector.due.push_back(object);
+        let Collector { finalizable, old_finalizable, due, .. } = &mut self.collector;
+        let waiting = due.len();
+        due.extend(finalizable.extract_if(first.., is_dead));
+        due.make_contiguous()[waiting..].reverse();
+        *old_finalizable = finalizable.len();
+        for index in waiting..due.len() {
+            self.shade(self.collector.due[index]);
+            self.drain(usize::MAX);
         }
     }
 
     fn sweep_shapes(&mut self) {
         self.mark_cached_shapes();
-        let (heap, before) = (&mut self.heap, self.shapes.count());
+        let (heap, before) = (&mut self.heap, self.shapes.footprint());
         self.shapes.sweep(|key| {
             heap.mark(key.address());
         });
-        self.heap.refund((before - self.shapes.count()) * Shapes::BYTES_PER_SHAPE);
+        self.heap.refund(before - self.shapes.footprint());
     }
 
     fn sweep_owners(&mut self, major: bool) {

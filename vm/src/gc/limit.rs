@@ -6,7 +6,7 @@
 
 use crate::Context;
 use crate::heap::OutOfMemory;
-use crate::object::{Pending, Value};
+use crate::object::Pending;
 use crate::runtime::{Halt, SLACK};
 
 /// How far the heap may grow after the first refusal before a refusal is a halt.
@@ -22,20 +22,24 @@ impl Context {
         self.renew_budget();
     }
 
-    /// Measures the runtime's own tables, and gives how much may be allocated before the next look at the limit.
-    pub(super) fn review_limit(&mut self) -> isize {
-        let collector = &self.collector;
-        let listed = collector.owners.len() + collector.finalizable.len() + collector.due.len();
+    /// Measures the runtime's own tables, and what the heap wastes.
+    pub(super) fn measure_overhead(&mut self) {
+        let listed = self.collector.footprint();
         // The interner's table shrinks late, and garbage must not count for long.
-        self.heap.overhead = listed * size_of::<Value>() + self.strings.footprint().min(self.heap.size() / 2);
+        let interned = self.strings.footprint();
+        let tables = listed + interned + self.shapes.footprint();
+        self.heap.measure_overhead(tables, listed + interned.min(self.heap.size() / 2));
+    }
+
+    /// How much of a `wanted` budget may be allocated before the next look at the limit.
+    pub(super) fn review_limit(&mut self, wanted: usize) -> isize {
+        self.measure_overhead();
         if self.heap.has_room(0) {
             self.collector.first_refusal = None;
         } else if self.creep() > CREEP_UNTIL_FULL {
             return -1;
         }
-        // Half, since those tables grow with what is allocated.
-        (self.heap.limit.saturating_sub(self.heap.counted()) / 2).saturating_add(SLACK).min(isize::MAX as usize)
-            as isize
+        wanted.min(self.heap.headroom(wanted).saturating_add(SLACK)).min(isize::MAX as usize) as isize
     }
 
     fn creep(&self) -> usize {

@@ -38,8 +38,7 @@ impl Context {
             }
         }
         self.save_thread();
-        let resumers = std::iter::successors(Some(self.thread), |thread| thread.resumer.get());
-        for thread in resumers {
+        for thread in self.running_threads() {
             self.heap.mark(thread.address());
             self.scan(thread.into());
         }
@@ -104,12 +103,12 @@ impl Context {
         if self.heap.is_marking() {
             self.shapes.mark(table.shape.get());
         }
-        let owned = table.header.extra.get();
-        if owned & Table::OWNS_FIELDS != 0 {
+        if table.has(Table::OWNS_FIELDS) {
             self.heap.mark(table.fields.get() as usize);
         }
-        if owned & Table::OWNS_ARRAY != 0 {
+        if table.has(Table::OWNS_ARRAY) {
             self.heap.mark(table.array.get() as usize);
+            self.note_oversized_array(table);
         }
         let hash = table.hash.get();
         if let Some(hash) = hash {
@@ -233,6 +232,7 @@ impl Context {
     #[inline(never)]
     fn scan_thread(&mut self, thread: Gc<Thread>) -> usize {
         self.heap.mark(thread.stack.get() as usize);
+        self.note_oversized_stack(thread);
         self.shade(thread.closing.get().into());
         self.shade(thread.error.get());
         // A call that failed may have overwritten its registers.

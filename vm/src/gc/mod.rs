@@ -20,6 +20,7 @@ mod cycle;
 mod limit;
 mod mark;
 mod pace;
+mod shrink;
 mod strings;
 mod weak;
 

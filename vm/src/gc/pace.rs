@@ -60,12 +60,13 @@ impl Context {
             percent(pace.live_after_major, settings.pause).saturating_sub(size).max(MIN_NURSERY / 4)
         } else {
             // Every minor collection scans the whole stack, all roots, and all of each weak table that was written to.
-            let roots = self.frame.base() as usize - self.stack_base as usize + size_of_val(&*self.roots.values);
-            pace.nursery.max(roots * 4).max(pace.weak_slots * size_of::<Slot>() * 2)
+            let listed = (self.roots.values.len() + self.collector.due.len()) * size_of::<Slot>();
+            let roots = self.frame.base() as usize - self.stack_base as usize + listed;
+            pace.nursery.max(roots * 4).max(pace.weak_bytes)
         };
-        let room = self.review_limit();
+        let budget = self.review_limit(budget);
         let is_stressed = settings.stress && self.position(self.frame.base()) < MAX_STRESSED_STACK;
-        self.heap.budget = if is_stressed { -1 } else { room.min(budget.min(isize::MAX as usize) as isize) };
+        self.heap.budget = if is_stressed { -1 } else { budget };
         self.check_budget();
     }
 
@@ -74,10 +75,10 @@ impl Context {
         if self.heap.budget >= 0 {
             return Ok(());
         }
-        if self.collector.settings.is_running && !self.is_finalizing() {
+        if self.collector.settings.is_running {
             self.collect_some();
         }
-        self.review_limit();
+        self.measure_overhead();
         if !self.heap.has_room(0) {
             self.collect_fully();
         }

@@ -5,8 +5,13 @@
 
 use crate::Context;
 use crate::heap::{Gc, Header};
-use crate::object::{Event, Slot, Table, Tag, Value};
+use crate::object::{Event, HashPart, Slot, Table, Tag, Value};
 use crate::runtime::WeakMode;
+
+/// The allocation that pays for scanning an entry of a weak table. An empty place must earn far less than an object takes,
+/// or a cache would grow with the nursery, and the nursery with it.
+const BYTES_PER_LIVE: usize = 30;
+const BYTES_PER_PLACE: usize = 2;
 
 impl Context {
     #[inline(always)]
@@ -75,7 +80,7 @@ impl Context {
     /// Ends what classes and compiled code assume of the fields that a table is about to lose.
     #[cold]
     fn fire_dying_fields(&mut self, table: Gc<Table>) {
-        let (keys, hash) = (self.shapes.keys(table.shape.get()).to_vec(), table.hash.get());
+        let (keys, hash): (Vec<_>, _) = (self.shapes.keys_backwards(table.shape.get()).collect(), table.hash.get());
         let hashed = hash.iter().flat_map(|hash| hash.entries()).filter(|entry| !entry.value().is_nil());
         for key in keys.into_iter().chain(hashed.filter_map(|entry| entry.key().as_string())) {
             let value = if key.header.has(Header::OBSERVED) { self.get_short(table, key) } else { Value::NIL };
@@ -104,18 +109,22 @@ impl Context {
 
     /// Removes the entries whose keys are dead. It is the last that a collection does with weak tables.
     pub(super) fn clear_weak_keys(&mut self) {
-        self.collector.pace.weak_slots = 0;
+        self.collector.pace.weak_bytes = 0;
         while let Some((table, _)) = self.collector.weak.pop() {
-            self.collector.pace.weak_slots += table.array().len() + table.hash.get().map_or(0, |it| it.entries().len());
-            let Some(hash) = table.hash.get() else { continue };
-            for entry in hash.entries().iter().filter(|entry| entry.key().is_collectable()) {
-                if entry.key().tag() == Tag::String && !entry.value().is_nil() {
+            let hash = table.hash.get();
+            let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+            let mut live = table.array().iter().filter(|slot| !slot.is_nil()).count();
+            for entry in entries {
+                if entry.key().tag() == Tag::String && entry.is_live() {
                     self.shade(entry.key());
                 } else if !self.is_marked(entry.key()) {
-                    self.collector.cleared_weak_entry |= !entry.value().is_nil();
-                    hash.kill(entry);
+                    self.collector.cleared_weak_entry |= entry.is_live();
+                    hash.inspect(|hash| hash.kill(entry));
                 }
+                live += usize::from(entry.is_live());
             }
+            self.collector.pace.weak_bytes +=
+                live * BYTES_PER_LIVE + (table.array().len() + entries.len()) * BYTES_PER_PLACE;
         }
         self.drain(usize::MAX);
         self.collector.awaiting = Default::default();

@@ -5,6 +5,8 @@ use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::OutOfMemory;
+use super::block::BLOCK_SIZE;
+use crate::platform;
 
 /// Puts a cell 8 past a multiple of 16.
 const PREFIX_SIZE: usize = 24;
@@ -57,6 +59,10 @@ pub(super) struct LargeSpace {
     cells: Vec<usize>,
     /// How many of them have survived a collection.
     old: usize,
+    /// The size of all cells.
+    pub(super) bytes: usize,
+    /// The most that the allocator may be keeping resident between them: all that was freed since that was measured.
+    pub(super) waste: usize,
 }
 
 impl LargeSpace {
@@ -68,6 +74,7 @@ impl LargeSpace {
             start.add(PREFIX_SIZE)
         };
         self.cells.push(cell.as_ptr() as usize);
+        self.bytes += size;
         Ok(cell)
     }
 
@@ -82,12 +89,33 @@ impl LargeSpace {
         };
         let address = cell.as_ptr() as usize;
         self.cells[prefix(address).index.get()] = address;
+        self.note_freed(old.size() - PREFIX_SIZE);
+        self.bytes += size;
         Ok(cell)
     }
 
     pub(super) fn release(&mut self, cell: usize) {
         self.cells[prefix(cell).index.get()] = 0;
+        self.note_freed(size_of_cell(cell));
         free(cell);
+    }
+
+    fn note_freed(&mut self, size: usize) {
+        (self.bytes, self.waste) = (self.bytes - size, self.waste.saturating_add(size));
+    }
+
+    /// Gives the system the pages that no cell touches, and measures what is left over in the others.
+    pub(super) fn discard_gaps(&mut self) {
+        platform::trim_allocator();
+        let mut cells: Vec<usize> = self.cells.iter().copied().filter(|&cell| cell != 0).collect();
+        cells.sort_unstable();
+        let (mut pages, mut counted) = (0, 0);
+        for cell in cells {
+            let end = (cell + size_of_cell(cell)).div_ceil(BLOCK_SIZE);
+            pages += end - ((cell - PREFIX_SIZE) / BLOCK_SIZE).max(counted);
+            counted = end;
+        }
+        self.waste = pages * BLOCK_SIZE - self.bytes;
     }
 
     /// Frees the cells that are unmarked on `side`: all of them, or only the young.
@@ -109,6 +137,7 @@ impl LargeSpace {
                     // SAFETY: the cell is dead, and this is its size.
                     unsafe { (cell as *mut u8).write_bytes(0xDB, size_of_cell(cell)) };
                 }
+                self.note_freed(size_of_cell(cell));
                 free(cell);
             }
         }

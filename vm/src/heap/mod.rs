@@ -11,6 +11,7 @@ mod block;
 mod large;
 mod pointer;
 mod pool;
+mod room;
 mod shortage;
 
 use std::ptr::NonNull;
@@ -20,6 +21,7 @@ pub use block::{MAX_SMALL, SIZE_CLASSES, cell_size, size_class};
 use large::LargeSpace;
 pub use pointer::{Gc, Header};
 use pool::Pool;
+use room::Room;
 pub use shortage::Shortage;
 
 /// A size class gets a block only once it has been asked for this much, so that a new runtime stays small.
@@ -58,8 +60,6 @@ pub struct Heap {
     pub budget: isize,
     /// The most bytes that scripts may hold.
     pub limit: usize,
-    /// The bytes of the runtime's own tables of objects, as last measured. Only the limit counts them.
-    pub(crate) overhead: usize,
     pub shortage: Shortage,
     /// Whether a major collection is checking the collection just before it.
     pub(crate) is_verifying: bool,
@@ -71,6 +71,7 @@ pub struct Heap {
     held: usize,
     /// The bytes that objects own outside the heap.
     external: usize,
+    room: Room,
     classes: [Blocks; SIZE_CLASSES],
     /// Blocks that nobody has looked at since the last major collection.
     unswept: Vec<Block>,
@@ -84,7 +85,6 @@ impl Heap {
             runs: [Run::default(); SIZE_CLASSES],
             budget: 0,
             limit: usize::MAX,
-            overhead: 0,
             shortage: Shortage::default(),
             is_verifying: false,
             mark_side: 0,
@@ -92,6 +92,7 @@ impl Heap {
             marked: 0,
             held: 0,
             external: 0,
+            room: Room::default(),
             classes: Default::default(),
             unswept: Vec::new(),
             pool: Pool::default(),
@@ -102,18 +103,6 @@ impl Heap {
     /// The bytes in use, garbage included.
     pub fn size(&self) -> usize {
         self.held + self.external - self.runs.iter().map(|run| run.limit - run.cursor).sum::<usize>()
-    }
-
-    /// Whether `bytes` more would stay within the limit.
-    #[inline]
-    pub fn has_room(&self, bytes: usize) -> bool {
-        self.counted().saturating_add(bytes) <= self.limit && !self.shortage.refuses()
-    }
-
-    /// The bytes that count against the limit.
-    #[inline]
-    pub(crate) fn counted(&self) -> usize {
-        self.held + self.external + self.overhead
     }
 
     /// Counts memory that an object owns outside the heap.
@@ -195,6 +184,12 @@ impl Heap {
         }
         self.budget = self.budget.saturating_sub_unsigned(size.saturating_sub(old));
         Ok(cell)
+    }
+
+    /// The size of a cell, if it is large.
+    #[inline]
+    pub(crate) fn large_size(&self, address: usize) -> Option<usize> {
+        large::is_large(address).then(|| large::size_of_cell(address))
     }
 
     /// Frees a cell that has one owner, at once if it is large.
@@ -282,6 +277,9 @@ impl Heap {
         self.runs = [Run::default(); SIZE_CLASSES];
         self.held = self.marked;
         self.large.sweep(self.mark_side, major, poison);
+        if major {
+            self.room.forget_assurance();
+        }
         for class in 0..SIZE_CLASSES {
             let blocks = &mut self.classes[class];
             blocks.current = None;
@@ -307,5 +305,6 @@ impl Heap {
     pub(crate) fn trim(&mut self) {
         self.sweep(usize::MAX);
         self.pool.trim(self.held);
+        self.reduce_waste();
     }
 }

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 
 use super::block::{BLOCK_SIZE, Block};
+use crate::platform;
 
 /// Enough for a new runtime with its libraries.
 const FIRST_CHUNK: usize = 6 * BLOCK_SIZE;
@@ -26,6 +27,9 @@ impl Drop for Chunk {
 pub(super) struct Pool {
     chunks: Vec<Chunk>,
     free: Vec<usize>,
+    /// How many of those, from the first, the system has taken the pages of.
+    discarded: usize,
+    chunk_bytes: usize,
     /// The part of the newest chunk that was never touched.
     fresh: std::ops::Range<usize>,
 }
@@ -44,6 +48,7 @@ impl Pool {
             self.fresh.start += BLOCK_SIZE;
             self.fresh.start - BLOCK_SIZE
         });
+        self.discarded = self.discarded.min(self.free.len());
         // SAFETY: the address is an unused, aligned block of one of our chunks.
         unsafe { Block::format(address, class) }
     }
@@ -62,13 +67,33 @@ impl Pool {
             alloc::handle_alloc_error(layout);
         }
         self.chunks.push(Chunk { address, layout });
+        self.chunk_bytes += size;
         self.fresh = address..address + size;
+    }
+
+    /// The bytes of the blocks that take up memory, empty ones too.
+    pub(super) fn resident_bytes(&self) -> usize {
+        self.chunk_bytes - self.fresh.len() - self.discarded * BLOCK_SIZE
+    }
+
+    /// Gives the system the pages of the empty blocks, where it takes them.
+    pub(super) fn discard_empty(&mut self) {
+        let resident = &mut self.free[self.discarded..];
+        resident.sort_unstable();
+        for run in resident.chunk_by(|left, right| left + BLOCK_SIZE == *right) {
+            // SAFETY: the blocks are ours, and empty.
+            if !unsafe { platform::discard_pages(run[0]..run[0] + run.len() * BLOCK_SIZE) } {
+                break;
+            }
+            self.discarded += run.len();
+        }
     }
 
     /// Frees the chunks that are wholly empty, but for those that a heap of `live` bytes will soon want.
     pub(super) fn trim(&mut self, live: usize) {
         let Some(mut excess) = (self.free.len() * BLOCK_SIZE).checked_sub(live + SPARE_BYTES) else { return };
         self.free.sort_unstable();
+        self.discarded = 0;
         let free = &mut self.free;
         self.chunks.retain(|chunk| {
             let size = chunk.layout.size();
@@ -77,7 +102,7 @@ impl Pool {
             let unwanted = size <= excess && free.get(end - 1) == Some(&(chunk.address + size - BLOCK_SIZE));
             if unwanted {
                 free.drain(first..end);
-                excess -= size;
+                (excess, self.chunk_bytes) = (excess - size, self.chunk_bytes - size);
             }
             !unwanted
         });

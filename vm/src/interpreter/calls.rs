@@ -115,8 +115,8 @@ impl Context {
                 slots[3].set(Value::NIL);
             }
         } else if iterator.as_builtin().is_some_and(|builtin| builtin.intrinsic == Some(Intrinsic::Next)) {
-            if state.as_table().is_some() && control.is_nil() {
-                slots[3].set(0.into());
+            if let Some(table) = state.as_table().filter(|_| control.is_nil()) {
+                slots[3].set((self.begin_traversal(table).0 as i64).into());
             } else {
                 op.take_path(path::OTHER);
             }

@@ -22,13 +22,14 @@ pub struct Builtin {
     pub name: &'static str,
     pub function: NativeFn,
     pub intrinsic: Option<Intrinsic>,
+    pub writes: Option<Writes>,
     /// Part of the runtime's machinery, which tracebacks and hooks leave out.
     pub hidden: bool,
 }
 
 impl Builtin {
     pub const fn new(name: &'static str, function: NativeFn) -> Self {
-        Self { name, function, intrinsic: None, hidden: false }
+        Self { name, function, intrinsic: None, writes: None, hidden: false }
     }
 
     /// Promises that the function behaves as the library function that `intrinsic` names.
@@ -36,14 +37,35 @@ impl Builtin {
         Self { intrinsic: Some(intrinsic), ..self }
     }
 
+    /// Declares what the function changes in the tables that it is given.
+    pub const fn writes(self, writes: Writes) -> Self {
+        Self { writes: Some(writes), ..self }
+    }
+
     pub(crate) const fn hidden(name: &'static str, function: NativeFn) -> Self {
-        Self { name, function, intrinsic: None, hidden: true }
+        Self { hidden: true, ..Self::new(name, function) }
     }
 
     /// Names an entry of the runtime's own. It is never called.
     pub(crate) const fn label(name: &'static str) -> Self {
         Self::hidden(name, |_| unreachable!("an entry's frame is not run"))
     }
+}
+
+/// What a builtin changes in the table that is its first argument, which a failed reload has to undo.
+#[derive(Clone, Copy)]
+pub enum Writes {
+    /// The entry under its second argument.
+    Entry,
+    Metatable,
+    /// Any items.
+    Items,
+    /// Any items, but only a new last one if it has two arguments.
+    Insertion,
+    /// Any items, but only the last if it has one argument.
+    Removal,
+    /// Any items, of its fifth argument if it has one.
+    Destination,
 }
 
 /// The library functions whose meaning the interpreter or the JIT knows.

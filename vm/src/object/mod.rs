@@ -16,7 +16,7 @@ mod table;
 mod thread;
 mod value;
 
-pub use builtin::{Builtin, Intrinsic, NativeFn, Pending, Returned};
+pub use builtin::{Builtin, Intrinsic, NativeFn, Pending, Returned, Writes};
 pub use class::{Class, ClassId};
 pub use event::Event;
 pub(crate) use foreign::slots_offset;
@@ -30,6 +30,7 @@ pub(crate) use revision::{Claim, Revision};
 pub use shape::{Lookup, LookupEntry, MAX_FIELDS, Shape, ShapeId, Shapes};
 pub use slot::Slot;
 pub use string::{Interner, LuaStr, MAX_STRING_LENGTH};
-pub use table::{Entry, HashPart, Table};
+pub use table::{Entry, HashPart, Table, table_work};
+pub(crate) use table::{KeySet, count_table_work};
 pub use thread::{Status, Thread};
 pub use value::{Kind, Tag, Value};

@@ -5,7 +5,6 @@
 //!
 //! A shape lives while a table, an inline cache or compiled code names it, and keeps its keys alive.
 
-use std::cell::OnceCell;
 use std::hash::{BuildHasher, Hasher};
 
 use foldhash::HashMap;
@@ -43,7 +42,8 @@ pub struct Shape {
     key: Option<Gc<LuaStr>>,
     /// The shape most recently reached from this one by adding a key.
     successor: ShapeId,
-    keys: OnceCell<Box<[Gc<LuaStr>]>>,
+    /// The keys of all fields, once a table of this shape has been traversed.
+    keys: Option<Box<[Gc<LuaStr>]>>,
 }
 
 /// Where a key is, given a shape.
@@ -94,12 +94,11 @@ pub struct Shapes {
     /// The known classes, by the hash of their content. A collision leaves the later content without a class.
     by_content: HashMap<u64, ClassId>,
     young_classes: Vec<ClassId>,
+    /// The bytes of the shapes' lists of keys, and of the classes' entries.
+    listed_bytes: usize,
 }
 
 impl Shapes {
-    /// About what a shape costs outside the heap.
-    pub(crate) const BYTES_PER_SHAPE: usize = 96;
-
     pub(crate) fn new() -> Self {
         let cache: Box<[LookupEntry]> = Box::new([NO_ENTRY; 32]);
         let mut shapes = Self {
@@ -115,6 +114,7 @@ impl Shapes {
             with_class: HashMap::default(),
             by_content: HashMap::default(),
             young_classes: Vec::new(),
+            listed_bytes: 0,
         };
         shapes.add_class(Box::new([]), true);
         shapes.add_class(Box::new([]), false);
@@ -141,18 +141,35 @@ impl Shapes {
         self.class(self.get(shape).class)
     }
 
-    pub(crate) fn count(&self) -> usize {
-        self.shapes.len() - self.free_shapes.len()
+    /// The bytes that the shapes and classes in use take. Only [`Shapes::sweep`] makes it less.
+    pub(crate) fn footprint(&self) -> usize {
+        // A hash map is about half full.
+        let transitions = self.with_key.len() * 2 * size_of::<((ShapeId, usize), ShapeId)>()
+            + self.with_class.len() * 2 * size_of::<(ShapeId, ClassId, ShapeId)>();
+        (self.shapes.len() - self.free_shapes.len()) * size_of::<Shape>()
+            + (self.classes.len() - self.free_classes.len()) * (size_of::<Class>() + 2 * size_of::<(u64, ClassId)>())
+            + transitions
+            + self.listed_bytes
     }
 
-    /// The keys of a shape's fields, in order.
+    /// The keys of a shape's fields, from the last to the first.
+    pub fn keys_backwards(&self, shape: ShapeId) -> impl Iterator<Item = Gc<LuaStr>> {
+        std::iter::successors(Some(self.get(shape)), |shape| Some(self.get(shape.parent))).map_while(|shape| shape.key)
+    }
+
+    /// The same in order, once [`Shapes::list_keys`] has run.
     #[inline]
-    pub fn keys(&self, shape: ShapeId) -> &[Gc<LuaStr>] {
-        self.get(shape).keys.get_or_init(|| {
-            let mut keys: Box<[_]> = self.keys_backwards(shape).collect();
-            keys.reverse();
-            keys
-        })
+    pub(crate) fn listed_keys(&self, shape: ShapeId) -> Option<&[Gc<LuaStr>]> {
+        self.get(shape).keys.as_deref()
+    }
+
+    #[cold]
+    pub(crate) fn list_keys(&mut self, shape: ShapeId) {
+        let mut keys = Vec::with_capacity(self.get(shape).fields.into());
+        keys.extend(self.keys_backwards(shape));
+        keys.reverse();
+        self.listed_bytes += size_of_val(&*keys);
+        self.shapes[shape.0 as usize].keys = Some(keys.into());
     }
 
     /// The fields of a table, in the order of its shape's keys. The slice is stale once the table gains a key.
@@ -162,10 +179,6 @@ impl Shapes {
         debug_assert!(count <= table.header.aux.get());
         // SAFETY: a table has as many fields as its shape says.
         unsafe { std::slice::from_raw_parts(table.fields.get(), count.into()) }
-    }
-
-    fn keys_backwards(&self, shape: ShapeId) -> impl Iterator<Item = Gc<LuaStr>> {
-        std::iter::successors(Some(self.get(shape)), |shape| Some(self.get(shape.parent))).map_while(|shape| shape.key)
     }
 
     /// Where tables of `shape` keep the short string `key`.
@@ -210,7 +223,7 @@ impl Shapes {
 
     fn add_shape(&mut self, class: ClassId, parent: ShapeId, key: Option<Gc<LuaStr>>, is_dictionary: bool) -> ShapeId {
         let fields = if key.is_some() { self.get(parent).fields + 1 } else { 0 };
-        let (successor, keys) = (ShapeId::NEVER, OnceCell::new());
+        let (successor, keys) = (ShapeId::NEVER, None);
         let shape =
             Shape { class, fields, is_dictionary, is_free: false, is_marked: false, parent, key, successor, keys };
         if let Some(id) = self.free_shapes.pop() {
@@ -259,6 +272,7 @@ impl Shapes {
             if is_known { entries.iter().fold(0, |bits, entry| bits | 1 << entry.0 as u8) } else { u32::MAX };
         let empty_shape = self.add_shape(id, ShapeId::EMPTY, None, false);
         let dictionary_shape = self.add_shape(id, ShapeId::EMPTY, None, true);
+        self.listed_bytes += size_of_val(&*entries);
         let class = Class { entries, possible, is_known, empty_shape, dictionary_shape };
         match self.classes.get_mut(id.0 as usize) {
             Some(place) => *place = class,
@@ -354,14 +368,18 @@ impl Shapes {
         let shapes = &mut self.shapes;
         self.with_key.retain(|_, next| shapes[next.0 as usize].is_marked);
         self.with_class.retain(|from, next| shapes[from.0.0 as usize].is_marked && shapes[next.0 as usize].is_marked);
+        self.with_key.shrink_to(self.with_key.len() * 4);
+        self.with_class.shrink_to(self.with_class.len() * 4);
         self.free_shapes.clear();
+        self.listed_bytes = self.classes.iter().map(|class| size_of_val(&*class.entries)).sum();
         for (index, shape) in shapes.iter_mut().enumerate().rev() {
             shape.successor = ShapeId::NEVER;
             shape.is_free = !std::mem::take(&mut shape.is_marked);
             if shape.is_free {
-                (shape.key, shape.keys) = (None, OnceCell::new());
+                (shape.key, shape.keys) = (None, None);
                 self.free_shapes.push(ShapeId(index as u32));
             } else if let Some(key) = shape.key {
+                self.listed_bytes += shape.keys.as_deref().map_or(0, size_of_val);
                 keep_key(key);
             }
         }

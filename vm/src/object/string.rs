@@ -58,9 +58,9 @@ impl LuaStr {
         self.hash.get()
     }
 
-    /// A hash that is wide enough to stand for the bytes. It is never 0.
+    /// A second hash, which has nothing in common with the first.
     pub(crate) fn digest(&self, seed: u64) -> u64 {
-        foldhash::quality::FixedState::with_seed(!seed).hash_one(self.bytes()) | 1
+        foldhash::quality::FixedState::with_seed(!seed).hash_one(self.bytes())
     }
 }
 

@@ -4,6 +4,7 @@
 //! an `io::Error` or a `None` that scripts see as a Lua error. Nothing here runs until a script asks for it.
 
 mod device;
+mod memory;
 mod stream;
 
 #[cfg_attr(target_family = "wasm", path = "bare.rs")]
@@ -13,6 +14,7 @@ mod system;
 use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
+pub use memory::{can_allocate, discard_pages, trim_allocator};
 pub use stream::{Buffering, Stream};
 pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, temporary_name, unix_time};
 

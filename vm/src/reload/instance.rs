@@ -155,7 +155,7 @@ pub fn loaded_version(context: &mut Context, name: &[u8]) -> Option<Arc<Version>
 
 /// The version of each reloadable module, in the order in which they started to load.
 pub fn loaded_versions(context: &mut Context) -> Vec<Arc<Version>> {
-    let (instances, mut cursor) = (instances(context), Cursor::default());
+    let (instances, mut cursor) = (instances(context), Cursor::START);
     let entries = std::iter::from_fn(|| context.advance(instances?, &mut cursor));
     entries.filter_map(|(_, value)| Some(Owned::of(value)?.version.clone())).collect()
 }

@@ -1,6 +1,6 @@
 //! The calls in progress as a script sees them: with inlined frames, and without the runtime's own.
 
-use super::{Context, Frame, LOADED, Point};
+use super::{Context, Cursor, Frame, LOADED, Point};
 use crate::bytecode::VariableName;
 use crate::compiled::{Body, InlinedFrame};
 use crate::heap::Gc;
@@ -101,13 +101,13 @@ impl Context {
     /// The name under which a loaded module has `function`, such as `string.rep` or `print`.
     pub fn global_name(&mut self, function: Value) -> Option<Vec<u8>> {
         let loaded = self.get_named(self.registry, LOADED).as_table().filter(|_| !function.is_nil())?;
-        let mut modules = Default::default();
+        let mut modules = Cursor::START;
         while let Some((prefix, module)) = self.advance(loaded, &mut modules) {
             let Some(prefix) = prefix.as_string() else { continue };
             if module.is_identical(function) {
                 return Some(prefix.bytes().to_vec());
             }
-            let mut fields = Default::default();
+            let mut fields = Cursor::START;
             while let Some((key, value)) = module.as_table().and_then(|module| self.advance(module, &mut fields)) {
                 if let Some(key) = key.as_string().filter(|_| value.is_identical(function)) {
                     return Some(match prefix.bytes() {

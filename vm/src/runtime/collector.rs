@@ -31,6 +31,8 @@ pub(crate) struct Collector {
     pub(crate) due: std::collections::VecDeque<Value>,
     /// The Rust data of dead objects. Dropping it may use the context, so that waits for the collection to end.
     pub(crate) doomed: Vec<Box<dyn Foreign>>,
+    /// Tables and coroutines that hold far more memory than they use. Moving that waits for the collection to end, too.
+    pub(crate) oversized: Vec<Value>,
     pub(crate) is_finalizing: bool,
     pub(crate) is_closing: bool,
     /// Whether a major collection has ended since a poll last looked at the running stack's size.
@@ -42,6 +44,29 @@ pub(crate) struct Collector {
     /// The size of the heap when a poll first found it over the limit, while it still is.
     pub(crate) first_refusal: Option<usize>,
     pub(crate) pace: Pace,
+}
+
+impl Collector {
+    /// The bytes of its lists of objects.
+    pub(crate) fn footprint(&self) -> usize {
+        let lists = [&self.gray, &self.remembered, &self.owners, &self.finalizable];
+        (lists.map(Vec::capacity).iter().sum::<usize>() + self.due.capacity()) * size_of::<Value>()
+    }
+
+    /// Gives back the room that its lists no longer need.
+    pub(crate) fn shrink_lists(&mut self) {
+        let ample = |length: usize| length * 2 + 256;
+        for list in [&mut self.gray, &mut self.remembered, &mut self.owners, &mut self.finalizable] {
+            list.shrink_to(ample(list.len()));
+        }
+        self.due.shrink_to(ample(self.due.len()));
+    }
+
+    /// Whether a collection has left work for a point where script code may run.
+    #[inline]
+    pub(crate) fn has_chores(&self) -> bool {
+        self.due.len() + self.doomed.len() + self.oversized.len() > 0
+    }
 }
 
 /// Which collections run.
@@ -82,8 +107,8 @@ pub(crate) struct Pace {
     /// What has been allocated since the last major collection, as of the last minor one.
     pub(crate) allocated: usize,
     pub(crate) nursery: usize,
-    /// The slots of the weak tables that the last collection scanned.
-    pub(crate) weak_slots: usize,
+    /// The allocation that pays for scanning the weak tables of the last collection again.
+    pub(crate) weak_bytes: usize,
 }
 
 /// What a weak table holds weakly.
@@ -103,7 +128,7 @@ impl Context {
         }
     }
 
-    /// Whether a `__gc` is running. No collection starts meanwhile, unless memory runs out.
+    /// Whether a `__gc` is running. Those that fall due meanwhile wait for it.
     pub fn is_finalizing(&self) -> bool {
         self.collector.is_finalizing
     }

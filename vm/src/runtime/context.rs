@@ -9,6 +9,7 @@ use super::collector::Collector;
 use super::errors::RecentFaults;
 use super::journal::Journal;
 use super::metatable::ClassPolicy;
+use super::traverse::Traversals;
 use super::{Frame, Halt, JitLink, Roots, SignalSlot, Timer};
 use crate::bytecode::Source;
 use crate::compiled::Compiled;
@@ -73,12 +74,15 @@ pub struct Context {
     pub(crate) timer: Timer,
     /// How many entries were open when the running task was carried on, or `u32::MAX`.
     pub(crate) task_entries: u32,
+    /// The size at which a stack overflows, as it was last worked out.
+    pub(super) max_stack_bytes: usize,
     /// How often a stack has overflowed.
     pub(crate) overflows: u32,
     pub(crate) strings: Interner,
     pub(crate) collector: Collector,
     pub(crate) recent_faults: RecentFaults,
     pub(crate) class_policy: ClassPolicy,
+    pub(super) traversals: Traversals,
     pub(crate) is_on_errand: bool,
     /// Open during a reload.
     pub(super) journal: Option<Box<Journal>>,
@@ -145,11 +149,13 @@ impl Context {
             is_poll_owed: false,
             timer: Timer::default(),
             task_entries: u32::MAX,
+            max_stack_bytes: super::MAX_STACK_BYTES,
             overflows: 0,
             strings: Interner::new(),
             collector: Collector::default(),
             recent_faults: Default::default(),
             class_policy: ClassPolicy::default(),
+            traversals: Traversals::default(),
             is_on_errand: false,
             journal: None,
             protos: Vec::new(),
@@ -197,7 +203,8 @@ impl Context {
 
     /// The prototype with this identifier, if there is one now.
     pub fn proto(&self, id: u32) -> Option<Gc<Proto>> {
-        self.protos.get(id as usize).copied().flatten()
+        // A revision that a reload has replaced, or rejected, keeps its identifier but lies under another.
+        self.protos.get(id as usize).copied().flatten().filter(|proto| proto.id == id)
     }
 
     /// Every prototype, dead ones too until a major collection.

@@ -1,17 +1,13 @@
-//! How a table gains a key: a new field, a longer array, or a rebuilt hash part.
+//! How a table gains a key outside its array part: a new field, or an entry of the hash part, which may be rebuilt.
 //!
 //! Which part a key lands in follows from the table's history alone, never from a capacity that an allocation site
 //! learned. So `#` and the order of traversal are the same with and without the JIT. A change that is refused memory leaves
 //! no trace either, so that it can be tried again after a collection.
 
-use super::Context;
+use super::{Context, MAX_ARRAY_LENGTH};
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{Entry, HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value};
+use crate::object::{Entry, HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value, count_table_work};
 
-/// The most items in an array part.
-pub const MAX_ARRAY_LENGTH: usize = 1 << 30;
-/// From this length on, an array that doubles is first checked for being mostly holes, as a queue leaves it.
-const MIN_SPARSE_CHECK: usize = 256;
 /// The size that a small hash part grows to if its keys come and go.
 const CHURNING_KEYS: usize = 64;
 const SLOT: usize = size_of::<Slot>();
@@ -30,12 +26,21 @@ impl Context {
         })
     }
 
-    /// Counts the shapes that `make` adds against the collector's budget.
+    /// Charges the memory that `make` adds to the shapes.
     pub(crate) fn making_shapes<T>(&mut self, make: impl FnOnce(&mut Shapes) -> T) -> T {
-        let before = self.shapes.count();
+        let before = self.shapes.footprint();
         let made = make(&mut self.shapes);
-        self.charge((self.shapes.count() - before) * Shapes::BYTES_PER_SHAPE);
+        self.charge(self.shapes.footprint() - before);
         made
+    }
+
+    /// The keys of a shape's fields, in order.
+    #[inline]
+    pub(crate) fn field_keys(&mut self, shape: ShapeId) -> &[Gc<LuaStr>] {
+        if self.shapes.listed_keys(shape).is_none() {
+            self.making_shapes(|shapes| shapes.list_keys(shape));
+        }
+        self.shapes.listed_keys(shape).unwrap_or_default()
     }
 
     /// Gives a table another shape. A major collection may have seen the old one, and must see this one.
@@ -77,7 +82,7 @@ impl Context {
         unsafe { buffer.copy_from_nonoverlapping(table.fields.get(), count) };
         table.fields.set(buffer);
         table.header.aux.set(capacity as u8);
-        table.header.extra.set(table.header.extra.get() | Table::OWNS_FIELDS);
+        table.set_flags(Table::OWNS_FIELDS);
         self.adopt_buffer(table, buffer as usize);
     }
 
@@ -85,9 +90,11 @@ impl Context {
     fn make_dictionary(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
         let shape = table.shape.get();
         let count = usize::from(self.shapes.get(shape).fields);
+        self.journal_layout(table);
         if count > 0 {
             let hash = self.new_hash_part(count + 1 + table.hash.get().map_or(0, |old| old.entries().len()))?;
-            for (&key, slot) in self.shapes.keys(shape).iter().zip(self.shapes.fields_of(&table)) {
+            let fields = self.shapes.fields_of(&table);
+            for (&key, slot) in self.field_keys(shape).iter().zip(fields) {
                 hash.push(key.into(), slot.get());
             }
             self.replace_hash_part(table, Some(hash));
@@ -108,27 +115,47 @@ impl Context {
 
     /// Moves the live entries of the hash part to the end of `new`, which has room for them.
     fn replace_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
-        let mut is_scattered = false;
-        if let Some(old) = table.hash.replace(new) {
-            if let Some(new) = new {
-                for entry in old.entries().iter().filter(|entry| !entry.value().is_nil()) {
-                    is_scattered |= entry.key().as_integer().is_some_and(|key| key > 0);
-                    new.push(entry.key(), entry.value().get());
-                }
+        table.capacity.set(table.array_capacity() as u32);
+        if let Some((old, new)) = table.hash.get().zip(new) {
+            for entry in old.entries().iter().filter(|entry| entry.is_live()) {
+                table.push_entry(new, entry.key(), entry.value().get());
             }
+        }
+        self.install_hash_part(table, new);
+    }
+
+    /// Gives a table another hash part, and frees the old one.
+    pub(super) fn install_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
+        if let Some(old) = table.hash.replace(new) {
+            count_table_work(old.entries().len());
             self.heap.release(old.address());
         }
-        table.capacity.set(table.array_capacity() as u32 | if is_scattered { Table::SCATTERED } else { 0 });
         if let Some(new) = new {
             self.adopt_buffer(table, new.address());
         }
         self.after_moving_values(table);
     }
 
+    /// Gives a value, which is not nil, to the key of an entry that has been removed.
+    #[inline]
+    pub(super) fn revive(&mut self, table: Gc<Table>, entry: &Entry, value: Value) -> Result<(), OutOfMemory> {
+        let key = entry.key();
+        if !entry.can_revive() {
+            self.journal_layout(table);
+            table.hash.get().inspect(|hash| hash.unlink(entry));
+            return self.insert(table, key, value);
+        }
+        entry.value().set(value);
+        // The collector has passed over the key while it was removed.
+        self.barrier(table.into(), key);
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
     /// Adds a key that is absent, and that is not the one after the array part.
     #[inline]
     pub(crate) fn insert(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
-        let Some(hash) = table.hash.get().filter(|hash| !hash.is_full()) else {
+        let Some(hash) = table.hash.get().filter(|hash| hash.takes_key()) else {
             return self.insert_after_rebuilding(table, key, value);
         };
         table.push_entry(hash, key, value);
@@ -139,8 +166,12 @@ impl Context {
 
     #[inline(never)]
     fn insert_after_rebuilding(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
-        let (old, mut live) = (table.length.get() as usize, live_entries(table));
-        let dense = if table.capacity.get() & Table::SCATTERED == 0 { old } else { dense_length(table, key, live) };
+        self.journal_layout(table);
+        let (old, mut live) = (table.array().len(), live_keys(&table.hash.get()).count());
+        let dense = if table.scattered_part().is_some() { dense_length(table, key, live) } else { old };
+        if self.shed_holes_before_growing(table, dense)? {
+            return self.insert(table, key, value);
+        }
         let mut length = self.reserve_extension(table, dense)?;
         if key.as_integer() == Some(length as i64 + 1) {
             length = self.reserve_extension(table, length + 1)?;
@@ -166,121 +197,11 @@ impl Context {
             None => self.insert(table, key, value),
         }
     }
-
-    /// Appends a value that is not nil, where the array is full or the hash part may hold the keys that follow.
-    #[inline(never)]
-    pub(crate) fn append_slowly(&mut self, table: Gc<Table>, value: Value) -> Result<(), OutOfMemory> {
-        let length = table.length.get() as usize;
-        if length == table.array_capacity()
-            && length >= MIN_SPARSE_CHECK
-            && table.array()[..length / 2].iter().all(Slot::is_nil)
-            && table.array().iter().filter(|slot| !slot.is_nil()).count() < length / 4
-        {
-            self.scatter_array(table)?;
-            return self.try_set_integer(table, length as i64 + 1, value);
-        }
-        self.extend_array(table, length + 1)?;
-        table.array()[length].set(value);
-        self.barrier(table.into(), value);
-        Ok(())
-    }
-
-    /// Moves the items to the hash part. The first is nil.
-    fn scatter_array(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
-        let items = || (1i64..).zip(table.array()).filter(|(_, slot)| !slot.is_nil());
-        let hash = self.new_hash_part((items().count() + live_entries(table) + 1) * 2)?;
-        items().for_each(|(key, slot)| hash.push(key.into(), slot.get()));
-        self.replace_hash_part(table, Some(hash));
-        if table.header.extra.get() & Table::OWNS_ARRAY != 0 {
-            self.heap.release(table.array.get() as usize);
-        }
-        table.header.extra.set(table.header.extra.get() & !Table::OWNS_ARRAY);
-        table.array.set(std::ptr::dangling());
-        table.length.set(0);
-        table.capacity.set(Table::SCATTERED);
-        Ok(())
-    }
-
-    /// Makes the array part at least `length` long. New places hold nil, or what the hash part had for them.
-    pub fn extend_array(&mut self, table: Gc<Table>, length: usize) -> Result<(), OutOfMemory> {
-        let length = self.reserve_extension(table, length)?;
-        self.take_into_array(table, length);
-        Ok(())
-    }
-
-    /// Makes room for `length` items and those that follow them in the hash part, and gives how many that is.
-    #[inline(always)]
-    fn reserve_extension(&mut self, table: Gc<Table>, mut length: usize) -> Result<usize, OutOfMemory> {
-        if length <= table.length.get() as usize {
-            return Ok(table.length.get() as usize);
-        }
-        while scattered_part(table).is_some_and(|hash| !hash.get((length as i64 + 1).into()).is_nil()) {
-            length += 1;
-        }
-        if length > table.array_capacity() {
-            // The same whatever room the table started with, since a long array is checked for holes when it is full.
-            self.reserve_array(table, length.checked_next_power_of_two().ok_or(OutOfMemory)?.max(4))?;
-        }
-        Ok(length)
-    }
-
-    /// Lengthens the array part to what [`Context::reserve_extension`] gave.
-    #[inline(always)]
-    fn take_into_array(&mut self, table: Gc<Table>, length: usize) {
-        let (old, hash) = (table.length.get() as usize, scattered_part(table));
-        if length <= old {
-            return;
-        }
-        assert!(length <= table.array_capacity());
-        let take = |key: usize| {
-            let hash = hash?;
-            let entry = hash.find((key as i64).into())?;
-            let value = entry.value().get();
-            // A traversal must never take this entry for the key's place.
-            hash.kill(entry);
-            Some(value)
-        };
-        for index in old..length {
-            // SAFETY: the index is below the capacity.
-            unsafe { table.array.get().add(index).cast_mut().write(Slot::new(take(index + 1).unwrap_or(Value::NIL))) };
-        }
-        table.length.set(length as u32);
-        if hash.is_some() {
-            take(length + 1);
-            self.after_moving_values(table);
-        }
-    }
-
-    /// Makes room for `capacity` items.
-    pub fn reserve_array(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
-        let Some(more) = capacity.checked_sub(table.array_capacity()).filter(|&more| more > 0) else { return Ok(()) };
-        let size = capacity.checked_mul(SLOT).filter(|_| capacity <= MAX_ARRAY_LENGTH).ok_or(OutOfMemory)?;
-        if size > crate::heap::MAX_SMALL && !self.heap.has_room(more * SLOT) {
-            return Err(OutOfMemory);
-        }
-        let source = table.array.get() as usize;
-        let owned = (table.header.extra.get() & Table::OWNS_ARRAY != 0).then_some(source);
-        let buffer = self.resize_buffer(owned, source, size_of_val(table.array()), size)?;
-        table.array.set(buffer as *const Slot);
-        table.capacity.set(capacity as u32 | table.capacity.get() & Table::SCATTERED);
-        table.header.extra.set(table.header.extra.get() | Table::OWNS_ARRAY);
-        self.adopt_buffer(table, buffer);
-        Ok(())
-    }
-}
-
-/// The hash part, if it may have keys that belong in a longer array part.
-fn scattered_part(table: Gc<Table>) -> Option<Gc<HashPart>> {
-    table.hash.get().filter(|_| table.capacity.get() & Table::SCATTERED != 0)
 }
 
 fn live_keys(hash: &Option<Gc<HashPart>>) -> impl Iterator<Item = Value> {
     let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
-    entries.iter().filter(|entry| !entry.value().is_nil()).map(Entry::key)
-}
-
-fn live_entries(table: Gc<Table>) -> usize {
-    live_keys(&table.hash.get()).count()
+    entries.iter().filter(|entry| entry.is_live()).map(Entry::key)
 }
 
 /// The longest that the array part can be made, taking integer keys from the `live` ones of the hash part and `new_key`,

@@ -3,9 +3,10 @@
 //! It costs nothing while it is closed. While it is open, the coroutines that take part run as if they had a debug hook, so
 //! they are interpreted, and stop before each instruction and each native function. `exec::observe` records there.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
-use super::{Context, Cursor, Root};
+use super::layout::Layout;
+use super::{Context, Root};
 use crate::heap::Gc;
 use crate::object::{Closure, LuaCell, Pending, Proto, Slot, Table, Thread, Value};
 
@@ -14,6 +15,8 @@ pub(crate) struct Journal {
     entries: Vec<Undo>,
     /// The owner and the key of each thing that has been recorded. Only its first content matters.
     recorded: HashSet<(usize, Option<(u8, u64)>)>,
+    /// The tables whose keys have moved, and where those were at first.
+    layouts: HashMap<Gc<Table>, Layout>,
     threads: Vec<Gc<Thread>>,
     /// A list of the objects that the entries name, which keeps them alive.
     kept: Gc<Table>,
@@ -61,6 +64,7 @@ impl Context {
         self.journal = Some(Box::new(Journal {
             entries: Vec::new(),
             recorded: HashSet::default(),
+            layouts: HashMap::default(),
             threads: vec![self.thread],
             kept,
             roots: vec![self.roots.add(kept.into())],
@@ -93,18 +97,19 @@ impl Context {
                 Undo::Metatable(table, metatable) => self.set_metatable(table.into(), metatable),
                 Undo::Succession(old, new) => self.make_newest(old, new),
                 Undo::Forwarded(closure, proto) => {
-                    closure.proto.set(proto);
+                    // The rejected code must not go on taking this closure for its only one.
+                    self.count_closure(closure.proto.replace(proto), None);
                     self.remember(closure.into());
                 }
             }
         }
         // Code that was compiled meanwhile may have taken a closure for one of the new code.
         self.start_over();
-    }
-
-    fn pairs_of(&self, table: Gc<Table>) -> Vec<(Value, Value)> {
-        let mut cursor = Cursor::default();
-        std::iter::from_fn(|| self.advance(table, &mut cursor)).collect()
+        let layouts = self.journal.as_mut().map(|journal| std::mem::take(&mut journal.layouts));
+        for (table, layout) in layouts.into_iter().flatten() {
+            // Without the memory, the table still has all that it held.
+            _ = self.restore_layout(table, &layout);
+        }
     }
 
     /// Keeps a value alive until the journal closes.
@@ -124,24 +129,60 @@ impl Context {
 
     /// [`Context::record`] where no signal can be raised. A closure is forwarded only once, which bounds what this adds.
     pub(super) fn record_without_limit(&mut self, undo: Undo) {
+        self.keep_without_limit(undo.objects());
         if let Some(journal) = &mut self.journal {
-            journal
-                .roots
-                .extend(undo.objects().filter(|object| object.is_collectable()).map(|object| self.roots.add(object)));
             journal.entries.push(undo);
+        }
+    }
+
+    fn keep_without_limit(&mut self, values: impl Iterator<Item = Value>) {
+        if let Some(journal) = &mut self.journal {
+            journal.roots.extend(values.filter(|value| value.is_collectable()).map(|value| self.roots.add(value)));
+        }
+    }
+
+    /// Whether a journal is open, and `object` may be older than it.
+    fn may_predate_journal(&self, object: Value) -> bool {
+        // After a collection, every object that was there before it is marked.
+        self.journal.as_ref().is_some_and(|journal| {
+            journal.collections == self.collector.count || self.heap.is_marking() || self.is_marked(object)
+        })
+    }
+
+    /// Has an open journal take a new object for an old one: compiled code had made it, but not allocated it.
+    pub(crate) fn backdate(&mut self, object: Value) {
+        if self.has_journal() {
+            self.shade(object);
         }
     }
 
     /// Whether a write to `owner` is the reload's doing, is the first of its kind, and may be to an object that is older.
     fn is_news(&mut self, owner: Value, key: Option<Value>) -> bool {
-        let Some(journal) = &self.journal else { return false };
-        // After a collection, every object that was there before it is marked.
-        let is_young = journal.collections != self.collector.count && !self.heap.is_marking() && !self.is_marked(owner);
-        let (address, is_finalizer) = (owner.bits() as usize, journal.is_finalizing != self.is_finalizing());
-        let key = key.map(|key| (key.tag() as u8, key.bits()));
-        !is_young
-            && !is_finalizer
-            && self.journal.as_mut().is_some_and(|journal| journal.recorded.insert((address, key)))
+        let (is_finalizing, key) = (self.is_finalizing(), key.map(|key| (key.tag() as u8, key.bits())));
+        self.may_predate_journal(owner)
+            && self.journal.as_mut().is_some_and(|journal| {
+                journal.is_finalizing == is_finalizing && journal.recorded.insert((owner.bits() as usize, key))
+            })
+    }
+
+    /// Keys of a table are about to move.
+    #[inline]
+    pub(super) fn journal_layout(&mut self, table: Gc<Table>) {
+        if self.has_journal() {
+            self.record_layout(table);
+        }
+    }
+
+    #[cold]
+    fn record_layout(&mut self, table: Gc<Table>) {
+        let is_known = self.journal.as_ref().is_some_and(|journal| journal.layouts.contains_key(&table));
+        if !is_known && self.may_predate_journal(table.into()) {
+            let layout = self.layout_of(table);
+            self.keep_without_limit(layout.keys().chain([table.into()]));
+            if let Some(journal) = &mut self.journal {
+                journal.layouts.insert(table, layout);
+            }
+        }
     }
 
     pub(crate) fn journal_cell(&mut self, cell: Gc<LuaCell>) -> Result<(), Pending> {
@@ -157,7 +198,11 @@ impl Context {
     }
 
     pub(crate) fn journal_table(&mut self, table: Gc<Table>) -> Result<(), Pending> {
-        if self.is_news(table.into(), None) { self.record(Undo::Table(table, self.pairs_of(table))) } else { Ok(()) }
+        if !self.is_news(table.into(), None) {
+            return Ok(());
+        }
+        let pairs = self.pairs_of(table);
+        self.record(Undo::Table(table, pairs))
     }
 
     pub(crate) fn journal_metatable(&mut self, table: Gc<Table>) -> Result<(), Pending> {
@@ -166,13 +211,13 @@ impl Context {
         if is_news { self.record(Undo::Metatable(table, table.metatable.get())) } else { Ok(()) }
     }
 
-    /// Has the writes of a coroutine recorded too.
-    pub(crate) fn journal_thread(&mut self, thread: Gc<Thread>) -> Result<(), Pending> {
+    /// Has the writes of a coroutine that is about to run recorded too.
+    #[cold]
+    pub(crate) fn journal_thread(&mut self, thread: Gc<Thread>) {
         if !thread.hook.is_journalled.get() {
-            self.journal_keep(thread.into())?;
+            self.keep_without_limit(std::iter::once(thread.into()));
             self.journal.iter_mut().for_each(|journal| journal.threads.push(thread));
             thread.set_journalled(true);
         }
-        Ok(())
     }
 }

@@ -163,7 +163,8 @@ impl Context {
         if self.shapes.get(metatable.shape.get()).is_dictionary {
             entries.extend(Event::ALL.iter().map(|&event| (event, self.get_short(metatable, self.event_name(event)))));
         } else {
-            let fields = self.shapes.keys(metatable.shape.get()).iter().zip(self.shapes.fields_of(&metatable));
+            let fields = self.shapes.fields_of(&metatable).iter().rev();
+            let fields = self.shapes.keys_backwards(metatable.shape.get()).zip(fields);
             entries.extend(fields.filter_map(|(key, slot)| Some((key.event()?, slot.get()))));
             entries.sort_unstable_by_key(|entry| entry.0 as u8);
         }

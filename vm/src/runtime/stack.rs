@@ -5,9 +5,10 @@ use super::{Context, FRAME_HEADER, Frame, IS_CHECKED, Point};
 use crate::heap::Gc;
 use crate::object::{Pending, Slot, Status, Thread, Value};
 
-/// The largest stack. Frames in compiled code may be larger than interpreted ones, so this is well above what the
-/// deepest recursion that PUC Lua allows would take.
+/// The largest stack, unless compiled frames have taken more than half of it for themselves.
 pub const MAX_STACK_BYTES: usize = 64 << 20;
+/// What a stack can always hold in interpreted frames. It is twice PUC Lua's limit, whose frames have a smaller header.
+const ASSURED_STACK_BYTES: usize = MAX_STACK_BYTES / 2;
 /// The room past the limit in which a message handler can report an overflow.
 const HANDLER_RESERVE: usize = 256 << 10;
 /// The most that any one script frame reaches past its base, its varargs apart.
@@ -70,6 +71,11 @@ impl Context {
         thread.status.set(Status::Fresh);
         thread.error.set(Value::NIL);
         self.remember(thread.into());
+    }
+
+    /// The running coroutine, and those that wait for it.
+    pub(crate) fn running_threads(&self) -> impl Iterator<Item = Gc<Thread>> + use<> {
+        std::iter::successors(Some(self.thread), |thread| thread.resumer.get())
     }
 
     /// The position of `slot` in the running stack.
@@ -147,18 +153,14 @@ impl Context {
     fn grow_stack(&mut self, slot: *const Slot, count: usize) -> Result<*const Slot, Pending> {
         let position = self.position(slot);
         let needed = position as usize + count * size_of::<Slot>();
-        if needed > MAX_STACK_BYTES {
-            let near_the_limit = |frame: &Frame| self.position(frame.base()) as usize > MAX_STACK_BYTES / 2;
-            if !self.frame.downwards().take_while(near_the_limit).any(|frame| frame.has(Frame::HANDLER)) {
-                return Err(self.overflow("stack overflow"));
-            }
-            if needed > MAX_STACK_BYTES + HANDLER_RESERVE {
-                return Err(self.error_in_handler());
-            }
+        if needed > self.max_stack_bytes {
+            self.check_overflow(needed)?;
         }
         let capacity = self.thread.capacity.get() as usize;
         self.check_nesting()?;
-        if needed > capacity && !(self.may_overdraw(grown(capacity, needed) - capacity) && self.reach(needed)) {
+        if needed > capacity
+            && !(self.may_overdraw(self.grown(needed) - capacity) && self.resize_stack(self.grown(needed)))
+        {
             return Err(self.out_of_memory());
         }
         if needed <= capacity && self.is_stack_restless() {
@@ -166,6 +168,41 @@ impl Context {
         }
         self.set_stack_limit();
         Ok(self.slot_at(position))
+    }
+
+    /// Fails unless a stack may have `needed` bytes after all.
+    #[cold]
+    fn check_overflow(&mut self, needed: usize) -> Result<(), Pending> {
+        let near_the_limit = |frame: &Frame| self.position(frame.base()) as usize > MAX_STACK_BYTES / 2;
+        if self.frame.downwards().take_while(near_the_limit).any(|frame| frame.has(Frame::HANDLER)) {
+            return if needed > self.max_stack_bytes + HANDLER_RESERVE { Err(self.error_in_handler()) } else { Ok(()) };
+        }
+        self.max_stack_bytes = MAX_STACK_BYTES.max(ASSURED_STACK_BYTES + self.compiled_excess());
+        if needed > self.max_stack_bytes { Err(self.overflow("stack overflow")) } else { Ok(()) }
+    }
+
+    /// How much less of the first [`MAX_STACK_BYTES`] the frames would take if all were interpreted.
+    #[cold]
+    fn compiled_excess(&self) -> usize {
+        let callees = self.frame.downwards().skip_while(|frame| self.position(frame.base()) as usize > MAX_STACK_BYTES);
+        let excess = callees.filter_map(|callee| {
+            let Point::Compiled(site) = callee.caller().point() else { return None };
+            let varargs = if callee.has(Frame::VARARG) { size_of_val(callee.varargs()) } else { 0 };
+            (callee.header().back.get() as usize)
+                .checked_sub(self.compiled.site(site).state.innermost.callee_offset() + varargs)
+        });
+        excess.sum()
+    }
+
+    /// Whether `slots` slots from `frame` on lie where only interpreted frames may, since theirs is the size that is assured.
+    pub fn is_too_deep_for_code(&self, frame: Frame, slots: usize) -> bool {
+        self.position(frame.base()) as usize + slots * size_of::<Slot>() > MAX_STACK_BYTES
+    }
+
+    /// Makes the top frame reach `slots` slots, as compiled code needs it to, and says whether it could.
+    pub fn make_room_for_code(&mut self, slots: usize) -> bool {
+        !self.is_too_deep_for_code(self.frame, slots)
+            && self.ensure_stack(self.frame.base(), slots).map_err(|pending| self.take_signal(pending)).is_ok()
     }
 
     /// Throws `message`. The stack shrinks again once that is caught.
@@ -198,8 +235,13 @@ impl Context {
         let position = self.position(slot);
         let needed = position as usize + count * size_of::<Slot>();
         let limit = self.position(self.stack_limit);
-        if needed > self.thread.capacity.get() as usize && !self.reach(needed) {
-            std::alloc::handle_alloc_error(std::alloc::Layout::new::<Slot>());
+        let capacity = self.thread.capacity.get() as usize;
+        if needed > capacity {
+            // Near the memory limit it takes little more than it must, and leaves the verdict to the next poll.
+            let (ample, scant) = (self.grown(needed), (needed + needed / 32).next_multiple_of(size_of::<Slot>()));
+            if !(self.heap.has_room(ample - capacity) && self.resize_stack(ample) || self.resize_stack(scant)) {
+                std::alloc::handle_alloc_error(std::alloc::Layout::new::<Slot>());
+            }
         }
         if limit as usize > UNCHECKED_STACK_BYTES {
             // The next call takes the slow path, and makes the checks that this growth has skipped.
@@ -208,8 +250,11 @@ impl Context {
         self.slot_at(position)
     }
 
-    fn reach(&mut self, needed: usize) -> bool {
-        self.resize_stack(grown(self.thread.capacity.get() as usize, needed))
+    /// The next size of a stack that is too small for `needed` bytes.
+    fn grown(&self, needed: usize) -> usize {
+        let capacity = self.thread.capacity.get() as usize;
+        let ample = if capacity < 1024 { capacity + capacity / 2 } else { capacity * 2 };
+        needed.max(ample.min(self.max_stack_bytes + HANDLER_RESERVE)).next_multiple_of(size_of::<Slot>())
     }
 
     /// Whether the stack is large and mostly unused.
@@ -220,6 +265,9 @@ impl Context {
     /// Gives back most of a stack that deep recursion left behind.
     pub(crate) fn shrink_stack(&mut self) {
         let used = self.position(self.frame.base().max(self.free_slot())) as usize + MAX_FRAME_BYTES;
+        if used < MAX_STACK_BYTES {
+            self.max_stack_bytes = MAX_STACK_BYTES;
+        }
         if self.thread.capacity.get() as usize > used * 4 {
             self.resize_stack(used * 2);
         }
@@ -259,9 +307,4 @@ impl Context {
             Point::Native(_) => self.top,
         }
     }
-}
-
-fn grown(capacity: usize, needed: usize) -> usize {
-    let ample = if capacity < 1024 { capacity + capacity / 2 } else { capacity * 2 };
-    needed.max(ample.min(MAX_STACK_BYTES + HANDLER_RESERVE)).next_multiple_of(size_of::<Slot>())
 }

@@ -4,7 +4,7 @@ use super::Context;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number::float_to_integer;
-use crate::object::{Event, Kind, Lookup, LuaStr, Pending, ShapeId, Slot, Table, Value};
+use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, Pending, ShapeId, Slot, Table, Value};
 
 impl Context {
     /// The slot of a short string, which may hold nil.
@@ -131,6 +131,9 @@ impl Context {
             self.before_observed_store(table, key, value);
         }
         match self.find_field(table, key) {
+            Some(slot) if slot.is_nil() && self.shapes.get(table.shape.get()).is_dictionary => {
+                self.set_in_hash(table, key.into(), value)
+            }
             Some(slot) => {
                 if !slot.is_nil() {
                     key.header.set(Header::OVERWRITTEN);
@@ -190,22 +193,26 @@ impl Context {
         if self.try_set_hashed_integer(table, key, value).is_some() {
             return Ok(());
         }
-        self.insert(table, key.into(), value)
+        let is_new = table.hash.get().is_none_or(|hash| hash.find(key.into()).is_none());
+        match key {
+            _ if is_new && !KeySet::of(key.into()).is_empty() => self.insert_after_gap(table, key as usize, value),
+            _ => self.set_in_hash(table, key.into(), value),
+        }
     }
 
-    /// The same, if the hash part need not grow. Says whether a value was replaced.
+    /// The same, if no other key has to move. Says whether a value was replaced.
     #[inline(always)]
     pub(crate) fn try_set_hashed_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Option<bool> {
         let Some(hash) = table.hash.get() else { return value.is_nil().then_some(false) };
         let mut is_replaced = false;
         match hash.find(key.into()) {
-            Some(entry) => {
-                is_replaced = !entry.value().is_nil();
+            Some(entry) if entry.can_revive() => {
+                is_replaced = entry.is_live();
                 entry.value().set(value);
             }
-            None if value.is_nil() => {}
-            None if hash.is_full() => return None,
-            None => table.push_entry(hash, key.into(), value),
+            _ if value.is_nil() => {}
+            None if KeySet::of(key.into()).is_empty() && hash.takes_key() => table.push_entry(hash, key.into(), value),
+            _ => return None,
         }
         self.barrier(table.into(), value);
         Some(is_replaced)
@@ -218,16 +225,15 @@ impl Context {
             hash.as_deref().and_then(|hash| hash.find(key)).inspect(|entry| entry.value().set(value));
             return Ok(());
         }
-        let Some(entry) = hash.as_deref().and_then(|hash| hash.find_or_revive(key)) else {
-            return self.insert(table, key, value);
-        };
-        if entry.value().is_nil() {
-            // The collector has passed over the key while it was removed.
-            self.barrier(table.into(), entry.key());
+        match hash.as_deref().and_then(|hash| hash.find_or_revive(key)) {
+            Some(entry) if entry.is_live() => {
+                entry.value().set(value);
+                self.barrier(table.into(), value);
+                Ok(())
+            }
+            Some(entry) => self.revive(table, entry, value),
+            None => self.insert(table, key, value),
         }
-        entry.value().set(value);
-        self.barrier(table.into(), value);
-        Ok(())
     }
 
     /// Stores `values` under the keys that follow `after`. Nils keep their places in the array part.

@@ -7,6 +7,7 @@ use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Pending, Table, Tag, Value};
+use crate::runtime::Cursor;
 use crate::runtime::LOADED;
 
 /// The registry's key for the template.
@@ -46,13 +47,13 @@ pub fn confine_globals(context: &mut Context) -> Result<(), Pending> {
 /// Gives a rooted table the sandbox's functions and libraries, and hides the metatable of strings.
 pub fn furnish(context: &mut Context, environment: Gc<Table>) -> Result<(), Pending> {
     let template = template(context)?;
-    let mut cursor = Default::default();
+    let mut cursor = Cursor::START;
     while let Some((name, value)) = context.advance(template, &mut cursor) {
         let Some(library) = value.as_table() else {
             context.set(environment, name, value)?;
             continue;
         };
-        let (copy, mut cursor) = (context.new_dictionary(16), Default::default());
+        let (copy, mut cursor) = (context.new_dictionary(16), Cursor::START);
         context.set(environment, name, copy.into())?;
         while let Some((name, value)) = context.advance(library, &mut cursor) {
             context.set(copy, name, value)?;

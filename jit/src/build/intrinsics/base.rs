@@ -98,7 +98,7 @@ impl Builder<'_> {
             };
             (its_own == NIL).then_some(())?;
             let mut entries = Vec::new();
-            for (key, &field) in self.context.shapes.keys(shape).iter().zip(&fields) {
+            for (key, &field) in self.context.shapes.keys_backwards(shape).zip(fields.iter().rev()) {
                 match (key.event(), self.resolve(field)) {
                     (Some(event), Place::Constant(value)) if !value.is_nil() => entries.push((event, value)),
                     (Some(_), _) => return None,
@@ -165,7 +165,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn next_entry(&mut self, table: Place, key: Place) {
-        let (table, mut start) = (self.unbox(table, Tag::Table, Reason::Argument), self.word(0));
+        let table = self.unbox(table, Tag::Table, Reason::Argument);
+        let mut start = self.begin_traversal(table);
         if key != NIL {
             let [tag, bits] = self.words(key);
             start = self.runtime(Helper::CursorAfter, &[table, tag, bits]);
@@ -173,7 +174,7 @@ impl Builder<'_> {
         }
         let args = [table, start, self.base(Base::Outgoing(0))];
         self.graph.outgoing_slots = self.graph.outgoing_slots.max(2);
-        let cursor = self.runtime(Helper::Advance, &args);
+        let cursor = self.runtime(Helper::AdvanceOnce, &args);
         let empty = self.branch_with(!Cond::Equal, cursor, 0);
         let entry = [0, layout::SLOT].map(|offset| self.load_value(at(args[2], offset), Seen::default()));
         self.give(&entry);

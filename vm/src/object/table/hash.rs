@@ -1,14 +1,24 @@
 //! The hash part of a table: entries in the order of insertion, chained from buckets.
 //!
-//! Removing a key leaves its entry with a nil value until the part is rebuilt, and the key has that place again if it comes
-//! back. The collector changes nothing of this: it kills only a key that is dead. A long string can still come back as an
-//! equal one, so it leaves a digest of its bytes. Keys are never nil or NaN, and a float key is never integral.
+//! Removing a key leaves its entry with a nil value until the part is rebuilt, since a traversal may stand there. The key
+//! has that place again if it comes back, unless traversals have learned to skip it. The collector changes nothing of this:
+//! it kills only a key that is dead. A long string can still come back as an equal one, so it leaves a digest of its bytes.
+//! Keys are never nil or NaN, and a float key is never integral.
 
 use std::cell::{Cell, LazyCell};
 use std::ptr::NonNull;
 
+use super::{KeySet, count_table_work};
 use crate::heap::Gc;
 use crate::object::{LuaStr, Slot, Tag, Value};
+
+/// A traversal that takes this many steps over removed entries leaves shortcuts for the next.
+const MIN_SKIPPED: usize = 16;
+/// From this many entries on, a part that has lost nearly all of its keys is rebuilt before it is full.
+const MIN_SAMPLED: u32 = 256;
+const SAMPLES: u64 = 64;
+/// Tells a digest from what other dead keys leave.
+const DIGEST: u64 = 1 << 63;
 
 /// A key and its value. It doubles as the value's [`Slot`].
 #[repr(C)]
@@ -16,10 +26,12 @@ pub struct Entry {
     tag: Cell<Tag>,
     /// Nil for a dead key.
     pub key_tag: Cell<Tag>,
+    /// How many entries from this one on are removed for good: none of them is revived, so a traversal can skip them.
+    skip: Cell<u16>,
     /// The address of the next entry of the chain, as an offset from the hash part. 0 ends the chain.
-    pub next: u32,
+    pub next: Cell<u32>,
     bits: Cell<u64>,
-    /// For a dead key, the digest of a long string, or else 0.
+    /// For a dead key: the digest of a long string, or an integer that has moved, or else 0.
     pub key_bits: Cell<u64>,
 }
 
@@ -35,6 +47,21 @@ impl Entry {
         // SAFETY: the parts came from a value, and the collector kills a key before it frees its object.
         unsafe { Value::from_parts(self.key_tag.get(), self.key_bits.get()) }
     }
+
+    #[inline(always)]
+    pub(crate) fn is_live(&self) -> bool {
+        !self.value().is_nil()
+    }
+
+    /// Whether its key may have this place again.
+    #[inline(always)]
+    pub(crate) fn can_revive(&self) -> bool {
+        self.skip.get() == 0
+    }
+
+    fn step(&self) -> usize {
+        self.skip.get().max(1).into()
+    }
 }
 
 /// See the module. The entries follow this header, and the buckets follow them.
@@ -45,6 +72,11 @@ pub struct HashPart {
     pub mask: u32,
     pub buckets: *const Cell<u32>,
     pub seed: u64,
+    /// How many of the first entries are items that the array part has given up. They are sorted, and a traversal takes
+    /// them where it would have had they stayed.
+    pub(crate) items: Cell<u32>,
+    /// The small integers that have an entry, if only a removed one.
+    small_keys: Cell<KeySet>,
 }
 
 impl HashPart {
@@ -64,7 +96,8 @@ impl HashPart {
         unsafe {
             let buckets = cell.as_ptr().add(size_of::<Self>() + capacity * size_of::<Entry>()).cast::<Cell<u32>>();
             buckets.write_bytes(0, capacity);
-            Gc::emplace(cell, Self { used: Cell::new(0), mask: capacity as u32 - 1, buckets, seed })
+            let (used, items, small_keys) = Default::default();
+            Gc::emplace(cell, Self { used, mask: capacity as u32 - 1, buckets, seed, items, small_keys })
         }
     }
 
@@ -79,9 +112,56 @@ impl HashPart {
         unsafe { std::slice::from_raw_parts((self.address() + size_of::<Self>()) as _, self.used.get() as usize) }
     }
 
+    /// Whether it can take another key as it is: it is not full, and not a large part that is nearly empty.
     #[inline(always)]
-    pub(crate) fn is_full(&self) -> bool {
-        self.used.get() > self.mask
+    pub(crate) fn takes_key(&self) -> bool {
+        let used = self.used.get();
+        used <= self.mask
+            && (used < MIN_SAMPLED || self.entries()[used as usize / 8 * 7].is_live() || self.has_live_sample())
+    }
+
+    /// Sampling spares every removal a count. The places follow from the table's history, as the order of its keys must.
+    #[cold]
+    fn has_live_sample(&self) -> bool {
+        let (entries, used) = (self.entries(), u64::from(self.used.get()));
+        let index = |sample: u64| (((used * SAMPLES + sample).wrapping_mul(Self::MULTIPLIER) >> 32) * used) >> 32;
+        (0..SAMPLES).any(|sample| entries[index(sample) as usize].is_live())
+    }
+
+    /// The small integers that have a value.
+    #[inline]
+    pub(crate) fn small_keys(&self) -> KeySet {
+        self.small_keys.get().filter(|key| !self.get(key.into()).is_nil())
+    }
+
+    /// The first entry from `start` on that has a value, and its index, unless that is `end` or more.
+    #[inline(always)]
+    pub(crate) fn next_live(&self, start: usize, end: usize) -> Option<(usize, &Entry)> {
+        let entries = self.entries();
+        let index = if entries.get(start)?.is_live() { start } else { self.skip_removed(start) };
+        Some((index, entries.get(index).filter(|_| index < end)?))
+    }
+
+    /// The index past the removed entries at `start`. It compresses the path that it takes.
+    #[inline(never)]
+    fn skip_removed(&self, start: usize) -> usize {
+        let (entries, mut end, mut steps) = (self.entries(), start, 0);
+        while let Some(entry) = entries.get(end).filter(|entry| !entry.is_live()) {
+            (end, steps) = (end + entry.step(), steps + 1);
+        }
+        count_table_work(steps);
+        let mut index = if steps < MIN_SKIPPED { end } else { start };
+        while index < end {
+            let step = entries[index].step();
+            entries[index].skip.set((end - index).try_into().unwrap_or(u16::MAX));
+            index += step;
+        }
+        end
+    }
+
+    /// The index of the first of the [`HashPart::items`] whose key is greater than `key`.
+    pub(crate) fn item_after(&self, key: u64) -> usize {
+        self.entries()[..self.items.get() as usize].partition_point(|entry| entry.key_bits.get() <= key)
     }
 
     #[inline(always)]
@@ -107,16 +187,24 @@ impl HashPart {
     }
 
     #[inline(always)]
+    fn linked_entry(&self, offset: u32) -> &Entry {
+        debug_assert!(
+            (size_of::<Self>()..size_of::<Self>() + size_of_val(self.entries())).contains(&(offset as usize))
+        );
+        count_table_work(1);
+        // SAFETY: a link that is not 0 is the offset of an initialised entry.
+        unsafe { &*((self.address() + offset as usize) as *const Entry) }
+    }
+
+    #[inline(always)]
     fn search(&self, hash: u32, matches: impl Fn(&Entry) -> bool) -> Option<&Entry> {
         let mut offset = self.bucket(hash).get();
         while offset != 0 {
-            debug_assert!((offset as usize) < size_of::<Self>() + size_of_val(self.entries()));
-            // SAFETY: a link is the offset of an initialised entry.
-            let entry = unsafe { &*((self.address() + offset as usize) as *const Entry) };
+            let entry = self.linked_entry(offset);
             if matches(entry) {
                 return Some(entry);
             }
-            offset = entry.next;
+            offset = entry.next.get();
         }
         None
     }
@@ -154,11 +242,16 @@ impl HashPart {
         self.find(key).map_or(Value::NIL, |entry| entry.value().get())
     }
 
+    /// What stands for a long string once it has died. The low half is its hash.
+    fn digest(&self, key: Gc<LuaStr>) -> u64 {
+        DIGEST | key.digest(self.seed) << 32 | u64::from(key.hash_with(self.seed))
+    }
+
     /// The entry that an equal string had, if `key` is a long string and that one has died.
     #[inline(always)]
     fn find_dead(&self, key: Value) -> Option<&Entry> {
         let key = key.as_string().filter(|key| !key.is_short())?;
-        let digest = LazyCell::new(|| key.digest(self.seed));
+        let digest = LazyCell::new(|| self.digest(key));
         self.search(key.hash_with(self.seed), |entry| entry.key().is_nil() && entry.key_bits.get() == *digest)
     }
 
@@ -173,9 +266,25 @@ impl HashPart {
         })
     }
 
-    /// Empties an entry whose key is about to be freed, or has moved to the array part.
+    /// Empties an entry whose key is about to be freed.
     pub(crate) fn kill(&self, entry: &Entry) {
-        entry.key_bits.set(entry.key().as_string().map_or(0, |key| key.digest(self.seed)));
+        entry.key_bits.set(entry.key().as_string().map_or(0, |key| self.digest(key)));
+        entry.key_tag.set(Tag::Nil);
+        entry.value().set(Value::NIL);
+    }
+
+    /// Empties an entry whose key is moving elsewhere, and takes it out of its chain, where the key may be added again
+    /// any number of times.
+    pub(crate) fn unlink(&self, entry: &Entry) {
+        let key = entry.key();
+        let mut link = self.bucket(self.hash(key));
+        while !std::ptr::eq(self.linked_entry(link.get()), entry) {
+            link = &self.linked_entry(link.get()).next;
+        }
+        link.set(entry.next.get());
+        self.small_keys.set(self.small_keys.get().without(KeySet::of(key)));
+        // Items stay sorted.
+        entry.key_bits.set(key.as_integer().map_or(0, |key| key.max(0) as u64));
         entry.key_tag.set(Tag::Nil);
         entry.value().set(Value::NIL);
     }
@@ -189,14 +298,40 @@ impl HashPart {
     /// Adds a key that is absent, without a write barrier.
     #[inline(always)]
     pub(crate) fn push(&self, key: Value, value: Value) {
-        assert!(!self.is_full());
+        self.small_keys.set(self.small_keys.get() | KeySet::of(key));
+        self.push_parts(Some(self.hash(key)), key.tag(), normal_bits(key), value);
+    }
+
+    /// Adds an entry that only holds a place.
+    pub(crate) fn push_dead(&self) {
+        self.push_parts(None, Tag::Nil, 0, Value::NIL);
+    }
+
+    /// Adds the entries of another part, removed ones too, so that they keep their distances.
+    pub(crate) fn push_copies(&self, entries: &[Entry]) {
+        for entry in entries {
+            let (key, bits) = (entry.key(), entry.key_bits.get());
+            match key.tag() {
+                Tag::Nil => self.push_parts((bits & DIGEST != 0).then_some(bits as u32), Tag::Nil, bits, Value::NIL),
+                _ => self.push(key, entry.value().get()),
+            }
+            self.entries().last().inspect(|copy| copy.skip.set(entry.skip.get()));
+        }
+    }
+
+    /// Adds an entry, which is in no chain if it has no `hash`.
+    #[inline(always)]
+    fn push_parts(&self, hash: Option<u32>, key_tag: Tag, key_bits: u64, value: Value) {
+        assert!(self.used.get() <= self.mask);
+        count_table_work(1);
         let offset = size_of::<Self>() + self.used.get() as usize * size_of::<Entry>();
         let entry = Entry {
             tag: Cell::new(value.tag()),
-            key_tag: Cell::new(key.tag()),
-            next: self.bucket(self.hash(key)).replace(offset as u32),
+            key_tag: Cell::new(key_tag),
+            skip: Cell::new(0),
+            next: Cell::new(hash.map_or(0, |hash| self.bucket(hash).replace(offset as u32))),
             bits: Cell::new(value.bits()),
-            key_bits: Cell::new(normal_bits(key)),
+            key_bits: Cell::new(key_bits),
         };
         // SAFETY: the part is not full, so the entry lies within it.
         unsafe { ((self.address() + offset) as *mut Entry).write(entry) };

@@ -1,21 +1,26 @@
 //! A table has three parts: fields laid out by its shape, an array for the keys `1..=length`, and a hash part.
 //!
 //! Storing nil changes no layout. The hash part never holds a value under a key in `1..=length + 1`, so a border of the
-//! array is a border of the table. Traversal goes through the array, the fields and the hash part, the last two in the
+//! array is a border of the table. Traversal takes the key 0, the array, the fields and the hash part, the last two in the
 //! order of insertion: it depends neither on hashes nor on addresses.
 
 mod hash;
+mod key_set;
+mod work;
 
 use std::cell::Cell;
 
 pub use hash::{Entry, HashPart};
+pub(crate) use key_set::KeySet;
+pub(crate) use work::count_table_work;
+pub use work::table_work;
 
 use super::{ShapeId, Slot, Value};
 use crate::heap::{Gc, Header};
 
 /// See the module. Room for the first fields and items follows the table itself.
 ///
-/// The header's `aux` is the capacity of `fields`, and its `extra` says which parts are buffers of their own.
+/// The header's `aux` is the capacity of `fields`, and its `extra` holds the flags below.
 #[repr(C, align(8))]
 pub struct Table {
     pub header: Header,
@@ -32,14 +37,37 @@ pub struct Table {
 impl Table {
     /// Makes the capacity negative, so that one signed comparison says whether an append is simple.
     pub const SCATTERED: u32 = 1 << 31;
+    /// The fields, and the array part, are buffers of their own.
     pub(crate) const OWNS_FIELDS: u8 = 1;
     pub(crate) const OWNS_ARRAY: u8 = 2;
-    /// `#` has dropped keys from the end of the array part.
+    /// Keys have been dropped from the array part, which a traversal may still stand at.
     pub(crate) const TRIMMED: u8 = 4;
+    /// It has, or has had, the key 0.
+    pub const HAS_ZERO: u8 = 8;
+    /// Traversals have spent too long on the holes of its array part. The next one to start sheds them.
+    pub const SPARSE: u8 = 16;
+    /// Up to this capacity, an array part is left as it is, however few items it has.
+    pub(crate) const SMALL_ARRAY: usize = 256;
 
     /// The bytes that a new table takes.
     pub const fn size(fields: usize, items: usize) -> usize {
         size_of::<Self>() + (fields + items) * size_of::<Slot>()
+    }
+
+    /// Whether any of `flags` is set.
+    #[inline(always)]
+    pub(crate) fn has(&self, flags: u8) -> bool {
+        self.header.extra.get() & flags != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_flags(&self, flags: u8) {
+        self.header.extra.set(self.header.extra.get() | flags);
+    }
+
+    #[inline(always)]
+    pub(crate) fn clear_flags(&self, flags: u8) {
+        self.header.extra.set(self.header.extra.get() & !flags);
     }
 
     /// The array part, which may have holes. The slice is stale once the table gains a key or [`Table::border`] runs.
@@ -52,6 +80,17 @@ impl Table {
     #[inline(always)]
     pub(crate) fn array_capacity(&self) -> usize {
         (self.capacity.get() & !Self::SCATTERED) as usize
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_array_capacity(&self, capacity: usize) {
+        self.capacity.set(capacity as u32 | self.capacity.get() & Self::SCATTERED);
+    }
+
+    /// The hash part, if it may have keys that belong in a longer array part.
+    #[inline(always)]
+    pub(crate) fn scattered_part(&self) -> Option<Gc<HashPart>> {
+        self.hash.get().filter(|_| self.capacity.get() & Self::SCATTERED != 0)
     }
 
     /// The slot of `key`, if it lies in the array part.
@@ -86,10 +125,22 @@ impl Table {
     #[inline]
     pub fn border(&self) -> i64 {
         let length = self.array().iter().rposition(|slot| !slot.is_nil()).map_or(0, |last| last + 1);
-        if self.length.replace(length as u32) != length as u32 {
-            self.header.extra.set(self.header.extra.get() | Self::TRIMMED);
+        if length != self.array().len() {
+            self.truncate(length);
         }
         length as i64
+    }
+
+    /// Shortens the array part. If that leaves it mostly unused, it loses capacity too, and the collector then gives the
+    /// memory back.
+    #[inline]
+    pub(crate) fn truncate(&self, length: usize) {
+        assert!(length <= self.array().len());
+        self.length.set(length as u32);
+        self.set_flags(Self::TRIMMED);
+        if self.array_capacity() > (length * 4).max(Self::SMALL_ARRAY) {
+            self.set_array_capacity((length * 2).next_power_of_two().max(Self::SMALL_ARRAY));
+        }
     }
 
     /// Appends without a write barrier, if that takes no more than a store.
@@ -109,8 +160,10 @@ impl Table {
     #[inline(always)]
     pub(crate) fn push_entry(&self, hash: Gc<HashPart>, key: Value, value: Value) {
         hash.push(key, value);
-        if key.as_integer().is_some_and(|key| key > 0) {
-            self.capacity.set(self.capacity.get() | Self::SCATTERED);
+        match key.as_integer() {
+            Some(1..) => self.capacity.set(self.capacity.get() | Self::SCATTERED),
+            Some(0) => self.set_flags(Self::HAS_ZERO),
+            _ => {}
         }
     }
 }

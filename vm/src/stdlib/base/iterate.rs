@@ -10,10 +10,10 @@ pub static IPAIRS_STEP: Builtin = Builtin::new("ipairs step", ipairs_step).intri
 
 fn next(call: &mut Call) -> NativeResult {
     let (table, key) = (call.table(1)?, call.arg(2));
-    let Some(mut cursor) = call.cursor_after(table, key) else {
+    let Some(cursor) = call.cursor_after(table, key) else {
         return Err(call.runtime_error("invalid key to 'next'"));
     };
-    match call.advance(table, &mut cursor) {
+    match call.advance_once(table, cursor) {
         Some((key, value)) => call.ret_all(&[key, value]),
         None => call.ret(Value::NIL),
     }

@@ -16,7 +16,7 @@ pub use iterate::{IPAIRS_STEP, NEXT};
 pub(super) use load::load_into;
 
 use crate::Context;
-use crate::object::{Builtin, Intrinsic, Pending};
+use crate::object::{Builtin, Intrinsic, Pending, Writes};
 use crate::runtime::LOADED;
 
 static FUNCTIONS: [Builtin; 21] = [
@@ -33,9 +33,9 @@ static FUNCTIONS: [Builtin; 21] = [
     Builtin::new("rawequal", raw::rawequal).intrinsic(Intrinsic::RawEqual),
     Builtin::new("rawget", raw::rawget).intrinsic(Intrinsic::RawGet),
     Builtin::new("rawlen", raw::rawlen),
-    Builtin::new("rawset", raw::rawset),
+    Builtin::new("rawset", raw::rawset).writes(Writes::Entry),
     Builtin::new("select", iterate::select).intrinsic(Intrinsic::Select),
-    Builtin::new("setmetatable", raw::setmetatable).intrinsic(Intrinsic::SetMetatable),
+    Builtin::new("setmetatable", raw::setmetatable).intrinsic(Intrinsic::SetMetatable).writes(Writes::Metatable),
     Builtin::new("tonumber", convert::tonumber).intrinsic(Intrinsic::ToNumber),
     Builtin::new("tostring", convert::tostring).intrinsic(Intrinsic::ToString),
     Builtin::new("type", convert::type_of).intrinsic(Intrinsic::Type),

@@ -12,7 +12,7 @@ pub use traceback::write_traceback;
 use crate::Context;
 use crate::heap::Gc;
 use crate::native::Call;
-use crate::object::{Builtin, Pending, Thread};
+use crate::object::{Builtin, Pending, Thread, Writes};
 
 static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("debug", prompt::debug),
@@ -26,7 +26,7 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("setcstacklimit", objects::setcstacklimit),
     Builtin::new("sethook", hooks::sethook),
     Builtin::new("setlocal", variables::setlocal),
-    Builtin::new("setmetatable", objects::setmetatable),
+    Builtin::new("setmetatable", objects::setmetatable).writes(Writes::Metatable),
     Builtin::new("setupvalue", variables::setupvalue),
     Builtin::new("setuservalue", objects::setuservalue),
     Builtin::new("traceback", traceback::traceback),

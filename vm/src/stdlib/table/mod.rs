@@ -13,15 +13,15 @@ mod transfer;
 mod varargs;
 
 use crate::Context;
-use crate::object::{Builtin, Intrinsic, Pending};
+use crate::object::{Builtin, Intrinsic, Pending, Writes};
 
 static FUNCTIONS: [Builtin; 7] = [
     Builtin::new("concat", concat::concat),
-    Builtin::new("insert", edit::insert).intrinsic(Intrinsic::TableInsert),
-    Builtin::new("move", edit::move_range),
+    Builtin::new("insert", edit::insert).intrinsic(Intrinsic::TableInsert).writes(Writes::Insertion),
+    Builtin::new("move", edit::move_range).writes(Writes::Destination),
     Builtin::new("pack", varargs::pack),
-    Builtin::new("remove", edit::remove).intrinsic(Intrinsic::TableRemove),
-    Builtin::new("sort", sort::sort),
+    Builtin::new("remove", edit::remove).intrinsic(Intrinsic::TableRemove).writes(Writes::Removal),
+    Builtin::new("sort", sort::sort).writes(Writes::Items),
     Builtin::new("unpack", varargs::unpack).intrinsic(Intrinsic::TableUnpack),
 ];
 

@@ -62,6 +62,9 @@ impl Transfer {
             return Ok(false);
         }
         let (from, to, count) = (self.from as usize - 1, self.to as usize - 1, slots.len());
+        if call.retry_after_collecting(|context| context.shed_holes_before_growing(destination, to + count))? {
+            return Ok(false);
+        }
         call.retry_after_collecting(|context| context.extend_array(destination, to + count))?;
         let (sources, targets) = (&source.array()[from..][..count], &destination.array()[to..][..count]);
         // The barrier comes first, since a halt may end the copy early.
