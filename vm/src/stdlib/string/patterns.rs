@@ -1,5 +1,9 @@
 //! The compiled patterns of a runtime, and running one on behalf of a builtin.
 //!
+//! A pattern that is not in the cache runs as a draft. All drafts share one budget of work, and the pattern that exhausts it
+//! is compiled and cached. So the more work a pattern does the sooner it is compiled, and compiling takes only a small part
+//! of the time however many patterns take turns.
+//!
 //! A search lets nothing else run, so the captures of a match last until the builtin next polls or calls.
 
 use std::cell::RefCell;
@@ -13,24 +17,27 @@ use crate::native::Call;
 use crate::object::{LuaStr, Pending, Value};
 use crate::text::pattern::{Capture, Matcher, Pattern, PatternError};
 
-/// The cache is emptied when the footprints of its patterns, which are generous estimates, add up to this.
+/// The cache is emptied when its patterns add up to this.
 const MAX_CACHE_BYTES: usize = 2 << 20;
 /// The cache is not the script's to free, so it does not count against the memory limit, but keeps to this part of it.
 const SHARE_OF_LIMIT: usize = 16;
 /// A pattern with a greater footprint counts against the memory limit, and is not kept.
 const MAX_CACHED_PATTERN_BYTES: usize = 256 << 10;
+/// The least work that drafts do between two compilations, in bytes scanned. It is that of some hundred short searches.
+const DRAFT_BUDGET: usize = 8192;
 
-/// A pattern, ready to run.
-pub(super) struct Compiled {
-    pub pattern: Pattern,
-    matcher: RefCell<Matcher>,
+/// A pattern, with the captures of its last match.
+#[derive(Default)]
+struct Program {
+    pattern: Pattern,
+    matcher: Matcher,
 }
 
 struct Entry {
     hash: u64,
     source: Box<[u8]>,
     may_anchor: bool,
-    compiled: Rc<Compiled>,
+    program: Rc<RefCell<Program>>,
 }
 
 /// Patterns by their text, which outlives the strings that spelled it.
@@ -38,42 +45,80 @@ struct Entry {
 struct Cache {
     entries: HashTable<Entry>,
     bytes: usize,
+    /// The latest draft, whose memory the next one takes over.
+    draft: Rc<RefCell<Program>>,
+    /// The work that drafts may still do.
+    budget: isize,
+    compilations: usize,
 }
 
-/// The compiled form of `source`, which is rooted. It may collect.
-#[inline]
-pub(super) fn compiled(call: &mut Call, source: Gc<LuaStr>, may_anchor: bool) -> Result<Rc<Compiled>, Pending> {
-    let hash = u64::from(source.hash_with(call.strings.seed)) * 0x1_0000_0001;
-    let is_wanted = |entry: &Entry| *entry.source == *source.bytes() && entry.may_anchor == may_anchor;
-    match call.extension::<Cache>().entries.find(hash, is_wanted) {
-        Some(entry) => Ok(entry.compiled.clone()),
-        None => compile(call, source.bytes(), may_anchor, hash),
-    }
-}
-
-#[cold]
-fn compile(call: &mut Call, source: &[u8], may_anchor: bool, hash: u64) -> Result<Rc<Compiled>, Pending> {
-    let footprint = Pattern::footprint(source);
-    let capacity = MAX_CACHE_BYTES.min(call.heap.limit / SHARE_OF_LIMIT);
-    let is_cached = footprint <= MAX_CACHED_PATTERN_BYTES.min(capacity);
-    if !is_cached {
-        call.reserve(footprint)?;
-    }
-    let compiled = Rc::new(Compiled { pattern: Pattern::compile(source, may_anchor), matcher: RefCell::default() });
-    if is_cached {
-        let cache = call.extension::<Cache>();
-        if cache.bytes + footprint > capacity {
-            *cache = Cache::default();
+impl Cache {
+    #[inline(never)]
+    fn new_draft(&mut self, source: &[u8], may_anchor: bool) -> Rc<RefCell<Program>> {
+        // A `gsub` further out may be using it.
+        if Rc::strong_count(&self.draft) > 1 {
+            self.draft = Rc::default();
         }
-        cache.bytes += footprint;
-        let entry = Entry { hash, source: source.into(), may_anchor, compiled: compiled.clone() };
-        cache.entries.insert_unique(hash, entry, |entry| entry.hash);
+        self.draft.borrow_mut().pattern.redraft(source, may_anchor);
+        self.draft.clone()
     }
-    Ok(compiled)
+
+    fn renew_budget(&mut self) {
+        self.compilations = self.compilations.wrapping_add(1);
+        // It varies, or in a regular loop it could run out at the same place each time and pass over a hot pattern.
+        self.budget = (DRAFT_BUDGET + self.compilations.wrapping_mul(5063) % DRAFT_BUDGET) as isize;
+    }
+
+    fn insert(&mut self, entry: Entry, pattern_bytes: usize, capacity: usize) {
+        // The table is up to half empty, and a matcher allocates a little.
+        let bytes = pattern_bytes + entry.source.len() + 2 * (size_of::<Entry>() + size_of::<Program>());
+        if self.bytes + bytes > capacity {
+            self.entries.clear();
+            self.bytes = 0;
+        }
+        self.bytes += bytes;
+        self.entries.insert_unique(entry.hash, entry, |entry| entry.hash);
+    }
 }
 
-impl Compiled {
-    /// The first match at or after `from`, other than an empty one at `previous_end`.
+#[inline]
+fn hash_of(call: &Call, source: Gc<LuaStr>) -> u64 {
+    u64::from(source.hash_with(call.strings.seed)) * 0x1_0000_0001
+}
+
+/// A pattern, ready to run.
+pub(super) struct Searcher {
+    source: Gc<LuaStr>,
+    may_anchor: bool,
+    program: Rc<RefCell<Program>>,
+}
+
+impl Searcher {
+    /// `source` must stay rooted.
+    #[inline]
+    pub fn new(call: &mut Call, source: Gc<LuaStr>, may_anchor: bool) -> Self {
+        let (hash, cache) = (hash_of(call, source), call.extension::<Cache>());
+        let is_wanted = |entry: &Entry| *entry.source == *source.bytes() && entry.may_anchor == may_anchor;
+        let program = match cache.entries.find(hash, is_wanted) {
+            Some(entry) => entry.program.clone(),
+            None => cache.new_draft(source.bytes(), may_anchor),
+        };
+        Self { source, may_anchor, program }
+    }
+
+    /// Whether it matches only at the position where a search starts.
+    #[inline]
+    pub fn is_anchored(&self) -> bool {
+        self.program.borrow().pattern.is_anchored()
+    }
+
+    /// How many captures the last match has.
+    #[inline]
+    pub fn captures(&self) -> usize {
+        self.program.borrow().pattern.captures()
+    }
+
+    /// The first match at or after `from`, other than an empty one at `previous_end`. It may collect.
     #[inline]
     pub fn find(
         &self,
@@ -82,19 +127,62 @@ impl Compiled {
         from: usize,
         previous_end: Option<usize>,
     ) -> Result<Option<Range<usize>>, Pending> {
+        let mut program = self.program.borrow_mut();
+        if program.pattern.is_draft() {
+            match self.find_in_draft(call, &mut program, subject, from, previous_end) {
+                Err(PatternError::Stopped) => self.compile(call, &mut program)?,
+                found => return found.map_err(|error| throw(call, error)),
+            }
+        }
         let mut halt = None;
         let mut should_stop = || {
             halt = call.check_halt().err();
             halt.is_some()
         };
-        let found = self.matcher.borrow_mut().find_next(&self.pattern, subject, from, previous_end, &mut should_stop);
+        let Program { pattern, matcher } = &mut *program;
+        let found = matcher.find_next(pattern, subject, from, previous_end, &mut should_stop);
         found.map_err(|error| halt.unwrap_or_else(|| throw(call, error)))
+    }
+
+    #[inline(never)]
+    fn find_in_draft(
+        &self,
+        call: &mut Call,
+        Program { pattern, matcher }: &mut Program,
+        subject: &[u8],
+        from: usize,
+        previous_end: Option<usize>,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        let budget = &mut call.extension::<Cache>().budget;
+        matcher.find_in_draft(pattern, self.source.bytes(), subject, from, previous_end, budget)
+    }
+
+    /// Replaces the draft with the compiled pattern, and caches that unless it is too large.
+    #[cold]
+    fn compile(&self, call: &mut Call, program: &mut Program) -> Result<(), Pending> {
+        let (source, may_anchor) = (self.source.bytes(), self.may_anchor);
+        let (footprint, capacity) = (Pattern::footprint(source), MAX_CACHE_BYTES.min(call.heap.limit / SHARE_OF_LIMIT));
+        let is_cached = footprint <= MAX_CACHED_PATTERN_BYTES.min(capacity);
+        call.extension::<Cache>().renew_budget();
+        if !is_cached {
+            call.reserve(footprint)?;
+        }
+        *program = Program { pattern: Pattern::compile(source, may_anchor), matcher: Matcher::default() };
+        let (hash, cache) = (hash_of(call, self.source), call.extension::<Cache>());
+        // The next draft must neither overwrite this program nor keep it alive.
+        cache.draft = Rc::default();
+        if is_cached {
+            let entry = Entry { hash, source: source.into(), may_anchor, program: self.program.clone() };
+            cache.insert(entry, program.pattern.heap_size(), capacity);
+        }
+        Ok(())
     }
 
     /// A capture of the last match, which covered `whole`.
     #[inline]
     pub fn capture(&self, call: &mut Call, whole: &Range<usize>, index: usize) -> Result<Capture, Pending> {
-        self.matcher.borrow().capture(&self.pattern, whole, index).map_err(|error| throw(call, error))
+        let program = self.program.borrow();
+        program.matcher.capture(&program.pattern, whole, index).map_err(|error| throw(call, error))
     }
 
     /// A capture as a string or a position. It may collect.
@@ -120,4 +208,45 @@ impl Compiled {
 #[cold]
 fn throw(call: &mut Call, error: PatternError) -> Pending {
     call.error(error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Context;
+    use crate::stdlib::{LIBRARIES, base};
+
+    /// The cache that `script` leaves.
+    fn cache_after(script: &str) -> Cache {
+        let mut context = Context::new();
+        assert!(LIBRARIES.iter().all(|(_, open)| open(&mut context).is_ok()));
+        let prototype = base::compile_chunk(&mut context, script.as_bytes(), b"=test", b"t").ok().unwrap().unwrap();
+        let globals = context.globals;
+        let function = context.instantiate(prototype, globals.into());
+        assert!(context.call_protected(function.into(), &[]).is_ok());
+        std::mem::take(context.extension::<Cache>())
+    }
+
+    #[test]
+    fn few_searches_compile_however_many_patterns_take_turns() {
+        for count in [150, 400, 5000, 100_000] {
+            let cache = cache_after(&format!(
+                "for i = 1, 100000 do ('/item/7/x'):match('^/item/(%d+)/([%w_]+)/' .. i % {count}) end"
+            ));
+            assert!(cache.compilations <= count.min(1000), "{} for {count}", cache.compilations);
+            assert!(cache.bytes <= MAX_CACHE_BYTES);
+        }
+    }
+
+    #[test]
+    fn a_hot_pattern_is_compiled_among_patterns_that_are_used_once() {
+        let cache = cache_after(
+            "for i = 10000, 15000 do ('a'):find('^a' .. i); ('ab'):gsub('%a', function(letter)
+                letter:find('^%d+')
+            end) end",
+        );
+        for hot in ["%a", "^%d+"] {
+            assert!(cache.entries.iter().any(|entry| *entry.source == *hot.as_bytes()), "{hot}");
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::patterns::{Compiled, compiled};
+use super::patterns::Searcher;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, Pending, Value};
@@ -34,20 +34,20 @@ pub(super) fn find(call: &mut Call) -> NativeResult {
         let Some(start) = found.map(|offset| from + offset) else { return call.ret(Value::NIL) };
         return call.ret_all(&[(start as i64 + 1).into(), ((start + needle.len()) as i64).into()]);
     }
-    let compiled = compiled(call, pattern, true)?;
-    let Some(whole) = compiled.find(call, subject, from, None)? else { return call.ret(Value::NIL) };
+    let searcher = Searcher::new(call, pattern, true);
+    let Some(whole) = searcher.find(call, subject, from, None)? else { return call.ret(Value::NIL) };
     let arguments = call.count();
     call.push(whole.start as i64 + 1);
     call.push(whole.end as i64);
-    compiled.push(call, subject, &whole, compiled.pattern.captures())?;
+    searcher.push(call, subject, &whole, searcher.captures())?;
     call.ret_from(arguments)
 }
 
 pub(super) fn first_match(call: &mut Call) -> NativeResult {
     let (subject, pattern, Some(from)) = arguments(call)? else { return call.ret(Value::NIL) };
-    let compiled = compiled(call, pattern, true)?;
-    match compiled.find(call, subject.bytes(), from, None)? {
-        Some(whole) => return_captures(call, &compiled, subject.bytes(), &whole),
+    let searcher = Searcher::new(call, pattern, true);
+    match searcher.find(call, subject.bytes(), from, None)? {
+        Some(whole) => return_captures(call, &searcher, subject.bytes(), &whole),
         None => call.ret(Value::NIL),
     }
 }
@@ -68,23 +68,23 @@ fn next_match(call: &mut Call) -> NativeResult {
     let Some(from) = state[OFFSET].get().as_integer().and_then(|from| usize::try_from(from).ok()) else {
         return call.ret_none();
     };
-    let compiled = compiled(call, pattern, false)?;
-    let found = compiled.find(call, subject.bytes(), from, state[FOLLOWS_MATCH].get().is_truthy().then_some(from))?;
+    let searcher = Searcher::new(call, pattern, false);
+    let found = searcher.find(call, subject.bytes(), from, state[FOLLOWS_MATCH].get().is_truthy().then_some(from))?;
     state[OFFSET].set(found.as_ref().map(|whole| whole.end as i64).into());
     state[FOLLOWS_MATCH].set(Value::TRUE);
     match found {
-        Some(whole) => return_captures(call, &compiled, subject.bytes(), &whole),
+        Some(whole) => return_captures(call, &searcher, subject.bytes(), &whole),
         None => call.ret_none(),
     }
 }
 
 #[inline]
-fn return_captures(call: &mut Call, compiled: &Compiled, subject: &[u8], whole: &Range<usize>) -> NativeResult {
-    if compiled.pattern.captures() <= 1 {
-        let capture = compiled.value(call, subject, whole, 0)?;
+fn return_captures(call: &mut Call, searcher: &Searcher, subject: &[u8], whole: &Range<usize>) -> NativeResult {
+    if searcher.captures() <= 1 {
+        let capture = searcher.value(call, subject, whole, 0)?;
         return call.ret(capture);
     }
     let arguments = call.count();
-    compiled.push(call, subject, whole, compiled.pattern.captures())?;
+    searcher.push(call, subject, whole, searcher.captures())?;
     call.ret_from(arguments)
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::patterns::{Compiled, compiled};
+use super::patterns::Searcher;
 use crate::native::{Call, NativeResult};
 use crate::object::{Pending, Tag, Value};
 use crate::stdlib::buffer::Buffer;
@@ -38,43 +38,43 @@ pub(super) fn gsub(call: &mut Call) -> NativeResult {
     if !is_text && !replacement.is_function() && replacement.tag() != Tag::Table {
         return Err(call.bad_type(REPLACEMENT, "string/function/table"));
     }
-    let compiled = compiled(call, pattern, true)?;
-    let limit = if compiled.pattern.is_anchored() { limit.min(1) } else { limit };
+    let searcher = Searcher::new(call, pattern, true);
+    let limit = if searcher.is_anchored() { limit.min(1) } else { limit };
     let mut progress = Progress { limit, ..Progress::default() };
     let subject = subject.bytes();
-    if !progress.advance(call, &compiled, subject)? {
+    if !progress.advance(call, &searcher, subject)? {
         return call.ret_all(&[call.arg(SUBJECT), 0.into()]);
     }
     progress.result = Buffer::new(call);
     if is_text {
         let template = call.text(REPLACEMENT)?;
-        progress.expand_all(call, &compiled, subject, template.bytes())?;
+        progress.expand_all(call, &searcher, subject, template.bytes())?;
     } else if let Some(table) = replacement.as_table().filter(|table| table.metatable.get().is_none()) {
-        progress.replace_all(call, &compiled, subject, |call, progress| {
-            let key = compiled.value(call, subject, &progress.whole, 0)?;
+        progress.replace_all(call, &searcher, subject, |call, progress| {
+            let key = searcher.value(call, subject, &progress.whole, 0)?;
             Ok(call.get(table, key))
         })?;
     } else {
         call.resize(PROGRESS - 1);
         let kept = Kept::push(call, progress);
-        return ask_script(call, &compiled, subject, &kept);
+        return ask_script(call, &searcher, subject, &kept);
     }
     progress.finish(call, subject)
 }
 
 /// Replaces the latest match and the rest with what script code gives for them.
-fn ask_script(call: &mut Call, compiled: &Compiled, subject: &[u8], kept: &Kept<Progress>) -> NativeResult {
+fn ask_script(call: &mut Call, searcher: &Searcher, subject: &[u8], kept: &Kept<Progress>) -> NativeResult {
     let (mut progress, replacement) = (kept.borrow(), call.arg(REPLACEMENT));
-    progress.replace_all(call, compiled, subject, |call, progress| {
+    progress.replace_all(call, searcher, subject, |call, progress| {
         kept.set_size(call, progress.result.len());
-        let captures = compiled.pattern.captures();
+        let captures = searcher.captures();
         if captures > 1 && replacement.is_function() {
             let index = call.push_callee(replacement);
-            compiled.push(call, subject, &progress.whole, captures)?;
+            searcher.push(call, subject, &progress.whole, captures)?;
             call.then(gsub_resumed).call_at(index)?;
             return Ok(call.take_result());
         }
-        let first = compiled.value(call, subject, &progress.whole, 0)?;
+        let first = searcher.value(call, subject, &progress.whole, 0)?;
         let call = call.then(gsub_resumed);
         if replacement.is_function() { call.call(replacement, &[first]) } else { call.index(replacement, first) }
     })?;
@@ -86,9 +86,9 @@ fn gsub_resumed(call: &mut Call) -> NativeResult {
     let value = call.take_result();
     let (subject, pattern, kept) = (call.text(SUBJECT)?, call.text(PATTERN)?, Kept::<Progress>::at(call, PROGRESS));
     kept.borrow().replace(call, subject.bytes(), value)?;
-    let compiled = compiled(call, pattern, true)?;
-    if kept.borrow().advance(call, &compiled, subject.bytes())? {
-        return ask_script(call, &compiled, subject.bytes(), &kept);
+    let searcher = Searcher::new(call, pattern, true);
+    if kept.borrow().advance(call, &searcher, subject.bytes())? {
+        return ask_script(call, &searcher, subject.bytes(), &kept);
     }
     kept.set_size(call, 0);
     kept.borrow().finish(call, subject.bytes())
@@ -97,10 +97,10 @@ fn gsub_resumed(call: &mut Call) -> NativeResult {
 impl Progress {
     /// Moves to the next match, and says whether there is one.
     #[inline(always)]
-    fn advance(&mut self, call: &mut Call, compiled: &Compiled, subject: &[u8]) -> Result<bool, Pending> {
+    fn advance(&mut self, call: &mut Call, searcher: &Searcher, subject: &[u8]) -> Result<bool, Pending> {
         let from = self.whole.end;
         if self.matches < self.limit
-            && let Some(whole) = compiled.find(call, subject, from, (self.matches > 0).then_some(from))?
+            && let Some(whole) = searcher.find(call, subject, from, (self.matches > 0).then_some(from))?
         {
             (self.whole, self.matches) = (whole, self.matches + 1);
             return Ok(true);
@@ -119,7 +119,7 @@ impl Progress {
     fn expand_all(
         &mut self,
         call: &mut Call,
-        compiled: &Compiled,
+        searcher: &Searcher,
         subject: &[u8],
         template: &[u8],
     ) -> Result<(), Pending> {
@@ -129,15 +129,15 @@ impl Progress {
             if is_literal {
                 self.result.append(call, template)?
             } else {
-                self.expand(call, compiled, subject, template)?
+                self.expand(call, searcher, subject, template)?
             }
-            if !self.advance(call, compiled, subject)? {
+            if !self.advance(call, searcher, subject)? {
                 return Ok(());
             }
         }
     }
 
-    fn expand(&mut self, call: &mut Call, compiled: &Compiled, subject: &[u8], mut rest: &[u8]) -> Result<(), Pending> {
+    fn expand(&mut self, call: &mut Call, searcher: &Searcher, subject: &[u8], mut rest: &[u8]) -> Result<(), Pending> {
         // Escapes for empty captures take time without making the buffer grow.
         call.check_halt()?;
         while let Some(escape) = rest.iter().position(|&byte| byte == b'%') {
@@ -145,7 +145,7 @@ impl Progress {
             match rest.get(escape + 1) {
                 Some(b'%') => self.result.append(call, b"%")?,
                 Some(b'0') => self.result.append(call, &subject[self.whole.clone()])?,
-                Some(digit @ b'1'..=b'9') => match compiled.capture(call, &self.whole, usize::from(digit - b'1'))? {
+                Some(digit @ b'1'..=b'9') => match searcher.capture(call, &self.whole, usize::from(digit - b'1'))? {
                     Capture::Text(range) => self.result.append(call, &subject[range])?,
                     Capture::Position(offset) => _ = self.result.append_text(call, (offset as i64 + 1).into())?,
                 },
@@ -161,7 +161,7 @@ impl Progress {
     fn replace_all(
         &mut self,
         call: &mut Call,
-        compiled: &Compiled,
+        searcher: &Searcher,
         subject: &[u8],
         mut look_up: impl FnMut(&mut Call, &Self) -> Result<Value, Pending>,
     ) -> Result<(), Pending> {
@@ -169,7 +169,7 @@ impl Progress {
             let value = look_up(call, self)?;
             self.replace(call, subject, value)?;
             call.poll()?;
-            if !self.advance(call, compiled, subject)? {
+            if !self.advance(call, searcher, subject)? {
                 return Ok(());
             }
         }

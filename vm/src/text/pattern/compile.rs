@@ -1,51 +1,50 @@
 //! Reads a pattern's text into instructions that assume nothing about what follows them.
 
-use super::program::{Instruction, Pattern, Start};
+use super::program::{Instruction, Pattern};
 use super::set::{ByteSet, Scanner};
 use super::{MAX_CAPTURES, PatternError};
 
 /// The program for `source`, which has no anchor. It ends in `Accept`, or in `Raise` at the first fault.
-pub(super) fn parse(source: &[u8]) -> Pattern {
-    let mut pattern = Pattern {
-        code: Vec::new(),
-        start: Start::Anywhere,
-        leading_run: None,
-        captures: 0,
-        position_captures: 0,
-        open_captures: 0,
-        deep: false,
-    };
-    let mut rest = source;
-    while !rest.is_empty() {
-        match item(&mut pattern, rest) {
-            Ok((instruction, after)) => {
-                append(&mut pattern.code, instruction);
-                rest = after;
-            }
-            Err(fault) => {
-                pattern.code.push(Instruction::Raise(fault));
-                return pattern;
-            }
-        }
+pub(super) fn parse(mut source: &[u8]) -> Pattern {
+    let mut pattern = Pattern::default();
+    while !matches!(pattern.code.last(), Some(Instruction::Accept | Instruction::Raise(_))) {
+        source = parse_next(&mut pattern, source);
+        join_bytes(&mut pattern.code);
     }
-    pattern.code.push(Instruction::Accept);
     pattern
 }
 
-/// Adds an instruction, joining neighbouring bytes into one literal.
-fn append(code: &mut Vec<Instruction>, instruction: Instruction) {
-    match (code.last_mut(), &instruction) {
-        (Some(Instruction::Literal(bytes)), &Instruction::Byte(byte)) => bytes.push(byte),
-        (Some(&mut Instruction::Byte(first)), &Instruction::Byte(second)) => {
-            code.pop();
-            code.push(Instruction::Literal(vec![first, second]));
-        }
-        _ => code.push(instruction),
+/// Adds the instruction that `source` starts with, and returns the rest.
+#[inline]
+pub(super) fn parse_next<'a>(pattern: &mut Pattern, source: &'a [u8]) -> &'a [u8] {
+    // Most of a pattern is ordinary bytes, which need not pay for moving a whole instruction about.
+    if let [byte, rest @ ..] = source
+        && !const { ByteSet::of(b"()$%[.") }.contains(*byte)
+        && !matches!(rest, [b'*' | b'+' | b'-' | b'?', ..])
+    {
+        pattern.code.push(Instruction::Byte(*byte));
+        return rest;
     }
+    let (instruction, rest) = item(pattern, source).unwrap_or_else(|fault| (Instruction::Raise(fault), &[]));
+    pattern.code.push(instruction);
+    rest
 }
 
+/// Joins a final byte to the byte or the literal before it.
+fn join_bytes(code: &mut Vec<Instruction>) {
+    let [.., before, Instruction::Byte(byte)] = &mut code[..] else { return };
+    match before {
+        Instruction::Literal(bytes) => bytes.push(*byte),
+        Instruction::Byte(first) => *before = Instruction::Literal(vec![*first, *byte]),
+        _ => return,
+    }
+    code.pop();
+}
+
+#[inline]
 fn item<'a>(pattern: &mut Pattern, source: &'a [u8]) -> Result<(Instruction, &'a [u8]), PatternError> {
     Ok(match source {
+        [] => (Instruction::Accept, source),
         [b'(', ..] if pattern.captures() == MAX_CAPTURES => return Err(PatternError::TooManyCaptures),
         [b'(', rest @ ..] => {
             let index = pattern.captures;
@@ -69,7 +68,7 @@ fn item<'a>(pattern: &mut Pattern, source: &'a [u8]) -> Result<(Instruction, &'a
         [b'%', b'f', ..] => return Err(PatternError::MissingFrontierSet),
         [b'%', digit @ b'0'..=b'9', rest @ ..] => (back_reference(pattern, digit - b'0')?, rest),
         [b'%', letter, rest @ ..] => quantified(ByteSet::escaped(*letter), rest),
-        [b'%'] | [] => return Err(PatternError::TrailingEscape),
+        [b'%'] => return Err(PatternError::TrailingEscape),
         [b'[', rest @ ..] => bracketed(rest).map(|(set, rest)| quantified(set, rest))?,
         [b'.', rest @ ..] => quantified(ByteSet::ALL, rest),
         [byte, b'*' | b'+' | b'-' | b'?', ..] => quantified(ByteSet::of(&[*byte]), &source[1..]),
@@ -87,12 +86,13 @@ fn back_reference(pattern: &Pattern, number: u8) -> Result<Instruction, PatternE
 }
 
 /// The instruction for `set` with the quantifier, if any, that starts `source`.
+#[inline]
 fn quantified(mut set: ByteSet, source: &[u8]) -> (Instruction, &[u8]) {
-    let greedy = |least| Instruction::Greedy { run: Scanner::new(!set), least, follow: Some(ByteSet::ALL) };
+    let greedy = |least| Instruction::Greedy { run: Scanner::plain(!set), least, follow: Some(ByteSet::ALL) };
     match source {
         [b'*', rest @ ..] => (greedy(0), rest),
         [b'+', rest @ ..] => (greedy(1), rest),
-        [b'-', rest @ ..] => (Instruction::Lazy { set, run: Scanner::new(ByteSet::ALL) }, rest),
+        [b'-', rest @ ..] => (Instruction::Lazy { set, run: Scanner::plain(ByteSet::ALL) }, rest),
         [b'?', rest @ ..] => (Instruction::Optional { set, settled: false }, rest),
         _ if set.len() == 1 => (Instruction::Byte(set.pop().expect("the set has a member")), source),
         _ => (Instruction::Set(set), source),

@@ -5,8 +5,9 @@
 
 use std::ops::Range;
 
+use super::draft::Draft;
 use super::program::{Instruction, Pattern, Start};
-use super::{MAX_DEPTH, PatternError};
+use super::{MAX_CAPTURES, MAX_DEPTH, PatternError};
 
 /// The work between two calls of the caller's check, in bytes scanned.
 const WORK_PER_CHECK: isize = 1 << 16;
@@ -31,6 +32,25 @@ struct Choice {
     position: usize,
     /// The earliest place where a greedy repetition may end.
     floor: usize,
+}
+
+/// Where an attempt gets its instructions. It reaches them in order, so they can be made on demand.
+pub(super) trait Code {
+    fn fetch(&mut self, index: usize) -> &Instruction;
+    /// At least those that have been fetched.
+    fn fetched(&self) -> &[Instruction];
+}
+
+impl Code for &[Instruction] {
+    #[inline(always)]
+    fn fetch(&mut self, index: usize) -> &Instruction {
+        &self[index]
+    }
+
+    #[inline(always)]
+    fn fetched(&self) -> &[Instruction] {
+        self
+    }
 }
 
 /// The scratch space of a match, and the captures of the last one. One serves any number of patterns in turn.
@@ -89,9 +109,9 @@ impl Matcher {
                 },
             };
             let end = if pattern.deep {
-                self.attempt::<true>(&pattern.code, subject, start, should_stop)?
+                self.attempt::<true>(&pattern.code[..], subject, start, should_stop)?
             } else {
-                self.attempt::<false>(&pattern.code, subject, start, should_stop)?
+                self.attempt::<false>(&pattern.code[..], subject, start, should_stop)?
             };
             if let Some(end) = end {
                 return Ok(Some(start..end));
@@ -120,6 +140,56 @@ impl Matcher {
         }
     }
 
+    /// [`find_next`](Self::find_next) for a draft of `source`. It takes its work out of `budget`, and gives
+    /// [`PatternError::Stopped`] once that is spent or the draft is too long: then the pattern must be compiled.
+    #[inline]
+    pub fn find_in_draft(
+        &mut self,
+        pattern: &mut Pattern,
+        source: &[u8],
+        subject: &[u8],
+        from: usize,
+        previous_end: Option<usize>,
+        budget: &mut isize,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        let parsed = pattern.parsed.expect("the pattern is a draft");
+        let mut draft = Draft { pattern, rest: &source[parsed..] };
+        self.slots.resize(2 * MAX_CAPTURES, 0);
+        self.work_left = *budget;
+        let found = self.search_draft(&mut draft, subject, from, previous_end);
+        let now_parsed = source.len() - draft.rest.len();
+        draft.pattern.parsed = Some(now_parsed);
+        *budget = self.work_left.saturating_sub_unsigned(now_parsed - parsed);
+        found
+    }
+
+    #[inline]
+    fn search_draft(
+        &mut self,
+        draft: &mut Draft,
+        subject: &[u8],
+        mut start: usize,
+        previous_end: Option<usize>,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        let (is_anchored, always_stop) = (draft.pattern.is_anchored(), &mut || true);
+        let first = if is_anchored { None } else { draft.first_bytes() };
+        while let Some(rest) = subject.get(start..) {
+            if let Some(first) = &first {
+                // A compiled pattern skips faster, so look no further than the budget allows.
+                let within_budget = &rest[..rest.len().min(self.work_left.max(0) as usize)];
+                let skipped = first.find(within_budget).unwrap_or(within_budget.len());
+                self.charge(skipped, always_stop)?;
+                start += skipped;
+            }
+            match self.attempt::<true>(&mut *draft, subject, start, always_stop)? {
+                Some(end) if Some(end) != previous_end => return Ok(Some(start..end)),
+                _ if is_anchored => break,
+                _ => start += 1,
+            }
+        }
+        Ok(None)
+    }
+
     /// Capture `index` of the last match, which was of `pattern` and covered `whole`.
     ///
     /// In a pattern without captures, the first is the whole match.
@@ -144,7 +214,7 @@ impl Matcher {
     #[inline]
     fn attempt<const DEEP: bool>(
         &mut self,
-        code: &[Instruction],
+        mut code: impl Code,
         subject: &[u8],
         mut position: usize,
         should_stop: &mut dyn FnMut() -> bool,
@@ -160,7 +230,7 @@ impl Matcher {
                 }
                 let instruction = next;
                 next += 1;
-                match &code[instruction] {
+                match code.fetch(instruction) {
                     Instruction::Byte(byte) if subject.get(position) == Some(byte) => position += 1,
                     Instruction::Set(set) if subject.get(position).is_some_and(|&byte| set.contains(byte)) => {
                         position += 1;
@@ -229,7 +299,7 @@ impl Matcher {
                 }
             };
             self.charge(reached - resumed_at + next, should_stop)?;
-            match self.backtrack(code, subject) {
+            match self.backtrack(code.fetched(), subject) {
                 Some(resumption) => (next, position) = resumption,
                 None => return Ok(None),
             }

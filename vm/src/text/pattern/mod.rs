@@ -1,9 +1,13 @@
-//! Lua patterns: compiled once to a [`Pattern`], then run by a [`Matcher`] that backtracks without recursion.
+//! Lua patterns: compiled to a [`Pattern`], then run by a [`Matcher`] that backtracks without recursion.
+//!
+//! Compiling costs as much as many short searches. So a pattern can also run as a *draft*, which is parsed only as far as
+//! matching gets, takes no shortcuts, and reuses the memory of the draft before it.
 //!
 //! Compiling never fails. Lua reports a malformed pattern only if matching gets as far as the fault, so a fault
 //! compiles to an instruction that raises it, and no shortcut may skip a path that would have reached one.
 
 mod compile;
+mod draft;
 mod matcher;
 mod program;
 mod set;

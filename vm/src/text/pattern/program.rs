@@ -44,9 +44,10 @@ pub(super) enum Instruction {
 }
 
 /// How to skip to the next place where a match could start.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) enum Start {
     Anchored,
+    #[default]
     Anywhere,
     Byte(Scanner),
     /// The whole pattern is one set, perhaps with `+`, so the first byte found starts a match. The second scanner ends it.
@@ -54,8 +55,8 @@ pub(super) enum Start {
     Prefix(Box<Finder<'static>>),
 }
 
-/// A compiled pattern. It is immutable and independent of any subject.
-#[derive(Debug)]
+/// A compiled pattern, or a draft of one. It is independent of any subject.
+#[derive(Debug, Default)]
 pub struct Pattern {
     pub(super) code: Vec<Instruction>,
     pub(super) start: Start,
@@ -68,6 +69,8 @@ pub struct Pattern {
     pub(super) open_captures: u32,
     /// Whether an attempt could pass the depth limit. Such a pattern takes no shortcuts, so that it fails as in Lua.
     pub(super) deep: bool,
+    /// In a draft, how much of the source has been parsed.
+    pub(super) parsed: Option<usize>,
 }
 
 /// What the rest of a program needs at the position where it starts.
@@ -96,11 +99,12 @@ impl Need {
 impl Pattern {
     /// Compiles `source`. A leading `^` is an anchor only if `may_anchor`: in `gmatch` it is an ordinary byte.
     pub fn compile(source: &[u8], may_anchor: bool) -> Pattern {
-        let unanchored = source.strip_prefix(b"^").filter(|_| may_anchor);
-        let mut pattern = compile::parse(unanchored.unwrap_or(source));
+        let is_anchored = has_anchor(source, may_anchor);
+        let mut pattern = compile::parse(&source[usize::from(is_anchored)..]);
+        pattern.code.shrink_to_fit();
         pattern.deep = pattern.code.iter().filter(|instruction| instruction.deepens()).count() >= MAX_DEPTH;
         let need = if pattern.deep { Need::UNKNOWN } else { pattern.prune_choices() };
-        if unanchored.is_some() {
+        if is_anchored {
             pattern.start = Start::Anchored;
         } else if !pattern.deep {
             pattern.plan_search(need);
@@ -117,12 +121,29 @@ impl Pattern {
         instructions.saturating_mul(each + table / 2).saturating_add(source.len().saturating_mul(3) + fixed)
     }
 
+    /// The bytes that it owns.
+    pub fn heap_size(&self) -> usize {
+        let owned = |instruction: &Instruction| match instruction {
+            Instruction::Literal(bytes) => bytes.capacity(),
+            Instruction::Greedy { run, .. } | Instruction::Lazy { run, .. } => run.heap_size(),
+            _ => 0,
+        };
+        let start = match &self.start {
+            Start::Anchored | Start::Anywhere => 0,
+            Start::Byte(first) => first.heap_size(),
+            Start::Certain(first, run) => first.heap_size() + run.as_ref().map_or(0, Scanner::heap_size),
+            Start::Prefix(finder) => size_of::<Finder>() + finder.needle().len(),
+        };
+        let code = self.code.capacity() * size_of::<Instruction>() + self.code.iter().map(owned).sum::<usize>();
+        code + start + self.leading_run.as_ref().map_or(0, Scanner::heap_size)
+    }
+
     /// Whether it matches only at the position where a search starts.
     pub fn is_anchored(&self) -> bool {
         matches!(self.start, Start::Anchored)
     }
 
-    /// How many captures it has.
+    /// How many captures it has. A draft knows only once it has matched.
     pub fn captures(&self) -> usize {
         usize::from(self.captures)
     }
@@ -147,7 +168,8 @@ impl Pattern {
                     *settled = next.certain || !overlaps(set);
                     next.after_any_of(set)
                 }
-                Instruction::Greedy { ref run, least, ref mut follow } => {
+                Instruction::Greedy { ref mut run, least, ref mut follow } => {
+                    *run = Scanner::new(run.stops);
                     let set = !run.stops;
                     *follow = (!next.certain && overlaps(set)).then_some(next.bytes);
                     if least == 0 { next.after_any_of(set) } else { Need::one_of(set) }
@@ -188,6 +210,10 @@ impl Pattern {
             };
         }
     }
+}
+
+pub(super) fn has_anchor(source: &[u8], may_anchor: bool) -> bool {
+    may_anchor && source.starts_with(b"^")
 }
 
 impl Instruction {

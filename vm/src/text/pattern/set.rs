@@ -25,10 +25,11 @@ impl ByteSet {
     }
 
     pub const fn with_range(mut self, first: u8, last: u8) -> Self {
-        let mut byte = first as usize;
-        while byte <= last as usize {
-            self = self.with(byte as u8);
-            byte += 1;
+        let mut word = first / 64;
+        while first <= last && word <= last / 64 {
+            let (low, high) = (first.saturating_sub(word * 64), (word * 64 + 63).saturating_sub(last));
+            self.0[word as usize] |= (u64::MAX << low) & (u64::MAX >> high);
+            word += 1;
         }
         self
     }
@@ -59,6 +60,12 @@ impl ByteSet {
     #[inline(always)]
     pub fn contains(&self, byte: u8) -> bool {
         self.0[usize::from(byte) / 64] >> (byte % 64) & 1 != 0
+    }
+
+    /// The offset of the first member in `bytes`. It stays out of line, so that compiled patterns do not pay for it.
+    #[inline(never)]
+    pub fn find(&self, bytes: &[u8]) -> Option<usize> {
+        bytes.iter().position(|&byte| self.contains(byte))
     }
 
     pub fn len(&self) -> u32 {
@@ -119,9 +126,17 @@ enum Search {
     One(u8),
     Two(u8, u8),
     Three(u8, u8, u8),
+    /// Tests the bits of the set itself.
+    Plain,
 }
 
 impl Scanner {
+    /// A scanner that costs nothing to make.
+    pub fn plain(stops: ByteSet) -> Self {
+        Self { stops, search: Search::Plain }
+    }
+
+    /// The quickest scanner for `stops`.
     pub fn new(stops: ByteSet) -> Self {
         let mut rest = stops;
         let search = match [rest.pop(), rest.pop(), rest.pop(), rest.pop()] {
@@ -134,6 +149,11 @@ impl Scanner {
         Self { stops, search }
     }
 
+    /// The bytes that it owns.
+    pub fn heap_size(&self) -> usize {
+        if let Search::Table(flags) = &self.search { flags.len() } else { 0 }
+    }
+
     /// The position of the first stop at or after `from`, or else the subject's length.
     #[inline(always)]
     pub fn scan(&self, subject: &[u8], from: usize) -> usize {
@@ -144,6 +164,7 @@ impl Scanner {
             Search::One(a) => memchr::memchr(a, rest),
             Search::Two(a, b) => memchr::memchr2(a, b, rest),
             Search::Three(a, b, c) => memchr::memchr3(a, b, c, rest),
+            Search::Plain => self.stops.find(rest),
         };
         from + found.unwrap_or(rest.len())
     }
