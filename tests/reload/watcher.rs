@@ -172,3 +172,44 @@ fn what_a_script_requires_is_watched() {
     lua.apply(&bench.registry).unwrap();
     assert_eq!(lua.load("m.value").eval::<i64>().unwrap(), 2);
 }
+
+#[test]
+#[cfg(unix)]
+fn any_directory_above_a_file_may_be_swapped() {
+    let bench = Bench::with("a/b/c/m.lua");
+    for (round, (swapped, below)) in [("a", "b/c"), ("a/b", "c"), ("a", "b/c")].into_iter().enumerate() {
+        let (brought, saved) = (format!("return 'brought', {round}"), format!("return 'saved', {round}"));
+        bench.write(&format!("next/{below}/m.lua"), &brought);
+        fs::rename(bench.path(swapped), bench.path(&format!("old{round}"))).unwrap();
+        fs::rename(bench.path("next"), bench.path(swapped)).unwrap();
+        bench.expect("m", &brought);
+        bench.write("a/b/c/m.lua", &saved);
+        bench.expect("m", &saved);
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_directory_that_cannot_be_watched_is_reported_once_and_polled() {
+    use std::os::unix::fs::PermissionsExt;
+
+    // Nothing is refused to root. This holds for the thread and those that it starts, and has no effect on other users.
+    nix::unistd::setfsuid(65534.into());
+    let bench = Bench::new();
+    let allow = |mode| fs::set_permissions(bench.path("unlisted"), fs::Permissions::from_mode(mode)).unwrap();
+    bench.write("unlisted/below/other.lua", "return 0");
+    bench.write("unlisted/m.lua", "return 1");
+    allow(0o300);
+    bench.watcher.watch("other", bench.path("unlisted/below/other.lua")).unwrap();
+    bench.settle();
+    assert_eq!(bench.errors.try_recv().ok(), None);
+
+    bench.watcher.watch("m", bench.path("unlisted/m.lua")).unwrap();
+    assert!(bench.error().contains("unlisted, so it is polled: Permission denied"));
+    for text in ["return 2", "return 3"] {
+        bench.write("unlisted/m.lua", text);
+        bench.expect("m", text);
+    }
+    assert_eq!(bench.errors.try_recv().ok(), None);
+    allow(0o700);
+}

@@ -1,22 +1,16 @@
-//! The files that a watcher has been given, and the directories that it listens to for them.
+//! The files that a watcher has been given, and what they held.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use foldhash::HashSet;
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
-
-use super::route::route;
+use super::directories::Directories;
 use crate::{AsChunk, Error, Module, Registry, Result};
 
 pub(super) struct Files {
-    source: RecommendedWatcher,
+    pub directories: Directories,
     registry: Registry,
     /// By the module's name.
     files: BTreeMap<String, File>,
-    /// The entries on the routes to the files, and the directories that they lie in.
-    entries: HashSet<PathBuf>,
-    directories: HashSet<PathBuf>,
     /// How often a file has been added.
     additions: u64,
 }
@@ -39,15 +33,14 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 impl Files {
-    pub fn new(source: RecommendedWatcher, registry: Registry) -> Self {
-        let (entries, directories) = Default::default();
-        Self { source, registry, files: BTreeMap::new(), entries, directories, additions: 0 }
+    pub fn new(directories: Directories, registry: Registry) -> Self {
+        Self { directories, registry, files: BTreeMap::new(), additions: 0 }
     }
 
     pub fn add(&mut self, name: &str, given: &Path) -> Result<Module> {
         let (path, chunk_name) = (std::path::absolute(given)?, format!("@{}", given.display()));
         // Listening comes first, so that no save falls between the two.
-        self.listen(&path, &mut HashSet::default())?;
+        self.directories.add(&path);
         let content = read(given);
         let module =
             content.as_ref().map_err(Error::clone).and_then(|text| Module::compile_chunk(name, text, &chunk_name));
@@ -64,44 +57,10 @@ impl Files {
         self.files.clear();
     }
 
-    pub fn depends_on(&self, path: &Path) -> bool {
-        self.entries.contains(path) || self.directories.contains(path)
-    }
-
-    /// Listens to the directories on the route to a file, but for those that are `done`. One that is listened to already may
-    /// have been replaced.
-    fn listen(&mut self, path: &Path, done: &mut HashSet<PathBuf>) -> Result<()> {
-        let mut entries = Vec::new();
-        // The route may change while it is being listened to, and then no event tells.
-        while let latest = route(path)
-            && latest != entries
-        {
-            for directory in latest.iter().filter_map(|entry| entry.parent()) {
-                if done.insert(directory.to_owned()) {
-                    match self.source.watch(directory, RecursiveMode::NonRecursive) {
-                        Ok(()) => _ = self.directories.insert(directory.to_owned()),
-                        Err(_) if !directory.exists() => _ = done.remove(directory),
-                        Err(error) => return Err(Error::external(error)),
-                    }
-                }
-            }
-            entries = latest;
-        }
-        self.entries.extend(entries);
-        Ok(())
-    }
-
     /// Finds the routes afresh, and reads every file.
     pub fn read_all(&mut self) -> Snapshot {
-        let (before, mut done) = (std::mem::take(&mut self.directories), HashSet::default());
-        self.entries.clear();
-        let paths: Vec<_> = self.files.values().map(|file| (file.added, file.path.clone())).collect();
-        let contents =
-            paths.into_iter().map(|(added, path)| (added, self.listen(&path, &mut done).and_then(|()| read(&path))));
-        let snapshot = Snapshot(contents.collect());
-        // A directory that has gone is no longer listened to, which is an error that does not matter.
-        before.difference(&self.directories).for_each(|directory| _ = self.source.unwatch(directory));
-        snapshot
+        self.directories.renew(self.files.values().map(|file| file.path.as_path()));
+        Snapshot(self.files.values().map(|file| (file.added, read(&file.path))).collect())
     }
 
     /// Publishes the files that have changed, and gives the errors of those that cannot be.

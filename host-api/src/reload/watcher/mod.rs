@@ -3,6 +3,7 @@
 //! Events only say when to look. Once they have settled, every file is read again, and what counts is whether its content
 //! differs. So it does not matter how an editor saves.
 
+mod directories;
 mod files;
 mod route;
 
@@ -17,6 +18,7 @@ use notify::event::{AccessKind, AccessMode, ModifyKind};
 use notify::{Event, EventKind};
 use parking_lot::Mutex;
 
+use self::directories::Directories;
 use self::files::Files;
 use super::{Module, Registry};
 use crate::{BString, Error, Function, Lua, Result};
@@ -25,6 +27,8 @@ use crate::{BString, Error, Function, Lua, Result};
 const QUIET: Duration = Duration::from_millis(25);
 /// How long to wait for that, and for a writer to close its file.
 const PATIENCE: Duration = Duration::from_secs(2);
+/// How often the files are read while the system refuses to watch one of their directories.
+const POLL_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Watches files on a thread of its own, until it is dropped.
 ///
@@ -52,19 +56,25 @@ pub struct Watcher {
 }
 
 enum Message {
-    Event(notify::Result<Event>),
+    Event(Event),
+    /// Events may be missing, for this reason.
+    Failure(Error),
     Stop,
 }
 
 impl Watcher {
-    /// Starts to watch nothing. `on_error` hears, on the watcher's thread, of each save that could not be published.
+    /// Starts to watch nothing. `on_error` hears, on the watcher's thread, of each save that could not be published, and of
+    /// each directory that the system refuses to watch. The files are then read twice a second instead.
     pub fn new(registry: &Registry, on_error: impl FnMut(Error) + Send + 'static) -> Result<Self> {
         let (messages, inbox) = mpsc::channel();
         let events = messages.clone();
-        let source = notify::recommended_watcher(move |event| _ = events.send(Message::Event(event)));
-        let files = Arc::new(Mutex::new(Files::new(source.map_err(Error::external)?, registry.clone())));
-        let listener = Listener { inbox, files: files.clone(), writing: HashSet::default() };
-        thread::Builder::new().name("perilune watcher".into()).spawn(move || listener.run(on_error))?;
+        let source = notify::recommended_watcher(move |event: notify::Result<Event>| {
+            _ = events.send(event.map_err(Error::external).map_or_else(Message::Failure, Message::Event));
+        });
+        let directories = Directories::new(source.map_err(Error::external)?, messages.clone());
+        let files = Arc::new(Mutex::new(Files::new(directories, registry.clone())));
+        let listener = Listener { inbox, files: files.clone(), writing: HashSet::default(), on_error };
+        thread::Builder::new().name("perilune watcher".into()).spawn(move || listener.run())?;
         Ok(Self { files, messages })
     }
 
@@ -109,17 +119,19 @@ impl fmt::Debug for Watcher {
 }
 
 /// The watcher's thread.
-struct Listener {
+struct Listener<F> {
     inbox: Receiver<Message>,
     files: Arc<Mutex<Files>>,
     /// The files that have been written to and not yet closed, where the system tells.
     writing: HashSet<PathBuf>,
+    on_error: F,
 }
 
-impl Listener {
-    fn run(mut self, mut on_error: impl FnMut(Error)) -> Option<()> {
+impl<F: FnMut(Error)> Listener<F> {
+    fn run(mut self) -> Option<()> {
         loop {
-            self.hears(None)?;
+            let must_poll = self.files.lock().directories.is_incomplete();
+            self.hears(must_poll.then_some(POLL_INTERVAL))?;
             let deadline = Instant::now() + PATIENCE;
             let snapshot = loop {
                 let is_late = || Instant::now() >= deadline;
@@ -132,7 +144,7 @@ impl Listener {
             };
             self.writing.clear();
             let errors = self.files.lock().publish(snapshot);
-            errors.into_iter().for_each(&mut on_error);
+            errors.into_iter().for_each(&mut self.on_error);
         }
     }
 
@@ -146,8 +158,12 @@ impl Listener {
                 None => self.inbox.recv().map_err(RecvTimeoutError::from),
             };
             match message {
-                Ok(Message::Event(Ok(event))) if !event.need_rescan() && !self.note(&event) => {}
+                Ok(Message::Event(event)) if !event.need_rescan() && !self.note(&event) => {}
                 Ok(Message::Event(_)) => return Some(true),
+                Ok(Message::Failure(error)) => {
+                    (self.on_error)(error);
+                    return Some(true);
+                }
                 Err(RecvTimeoutError::Timeout) => return Some(false),
                 Ok(Message::Stop) | Err(RecvTimeoutError::Disconnected) => return None,
             }
@@ -157,7 +173,8 @@ impl Listener {
     /// Says whether an event may have changed one of the files.
     fn note(&mut self, event: &Event) -> bool {
         let is_closed = event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write));
-        if (event.kind.is_access() && !is_closed) || !event.paths.iter().any(|path| self.files.lock().depends_on(path))
+        if (event.kind.is_access() && !is_closed)
+            || !event.paths.iter().any(|path| self.files.lock().directories.depends_on(path))
         {
             return false;
         }
