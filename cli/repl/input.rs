@@ -1,6 +1,6 @@
 //! Where the interactive loop gets its lines: from a line editor on a terminal, and otherwise from standard input.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
 use perilune::{Error, Lua, Result};
@@ -34,9 +34,9 @@ impl<'a> Input<'a> {
         if !io::stdin().is_terminal() {
             return Ok(Self { lua, editor: None, history: None });
         }
-        // Unless it checks the cursor, the editor draws its prompt over an unfinished line of output.
+        // Except on Windows, asking where the cursor is means reading the answer, and a key that comes first would be lost.
         let config = Config::builder()
-            .check_cursor_position(true)
+            .check_cursor_position(cfg!(windows))
             .completion_type(CompletionType::List)
             .max_history_size(HISTORY_SIZE);
         let mut editor = config.and_then(|config| Editor::with_config(config.build())).map_err(Error::external)?;
@@ -56,6 +56,9 @@ impl<'a> Input<'a> {
             report::echo(&line);
             return Ok(Line::Text(line));
         };
+        if let Some((columns, _)) = editor.dimensions().filter(|_| !cfg!(windows)) {
+            start_fresh_line(columns.into());
+        }
         match editor.readline(prompt) {
             Ok(line) => Ok(Line::Text(line.into_bytes())),
             Err(ReadlineError::Interrupted) => Ok(Line::Cancelled),
@@ -81,6 +84,16 @@ impl<'a> Input<'a> {
         if self.editor.is_none() {
             report::print("\n");
         }
+    }
+}
+
+/// Moves to the next line unless the cursor is at the start of one, so that the prompt does not cover unfinished output. A
+/// line's worth of spaces wraps only if it starts beyond the first column.
+fn start_fresh_line(columns: usize) {
+    // On these the editor prints its prompt wherever the cursor is.
+    let is_plain = std::env::var("TERM").is_ok_and(|name| ["dumb", "cons25", "emacs"].contains(&name.as_str()));
+    if !is_plain {
+        _ = write!(io::stdout(), "{:columns$}\r", "").and_then(|()| io::stdout().flush());
     }
 }
 

@@ -116,3 +116,22 @@ fn the_editor_completes_continues_and_remembers_between_sessions() {
     terminal.enter("\x04", "\n");
     terminal.finish();
 }
+
+#[test]
+fn keys_that_come_just_before_the_prompt_are_kept() {
+    let mut terminal = Terminal::start(perilune(["-W"]).variable("PERILUNE_HISTORY", ""));
+    // The editor turns bracketed paste on as it takes the terminal, and then draws its prompt.
+    terminal.read_until(Some("\x1b[?2004h"));
+    terminal.screen.write_all(b"12 + 30\ros.exit()\r").unwrap();
+    let shown = terminal.finish();
+    assert_contains(&shown, "42\n");
+    assert!(!shown.contains("\x1b[6n"), "a key could be taken for the answer to a query: {shown:?}");
+}
+
+#[test]
+fn the_prompt_wraps_past_unfinished_output() {
+    let mut terminal = Terminal::start(perilune(["-W"]).variable("PERILUNE_HISTORY", ""));
+    terminal.enter("_ = io.write(6 * 7)\r", &format!("42{:80}\r", ""));
+    terminal.enter("\x04", "\n");
+    terminal.finish();
+}
