@@ -1,6 +1,8 @@
 //! `--timeout`, `--memory-limit` and `--sandbox`.
 
 use std::path::Path;
+use std::sync::mpsc;
+use std::thread;
 use std::time::Duration;
 
 use perilune::{Error, Lua, Result};
@@ -12,6 +14,10 @@ pub const TIMED_OUT: i32 = 124;
 
 /// How long after the timeout a run that is stuck in the system, reading input for example, is ended from outside.
 const PATIENCE: Duration = Duration::from_secs(1);
+
+/// How long the last writes of such a run may take, since they can get stuck too.
+const LAST_WRITES: Duration = Duration::from_millis(500);
+const FLUSH_ATTEMPTS: usize = 4;
 
 /// The limits that the user asked for.
 #[derive(Default)]
@@ -37,11 +43,34 @@ impl Limits {
     pub fn over_whole_run(&self, lua: &Lua, program: &Path, run: impl FnOnce() -> i32) -> Result<i32> {
         let Some(timeout) = self.timeout else { return Ok(run()) };
         let program = program.to_owned();
-        std::thread::Builder::new().spawn(move || {
-            std::thread::sleep(timeout.saturating_add(PATIENCE));
-            Failure::from(Error::TimedOut).report(Some(&program));
-            std::process::exit(TIMED_OUT);
+        thread::Builder::new().spawn(move || {
+            thread::sleep(timeout.saturating_add(PATIENCE));
+            // Each attempt passes over the pipes in which those before it are stuck.
+            (0..FLUSH_ATTEMPTS).any(|_| attempt(Lua::flush_before_exit));
+            attempt(move || Failure::from(Error::TimedOut).report(Some(&program)));
+            exit_at_once(TIMED_OUT)
         })?;
         lua.with_timeout(timeout, || Ok(run()))
     }
+}
+
+/// Runs `writes`, but stops waiting for them after [`LAST_WRITES`]. Says whether they finished.
+fn attempt(writes: impl FnOnce() + Send + 'static) -> bool {
+    let (sender, done) = mpsc::channel();
+    _ = thread::Builder::new().spawn(move || {
+        writes();
+        sender.send(())
+    });
+    done.recv_timeout(LAST_WRITES).is_ok()
+}
+
+/// Ends the process without another try at flushing.
+fn exit_at_once(status: i32) -> ! {
+    #[cfg(unix)]
+    // SAFETY: it has no preconditions.
+    unsafe {
+        nix::libc::_exit(status)
+    }
+    #[cfg(not(unix))]
+    std::process::exit(status)
 }

@@ -42,6 +42,7 @@ impl Session {
             lua.ignore_path_variables()?;
         }
         warnings::install(&lua);
+        lua.exit_on_any_closed_pipe()?;
 
         let script = options.script.as_ref().map_or(0, |script| script.index);
         let arg = lua.create_table_with_capacity(arguments.len().saturating_sub(script + 1), 0)?;

@@ -9,7 +9,11 @@ mod repl;
 mod run;
 #[cfg(unix)]
 mod signals;
+#[cfg(unix)]
+mod streams;
 #[path = "../support/mod.rs"]
 mod support;
 #[cfg(unix)]
 mod terminal;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod zones;

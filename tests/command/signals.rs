@@ -78,3 +78,10 @@ fn a_closed_pipe_ends_the_program_quietly() {
         }
     }
 }
+
+#[test]
+fn ctrl_c_during_os_execute_belongs_to_the_command() {
+    let script = "print(os.execute 'kill -QUIT $PPID; kill -INT $PPID $$')
+                  print(pcall(function() io.popen('kill -INT $PPID'):close() while true do end end))";
+    assert_eq!(perilune(["-e", script]).output(), "nil\tsignal\t2\nfalse\tinterrupted!\n");
+}

@@ -13,6 +13,20 @@ impl Lua {
         session.check(package::ignore_environment(session.context()))
     }
 
+    /// Makes a script's first write to any pipe that nobody reads an [`Error::Exit`](crate::Error::Exit) with the status 141,
+    /// which is what `SIGPIPE` does to `lua`. By default that goes for standard output and error, but on a pipe that the script
+    /// opened it is first told of the failure, and exits only if it writes on.
+    pub fn exit_on_any_closed_pipe(&self) -> Result<()> {
+        streams::exit_on_any_closed_pipe(self.0.enter()?.context());
+        Ok(())
+    }
+
+    /// Flushes the files and the standard streams of every runtime in the process, even while their scripts run or are blocked.
+    /// On Unix, [`std::process::exit`] does so by itself. It is for the other ways to end a process.
+    pub fn flush_before_exit() {
+        perilune_vm::platform::flush_before_exit();
+    }
+
     /// The next line of the input that scripts read, without its line break, or `None` at the end. Reading the process's
     /// input directly would miss what `io.read` has buffered.
     pub fn read_input_line(&self) -> Result<Option<Vec<u8>>> {

@@ -14,6 +14,8 @@ mod scope;
 #[cfg(feature = "send")]
 mod send;
 mod serde;
+#[cfg(unix)]
+mod streams;
 mod support;
 mod userdata;
 mod values;

@@ -1,11 +1,10 @@
 //! The platform on WebAssembly, where `std` already answers every use of a file or a process with an error.
 
-use std::ffi::OsString;
 use std::fs::File;
-use std::io::{self, SeekFrom};
-use std::process::{Command, ExitStatus};
+use std::io;
+use std::process::Command;
 
-use super::device::Misuse;
+pub use super::portable::*;
 use crate::text::date::ZoneRule;
 
 /// Whether `os.execute` has a shell to run.
@@ -36,23 +35,8 @@ pub fn temporary_name() -> io::Result<Vec<u8>> {
     Err(io::ErrorKind::Unsupported.into())
 }
 
-/// A script's string as a path, a command or a variable's name.
-pub fn os_string(bytes: &[u8]) -> OsString {
-    String::from_utf8_lossy(bytes).into_owned().into()
-}
-
 pub fn shell(line: &[u8]) -> Command {
     Command::new(os_string(line))
 }
 
-pub fn fatal_signal(_: ExitStatus) -> Option<i32> {
-    None
-}
-
-pub fn seek_standard<Stream>(_: Stream, _: SeekFrom) -> io::Result<u64> {
-    Err(misuse(Misuse::NotSeekable))
-}
-
-pub fn misuse(misuse: Misuse) -> io::Error {
-    io::Error::other(misuse.message())
-}
+pub fn at_exit(_: extern "C" fn()) {}

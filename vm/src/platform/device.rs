@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::process::{Child, ExitStatus, Stdio};
 
-use super::system;
+use super::{Stream, system};
 
 /// A source or a sink of bytes.
 pub enum Device {
@@ -22,6 +22,8 @@ pub enum Device {
     Reader(Box<dyn Read + Send>),
     /// Output to the host.
     Writer(Box<dyn Write + Send>),
+    /// What closing leaves.
+    Closed,
 }
 
 /// A mode of C's `fopen`.
@@ -45,16 +47,6 @@ pub enum Exit {
 pub enum Misuse {
     WrongDirection,
     NotSeekable,
-}
-
-#[cfg(any(not(unix), target_family = "wasm"))]
-impl Misuse {
-    pub fn message(self) -> &'static str {
-        match self {
-            Misuse::WrongDirection => "Bad file descriptor",
-            Misuse::NotSeekable => "Illegal seek",
-        }
-    }
 }
 
 impl OpenMode {
@@ -86,7 +78,7 @@ impl From<ExitStatus> for Exit {
 
 /// Runs a shell command and waits for it.
 pub fn execute(command: &[u8]) -> io::Result<Exit> {
-    system::shell(command).status().map(Exit::from)
+    system::run_in_foreground(system::shell(command)).map(Exit::from)
 }
 
 impl Device {
@@ -112,12 +104,13 @@ impl Device {
         if write { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) }.spawn().map(Device::Process)
     }
 
-    pub(super) fn is_writable(&self) -> bool {
+    /// Whether it takes output.
+    pub fn is_writable(&self) -> bool {
         match self {
             Device::File(_, mode) => mode.writes(),
             Device::Process(child) => child.stdin.is_some(),
             Device::StandardOutput | Device::StandardError | Device::Writer(_) => true,
-            Device::StandardInput | Device::Reader(_) => false,
+            Device::StandardInput | Device::Reader(_) | Device::Closed => false,
         }
     }
 
@@ -129,10 +122,16 @@ impl Device {
         }
     }
 
+    /// Whether a write to it may wait for a reader.
+    pub(super) fn may_block(&self) -> bool {
+        !matches!(self, Device::File(file, _) if file.metadata().is_ok_and(|metadata| metadata.is_file()))
+    }
+
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
             Device::File(file, _) => file.read(buffer),
             Device::Process(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
+            Device::StandardInput if buffer.len() < Stream::BUFFER_SIZE => system::read_standard_exactly(buffer),
             Device::StandardInput => io::stdin().read(buffer),
             Device::Reader(reader) => reader.read(buffer),
             _ => Err(system::misuse(Misuse::WrongDirection)),
@@ -162,10 +161,15 @@ impl Device {
         }
     }
 
-    /// If this is a command, closes its pipe and waits for it.
-    pub(super) fn finish(&mut self) -> io::Result<Option<Exit>> {
-        let Device::Process(child) = self else { return Ok(None) };
-        child.stdout = None;
-        child.wait().map(|status| Some(status.into()))
+    /// Closes it. For a command, waits and tells how it ended.
+    pub(super) fn close(&mut self) -> io::Result<Option<Exit>> {
+        match std::mem::replace(self, Device::Closed) {
+            Device::File(file, _) => system::close(file).map(|()| None),
+            Device::Process(mut child) => {
+                child.stdout = None;
+                child.wait().map(|status| Some(status.into()))
+            }
+            _ => Ok(None),
+        }
     }
 }

@@ -5,6 +5,9 @@
 
 mod device;
 mod memory;
+#[cfg(any(not(unix), target_family = "wasm"))]
+mod portable;
+mod shared;
 mod stream;
 
 #[cfg_attr(target_family = "wasm", path = "bare.rs")]
@@ -15,6 +18,7 @@ use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
 pub use memory::{can_allocate, discard_pages, trim_allocator};
+pub use shared::{Locked, SharedStream, Standard, flush_before_exit};
 pub use stream::{Buffering, Stream};
 pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, temporary_name, unix_time};
 

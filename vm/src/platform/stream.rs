@@ -47,20 +47,28 @@ impl Stream {
         &self.device
     }
 
+    /// Whether [`fill`](Self::fill) can answer without reading the device.
+    #[inline]
+    pub fn has_input(&self) -> bool {
+        !self.unread.is_empty()
+    }
+
     /// The input that is ready, after waiting for some if there is none. It is empty only at the end.
     #[inline]
     pub fn fill(&mut self) -> io::Result<&[u8]> {
-        self.fill_unless(|| Ok(()))
+        self.fill_unless(1, || Ok(()))
     }
 
-    /// [`fill`](Self::fill), which asks `on_signal` whether to give up each time that a signal breaks its wait.
+    /// [`fill`](Self::fill), which asks `on_signal` whether to give up each time that a signal breaks its wait. An unbuffered
+    /// stream takes no more from its device than the `wanted` bytes, which leaves the rest to other processes.
     #[inline]
     pub fn fill_unless<E: From<io::Error>>(
         &mut self,
+        wanted: usize,
         mut on_signal: impl FnMut() -> Result<(), E>,
     ) -> Result<&[u8], E> {
         while self.unread.is_empty() {
-            match self.refill() {
+            match self.refill(wanted) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => on_signal()?,
                 outcome => {
                     outcome?;
@@ -71,10 +79,12 @@ impl Stream {
         Ok(&self.input[self.unread.clone()])
     }
 
-    fn refill(&mut self) -> io::Result<()> {
+    fn refill(&mut self, wanted: usize) -> io::Result<()> {
         self.flush()?;
+        let is_buffered = self.buffering != Some(Buffering::None);
+        let most = if is_buffered { Self::BUFFER_SIZE } else { wanted.min(Self::BUFFER_SIZE) };
         self.input.resize(Self::BUFFER_SIZE, 0);
-        self.unread = 0..self.device.read(&mut self.input)?;
+        self.unread = 0..self.device.read(&mut self.input[..most])?;
         Ok(())
     }
 
@@ -105,15 +115,26 @@ impl Stream {
     /// Writes `bytes`, or keeps them for later.
     #[inline]
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if self.append(bytes) { Ok(()) } else { self.write_through(bytes) }
+    }
+
+    /// Keeps `bytes` for later, if that takes nothing from the device.
+    #[inline]
+    pub(super) fn append(&mut self, bytes: &[u8]) -> bool {
         // Output that is already waiting proves that the device is writable and that no input is.
-        if self.buffering == Some(Buffering::Full)
-            && !self.output.is_empty()
-            && bytes.len() <= Self::BUFFER_SIZE - self.output.len()
-        {
+        let fits = self.buffering == Some(Buffering::Full)
+            && self.has_output()
+            && bytes.len() <= Self::BUFFER_SIZE - self.output.len();
+        if fits {
             self.output.extend_from_slice(bytes);
-            return Ok(());
         }
-        self.write_through(bytes)
+        fits
+    }
+
+    /// Whether written bytes are waiting.
+    #[inline]
+    pub fn has_output(&self) -> bool {
+        !self.output.is_empty()
     }
 
     fn write_through(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -170,18 +191,27 @@ impl Stream {
         self.buffering
     }
 
-    /// Flushes, then changes the buffering.
-    pub fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
-        self.buffering = Some(buffering);
+    /// Flushes, and gives back unread input if the device can seek, so that other users of the device go on from here.
+    pub fn synchronize(&mut self) -> io::Result<()> {
+        if self.has_input() {
+            // A pipe cannot, and then the input stays here.
+            _ = self.seek(SeekFrom::Current(0));
+        }
         self.flush()
     }
 
+    /// Synchronizes, then changes the buffering.
+    pub fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
+        self.buffering = Some(buffering);
+        self.synchronize()
+    }
+
     /// Flushes and closes. For a command, waits and tells how it ended.
-    pub fn close(mut self) -> io::Result<Option<Exit>> {
+    pub fn close(&mut self) -> (io::Result<()>, Option<Exit>) {
         let flushed = self.flush();
-        match self.device.finish()? {
-            None => flushed.map(|()| None),
-            exit => Ok(exit),
+        match self.device.close() {
+            Ok(exit) => (flushed, exit),
+            Err(error) => (flushed.and(Err(error)), None),
         }
     }
 }
@@ -189,8 +219,7 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // Nobody is left to hear of a failure.
-        _ = self.flush();
-        _ = self.device.finish();
+        _ = self.close();
     }
 }
 

@@ -1,60 +1,77 @@
 //! The streams of a runtime: its three standard ones, which a host may redirect, and the files that are open.
 //!
-//! `print` and the `io` library share them. No script code runs while a stream is borrowed.
+//! `print`, `loadfile` and the `io` library share them. No script code runs while a stream is borrowed.
 
 use std::cell::{RefCell, RefMut};
-use std::io;
+use std::io::{self, Read};
+use std::ops::{Deref, DerefMut};
 use std::rc::{Rc, Weak};
 
 use crate::Context;
 use crate::object::Pending;
-use crate::platform::{Device, Stream};
+pub use crate::platform::Standard;
+use crate::platform::{Buffering, Device, Locked, SharedStream, Stream};
 use crate::runtime::Halt;
 
 /// What a shell reports for a program that a closed pipe has ended.
 const CLOSED_PIPE_STATUS: i32 = 141;
 
-/// One of the streams that every runtime has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standard {
-    /// What `io.stdin` reads.
-    Input,
-    /// Where `print` and `io.stdout` write.
-    Output,
-    /// Where `io.stderr` writes.
-    Error,
+/// A runtime's reference to a stream, until that is closed.
+#[derive(Clone)]
+pub(super) struct Handle(Rc<RefCell<Option<Open>>>);
+
+/// A stream that is open.
+pub(super) struct Open {
+    owner: Owner,
+    /// Whether a script has been told that nobody reads it.
+    is_broken: bool,
 }
 
-/// A stream, until it is closed.
-#[derive(Clone)]
-pub(super) struct Shared(Rc<RefCell<Option<Stream>>>);
+enum Owner {
+    /// A host's stream, or one that is only read. It needs no lock.
+    Runtime(Stream),
+    Process(SharedStream),
+    /// A standard stream that this runtime has not used, and so need never wait for.
+    Unused(Standard),
+}
+
+/// The sole use of a stream.
+pub(super) enum Access<'a> {
+    Owned(&'a mut Stream),
+    Locked(Locked<'a>),
+}
 
 struct Streams {
-    standard: [Shared; 3],
-    opened: Vec<Weak<RefCell<Option<Stream>>>>,
+    standard: [Handle; 3],
+    opened: Vec<Weak<RefCell<Option<Open>>>>,
+    exits_on_any_closed_pipe: bool,
 }
 
 impl Default for Streams {
     fn default() -> Self {
-        let devices = [Device::StandardInput, Device::StandardOutput, Device::StandardError];
-        Self { standard: devices.map(Shared::new), opened: Vec::new() }
+        let standard = [Standard::Input, Standard::Output, Standard::Error].map(Owner::Unused).map(Handle::new);
+        Self { standard, opened: Vec::new(), exits_on_any_closed_pipe: false }
     }
 }
 
-impl Shared {
-    fn new(device: Device) -> Self {
-        Self(Rc::new(RefCell::new(Some(Stream::new(device)))))
+impl Handle {
+    fn new(owner: Owner) -> Self {
+        Self(Rc::new(RefCell::new(Some(Open::new(owner)))))
     }
 
-    /// A new stream that [`flush_all`] knows of.
+    /// A new stream for a file or a command, which [`flush_all`] knows of.
     pub fn open(context: &mut Context, device: Device) -> Self {
-        let (shared, opened) = (Self::new(device), &mut context.extension::<Streams>().opened);
+        if !device.is_writable() {
+            return Self::new(Owner::Runtime(Stream::new(device)));
+        }
+        let handle = Self::new(Owner::Process(SharedStream::new(device)));
+        let opened = &mut context.extension::<Streams>().opened;
         if opened.len() == opened.capacity() {
             opened.retain(|stream| stream.upgrade().is_some_and(|stream| Self(stream).is_open()));
             opened.reserve(opened.len());
         }
-        opened.push(Rc::downgrade(&shared.0));
-        shared
+        opened.push(Rc::downgrade(&handle.0));
+        handle
     }
 
     pub fn standard(context: &mut Context, which: Standard) -> Self {
@@ -63,44 +80,169 @@ impl Shared {
 
     /// The stream, unless it is closed. To a host's writer that calls back into Lua, its own stream looks closed.
     #[inline]
-    pub fn borrow(&self) -> Option<RefMut<'_, Stream>> {
+    pub fn borrow(&self) -> Option<RefMut<'_, Open>> {
         RefMut::filter_map(self.0.try_borrow_mut().ok()?, Option::as_mut).ok()
     }
 
+    #[inline]
     pub fn is_open(&self) -> bool {
         self.borrow().is_some()
     }
 
     /// Takes the stream out to close it.
-    pub fn take(&self) -> Option<Stream> {
-        self.0.try_borrow_mut().ok()?.take()
+    pub fn take(&self) -> Option<Open> {
+        // Closing a pipe that has failed is how a script handles that, so it is not held against the script.
+        self.0.try_borrow_mut().ok()?.take().map(|open| Open::new(open.owner))
     }
 }
 
-/// Connects a standard stream of this runtime to `device`, after flushing it.
+impl Open {
+    fn new(owner: Owner) -> Self {
+        Self { owner, is_broken: false }
+    }
+
+    /// Waits until no other thread is using it.
+    #[inline]
+    pub fn lock(&mut self) -> Access<'_> {
+        if let Owner::Unused(which) = self.owner {
+            self.share(which);
+        }
+        match &mut self.owner {
+            Owner::Runtime(stream) => Access::Owned(stream),
+            Owner::Process(shared) => Access::Locked(shared.lock()),
+            Owner::Unused(_) => unreachable!("it has just been shared"),
+        }
+    }
+
+    #[cold]
+    fn share(&mut self, which: Standard) {
+        self.owner = Owner::Process(SharedStream::standard(which).clone());
+    }
+
+    /// The stream, unless another thread is using it.
+    fn try_lock(&mut self) -> Option<Access<'_>> {
+        match &mut self.owner {
+            Owner::Runtime(stream) => Some(Access::Owned(stream)),
+            Owner::Process(shared) => shared.try_lock().map(Access::Locked),
+            Owner::Unused(which) => SharedStream::standard(*which).try_lock().map(Access::Locked),
+        }
+    }
+
+    /// Passes on the outcome of anything that may have written to the stream. But if nobody reads it any more, the script may
+    /// have to exit, as a C program would by `SIGPIPE`.
+    #[inline]
+    pub fn check<T>(&mut self, context: &mut Context, outcome: io::Result<T>) -> Result<io::Result<T>, Pending> {
+        if let Err(error) = &outcome {
+            self.check_failure(context, error)?;
+        }
+        Ok(outcome)
+    }
+
+    #[cold]
+    fn check_failure(&mut self, context: &mut Context, error: &io::Error) -> Result<(), Pending> {
+        if error.kind() == io::ErrorKind::BrokenPipe && matches!(self.owner, Owner::Process(_)) {
+            let is_standard = matches!(self.lock().device(), Device::StandardOutput | Device::StandardError);
+            // A host's script gets one chance to handle the failure of a pipe that it opened itself.
+            let was_broken = std::mem::replace(&mut self.is_broken, true);
+            if is_standard || was_broken || context.extension::<Streams>().exits_on_any_closed_pipe {
+                flush_all(context);
+                return Err(context.raise_halt(Halt::Exit { code: CLOSED_PIPE_STATUS, close: false }));
+            }
+        }
+        // A host's writer may have failed by asking for a halt.
+        context.check_halt()
+    }
+}
+
+impl Access<'_> {
+    #[inline]
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        match self {
+            Self::Owned(stream) => stream.write(bytes),
+            Self::Locked(stream) => stream.write(bytes),
+        }
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        match self {
+            Self::Owned(stream) => stream.flush(),
+            Self::Locked(stream) => stream.flush(),
+        }
+    }
+}
+
+impl Deref for Access<'_> {
+    type Target = Stream;
+
+    #[inline]
+    fn deref(&self) -> &Stream {
+        match self {
+            Self::Owned(stream) => stream,
+            Self::Locked(stream) => stream,
+        }
+    }
+}
+
+impl DerefMut for Access<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Stream {
+        match self {
+            Self::Owned(stream) => stream,
+            Self::Locked(stream) => stream,
+        }
+    }
+}
+
+/// Connects a standard stream of this runtime to a host's `device`, after flushing it.
 ///
 /// # Panics
 /// If it is called by the device that it replaces.
 pub fn redirect(context: &mut Context, which: Standard, device: Device) {
-    Shared::standard(context, which).0.replace(Some(Stream::new(device)));
+    let handle = Handle::standard(context, which);
+    if which != Standard::Input {
+        flush(&handle);
+    }
+    handle.0.replace(Some(Open::new(Owner::Runtime(Stream::new(device)))));
 }
 
-/// Hands all buffered output to its devices. A host that ends the process without dropping the runtime calls it first.
+/// Makes the first write to any closed pipe exit, and not only one to standard output or error.
+pub fn exit_on_any_closed_pipe(context: &mut Context) {
+    context.extension::<Streams>().exits_on_any_closed_pipe = true;
+}
+
+/// Hands all the buffered output of this runtime to its devices.
 pub fn flush_all(context: &mut Context) {
-    let streams = context.extension::<Streams>();
-    let opened = streams.opened.iter().filter_map(Weak::upgrade).map(Shared);
-    for shared in streams.standard.iter().cloned().chain(opened).collect::<Vec<_>>() {
+    let Streams { standard: [_, output, error], opened, .. } = context.extension();
+    let opened = opened.iter().filter_map(Weak::upgrade).map(Handle);
+    let handles: Vec<_> = [output.clone(), error.clone()].into_iter().chain(opened).collect();
+    handles.iter().for_each(flush);
+}
+
+fn flush(handle: &Handle) {
+    if let Some(mut open) = handle.borrow().filter(|open| !matches!(open.owner, Owner::Unused(_))) {
         // As at the exit of a C program, nobody is left to hear of a failure.
-        _ = shared.borrow().map(|mut stream| stream.flush());
+        _ = open.lock().flush();
+    }
+}
+
+/// Flushes the unfinished line on a terminal, as C does before it waits for input.
+pub(super) fn show_prompt(context: &mut Context) {
+    if let Some(mut open) = Handle::standard(context, Standard::Output).borrow()
+        && let Some(mut output) = open.try_lock()
+        && output.buffering() == Some(Buffering::Line)
+    {
+        // A failure belongs to the output, not to the read.
+        _ = output.flush();
     }
 }
 
 /// The next line of standard input with its line break, or its first `limit` bytes. It is empty at the end of the input.
 pub fn read_line(context: &mut Context, limit: usize) -> Vec<u8> {
-    let (input, mut line) = (Shared::standard(context, Standard::Input), Vec::new());
+    let (input, mut line) = (Handle::standard(context, Standard::Input), Vec::new());
+    let Some(mut open) = input.borrow() else { return line };
+    let mut stream = open.lock();
     while line.last() != Some(&b'\n')
         && line.len() < limit
-        && let Some(mut stream) = input.borrow()
         && let Ok(&[byte, ..]) = stream.fill()
     {
         stream.consume(1);
@@ -109,31 +251,24 @@ pub fn read_line(context: &mut Context, limit: usize) -> Vec<u8> {
     line
 }
 
-/// Writes part of a line of `print`, which ignores failures. The end of a line is flushed.
-pub(super) fn print(context: &mut Context, bytes: &[u8], ends_line: bool) -> Result<(), Pending> {
-    let output = Shared::standard(context, Standard::Output);
-    let Some(mut stream) = output.borrow() else { return Ok(()) };
-    let outcome = stream.write(bytes).and_then(|()| if ends_line { stream.flush() } else { Ok(()) });
-    end_if_unread(context, stream, outcome).map(drop)
+impl Read for Handle {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Some(mut open) = self.borrow() else { return Ok(0) };
+        let mut stream = open.lock();
+        let on_signal = || Err(io::Error::from(io::ErrorKind::Interrupted));
+        let length = stream.fill_unless(buffer.len(), on_signal)?.read(buffer)?;
+        stream.consume(length);
+        Ok(length)
+    }
 }
 
-/// Passes on the outcome of a write. But if nobody reads the process's output any more, exits as a C program would.
-#[inline]
-pub(super) fn end_if_unread(
-    context: &mut Context,
-    stream: RefMut<Stream>,
-    outcome: io::Result<()>,
-) -> Result<io::Result<()>, Pending> {
-    if outcome.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-        && matches!(stream.device(), Device::StandardOutput | Device::StandardError)
-    {
-        drop(stream);
-        flush_all(context);
-        return Err(context.raise_halt(Halt::Exit { code: CLOSED_PIPE_STATUS, close: false }));
-    }
-    if outcome.is_err() {
-        // A host's writer may have failed by asking for a halt.
-        context.check_halt()?;
-    }
-    Ok(outcome)
+/// Writes part of a line of `print`, which ignores failures. The end of a line is flushed.
+pub(super) fn print(context: &mut Context, bytes: &[u8], ends_line: bool) -> Result<(), Pending> {
+    let output = Handle::standard(context, Standard::Output);
+    let Some(mut open) = output.borrow() else { return Ok(()) };
+    let outcome = {
+        let mut stream = open.lock();
+        stream.write(bytes).and_then(|()| if ends_line { stream.flush() } else { Ok(()) })
+    };
+    open.check(context, outcome).map(drop)
 }

@@ -25,6 +25,8 @@ const MONTHS: [&str; 12] = [
 pub struct ZoneRule {
     /// Seconds ahead of UTC.
     pub offset: i64,
+    /// The leap seconds so far, in a zone whose timestamps count them.
+    pub leap_seconds: i64,
     /// Whether daylight saving is in force.
     pub daylight_saving: bool,
     /// Such as "CET".
@@ -34,7 +36,12 @@ pub struct ZoneRule {
 impl ZoneRule {
     /// Universal time.
     pub fn universal() -> Self {
-        Self { offset: 0, daylight_saving: false, abbreviation: "GMT".into() }
+        Self { offset: 0, leap_seconds: 0, daylight_saving: false, abbreviation: "GMT".into() }
+    }
+
+    /// What turns a timestamp into the time on the zone's clocks.
+    fn shift(&self) -> i64 {
+        self.offset - self.leap_seconds
     }
 }
 
@@ -77,20 +84,20 @@ pub fn timestamp(fields: [i64; 6], daylight_saving: Option<bool>, zone: impl Fn(
     let [year, month, day, hour, minute, second] = fields;
     let local = days_from_epoch(year, month, day) * DAY + hour * 3600 + minute * 60 + second;
     let (before, after) = (zone(local - DAY), zone(local + DAY));
-    let holds = |rule: &ZoneRule| zone(local - rule.offset).offset == rule.offset;
+    let holds = |rule: &ZoneRule| zone(local - rule.shift()).offset == rule.offset;
     let rule = if !holds(&before) && holds(&after) { after } else { before };
     let Some(wanted) = daylight_saving.filter(|&wanted| wanted != rule.daylight_saving) else {
-        return local - rule.offset;
+        return local - rule.shift();
     };
     let nearby = (1..=53).flat_map(|weeks| [-weeks, weeks]).map(|weeks| zone(local + weeks * 7 * DAY));
-    let assumed = rule.offset + if wanted { 3600 } else { -3600 };
-    local - nearby.into_iter().find(|rule| rule.daylight_saving == wanted).map_or(assumed, |rule| rule.offset)
+    let assumed = rule.shift() + if wanted { 3600 } else { -3600 };
+    local - nearby.into_iter().find(|rule| rule.daylight_saving == wanted).map_or(assumed, |rule| rule.shift())
 }
 
 impl Date {
     /// The date at `timestamp`, unless its year is beyond C's.
     pub fn new(timestamp: i64, rule: ZoneRule) -> Option<Date> {
-        let local = timestamp.checked_add(rule.offset)?;
+        let local = timestamp.checked_add(rule.shift())?;
         let (days, seconds) = (local.div_euclid(DAY), local.rem_euclid(DAY));
         let estimate = 1970 + (days * 400).div_euclid(DAYS_PER_CYCLE);
         let year = (estimate - 1..=estimate + 1).rfind(|&year| days_from_epoch(year, 1, 1) <= days)?;
@@ -205,7 +212,7 @@ mod tests {
         let (spring, autumn) = (100 * DAY, 300 * DAY);
         let zone = |instant| {
             let summer = (spring..autumn).contains(&instant);
-            ZoneRule { offset: 3600 * i64::from(summer), daylight_saving: summer, abbreviation: String::new() }
+            ZoneRule { offset: 3600 * i64::from(summer), daylight_saving: summer, ..ZoneRule::universal() }
         };
         assert_eq!(timestamp([1970, 1, 101, 0, 30, 0], None, zone), spring + 1800);
         assert_eq!(timestamp([1970, 1, 301, 0, 30, 0], None, zone), autumn - 1800);

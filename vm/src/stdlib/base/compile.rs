@@ -8,6 +8,7 @@ use crate::bytecode::Prototype;
 use crate::compiler::{self, CompileError};
 use crate::object::Pending;
 use crate::stdlib::buffer::Buffer;
+use crate::stdlib::streams::{Handle, Standard};
 use crate::{Context, chunk, platform};
 
 /// How much of a file is read between two looks at the limits.
@@ -84,7 +85,7 @@ pub(crate) fn read_file(context: &mut Context, path: Option<&[u8]>) -> Result<Re
     let mut file: Box<dyn Read> = match path.map(|path| std::fs::File::open(platform::os_string(path))) {
         Some(Ok(file)) => Box::new(file),
         Some(Err(error)) => return failure("open", error),
-        None => Box::new(std::io::stdin()),
+        None => Box::new(Handle::standard(context, Standard::Input)),
     };
     let (mut text, mut piece) = (Buffer::default(), vec![0; FILE_PIECE]);
     loop {

@@ -4,7 +4,7 @@ use crate::exec::Failure;
 use crate::native::{Call, NativeResult};
 use crate::object::Pending;
 use crate::stdlib::base::{compile_chunk, plain_text};
-use crate::stdlib::streams::{self, Shared, Standard};
+use crate::stdlib::streams::{self, Handle, Standard};
 
 const MAX_COMMAND: usize = 64 << 10;
 
@@ -39,5 +39,8 @@ fn run(call: &mut Call, command: &[u8]) -> Result<Option<Vec<u8>>, Pending> {
 
 fn report(call: &mut Call, text: &[u8]) {
     // There is nowhere to report a failure of standard error.
-    _ = Shared::standard(call, Standard::Error).borrow().map(|mut stream| stream.write(text).and(stream.flush()));
+    _ = Handle::standard(call, Standard::Error).borrow().map(|mut open| {
+        let mut stream = open.lock();
+        stream.write(text).and(stream.flush())
+    });
 }

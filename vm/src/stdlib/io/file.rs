@@ -1,24 +1,25 @@
 //! The userdata that stands for a stream.
 
 use std::cell::RefMut;
+use std::io;
 
 use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Foreign, Pending, Userdata, Value};
-use crate::platform::{Device, Stream};
+use crate::platform::{Device, Exit, Stream};
 use crate::stdlib::outcome::{ret_exit, ret_failure};
-use crate::stdlib::streams::{Shared, Standard};
+use crate::stdlib::streams::{Handle, Open, Standard};
 
 /// The name of the files' metatable, in the registry and in messages.
 pub(super) const METATABLE: &str = "FILE*";
 
-struct Handle {
-    stream: Shared,
+struct Data {
+    stream: Handle,
     standard: Option<Standard>,
 }
 
-impl Foreign for Handle {}
+impl Foreign for Data {}
 
 /// A file, open or closed. It follows the rule of [`Gc`].
 #[derive(Clone, Copy)]
@@ -32,28 +33,28 @@ impl From<File> for Value {
 
 impl File {
     pub fn new(context: &mut Context, device: Device) -> Result<Self, Pending> {
-        let stream = Shared::open(context, device);
-        let file = Self::wrap(context, Handle { stream, standard: None })?;
+        let stream = Handle::open(context, device);
+        let file = Self::wrap(context, Data { stream, standard: None })?;
         // Counting the buffers also makes the collector close forgotten files before descriptors run out.
         context.set_userdata_size(file.0, size_of::<Stream>() + 2 * Stream::BUFFER_SIZE);
         Ok(file)
     }
 
     pub fn standard(context: &mut Context, which: Standard) -> Result<Self, Pending> {
-        let stream = Shared::standard(context, which);
-        Self::wrap(context, Handle { stream, standard: Some(which) })
+        let stream = Handle::standard(context, which);
+        Self::wrap(context, Data { stream, standard: Some(which) })
     }
 
-    fn wrap(context: &mut Context, handle: Handle) -> Result<Self, Pending> {
+    fn wrap(context: &mut Context, data: Data) -> Result<Self, Pending> {
         let metatable = context.registry_table(METATABLE)?;
-        let userdata = context.new_userdata(Box::new(handle), 0);
+        let userdata = context.new_userdata(Box::new(data), 0);
         context.set_metatable(userdata.into(), Some(metatable));
         Ok(Self(userdata))
     }
 
     #[inline]
     pub fn of(value: Value) -> Option<Self> {
-        value.as_userdata().filter(|userdata| userdata.data::<Handle>().is_some()).map(Self)
+        value.as_userdata().filter(|userdata| userdata.data::<Data>().is_some()).map(Self)
     }
 
     /// The first argument.
@@ -71,36 +72,45 @@ impl File {
     }
 
     #[inline]
-    fn handle(&self) -> &Handle {
-        self.0.data().expect("a file holds a handle")
+    fn data(&self) -> &Data {
+        self.0.data().expect("a file holds its data")
     }
 
     #[inline]
     pub fn is_open(&self) -> bool {
-        self.handle().stream.is_open()
+        self.data().stream.is_open()
     }
 
     #[inline]
-    pub fn is_standard_input(&self) -> bool {
-        self.handle().standard == Some(Standard::Input)
+    pub fn stream(&self, call: &mut Call) -> Result<RefMut<'_, Open>, Pending> {
+        self.data().stream.borrow().ok_or_else(|| call.error("attempt to use a closed file"))
     }
 
-    #[inline]
-    pub fn stream(&self, call: &mut Call) -> Result<RefMut<'_, Stream>, Pending> {
-        self.handle().stream.borrow().ok_or_else(|| call.error("attempt to use a closed file"))
+    /// Does something that may write to the stream, and gives its outcome.
+    pub fn operate<T>(
+        &self,
+        call: &mut Call,
+        operation: impl FnOnce(&mut Stream) -> io::Result<T>,
+    ) -> Result<io::Result<T>, Pending> {
+        let mut open = self.stream(call)?;
+        let outcome = operation(&mut open.lock());
+        open.check(call, outcome)
     }
 
     /// Closes the file, and returns how that went.
     pub fn close(self, call: &mut Call) -> NativeResult {
-        if self.handle().standard.is_some() {
+        if self.data().standard.is_some() {
             let message = call.string("cannot close standard file");
             return call.ret_all(&[Value::NIL, message.into()]);
         }
         call.set_userdata_size(self.0, size_of::<Stream>());
-        match self.handle().stream.take().map_or(Ok(None), Stream::close) {
-            Ok(None) => call.ret(true),
-            Ok(Some(exit)) => ret_exit(call, exit),
-            Err(error) => ret_failure(call, &error, None),
+        let Some(mut open) = self.data().stream.take() else { return call.ret(true) };
+        let (outcome, exit) = open.lock().close();
+        // A command's own failure says more than that it did not read its input.
+        match (open.check(call, outcome)?, exit) {
+            (Err(error), None | Some(Exit::Code(0))) => ret_failure(call, &error, None),
+            (_, Some(exit)) => ret_exit(call, exit),
+            (Ok(()), None) => call.ret(true),
         }
     }
 }

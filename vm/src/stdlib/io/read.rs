@@ -5,10 +5,10 @@ use std::io;
 use super::file::File;
 use crate::native::{Call, NativeResult};
 use crate::object::{Pending, Slot, Value};
-use crate::platform::{self, Buffering, Stream};
+use crate::platform::{self, Device, Stream};
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::outcome::ret_failure;
-use crate::stdlib::streams::{Shared, Standard};
+use crate::stdlib::streams::show_prompt;
 
 /// The most formats that an iterator takes.
 const MAX_LINE_FORMATS: usize = 250;
@@ -72,12 +72,10 @@ fn next_line(call: &mut Call) -> NativeResult {
 
 /// Pushes an item for each format, up to and including the first that is nil.
 fn push_items(call: &mut Call, file: File, first: usize) -> Result<(), Failure> {
-    if file.is_standard_input() {
-        show_prompt(call);
-    }
-    let (mut stream, last) = (file.stream(call)?, call.count());
+    let (mut open, last) = (file.stream(call)?, call.count());
+    let stream = &mut *open.lock();
     if last < first {
-        let line = read_line(call, &mut stream, false)?;
+        let line = read_line(call, stream, false)?;
         call.push(line);
         return Ok(());
     }
@@ -85,7 +83,7 @@ fn push_items(call: &mut Call, file: File, first: usize) -> Result<(), Failure> 
         return Err(call.error("stack overflow (too many arguments)").into());
     }
     for number in first..=last {
-        let item = read_item(call, &mut stream, number)?;
+        let item = read_item(call, stream, number)?;
         call.push(item);
         if item.is_nil() {
             break;
@@ -94,20 +92,13 @@ fn push_items(call: &mut Call, file: File, first: usize) -> Result<(), Failure> 
     Ok(())
 }
 
-/// Flushes the unfinished line on a terminal, as C does before it waits for input.
-fn show_prompt(call: &mut Call) {
-    if let Some(mut output) = Shared::standard(call, Standard::Output).borrow()
-        && output.buffering() == Some(Buffering::Line)
-    {
-        // A failure belongs to the output, not to this read.
-        _ = output.flush();
-    }
-}
-
-/// The input that is ready. An interrupt ends the wait for it.
+/// The input that is ready, for a read that is sure to take `wanted` bytes. An interrupt ends the wait for it.
 #[inline]
-fn fill<'a>(call: &mut Call, stream: &'a mut Stream) -> Result<&'a [u8], Failure> {
-    stream.fill_unless(|| Ok(call.check_halt()?))
+fn fill<'a>(call: &mut Call, stream: &'a mut Stream, wanted: u64) -> Result<&'a [u8], Failure> {
+    if !stream.has_input() && matches!(stream.device(), Device::StandardInput | Device::Reader(_)) {
+        show_prompt(call);
+    }
+    stream.fill_unless(wanted.try_into().unwrap_or(usize::MAX), || Ok(call.check_halt()?))
 }
 
 fn read_item(call: &mut Call, stream: &mut Stream, number: usize) -> Result<Value, Failure> {
@@ -116,7 +107,7 @@ fn read_item(call: &mut Call, stream: &mut Stream, number: usize) -> Result<Valu
         if count < 0 {
             return Err(call.out_of_memory().into());
         }
-        return if fill(call, stream)?.is_empty() { Ok(Value::NIL) } else { read_bytes(call, stream, count as u64) };
+        return if fill(call, stream, 1)?.is_empty() { Ok(Value::NIL) } else { read_bytes(call, stream, count as u64) };
     }
     let format = call.text(number)?;
     match format.bytes().strip_prefix(b"*").unwrap_or(format.bytes()).first() {
@@ -131,7 +122,7 @@ fn read_item(call: &mut Call, stream: &mut Stream, number: usize) -> Result<Valu
 fn read_line(call: &mut Call, stream: &mut Stream, keeps_break: bool) -> Result<Value, Failure> {
     let mut line = Buffer::default();
     loop {
-        let ready = fill(call, stream)?;
+        let ready = fill(call, stream, 1)?;
         if let Some(end) = memchr::memchr(b'\n', ready) {
             let tail = &ready[..end + usize::from(keeps_break)];
             let string = if line.len() == 0 {
@@ -156,7 +147,7 @@ fn read_line(call: &mut Call, stream: &mut Stream, keeps_break: bool) -> Result<
 fn read_bytes(call: &mut Call, stream: &mut Stream, mut count: u64) -> Result<Value, Failure> {
     let mut bytes = Buffer::new(call);
     while count > 0 {
-        let ready = fill(call, stream)?;
+        let ready = fill(call, stream, count)?;
         let length = count.min(ready.len() as u64) as usize;
         if length == 0 {
             break;
@@ -171,7 +162,7 @@ fn read_bytes(call: &mut Call, stream: &mut Stream, mut count: u64) -> Result<Va
 
 fn read_number(call: &mut Call, stream: &mut Stream) -> Result<Value, Failure> {
     loop {
-        let ready = fill(call, stream)?;
+        let ready = fill(call, stream, 1)?;
         let spaces = ready.iter().take_while(|&&byte| crate::number::is_space(byte)).count();
         let is_all_space = spaces > 0 && spaces == ready.len();
         if ready.is_empty() {

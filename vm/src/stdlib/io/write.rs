@@ -7,12 +7,13 @@ use crate::native::{Call, NativeResult};
 use crate::object::Kind;
 use crate::platform::{Buffering, Stream};
 use crate::stdlib::outcome::{ret_failure, ret_status};
-use crate::stdlib::streams::end_if_unread;
+use crate::stdlib::streams::Access;
 
 /// Writes the arguments from `first` on, and returns the file.
 #[inline]
 pub(super) fn write(call: &mut Call, file: File, first: usize) -> NativeResult {
-    let (mut stream, mut outcome) = (file.stream(call)?, Ok(()));
+    let (mut open, mut outcome) = (file.stream(call)?, Ok(()));
+    let mut stream = open.lock();
     for number in first..=call.count() {
         let written = match call.arg(number).kind() {
             Kind::String(string) => stream.write(string.bytes()),
@@ -24,13 +25,14 @@ pub(super) fn write(call: &mut Call, file: File, first: usize) -> NativeResult {
             outcome = written;
         }
     }
-    match end_if_unread(call, stream, outcome)? {
+    drop(stream);
+    match open.check(call, outcome)? {
         Ok(()) => call.ret(file),
         Err(error) => ret_failure(call, &error, None),
     }
 }
 
-fn write_number(call: &mut Call, stream: &mut Stream, number: usize) -> io::Result<()> {
+fn write_number(call: &mut Call, stream: &mut Access, number: usize) -> io::Result<()> {
     let mut text = call.take_buffer();
     call.arg(number).append_to(&mut text);
     // Unlike `tostring`, Lua 5.4's `write` does not mark an integral float.
@@ -40,9 +42,7 @@ fn write_number(call: &mut Call, stream: &mut Stream, number: usize) -> io::Resu
 }
 
 pub(super) fn flush(call: &mut Call, file: File) -> NativeResult {
-    let mut stream = file.stream(call)?;
-    let outcome = stream.flush();
-    let outcome = end_if_unread(call, stream, outcome)?;
+    let outcome = file.operate(call, Stream::synchronize)?;
     ret_status(call, outcome, None)
 }
 
@@ -51,13 +51,13 @@ pub(super) fn seek(call: &mut Call) -> NativeResult {
     let bases = [("set", SeekFrom::Start(0)), ("cur", SeekFrom::Current(0)), ("end", SeekFrom::End(0))];
     let base = call.choice(2, Some(SeekFrom::Current(0)), &bases)?;
     let offset = call.optional(3, Call::integer)?.unwrap_or(0);
-    let outcome = file.stream(call)?.seek(match base {
+    let to = match base {
         // The system refuses a negative offset, which this cast keeps.
         SeekFrom::Start(_) => SeekFrom::Start(offset as u64),
         SeekFrom::Current(_) => SeekFrom::Current(offset),
         SeekFrom::End(_) => SeekFrom::End(offset),
-    });
-    match outcome {
+    };
+    match file.operate(call, |stream| stream.seek(to))? {
         Ok(position) => call.ret(position as i64),
         Err(error) => ret_failure(call, &error, None),
     }
@@ -69,6 +69,6 @@ pub(super) fn setvbuf(call: &mut Call) -> NativeResult {
         call.choice(2, None, &[("no", Buffering::None), ("full", Buffering::Full), ("line", Buffering::Line)])?;
     // The size is only a hint, in C too.
     call.optional(3, Call::integer)?;
-    let outcome = file.stream(call)?.set_buffering(buffering);
+    let outcome = file.operate(call, |stream| stream.set_buffering(buffering))?;
     ret_status(call, outcome, None)
 }
