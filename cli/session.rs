@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 
-use perilune::{BString, Error, Function, JitMode, JitStage, Lua, MultiValue, Table, Value};
+use perilune::{BString, Error, Function, JitMode, JitStage, Lua, LuaOptions, MultiValue, StdLib, Table, Value};
 
 use crate::interrupt::CtrlC;
 use crate::options::{Action, Dump, Options};
@@ -25,7 +25,7 @@ pub struct Session {
 impl Session {
     pub fn new(options: &Options, arguments: &[OsString]) -> perilune::Result<Self> {
         // SAFETY: the scripts are the user's own, and this host keeps nothing in the runtime that they could misuse.
-        let lua = unsafe { Lua::unsafe_new() };
+        let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new().module_names(true)) };
         if let Some(mode) = options.jit_mode {
             lua.set_jit_mode(mode)?;
         }

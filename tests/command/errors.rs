@@ -70,3 +70,18 @@ fn endless_recursion_is_an_error_with_a_short_traceback() {
         assert!(failure.lines().count() < 30, "{failure}");
     }
 }
+
+#[test]
+fn an_uncaught_error_names_functions_as_debug_traceback_does() {
+    let module = "local ab = {} function ab.f(n) if n == 3000 then error(debug.traceback('', 1), 0) end end return ab";
+    let script = "local ab = require 'ab'
+        function global(n) local alias = ab.f alias(n) end
+        local function sandboxed(_ENV, n) function own() run(n) end own() end
+        for n = 1, 3000 do sandboxed({ run = global }, n) end";
+    for mode in MODES {
+        let failure = perilune([mode, "-e", script]).file("ab.lua", module).failure();
+        let [_, scripts, commands] = failure.split("stack traceback:").collect::<Vec<_>>()[..] else { panic!() };
+        assert_eq!(commands, format!("\n\t[C]: in function 'error'{scripts}"));
+        ["function 'ab.f'", "function 'global'", "global 'own'"].iter().for_each(|it| assert_contains(commands, it));
+    }
+}

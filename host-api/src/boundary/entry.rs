@@ -88,7 +88,7 @@ impl Session {
         let _kept = self.keep(value);
         let thrown = Thrown::new(self, value, self.describe_thrown(value), traceback);
         // An inner entry keeps the value itself, since it may pass it on.
-        if self.shared().errors.are_text && value.as_string().is_some() && self.context().is_idle() {
+        if self.shared().errors.options.text_errors && value.as_string().is_some() && self.context().is_idle() {
             return Error::RuntimeError(thrown.to_string());
         }
         Error::ScriptError(thrown)

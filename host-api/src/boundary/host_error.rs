@@ -53,6 +53,7 @@ impl Session {
         let calls = || self.context().activations_of(thread);
         match self.shared().errors.passed_on.take() {
             Some((function, origin)) if calls().next().is_some_and(|top| top.function.is_identical(function)) => origin,
+            _ if self.shared().errors.options.module_names => Traceback::with_module_names(self.context(), thread, 0),
             _ => Traceback::capture(calls()),
         }
     }

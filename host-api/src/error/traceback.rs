@@ -1,13 +1,16 @@
 //! The calls that were in progress at some moment. Only their code and their positions are recorded: lines and names are
-//! worked out when they are asked for.
+//! worked out when they are asked for. The exception is the name that a loaded module gives a function, which only the runtime
+//! knows, and which is costly to find.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use perilune_vm::Context;
 use perilune_vm::bytecode::{Prototype, VariableName};
-use perilune_vm::object::Builtin;
+use perilune_vm::heap::Gc;
+use perilune_vm::object::{Builtin, Thread};
 use perilune_vm::runtime::Activation;
 use perilune_vm::runtime::Frame;
 use perilune_vm::stdlib::LIBRARIES;
@@ -27,6 +30,8 @@ struct Calls {
     records: Vec<Record>,
     /// How many calls are left out after the first `KEPT_INNERMOST`.
     omitted: usize,
+    /// For each record, the name that a loaded module has for its function. It is empty if those were not looked for.
+    module_names: Vec<Option<String>>,
 }
 
 struct Record {
@@ -85,7 +90,19 @@ impl Traceback {
             records[KEPT_INNERMOST - 1].naming = Naming::Unknown;
         }
         records.extend(outermost.iter().enumerate().map(|(index, call)| Record::new(call, outermost.get(index + 1))));
-        Self((!records.is_empty()).then(|| Arc::new(Calls { records, omitted })))
+        Self((!records.is_empty()).then(|| Arc::new(Calls { records, omitted, module_names: Vec::new() })))
+    }
+
+    /// The calls of a coroutine from `level` outwards, with the names that `debug.traceback` would give them.
+    pub(crate) fn with_module_names(context: &mut Context, thread: Gc<Thread>, level: usize) -> Self {
+        let mut traceback = Self::capture(context.activations_of(thread).skip(level));
+        if let Some(calls) = traceback.0.as_mut().and_then(Arc::get_mut) {
+            let mut functions = context.activations_of(thread).skip(level).map(|call| call.function);
+            let mut kept: Vec<_> = functions.by_ref().take(KEPT_INNERMOST).collect();
+            kept.extend(functions.skip(calls.omitted));
+            calls.module_names = kept.into_iter().map(|it| context.global_name(it).as_deref().map(lossy)).collect();
+        }
+        traceback
     }
 
     fn records(&self) -> &[Record] {
@@ -100,7 +117,12 @@ impl Traceback {
     /// The calls, innermost first. Of a deep stack, these are the innermost 100 and the outermost 11.
     pub fn frames(&self) -> impl DoubleEndedIterator<Item = TracebackFrame<'_>> + ExactSizeIterator {
         let records = self.records();
-        records.iter().enumerate().map(|(index, record)| TracebackFrame { record, caller: records.get(index + 1) })
+        let module_names = self.0.as_ref().map_or(&[][..], |calls| &calls.module_names);
+        records.iter().enumerate().map(|(index, record)| TracebackFrame {
+            record,
+            caller: records.get(index + 1),
+            module_name: module_names.get(index),
+        })
     }
 
     /// How many calls [`Traceback::frames`] leaves out.
@@ -137,6 +159,8 @@ impl fmt::Debug for Traceback {
 pub struct TracebackFrame<'a> {
     record: &'a Record,
     caller: Option<&'a Record>,
+    /// The outcome of the search of the loaded modules, if there was one.
+    module_name: Option<&'a Option<String>>,
 }
 
 impl<'a> TracebackFrame<'a> {
@@ -181,17 +205,25 @@ impl<'a> TracebackFrame<'a> {
 
     /// What the caller calls the function, or its name in the standard library.
     pub fn name(&self) -> Option<String> {
-        self.described_name().map(|(_, name)| name)
+        self.library_name().or_else(|| Some(self.name_in_caller()?.1))
     }
 
-    fn described_name(&self) -> Option<(&'static str, String)> {
-        if let Code::Builtin(builtin) = self.record.code
-            && let Some(name) = library_name(builtin)
-        {
-            return Some(("function", name));
-        }
-        let describe =
-            |name: &VariableName| (if name.kind == "global" { "function" } else { name.kind }, lossy(&name.name));
+    /// The name in a line of the traceback, after its kind.
+    fn shown_name(&self) -> Option<(&'static str, String)> {
+        let in_module = self.module_name.cloned().unwrap_or_else(|| self.library_name());
+        in_module.map(|name| ("function", name)).or_else(|| match self.name_in_caller()? {
+            // A search would most likely have found it in `_G`.
+            ("global", name) if self.module_name.is_none() => Some(("function", name)),
+            named => Some(named),
+        })
+    }
+
+    fn library_name(&self) -> Option<String> {
+        if let Code::Builtin(builtin) = self.record.code { library_name(builtin) } else { None }
+    }
+
+    fn name_in_caller(&self) -> Option<(&'static str, String)> {
+        let describe = |name: &VariableName| (name.kind, lossy(&name.name));
         match (&self.record.naming, self.caller.map(|caller| &caller.code)) {
             (Naming::Given(name), _) => Some(describe(name)),
             (Naming::ByCaller, Some(Code::Script(caller, pc))) => caller.describe_callee(*pc).as_ref().map(describe),
@@ -207,7 +239,7 @@ impl fmt::Display for TracebackFrame<'_> {
             Some(line) => write!(formatter, "{chunk}:{line}: in ")?,
             None => write!(formatter, "{chunk}: in ")?,
         }
-        match (self.described_name(), self.line_defined()) {
+        match (self.shown_name(), self.line_defined()) {
             (Some((kind, name)), _) => write!(formatter, "{kind} '{name}'"),
             (None, Some(0)) => formatter.write_str("main chunk"),
             (None, Some(line)) => write!(formatter, "function <{chunk}:{line}>"),
@@ -240,7 +272,12 @@ fn lossy(bytes: &[u8]) -> String {
 
 /// A name such as `string.rep`. The runtime that failed may be gone, but builtins are the same in all, so a new one is asked.
 fn library_name(builtin: &'static Builtin) -> Option<String> {
-    let mut context = Context::new();
-    LIBRARIES.iter().try_for_each(|(_, open)| open(&mut context)).ok()?;
-    context.global_name(builtin.into()).as_deref().map(lossy)
+    /// By address. Making a runtime costs more than all the rest of a traceback.
+    static KNOWN: Mutex<BTreeMap<usize, Option<String>>> = Mutex::new(BTreeMap::new());
+    let look_up = || {
+        let mut context = Context::new();
+        LIBRARIES.iter().try_for_each(|(_, open)| open(&mut context)).ok()?;
+        context.global_name(builtin.into()).as_deref().map(lossy)
+    };
+    KNOWN.lock().entry(std::ptr::from_ref(builtin).addr()).or_insert_with(look_up).clone()
 }

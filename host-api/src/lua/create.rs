@@ -93,12 +93,18 @@ impl Lua {
 
     /// The calls that are in progress in the running coroutine. In a host function, the first is that function.
     pub fn capture_traceback(&self) -> Result<Traceback> {
-        Ok(Traceback::capture(self.0.enter_to_call()?.context().activations()))
+        self.traceback_from(0)
+    }
+
+    fn traceback_from(&self, level: usize) -> Result<Traceback> {
+        let session = self.0.enter_to_call()?;
+        let thread = session.context().thread;
+        Ok(Traceback::with_module_names(session.context(), thread, level))
     }
 
     /// `message` and then the text of the calls that are in progress, without the innermost `level`.
     pub fn traceback(&self, message: Option<&str>, level: usize) -> Result<LuaString> {
-        let traceback = Traceback::capture(self.0.enter_to_call()?.context().activations().skip(level));
+        let traceback = self.traceback_from(level)?;
         self.create_string(message.map_or_else(|| traceback.to_string(), |message| format!("{message}\n{traceback}")))
     }
 

@@ -87,18 +87,29 @@ pub struct LuaOptions {
     /// text ends with the traceback. That is slower than an [`Error::ScriptError`], and has no structure. It is on by
     /// default under the `lua54` feature.
     pub text_errors: bool,
+    /// Whether an error's traceback shows a function of a loaded module as Lua does, such as `function 'json.decode'`, and not
+    /// as its caller names it. That takes a search of `package.loaded` for each call in the traceback. It is on by default
+    /// under the `lua54` feature.
+    pub module_names: bool,
 }
 
 impl LuaOptions {
     /// The default settings.
     pub const fn new() -> Self {
-        Self { text_errors: cfg!(feature = "lua54") }
+        Self { text_errors: cfg!(feature = "lua54"), module_names: cfg!(feature = "lua54") }
     }
 
     /// Sets [`LuaOptions::text_errors`](#structfield.text_errors).
     #[must_use]
     pub const fn text_errors(mut self, is_on: bool) -> Self {
         self.text_errors = is_on;
+        self
+    }
+
+    /// Sets [`LuaOptions::module_names`](#structfield.module_names).
+    #[must_use]
+    pub const fn module_names(mut self, is_on: bool) -> Self {
+        self.module_names = is_on;
         self
     }
 }
@@ -152,7 +163,7 @@ impl Lua {
     }
 
     fn with_libraries(libraries: StdLib, options: LuaOptions) -> Lua {
-        let lua = Self::bare(options.text_errors);
+        let lua = Self::bare(options);
         lua.open_libraries(libraries, true)
             .and_then(|()| lua.set_jit_mode(JitMode::default()))
             .expect("a new runtime has no limit to reach");

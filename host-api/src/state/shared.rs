@@ -47,8 +47,8 @@ type Classifier = Ref<dyn Fn(&Error) -> Option<String>>;
 /// What a runtime keeps for errors.
 #[derive(Default)]
 pub(crate) struct ErrorState {
-    /// Whether a thrown string reaches the outermost call as its text.
-    pub(crate) are_text: bool,
+    /// The settings, which all concern errors.
+    pub(crate) options: crate::LuaOptions,
     /// That of the host's errors. It is made on first use, and rooted for good.
     pub(crate) metatable: OnceCell<Gc<Table>>,
     pub(crate) kinds: RefCell<Vec<Classifier>>,
@@ -91,7 +91,7 @@ pub struct WeakLua(pub(super) Ref<Shared>);
 
 impl Lua {
     /// A runtime with no libraries.
-    pub(crate) fn bare(text_errors: bool) -> Self {
+    pub(crate) fn bare(options: crate::LuaOptions) -> Self {
         let context = NonNull::from(Box::leak(Context::new()));
         Self(WeakLua(Ref::new(Shared {
             lock: Lock::default(),
@@ -101,7 +101,7 @@ impl Lua {
             remote: Arc::new(Remote::new(context)),
             lodgers: Lodgers::default(),
             app_data: RefCell::default(),
-            errors: ErrorState { are_text: text_errors, ..ErrorState::default() },
+            errors: ErrorState { options, ..ErrorState::default() },
             types: RefCell::default(),
         })))
     }

@@ -239,3 +239,18 @@ fn text_errors_have_mluas_form_only_at_the_outermost_call() -> Result<()> {
     assert_eq!(run::<String>(&lua, "return select(2, pcall(host, function() error('boom', 0) end))", ())?, "boom");
     Ok(())
 }
+
+#[test]
+fn a_traceback_can_name_functions_by_their_modules() -> Result<()> {
+    let script = "local ab = {} package.loaded.ab = ab
+        function ab.f(n) if n > 0 then ab.f(n - 1) end error 'bad' end
+        function ab.g() ab.f(200) end ab.g()";
+    for (is_on, shown) in [(true, "function 'ab.g'"), (false, "field 'g'")] {
+        let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().text_errors(false).module_names(is_on))?;
+        let error = lua.load(script).exec().unwrap_err();
+        let outer = error.traceback().unwrap().frames().nth_back(1).unwrap();
+        assert!(outer.to_string().ends_with(shown), "{outer}");
+        assert_eq!(outer.name().as_deref(), Some("g"));
+    }
+    Ok(())
+}
