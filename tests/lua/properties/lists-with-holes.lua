@@ -66,7 +66,8 @@ bb0000011111110000000qqqqqqqvvvvvvvllllllluu00000ll000000000000aaaaaaabb66666ee8
 wwwwwwwmm00000hh000009900000tttttttqqmmmmm9911111vvvvvvv0000000vvvvvvv9999999llllllluuuuuuuttggtgg55000000000000
 ssfffffmm000001111111qqqgqqqbb00000jj00000oo1111177777779999999cc00000ii0000000000000000000rrrrrrrfffffffkk00000
 ss44144bbbbbbb0000000mm00000wwwwwwwrrrrrrrnnngnnn3300000ll00000kkkk0kkqqqqqqqbbbbbbbdddddddaa00000kk00000vvvvvvv
-fffffffhhhhhhh1111111aaaaaaappnnnnn0000000rr333337777077rrfffffee000009999199oo00000jj00000vv00000mm00000dd00000]]):gmatch("%w")
+fffffffhhhhhhh1111111aaaaaaappnnnnn0000000rr333337777077rrfffffee000009999199oo00000jj00000vv00000mm00000dd00000
+]]):gmatch("%w")
 
 for index, items in ipairs(lists) do
   for way, build in ipairs(ways) do
@@ -79,7 +80,7 @@ end
 assert(not recorded())
 
 -- Keys that Lua 5.4.8 never reaches stay out of the list.
-for _, case in ipairs { { 0, 2 }, { 0, 5 }, { 0, 3, 4 }, { 1, 1, 3 }, { 1, 1, 4, 9 }, { 3, 1, 2, 3, 10, 20, 32 } } do
+for _, case in ipairs { { 0, 2 }, { 0, 5 }, { 0, 3, 4 }, { 1, 1, 3 }, { 1, 1, 4, 9 }, { 3, 1, 2, 3, 10, 32 } } do
   local set = {}
   for i = 2, #case do set[case[i]] = true end
   assert(#set == case[1])

@@ -1,5 +1,5 @@
--- A traversal meets each key once, while keys are removed and other traversals of the table learn to skip them, or move its
--- items to the hash part.
+-- A traversal meets each key once, while keys are removed and other traversals of the table learn to skip them, or
+-- move its items to the hash part.
 
 math.randomseed(3)
 

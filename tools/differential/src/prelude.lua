@@ -118,7 +118,7 @@ function holes(list, count, bits, more, is_downwards)
   emit("border", #list)
 end
 
--- Adds and removes many keys, with traversals between. Gives a sum of the keys, and one that depends on their order too.
+-- Adds and removes many keys, with traversals between. Gives a sum of the keys, and one that depends on their order.
 function churn(map, first, count, stride, lag)
   local function key(n) return stride == 0 and "k" .. n or n * stride end
   local sum, ordered = 0, 0
