@@ -1,8 +1,5 @@
 //! One compilation, from a request to installed code.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-
 use perilune_vm::Context;
 use perilune_vm::compiled::{Code, CodeId, Site};
 use perilune_vm::runtime::MAX_FRAME_BYTES;
@@ -10,7 +7,7 @@ use perilune_vm::runtime::Trampoline;
 
 use crate::build::{Request, build};
 use crate::exits::Exits;
-use crate::memory::{Arena, Piece};
+use crate::memory::{Arena, Piece, Shortage};
 use crate::report::{CompiledUnit, Reporter, Stage};
 use crate::tuning::Tuning;
 use crate::x64::{self, Emitted, Stubs};
@@ -20,25 +17,25 @@ use crate::{passes, regalloc};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Refusal {
     TooLarge,
-    ArenaFull,
-    NoExecutableMemory,
+    Memory(Shortage),
+    Panicked,
 }
 
 impl Refusal {
     pub fn describe(self) -> &'static str {
         match self {
             Self::TooLarge => "a function was too large to compile",
-            Self::ArenaFull => "there was no room for more code",
-            Self::NoExecutableMemory => "the system refused executable memory",
+            Self::Memory(Shortage::NoRoom) => "there was no room for more code",
+            Self::Memory(Shortage::Forbidden) => "the system refused executable memory",
+            Self::Panicked => "the compiler panicked",
         }
     }
 }
 
 /// A runtime's code memory, with its stubs.
 pub struct Machine {
-    pub arena: Rc<RefCell<Arena>>,
+    pub arena: Arena,
     stubs: Stubs,
-    _stub_memory: Piece,
 }
 
 /// What is kept with installed code.
@@ -50,22 +47,19 @@ pub struct Private {
 
 impl Machine {
     pub fn new(context: &mut Context, arena_bytes: usize) -> Result<Self, Refusal> {
-        let arena = Arena::new(arena_bytes).map_err(|_| Refusal::NoExecutableMemory)?;
         let (code, stubs) = Stubs::emit();
-        let memory = Piece::take(&arena, code.len()).ok_or(Refusal::ArenaFull)?;
-        memory.fill(&code).map_err(|_| Refusal::NoExecutableMemory)?;
-        let stubs = Stubs { start: memory.address(), ..stubs };
+        let arena = Arena::new(code, arena_bytes).map_err(Refusal::Memory)?;
         // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
         context.jit.trampoline =
-            Some(unsafe { std::mem::transmute::<usize, Trampoline>(stubs.start + stubs.trampoline) });
-        context.jit.interpreter_entry = stubs.start + stubs.interpret;
+            Some(unsafe { std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline) });
+        context.jit.interpreter_entry = arena.stubs() + stubs.interpret;
         context.protos().for_each(|proto| proto.entry.set(context.jit.interpreter_entry));
-        Ok(Self { arena, stubs, _stub_memory: memory })
+        Ok(Self { arena, stubs })
     }
 
     /// Compiles a function, or with `loop_pc` the loop that has that back edge.
     pub fn compile(
-        &self,
+        &mut self,
         context: &mut Context,
         request: &Request,
         loop_pc: Option<u32>,
@@ -103,8 +97,8 @@ impl Machine {
         let exits =
             Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len(), tuning.exits);
         // A rough figure for a site's share of its frame state.
-        let size = emitted.bytes.len()
-            + emitted.sites.iter().map(|site| 160 + 2 * size_of_val(&*site.locations)).sum::<usize>();
+        let size =
+            memory.size() + emitted.sites.iter().map(|site| 160 + 2 * size_of_val(&*site.locations)).sum::<usize>();
         for site in emitted.sites {
             let x64::PendingSite { extent, catch, state, locations, .. } = site;
             let resume = site.resume.map_or(0, |offset| entry + offset);
@@ -118,16 +112,17 @@ impl Machine {
         ))
     }
 
-    fn place(&self, emitted: &mut Emitted) -> Result<Piece, Refusal> {
+    fn place(&mut self, emitted: &mut Emitted) -> Result<Piece, Refusal> {
         if emitted.frame_bytes > MAX_FRAME_BYTES {
             return Err(Refusal::TooLarge);
         }
-        let memory = Piece::take(&self.arena, emitted.bytes.len()).ok_or(Refusal::ArenaFull)?;
-        for &(place, target) in &emitted.far_targets {
-            let distance = target.wrapping_sub(memory.address() + place + 4) as i32;
-            emitted.bytes[place..place + 4].copy_from_slice(&distance.to_le_bytes());
-        }
-        memory.fill(&emitted.bytes).map_err(|_| Refusal::NoExecutableMemory)?;
-        Ok(memory)
+        let link = |code: &mut [u8], address: usize, stubs: usize| {
+            for &(place, stub) in &emitted.stub_calls {
+                let distance = (stubs + stub).wrapping_sub(address + place + 4).cast_signed();
+                let distance = i32::try_from(distance).expect("a region is within reach of a short call");
+                code[place..place + 4].copy_from_slice(&distance.to_le_bytes());
+            }
+        };
+        self.arena.place(&mut emitted.bytes, link).map_err(Refusal::Memory)
     }
 }

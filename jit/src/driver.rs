@@ -1,6 +1,7 @@
 //! When to compile, and when to give code up.
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Body, CodeId};
@@ -13,6 +14,7 @@ use crate::build::{Effort, Request};
 use crate::compile::{Machine, Private, Refusal};
 use crate::history::{history, note_failure};
 use crate::ir::Reason;
+use crate::memory::Shortage;
 use crate::report::{Reporter, Stage, Stats};
 use crate::tuning::Tuning;
 
@@ -88,7 +90,7 @@ pub fn stats(context: &Context) -> Stats {
     else {
         return Stats::default();
     };
-    let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.borrow().touched());
+    let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.used());
     jit.reporter.stats(mapped_bytes, &context.compiled.invalidations)
 }
 
@@ -97,12 +99,10 @@ impl Jit {
         if self.mode == Mode::Off || history(&request.proto).is_refused {
             return None;
         }
-        let machine = match &mut self.machine {
-            Some(machine) => Ok(machine),
-            none => Machine::new(context, self.tuning.arena_bytes).map(|machine| none.insert(machine)),
-        };
-        let compiled =
-            machine.and_then(|machine| machine.compile(context, request, loop_pc, self.tuning, &mut self.reporter));
+        // Compiled code may be among the callers, and nothing can unwind through that. A compilation changes what runs only as
+        // its last step, so the function can carry on as it was.
+        let compiled = catch_unwind(AssertUnwindSafe(|| self.try_compile(context, request, loop_pc)))
+            .unwrap_or(Err(Refusal::Panicked));
         let mut history = history(&request.proto);
         (history.compilations, history.is_rested) = (history.compilations + 1, false);
         match compiled {
@@ -116,13 +116,30 @@ impl Jit {
                 return Some(code);
             }
             Err(Refusal::TooLarge) => history.is_refused = request.effort != Effort::Unprofiled,
-            Err(Refusal::ArenaFull) => {}
-            Err(Refusal::NoExecutableMemory) => {
+            Err(Refusal::Panicked) => history.is_refused = true,
+            Err(Refusal::Memory(Shortage::NoRoom)) => {}
+            Err(Refusal::Memory(Shortage::Forbidden)) => {
+                // The code that there is still runs. If there is none, the interpreter can stop gathering feedback.
                 self.mode = Mode::Off;
-                configure(context, Mode::Off, self.tuning);
+                if self.machine.is_none() {
+                    configure(context, Mode::Off, self.tuning);
+                }
             }
         }
         compiled.inspect_err(|refusal| self.reporter.note_discarded(refusal.describe())).ok()
+    }
+
+    fn try_compile(
+        &mut self,
+        context: &mut Context,
+        request: &Request,
+        loop_pc: Option<u32>,
+    ) -> Result<CodeId, Refusal> {
+        let machine = match &mut self.machine {
+            Some(machine) => machine,
+            none => none.insert(Machine::new(context, self.tuning.arena_bytes)?),
+        };
+        machine.compile(context, request, loop_pc, self.tuning, &mut self.reporter)
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Tuning {
     pub exits: Option<u32>,
     /// Makes one guard in about so many fail though it holds.
     pub guard_period: Option<u32>,
-    /// The address space that a runtime reserves for code, so that all of it is within reach of a short call.
+    /// The most memory that a runtime maps for code.
     pub arena_bytes: usize,
 }
 
@@ -28,7 +28,7 @@ impl Default for Tuning {
             unprofiled_heat: 2000,
             exits: None,
             guard_period: None,
-            arena_bytes: 64 << 20,
+            arena_bytes: 256 << 20,
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod awaiting;
 mod memory;
+mod process;
 mod sandbox;
 mod slices;
 mod time;

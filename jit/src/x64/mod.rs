@@ -44,8 +44,8 @@ use crate::regalloc::{Allocation, FREE, Operand, Register, Registers, Step, regi
 /// Code that has yet to be given an address.
 pub struct Emitted {
     pub bytes: Vec<u8>,
-    /// Where four bytes are to hold the distance to an address.
-    pub far_targets: Vec<(usize, usize)>,
+    /// Where four bytes are to hold the distance to a stub, and that stub's offset.
+    pub stub_calls: Vec<(usize, usize)>,
     /// Where the instructions end and the constants begin.
     pub instructions: usize,
     pub sites: Vec<PendingSite>,
@@ -72,7 +72,7 @@ struct Emitter<'a> {
     /// Hands the frame, which stands at a site, to the interpreter, and leaves.
     exit: DynamicLabel,
     deferred: Vec<Deferred<'a>>,
-    far_targets: Vec<(usize, usize)>,
+    stub_calls: Vec<(usize, usize)>,
     /// Where four bytes are to hold the distance to a constant.
     constants: Vec<(usize, u64)>,
     sites: Vec<PendingSite>,
@@ -103,7 +103,7 @@ pub fn emit(
         Assembler::new_with_capacity(0, graph.order.len() * 64, 0, 0, graph.order.len() * 2, 0, graph.order.len() * 4);
     let (leave, exit, labels) = (code.new_dynamic_label(), code.new_dynamic_label(), vec![None; graph.blocks.len()]);
     let (deferred, sites) = (Vec::with_capacity(graph.snapshots.len()), Vec::with_capacity(graph.snapshots.len()));
-    let (far_targets, constants) = Default::default();
+    let (stub_calls, constants) = Default::default();
     let mut emitter = Emitter {
         code,
         graph,
@@ -117,7 +117,7 @@ pub fn emit(
         leave,
         exit,
         deferred,
-        far_targets,
+        stub_calls,
         constants,
         sites,
         last_exit: None,
@@ -166,7 +166,7 @@ impl<'a> Emitter<'a> {
     /// A call or a jump, by its opcode, to a stub.
     fn far(&mut self, opcode: u8, stub: usize) {
         self.code.extend([opcode, 0, 0, 0, 0]);
-        self.far_targets.push((self.code.offset().0 - 4, self.stubs.start + stub));
+        self.stub_calls.push((self.code.offset().0 - 4, stub));
     }
 
     fn block(&mut self, block: BlockId) {
@@ -259,7 +259,7 @@ impl<'a> Emitter<'a> {
             }
             bytes.extend(uses[0].1.to_le_bytes());
         }
-        Emitted { bytes, far_targets: self.far_targets, instructions, sites: self.sites, frame_bytes }
+        Emitted { bytes, stub_calls: self.stub_calls, instructions, sites: self.sites, frame_bytes }
     }
 
     fn put(&mut self, form: encode::Form, register: Register, rm: Rm) {

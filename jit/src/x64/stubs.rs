@@ -9,9 +9,8 @@ use super::lookups;
 use crate::regalloc::{FLOAT_REGISTERS, WORD_REGISTERS};
 use crate::{gates, layout};
 
-/// The offset of each stub from `start`.
+/// The offset of each stub in their code, which runs at any address.
 pub struct Stubs {
-    pub start: usize,
     /// The vm's `Trampoline`.
     pub trampoline: usize,
     /// A function's entry, for one that has no compiled code.
@@ -47,7 +46,6 @@ impl Stubs {
             offset
         };
         let stubs = Self {
-            start: 0,
             trampoline: stub(&trampoline),
             call_value: stub(&|code| {
                 asm!(code; ->call_value:; cmp BYTE [r14 + layout::FRAME_TAG], Tag::Closure as i8; jne BYTE >other);

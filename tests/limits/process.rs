@@ -1,0 +1,101 @@
+//! What the system does to the whole process: refusing memory or code, and forking.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+use std::process::Command;
+
+use nix::libc;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use perilune::{JitMode, Lua};
+
+const HOT_LOOP: &str = "local sum = 0 for i = 1, 2500 do sum = sum + i end assert(sum == 2500 * 2501 // 2)";
+
+/// Runs the calling test again in a process of its own, and there runs `test`.
+fn in_own_process(test: impl FnOnce()) {
+    const MARK: &str = "PERILUNE_TEST_IS_ALONE";
+    if std::env::var_os(MARK).is_some() {
+        return test();
+    }
+    let (program, thread) = (std::env::current_exe().unwrap(), std::thread::current());
+    let output = Command::new(program).args(["--exact", thread.name().unwrap()]).env(MARK, "1").output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && report.contains("1 passed"), "{}\n{report}", output.status);
+}
+
+/// Lets the process map only so many more bytes.
+fn allow_addresses(bytes: u64) {
+    let sizes = std::fs::read_to_string("/proc/self/statm").unwrap();
+    let pages: u64 = sizes.split(' ').next().unwrap().parse().unwrap();
+    setrlimit(Resource::RLIMIT_AS, pages * 4096 + bytes, getrlimit(Resource::RLIMIT_AS).unwrap().1).unwrap();
+}
+
+fn mappings() -> usize {
+    std::fs::read_to_string("/proc/self/maps").unwrap().lines().count()
+}
+
+fn was_refused(lua: &Lua, reason: &str) -> bool {
+    lua.jit_stats().discarded.iter().any(|refusal| refusal.0 == reason)
+}
+
+#[test]
+fn code_still_runs_after_the_system_has_forbidden_more() {
+    in_own_process(|| {
+        let lua = Lua::new();
+        let warm = "function each(n, f) local sum = 0 for i = 1, n do sum = sum + f(i) end return sum end
+            for _ = 1, 5000 do each(2, math.abs) each(2, function(x) return x end) end";
+        lua.load(warm).exec().unwrap();
+        // SAFETY: this option takes four integers.
+        if unsafe { libc::prctl(libc::PR_SET_MDWE, 1_u64, 0_u64, 0_u64, 0_u64) } != 0 {
+            return eprintln!("this kernel cannot forbid new code");
+        }
+        for lua in [lua, Lua::new()] {
+            lua.load(warm).exec().unwrap();
+            assert_eq!(lua.load("each(5000, function(x) return x * 2 end)").eval::<i64>().unwrap(), 5000 * 5001);
+            assert!(was_refused(&lua, "the system refused executable memory"));
+        }
+    });
+}
+
+#[test]
+fn hot_runtimes_take_few_addresses_and_mappings() {
+    in_own_process(|| {
+        let before = mappings();
+        allow_addresses(100 << 20);
+        let runtimes: Vec<_> = (0..300).map(|_| Lua::new()).collect();
+        for lua in &runtimes {
+            lua.load(HOT_LOOP).exec().unwrap();
+            assert_eq!(lua.jit_stats().compiled_functions, 1);
+        }
+        assert!(mappings() - before < 3 * runtimes.len());
+    });
+}
+
+#[test]
+fn a_refused_mapping_means_interpreting_until_there_is_room() {
+    in_own_process(|| {
+        let lua = Lua::new();
+        for (room, compiled) in [(0, 0), (100 << 20, 1)] {
+            allow_addresses(room);
+            lua.load(HOT_LOOP).exec().unwrap();
+            assert_eq!(lua.jit_stats().compiled_functions, compiled);
+        }
+        assert!(was_refused(&lua, "there was no room for more code"));
+    });
+}
+
+#[test]
+fn code_in_many_regions_takes_few_mappings_and_is_given_back() {
+    in_own_process(|| {
+        let (lua, before) = (Lua::new(), mappings());
+        lua.set_jit_mode(JitMode::Eager).unwrap();
+        let source = "all = {}
+            for i = 1, 2000 do all[i] = load('return tostring(... + ' .. i .. ')') all[i](0) end
+            for i = 1, 2000, 2 do all[i] = false end";
+        lua.load(source).exec().unwrap();
+        let full = lua.jit_stats().mapped_bytes;
+        (0..2).for_each(|_| lua.gc_collect().unwrap());
+        assert!(full >= 2000 * 4096 && lua.jit_stats().mapped_bytes < full * 2 / 3);
+        assert!(mappings() - before < 40);
+        lua.load("for i = 2, 2000, 2 do assert(all[i](1) == tostring(i + 1)) end").exec().unwrap();
+    });
+}
