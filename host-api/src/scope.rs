@@ -87,7 +87,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         type Body<'a> = Box<dyn Fn(&Session) -> Outcome + 'a>;
         let session = self.session.weak().enter()?;
         let body: Body<'scope> =
-            Box::new(move |session| body(session.lua(), arguments(session, 0, None)?)?.into_returned(session));
+            Box::new(move |session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session));
         // SAFETY: only the lifetime changes, and the body is taken back as the scope ends.
         let lent = Rc::new(RefCell::new(Some(unsafe { std::mem::transmute::<Body<'scope>, Body<'static>>(body) })));
         let taken_back = lent.clone();

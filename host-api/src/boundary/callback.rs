@@ -4,13 +4,14 @@ use std::cell::{RefCell, RefMut};
 
 use perilune_vm::exec::Failure;
 use perilune_vm::native::{Call, NativeResult};
-use perilune_vm::object::{Pending, Returned};
+use perilune_vm::object::Pending;
 
+use super::Results;
 use crate::state::{Guarded, Raw, Session};
 use crate::{Error, Result};
 
 /// What the body of a host function gives. Its arguments are the values of the top frame.
-pub(crate) type Outcome = Result<Returned>;
+pub(crate) type Outcome = Result<Results>;
 
 impl Session {
     /// A function that runs `body`. It is not rooted.
@@ -31,7 +32,7 @@ fn run<F: Fn(&Session) -> Outcome + 'static>(call: &mut Call) -> NativeResult {
     // SAFETY: `new_callback` pairs this function with data of this type. The frame keeps the closure alive.
     let callback = unsafe { closure.data_unchecked::<Guarded<F>>() };
     let session = callback.session();
-    run_host_code(call, session, || callback.data()(session))
+    run_host_code(call, session, || callback.data()(session))?.hand_over(call)
 }
 
 /// Runs host code in the frame of a native function. An error, a panic or a halt becomes a signal.

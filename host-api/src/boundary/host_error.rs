@@ -6,7 +6,7 @@ use perilune_vm::exec::Failure;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Table, Thread};
 
-use super::Outcome;
+use super::{Outcome, Results};
 use crate::state::{Guarded, Raw, Ref, Session};
 use crate::{Error, Lua, MaybeSend, Result, Traceback};
 
@@ -88,7 +88,7 @@ fn subject(session: &Session) -> Result<Arc<Error>> {
 }
 
 fn give_text(session: &Session, text: impl AsRef<[u8]>) -> Outcome {
-    session.check(session.context().new_string(text.as_ref()).and_then(|string| session.frame().ret(string)))
+    Ok(Results::one(session, session.check(session.context().new_string(text.as_ref()))?.into()))
 }
 
 fn index(session: &Session) -> Outcome {
@@ -96,7 +96,7 @@ fn index(session: &Session) -> Outcome {
     match session.frame().arg(2).as_string().as_deref().map(|key| key.bytes()) {
         Some(b"kind") => give_text(session, session.kind_of(&error)),
         Some(b"message") => give_text(session, error.message()),
-        _ => session.check(session.frame().ret(Raw::NIL)),
+        _ => Ok(Results::one(session, Raw::NIL)),
     }
 }
 
@@ -119,7 +119,8 @@ fn concatenate(session: &Session) -> Outcome {
 /// An error gets a new userdata each time that a host function passes it on.
 fn equals(session: &Session) -> Outcome {
     let [left, right] = [1, 2].map(|number| HostError::of(session.frame().arg(number)));
-    session.check(session.frame().ret(left.zip(right).is_some_and(|(left, right)| Arc::ptr_eq(&left, &right))))
+    let is_same = left.zip(right).is_some_and(|(left, right)| Arc::ptr_eq(&left, &right));
+    Ok(Results::one(session, is_same.into()))
 }
 
 impl Lua {

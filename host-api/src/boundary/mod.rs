@@ -6,9 +6,11 @@
 mod callback;
 mod entry;
 mod host_error;
+mod results;
 
 #[cfg(feature = "async")]
 pub(crate) use callback::run_host_code;
 pub(crate) use callback::{Outcome, exclusive};
 pub use entry::Entry;
 pub(crate) use host_error::HostError;
+pub use results::Results;

@@ -20,7 +20,7 @@ impl Session {
         &self,
         body: impl Fn(&Lua, A) -> Result<R> + 'static,
     ) -> Function {
-        let body = move |session: &Session| body(session.lua(), arguments(session, 0, None)?)?.into_returned(session);
+        let body = move |session: &Session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session);
         Function(Handle::new(self, self.new_callback(&[], body)))
     }
 

@@ -13,9 +13,8 @@ mod tuples;
 
 pub(crate) use calls::arguments;
 pub use multi::{MultiValue, Variadic};
-use perilune_vm::object::Returned;
 
-use crate::boundary::Entry;
+use crate::boundary::{Entry, Results};
 use crate::state::{Raw, Session};
 use crate::{Error, Lua, Result, Value};
 
@@ -102,13 +101,13 @@ pub trait IntoLuaMulti: Sized {
         push_each(self.into_lua_multi(session.lua())?.into_iter(), session)
     }
 
-    /// Returns the values from the running host function.
+    /// Makes the values the results of the running host function.
     #[doc(hidden)]
     #[inline(always)]
-    fn into_returned(self, session: &Session) -> Result<Returned> {
+    fn into_results(self, session: &Session) -> Result<Results> {
         let start = session.frame().count();
         self.push_all(session)?;
-        session.check(session.frame().ret_from(start))
+        Ok(Results::after(session, start))
     }
 }
 
@@ -172,9 +171,8 @@ impl<T: IntoLua> IntoLuaMulti for T {
     }
 
     #[inline(always)]
-    fn into_returned(self, session: &Session) -> Result<Returned> {
-        let raw = self.into_raw(session)?;
-        session.check(session.frame().ret(raw))
+    fn into_results(self, session: &Session) -> Result<Results> {
+        Ok(Results::one(session, self.into_raw(session)?))
     }
 }
 

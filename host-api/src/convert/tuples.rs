@@ -1,9 +1,7 @@
 //! Tuples as several values. The last element may itself stand for several.
 
-use perilune_vm::object::Returned;
-
 use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Role, from_slot, push};
-use crate::boundary::Entry;
+use crate::boundary::{Entry, Results};
 use crate::state::Session;
 use crate::{Lua, Result};
 
@@ -18,8 +16,8 @@ impl IntoLuaMulti for () {
     }
 
     #[inline(always)]
-    fn into_returned(self, session: &Session) -> Result<Returned> {
-        session.check(session.frame().ret_none())
+    fn into_results(self, _: &Session) -> Result<Results> {
+        Ok(Results::NONE)
     }
 }
 

@@ -1,7 +1,6 @@
 //! Access to a runtime's context.
 
 use std::ops::Deref;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_vm::Context;
 use perilune_vm::runtime::{Halt, Root};
@@ -154,15 +153,13 @@ impl Session {
         let context = self.context();
         let error = match context.halt {
             Some(Halt::Exit { code, close }) => Error::Exit { code, close },
-            Some(Halt::Panic(_)) => Error::Panicked,
+            Some(Halt::Panic) => Error::Panicked,
             Some(Halt::Deadline) => Error::TimedOut,
             Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
             Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
         };
-        if context.is_idle()
-            && let Some(Halt::Panic(payload)) = context.take_halt()
-        {
-            std::panic::resume_unwind(payload);
+        if context.is_idle() {
+            self.end_halt();
         }
         error
     }
@@ -173,32 +170,19 @@ impl Session {
         Kept(value.is_collectable().then(|| (self, self.context().roots.add(value))))
     }
 
-    /// Runs host code from inside the vm. A panic becomes a halt, and so resumes at the outermost entry.
-    #[inline(always)]
-    pub(crate) fn contain<R>(&self, action: impl FnOnce() -> R) -> Option<R> {
-        catch_unwind(AssertUnwindSafe(action)).map_err(|payload| self.halt_on_panic(payload)).ok()
-    }
-
-    #[cold]
-    fn halt_on_panic(&self, payload: Box<dyn std::any::Any + Send>) {
-        self.context().set_halt(Halt::Panic(payload));
-    }
-
-    /// [`Session::contain`] for a point where the vm cannot be entered.
-    pub(crate) fn isolate<R>(&self, action: impl FnOnce() -> R) -> Option<R> {
-        let phase = &self.shared().phase;
-        let before = phase.get();
-        phase.set(if before == Phase::Open { Phase::Busy } else { before });
-        let outcome = self.contain(action);
-        phase.set(before);
-        outcome
-    }
-
     /// Drops what the host has stored beside the heap, since it may hold handles.
     pub(super) fn release_host_state(&self) {
-        let lodgers = self.shared().lodgers.take();
-        let app_data = self.shared().app_data.borrow_mut().take_unborrowed();
-        self.contain(|| drop((lodgers, app_data, self.shared().types.take(), self.shared().errors.kinds.take())));
+        let shared = self.shared();
+        drop(shared.lodgers.take());
+        let app_data = shared.app_data.borrow_mut().take_unborrowed();
+        self.drop_each(app_data);
+        self.drop_each(shared.types.take());
+        self.drop_each(shared.errors.kinds.take());
+    }
+
+    /// One by one, since a second panic in one `Drop` would abort.
+    fn drop_each(&self, items: impl IntoIterator) {
+        items.into_iter().for_each(|item| _ = self.contain(|| drop(item)));
     }
 }
 

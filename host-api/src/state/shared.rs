@@ -10,10 +10,10 @@ use std::sync::Arc;
 use perilune_vm::Context;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Table;
-use perilune_vm::runtime::Halt;
 
 use super::app_data::AppData;
 use super::lodger::Lodgers;
+use super::panics::CaughtPanic;
 use super::remote::Remote;
 use super::{Lock, Raw, Ref};
 use crate::{Error, Traceback};
@@ -35,6 +35,7 @@ pub(crate) struct Shared {
     pub(super) phase: Cell<Phase>,
     pub(super) remote: Arc<Remote>,
     pub(super) lodgers: Lodgers,
+    pub(super) panic: CaughtPanic,
     pub(super) app_data: RefCell<AppData>,
     pub(crate) errors: ErrorState,
     /// What has been built for each `'static` host type.
@@ -100,6 +101,7 @@ impl Lua {
             phase: Cell::new(Phase::Open),
             remote: Arc::new(Remote::new(context)),
             lodgers: Lodgers::default(),
+            panic: CaughtPanic::default(),
             app_data: RefCell::default(),
             errors: ErrorState { are_text: text_errors, ..ErrorState::default() },
             types: RefCell::default(),
@@ -170,11 +172,7 @@ impl WeakLua {
         // SAFETY: a closed runtime refuses all but the reading of strings and tables.
         unsafe { session.context().drop_all_objects() };
         session.release_host_state();
-        if let Some(Halt::Panic(payload)) = session.context().halt.take()
-            && !std::thread::panicking()
-        {
-            std::panic::resume_unwind(payload);
-        }
+        session.end_halt();
     }
 }
 

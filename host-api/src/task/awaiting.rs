@@ -17,13 +17,13 @@ const CANNOT_WAIT: &str = "attempt to await outside an async call, or across a c
 
 /// The future of a host function, whatever it gives.
 pub(super) trait Awaited: MaybeSend {
-    /// Returns its results from the top frame, if it is ready.
+    /// Gives its results, if it is ready.
     fn poll_results(self: Pin<&mut Self>, session: &Session, waker: &Waker) -> Poll<Outcome>;
 }
 
 impl<R: IntoLuaMulti, F: Future<Output = Result<R>> + MaybeSend> Awaited for F {
     fn poll_results(self: Pin<&mut Self>, session: &Session, waker: &Waker) -> Poll<Outcome> {
-        self.poll(&mut Context::from_waker(waker)).map(|results| results?.into_returned(session))
+        self.poll(&mut Context::from_waker(waker)).map(|results| results?.into_results(session))
     }
 }
 
@@ -76,8 +76,10 @@ fn wait(call: &mut Call, future: impl FnOnce(&Session, &Start) -> Result<Pin<Box
     let closure = call.closure();
     let function = closure.data::<Guarded<Start>>().expect("an async function holds its start");
     let session = function.session();
-    let returned = run_host_code(call, session, || poll(session, future(session, function.data())?).transpose())?;
-    returned.ok_or_else(|| call.then_yieldable(carry_on).suspend())
+    match run_host_code(call, session, || poll(session, future(session, function.data())?).transpose())? {
+        Some(results) => results.hand_over(call),
+        None => Err(call.then_yieldable(carry_on).suspend()),
+    }
 }
 
 /// Gives `None` if the call must wait, and has been given the future.

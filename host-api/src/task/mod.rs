@@ -145,10 +145,6 @@ impl<R> Drop for Task<R> {
         let Ok(session) = thread.lua.enter_to_call() else { return };
         let _entry = Entry::open(&session);
         session.context().cancel_task(object(&thread));
-        if std::thread::panicking() && session.context().is_idle() {
-            // A second panic would abort.
-            session.context().take_halt();
-        }
         // Nobody is left to hear of a failure, but a host function's panic resumes here.
         _ = session.check_halt();
     }

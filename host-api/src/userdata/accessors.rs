@@ -10,7 +10,7 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::LuaStr;
 
 use super::callback::{Callback, callback};
-use crate::boundary::Outcome;
+use crate::boundary::{Outcome, Results};
 use crate::convert::arguments;
 use crate::state::{Raw, Session};
 use crate::{IntoLuaMulti, Lua, Result, Table, Value};
@@ -71,7 +71,7 @@ impl Accessors {
         match self.callback(member) {
             Some(callback) => callback.run(session),
             None if member.is_nil() => self.access_unknown(session),
-            None => session.check(session.frame().ret(member)),
+            None => Ok(Results::one(session, member)),
         }
     }
 
@@ -83,12 +83,10 @@ impl Accessors {
     pub(super) fn access_unknown(&self, session: &Session) -> Outcome {
         let (userdata, key, value): (Value, Value, Value) = arguments(session, 0, None)?;
         match (self.fallback.get(), self.is_for_writing) {
-            (Some(Value::Function(handler)), false) => handler.call::<Value>((userdata, key))?.into_returned(session),
-            (Some(Value::Function(handler)), true) => {
-                handler.call::<()>((userdata, key, value))?.into_returned(session)
-            }
-            (Some(Value::Table(table)), false) => table.get::<Value>(key)?.into_returned(session),
-            (Some(Value::Table(table)), true) => table.set(key, value)?.into_returned(session),
+            (Some(Value::Function(handler)), false) => handler.call::<Value>((userdata, key))?.into_results(session),
+            (Some(Value::Function(handler)), true) => handler.call::<()>((userdata, key, value))?.into_results(session),
+            (Some(Value::Table(table)), false) => table.get::<Value>(key)?.into_results(session),
+            (Some(Value::Table(table)), true) => table.set(key, value)?.into_results(session),
             _ => {
                 let action = if self.is_for_writing { "set" } else { "get" };
                 let message = format!("attempt to {action} an unknown field '{}'", key.to_string()?);

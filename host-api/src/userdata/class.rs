@@ -116,7 +116,7 @@ fn read(session: &Session, readers: &Accessors) -> Outcome {
     let (object, key): (AnyUserData, Value) = arguments(session, 0, None)?;
     match object.attachment::<Table>(true)?.get::<Value>(key)? {
         Value::Nil if readers.has_fallback() => readers.access_unknown(session),
-        value => value.into_returned(session),
+        value => value.into_results(session),
     }
 }
 
@@ -125,7 +125,7 @@ fn write(session: &Session, writers: &Accessors) -> Outcome {
         return setter.run(session);
     }
     let (object, key, value): (AnyUserData, Value, Value) = arguments(session, 0, None)?;
-    object.attachment::<Table>(true)?.raw_set(key, value)?.into_returned(session)
+    object.attachment::<Table>(true)?.raw_set(key, value)?.into_results(session)
 }
 
 /// Checks that the value is a class that extends `T`.

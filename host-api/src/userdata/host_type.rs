@@ -31,7 +31,7 @@ impl HostType {
         for (name, make) in constants {
             let constant = Rc::new(OnceCell::<Value>::new());
             unmade.push((constant.clone(), make));
-            getters.push((name, callback(move |session| constant.get().into_returned(session))));
+            getters.push((name, callback(move |session| constant.get().into_results(session))));
         }
         let host_type = Rc::new(Self {
             key,

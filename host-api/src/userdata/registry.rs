@@ -62,7 +62,7 @@ impl<T> UserDataRegistry<T> {
                 let store = unsafe { receiver.store::<T>(session) }?;
                 let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
                 let results = store.with(|value| method(session.lua(), value, arguments));
-                results.map_err(|error| receiver.blame(error))??.into_returned(session)
+                results.map_err(|error| receiver.blame(error))??.into_results(session)
             },
         )
     }
@@ -80,7 +80,7 @@ impl<T> UserDataRegistry<T> {
                 let store = unsafe { receiver.store::<T>(session) }?;
                 let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
                 let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
-                results.map_err(|error| receiver.blame(error))??.into_returned(session)
+                results.map_err(|error| receiver.blame(error))??.into_results(session)
             },
         )
     }
@@ -93,7 +93,7 @@ impl<T> UserDataRegistry<T> {
         let name = self.receiver(member).name;
         callback(
             #[inline(always)]
-            move |session| function(session.lua(), arguments(session, 0, Some(&name))?)?.into_returned(session),
+            move |session| function(session.lua(), arguments(session, 0, Some(&name))?)?.into_results(session),
         )
     }
 

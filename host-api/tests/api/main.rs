@@ -9,6 +9,7 @@ mod macros;
 mod memory;
 mod panics;
 mod profile;
+mod reentry;
 mod runtime;
 mod scope;
 #[cfg(feature = "send")]

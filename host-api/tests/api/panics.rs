@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use perilune::{Error, Function, IntoLua, Lua, Result, Value};
 
-use crate::support::{HOT, OnDrop, everywhere, in_every_mode, run};
+use crate::support::{Drops, HOT, OnDrop, everywhere, in_every_mode, run};
 
 struct Payload;
 
@@ -101,4 +101,67 @@ fn a_panic_in_a_writer_resumes() {
         lua.set_stdout(Explosive)?;
         assert_resumes(lua, || run::<()>(lua, "pcall(print, 1); reached = true", ()))
     });
+}
+
+/// Panics with a payload that runs `action` as it is dropped.
+fn explode_with(action: impl FnMut() + Send + 'static) -> ! {
+    resume_unwind(Box::new(OnDrop(action)))
+}
+
+#[test]
+fn a_later_payload_may_panic_as_it_is_dropped() {
+    fn endless() {
+        explode_with(endless)
+    }
+
+    everywhere(|lua| {
+        for on_drop in [|| explode(), endless] as [fn(); 2] {
+            let first = lua.create_function(|_, ()| -> Result<()> { explode() })?;
+            let later = lua.create_function(move |_, ()| -> Result<()> { explode_with(on_drop) })?;
+            let source = "local first, later = ...
+                local guard <close> = setmetatable({}, { __close = later })
+                pcall(first); reached = true";
+            assert_resumes(lua, || run::<()>(lua, source, (&first, later)))?;
+            let both = lua.create_function(move |_, first: Function| -> Result<()> {
+                _ = first.call::<()>(());
+                explode_with(on_drop)
+            })?;
+            assert_resumes(lua, || run::<()>(lua, "pcall(...); reached = true", (both, first)))?;
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn a_later_payload_cannot_enter_the_runtime_as_it_is_dropped() {
+    thread_local!(static RUNTIME: Lua = Lua::new());
+    let (lua, drops) = (RUNTIME.with(Lua::clone), Drops::default());
+    let counted = drops.clone();
+    let enter = move || {
+        assert!(matches!(RUNTIME.with(Lua::gc_collect), Err(Error::Busy)));
+        drop(counted.token());
+    };
+    let first = lua.create_any_userdata(OnDrop(|| explode())).unwrap();
+    let later = lua.create_any_userdata(OnDrop(move || explode_with(enter.clone()))).unwrap();
+    drop((first, later));
+    assert_resumes(&lua, || lua.gc_collect()).unwrap();
+    assert_eq!(drops.count(), 1);
+}
+
+#[test]
+fn any_number_of_drops_may_panic_as_a_runtime_closes() {
+    let open = || {
+        let lua = Lua::new();
+        lua.set_app_data(OnDrop(|| explode()));
+        lua.set_app_data(OnDrop(|| explode()));
+        lua
+    };
+    assert!(catch_unwind(|| drop(open())).unwrap_err().is::<Payload>());
+
+    let while_unwinding = || {
+        let lua = Lua::new();
+        lua.set_app_data(OnDrop(|| explode_with(|| explode())));
+        explode()
+    };
+    assert!(catch_unwind(while_unwinding).unwrap_err().is::<Payload>());
 }

@@ -1,7 +1,5 @@
 //! The slot through which every non-local exit travels. To raise a signal is to fill the slot and return [`Pending`].
 
-use std::any::Any;
-
 use super::Context;
 use crate::object::{Pending, Slot, Value};
 
@@ -51,8 +49,8 @@ pub enum Halt {
     Memory,
     /// The host has dropped a task.
     Cancelled,
-    /// A host function panicked with this payload.
-    Panic(Box<dyn Any + Send>),
+    /// A host function panicked. The host keeps the payload.
+    Panic,
 }
 
 impl Halt {
@@ -64,14 +62,14 @@ impl Halt {
             Self::Deadline => "time limit exceeded",
             Self::Memory => "not enough memory",
             Self::Cancelled => "cancelled",
-            Self::Panic(_) => "a host function panicked",
+            Self::Panic => "a host function panicked",
         }
     }
 
     /// Whether it must not be lost behind an earlier reason. A deadline or a cancellation may end less than the whole call.
     fn outranks(&self, earlier: &Self) -> bool {
         match self {
-            Self::Panic(_) => !matches!(earlier, Self::Panic(_)),
+            Self::Panic => !matches!(earlier, Self::Panic),
             Self::Interrupt => matches!(earlier, Self::Deadline | Self::Cancelled),
             _ => false,
         }
