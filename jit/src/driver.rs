@@ -16,6 +16,7 @@ use crate::history::{history, note_failure};
 use crate::ir::Reason;
 use crate::memory::Shortage;
 use crate::report::{Reporter, Stage, Stats};
+use crate::stack_share::StackShare;
 use crate::tuning::Tuning;
 
 /// From this many compilations of a function on, code that has never run is compiled too.
@@ -115,7 +116,10 @@ impl Jit {
                 request.proto.code_heat.set(heat);
                 return Some(code);
             }
-            Err(Refusal::TooLarge) => history.is_refused = request.effort != Effort::Unprofiled,
+            // It may fit another time, with feedback or with more of the native stack.
+            Err(Refusal::TooLarge) => {
+                history.is_refused = request.effort != Effort::Unprofiled && request.stack.is_whole()
+            }
             Err(Refusal::Panicked) => history.is_refused = true,
             Err(Refusal::Memory(Shortage::NoRoom)) => {}
             Err(Refusal::Memory(Shortage::Forbidden)) => {
@@ -167,7 +171,10 @@ impl Compiler for Jit {
         }
         let effort = if is_unprofiled { Effort::Unprofiled } else { effort(proto) };
         let is_complete = is_unprofiled || compilations >= COMPLETE_AFTER;
-        self.compile(context, &Request { proto, loop_entry: None, is_first_run: false, is_complete, effort }, None);
+        if let Some(stack) = StackShare::here() {
+            let request = Request { proto, loop_entry: None, is_first_run: false, is_complete, effort, stack };
+            self.compile(context, &request, None);
+        }
     }
 
     fn start_over(&mut self, context: &Context) {
@@ -199,6 +206,7 @@ impl Compiler for Jit {
                 is_first_run: proto.calls.get() <= 1 && !proto.is_compiled.get(),
                 is_complete: compilations >= COMPLETE_AFTER * 4,
                 effort: effort(proto),
+                stack: StackShare::here()?,
             };
             self.compile(context, &request, Some(pc as u32))
         })?;

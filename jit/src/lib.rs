@@ -19,6 +19,7 @@ mod perf_map;
 mod regalloc;
 mod rep;
 mod report;
+mod stack_share;
 mod tuning;
 mod x64;
 

@@ -3,6 +3,7 @@
 mod awaiting;
 mod memory;
 mod process;
+mod recursion;
 mod sandbox;
 mod slices;
 mod time;

@@ -173,33 +173,3 @@ fn dropping_a_runtime_is_bounded_once_the_host_has_limited_it() {
         assert!(has_run.load(Ordering::Relaxed), "the finalizer behind the endless one had no grace");
     }
 }
-
-#[test]
-fn endless_recursion_by_any_route_is_an_error_on_a_small_thread() {
-    let routes = [
-        "local function again() return 1 + again() end again()",
-        "local function again() assert(pcall(again)) end again()",
-        "local function again() coroutine.wrap(again)() end again()",
-        "local function again() table.sort({ 1, 2 }, again) end again()",
-        "local function again() ('x'):gsub('x', again) end again()",
-        "local function again() assert(load(again)) end again()",
-        "local function again() host(again) end again()",
-        "package.preload.again = function() require('again') end require('again')",
-        "local _ = setmetatable({}, { __index = function(self, key) return self[key] .. '' end }).key",
-        "local function again()
-           local thread = coroutine.create(function()
-             local _ <close> = setmetatable({}, { __close = again }) coroutine.yield()
-           end)
-           assert(coroutine.resume(thread)) assert(coroutine.close(thread))
-         end again()",
-    ];
-    let test = move |lua: &Lua| {
-        lua.globals().set("host", lua.create_function(|_, body: Function| body.call::<()>(())).unwrap()).unwrap();
-        for route in routes {
-            let message: String =
-                lua.load(format!("tostring(select(2, pcall(function() {route} end)))")).eval().unwrap();
-            assert!(message.contains("stack overflow"), "{route}: {message}");
-        }
-    };
-    std::thread::Builder::new().stack_size(2 << 20).spawn(move || in_every_mode(test)).unwrap().join().unwrap();
-}

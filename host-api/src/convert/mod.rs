@@ -13,6 +13,7 @@ mod tuples;
 
 pub(crate) use calls::arguments;
 pub use multi::{MultiValue, Variadic};
+use perilune_vm::platform::native_stack;
 
 use crate::boundary::{Entry, Results};
 use crate::state::{Raw, Session};
@@ -86,6 +87,10 @@ pub trait FromLua: Sized {
 /// The general way from a raw value, for the cases that a fast path leaves.
 #[inline(never)]
 fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
+    // A host's recursive type follows a script's tables as deeply as they go.
+    if native_stack::is_exhausted() {
+        return Err(Error::runtime(native_stack::OVERFLOW));
+    }
     T::from_lua(Value::lift(raw, session), session.lua())
 }
 

@@ -4,6 +4,8 @@ use std::cmp::Ordering;
 use std::ffi::c_void;
 use std::rc::Rc;
 
+use perilune_vm::platform::native_stack;
+
 use super::LuaSerdeExt;
 use super::de::Options;
 use crate::state::Session;
@@ -50,6 +52,9 @@ impl Walk {
     pub(super) fn deeper(&self) -> Result<Self> {
         if self.depth >= self.options.recursion_limit {
             return Err(refusal(format!("the value is nested more than {} deep", self.options.recursion_limit)));
+        }
+        if native_stack::is_exhausted() {
+            return Err(refusal(native_stack::OVERFLOW));
         }
         Ok(Self { depth: self.depth + 1, ..self.clone() })
     }

@@ -1,5 +1,6 @@
 //! From Rust values to Lua values.
 
+use perilune_vm::platform::native_stack;
 use serde::ser::{self, Error as _, Serialize};
 
 use super::LuaSerdeExt;
@@ -39,6 +40,9 @@ impl<'a> Serializer<'a> {
     }
 
     fn deeper(self) -> Result<Self> {
+        if native_stack::is_exhausted() {
+            return Err(Error::custom(native_stack::OVERFLOW));
+        }
         let left = self
             .options
             .recursion_limit

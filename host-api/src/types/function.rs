@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use perilune_vm::bytecode::{self, Prototype};
+use perilune_vm::chunk::dump_metered;
 use perilune_vm::object::Slot;
+use perilune_vm::syntax::Meter;
 
 pub use super::native_fn::{LuaNativeFn, LuaNativeFnMut};
 use super::operations::call_bound;
@@ -110,9 +112,10 @@ impl Function {
         }
     }
 
-    /// A script function as a binary chunk, as `string.dump` gives it. Any other gives no bytes.
+    /// A script function as a binary chunk, as `string.dump` gives it. Any other gives no bytes, and so does one that nests
+    /// too deeply for what is left of the thread's stack.
     pub fn dump(&self, strip: bool) -> Vec<u8> {
-        self.prototype().map_or(Vec::new(), |prototype| perilune_vm::chunk::dump(&prototype, strip))
+        self.prototype().and_then(|prototype| dump_metered(&prototype, strip, &Meter::default())).unwrap_or_default()
     }
 
     /// A listing of the bytecode of a script function and of all those inside it, for people to read.

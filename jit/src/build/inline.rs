@@ -48,7 +48,7 @@ impl Builder<'_> {
         let is_thorough = self.request.effort == Effort::Thorough;
         let limit = match copies {
             _ if self.size() > BUDGET * 2
-                || self.units.len() >= MAX_DEPTH
+                || self.units.len() >= self.request.stack.of(MAX_DEPTH)
                 || self.request.effort == Effort::Unprofiled =>
             {
                 0

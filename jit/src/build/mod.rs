@@ -49,11 +49,12 @@ use self::flow::Unit;
 use self::state::State;
 use crate::ir::{Args, BlockId, Graph, Op, Reason, Rep, SnapshotId, Var};
 use crate::layout;
+use crate::stack_share::StackShare;
 
 /// Past this many nodes a function stays in the interpreter.
 const MAX_NODES: usize = 40_000;
 /// And past this many loops inside one another, which the builder follows by recursion.
-const MAX_LOOP_DEPTH: u32 = 24;
+const MAX_LOOP_DEPTH: usize = 24;
 /// And past this many loops in all, which it searches one by one.
 const MAX_LOOPS: usize = 2000;
 
@@ -67,6 +68,7 @@ pub struct Request {
     /// Whether code that has never run is compiled too.
     pub is_complete: bool,
     pub effort: Effort,
+    pub stack: StackShare,
 }
 
 /// How hard to try. All but thorough code counts down its function's heat, and is given up when that is gone.
@@ -154,7 +156,9 @@ pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
 
 impl Builder<'_> {
     fn is_too_large(&self) -> bool {
-        self.loop_depth > MAX_LOOP_DEPTH || self.size() > MAX_NODES || self.graph.nodes.len() > MAX_NODES * 8
+        self.loop_depth as usize > self.request.stack.of(MAX_LOOP_DEPTH)
+            || self.size() > MAX_NODES
+            || self.graph.nodes.len() > MAX_NODES * 8
     }
 
     /// The nodes that are in use.

@@ -37,7 +37,11 @@ impl Builder<'_> {
         self.state.objects.push((number, object));
         self.state.virtual_allocations += u32::from(tag != Tag::Cell);
         let count = self.state.objects.iter().filter(|object| !matches!(object.1, VirtualObject::Real(_))).count();
-        if count > MAX_VIRTUAL_OBJECTS { self.escape(Place::Object(number)) } else { Place::Object(number) }
+        if count > self.request.stack.of(MAX_VIRTUAL_OBJECTS) {
+            self.escape(Place::Object(number))
+        } else {
+            Place::Object(number)
+        }
     }
 
     /// The description of an object that is still virtual.

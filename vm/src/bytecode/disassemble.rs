@@ -6,7 +6,7 @@ use super::{Capture, Constant, OPEN, Operand, Prototype};
 
 /// Lists a function and all those inside it. Each row has an instruction's index, its line, its opcode and its operands.
 pub fn disassemble(prototype: &Prototype) -> String {
-    Listing(prototype).to_string()
+    prototype.with_descendants().map(|function| Listing(function).to_string()).collect::<Vec<_>>().join("\n")
 }
 
 struct Listing<'a>(&'a Prototype);
@@ -32,7 +32,7 @@ impl fmt::Display for Listing<'_> {
             let line = prototype.lines.get(pc).filter(|&line| line != 0).map_or("-".into(), |line| line.to_string());
             writeln!(out, "{pc:>5} [{line}] {}", Row(prototype, pc))?;
         }
-        prototype.children.iter().try_for_each(|child| write!(out, "\n{}", Listing(child)))
+        Ok(())
     }
 }
 

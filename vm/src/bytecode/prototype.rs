@@ -82,3 +82,26 @@ pub struct Prototype {
     pub index: u32,
     pub(crate) liveness: OnceLock<Liveness>,
 }
+
+impl Prototype {
+    /// This function and all those inside it, in the order of their source. It needs no native stack for their nesting.
+    pub fn with_descendants(&self) -> impl Iterator<Item = &Self> {
+        let mut waiting: Vec<&Self> = Vec::new();
+        std::iter::successors(Some(self), move |last| {
+            waiting.extend(last.children.iter().rev().map(Arc::as_ref));
+            waiting.pop()
+        })
+    }
+}
+
+/// Without recursion, since a collection may drop it where little native stack is left.
+impl Drop for Prototype {
+    fn drop(&mut self) {
+        let mut waiting = std::mem::take(&mut self.children).into_vec();
+        while let Some(child) = waiting.pop() {
+            if let Some(mut child) = Arc::into_inner(child) {
+                waiting.extend(std::mem::take(&mut child.children));
+            }
+        }
+    }
+}

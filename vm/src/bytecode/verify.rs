@@ -13,6 +13,10 @@ fn require(holds: bool, complaint: &'static str) -> Verdict {
 
 /// Checks a function and all those inside it, and describes the first broken rule.
 pub fn verify(prototype: &Prototype) -> Result<(), String> {
+    prototype.with_descendants().try_for_each(verify_one)
+}
+
+fn verify_one(prototype: &Prototype) -> Result<(), String> {
     let whole = |complaint| format!("function at line {}: {complaint}", prototype.first_line);
     let at = |pc, complaint| whole(format!("{complaint} at {pc}: {}", prototype.display_instruction(pc)));
     let each = |check: &dyn Fn(usize) -> Verdict| {
@@ -27,8 +31,7 @@ pub fn verify(prototype: &Prototype) -> Result<(), String> {
         return Err(whole(format!("r{register} may be read before it is written")));
     }
     each(&|pc| flow(prototype, &liveness, pc))?;
-    cells(prototype).map_err(|(pc, complaint)| at(pc, complaint))?;
-    prototype.children.iter().try_for_each(|child| verify(child))
+    cells(prototype).map_err(|(pc, complaint)| at(pc, complaint))
 }
 
 fn outline(prototype: &Prototype) -> Verdict {

@@ -57,7 +57,7 @@ pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Ar
 
 /// Writes a function as a binary chunk. With `strip`, it leaves out lines and the names of the source and the variables.
 ///
-/// This parses the function's whole source again.
+/// This parses the function's whole source again, and panics if the native stack has no room for that.
 ///
 /// ```
 /// use perilune_vm::{chunk, compiler};
@@ -71,7 +71,7 @@ pub fn dump(prototype: &Prototype, strip: bool) -> Vec<u8> {
     dump_metered(prototype, strip, &Meter::default()).expect("a prototype's source has compiled before")
 }
 
-/// [`dump`] for as long as `meter` allows.
+/// [`dump`] for as long as `meter` and the native stack allow.
 pub fn dump_metered(prototype: &Prototype, strip: bool, meter: &Meter) -> Option<Vec<u8>> {
     let Source { name, bytes } = &*prototype.source;
     let tree = if is_binary(bytes) {

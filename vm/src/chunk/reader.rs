@@ -6,6 +6,7 @@ use super::Contents;
 use super::envelope::{Flaw, damaged};
 use super::tags::{self, field, link, start, statement, symbol};
 use crate::compiler::scope::MAX_UPVALUES;
+use crate::platform::native_stack;
 use crate::syntax::{
     Attribute, Block, Clause, Declaration, DeclarationId, Declarations, Expression, ExpressionId, ExpressionKind,
     Field, ForLoop, Function, FunctionId, List, Literal, MAX_DEPTH, Meter, Pool, Statement, StatementId, StatementKind,
@@ -105,6 +106,7 @@ impl<'a> Reader<'a> {
     fn nested<T>(&mut self, read: fn(&mut Self) -> Read<T>) -> Read<T> {
         self.depth += 1;
         require(self.depth <= MAX_DEPTH, "nested too deeply")?;
+        require(!native_stack::is_exhausted(), native_stack::OVERFLOW)?;
         let result = read(self);
         self.depth -= 1;
         result

@@ -1,6 +1,7 @@
 //! Source text to bytecode, in three passes: parsing, scope resolution and code generation.
 //!
-//! Each pass takes time and memory in proportion to the text, and recurses only as deeply as the parser allows.
+//! Each pass takes time and memory in proportion to the text, and recurses only as deeply as the parser and the native
+//! stack allow.
 
 mod fold;
 mod generate;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use self::generate::{Piece, generate, generate_piece};
 use crate::bytecode::{self, Prototype, Source};
+use crate::platform::native_stack;
 use crate::syntax::{self, Meter, Offset, SyntaxError, Tree};
 
 /// Why a chunk could not be loaded.
@@ -68,9 +70,12 @@ impl Fault {
 
 type Checked<T = ()> = Result<T, Box<Fault>>;
 
-/// Counts a step of a pass.
+/// Counts a step of a pass. Every cycle of its recursion has one.
 #[inline]
 fn step(meter: Option<&Meter>) -> Checked {
+    if native_stack::is_exhausted() {
+        return Err(Fault::rule(native_stack::OVERFLOW.into(), 0));
+    }
     if meter.is_none_or(Meter::step) { Ok(()) } else { Err(Fault::rule("stopped".into(), 0)) }
 }
 

@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::bytecode::OPEN;
 use crate::object::{Pending, Returned};
+use crate::platform::native_stack::{self, RESERVE};
 use crate::runtime::{Frame, Point, Signal};
 
 /// How deeply dispatchers may nest: by resumes, and by host functions that call back.
@@ -17,22 +18,38 @@ const NATIVE_WINDOW: usize = match (cfg!(target_family = "wasm"), cfg!(debug_bui
 };
 /// What a nested dispatcher gets when that window is used up.
 pub const NESTED_WINDOW: usize = if cfg!(target_family = "wasm") { 0 } else { 2 << 10 };
-/// The native stack past which no dispatcher starts. It leaves a 2 MiB thread room for the host and the compiler.
+/// The native stack past which no dispatcher starts. Where the stack's end is unknown, it leaves a stack of 2 MiB room for the
+/// host and the compiler.
 const MAX_NATIVE_STACK: usize = if cfg!(target_family = "wasm") { 640 << 10 } else { 1280 << 10 };
 
-/// Roughly the native stack pointer.
+/// The window of the first dispatcher on a stack. On a small one it leaves most of the room for nested dispatchers, which may
+/// start from the window's far end.
 #[inline(always)]
-pub(super) fn native_position() -> usize {
-    let marker = std::mem::MaybeUninit::<u8>::uninit();
-    std::ptr::from_ref(&marker) as usize
+fn first_window() -> usize {
+    match native_stack::room() {
+        room if room >= RESERVE + 4 * NATIVE_WINDOW => NATIVE_WINDOW,
+        room => (room.saturating_sub(RESERVE) / 4).max(NESTED_WINDOW),
+    }
 }
 
 impl Context {
+    /// The native stack that the running dispatchers take. `None` if none runs on this stack: a host function may have
+    /// moved to another before it called back.
+    #[inline(always)]
+    fn native_stack_in_use(&self) -> Option<usize> {
+        let distance = self.native_start.wrapping_sub(native_stack::position());
+        (self.depth > 0 && distance < 2 * MAX_NATIVE_STACK).then_some(distance)
+    }
+
     /// Whether one more dispatcher may run.
     #[inline(always)]
     pub(crate) fn can_nest(&self) -> bool {
-        self.depth == 0
-            || self.depth < MAX_DEPTH && self.native_start.saturating_sub(native_position()) < MAX_NATIVE_STACK
+        if self.depth == 0 {
+            return native_stack::room() >= native_stack::MINIMUM;
+        }
+        self.depth < MAX_DEPTH
+            && native_stack::room() >= RESERVE
+            && self.native_stack_in_use().is_none_or(|bytes| bytes < MAX_NATIVE_STACK)
     }
 
     /// Runs `start`, and then whatever its frames have left to do. Ends when the boundary frame is handed its results, or
@@ -42,10 +59,10 @@ impl Context {
         &mut self,
         start: impl FnOnce(&mut Self) -> Result<Returned, Pending>,
     ) -> Result<Returned, Pending> {
-        let (position, limit) = (native_position(), self.native_limit);
-        if self.depth == 0 {
+        let (position, outer_start, limit) = (native_stack::position(), self.native_start, self.native_limit);
+        if self.native_stack_in_use().is_none() {
             self.native_start = position;
-            self.set_native_limit(position.saturating_sub(NATIVE_WINDOW));
+            self.set_native_limit(position.saturating_sub(first_window()));
         } else if position < limit + NESTED_WINDOW {
             self.set_native_limit(position.saturating_sub(NESTED_WINDOW));
         }
@@ -70,6 +87,7 @@ impl Context {
         if self.depth > 0 {
             self.pending.is_stale = was_stale;
             if self.native_limit != limit {
+                self.native_start = outer_start;
                 self.set_native_limit(limit);
             }
         }

@@ -2,16 +2,16 @@
 
 use std::sync::atomic::Ordering;
 
-use super::dispatch::native_position;
 use crate::Context;
 use crate::object::{Pending, Value};
+use crate::platform::native_stack;
 use crate::runtime::{Point, Signal};
 
 impl Context {
     /// Whether a poll is wanted or the native stack is low.
     #[inline(always)]
     pub(crate) fn must_stop(&self) -> bool {
-        native_position() < self.poll_limit.load(Ordering::Relaxed)
+        native_stack::position() < self.poll_limit.load(Ordering::Relaxed)
     }
 
     #[inline]
@@ -26,7 +26,7 @@ impl Context {
     /// Whether the native stack has reached its limit.
     #[inline(always)]
     pub fn is_native_stack_low(&self) -> bool {
-        native_position() < self.native_limit
+        native_stack::position() < self.native_limit
     }
 
     /// The poll of a top frame that the dispatcher can start again where it stands.

@@ -4,6 +4,7 @@
 //! an `io::Error` or a `None` that scripts see as a Lua error. Nothing here runs until a script asks for it.
 
 mod device;
+pub mod native_stack;
 mod stream;
 
 #[cfg_attr(target_family = "wasm", path = "bare.rs")]

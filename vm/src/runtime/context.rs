@@ -64,7 +64,7 @@ pub struct Context {
 
     /// What `poll_limit` is when no poll is wanted.
     pub(crate) native_limit: usize,
-    /// The native stack pointer at the outermost entry.
+    /// The native stack pointer at the first dispatcher on the stack that is in use.
     pub(crate) native_start: usize,
     /// How many dispatchers are running.
     pub depth: u32,

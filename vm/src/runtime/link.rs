@@ -32,12 +32,15 @@ impl Proto {
 impl Prototype {
     /// About the bytes of its own bytecode and tables, and those of the functions inside it.
     fn footprint(&self) -> usize {
+        self.with_descendants().map(Self::own_footprint).sum()
+    }
+
+    fn own_footprint(&self) -> usize {
         /// A name or a literal is an allocation of its own, whose bytes the source's length stands for.
         const TEXT: usize = 32;
         let tables = size_of_val(&*self.constants) + size_of_val(&*self.upvalues) + size_of_val(&*self.locals);
         let texts = (self.constants.len() + self.locals.len()) * TEXT;
-        let children: usize = self.children.iter().map(|child| child.footprint()).sum();
-        size_of::<Self>() + size_of_val(&*self.code) + self.lines.size() + tables + texts + children
+        size_of::<Self>() + size_of_val(&*self.code) + self.lines.size() + tables + texts
     }
 }
 

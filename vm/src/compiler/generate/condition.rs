@@ -7,7 +7,7 @@ use super::Generator;
 use super::builder::Jumps;
 use super::value::Value;
 use crate::bytecode::Register;
-use crate::compiler::Checked;
+use crate::compiler::{Checked, step};
 use crate::syntax::{BinaryOperator, ExpressionId, ExpressionKind, Literal, UnaryOperator};
 
 /// One `and` or `or`.
@@ -37,6 +37,7 @@ impl Generator<'_> {
 
     /// Like [`Self::branch`], with the last test on `line`.
     fn branch_on(&mut self, line: u32, id: ExpressionId, when: bool, jumps: &mut Jumps) -> Checked {
+        step(self.meter)?;
         match self.tree[id].kind {
             _ if self.known(id).is_some() => self.branch_on_value(line, id, when, jumps),
             ExpressionKind::Parenthesized(inner) => self.branch_on(line, inner, when, jumps),

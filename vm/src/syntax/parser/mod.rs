@@ -6,6 +6,7 @@ mod statement;
 use super::lexer::Lexer;
 use super::token::{Lexeme, Token};
 use super::{Attribute, Declaration, DeclarationId, Function, Literal, Meter, Parsed, Symbol, SyntaxError, Tree};
+use crate::platform::native_stack;
 
 /// How deeply statements and expressions may nest. It bounds the recursion of every pass over a tree.
 pub const MAX_DEPTH: usize = 200;
@@ -121,7 +122,11 @@ impl Parser<'_> {
 
     fn descend(&mut self) -> Parsed<()> {
         self.depth += 1;
-        if self.depth >= MAX_DEPTH { Err(self.error("C stack overflow")) } else { Ok(()) }
+        if self.depth >= MAX_DEPTH || native_stack::is_exhausted() {
+            Err(self.error(native_stack::OVERFLOW))
+        } else {
+            Ok(())
+        }
     }
 
     fn count_locals(&mut self, count: usize) -> Parsed<()> {
