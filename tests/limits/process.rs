@@ -2,11 +2,14 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use nix::libc;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use perilune::{JitMode, Lua};
+use perilune::{Error, JitMode, Lua};
 
 const HOT_LOOP: &str = "local sum = 0 for i = 1, 2500 do sum = sum + i end assert(sum == 2500 * 2501 // 2)";
 
@@ -97,5 +100,72 @@ fn code_in_many_regions_takes_few_mappings_and_is_given_back() {
         assert!(full >= 2000 * 4096 && lua.jit_stats().mapped_bytes < full * 2 / 3);
         assert!(mappings() - before < 40);
         lua.load("for i = 2, 2000, 2 do assert(all[i](1) == tostring(i + 1)) end").exec().unwrap();
+    });
+}
+
+/// Runs `test` in a forked child, and says whether it passed.
+fn passes_in_child(test: impl FnOnce()) -> bool {
+    let mut status = -1;
+    // SAFETY: the child takes no lock but the allocator's and those under test, and ends without returning.
+    unsafe {
+        match libc::fork() {
+            0 => {
+                // It only keeps a child that hangs from outliving the tests.
+                libc::alarm(120);
+                libc::_exit(catch_unwind(AssertUnwindSafe(test)).is_err().into())
+            }
+            child => libc::waitpid(child, &mut status, 0),
+        };
+    }
+    status == 0
+}
+
+fn assert_times_out(lua: &Lua) {
+    let outcome = lua.with_timeout(Duration::from_millis(5), || lua.load("while true do end").exec());
+    assert!(matches!(outcome, Err(Error::TimedOut)));
+}
+
+#[test]
+fn time_limits_hold_in_a_forked_child_and_in_its_own() {
+    in_own_process(|| {
+        let lua = Lua::new();
+        assert_times_out(&lua);
+        assert!(passes_in_child(|| {
+            assert_times_out(&lua);
+            assert!(passes_in_child(|| assert_times_out(&Lua::new())));
+        }));
+        assert_times_out(&lua);
+    });
+}
+
+#[test]
+fn a_limit_that_was_set_before_a_fork_holds_in_the_child() {
+    in_own_process(|| {
+        let lua = Lua::new();
+        lua.set_time_limit(Some(Duration::from_millis(200))).unwrap();
+        // This leaves an alarm, which the next call would rely on.
+        _ = lua.load("return").exec();
+        assert!(passes_in_child(|| assert!(matches!(lua.load("while true do end").exec(), Err(Error::TimedOut)))));
+    });
+}
+
+#[test]
+fn a_fork_is_safe_while_another_thread_sets_alarms() {
+    in_own_process(|| {
+        let (lua, is_done) = (Lua::new(), AtomicBool::new(false));
+        assert_times_out(&lua);
+        let has_passed = std::thread::scope(|threads| {
+            threads.spawn(|| {
+                let lua = Lua::new();
+                // Each alarm is earlier than the last, and so replaces it.
+                for seconds in (1..u64::from(u32::MAX)).rev().take_while(|_| !is_done.load(Ordering::Relaxed)) {
+                    lua.with_timeout(Duration::from_secs(seconds), || Ok(())).unwrap();
+                }
+            });
+            let has_passed = (0..30).all(|_| passes_in_child(|| assert_times_out(&lua)));
+            is_done.store(true, Ordering::Relaxed);
+            has_passed
+        });
+        assert!(has_passed);
     });
 }

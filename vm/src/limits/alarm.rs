@@ -1,8 +1,11 @@
-//! The process's one timer thread, which asks runtimes for a poll at the times that they name. It starts on first use.
+//! The process's one timer thread, which asks runtimes for a poll at the times that they name. It starts on first use, and
+//! again on first use in a forked child.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use crate::Context;
@@ -18,15 +21,25 @@ struct Bell {
 // SAFETY: both point to atomics.
 unsafe impl Send for Bell {}
 
-/// By time, and then by the address of the context.
-type Alarms = BTreeMap<(Duration, usize), Bell>;
+impl Bell {
+    fn ring(&self) {
+        // SAFETY: a bell is reached only under the lock, which its context needs to withdraw it.
+        unsafe {
+            (*self.has_rung).store(true, Ordering::Release);
+            (*self.poll_limit).store(usize::MAX, Ordering::Release);
+        }
+    }
+}
 
-static ALARMS: Mutex<Alarms> = Mutex::new(BTreeMap::new());
-static HAS_EARLIER_ALARM: Condvar = Condvar::new();
+struct Alarms {
+    /// By time, and then by the address of the context.
+    bells: BTreeMap<(Duration, usize), Bell>,
+    /// `None` if the system has refused it.
+    thread: OnceCell<Option<Thread>>,
+}
+
+static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { bells: BTreeMap::new(), thread: OnceCell::new() });
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-static HAS_THREAD: LazyLock<bool> = LazyLock::new(|| {
-    std::thread::Builder::new().name("perilune timer".into()).stack_size(STACK_SIZE).spawn(ring_alarms).is_ok()
-});
 
 fn alarms() -> MutexGuard<'static, Alarms> {
     ALARMS.lock().unwrap_or_else(PoisonError::into_inner)
@@ -37,41 +50,85 @@ pub(super) fn now() -> Option<Duration> {
     Some(ORIGIN.elapsed())
 }
 
-/// Withdraws the alarm that `context` set for `old`, and sets one for `new`. Says whether there is a thread to ring it.
+/// Withdraws the alarm that `context` set for `old`, and sets one for `new`. Says whether one is set.
 pub(super) fn replace(context: &Context, old: Option<Duration>, new: Option<Duration>) -> bool {
-    if !*HAS_THREAD {
+    #[cfg(unix)]
+    if !*fork::IS_HANDLED {
         return false;
     }
-    let (mut alarms, owner) = (alarms(), std::ptr::from_ref(context) as usize);
+    let (Alarms { bells, thread }, owner) = (&mut *alarms(), std::ptr::from_ref(context) as usize);
     if let Some(time) = old {
-        alarms.remove(&(time, owner));
+        bells.remove(&(time, owner));
     }
-    if let Some(time) = new {
-        if alarms.first_key_value().is_none_or(|(first, _)| time < first.0) {
-            HAS_EARLIER_ALARM.notify_one();
-        }
-        alarms.insert((time, owner), Bell { has_rung: &context.has_alarm_rung, poll_limit: &context.poll_limit });
+    let Some(time) = new else { return false };
+    let Some(thread) = thread.get_or_init(start_thread) else { return false };
+    if bells.first_key_value().is_none_or(|(first, _)| time < first.0) {
+        thread.unpark();
     }
+    bells.insert((time, owner), Bell { has_rung: &context.has_alarm_rung, poll_limit: &context.poll_limit });
     true
 }
 
-fn ring_alarms() {
+fn start_thread() -> Option<Thread> {
+    let keep_time = || {
+        loop {
+            ring_due_alarms().map_or_else(thread::park, thread::park_timeout);
+        }
+    };
+    let builder = thread::Builder::new().name("perilune timer".into()).stack_size(STACK_SIZE);
+    builder.spawn(keep_time).ok().map(|handle| handle.thread().clone())
+}
+
+/// Gives the time until the next one, if there is one.
+fn ring_due_alarms() -> Option<Duration> {
     let mut alarms = alarms();
     loop {
-        let Some(first) = alarms.first_entry() else {
-            alarms = HAS_EARLIER_ALARM.wait(alarms).unwrap_or_else(PoisonError::into_inner);
-            continue;
-        };
+        let first = alarms.bells.first_entry()?;
         let wait = first.key().0.saturating_sub(ORIGIN.elapsed());
         if !wait.is_zero() {
-            alarms = HAS_EARLIER_ALARM.wait_timeout(alarms, wait).unwrap_or_else(PoisonError::into_inner).0;
-            continue;
+            return Some(wait);
         }
-        let bell = first.remove();
-        // SAFETY: the alarm had not been withdrawn, and its context cannot do so while the lock is held.
-        unsafe {
-            (*bell.has_rung).store(true, Ordering::Release);
-            (*bell.poll_limit).store(usize::MAX, Ordering::Release);
+        first.remove().ring();
+    }
+}
+
+/// A forked child has only the thread that forked. That thread holds the lock across the fork, so that the child does not
+/// inherit it from one that is gone.
+#[cfg(unix)]
+mod fork {
+    use std::cell::Cell;
+    use std::mem::ManuallyDrop;
+    use std::sync::{LazyLock, MutexGuard};
+
+    use super::{Alarms, Bell, alarms};
+
+    pub(super) static IS_HANDLED: LazyLock<bool> = LazyLock::new(|| {
+        // SAFETY: the handlers do not unwind, and the child's neither allocates nor waits.
+        unsafe { libc::pthread_atfork(Some(prepare), Some(in_parent), Some(in_child)) == 0 }
+    });
+
+    thread_local! {
+        /// It has no destructor, so that a thread can fork even as it ends.
+        static HELD: Cell<Option<ManuallyDrop<MutexGuard<'static, Alarms>>>> = const { Cell::new(None) };
+    }
+
+    fn take_held() -> Option<MutexGuard<'static, Alarms>> {
+        HELD.take().map(ManuallyDrop::into_inner)
+    }
+
+    extern "C" fn prepare() {
+        HELD.set(Some(ManuallyDrop::new(alarms())));
+    }
+
+    extern "C" fn in_parent() {
+        drop(take_held());
+    }
+
+    /// Each runtime that has an alarm sets it anew at its next poll, and the first of them starts a thread.
+    extern "C" fn in_child() {
+        if let Some(mut alarms) = take_held() {
+            std::mem::forget(alarms.thread.take());
+            alarms.bells.values().for_each(Bell::ring);
         }
     }
 }
