@@ -91,7 +91,7 @@ pub fn stats(context: &Context) -> Stats {
     else {
         return Stats::default();
     };
-    let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.used());
+    let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.touched());
     jit.reporter.stats(mapped_bytes, &context.compiled.invalidations)
 }
 

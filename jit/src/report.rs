@@ -39,7 +39,7 @@ pub struct ExitCount {
 pub struct Stats {
     /// How many compilations there have been, of functions and of loops.
     pub compiled_functions: usize,
-    /// The bytes of the pages that hold machine code.
+    /// The bytes of executable memory that are mapped.
     pub mapped_bytes: usize,
     /// The most recent compilations, oldest first.
     pub units: Vec<CompiledUnit>,

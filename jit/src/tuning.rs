@@ -28,7 +28,7 @@ impl Default for Tuning {
             unprofiled_heat: 2000,
             exits: None,
             guard_period: None,
-            arena_bytes: 256 << 20,
+            arena_bytes: 64 << 20,
         }
     }
 }

@@ -87,19 +87,45 @@ fn a_refused_mapping_means_interpreting_until_there_is_room() {
 }
 
 #[test]
-fn code_in_many_regions_takes_few_mappings_and_is_given_back() {
+fn small_functions_share_pages_and_mappings() {
     in_own_process(|| {
         let (lua, before) = (Lua::new(), mappings());
         lua.set_jit_mode(JitMode::Eager).unwrap();
-        let source = "all = {}
+        let source = "local all = {}
             for i = 1, 2000 do all[i] = load('return tostring(... + ' .. i .. ')') all[i](0) end
-            for i = 1, 2000, 2 do all[i] = false end";
+            for i = 1, 2000 do assert(all[i](1) == tostring(i + 1)) end";
         lua.load(source).exec().unwrap();
-        let full = lua.jit_stats().mapped_bytes;
-        (0..2).for_each(|_| lua.gc_collect().unwrap());
-        assert!(full >= 2000 * 4096 && lua.jit_stats().mapped_bytes < full * 2 / 3);
-        assert!(mappings() - before < 40);
-        lua.load("for i = 2, 2000, 2 do assert(all[i](1) == tostring(i + 1)) end").exec().unwrap();
+        let stats = lua.jit_stats();
+        let code: usize = stats.units.iter().map(|unit| unit.code_bytes).sum();
+        assert!(stats.compiled_functions > 2000 && stats.mapped_bytes < code * 3 / 2);
+        assert!(mappings() - before < 30 + stats.mapped_bytes / (16 << 10));
+    });
+}
+
+#[test]
+fn code_still_runs_when_the_process_is_short_of_mappings() {
+    let limit: usize = std::fs::read_to_string("/proc/sys/vm/max_map_count").unwrap().trim().parse().unwrap();
+    in_own_process(|| {
+        let lua = Lua::new();
+        lua.set_jit_mode(JitMode::Eager).unwrap();
+        let (compiled, mut taken) =
+            (lua.load(HOT_LOOP).into_function().unwrap(), Vec::with_capacity(limit.min(1 << 21)));
+        compiled.call::<()>(()).unwrap();
+        // Neighbours that differ in their permissions are not merged.
+        for protection in [libc::PROT_NONE, libc::PROT_READ].into_iter().cycle().take(taken.capacity()) {
+            let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+            // SAFETY: the system chooses the address.
+            let page = unsafe { libc::mmap(std::ptr::null_mut(), 1, protection, flags, -1, 0) };
+            taken.extend((page != libc::MAP_FAILED).then_some(page));
+        }
+        let is_short = taken.len() < taken.capacity();
+        for page in taken.into_iter().rev().take(20) {
+            lua.load(HOT_LOOP).exec().unwrap();
+            compiled.call::<()>(()).unwrap();
+            // SAFETY: nothing uses the page.
+            unsafe { libc::munmap(page, 1) };
+        }
+        assert_eq!(was_refused(&lua, "there was no room for more code"), is_short);
     });
 }
 
