@@ -1,15 +1,13 @@
 //! What a host function returns, while host code may still run.
 //!
 //! A body does not end when it has its results: its locals are dropped, and so is its future. Any such `Drop` may call
-//! scripts and collect. The vm's own [`Returned`] survives neither, so a body can only give [`Results`], which does.
+//! scripts and collect. The vm's own `Returned` survives neither, so a body can only give [`Results`], which does.
 
 use perilune_vm::native::{Call, NativeResult};
-#[cfg(doc)]
-use perilune_vm::object::Returned;
 
 use crate::state::{Raw, Session};
 
-/// The results of the running host function. Each one that could be collected lies at the end of its frame.
+/// The results of the running host function. Each one that could be collected lies at the end of its frame, or has a root.
 pub struct Results {
     count: usize,
     /// A copy of the result, if there is just one.
@@ -24,6 +22,15 @@ impl Results {
         if only.is_collectable() {
             session.context().push(only);
         }
+        Self { count: 1, only }
+    }
+
+    /// [`Results::one`] for a value that needs no place in the frame.
+    ///
+    /// # Safety
+    /// It stays rooted until the host function has returned.
+    #[inline(always)]
+    pub(crate) unsafe fn rooted(only: Raw) -> Self {
         Self { count: 1, only }
     }
 

@@ -71,7 +71,8 @@ impl Accessors {
         match self.callback(member) {
             Some(callback) => callback.run(session),
             None if member.is_nil() => self.access_unknown(session),
-            None => Ok(Results::one(session, member)),
+            // SAFETY: the table of names keeps its members, and the running function keeps that.
+            None => Ok(unsafe { Results::rooted(member) }),
         }
     }
 

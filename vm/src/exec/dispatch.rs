@@ -26,29 +26,28 @@ const MAX_NATIVE_STACK: usize = if cfg!(target_family = "wasm") { 640 << 10 } el
 /// start from the window's far end.
 #[inline(always)]
 fn first_window() -> usize {
-    match native_stack::room() {
-        room if room >= RESERVE + 4 * NATIVE_WINDOW => NATIVE_WINDOW,
-        room => (room.saturating_sub(RESERVE) / 4).max(NESTED_WINDOW),
+    if native_stack::has_room(RESERVE + 4 * NATIVE_WINDOW) {
+        return NATIVE_WINDOW;
     }
+    (native_stack::room().saturating_sub(RESERVE) / 4).clamp(NESTED_WINDOW, NATIVE_WINDOW)
 }
 
 impl Context {
-    /// The native stack that the running dispatchers take. `None` if none runs on this stack: a host function may have
-    /// moved to another before it called back.
+    /// The native stack that the running dispatchers take. `None` if a host function has moved to another stack before
+    /// it called back.
     #[inline(always)]
     fn native_stack_in_use(&self) -> Option<usize> {
-        let distance = self.native_start.wrapping_sub(native_stack::position());
-        (self.depth > 0 && distance < 2 * MAX_NATIVE_STACK).then_some(distance)
+        Some(self.native_start.wrapping_sub(native_stack::position())).filter(|&bytes| bytes < 2 * MAX_NATIVE_STACK)
     }
 
     /// Whether one more dispatcher may run.
     #[inline(always)]
     pub(crate) fn can_nest(&self) -> bool {
         if self.depth == 0 {
-            return native_stack::room() >= native_stack::MINIMUM;
+            return native_stack::has_room(native_stack::MINIMUM);
         }
         self.depth < MAX_DEPTH
-            && native_stack::room() >= RESERVE
+            && native_stack::has_room(RESERVE)
             && self.native_stack_in_use().is_none_or(|bytes| bytes < MAX_NATIVE_STACK)
     }
 
@@ -60,7 +59,7 @@ impl Context {
         start: impl FnOnce(&mut Self) -> Result<Returned, Pending>,
     ) -> Result<Returned, Pending> {
         let (position, outer_start, limit) = (native_stack::position(), self.native_start, self.native_limit);
-        if self.native_stack_in_use().is_none() {
+        if self.depth == 0 || self.native_stack_in_use().is_none() {
             self.native_start = position;
             self.set_native_limit(position.saturating_sub(first_window()));
         } else if position < limit + NESTED_WINDOW {

@@ -32,21 +32,22 @@ pub fn position() -> usize {
     std::ptr::from_ref(&marker) as usize
 }
 
-/// The bytes that are left.
+/// Whether so many bytes are left. Where they are, it takes one comparison.
 #[inline(always)]
-pub fn room() -> usize {
-    position().checked_sub(END.get()).unwrap_or_else(room_on_unknown_stack)
+pub fn has_room(bytes: usize) -> bool {
+    position().wrapping_sub(bytes) > END.get() || room() >= bytes
 }
 
 /// Whether recursion must stop here.
 #[inline]
 pub fn is_exhausted() -> bool {
-    room() < LEAF
+    !has_room(LEAF)
 }
 
+/// The bytes that are left.
 #[cold]
 #[inline(never)]
-fn room_on_unknown_stack() -> usize {
+pub fn room() -> usize {
     if END.get() == NOT_ASKED {
         END.set(thread_end().unwrap_or(0));
     }
