@@ -1,6 +1,7 @@
 //! When to compile, and when to give code up.
 
 use std::any::Any;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Body, CodeId};
@@ -13,7 +14,9 @@ use crate::build::{Effort, Request};
 use crate::compile::{Machine, Private, Refusal};
 use crate::history::{history, note_failure};
 use crate::ir::Reason;
+use crate::memory::Shortage;
 use crate::report::{Reporter, Stage, Stats};
+use crate::stack_share::StackShare;
 use crate::tuning::Tuning;
 
 /// From this many compilations of a function on, code that has never run is compiled too.
@@ -88,7 +91,7 @@ pub fn stats(context: &Context) -> Stats {
     else {
         return Stats::default();
     };
-    let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.borrow().touched());
+    let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.touched());
     jit.reporter.stats(mapped_bytes, &context.compiled.invalidations)
 }
 
@@ -97,12 +100,10 @@ impl Jit {
         if self.mode == Mode::Off || history(&request.proto).is_refused {
             return None;
         }
-        let machine = match &mut self.machine {
-            Some(machine) => Ok(machine),
-            none => Machine::new(context, self.tuning.arena_bytes).map(|machine| none.insert(machine)),
-        };
-        let compiled =
-            machine.and_then(|machine| machine.compile(context, request, loop_pc, self.tuning, &mut self.reporter));
+        // Compiled code may be among the callers, and nothing can unwind through that. A compilation changes what runs only as
+        // its last step, so the function can carry on as it was.
+        let compiled = catch_unwind(AssertUnwindSafe(|| self.try_compile(context, request, loop_pc)))
+            .unwrap_or(Err(Refusal::Panicked));
         let mut history = history(&request.proto);
         (history.compilations, history.is_rested) = (history.compilations + 1, false);
         match compiled {
@@ -115,14 +116,34 @@ impl Jit {
                 request.proto.code_heat.set(heat);
                 return Some(code);
             }
-            Err(Refusal::TooLarge) => history.is_refused = request.effort != Effort::Unprofiled,
-            Err(Refusal::ArenaFull) => {}
-            Err(Refusal::NoExecutableMemory) => {
+            // It may fit another time, with feedback or with more of the native stack.
+            Err(Refusal::TooLarge) => {
+                history.is_refused = request.effort != Effort::Unprofiled && request.stack.is_whole()
+            }
+            Err(Refusal::Panicked) => history.is_refused = true,
+            Err(Refusal::Memory(Shortage::NoRoom)) => {}
+            Err(Refusal::Memory(Shortage::Forbidden)) => {
+                // The code that there is still runs. If there is none, the interpreter can stop gathering feedback.
                 self.mode = Mode::Off;
-                configure(context, Mode::Off, self.tuning);
+                if self.machine.is_none() {
+                    configure(context, Mode::Off, self.tuning);
+                }
             }
         }
         compiled.inspect_err(|refusal| self.reporter.note_discarded(refusal.describe())).ok()
+    }
+
+    fn try_compile(
+        &mut self,
+        context: &mut Context,
+        request: &Request,
+        loop_pc: Option<u32>,
+    ) -> Result<CodeId, Refusal> {
+        let machine = match &mut self.machine {
+            Some(machine) => machine,
+            none => none.insert(Machine::new(context, self.tuning.arena_bytes)?),
+        };
+        machine.compile(context, request, loop_pc, self.tuning, &mut self.reporter)
     }
 }
 
@@ -150,7 +171,10 @@ impl Compiler for Jit {
         }
         let effort = if is_unprofiled { Effort::Unprofiled } else { effort(proto) };
         let is_complete = is_unprofiled || compilations >= COMPLETE_AFTER;
-        self.compile(context, &Request { proto, loop_entry: None, is_first_run: false, is_complete, effort }, None);
+        if let Some(stack) = StackShare::here() {
+            let request = Request { proto, loop_entry: None, is_first_run: false, is_complete, effort, stack };
+            self.compile(context, &request, None);
+        }
     }
 
     fn start_over(&mut self, context: &Context) {
@@ -182,6 +206,7 @@ impl Compiler for Jit {
                 is_first_run: proto.calls.get() <= 1 && !proto.is_compiled.get(),
                 is_complete: compilations >= COMPLETE_AFTER * 4,
                 effort: effort(proto),
+                stack: StackShare::here()?,
             };
             self.compile(context, &request, Some(pc as u32))
         })?;

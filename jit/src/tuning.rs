@@ -15,7 +15,7 @@ pub struct Tuning {
     pub exits: Option<u32>,
     /// Makes one guard in about so many fail though it holds.
     pub guard_period: Option<u32>,
-    /// The address space that a runtime reserves for code, so that all of it is within reach of a short call.
+    /// The most memory that a runtime maps for code.
     pub arena_bytes: usize,
 }
 

@@ -2,6 +2,8 @@
 
 mod awaiting;
 mod memory;
+mod process;
+mod recursion;
 mod sandbox;
 mod slices;
 mod time;

@@ -13,9 +13,9 @@ mod tuples;
 
 pub(crate) use calls::arguments;
 pub use multi::{MultiValue, Variadic};
-use perilune_vm::object::Returned;
+use perilune_vm::platform::native_stack;
 
-use crate::boundary::Entry;
+use crate::boundary::{Entry, Results};
 use crate::state::{Raw, Session};
 use crate::{Error, Lua, Result, Value};
 
@@ -87,6 +87,10 @@ pub trait FromLua: Sized {
 /// The general way from a raw value, for the cases that a fast path leaves.
 #[inline(never)]
 fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
+    // A host's recursive type follows a script's tables as deeply as they go.
+    if native_stack::is_exhausted() {
+        return Err(Error::runtime(native_stack::OVERFLOW));
+    }
     T::from_lua(Value::lift(raw, session), session.lua())
 }
 
@@ -102,13 +106,13 @@ pub trait IntoLuaMulti: Sized {
         push_each(self.into_lua_multi(session.lua())?.into_iter(), session)
     }
 
-    /// Returns the values from the running host function.
+    /// Makes the values the results of the running host function.
     #[doc(hidden)]
     #[inline(always)]
-    fn into_returned(self, session: &Session) -> Result<Returned> {
+    fn into_results(self, session: &Session) -> Result<Results> {
         let start = session.frame().count();
         self.push_all(session)?;
-        session.check(session.frame().ret_from(start))
+        Ok(Results::after(session, start))
     }
 }
 
@@ -172,9 +176,8 @@ impl<T: IntoLua> IntoLuaMulti for T {
     }
 
     #[inline(always)]
-    fn into_returned(self, session: &Session) -> Result<Returned> {
-        let raw = self.into_raw(session)?;
-        session.check(session.frame().ret(raw))
+    fn into_results(self, session: &Session) -> Result<Results> {
+        Ok(Results::one(session, self.into_raw(session)?))
     }
 }
 

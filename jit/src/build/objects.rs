@@ -40,7 +40,11 @@ impl Builder<'_> {
         self.state.objects.push((number, object));
         self.state.virtual_allocations += u32::from(tag != Tag::Cell);
         let count = self.state.objects.iter().filter(|object| !matches!(object.1, VirtualObject::Real(_))).count();
-        if count > MAX_VIRTUAL_OBJECTS { self.escape(Place::Object(number)) } else { Place::Object(number) }
+        if count > self.request.stack.of(MAX_VIRTUAL_OBJECTS) {
+            self.escape(Place::Object(number))
+        } else {
+            Place::Object(number)
+        }
     }
 
     /// Charges the collector's budget for the allocations that this path has done without. A script may make garbage only to

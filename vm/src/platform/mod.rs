@@ -5,6 +5,7 @@
 
 mod device;
 mod memory;
+pub mod native_stack;
 #[cfg(any(not(unix), target_family = "wasm"))]
 mod portable;
 mod shared;
