@@ -56,12 +56,12 @@ impl Builder<'_> {
             op,
             args: Args::from_slice(args),
             rep,
-            stop: None,
+            safepoint: None,
             block,
             tags: ANY,
             is_refined: false,
         });
-        self.graph.nodes.len() as Var - 1
+        Var(self.graph.nodes.len() as u32 - 1)
     }
 
     pub(super) fn add(&mut self, op: Op, args: &[Var], rep: Rep) -> Var {

@@ -138,12 +138,12 @@ impl Builder<'_> {
     /// The address of a short string's slot in a dictionary, or of a nil one.
     pub(super) fn dictionary_slot(&mut self, table: Var, key: Gc<LuaStr>) -> Var {
         let name = self.bits(constant(key));
-        if let Some(slot) = self.recall(Alias::Hash, table, name) {
+        if let Some(slot) = self.recall(Alias::Hash, table, name.0) {
             return self.bits(slot);
         }
         let args = [self.load(Width::Word, at(table, layout::HASH)), name, self.word((key.hash.get() as i32).into())];
         let slot = self.add(Op::FindEntry, &args, Rep::Word);
-        self.learn(Alias::Hash, table, name, Place::Tagged(Tag::LightUserdata, slot));
+        self.learn(Alias::Hash, table, name.0, Place::Tagged(Tag::LightUserdata, slot));
         slot
     }
 

@@ -35,30 +35,30 @@ impl Builder<'_> {
 
     /// Loads the item at an index that is in bounds.
     pub(super) fn load_item(&mut self, table: Var, index: Var, expected: Seen) -> Place {
-        self.recall(Alias::Item, table, index).unwrap_or_else(|| {
+        self.recall(Alias::Item, table, index.0).unwrap_or_else(|| {
             let slot = self.item_slot(table, index);
             let value = self.load_value(slot, expected);
-            self.learn(Alias::Item, table, index, value);
+            self.learn(Alias::Item, table, index.0, value);
             value
         })
     }
 
     /// Stores at an index that is below the capacity.
     pub(super) fn store_item(&mut self, table: Var, index: Var, value: Place) {
-        let (slot, old) = (self.item_slot(table, index), self.recall(Alias::Item, table, index));
+        let (slot, old) = (self.item_slot(table, index), self.recall(Alias::Item, table, index.0));
         self.store_value(slot, value, old.map_or(ANY, |old| self.tags(old)));
         self.barrier(table, Tag::Table, value);
         let parts = |builder: &Self, index| {
-            builder.graph.constant(index).map_or(builder.split_sum(index), |known| (Var::MAX, known))
+            builder.graph.constant(index).map_or(builder.split_sum(index), |known| (Var(u32::MAX), known))
         };
         let (stored, mut facts) = (parts(self, index), std::mem::take(&mut self.state.facts));
         facts.retain(|fact| {
             fact.alias != Alias::Item
                 || fact.detail != BORDER
-                    && matches!(parts(self, fact.detail), (base, more) if base == stored.0 && more != stored.1)
+                    && matches!(parts(self, Var(fact.detail)), (base, more) if base == stored.0 && more != stored.1)
         });
         self.state.facts = facts;
-        self.learn(Alias::Item, table, index, value);
+        self.learn(Alias::Item, table, index.0, value);
     }
 
     /// Carries on where `index` lies in the array part.
@@ -159,14 +159,14 @@ impl Builder<'_> {
         // A payload that is no constant goes with one tag, and so stands for the key.
         let is_named = self.is(key, Tag::String) || !self.graph[bits].op.is_immediate();
         if let Some(slot) =
-            self.recall(Alias::Hash, table, bits).filter(|_| is_named && self.tags(key).only().is_some())
+            self.recall(Alias::Hash, table, bits.0).filter(|_| is_named && self.tags(key).only().is_some())
         {
             return self.bits(slot);
         }
         let op = if self.is(key, Tag::String) { Op::FindString } else { Op::Find };
         let slot = self.add(op, &[table, tag, bits], Rep::Word);
         if is_named && self.tags(key).only().is_some() {
-            self.learn(Alias::Hash, table, bits, Place::Tagged(Tag::LightUserdata, slot));
+            self.learn(Alias::Hash, table, bits.0, Place::Tagged(Tag::LightUserdata, slot));
         }
         slot
     }
@@ -243,7 +243,7 @@ impl Builder<'_> {
                     true
                 };
             let outside = self.check_bounds(may_add, table, index);
-            if !is_raw && self.recall(Alias::Item, table, index).is_none_or(|old| self.tags(old).contains(Tag::Nil)) {
+            if !is_raw && self.recall(Alias::Item, table, index.0).is_none_or(|old| self.tags(old).contains(Tag::Nil)) {
                 if is_plain {
                     self.expect_lacking(place, Event::NewIndex);
                 } else {
@@ -284,7 +284,7 @@ impl Builder<'_> {
         let capacity = self.load_word(Alias::Array, Width::I32, table, layout::CAPACITY);
         let full = self.branch(Cond::Less, index, capacity);
         // What is known of the old item at this index is of a slot that may since have been moved.
-        self.state.facts.retain(|fact| !(fact.alias == Alias::Item && fact.detail == index));
+        self.state.facts.retain(|fact| !(fact.alias == Alias::Item && fact.detail == index.0));
         self.store_item(table, index, value);
         let length = self.int_with(IntOp::Add, index, 1);
         self.set_array_length(table, length);

@@ -50,7 +50,7 @@ impl Builder<'_> {
     pub(super) fn border(&mut self, table: Var) -> Var {
         let is_trimmed = |builder: &Self, length: Var| {
             let (index, more) = builder.split_sum(length);
-            let last = builder.recall(Alias::Item, table, index).filter(|_| more == 1);
+            let last = builder.recall(Alias::Item, table, index.0).filter(|_| more == 1);
             last.is_some_and(|last| !builder.tags(last).contains(Tag::Nil))
         };
         if let Some(known) = self.recall(Alias::Item, table, BORDER) {

@@ -130,8 +130,9 @@ impl Builder<'_> {
             let has_calls = self.graph.order[mark.1..]
                 .iter()
                 .any(|&block| self.graph[block].loop_calls != Some(false) && self.graph[block].loop_calls.is_some());
-            let has_loads =
-                self.graph.nodes[mark.0..].iter().any(|node| matches!(node.op, Op::Guard(_)) && node.stop.is_some());
+            let has_loads = self.graph.nodes[mark.0..]
+                .iter()
+                .any(|node| matches!(node.op, Op::Guard(_)) && node.safepoint.is_some());
             if self.request.effort == super::Effort::Thorough
                 && !hint.is_peeled
                 && !has_inner

@@ -238,7 +238,7 @@ impl Builder<'_> {
             var
         };
         match tags.only() {
-            Some(tag) if tag <= Tag::True => super::types::tagged(tag, 0),
+            Some(tag) if tag <= Tag::True => super::types::tagged(tag, Var(0)),
             Some(tag) => Place::Tagged(tag, param(if tag == Tag::Float { Rep::Float } else { Rep::Word })),
             None => {
                 let tag = param(Rep::Word);

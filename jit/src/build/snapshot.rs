@@ -7,7 +7,7 @@ use perilune_vm::compiled::{Body, FrameState, InlinedFrame, Place, VirtualObject
 
 use super::state::State;
 use super::{Builder, Effort};
-use crate::ir::{Cond, IntOp, Op, Reason, Rep, Snapshot, SnapshotId, Stop, Var, Width};
+use crate::ir::{Cond, IntOp, Op, Reason, Rep, Safepoint, Snapshot, SnapshotId, Var, Width};
 use crate::layout;
 
 impl Builder<'_> {
@@ -93,7 +93,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn stop_at(&mut self, node: Var, snapshot: SnapshotId, reason: Reason) {
-        self.graph[node].stop = Some(Stop { snapshot, reason });
+        self.graph[node].safepoint = Some(Safepoint { snapshot, reason });
     }
 
     /// Makes a node go back to the start of the current instruction when it stops.

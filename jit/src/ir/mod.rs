@@ -4,7 +4,7 @@
 //! its tag and its payload, so a tag that is known costs nothing. Blocks take parameters, which jumps supply. The targets of
 //! a branch have one predecessor, so moves always have a block of their own to go in.
 //!
-//! A node that can leave the code, or call script code, names a [`Stop`]: what the interpreter would hold at that point.
+//! A node that can leave the code, or call script code, names a [`Safepoint`]: what the interpreter would hold at that point.
 
 mod op;
 mod print;
@@ -15,17 +15,22 @@ use std::rc::Rc;
 
 pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
 use perilune_vm::compiled::FrameState;
+pub use perilune_vm::compiled::Var;
 use perilune_vm::object::Seen;
 pub use reason::Reason;
 use smallvec::SmallVec;
 
 pub use crate::rep::Rep;
 
-/// A node, and the variable that it defines.
-pub type Var = u32;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BlockId(pub u32);
+
+impl BlockId {
+    /// Its place in a list that has an element for each block.
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SnapshotId(pub u32);
@@ -37,7 +42,7 @@ pub struct Node {
     pub op: Op,
     pub args: Args,
     pub rep: Rep,
-    pub stop: Option<Stop>,
+    pub safepoint: Option<Safepoint>,
     pub block: BlockId,
     /// For a variable that is a tag, what it can be.
     pub tags: Seen,
@@ -75,7 +80,7 @@ pub struct Snapshot {
 
 /// A place where code can be left.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Stop {
+pub struct Safepoint {
     pub snapshot: SnapshotId,
     pub reason: Reason,
 }
@@ -117,23 +122,25 @@ impl Graph {
 
     /// The variable that stands for `var`.
     pub fn resolve(&self, mut var: Var) -> Var {
-        while let Some(&other) = self.replacements.get(var as usize).filter(|&&other| other != var) {
+        while let Some(&other) = self.replacements.get(var.index()).filter(|&&other| other != var) {
             var = other;
         }
         var
     }
 
     /// The variables, other than immediates, that a node's stop needs.
-    pub fn stop_variables(&self, node: &Node) -> &[Var] {
-        node.stop.map_or(&[], |stop| &self.needed[self[stop.snapshot].needed.clone()])
+    pub fn safepoint_variables(&self, node: &Node) -> &[Var] {
+        node.safepoint.map_or(&[], |safepoint| &self.needed[self[safepoint.snapshot].needed.clone()])
     }
 
     /// The nodes of a block from the last to the first, each with what its stop needs unless the stop after it did too.
     pub fn backwards(&self, block: BlockId) -> impl Iterator<Item = (Var, &[Var])> {
         let mut latest = None;
         self[block].nodes.iter().rev().map(move |&var| {
-            let is_new = self[var].stop.is_some_and(|stop| latest.replace(stop.snapshot) != Some(stop.snapshot));
-            (var, if is_new { self.stop_variables(&self[var]) } else { &[] })
+            let is_new = self[var]
+                .safepoint
+                .is_some_and(|safepoint| latest.replace(safepoint.snapshot) != Some(safepoint.snapshot));
+            (var, if is_new { self.safepoint_variables(&self[var]) } else { &[] })
         })
     }
 
@@ -191,25 +198,25 @@ impl Graph {
 }
 
 macro_rules! indices {
-    ($($index:ty => $field:ident: $item:ty, $position:expr;)*) => {$(
+    ($($index:ty => $field:ident: $item:ty;)*) => {$(
         impl Index<$index> for Graph {
             type Output = $item;
 
             fn index(&self, index: $index) -> &$item {
-                &self.$field[$position(index) as usize]
+                &self.$field[index.0 as usize]
             }
         }
 
         impl IndexMut<$index> for Graph {
             fn index_mut(&mut self, index: $index) -> &mut $item {
-                &mut self.$field[$position(index) as usize]
+                &mut self.$field[index.0 as usize]
             }
         }
     )*};
 }
 
 indices! {
-    Var => nodes: Node, std::convert::identity;
-    BlockId => blocks: Block, |block: BlockId| block.0;
-    SnapshotId => snapshots: Snapshot, |snapshot: SnapshotId| snapshot.0;
+    Var => nodes: Node;
+    BlockId => blocks: Block;
+    SnapshotId => snapshots: Snapshot;
 }

@@ -94,9 +94,9 @@ impl fmt::Display for Graph {
                 if !node.args.is_empty() {
                     write!(formatter, " {}", names.list(self, &node.args))?;
                 }
-                if let Some(stop) = node.stop {
-                    write!(formatter, "  ; {:?}, line", stop.reason)?;
-                    for frame in self[stop.snapshot].state.innermost.outwards() {
+                if let Some(safepoint) = node.safepoint {
+                    write!(formatter, "  ; {:?}, line", safepoint.reason)?;
+                    for frame in self[safepoint.snapshot].state.innermost.outwards() {
                         match frame.body {
                             Body::Script { proto, pc, .. } => {
                                 write!(formatter, " {}", proto.prototype.line_at(pc as usize).unwrap_or(0))?

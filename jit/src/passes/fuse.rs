@@ -5,7 +5,7 @@ use crate::ir::{Access, Cond, Graph, Op, Var, Width};
 pub(super) fn loads_into_tests(graph: &mut Graph) {
     let mut uses = vec![0u8; graph.nodes.len()];
     let operands = graph.order.iter().flat_map(|&block| &graph[block].nodes).flat_map(|&var| &graph[var].args);
-    operands.chain(&graph.needed).for_each(|&used| uses[used as usize] = uses[used as usize].saturating_add(1));
+    operands.chain(&graph.needed).for_each(|&used| uses[used.index()] = uses[used.index()].saturating_add(1));
     // The loads since memory last changed.
     let mut loads: Vec<Var> = Vec::new();
     for position in 0..graph.order.len() {
@@ -13,11 +13,10 @@ pub(super) fn loads_into_tests(graph: &mut Graph) {
         loads.clear();
         for index in 0..graph[block].nodes.len() {
             let var = graph[block].nodes[index];
-            if let Some(&load) =
-                graph[var].args.first().filter(|&load| uses[*load as usize] == 1 && loads.contains(load))
+            if let Some(&load) = graph[var].args.first().filter(|&load| uses[load.index()] == 1 && loads.contains(load))
                 && fuse(graph, var, load)
             {
-                uses[load as usize] = u8::MAX;
+                uses[load.index()] = u8::MAX;
                 graph[load].op = Op::Param;
             }
             match graph[var].op {
@@ -28,7 +27,7 @@ pub(super) fn loads_into_tests(graph: &mut Graph) {
             }
         }
         let Graph { blocks, nodes, .. } = graph;
-        blocks[block.0 as usize].nodes.retain(|&mut var| !matches!(nodes[var as usize].op, Op::Param));
+        blocks[block.index()].nodes.retain(|&mut var| !matches!(nodes[var.index()].op, Op::Param));
     }
 }
 

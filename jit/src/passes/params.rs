@@ -3,12 +3,12 @@
 use crate::ir::{Args, Graph, Op, SnapshotId, Var};
 
 pub(super) fn remove_needless(graph: &mut Graph) {
-    graph.replacements = (0..graph.nodes.len() as Var).collect();
+    graph.replacements = (0..graph.nodes.len() as u32).map(Var).collect();
     let mut jumps: Vec<Args> = vec![Args::new(); graph.blocks.len()];
     for &block in &graph.order {
         let jump = graph.terminator(block);
         if let Op::Jump(target) = graph[jump].op {
-            jumps[target.0 as usize].push(jump);
+            jumps[target.index()].push(jump);
         }
     }
     let mut has_changed = true;
@@ -17,12 +17,12 @@ pub(super) fn remove_needless(graph: &mut Graph) {
             let block = graph.order[position];
             for index in 0..graph[block].params.len() {
                 let param = graph[block].params[index];
-                let inputs = jumps[block.0 as usize].iter().map(|&jump| graph.resolve(graph[jump].args[index]));
+                let inputs = jumps[block.index()].iter().map(|&jump| graph.resolve(graph[jump].args[index]));
                 let mut inputs = inputs.filter(|&input| input != param);
                 if graph.resolve(param) == param
                     && let Some(only) = inputs.next().filter(|&first| inputs.all(|other| other == first))
                 {
-                    graph.replacements[param as usize] = only;
+                    graph.replacements[param.index()] = only;
                     has_changed = true;
                 }
             }
@@ -35,8 +35,10 @@ pub(super) fn remove_needless(graph: &mut Graph) {
             for arg in 0..graph[node].args.len() {
                 graph[node].args[arg] = graph.resolve(graph[node].args[arg]);
             }
-            if let Some(stop) = graph[node].stop.filter(|stop| graph[stop.snapshot].needed.is_empty()) {
-                list_needed(graph, stop.snapshot);
+            if let Some(safepoint) =
+                graph[node].safepoint.filter(|safepoint| graph[safepoint.snapshot].needed.is_empty())
+            {
+                list_needed(graph, safepoint.snapshot);
             }
         }
     }

@@ -13,19 +13,19 @@ pub(super) fn verify(graph: &Graph) -> Verdict {
     let mut verifier =
         Verifier { graph, is_defined: vec![false; graph.nodes.len()], ranks: vec![None; graph.blocks.len()] };
     for (rank, &block) in graph.order.iter().enumerate() {
-        require(verifier.ranks[block.0 as usize].replace(rank).is_none(), || format!("{block:?} is placed twice"))?;
+        require(verifier.ranks[block.index()].replace(rank).is_none(), || format!("{block:?} is placed twice"))?;
     }
     let mut predecessors = vec![0u32; graph.blocks.len()];
     for &block in &graph.order {
-        let is_reached = predecessors[block.0 as usize] > 0 || block == graph.order[0];
+        let is_reached = predecessors[block.index()] > 0 || block == graph.order[0];
         require(is_reached, || format!("{block:?} comes before all of its predecessors"))?;
         verifier.block(block)?;
-        graph.successors(block).for_each(|target| predecessors[target.0 as usize] += 1);
+        graph.successors(block).for_each(|target| predecessors[target.index()] += 1);
     }
     for &block in &graph.order {
         if let Op::Branch(_, yes, no) = graph[graph.terminator(block)].op {
             let is_split =
-                [yes, no].iter().all(|&target| predecessors[target.0 as usize] == 1 && graph[target].params.is_empty());
+                [yes, no].iter().all(|&target| predecessors[target.index()] == 1 && graph[target].params.is_empty());
             require(is_split, || format!("a target of the branch in {block:?} has other predecessors, or parameters"))?;
         }
     }
@@ -42,21 +42,21 @@ struct Verifier<'a> {
 impl Verifier<'_> {
     fn block(&mut self, block: BlockId) -> Verdict {
         let graph = self.graph;
-        graph[block].params.iter().for_each(|&param| self.is_defined[param as usize] = true);
+        graph[block].params.iter().for_each(|&param| self.is_defined[param.index()] = true);
         let nodes = &graph[block].nodes;
         require(!nodes.is_empty(), || format!("{block:?} is empty"))?;
         for (index, &var) in nodes.iter().enumerate() {
             let previous = index.checked_sub(1).map(|previous| graph[nodes[previous]].op);
             self.node(var, block, previous, index + 1 == nodes.len()).map_err(|fault| {
-                format!("{:?}, node {index} of block {:?}: {fault}", graph[var].op, self.ranks[block.0 as usize])
+                format!("{:?}, node {index} of block {:?}: {fault}", graph[var].op, self.ranks[block.index()])
             })?;
-            self.is_defined[var as usize] = true;
+            self.is_defined[var.index()] = true;
         }
         graph.successors(block).try_for_each(|target| self.edge(block, target))
     }
 
     fn edge(&self, from: BlockId, to: BlockId) -> Verdict {
-        let (graph, rank) = (self.graph, |block: BlockId| self.ranks[block.0 as usize]);
+        let (graph, rank) = (self.graph, |block: BlockId| self.ranks[block.index()]);
         require(rank(to).is_some(), || format!("{to:?} is a target, but is not placed"))?;
         require(graph.dominates(graph[to].dominator, from), || format!("{to:?} is reached past its dominator"))?;
         let is_back_edge = graph[to].loop_calls.is_some() && graph.dominates(to, from);
@@ -73,16 +73,20 @@ impl Verifier<'_> {
             Op::Jump(_) | Op::Branch(..) | Op::Exit | Op::Return | Op::TailCall | Op::TailCallOutgoing | Op::Signal
         );
         require(is_terminator == is_last, || "a block ends with its one terminator".into())?;
-        let kept = node.stop.iter().flat_map(|stop| &graph[stop.snapshot].variables).map(|&var| graph.resolve(var));
+        let kept = node
+            .safepoint
+            .iter()
+            .flat_map(|safepoint| &graph[safepoint.snapshot].variables)
+            .map(|&var| graph.resolve(var));
         for used in node.args.iter().copied().chain(kept).filter(|&used| !graph[used].op.is_immediate()) {
-            let is_available = self.is_defined[used as usize] && graph.dominates(graph[used].block, block);
+            let is_available = self.is_defined[used.index()] && graph.dominates(graph[used].block, block);
             require(is_available, || format!("it uses a {:?} that does not dominate it", graph[used].op))?;
             require(graph[used].rep != Rep::Nothing, || "it uses a node that has no result".into())?;
         }
         let must_stop = matches!(node.op, Op::Guard(_) | Op::Poll | Op::Exit | Op::FloatToInt | Op::Call { .. });
-        require(node.stop.is_some() || !must_stop, || "it has no frame state".into())?;
-        if let (Op::Call { .. }, Some(stop)) = (node.op, node.stop) {
-            require(stop.reason == Reason::Call, || "its frame state is not that of a call".into())?;
+        require(node.safepoint.is_some() || !must_stop, || "it has no frame state".into())?;
+        if let (Op::Call { .. }, Some(safepoint)) = (node.op, node.safepoint) {
+            require(safepoint.reason == Reason::Call, || "its frame state is not that of a call".into())?;
         }
         let follows_call = matches!(previous, Some(Op::Call { .. } | Op::Helper(_)));
         require(node.op != Op::Payload || follows_call, || "it does not follow a call".into())?;

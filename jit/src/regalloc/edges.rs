@@ -9,29 +9,29 @@ const LOOP_RESERVE: usize = 2;
 impl Allocator<'_> {
     pub(super) fn jump(&mut self, jump: Var, target: BlockId) {
         let (args, params) = (&self.graph[jump].args, &self.graph[target].params);
-        let entry = self.blocks[target.0 as usize].entry.unwrap_or_else(|| {
+        let entry = self.blocks[target.index()].entry.unwrap_or_else(|| {
             let entry = match self.graph[target].loop_calls {
                 Some(has_calls) => self.loop_entry(args, target, has_calls),
                 None => self.place_params(self.live_registers(target), args, params.iter().copied().zip(0..)),
             };
-            params.iter().for_each(|&param| self.param_registers[param as usize] = register_of(&entry, param));
-            self.blocks[target.0 as usize].entry = Some(entry);
+            params.iter().for_each(|&param| self.param_registers[param.index()] = register_of(&entry, param));
+            self.blocks[target.index()].entry = Some(entry);
             entry
         });
         let mut moves = Vec::new();
         for (&param, &arg) in params.iter().zip(args) {
-            self.is_spilled[param as usize] |= register_of(&entry, param).is_none();
+            self.is_spilled[param.index()] |= register_of(&entry, param).is_none();
             moves.push((self.operand(arg), register_of(&entry, param).map_or(Operand::Slot(param), Operand::Register)));
         }
-        let (live, numbers) = (&self.liveness.live_in[target.0 as usize], &self.liveness.numbers);
+        let (live, numbers) = (&self.liveness.live_in[target.index()], &self.liveness.numbers);
         for (register, (&wanted, &held)) in
             (0..).zip(entry.iter().zip(&self.registers)).filter(|(_, pair)| pair.0 != pair.1)
         {
             if wanted != FREE && !params.contains(&wanted) {
                 moves.push((self.operand(wanted), Operand::Register(register)));
             }
-            if held != FREE && live.contains(numbers[held as usize]) && !entry.contains(&held) {
-                self.is_spilled[held as usize] = true;
+            if held != FREE && live.contains(numbers[held.index()]) && !entry.contains(&held) {
+                self.is_spilled[held.index()] = true;
             }
         }
         moves.retain(|(from, to)| from != to);
@@ -50,7 +50,7 @@ impl Allocator<'_> {
     ) -> Registers {
         let wanted = params.filter(|&(param, _)| !self.liveness.life(param).uses.is_empty());
         for (param, index) in wanted.clone() {
-            let fed = self.liveness.life(param).feeds.and_then(|next| self.param_registers[next as usize]);
+            let fed = self.liveness.life(param).feeds.and_then(|next| self.param_registers[next.index()]);
             let current = register_of(&self.registers, args[index]);
             if let Some(register) =
                 current.into_iter().chain(fed).find(|&register| entry[usize::from(register)] == FREE)
@@ -68,11 +68,11 @@ impl Allocator<'_> {
 
     /// A loop starts with what it uses soonest in registers. One that calls would only load most of that again.
     fn loop_entry(&self, args: &[Var], header: BlockId, has_calls: bool) -> Registers {
-        let ((first, last), params) = (self.liveness.ranges[header.0 as usize], &self.graph[header].params);
+        let ((first, last), params) = (self.liveness.ranges[header.index()], &self.graph[header].params);
         let first_use =
             |var: Var| self.liveness.life(var).uses.iter().copied().find(|position| (first..=last).contains(position));
         let invariants =
-            self.liveness.live_in[header.0 as usize].iter().map(|number| self.liveness.lives[number as usize].var);
+            self.liveness.live_in[header.index()].iter().map(|number| self.liveness.lives[number as usize].var);
         let candidates = params.iter().copied().chain(invariants.filter(|_| !has_calls));
         let mut chosen: Vec<(bool, u32, Var)> =
             candidates.filter_map(|var| Some((!params.contains(&var), first_use(var)?, var))).collect();

@@ -97,38 +97,38 @@ impl Liveness {
     }
 
     fn last_position(&self, graph: &Graph, block: BlockId) -> u32 {
-        self.ranges[block.0 as usize].0 + graph[block].nodes.len() as u32
+        self.ranges[block.index()].0 + graph[block].nodes.len() as u32
     }
 
     fn life_mut(&mut self, var: Var) -> Option<&mut Life> {
-        self.lives.get_mut(self.numbers[var as usize] as usize)
+        self.lives.get_mut(self.numbers[var.index()] as usize)
     }
 
     pub fn life(&self, var: Var) -> &Life {
-        &self.lives[self.numbers[var as usize] as usize]
+        &self.lives[self.numbers[var.index()] as usize]
     }
 
     fn number(&mut self, graph: &Graph) {
         let mut position = 0;
         for &block in &graph.order {
-            self.ranges[block.0 as usize].0 = position;
+            self.ranges[block.index()].0 = position;
             let params = graph[block].params.iter().map(|&param| (param, position));
             for (var, start) in params.chain(graph[block].nodes.iter().copied().zip(position + 1..)) {
                 if graph[var].rep != Rep::Nothing {
-                    self.numbers[var as usize] = self.lives.len() as u32;
+                    self.numbers[var.index()] = self.lives.len() as u32;
                     self.lives.push(Life { var, start, end: start, uses: SmallVec::new(), feeds: None });
                 }
             }
             position += graph[block].nodes.len() as u32 + 1;
         }
         for &block in &graph.order {
-            for (&var, position) in graph[block].nodes.iter().zip(self.ranges[block.0 as usize].0 + 1..) {
+            for (&var, position) in graph[block].nodes.iter().zip(self.ranges[block.index()].0 + 1..) {
                 let node = &graph[var];
                 for &arg in &node.args {
                     self.life_mut(arg).into_iter().for_each(|life| life.uses.push(position));
                 }
                 let Op::Jump(target) = node.op else { continue };
-                self.ranges[target.0 as usize].1 = position;
+                self.ranges[target.index()].1 = position;
                 for (&arg, &param) in node.args.iter().zip(&graph[target].params) {
                     self.life_mut(arg).into_iter().for_each(|life| life.feeds = Some(param));
                     // The jump writes the parameter.
@@ -143,7 +143,7 @@ impl Liveness {
     fn find_live_out(&self, graph: &Graph, block: BlockId, live: &mut Set) {
         live.reset(self.lives.len());
         for next in graph.successors(block) {
-            live.add_all(&self.live_in[next.0 as usize]);
+            live.add_all(&self.live_in[next.index()]);
         }
     }
 
@@ -162,7 +162,7 @@ impl Liveness {
             live.reset(self.lives.len());
             for ((var, kept), position) in graph.backwards(block).zip((0..=self.last_position(graph, block)).rev()) {
                 for used in [&graph[var].args, kept] {
-                    for number in used.iter().map(|&var| self.numbers[var as usize]) {
+                    for number in used.iter().map(|&var| self.numbers[var.index()]) {
                         let Some(life) = self.lives.get_mut(number as usize) else { continue };
                         life.end = life.end.max(position);
                         if number < next_number {
@@ -171,7 +171,7 @@ impl Liveness {
                     }
                 }
             }
-            self.live_in[block.0 as usize] = live;
+            self.live_in[block.index()] = live;
             own.push(next_number..next_number + defined);
             next_number += defined;
         }
@@ -181,7 +181,7 @@ impl Liveness {
             for (&block, own) in graph.order.iter().zip(&own).rev() {
                 self.find_live_out(graph, block, &mut live);
                 own.clone().for_each(|number| live.remove(number));
-                has_changed |= self.live_in[block.0 as usize].add_all(&live) && has_loops;
+                has_changed |= self.live_in[block.index()].add_all(&live) && has_loops;
             }
         }
     }
@@ -205,7 +205,7 @@ impl Deaths {
         for (var, kept) in graph.backwards(block) {
             for group in [&[var][..], &graph[var].args, kept] {
                 for &other in group {
-                    let number = liveness.numbers[other as usize];
+                    let number = liveness.numbers[other.index()];
                     if number != NO_NUMBER && self.live.insert(number) {
                         self.variables.push(other);
                     }

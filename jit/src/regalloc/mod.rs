@@ -19,7 +19,7 @@ use crate::ir::{BlockId, Graph, Op, Rep, Var};
 pub type Register = u8;
 /// What each register holds.
 pub type Registers = [Var; 32];
-pub const FREE: Var = Var::MAX;
+pub const FREE: Var = Var(u32::MAX);
 
 /// Those that a helper preserves come first. `rax`, `rcx` and `rdx` are for scratch, `r14` has the frame, and `r15` the context.
 pub const WORD_REGISTERS: [Register; 10] = [3, 5, 12, 13, 6, 7, 8, 9, 10, 11];
@@ -65,7 +65,7 @@ pub struct Allocation {
 
 impl Allocation {
     pub fn steps_of(&self, block: BlockId) -> &[Step] {
-        &self.steps[self.blocks[block.0 as usize].steps.clone()]
+        &self.steps[self.blocks[block.index()].steps.clone()]
     }
 }
 
@@ -115,8 +115,8 @@ pub fn register_of(registers: &Registers, var: Var) -> Option<Register> {
 
 impl Allocator<'_> {
     fn block(&mut self, block: BlockId, deaths: &mut Deaths) {
-        let (graph, (first, last)) = (self.graph, self.liveness.ranges[block.0 as usize]);
-        self.registers = self.blocks[block.0 as usize].entry.unwrap_or([FREE; 32]);
+        let (graph, (first, last)) = (self.graph, self.liveness.ranges[block.index()]);
+        self.registers = self.blocks[block.index()].entry.unwrap_or([FREE; 32]);
         self.loops.retain(|range| range.1 >= first);
         if graph[block].loop_calls.is_some() {
             self.loops.push((first, last));
@@ -126,24 +126,24 @@ impl Allocator<'_> {
         for ((&var, dying), position) in graph[block].nodes.iter().zip(deaths.by_node()).zip(first + 1..) {
             self.position = position;
             match graph[var].op {
-                Op::Entry { .. } => self.is_spilled[var as usize] = true,
+                Op::Entry { .. } => self.is_spilled[var.index()] = true,
                 Op::Jump(target) => self.jump(var, target),
                 _ => self.node(var, dying),
             }
         }
         if let Op::Branch(_, yes, no) = graph[graph.terminator(block)].op {
             for target in [yes, no] {
-                self.blocks[target.0 as usize].entry = Some(self.live_registers(target));
+                self.blocks[target.index()].entry = Some(self.live_registers(target));
             }
         }
-        self.blocks[block.0 as usize].steps = first_step..self.steps.len();
+        self.blocks[block.index()].steps = first_step..self.steps.len();
     }
 
     /// The registers, less what is dead in `block`.
     fn live_registers(&self, block: BlockId) -> Registers {
-        let live = &self.liveness.live_in[block.0 as usize];
+        let live = &self.liveness.live_in[block.index()];
         self.registers
-            .map(|var| if var != FREE && live.contains(self.liveness.numbers[var as usize]) { var } else { FREE })
+            .map(|var| if var != FREE && live.contains(self.liveness.numbers[var.index()]) { var } else { FREE })
     }
 
     /// How far off a variable's next use is. Round a loop comes before anything after it.
@@ -183,7 +183,7 @@ impl Allocator<'_> {
                 let victim = *unpinned
                     .max_by_key(|&&register| self.next_use(self.registers[usize::from(register)]))
                     .expect("a node has few operands");
-                self.is_spilled[self.registers[usize::from(victim)] as usize] = true;
+                self.is_spilled[self.registers[usize::from(victim)].index()] = true;
                 victim
             });
         self.registers[usize::from(register)] = var;
@@ -212,9 +212,9 @@ impl Allocator<'_> {
         node.args.iter().for_each(|&arg| args.push(self.operand(arg)));
         if let Op::Call { .. } = node.op {
             let is_kept =
-                |held: &Var| *held != FREE && (!dying.contains(held) || graph.stop_variables(node).contains(held));
+                |held: &Var| *held != FREE && (!dying.contains(held) || graph.safepoint_variables(node).contains(held));
             for held in std::mem::replace(&mut self.registers, [FREE; 32]).into_iter().filter(is_kept) {
-                self.is_spilled[held as usize] = true;
+                self.is_spilled[held.index()] = true;
             }
             // A message handler is read after the call.
             args.iter_mut().zip(&node.args).skip(2).for_each(|(arg, &var)| *arg = self.operand(var));
@@ -225,7 +225,7 @@ impl Allocator<'_> {
             if matches!(node.op, Op::FloatToInt) { (&[], dying) } else { (dying, &[]) };
         early.iter().for_each(|&dead| self.release(dead));
         let result = (node.rep != Rep::Nothing && !dying.contains(&var)).then(|| {
-            let fed = self.liveness.life(var).feeds.and_then(|param| self.param_registers[param as usize]);
+            let fed = self.liveness.life(var).feeds.and_then(|param| self.param_registers[param.index()]);
             let first = args
                 .iter()
                 .skip(if matches!(node.op, Op::Select(_)) { 2 } else { 0 })
@@ -242,7 +242,7 @@ impl Allocator<'_> {
             | Op::FindInherited
             | Op::Border
             | Op::FloatToInt => Some(self.registers),
-            _ => node.stop.map(|_| at_stop),
+            _ => node.safepoint.map(|_| at_stop),
         };
         if let Some((registers, result)) = registers.as_mut().zip(result) {
             registers[usize::from(result)] = FREE;

@@ -11,12 +11,12 @@ use crate::layout;
 pub(super) fn assign(graph: &Graph, liveness: &Liveness, is_spilled: &[bool]) -> (Vec<Option<i32>>, i32) {
     let mut slots = vec![None; graph.nodes.len()];
     let mut end = graph.entry_slots as i32 * layout::SLOT;
-    let mut spilled: Vec<_> = liveness.lives.iter().filter(|life| is_spilled[life.var as usize]).collect();
+    let mut spilled: Vec<_> = liveness.lives.iter().filter(|life| is_spilled[life.var.index()]).collect();
     spilled.sort_by_key(|life| life.start);
     let mut taken: BinaryHeap<Reverse<(u32, i32)>> = BinaryHeap::new();
     for life in spilled {
         if let Op::Entry { offset, .. } = graph[life.var].op {
-            slots[life.var as usize] = Some(offset);
+            slots[life.var.index()] = Some(offset);
             continue;
         }
         let offset = match taken.peek() {
@@ -27,7 +27,7 @@ pub(super) fn assign(graph: &Graph, liveness: &Liveness, is_spilled: &[bool]) ->
             }
         };
         taken.push(Reverse((life.end, offset)));
-        slots[life.var as usize] = Some(offset);
+        slots[life.var.index()] = Some(offset);
     }
     (slots, (end as u32).next_multiple_of(layout::SLOT as u32) as i32)
 }

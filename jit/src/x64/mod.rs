@@ -150,7 +150,7 @@ impl<'a> Emitter<'a> {
 
     fn label(&mut self, block: BlockId) -> DynamicLabel {
         let block = self.destination(block);
-        *self.labels[block.0 as usize].get_or_insert_with(|| self.code.new_dynamic_label())
+        *self.labels[block.index()].get_or_insert_with(|| self.code.new_dynamic_label())
     }
 
     /// Has `emit` run after all blocks, at the label that this gives.
@@ -170,7 +170,7 @@ impl<'a> Emitter<'a> {
     }
 
     fn block(&mut self, block: BlockId) {
-        let (plan, label) = (&self.allocation.blocks[block.0 as usize], self.label(block));
+        let (plan, label) = (&self.allocation.blocks[block.index()], self.label(block));
         if self.graph[block].loop_calls.is_some() {
             encode::align(&mut self.code);
         }

@@ -46,9 +46,9 @@ impl Emitter<'_> {
             Op::Address(Base::Frame) => Source::Register(FRAME),
             Op::Address(Base::Outgoing(extent)) => Source::Address(FRAME, self.outgoing(extent)),
             Op::Entry { offset, is_tag: true } => Source::FrameByte(offset),
-            _ => Source::Frame(
-                self.allocation.slots[var as usize].expect("a variable that is in no register has a slot"),
-            ),
+            _ => {
+                Source::Frame(self.allocation.slots[var.index()].expect("a variable that is in no register has a slot"))
+            }
         }
     }
 
@@ -59,7 +59,7 @@ impl Emitter<'_> {
 
     /// Stores a variable that has just been defined, if it has a slot.
     pub(super) fn spill(&mut self, var: Var, register: Register) {
-        if let Some(offset) = self.allocation.slots[var as usize] {
+        if let Some(offset) = self.allocation.slots[var.index()] {
             self.move_value(Source::Register(register), Source::Frame(offset));
         }
     }

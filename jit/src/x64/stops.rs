@@ -9,7 +9,7 @@ use perilune_vm::runtime::Point;
 use super::encode::{FRAME, RAX, memory};
 use super::operands::Source;
 use super::{Emitter, Placed};
-use crate::ir::{Op, Reason, Snapshot, Stop, Var};
+use crate::ir::{Op, Reason, Safepoint, Snapshot, Var};
 use crate::layout;
 use crate::regalloc::{FREE, Operand};
 
@@ -22,23 +22,23 @@ pub struct PendingSite {
     pub extent: u32,
     pub catch: Catch,
     pub state: Rc<FrameState>,
-    pub locations: Box<[(u32, Location)]>,
+    pub locations: Box<[(Var, Location)]>,
 }
 
 impl<'a> Emitter<'a> {
     pub(super) fn snapshot(&self, node: Placed) -> &'a Snapshot {
-        &self.graph[self.stop(node).snapshot]
+        &self.graph[self.safepoint(node).snapshot]
     }
 
-    fn stop(&self, node: Placed) -> Stop {
-        self.graph[node.var].stop.expect("the node can stop")
+    fn safepoint(&self, node: Placed) -> Safepoint {
+        self.graph[node.var].safepoint.expect("the node can stop")
     }
 
     /// Where each variable of a node's stop is.
-    fn locations(&mut self, node: Placed) -> Box<[(u32, Location)]> {
+    fn locations(&mut self, node: Placed) -> Box<[(Var, Location)]> {
         let held = || (0..).zip(node.registers).filter(|(_, var)| **var != FREE);
-        held().for_each(|(register, &var)| self.held_in[var as usize] = Some(register));
-        let locate = |var: Var| match self.held_in[var as usize] {
+        held().for_each(|(register, &var)| self.held_in[var.index()] = Some(register));
+        let locate = |var: Var| match self.held_in[var.index()] {
             Some(register) => Location::Register(register),
             None => match self.source(Operand::Slot(var)) {
                 Source::Frame(offset) | Source::FrameByte(offset) => Location::Frame(offset),
@@ -49,7 +49,7 @@ impl<'a> Emitter<'a> {
         };
         let variables = self.snapshot(node).variables.iter();
         let locations = variables.map(|&original| (original, locate(self.graph.resolve(original)))).collect();
-        held().for_each(|(_, &var)| self.held_in[var as usize] = None);
+        held().for_each(|(_, &var)| self.held_in[var.index()] = None);
         locations
     }
 
@@ -58,7 +58,7 @@ impl<'a> Emitter<'a> {
         let (snapshot, locations) = (self.snapshot(node), self.locations(node));
         self.sites.push(PendingSite {
             number: self.compiled.reserve_site(),
-            reason: self.stop(node).reason,
+            reason: self.safepoint(node).reason,
             resume: None,
             extent: (self.outgoing(snapshot.extent) - layout::HEADER_SIZE) as u32,
             catch,
@@ -82,10 +82,10 @@ impl<'a> Emitter<'a> {
 
     pub(super) fn exit_label(&mut self, node: Placed<'a>) -> DynamicLabel {
         // The guards of one instruction mostly find its values in the same places, and then share an exit.
-        let needed = self.graph.stop_variables(&self.graph[node.var]);
+        let needed = self.graph.safepoint_variables(&self.graph[node.var]);
         let is_same_place = |(old, new): (&Var, &Var)| old == new || !needed.contains(old) && !needed.contains(new);
         if let Some((last, label)) = self.last_exit
-            && self.stop(last) == self.stop(node)
+            && self.safepoint(last) == self.safepoint(node)
             && last.registers.iter().zip(node.registers).all(is_same_place)
         {
             return label;

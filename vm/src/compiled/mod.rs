@@ -11,5 +11,5 @@ mod watch;
 pub use registry::{Code, CodeId, Compiled};
 pub use result::RawResult;
 pub(crate) use site::Reader;
-pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, VirtualObject};
+pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, Var, VirtualObject};
 pub use watch::Watch;

@@ -7,14 +7,26 @@ use crate::bytecode::{CALL_HEADER, Register};
 use crate::heap::Gc;
 use crate::object::{Proto, ShapeId, Slot, Tag, Value};
 
-/// A script value in terms of the compiler's variables, each of which is one machine word.
+/// One of the compiler's variables: the result of a node, which is one machine word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Var(pub u32);
+
+impl Var {
+    /// Its place in a list that has an element for each node.
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A script value in terms of the compiler's variables.
 #[derive(Clone, Copy, Debug)]
 pub enum Place {
     Constant(Value),
     /// The tag is known, and a variable has the payload.
-    Tagged(Tag, u32),
+    Tagged(Tag, Var),
     /// Variables have the tag and the payload.
-    Dynamic(u32, u32),
+    Dynamic(Var, Var),
     /// One of the state's objects.
     Object(u32),
 }
@@ -168,7 +180,7 @@ pub struct Site {
     pub catch: Catch,
     pub state: Rc<FrameState>,
     /// Sorted by variable.
-    pub locations: Box<[(u32, Location)]>,
+    pub locations: Box<[(Var, Location)]>,
 }
 
 /// Reads the values of a compiled frame.
@@ -181,7 +193,7 @@ pub(crate) struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn word(&self, variable: u32) -> u64 {
+    fn word(&self, variable: Var) -> u64 {
         let index = self.site.locations.binary_search_by_key(&variable, |entry| entry.0);
         match self.site.locations[index.expect("a site locates all of its state's variables")].1 {
             Location::Constant(word) => word,
