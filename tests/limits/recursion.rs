@@ -226,15 +226,17 @@ mod fibers {
     fn a_host_function_may_call_back_from_another_stack() {
         let mut memory = vec![0; 16 << 20];
         let (low, high) = memory.split_at_mut(8 << 20);
-        let (low, high) = (&mut low[..2 << 20], &mut high[..2 << 20]);
-        let mut stacks = [low, high];
+        let mut stacks = [&mut low[..2 << 20], &mut high[..2 << 20]];
         for _ in 0..2 {
             stacks.reverse();
             let [outer, inner] = &mut stacks;
             on_fiber(outer, || {
                 let lua = Lua::new();
                 let outcome = lua.scope(|scope| {
-                    let switch = |lua: &Lua, ()| Ok(on_fiber(inner, || assert_every_route_overflows(lua)));
+                    let switch = |lua: &Lua, ()| {
+                        on_fiber(inner, || assert_every_route_overflows(lua));
+                        Ok(())
+                    };
                     lua.load("(...)() assert(coroutine.wrap(function() return true end)())")
                         .call::<()>(scope.create_function_mut(switch)?)
                 });
