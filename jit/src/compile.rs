@@ -5,7 +5,7 @@ use perilune_vm::compiled::{Code, CodeId, Site};
 use perilune_vm::runtime::MAX_FRAME_BYTES;
 use perilune_vm::runtime::Trampoline;
 
-use crate::build::{Request, build};
+use crate::build::{Dependencies, Request, build};
 use crate::exits::Exits;
 use crate::memory::{Arena, Piece, Shortage};
 use crate::report::{CompiledUnit, Reporter, Stage};
@@ -104,7 +104,9 @@ impl Machine {
             context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
         }
         let private = Box::new(Private { exits, _memory: memory });
-        let (objects, kept, shapes) = (built.objects, built.kept, built.shapes.into_iter().collect());
+        built.dependencies.commit(context);
+        let Dependencies { assumptions, objects, kept, shapes, .. } = built.dependencies;
+        let (objects, shapes) = (objects.into_values().collect(), shapes.into_iter().collect());
         Ok(context.install_code(
             Code {
                 proto,
@@ -118,7 +120,7 @@ impl Machine {
                 size,
                 private,
             },
-            built.assumptions,
+            assumptions,
         ))
     }
 

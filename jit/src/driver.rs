@@ -186,7 +186,7 @@ impl Compiler for Jit {
 
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize> {
         let (proto, start, registers) = context.interpreted_frame()?;
-        let heat = &proto.ops()[pc].aux;
+        let back_edge = &proto.ops()[pc];
         let code = context.compiled.find(proto, Some(pc as u32)).or_else(|| {
             let compilations = history(&proto).compilations;
             // A function that is called often is compiled whole at its next call, which may well come first.
@@ -194,7 +194,7 @@ impl Compiler for Jit {
                 proto.heat.set(0);
                 return None;
             }
-            heat.set(
+            back_edge.set_loop_heat(
                 i32::from(self.tuning.turns).saturating_mul(patience(compilations)).try_into().unwrap_or(u16::MAX),
             );
             if patience(compilations) > 1 && !std::mem::replace(&mut history(&proto).is_rested, true) {
@@ -210,7 +210,7 @@ impl Compiler for Jit {
             };
             self.compile(context, &request, Some(pc as u32))
         })?;
-        heat.set(1);
+        back_edge.set_loop_heat(1);
         let code = context.compiled.code(code);
         let (entry, slots) = (code.entry, code.frame_bytes / size_of::<Slot>());
         // A frame that does not fit stays in the interpreter, where it needs less.
@@ -247,8 +247,8 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
     if is_spent && context.invalidate(code) {
         let mut blamed: Vec<_> =
             culprits.into_iter().filter_map(|(site, reason)| Some((culprit(context, site)?, reason))).collect();
-        blamed.sort_unstable_by_key(|&((proto, pc), _)| (proto.id, pc));
-        blamed.dedup_by_key(|entry| entry.0);
+        blamed.sort_unstable_by_key(|&((proto, pc), reason)| (proto.id, pc, reason));
+        blamed.dedup();
         blamed.into_iter().for_each(|((proto, pc), reason)| note_failure(proto, pc, reason));
         if reason == Reason::VeryHot {
             let proto = context.compiled.code(code).proto;

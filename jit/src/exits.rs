@@ -40,7 +40,7 @@ impl Exits {
         (
             exit.reason,
             self.total >= self.allowed
-                || matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot | Reason::LoopEntry),
+                || matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot | Reason::LoopEntry | Reason::LoopValue),
         )
     }
 

@@ -1,5 +1,5 @@
 //! The functions that compiled code calls which cannot signal, collect or run script code. Being in this table is what
-//! spares a call its check.
+//! spares a call its check. Each declares what it reads and writes; one that has a second result writes `RUNTIME`.
 
 use perilune_vm::Context;
 use perilune_vm::compiled::RawResult;
@@ -9,6 +9,7 @@ use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
 use perilune_vm::runtime::Cursor;
 use perilune_vm::stdlib::math::generator;
 
+use crate::effects::{Effects, Regions};
 use crate::rep::Rep;
 
 /// A slot that holds nil, for lookups that find nothing.
@@ -51,7 +52,8 @@ fn slot_address(slot: Option<&Slot>) -> usize {
 }
 
 macro_rules! helpers {
-    ($($(#[$doc:meta])* $name:ident $rep:ident $effect:literal fn($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
+    ($($(#[$doc:meta])* $name:ident $rep:ident $(reads($($read:ident),*))? $(writes($($written:ident),*))?
+        fn($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block)*) => {
         /// See the module.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         pub enum Helper {
@@ -74,10 +76,12 @@ macro_rules! helpers {
                 }
             }
 
-            /// Whether it changes something, or has a second result.
-            pub fn has_effect(self) -> bool {
+            pub fn effects(self) -> Effects {
                 match self {
-                    $(Self::$name => $effect,)*
+                    $(Self::$name => Effects {
+                        reads: Regions::empty() $($(| Regions::$read)*)?,
+                        writes: Regions::empty() $($(| Regions::$written)*)?,
+                    },)*
                 }
             }
         }
@@ -85,61 +89,61 @@ macro_rules! helpers {
 }
 
 helpers! {
-    FloatMod Float false fn(left: f64, right: f64) -> f64 { number::float_mod(left, right) }
-    Pow Float false fn(left: f64, right: f64) -> f64 { number::float_pow(left, right) }
-    Floor Float false fn(value: f64) -> f64 { value.floor() }
-    Ceil Float false fn(value: f64) -> f64 { value.ceil() }
-    Sin Float false fn(value: f64) -> f64 { value.sin() }
-    Cos Float false fn(value: f64) -> f64 { value.cos() }
-    Exp Float false fn(value: f64) -> f64 { value.exp() }
-    Log Float false fn(value: f64) -> f64 { value.ln() }
+    FloatMod Float fn(left: f64, right: f64) -> f64 { number::float_mod(left, right) }
+    Pow Float fn(left: f64, right: f64) -> f64 { number::float_pow(left, right) }
+    Floor Float fn(value: f64) -> f64 { value.floor() }
+    Ceil Float fn(value: f64) -> f64 { value.ceil() }
+    Sin Float fn(value: f64) -> f64 { value.sin() }
+    Cos Float fn(value: f64) -> f64 { value.cos() }
+    Exp Float fn(value: f64) -> f64 { value.exp() }
+    Log Float fn(value: f64) -> f64 { value.ln() }
 
     /// The bits of `math.random()`, and a random integer from 0 to `limit`.
-    RandomFloat Word true fn(context: &mut Context) -> u64 { generator(context).float().to_bits() }
-    RandomUpTo Word true fn(context: &mut Context, limit: u64) -> u64 { generator(context).up_to(limit) }
+    RandomFloat Word writes(RUNTIME) fn(context: &mut Context) -> u64 { generator(context).float().to_bits() }
+    RandomUpTo Word writes(RUNTIME) fn(context: &mut Context, limit: u64) -> u64 { generator(context).up_to(limit) }
 
     /// `<` on two numbers, or `<=`.
-    CompareNumbers Word false fn(left: Passed, right: Passed, is_strict: bool) -> usize {
+    CompareNumbers Word fn(left: Passed, right: Passed, is_strict: bool) -> usize {
         let numbers = left.get().as_number().zip(right.get().as_number());
         numbers.is_some_and(|(left, right)| if is_strict { number::less_than(left, right) } else { number::less_equal(left, right) }).into()
     }
     /// Negative, zero or positive.
-    CompareStrings Word false fn(left: Gc<LuaStr>, right: Gc<LuaStr>) -> i64 { left.bytes().cmp(right.bytes()) as i64 }
-    RawEquals Word false fn(left: Passed, right: Passed) -> usize { left.get().raw_equals(right.get()).into() }
+    CompareStrings Word fn(left: Gc<LuaStr>, right: Gc<LuaStr>) -> i64 { left.bytes().cmp(right.bytes()) as i64 }
+    RawEquals Word fn(left: Passed, right: Passed) -> usize { left.get().raw_equals(right.get()).into() }
     /// Whether neither of two tables or userdata has `__eq`.
-    LackEq Word false fn(context: &mut Context, left: Passed, right: Passed) -> usize {
+    LackEq Word reads(METATABLE, TABLE) fn(context: &mut Context, left: Passed, right: Passed) -> usize {
         [left, right].into_iter().all(|value| context.metamethod(value.get(), Event::Eq).is_nil()).into()
     }
     /// The last value of an integer loop, or nil.
-    LastLoopValue Word true fn(start: i64, limit: Passed, step: i64) -> RawResult {
+    LastLoopValue Word writes(RUNTIME) fn(start: i64, limit: Passed, step: i64) -> RawResult {
         let limit = limit.get().as_number().unwrap_or(Number::Integer(0));
         Value::from(perilune_vm::exec::last_loop_value(start, limit, step)).into()
     }
 
-    Refill Word true fn(context: &mut Context, class: usize) -> usize { context.refill(class).as_ptr() as usize }
-    RequestPoll Nothing true fn(context: &mut Context) { context.request_poll() }
-    Barrier Nothing true fn(context: &mut Context, owner: Passed, value: Passed) {
+    Refill Word writes(RUNTIME) fn(context: &mut Context, class: usize) -> usize { context.refill(class).as_ptr() as usize }
+    RequestPoll Nothing writes(RUNTIME) fn(context: &mut Context) { context.request_poll() }
+    Barrier Nothing writes(RUNTIME) fn(context: &mut Context, owner: Passed, value: Passed) {
         if value.get().is_collectable() {
             context.guarded_store(owner.get(), value.get());
         }
     }
-    Remember Nothing true fn(context: &mut Context, table: Gc<Table>) { context.remember(table.into()) }
-    GrowFields Nothing true fn(context: &mut Context, table: Gc<Table>) { context.grow_fields(table) }
+    Remember Nothing writes(RUNTIME) fn(context: &mut Context, table: Gc<Table>) { context.remember(table.into()) }
+    GrowFields Nothing reads(SHAPE) writes(SHAPE) fn(context: &mut Context, table: Gc<Table>) { context.grow_fields(table) }
 
     /// The address of a key's slot, or of a nil one.
-    Find Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
+    Find Word reads(LAYOUT) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
         slot_address(context.find(&table, key.get()))
     }
     /// The same for a named field, through any `__index` tables. Null if that takes a metamethod.
-    FindInherited Word false fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> usize {
+    FindInherited Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> usize {
         context.find_inherited(table, key).map_or(0, slot_address)
     }
     /// Whether a table certainly has no metamethod for an event.
-    Lacks Word false fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
+    Lacks Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
         (context.shapes.class_of(table.shape.get()).lacks(event) || context.metamethod(table.into(), event).is_nil()).into()
     }
     /// Whether `table[key]` is nil, with no function to call on the way.
-    IsCertainlyNil Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
+    IsCertainlyNil Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
         let mut object = Value::from(table);
         for _ in 0..8 {
             if object.as_table().is_none_or(|table| !context.get(table, key.get()).is_nil()) {
@@ -150,28 +154,32 @@ helpers! {
         object.is_nil().into()
     }
     /// `table[key] = value`, if that needs no metamethod, error, collection or invalidation. Says whether it was done.
-    TrySet Word true fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
+    TrySet Word reads(METATABLE, TABLE, WATCH) writes(TABLE)
+    fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
         context.try_assign(table, key.get(), value.get(), false).into()
     }
     /// `TrySet` for a named field.
-    TrySetField Word true fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
+    TrySetField Word reads(METATABLE, TABLE, WATCH) writes(LAYOUT, CAPACITY, FIELD)
+    fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
         context.try_assign(table, key.into(), value.get(), true).into()
     }
     /// `setmetatable`, if that needs no error or invalidation. Says whether it was done.
-    TrySetMetatable Word true fn(context: &mut Context, table: Gc<Table>, metatable: Gc<Table>) -> usize {
+    TrySetMetatable Word reads(METATABLE, TABLE, WATCH) writes(SHAPE, METATABLE, WATCH)
+    fn(context: &mut Context, table: Gc<Table>, metatable: Gc<Table>) -> usize {
         let is_simple = !table.header.has(Header::OBSERVED) && context.metamethod(table.into(), Event::Metatable).is_nil();
         if is_simple {
             context.set_metatable(table.into(), Some(metatable));
         }
         is_simple.into()
     }
-    Border Word true fn(table: Gc<Table>) -> i64 { table.border() }
+    Border Word reads(ARRAY, LENGTH, ITEM) writes(LENGTH, CAPACITY) fn(table: Gc<Table>) -> i64 { table.border() }
     /// The cursor just past a key, or -1 if the table never had it.
-    CursorAfter Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> u64 {
+    CursorAfter Word reads(TABLE) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> u64 {
         context.cursor_after(table, key.get()).map_or(u64::MAX, |cursor| cursor.0)
     }
     /// Stores the next key and value in two slots, and gives the new cursor. Gives -1 at the end.
-    Advance Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
+    Advance Word reads(TABLE) writes(RUNTIME)
+    fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
         let mut cursor = Cursor(cursor);
         context.advance(table, &mut cursor).map_or(u64::MAX, |entry| {
             slots.set_pair(entry);
@@ -179,27 +187,29 @@ helpers! {
         })
     }
     /// The same for `next`. Says whether there was a key.
-    AdvanceOnce Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> usize {
+    AdvanceOnce Word reads(TABLE) writes(RUNTIME)
+    fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> usize {
         context.advance_once(table, Cursor(cursor)).map(|entry| slots.set_pair(entry)).is_some().into()
     }
 
     /// Joins strings and numbers. Gives null if there is anything else, or no memory.
-    Join Word false fn(context: &mut Context, slots: Slots, count: usize) -> Option<Gc<LuaStr>> {
+    Join Word reads(RUNTIME) fn(context: &mut Context, slots: Slots, count: usize) -> Option<Gc<LuaStr>> {
         context.try_join(slots.get(count))?.ok()
     }
     /// `string.sub`. Gives null if there is no memory.
-    Substring Word false fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
+    Substring Word fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
         let length = i64::from(text.length);
         let from_end = |index: i64| if index < 0 { length.saturating_add(index) + 1 } else { index };
         let (first, last) = (from_end(first).max(1), from_end(last).min(length));
         context.try_string(if first > last { &[] } else { &text.bytes()[first as usize - 1..last as usize] }).ok()
     }
-    ByteString Nothing true fn(context: &mut Context, byte: u8) { context.byte_string(byte); }
+    ByteString Nothing writes(RUNTIME) fn(context: &mut Context, byte: u8) { context.byte_string(byte); }
     /// `tonumber` of one value.
-    ToNumber Word true fn(value: Passed) -> RawResult { Value::from(value.get().to_number()).into() }
+    ToNumber Word writes(RUNTIME) fn(value: Passed) -> RawResult { Value::from(value.get().to_number()).into() }
 
     /// Copies the open results to `skipped` slots past `frame`, and gives their number. It may move the stack.
-    Gather Word true fn(context: &mut Context, frame: Slots, skipped: usize, first: Passed) -> usize {
+    Gather Word reads(RUNTIME) writes(RUNTIME)
+    fn(context: &mut Context, frame: Slots, skipped: usize, first: Passed) -> usize {
         let count = context.result_count as usize;
         let destination = context.force_stack(frame.0.wrapping_add(skipped), count);
         if count > 1 {

@@ -8,12 +8,27 @@ use perilune_vm::object::Proto;
 
 use crate::ir::Reason;
 
+/// After this many failures of any kind an instruction speculates no more, and after one more it is left to the vm.
+const MAX_FAILURES: u8 = 3;
+
 /// How often code has been given up because of one instruction.
 #[derive(Clone, Copy, Default)]
 pub struct Failures {
-    pub guards: u8,
-    pub unreached: u8,
-    pub loop_entry: u8,
+    by_reason: [u8; Reason::COUNT],
+    /// Of its own guards.
+    total: u8,
+}
+
+impl Failures {
+    /// Whether the instruction may be built with a guard that exits for this reason, where there is another way.
+    pub fn may_speculate(self, reason: Reason) -> bool {
+        self.by_reason[reason as usize] < reason.attempts() && (self.total < MAX_FAILURES || reason.is_of_flow())
+    }
+
+    /// Whether even the guards that there is no way around keep failing.
+    pub fn is_hopeless(self) -> bool {
+        self.total > MAX_FAILURES
+    }
 }
 
 /// See the module. It lives and dies with its prototype.
@@ -41,10 +56,6 @@ pub fn failures(proto: Gc<Proto>, pc: usize) -> Failures {
 pub fn note_failure(proto: Gc<Proto>, pc: usize, reason: Reason) {
     let mut history = history(&proto);
     let failures = history.failures.entry(pc).or_default();
-    let count = match reason {
-        Reason::Unreached => &mut failures.unreached,
-        Reason::LoopEntry => &mut failures.loop_entry,
-        _ => &mut failures.guards,
-    };
-    *count = count.saturating_add(1);
+    failures.by_reason[reason as usize] = failures.by_reason[reason as usize].saturating_add(1);
+    failures.total = failures.total.saturating_add((!reason.is_of_flow()).into());
 }

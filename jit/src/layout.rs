@@ -18,6 +18,7 @@ macro_rules! offsets {
 offsets! {
     SLOT = size_of::<Slot>();
     SLOT_BITS = Slot::BITS_OFFSET;
+    SLOT_MARKS = Slot::MARKS_OFFSET;
 
     POLL_LIMIT = offset_of!(Context, poll_limit);
     STACK_LIMIT = offset_of!(Context, stack_limit);

@@ -7,6 +7,7 @@
 mod build;
 mod compile;
 mod driver;
+mod effects;
 mod exits;
 mod gates;
 mod helpers;

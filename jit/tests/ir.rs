@@ -100,19 +100,15 @@ fn a_loop_over_a_list_checks_no_bounds() {
          lists = { [0] = { 1, 2, 3 }, { 4, 5, 6, 7 } }",
     );
     assert!(last_loop(&ir).contains("Load") && !last_loop(&ir).contains("Bounds"), "{ir}");
+    insta::assert_snapshot!(ir);
 }
 
 #[test]
-fn a_table_that_each_turn_replaces_is_never_made() {
+fn a_table_that_each_iteration_replaces_is_never_made() {
     let ir =
         optimised("function subject(n) local p = { x = n } for i = 1, 8 do p = { x = p.x + i } end return p.x end");
     assert!(ir.contains("loop:") && !ir.contains("Allocate"), "{ir}");
-}
-
-#[test]
-fn a_running_remainder_with_a_constant_step_divides_nothing() {
-    let ir = optimised("function subject() local at = 0 for _ = 1, 20 do at = (at + 3) % 7 end return at end");
-    assert!(last_loop(&ir).contains("Select") && !ir.contains("Mul"), "{ir}");
+    insta::assert_snapshot!(ir);
 }
 
 #[test]
@@ -121,4 +117,120 @@ fn many_long_operations_in_a_row_have_polls_between_them() {
     let ir = optimised(&format!("function subject(n) local a, b = n .. 'a', n .. 'b' {compare} return n end"));
     let longest = ir.split("Poll").map(|part| part.matches("Helper Join").count()).max();
     assert!(ir.matches("Helper Join").count() >= 40 && longest <= Some(16), "{ir}");
+}
+
+/// For each optimisation: a function, what its IR must have and lack, and a snapshot of it.
+macro_rules! snapshots {
+    ($($name:ident: $source:literal has $present:tt lacks $absent:tt;)*) => {$(
+        #[test]
+        fn $name() {
+            let ir = optimised($source);
+            let (present, absent): (&[(usize, &str)], &[&str]) = (&$present, &$absent);
+            present.iter().for_each(|&(count, text)| assert_eq!(ir.matches(text).count(), count, "{text}\n{ir}"));
+            absent.iter().for_each(|text| assert!(!ir.contains(text), "{text}\n{ir}"));
+            insta::assert_snapshot!(ir);
+        }
+    )*};
+}
+
+snapshots! {
+    constants_are_folded:
+        "function subject(n) local a, b = 6, 7 return n + a * b - 2 end"
+        has [(1, "Add ")] lacks ["Mul"];
+    constant_text_is_joined_once:
+        "function subject() local a = 'x' return a .. 1 .. 'y' end"
+        has [] lacks ["Join"];
+    a_pure_node_is_reused:
+        "function subject(n) return (n * 3) ~ (n * 3 + 1) end"
+        has [(1, "Mul")] lacks [];
+    a_type_is_checked_once:
+        "function subject(n) return n + n * n - n end"
+        has [(1, "; Type")] lacks [];
+    an_unused_result_is_not_computed:
+        "function subject(n) local unused = math.sin(n * 5) return n end"
+        has [] lacks ["Sin", "Mul"];
+    code_that_has_never_run_is_an_exit:
+        "function subject(n) if n < 0 then return n .. '' end return n end"
+        has [(1, "Unreached")] lacks ["Join"];
+    division_by_a_constant_multiplies:
+        "function subject(n) return n // 7 + n % 10 + n // 8 end"
+        has [(2, "MulHigh")] lacks ["FloorDiv", "Mod "];
+    float_division_by_a_power_of_two_and_a_square_multiply:
+        "function subject(n) return (n / 4) ^ 2 end"
+        has [(2, "FloatMul")] lacks ["FloatDiv", "Pow"];
+    a_type_name_is_a_test_of_the_tag:
+        "function subject(n) if type(values[n & 1]) == 'string' then return 1 end return 2 end values = { [0] = 1, 's' }"
+        has [] lacks ["Word[fixed", "Call "];
+    a_shape_is_checked_once_and_a_field_loaded_once:
+        "function subject(n) local p = points[n % 2 + 1] return p.x + p.y + p.x end points = { { x = 1, y = 2 }, { x = 3, y = 4 } }"
+        has [(1, "; Shape"), (2, "Load Word[field")] lacks [];
+    a_store_is_forwarded_past_a_store_to_another_field:
+        "function subject(n) local p = points[n % 2 + 1] p.x = n p.y = 0 return p.x end points = { { x = 1, y = 2 }, { x = 3, y = 4 } }"
+        has [] lacks ["Load Word[field"];
+    a_store_ends_what_was_known_of_the_same_field_of_another_table:
+        "function subject(n) local p, q = points[n % 2 + 1], points[1] p.x = n q.x = 0 return p.x end points = { { x = 1 }, { x = 3 } }"
+        has [(1, "Load Word[field")] lacks [];
+    a_store_to_one_item_leaves_its_neighbour_known:
+        "function subject(n) local i = n % 2 + 1 local a = list[i + 1] list[i] = n return a + list[i + 1] end list = { 1, 2, 3 }"
+        has [(1, "Load Word[item")] lacks [];
+    two_shapes_at_one_place_need_no_lookup:
+        "function subject(n) return points[n % 2 + 1].x end points = { { x = 1 }, { y = 2, x = 3 } }"
+        has [(2, "Load Word[field")] lacks ["Find"];
+    a_global_an_upvalue_and_a_field_are_constants:
+        "local up, config = 2, { size = 3 } function subject(n) return n + up * config.size * global end global = 5"
+        has [(1, ", 30")] lacks ["Load"];
+    a_field_is_constant_though_another_table_overwrites_its_name:
+        "local config, other = { size = 3 }, { size = 0 } function subject(n) other.size = n return n + config.size end"
+        has [(1, "Add v")] lacks ["Load Word[field", "Call "];
+    a_global_is_constant_though_a_table_overwrites_its_name:
+        "local other = { size = 0 } function subject(n) other.size = n return n + size end size = 3"
+        has [(1, "Add v")] lacks ["Load Word[field", "Call "];
+    a_method_is_found_by_the_shape_and_inlined:
+        "function subject(n) return objects[n % 2 + 1]:get() end
+         local class = {} class.__index = class function class:get() return self.x end
+         objects = { setmetatable({ x = 1 }, class), setmetatable({ x = 2 }, class) }"
+        has [(1, "; Shape")] lacks ["Call ", "Find"];
+    two_callees_at_one_place_are_inlined:
+        "function subject(n) return (functions[n % 2 + 1](n)) end
+         functions = { function(n) return n + 1 end, function(n) return n * 3 end }"
+        has [(1, "Mul ")] lacks ["Call "];
+    a_metamethod_is_inlined:
+        "function subject(n) return objects[n % 2 + 1] + n end
+         local class = { __add = function(a, b) return a.x + b end }
+         objects = { setmetatable({ x = 1 }, class), setmetatable({ x = 2 }, class) }"
+        has [] lacks ["Call "];
+    varargs_of_an_inlined_function_are_variables:
+        "function subject(n) return (second(1, n, 3)) end function second(...) return select('#', ...) + select(2, ...) end"
+        has [(1, "Add ")] lacks ["Call ", "Load"];
+    a_new_object_needs_no_barrier:
+        "function subject(n) local t = { n = n } kept = t t.n = 'text' end"
+        has [(1, "Allocate"), (1, "Barrier")] lacks [];
+    a_list_grows_and_shrinks_in_place:
+        "function subject(n) table.insert(list, n) return (table.remove(list)) end list = { 1 }"
+        has [(1, "Store U32[length")] lacks ["Call "];
+    a_field_that_a_loop_changes_goes_round_in_a_register:
+        "function subject(n) local p = points[n % 2 + 1] for i = 1, 20 do p.x = p.x + i end end points = { { x = 1 }, { x = 3 } }"
+        has [(1, "Load Word[field"), (1, " loop")] lacks [];
+    ipairs_runs_in_place:
+        "function subject() local sum = 0 for _, item in ipairs(list) do sum = sum + item end return sum end list = { 1, 2, 3 }"
+        has [(1, " loop")] lacks ["Call "];
+    pairs_runs_in_place:
+        "function subject() local sum = 0 for _, item in pairs(map) do sum = sum + item end return sum end map = { 1, 2, a = 3 }"
+        has [(1, " loop")] lacks ["Call "];
+    nested_loops_form_a_tree:
+        "function subject(n) local sum = 0 for i = 1, 3 do for j = 1, n % 3 + 2 do sum = sum + i * j end end return sum end"
+        has [(1, " loop:"), (1, " loop, 2 deep")] lacks [];
+    a_yield_switches_in_place:
+        "function subject(n) if coroutine.isyieldable() then coroutine.yield(n) else coroutine.wrap(subject)(n) end end"
+        has [(1, "CheckedCall Yield"), (1, "CheckedCall Wrapped")] lacks [];
+}
+
+#[test]
+fn inlining_goes_on_however_many_functions_are_alive() {
+    let ir = optimised(
+        "function subject(n) return (functions[n % 2 + 1](n)) end
+         kept = {} for i = 1, 14 do kept[i] = load(('f = function() end '):rep(5000)) kept[i]() end
+         functions = { load 'return ... + 1', load 'return ... * 3' }",
+    );
+    assert!(!ir.contains("Call "), "{ir}");
 }

@@ -1,115 +1,196 @@
 //! What is known of the heap on one path: shapes that were checked, and values that were loaded or stored.
 //!
-//! A store ends the facts of its [`Alias`], and a call ends them all.
+//! Facts die in one place, [`Facts::forget`], by what a node declares that it writes. Whoever adds the node may say more
+//! exactly where it writes, with a [`Scope`]. To say nothing is always safe.
 
 use perilune_vm::compiled::Place;
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{LuaStr, ShapeId, Tag};
+use perilune_vm::object::{Event, LuaStr, ShapeId};
 
-use super::Builder;
-use super::emit::at;
-use super::state::NIL;
-use crate::ir::{Var, Width};
+use crate::effects::Regions;
+use crate::ir::{Graph, Op, Var};
 
 const MAX_FACTS: usize = 64;
 
-/// A part of the heap that one kind of store can change.
+/// What a fact is about. The first variable is an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Alias {
-    /// That a table has this shape, and where its fields then are.
-    Layout(ShapeId),
-    Metatable,
-    Field(Gc<LuaStr>),
-    /// Where a table's array part is, and how long.
-    Array,
-    Item,
-    /// Where a key's entry is.
-    Hash,
-    Cell,
-    /// A closure's prototype, which its first call after a reload replaces.
-    Code,
+pub enum Location {
+    /// That a table has this shape.
+    Shape(Var, ShapeId),
+    /// Where the fields of a table of this shape are.
+    Fields(Var, ShapeId),
+    Metatable(Var),
+    /// That a table has no such metamethod.
+    Lacks(Var, Event),
+    Field(Var, Gc<LuaStr>),
+    /// Where an array part is, how long, and how much room it has.
+    Array(Var),
+    Length(Var),
+    Capacity(Var),
+    /// The item at an index, counting from 0.
+    Item(Var, Var),
+    /// A length of the array part at which it does not end in nil.
+    Border(Var),
+    /// The address of the slot of the key with this payload.
+    Slot(Var, Var),
+    Cell(Var),
+    /// A closure's prototype.
+    Code(Var),
     /// That an object was allocated since the collector last ran.
-    Young,
-    /// That no code takes a part of an object for a constant.
-    Unobserved,
+    Young(Var),
+    /// That no code takes any part of an object for a constant, or not this field.
+    Unobserved(Var),
+    Unwatched(Var, Gc<LuaStr>),
+}
+
+/// The facts that a loop keeps or gives up together. It names no variable, so it means the same in every attempt.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Layout(ShapeId),
+    Field(Gc<LuaStr>),
+    Other(Regions),
+}
+
+impl Location {
+    /// The regions in which a write may make the fact untrue.
+    fn regions(self) -> Regions {
+        match self {
+            Self::Shape(..) | Self::Fields(..) => Regions::SHAPE,
+            // A store that changes a metamethod is a call.
+            Self::Metatable(_) | Self::Lacks(..) => Regions::METATABLE,
+            Self::Field(..) => Regions::FIELD,
+            Self::Array(_) => Regions::ARRAY,
+            Self::Length(_) => Regions::LENGTH,
+            Self::Capacity(_) => Regions::CAPACITY,
+            Self::Item(..) | Self::Border(_) => Regions::ITEM,
+            Self::Slot(..) => Regions::LAYOUT,
+            Self::Cell(_) => Regions::CELL,
+            Self::Code(_) => Regions::CODE,
+            Self::Young(_) => Regions::AGE,
+            Self::Unobserved(_) | Self::Unwatched(..) => Regions::WATCH,
+        }
+    }
+
+    pub fn kind(self) -> Kind {
+        match self {
+            Self::Shape(_, shape) | Self::Fields(_, shape) => Kind::Layout(shape),
+            Self::Field(_, key) => Kind::Field(key),
+            _ => Kind::Other(self.regions()),
+        }
+    }
+}
+
+/// Where a node writes, within the regions that it declares.
+#[derive(Clone, Copy)]
+pub enum Scope {
+    Any,
+    /// In an object that nothing has seen yet.
+    New,
+    /// Not in these regions, with the operands that it has.
+    Outside(Regions),
+    Cell(Var),
+    /// Of the shapes, only that of this table, which has this one.
+    Shape(Var, ShapeId),
+    /// Of the fields, only this one.
+    Field(Var, Gc<LuaStr>),
+    /// Of the items, only those at this index.
+    Item(Var),
+}
+
+impl Scope {
+    /// Whether a write to `regions` in this scope may change `location`.
+    fn reaches(self, regions: Regions, location: Location, graph: &Graph) -> bool {
+        location.regions().intersects(regions)
+            && match (self, location) {
+                (Self::New, _) => false,
+                (Self::Outside(spared), _) => location.regions().intersects(regions - spared),
+                (Self::Cell(cell), Location::Cell(other)) => may_alias(graph, cell, other),
+                (Self::Shape(table, shape), Location::Shape(other, its) | Location::Fields(other, its)) => {
+                    shape == its && may_alias(graph, table, other)
+                }
+                (Self::Field(table, key), Location::Field(other, its)) => key == its && may_alias(graph, table, other),
+                (Self::Item(index), Location::Item(_, other)) => may_be_equal(graph, index, other),
+                _ => true,
+            }
+    }
+}
+
+/// Whether two variables may be one object. Each allocation, and each constant, is a different one.
+fn may_alias(graph: &Graph, left: Var, right: Var) -> bool {
+    let is_distinct = |var: Var| matches!(graph[var].op, Op::Allocate(_)) || graph[var].op.is_immediate();
+    left == right || !(is_distinct(left) && is_distinct(right))
+}
+
+/// Whether two integers may be equal. They are not if they differ by a constant.
+fn may_be_equal(graph: &Graph, left: Var, right: Var) -> bool {
+    let [left, right] = [left, right].map(|var| match graph.constant(var) {
+        Some(constant) => (None, constant),
+        None => (Some(graph.split_sum(var).0), graph.split_sum(var).1),
+    });
+    left.0 != right.0 || left.1 == right.1
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Fact {
-    pub object: Var,
-    pub alias: Alias,
-    /// Tells facts of one object and alias apart: an offset, or the variable of a key.
-    pub detail: u32,
+pub struct Fact {
+    pub location: Location,
+    /// Nil where the location says all.
     pub value: Place,
 }
 
-impl Builder<'_> {
-    pub(super) fn recall(&self, alias: Alias, object: Var, detail: u32) -> Option<Place> {
-        let is_it = |fact: &&Fact| fact.object == object && fact.detail == detail && fact.alias == alias;
-        self.state.facts.iter().find(is_it).map(|fact| self.resolve(fact.value))
+/// See the module. The oldest come first.
+#[derive(Clone, Default)]
+pub struct Facts(Vec<Fact>);
+
+impl Facts {
+    pub fn get(&self, location: Location) -> Option<Place> {
+        self.0.iter().find(|fact| fact.location == location).map(|fact| fact.value)
     }
 
-    pub(super) fn learn(&mut self, alias: Alias, object: Var, detail: u32, value: Place) {
-        if self.state.is_dead {
-            return;
-        }
-        let value = self.resolve(value);
-        let facts = &mut self.state.facts;
-        facts.retain(|fact| !(fact.object == object && fact.detail == detail && fact.alias == alias));
-        if facts.len() == MAX_FACTS {
-            facts.remove(0);
-        }
-        facts.push(Fact { alias, object, detail, value });
-    }
-
-    pub(super) fn forget(&mut self, alias: Alias) {
-        self.state.facts.retain(|fact| fact.alias != alias);
-    }
-
-    /// Ends the facts of `alias`, after a store to `object`, except for objects that cannot be that one.
-    pub(super) fn forget_aliases_of(&mut self, alias: Alias, object: Var) {
-        let graph = &self.graph;
-        let is_other = |other: Var| {
-            let is_fresh = |var: Var| matches!(graph[var].op, crate::ir::Op::Allocate(_));
-            let is_constant = |var: Var| graph[var].op.is_immediate();
-            other != object && (is_fresh(other) || is_constant(other)) && (is_fresh(object) || is_constant(object))
-        };
-        self.state.facts.retain(|fact| fact.alias != alias || is_other(fact.object));
-    }
-
-    /// Ends the facts that a store under any key can change.
-    pub(super) fn forget_tables(&mut self) {
-        self.state.facts.retain(|fact| {
-            matches!(fact.alias, Alias::Metatable | Alias::Cell | Alias::Code | Alias::Young | Alias::Unobserved)
-        });
-    }
-
-    /// Loads a word of an object, unless it is known.
-    pub(super) fn load_word(&mut self, alias: Alias, width: Width, object: Var, offset: i32) -> Var {
-        if let Some(known) = self.recall(alias, object, offset as u32) {
-            return self.bits(known);
-        }
-        let word = self.load(width, at(object, offset));
-        self.learn_word(alias, object, offset, word);
-        word
-    }
-
-    pub(super) fn learn_word(&mut self, alias: Alias, object: Var, offset: i32, word: Var) {
-        self.learn(alias, object, offset as u32, Place::Tagged(Tag::LightUserdata, word));
-    }
-
-    pub(super) fn known_shape(&self, table: Var) -> Option<ShapeId> {
-        self.state.facts.iter().find_map(|fact| match fact.alias {
-            Alias::Layout(shape) if fact.object == table && fact.detail == 0 => Some(shape),
+    pub fn shape_of(&self, table: Var) -> Option<ShapeId> {
+        self.0.iter().find_map(|fact| match fact.location {
+            Location::Shape(object, shape) if object == table => Some(shape),
             _ => None,
         })
     }
 
-    pub(super) fn learn_shape(&mut self, table: Var, shape: ShapeId) {
-        self.learn(Alias::Layout(shape), table, 0, NIL);
+    pub fn learn(&mut self, location: Location, value: Place) {
+        self.0.retain(|fact| fact.location != location);
+        if self.0.len() == MAX_FACTS {
+            self.0.remove(0);
+        }
+        self.0.push(Fact { location, value });
     }
 
-    pub(super) fn is_young(&self, object: Var) -> bool {
-        self.recall(Alias::Young, object, 0).is_some()
+    /// Ends the facts that a write may have made untrue.
+    pub fn forget(&mut self, regions: Regions, scope: Scope, graph: &Graph) {
+        if !(regions - Regions::RUNTIME).is_empty() {
+            self.0.retain(|fact| !scope.reaches(regions, fact.location, graph));
+        }
+    }
+
+    /// Keeps only what is known on another path too.
+    pub fn intersect(&mut self, other: &Self) {
+        // Facts keep their order, so each is looked for from where the last was found.
+        let mut start = 0;
+        self.0.retain(|fact| match other.0[start..].iter().position(|other| other == fact) {
+            Some(distance) => {
+                start += distance + 1;
+                true
+            }
+            None => other.0[..start].contains(fact),
+        });
+    }
+
+    /// Keeps only the kinds that a loop is assumed to leave true.
+    pub fn keep_kinds(&mut self, is_kept: impl Fn(Kind) -> bool) {
+        self.0.retain(|fact| is_kept(fact.location.kind()));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Fact> {
+        self.0.iter()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut Fact> {
+        self.0.iter_mut()
     }
 }

@@ -9,12 +9,11 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::{Op, Proto, Seen, Tag};
 use smallvec::SmallVec;
 
-use super::Builder;
 use super::loops::{Loop, find_loops};
-use super::results::Outcome;
-use super::state::State;
-use super::types::{FALSY, overlap};
+use super::state::{Outcome, State};
+use super::types::FALSY;
 use super::waiting::Waiting;
+use super::{Builder, lower};
 
 /// The most paths that go through a return each by itself.
 const MAX_THREADED: usize = 8;
@@ -64,6 +63,15 @@ impl Unit {
     }
 }
 
+/// A protected call that is being built.
+pub(super) struct Try {
+    /// Where its frame would start in the interpreter, in slots.
+    pub offset: u32,
+    pub handler: Option<Place>,
+    /// The paths that throw, each with its error.
+    pub caught: Vec<Outcome>,
+}
+
 impl<'a> Builder<'a> {
     pub(super) fn unit(&self) -> &Unit {
         self.units.last().expect("a function is being walked")
@@ -79,9 +87,7 @@ impl<'a> Builder<'a> {
 
     /// The current instruction's feedback.
     pub(super) fn op(&self) -> &'a Op {
-        let op: *const Op = &self.unit().proto.ops()[self.unit().pc];
-        // SAFETY: nothing is collected during a compilation.
-        unsafe { &*op }
+        self.heap.op(self.unit().proto, self.unit().pc)
     }
 
     /// Names the current instruction of the current chain of calls.
@@ -132,7 +138,7 @@ impl<'a> Builder<'a> {
                 continue;
             };
             self.loop_depth += 1;
-            // A path that enters in the middle walks the rest of a turn by itself.
+            // A path that enters in the middle walks the rest of an iteration by itself.
             self.walk_region(inner.first + 1, inner.last);
             let entries: Vec<State> = self.unit_mut().waiting.take(inner.first).collect();
             if !entries.is_empty() {
@@ -166,7 +172,7 @@ impl<'a> Builder<'a> {
         let instruction = self.instruction();
         let is_decided = |wanted: Seen| {
             let tags = self.tags_in(state, state.registers[usize::from(instruction.a)]);
-            tags.is_within(wanted) || !overlap(tags, wanted)
+            tags.is_within(wanted) || !tags.overlaps(wanted)
         };
         match instruction.opcode {
             // Only open values of one known number can be merged.
@@ -183,12 +189,12 @@ impl<'a> Builder<'a> {
     pub(super) fn walk_current(&mut self) {
         self.current = None;
         if !matches!(self.instruction().opcode, Opcode::Jump | Opcode::Test | Opcode::EqK) {
-            self.place_block(self.state.block);
+            self.graph.place(self.state.block);
         }
         if self.state.long_operations >= MAX_UNPOLLED && self.state.open.is_none() {
             self.poll();
         }
-        self.build_instruction();
+        lower::instruction(self);
         debug_assert!(self.state.is_dead, "{:?} left a path open", self.instruction());
     }
 }

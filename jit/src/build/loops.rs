@@ -1,10 +1,10 @@
 //! Loops.
 //!
 //! A loop is built optimistically: as if each value kept its type, each virtual object stayed virtual, and each fact stayed
-//! true. Where a back edge shows otherwise, the attempt is thrown away, and a [`Hint`] makes the next one less hopeful.
+//! true. Where a back edge shows otherwise, the attempt is thrown away, and a [`Hint`] makes the next one assume less.
 //!
-//! A small innermost loop has its first turn built apart. What that turn checked and loaded is then known in the loop
-//! itself, which is how invariants are hoisted without running any that would not have run.
+//! The first iteration of a small innermost loop is peeled. What it checked and loaded is then known in the loop itself,
+//! which is how invariants are hoisted without running any that would not have run.
 
 use foldhash::HashMap;
 use perilune_vm::bytecode::{Instruction, Opcode, Prototype, RegisterSet};
@@ -12,16 +12,18 @@ use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::Seen;
 
 use super::Builder;
-use super::facts::{Alias, Fact};
-use super::merge::{Position, same_form};
+use super::broker::Checkpoint;
+use super::facts::{Fact, Kind, Scope};
+use super::merge::Position;
+use super::objects::same_form;
 use super::renewal::Renewed;
 use super::state::State;
 use super::types::ANY;
 use crate::ir::{BlockId, Op, Reason};
 
-/// The largest loop, in nodes, whose first turn is built apart.
+/// The largest loop, in nodes, whose first iteration is peeled.
 const MAX_PEELED: usize = 700;
-/// After this many attempts at a loop, nothing more is hoped of it.
+/// After this many rebuilds, a loop is built with no speculation on its header, so that building ends.
 const MAX_ATTEMPTS: u32 = 8;
 
 /// A range of instructions that jumps back to its first. Loops nest, and no two start together.
@@ -64,10 +66,20 @@ pub(super) struct Hint {
     varying: HashMap<StablePosition, Seen>,
     /// The sites of the objects that must be allocated before the loop.
     escaping: Vec<u64>,
-    changed: Vec<Alias>,
+    changed: Vec<Kind>,
     /// The fields and cells whose values change but stay known, and so can go round in registers.
-    carried: Vec<Alias>,
+    carried: Vec<Kind>,
     is_peeled: bool,
+}
+
+/// How far building had come when an attempt began.
+#[derive(Clone, Copy)]
+struct Mark {
+    nodes: usize,
+    blocks: usize,
+    wasted: usize,
+    inlined_calls: u32,
+    dependencies: Checkpoint,
 }
 
 /// A loop's header, with what was assumed there.
@@ -118,28 +130,14 @@ impl Builder<'_> {
             self.prepare_steps(a);
         }
         let entry = self.suspend();
-        self.place_block(entry.block);
+        self.graph.place(entry.block);
         for attempt in 0.. {
-            let mark = (self.graph.nodes.len(), self.graph.order.len(), self.wasted, self.built.inlined_calls);
+            let mark = self.mark();
             let start = self.graph.new_block(Some(entry.block));
             self.resume(State { block: start, ..entry.clone() });
             let mut hint = self.hints.get(&site).cloned().unwrap_or_default();
             let mut is_right = self.attempt_loop(range, written, &mut hint, attempt >= MAX_ATTEMPTS);
-            let has_inner =
-                self.graph.order[mark.1..].iter().filter(|&&block| self.graph[block].loop_calls.is_some()).count() > 1;
-            let has_calls = self.graph.order[mark.1..]
-                .iter()
-                .any(|&block| self.graph[block].loop_calls != Some(false) && self.graph[block].loop_calls.is_some());
-            let has_loads = self.graph.nodes[mark.0..]
-                .iter()
-                .any(|node| matches!(node.op, Op::Guard(_)) && node.safepoint.is_some());
-            if self.request.effort == super::Effort::Thorough
-                && !hint.is_peeled
-                && !has_inner
-                && !has_calls
-                && has_loads
-                && self.graph.nodes.len() - mark.0 <= MAX_PEELED
-            {
+            if !hint.is_peeled && self.is_worth_peeling(mark) {
                 (hint.is_peeled, is_right) = (true, false);
             }
             self.hints.insert(site, hint);
@@ -148,18 +146,33 @@ impl Builder<'_> {
                 self.terminate(Op::Jump(start), &[]);
                 break;
             }
-            self.graph.order.truncate(mark.1);
-            (self.wasted, self.built.inlined_calls) = (mark.2 + self.graph.nodes.len() - mark.0, mark.3);
-            self.drop_paths_from(start);
+            self.abandon(mark, start);
         }
     }
 
-    /// Forgets the paths that an abandoned attempt has sent on.
-    fn drop_paths_from(&mut self, start: BlockId) {
-        self.refinements.retain(|_, proofs| {
-            proofs.retain(|proof| proof.0 < start);
-            !proofs.is_empty()
-        });
+    fn mark(&self) -> Mark {
+        let (nodes, blocks, dependencies) = (self.graph.nodes.len(), self.graph.order.len(), self.heap.checkpoint());
+        Mark { nodes, blocks, wasted: self.wasted, inlined_calls: self.inlined_calls, dependencies }
+    }
+
+    /// Whether the loop that has been built since `mark` is small and innermost, makes no call, and has guards to hoist.
+    fn is_worth_peeling(&self, mark: Mark) -> bool {
+        let mut loops = self.graph.order[mark.blocks..].iter().filter_map(|&block| self.graph[block].loop_calls);
+        let nodes = &self.graph.nodes[mark.nodes..];
+        self.request.effort == super::Effort::Thorough
+            && nodes.len() <= MAX_PEELED
+            && loops.next() != Some(true)
+            && loops.next().is_none()
+            && nodes.iter().any(|node| matches!(node.op, Op::Guard(_)) && node.safepoint.is_some())
+    }
+
+    /// Throws away the attempt that began at `mark`, with the block `start`: its blocks, what it relied on, and the paths that
+    /// it has sent on.
+    fn abandon(&mut self, mark: Mark, start: BlockId) {
+        self.graph.order.truncate(mark.blocks);
+        (self.wasted, self.inlined_calls) = (mark.wasted + self.graph.nodes.len() - mark.nodes, mark.inlined_calls);
+        self.heap.roll_back(mark.dependencies);
+        self.ranges.roll_back(start);
         let unit = self.unit_mut();
         unit.waiting.retain(|state| state.block < start);
         unit.returns.retain(|outcome| outcome.state.block < start);
@@ -168,8 +181,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Walks one turn from the current path, and gives the paths that go round again.
-    fn walk_turn(&mut self, range: Loop) -> Vec<State> {
+    /// Walks one iteration from the current path, and gives the paths that go round again.
+    fn walk_iteration(&mut self, range: Loop) -> Vec<State> {
         self.unit_mut().pc = range.first;
         if !self.state.is_dead {
             self.walk_current();
@@ -180,18 +193,18 @@ impl Builder<'_> {
     }
 
     /// Builds the loop, and says whether all that it assumed was right.
-    fn attempt_loop(&mut self, range: Loop, written: RegisterSet, hint: &mut Hint, is_hopeless: bool) -> bool {
+    fn attempt_loop(&mut self, range: Loop, written: RegisterSet, hint: &mut Hint, is_last: bool) -> bool {
         self.unit_mut().pc = range.first;
         if hint.is_peeled {
-            let again = self.walk_turn(range);
+            let again = self.walk_iteration(range);
             if again.is_empty() {
                 return true;
             }
             self.merge(again);
         }
-        let header = self.open_loop(range, written, hint, is_hopeless);
+        let header = self.open_loop(range, written, hint, is_last);
         self.poll();
-        let mut again = self.walk_turn(range);
+        let mut again = self.walk_iteration(range);
         let calls = again.iter().any(|state| state.calls > header.state.calls);
         self.graph[header.block].loop_calls = (!again.is_empty()).then_some(calls);
         let mut is_right = true;
@@ -204,15 +217,15 @@ impl Builder<'_> {
     fn stable(&self, position: Position) -> StablePosition {
         match position {
             Position::Register(register) => (None, register.into()),
-            Position::Inside(number, index) => (Some(self.objects[number as usize].site), index),
+            Position::Inside(number, index) => (Some(self.origins[number as usize].site), index),
         }
     }
 
-    fn open_loop(&mut self, range: Loop, written: RegisterSet, hint: &Hint, is_hopeless: bool) -> Header {
+    fn open_loop(&mut self, range: Loop, written: RegisterSet, hint: &Hint, is_last: bool) -> Header {
         self.current = None;
-        self.place_block(self.state.block);
+        self.graph.place(self.state.block);
         for number in self.positions(&self.state).1 {
-            if is_hopeless || hint.escaping.contains(&self.objects[number as usize].site) {
+            if is_last || hint.escaping.contains(&self.origins[number as usize].site) {
                 self.escape(Place::Object(number));
             }
         }
@@ -223,7 +236,7 @@ impl Builder<'_> {
             _ => hint.varying.contains_key(&builder.stable(position)),
         };
         for position in self.positions(&self.state).0 {
-            let is_real = matches!(position, Position::Inside(number, _) if matches!(self.state.object(number), Some(VirtualObject::Real(_))));
+            let is_real = matches!(position, Position::Inside(number, _) if self.state.objects.is_real(number));
             if !is_real && varies(self, position) {
                 let place = self.escape(self.state.at(position));
                 self.expect_loop_type(place, hint.varying.get(&self.stable(position)).copied());
@@ -238,16 +251,14 @@ impl Builder<'_> {
         let mut state = State { block, ..self.state.clone() };
         let mut params = Vec::new();
         for &position in &positions {
-            let is_real = matches!(position, Position::Inside(number, _) if matches!(state.object(number), Some(VirtualObject::Real(_))));
+            let is_real = matches!(position, Position::Inside(number, _) if state.objects.is_real(number));
             let place = self.resolve(self.state.at(position));
             if let Some(a) = numeric.filter(|_| Some(position) == shared) {
                 state.put(position, state.at(Position::Register(a)));
             } else if !is_real && varies(self, position) {
                 let brought = hint.varying.get(&self.stable(position)).copied().unwrap_or_default();
-                let param = self.new_param(
-                    block,
-                    if is_hopeless && !brought.is_empty() { ANY } else { Seen(self.tags(place).0 | brought.0) },
-                );
+                let param = self
+                    .new_param(block, if is_last && !brought.is_empty() { ANY } else { self.tags(place) | brought });
                 params.push((position, param));
                 state.put(position, param);
             } else if !is_real {
@@ -257,11 +268,13 @@ impl Builder<'_> {
         if let Some(a) = numeric {
             self.note_counter(a, state.at(Position::Register(a)));
         }
-        state.objects.retain(|object| objects.contains(&object.0));
-        state.facts.retain(|fact| !is_hopeless && fact.alias != Alias::Young && !hint.changed.contains(&fact.alias));
+        state.objects.keep_only(&objects);
+        // Every iteration starts with a poll.
+        state.facts.forget(Op::Poll.effects().writes, Scope::Any, &self.graph);
+        state.facts.keep_kinds(|kind| !is_last && !hint.changed.contains(&kind));
         let mut arguments: Vec<_> = params.iter().map(|&(position, param)| (param, self.state.at(position))).collect();
         let mut carried = Vec::new();
-        for fact in state.facts.iter_mut().filter(|fact| hint.carried.contains(&fact.alias)) {
+        for fact in state.facts.iter_mut().filter(|fact| hint.carried.contains(&fact.location.kind())) {
             let (value, tags) = (self.resolve(fact.value), self.tags(fact.value));
             if tags.only().is_some() && tags.is_within(Seen::NUMBER) {
                 fact.value = self.new_param(block, tags);
@@ -277,12 +290,11 @@ impl Builder<'_> {
 
     /// Checks on entry that a value has the one tag that all back edges bring, so that the loop need not.
     fn expect_loop_type(&mut self, place: Place, brought: Option<Seen>) {
-        let failures = crate::history::failures(self.unit().proto, self.unit().pc).loop_entry;
         if let Some(brought) = brought.filter(|brought| brought.only().is_some() && brought.is_within(Seen::NUMBER))
             && self.tags(place) == ANY
-            && failures == 0
+            && self.may_speculate(Reason::LoopValue)
         {
-            self.expect_tags(place, brought, Reason::LoopEntry);
+            self.expect_tags(place, brought, Reason::LoopValue);
         }
     }
 
@@ -291,7 +303,7 @@ impl Builder<'_> {
         let mut is_right = true;
         for &renewed in &header.renewed {
             if !self.renew(renewed, &header.state) {
-                hint.escaping.push(self.objects[renewed.number as usize].site);
+                hint.escaping.push(self.origins[renewed.number as usize].site);
                 is_right = false;
             }
         }
@@ -299,9 +311,10 @@ impl Builder<'_> {
         let values: Vec<Place> = values.into_iter().map(|value| self.escape(value)).collect();
         let mut lost = Vec::new();
         for &number in &header.objects {
-            if !same_form(header.state.object(number), self.state.object(number)) && self.state.object(number).is_some()
+            if !same_form(header.state.objects.get(number), self.state.objects.get(number))
+                && self.state.objects.get(number).is_some()
             {
-                hint.escaping.push(self.objects[number as usize].site);
+                hint.escaping.push(self.origins[number as usize].site);
                 lost.push(number);
                 is_right = false;
             }
@@ -309,13 +322,14 @@ impl Builder<'_> {
         for &position in &header.positions {
             let (assumed, actual) = (header.state.at(position), self.state.at(position));
             let is_gone = |number| {
-                lost.contains(&number) || matches!(self.state.object(number), None | Some(VirtualObject::Real(_)))
+                lost.contains(&number) || matches!(self.state.objects.get(number), None | Some(VirtualObject::Real(_)))
             };
             if Some(position) == header.shared || matches!(position, Position::Inside(number, _) if is_gone(number)) {
                 continue;
             }
             // What the header's own guards have proved since does not count.
-            let possible = if let Place::Dynamic(tag, _) = assumed { self.graph[tag].tags } else { self.tags(assumed) };
+            let possible =
+                if let Place::Dynamic(tag, _) = assumed { self.ranges.declared(tag) } else { self.tags(assumed) };
             let tags = self.tags(actual);
             let stable = self.stable(position);
             if header.params.iter().any(|param| param.0 == position) {
@@ -332,8 +346,8 @@ impl Builder<'_> {
         }
         let mut arguments: Vec<_> = header.params.iter().map(|param| param.1).zip(values).collect();
         let tried = hint.carried.len();
-        for fact in &header.state.facts {
-            let now = self.recall(fact.alias, fact.object, fact.detail);
+        for fact in header.state.facts.iter() {
+            let now = self.recall(fact.location);
             let is_like =
                 now.is_some_and(|now| self.tags(now) == self.tags(fact.value) && self.tags(now).only().is_some());
             if header.carried.contains(fact) && is_like {
@@ -341,13 +355,13 @@ impl Builder<'_> {
             } else if now != Some(self.resolve(fact.value)) {
                 let can_carry = is_like
                     && self.tags(fact.value).is_within(Seen::NUMBER)
-                    && !hint.carried[..tried].contains(&fact.alias);
-                if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.alias);
+                    && !hint.carried[..tried].contains(&fact.location.kind());
+                if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.location.kind());
                 is_right = false;
             }
         }
         self.charge_virtual_allocations();
-        self.place_block(self.state.block);
+        self.graph.place(self.state.block);
         self.jump(header.block, arguments.into_iter());
         is_right
     }

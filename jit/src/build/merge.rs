@@ -1,10 +1,11 @@
 //! Where paths meet. Values that differ become parameters, and objects that differ are allocated first.
 
-use perilune_vm::compiled::{InlinedFrame, Place, VirtualObject};
+use perilune_vm::compiled::{InlinedFrame, Place};
 use perilune_vm::object::{Seen, Tag};
 use smallvec::SmallVec;
 
 use super::Builder;
+use super::objects::same_form;
 use super::state::{NIL, State};
 use super::types::NO_PAYLOAD;
 use crate::ir::{BlockId, Op, Rep, Var};
@@ -28,34 +29,19 @@ impl State {
     }
 
     fn inside(&self, number: u32, index: usize) -> Option<Place> {
-        self.object(number)?.places().nth(index).copied()
+        self.objects.get(number)?.places().nth(index).copied()
     }
 
     pub(super) fn put(&mut self, position: Position, value: Place) {
         let place = match position {
             Position::Register(register) => self.registers.get_mut(usize::from(register)),
             Position::Inside(number, index) => {
-                self.object_mut(number).and_then(|object| object.places_mut().nth(index))
+                self.objects.get_mut(number).and_then(|object| object.places_mut().nth(index))
             }
         };
         if let Some(place) = place {
             *place = value;
         }
-    }
-}
-
-/// Whether two descriptions of one object differ at most in their values.
-pub(super) fn same_form(left: Option<&VirtualObject>, right: Option<&VirtualObject>) -> bool {
-    use VirtualObject::*;
-    match (left, right) {
-        (
-            Some(Table { shape, metatable, items, .. }),
-            Some(Table { shape: other, metatable: its, items: others, .. }),
-        ) => shape == other && metatable == its && items.len() == others.len(),
-        (Some(Cell(_)), Some(Cell(_)))
-        | (Some(Closure { .. }), Some(Closure { .. }))
-        | (Some(Real(_)), Some(Real(_))) => true,
-        _ => false,
     }
 }
 
@@ -83,7 +69,7 @@ impl Builder<'_> {
     /// The live registers, and the contents of the objects that they and the callers lead to.
     pub(super) fn positions(&self, state: &State) -> (Vec<Position>, Vec<u32>) {
         let live = self.unit().proto.prototype.live_in(self.unit().pc);
-        let mut positions = Vec::with_capacity(live.len() + 2 * state.objects.len());
+        let mut positions = Vec::with_capacity(live.len());
         positions.extend(live.iter().map(Position::Register));
         if let Some(open) = state.open {
             positions
@@ -93,9 +79,9 @@ impl Builder<'_> {
             return (positions, Vec::new());
         }
         let roots = positions.iter().map(|&position| state.at(position)).chain(self.outer_places());
-        let objects = Self::reachable(state, roots);
+        let objects = state.objects.reachable(roots);
         for &number in &objects {
-            let count = state.object(number).map_or(0, |object| object.places().count());
+            let count = state.objects.get(number).map_or(0, |object| object.places().count());
             positions.extend((0..count).map(|index| Position::Inside(number, index)));
         }
         (positions, objects)
@@ -106,11 +92,12 @@ impl Builder<'_> {
         let (positions, objects) = self.positions(&states[0]);
         let differs = |&&number: &&u32| {
             states.iter().any(|state| {
-                state.object(number).is_some() && !same_form(states[0].object(number), state.object(number))
+                state.objects.get(number).is_some()
+                    && !same_form(states[0].objects.get(number), state.objects.get(number))
             })
         };
         if let Some(&number) = objects.iter().find(differs) {
-            for state in states.iter_mut().filter(|state| state.object(number).is_some()) {
+            for state in states.iter_mut().filter(|state| state.objects.get(number).is_some()) {
                 self.on_path(state, |builder| builder.escape(Place::Object(number)));
             }
             return true;
@@ -118,7 +105,7 @@ impl Builder<'_> {
         let mut has_changed = false;
         for position in positions {
             if !states.iter().any(|state| matches!(state.at(position), Place::Object(_)))
-                || matches!(position, Position::Inside(number, _) if states.iter().any(|state| state.object(number).is_none()))
+                || matches!(position, Position::Inside(number, _) if states.iter().any(|state| state.objects.get(number).is_none()))
             {
                 continue;
             }
@@ -146,16 +133,16 @@ impl Builder<'_> {
             return self.resume(states.pop().unwrap_or_default());
         }
         // The instruction may still hold places of objects that only it refers to, so objects are left as they are.
-        for index in 0..states[0].objects.len() {
-            let number = states[0].objects[index].0;
-            if states.iter().any(|state| !same_form(states[0].object(number), state.object(number))) {
+        let numbers: Vec<u32> = states[0].objects.numbers().collect();
+        for &number in &numbers {
+            if states.iter().any(|state| !same_form(states[0].objects.get(number), state.objects.get(number))) {
                 for state in &mut states {
                     self.on_path(state, |builder| builder.escape(Place::Object(number)));
                 }
             }
         }
-        let reals = states[0].objects.iter().filter(|object| matches!(object.1, VirtualObject::Real(_)));
-        let positions = reals.map(|object| Position::Inside(object.0, 0)).collect();
+        let reals = numbers.into_iter().filter(|&number| states[0].objects.is_real(number));
+        let positions = reals.map(|number| Position::Inside(number, 0)).collect();
         self.merge_positions(states, positions);
     }
 
@@ -166,13 +153,13 @@ impl Builder<'_> {
             self.state = states.remove(0);
             return;
         }
-        while states.iter().any(State::has_virtual_objects) && self.settle_one(&mut states) {}
+        while states.iter().any(|state| state.objects.count_virtual() > 0) && self.settle_one(&mut states) {}
         let (mut positions, mut objects) = self.positions(&states[0]);
         // One that only some paths made has been allocated, and what led to it now gets a parameter.
-        objects.retain(|&number| states.iter().all(|state| state.object(number).is_some()));
+        objects.retain(|&number| states.iter().all(|state| state.objects.get(number).is_some()));
         positions.retain(|position| !matches!(position, Position::Inside(number, _) if !objects.contains(number)));
         self.merge_positions(states, positions);
-        self.state.objects.retain(|object| objects.binary_search(&object.0).is_ok());
+        self.state.objects.keep_only(&objects);
     }
 
     fn merge_positions(&mut self, mut states: Vec<State>, positions: Vec<Position>) {
@@ -211,15 +198,7 @@ impl Builder<'_> {
             merged.put(position, value);
         }
         for (index, state) in states.iter_mut().enumerate() {
-            // Facts keep their order, so each is looked for from where the last was found.
-            let mut start = 0;
-            merged.facts.retain(|fact| match state.facts[start..].iter().position(|other| other == fact) {
-                Some(distance) => {
-                    start += distance + 1;
-                    true
-                }
-                None => state.facts[..start].contains(fact),
-            });
+            merged.facts.intersect(&state.facts);
             merged.calls = merged.calls.max(state.calls);
             merged.virtual_allocations = merged.virtual_allocations.max(state.virtual_allocations);
             merged.long_operations = merged.long_operations.max(state.long_operations);
@@ -227,23 +206,19 @@ impl Builder<'_> {
             self.on_path(state, |builder| builder.jump(block, arguments));
         }
         self.state = merged;
-        self.place_block(block);
+        self.graph.place(block);
     }
 
     /// Parameters of `block` for a value that has one of `tags`.
     pub(super) fn new_param(&mut self, block: BlockId, tags: Seen) -> Place {
-        let mut param = |rep| {
-            let var = self.new_node(Op::Param, &[], rep, block);
-            self.graph[block].params.push(var);
-            var
-        };
+        let mut param = |rep| self.graph.param(block, rep);
         match tags.only() {
             Some(tag) if tag <= Tag::True => super::types::tagged(tag, Var(0)),
             Some(tag) => Place::Tagged(tag, param(if tag == Tag::Float { Rep::Float } else { Rep::Word })),
             None => {
                 let tag = param(Rep::Word);
-                let bits = if tags.is_within(NO_PAYLOAD) { self.word(0) } else { param(Rep::Word) };
-                self.limit_tags(tag, tags);
+                let bits = if tags.is_within(NO_PAYLOAD) { self.graph.word(0) } else { param(Rep::Word) };
+                self.ranges.declare(tag, tags);
                 Place::Dynamic(tag, bits)
             }
         }

@@ -1,53 +1,50 @@
 //! From bytecode to SSA, in one forward walk that does most of the optimising.
 //!
-//! The builder interprets the bytecode abstractly. For each register it has a `Place`. It specialises each instruction by
-//! the interpreter's feedback, guards what it assumes, and remembers what each guard proved. Calls are inlined by walking
-//! the callee. Tables, cells and closures stay *virtual*, mere lists of places, until something lets them escape.
+//! The [`Builder`] interprets the bytecode abstractly, with a `Place` for each register. `lower` specialises each instruction by
+//! the interpreter's feedback, and inlines calls by walking the callee. After an unconditional exit a path is *dead*: building
+//! goes on harmlessly, and adds nothing. The builder is made of:
 //!
-//! A guard goes back to the start of its instruction, so an instruction guards before it stores. An instruction with several
-//! outcomes ends each by itself; they meet again at the next instruction. After an unconditional exit the state is *dead*:
-//! building goes on harmlessly, and adds nothing.
+//! | Part | Owns |
+//! |---|---|
+//! | `ir::GraphBuilder` | The graph, with constant folding and the reuse of pure nodes. |
+//! | `broker` | Every look at the vm, and what the code comes to depend on. |
+//! | `facts` | What a path knows of the heap. |
+//! | `objects` | The objects that a path has not allocated. |
+//! | `tags` | What guards have proved of types. |
 
-mod arithmetic;
-mod calls;
-mod compare;
-mod count;
-mod division;
+mod allocate;
+mod broker;
+mod counters;
 mod emit;
 mod facts;
-mod field_stores;
-mod fields;
 mod flow;
-mod inline;
-mod instruction;
-mod intrinsics;
-mod items;
-mod iterate;
-mod length;
 mod loops;
+mod lower;
+mod memory;
 mod merge;
 mod objects;
-mod protect;
 mod renewal;
-mod results;
-mod shapes;
 mod snapshot;
+mod speculation;
 mod state;
+mod tags;
 mod types;
-mod userdata;
-mod variables;
 mod waiting;
 
-use foldhash::{HashMap, HashMapExt, HashSet};
+use foldhash::HashMap;
 use perilune_vm::Context;
-use perilune_vm::compiled::{Place, Watch};
+use perilune_vm::compiled::Place;
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Proto, Seen, ShapeId, Tag, Value};
-use smallvec::SmallVec;
+use perilune_vm::object::{Proto, Tag, Value};
 
-use self::flow::Unit;
+pub use self::broker::Dependencies;
+use self::broker::{Broker, Set};
+use self::flow::{Try, Unit};
+use self::loops::Hint;
+use self::objects::Origin;
 use self::state::State;
-use crate::ir::{Args, BlockId, Graph, Op, Reason, Rep, SnapshotId, Var};
+use self::tags::TagRanges;
+use crate::ir::{Graph, GraphBuilder, Op, Reason, Rep, SnapshotId, Var};
 use crate::layout;
 use crate::stack_share::StackShare;
 
@@ -76,46 +73,36 @@ pub struct Request {
 pub enum Effort {
     /// The function has never run.
     Unprofiled,
-    /// Only tiny functions are inlined, and no turn of a loop is built apart.
+    /// Only tiny functions are inlined, and no loop is peeled.
     Quick,
     Thorough,
 }
 
 /// A graph, with what it relies on.
-#[derive(Default)]
 pub struct Built {
     pub graph: Graph,
-    pub assumptions: HashSet<Watch>,
-    /// The objects whose addresses it holds, and of those the ones that only it holds.
-    pub objects: Vec<Value>,
-    pub kept: Vec<Value>,
-    pub shapes: HashSet<ShapeId>,
+    pub dependencies: Dependencies,
     pub inlined_calls: u32,
 }
 
+/// The walk: where it is, and what it knows on the current path.
 struct Builder<'a> {
-    context: &'a mut Context,
     request: &'a Request,
-    built: Built,
-    graph: Graph,
+    heap: Broker<'a>,
+    graph: GraphBuilder,
+    ranges: TagRanges,
     state: State,
     /// The functions being walked, outermost first.
     units: Vec<Unit>,
-    tries: Vec<protect::Try>,
+    tries: Vec<Try>,
     /// The frame state at the start of the current instruction, once it has been needed.
     current: Option<SnapshotId>,
-    /// Pure nodes and passed guards, each good wherever its block dominates.
-    known: HashMap<(Op, Args), Var>,
-    words: HashMap<u64, Var>,
-    other_immediates: HashMap<Op, Var>,
-    /// The addresses of `built.objects`.
-    held: HashSet<u64>,
-    /// What guards and branches have proved of tags, and from which block on.
-    refinements: HashMap<Var, SmallVec<[(BlockId, Seen); 2]>>,
     /// The indices of loops that count up by one, each with its first and last values.
     counters: HashMap<Var, (i64, Var)>,
-    objects: Vec<objects::Origin>,
-    hints: HashMap<u64, loops::Hint>,
+    /// The virtual objects, by number.
+    origins: Vec<Origin>,
+    hints: HashMap<u64, Hint>,
+    inlined_calls: u32,
     /// The nodes in attempts that were abandoned.
     wasted: usize,
     /// How many loops are being walked. It stays past the limit once it has passed it.
@@ -128,33 +115,42 @@ pub fn build(context: &mut Context, request: &Request) -> Option<Built> {
     {
         return None;
     }
-    let room = request.proto.ops().len().clamp(16, 500) * 8;
-    let mut builder = Builder {
-        context,
-        request,
-        built: Built::default(),
-        graph: Graph::with_capacity(room),
-        state: State::default(),
-        units: Vec::new(),
-        tries: Vec::new(),
-        current: None,
-        known: HashMap::with_capacity(room / 4),
-        words: HashMap::with_capacity(48),
-        other_immediates: HashMap::default(),
-        held: HashSet::default(),
-        refinements: HashMap::default(),
-        counters: HashMap::default(),
-        objects: Vec::new(),
-        hints: HashMap::default(),
-        wasted: 0,
-        loop_depth: 0,
-    };
-    builder.start();
-    builder.walk_unit();
-    (!builder.is_too_large()).then_some(Built { graph: builder.graph, ..builder.built })
+    let mut watched_keys = Set::default();
+    loop {
+        let mut builder = Builder::new(request, Broker::new(context, watched_keys, request.effort == Effort::Thorough));
+        builder.start();
+        builder.walk_unit();
+        if builder.is_too_large() {
+            return None;
+        }
+        let Builder { graph, heap, inlined_calls, .. } = builder;
+        match heap.finish() {
+            Ok(dependencies) => return Some(Built { graph: graph.finish(), dependencies, inlined_calls }),
+            Err(keys) => watched_keys = keys,
+        }
+    }
 }
 
-impl Builder<'_> {
+impl<'a> Builder<'a> {
+    fn new(request: &'a Request, heap: Broker<'a>) -> Self {
+        Self {
+            request,
+            heap,
+            graph: GraphBuilder::with_capacity(request.proto.ops().len().clamp(16, 500) * 8),
+            ranges: TagRanges::default(),
+            state: State::default(),
+            units: Vec::new(),
+            tries: Vec::new(),
+            current: None,
+            counters: HashMap::default(),
+            origins: Vec::new(),
+            hints: HashMap::default(),
+            inlined_calls: 0,
+            wasted: 0,
+            loop_depth: 0,
+        }
+    }
+
     fn is_too_large(&self) -> bool {
         self.loop_depth as usize > self.request.stack.of(MAX_LOOP_DEPTH)
             || self.size() > MAX_NODES
@@ -180,11 +176,8 @@ impl Builder<'_> {
     fn start(&mut self) {
         let (request, proto) = (self.request, self.request.proto);
         self.open_graph();
-        let function = match proto.sole_closure.get() {
-            Some(closure) => {
-                self.assume(Watch::SoleClosure(proto));
-                Place::Constant(closure.into())
-            }
+        let function = match self.heap.sole_closure(proto) {
+            Some(closure) => Place::Constant(closure.into()),
             None => Place::Tagged(Tag::Closure, self.entry(layout::FRAME_FUNCTION, false)),
         };
         self.units.push(Unit::root(proto, function));
@@ -202,23 +195,19 @@ impl Builder<'_> {
             let value = self.entry_value(register);
             self.set(register, value);
         }
-        let failures = crate::history::failures(proto, *pc).loop_entry;
         let written = self.written_in_loops_around(*pc);
         for &(register, value) in values {
             let place = self.get(register);
             let is_stable = !written.contains(register);
-            if value.tag() == Tag::Cell || failures < 2 && (is_stable || value.as_number().is_some()) {
+            if value.tag() == Tag::Cell
+                || self.may_speculate(Reason::LoopEntry) && (is_stable || value.as_number().is_some())
+            {
                 let place = self.expect(place, value.tag(), Reason::LoopEntry);
-                let is_constant = is_stable && request.is_first_run && failures == 0;
-                let place = if is_constant { self.expect_constant(place, value, Reason::LoopEntry) } else { place };
+                let is_constant = is_stable && request.is_first_run && self.may_speculate(Reason::LoopValue);
+                let place = if is_constant { self.expect_constant(place, value, Reason::LoopValue) } else { place };
                 self.set(register, place);
             }
         }
         self.goto(*pc);
-    }
-
-    /// Relies on something until it is fired.
-    fn assume(&mut self, watch: Watch) {
-        self.built.assumptions.insert(watch);
     }
 }

@@ -1,30 +1,12 @@
-//! Virtual objects, and their allocation once they escape.
+//! Virtual objects: tables, cells and closures that compiled code has not allocated, and that are only lists of places.
+//!
+//! An object has one number in a whole graph. Each path has its own description of it.
 
-use perilune_vm::Context;
 use perilune_vm::compiled::{Place, VirtualObject};
-use perilune_vm::heap::{Header, MAX_SMALL, size_class};
-use perilune_vm::object::{Closure, ShapeId, Table, Tag};
-
-use super::Builder;
-use super::emit::at;
-use super::facts::Alias;
-use super::state::NIL;
-use super::types::ANY;
-use crate::helpers::Helper;
-use crate::ir::{Cond, IntOp, Op, Rep, Var, Width};
-use crate::layout;
-
-/// The most fields, and the most items, that a virtual table has.
-pub(super) const MAX_VIRTUAL_SLOTS: usize = 28;
-/// The most objects that are virtual at once. It bounds the size of frame states, and the depth of an escape.
-const MAX_VIRTUAL_OBJECTS: usize = 64;
-/// The most upvalues that a virtual closure has.
-pub(super) const MAX_VIRTUAL_CELLS: usize = (MAX_SMALL - size_of::<Closure>()) / size_of::<usize>();
-/// What the collector is charged for the allocations that were optimised away on a path.
-const NOTIONAL_BYTES: i64 = 16;
+use perilune_vm::object::Tag;
 
 /// What is true of a virtual object on every path.
-pub(super) struct Origin {
+pub struct Origin {
     pub tag: Tag,
     pub site: u64,
     /// The fields and items that a table should have room for.
@@ -33,143 +15,81 @@ pub(super) struct Origin {
     pub is_metatable: bool,
 }
 
-impl Builder<'_> {
-    pub(super) fn new_object(&mut self, tag: Tag, room: (usize, usize), object: VirtualObject) -> Place {
-        let number = self.objects.len() as u32;
-        self.objects.push(Origin { tag, site: self.site(), room, is_metatable: false });
-        self.state.objects.push((number, object));
-        self.state.virtual_allocations += u32::from(tag != Tag::Cell);
-        let count = self.state.objects.iter().filter(|object| !matches!(object.1, VirtualObject::Real(_))).count();
-        if count > self.request.stack.of(MAX_VIRTUAL_OBJECTS) {
-            self.escape(Place::Object(number))
-        } else {
-            Place::Object(number)
+/// The objects of one path, sorted by number.
+#[derive(Clone, Default)]
+pub struct VirtualObjects(Vec<(u32, VirtualObject)>);
+
+impl VirtualObjects {
+    pub fn get(&self, number: u32) -> Option<&VirtualObject> {
+        self.0.binary_search_by_key(&number, |object| object.0).ok().map(|index| &self.0[index].1)
+    }
+
+    pub fn get_mut(&mut self, number: u32) -> Option<&mut VirtualObject> {
+        self.0.binary_search_by_key(&number, |object| object.0).ok().map(|index| &mut self.0[index].1)
+    }
+
+    pub fn insert(&mut self, number: u32, object: VirtualObject) {
+        match self.0.binary_search_by_key(&number, |object| object.0) {
+            Ok(index) => self.0[index].1 = object,
+            Err(index) => self.0.insert(index, (number, object)),
         }
     }
 
-    /// Charges the collector's budget for the allocations that this path has done without. A script may make garbage only to
-    /// have the collector run, so every way of repeating code passes here: a back edge, a call, and a return.
-    pub(super) fn charge_virtual_allocations(&mut self) {
-        if std::mem::take(&mut self.state.virtual_allocations) > 0 {
-            let budget = self.in_context(layout::BUDGET);
-            let old = self.load(Width::Word, budget);
-            let new = self.int_with(IntOp::Add, old, -NOTIONAL_BYTES);
-            self.store(Width::Word, budget, new);
-            self.runtime_if(Cond::Less, new, 0, Helper::RequestPoll, &[]);
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn numbers(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|object| object.0)
+    }
+
+    /// Whether the path has allocated this object.
+    pub fn is_real(&self, number: u32) -> bool {
+        matches!(self.get(number), Some(VirtualObject::Real(_)))
+    }
+
+    /// How many have not been allocated.
+    pub fn count_virtual(&self) -> usize {
+        self.0.iter().filter(|object| !matches!(object.1, VirtualObject::Real(_))).count()
+    }
+
+    /// Forgets all but these, which are sorted.
+    pub fn keep_only(&mut self, numbers: &[u32]) {
+        self.0.retain(|object| numbers.binary_search(&object.0).is_ok());
+    }
+
+    /// The numbers of the objects that `roots` lead to, sorted.
+    pub fn reachable(&self, roots: impl Iterator<Item = Place>) -> Vec<u32> {
+        let mut found = Vec::new();
+        if self.is_empty() {
+            return found;
         }
-    }
-
-    /// The description of an object that is still virtual.
-    pub(super) fn virtual_object(&mut self, place: Place) -> Option<&mut VirtualObject> {
-        let Place::Object(number) = self.resolve(place) else { return None };
-        self.state.object_mut(number)
-    }
-
-    /// The shape of a table that is still virtual.
-    pub(super) fn virtual_shape(&mut self, place: Place) -> Option<ShapeId> {
-        if let VirtualObject::Table { shape, .. } = self.virtual_object(place)? { Some(*shape) } else { None }
-    }
-
-    /// A shape as a constant of the code, which keeps it alive.
-    pub(super) fn shape_word(&mut self, shape: ShapeId) -> Var {
-        self.built.shapes.insert(shape);
-        self.word(shape.0.into())
-    }
-
-    /// Allocates a value if it is virtual.
-    pub(super) fn escape(&mut self, place: Place) -> Place {
-        let place = self.resolve(place);
-        let Place::Object(number) = place else { return place };
-        if self.state.is_dead {
-            return place;
-        }
-        let object = self.state.object(number).expect("a live place leads to an object").clone();
-        let Origin { tag, room, is_metatable, .. } = self.objects[number as usize];
-        let (size, room) = match &object {
-            VirtualObject::Table { fields, items, .. } => {
-                let wanted = (room.0.max(fields.len()), room.1.max(items.len()));
-                let room = if Context::inline_capacities(wanted.0, wanted.1) == wanted {
-                    wanted
-                } else {
-                    (fields.len(), items.len())
-                };
-                (Table::size(room.0, room.1), room)
-            }
-            VirtualObject::Closure { cells, .. } => (Closure::size(cells.len()), room),
-            _ => (layout::SLOT as usize, room),
+        let note = |found: &mut Vec<u32>, place: Place| match place {
+            Place::Object(number) if !found.contains(&number) => found.push(number),
+            _ => {}
         };
-        let cell = self.add(Op::Allocate(size_class(size) as u8), &[], Rep::Word);
-        let real = Place::Tagged(tag, cell);
-        if let Some(object) = self.state.object_mut(number) {
-            *object = VirtualObject::Real(real);
+        roots.for_each(|place| note(&mut found, place));
+        let mut next = 0;
+        while let Some(&number) = found.get(next) {
+            self.get(number).into_iter().flat_map(VirtualObject::places).for_each(|&place| note(&mut found, place));
+            next += 1;
         }
-        // An exit from before would make a second object.
-        self.current = None;
-        self.state.virtual_allocations -= u32::from(tag != Tag::Cell && self.state.virtual_allocations > 0);
-        self.learn(Alias::Young, cell, 0, NIL);
-        match object {
-            VirtualObject::Table { shape, metatable, fields, items } => {
-                let flags = if is_metatable { Header::METATABLE | Header::OBSERVED } else { 0 };
-                self.write_table(cell, flags, shape, room, metatable, (&fields, &items));
-            }
-            VirtualObject::Cell(value) => {
-                self.store_constant(Width::U32, at(cell, 0), 0);
-                self.store_value(at(cell, 0), value, ANY);
-                self.learn(Alias::Cell, cell, 0, value);
-                self.learn(Alias::Unobserved, cell, 0, NIL);
-            }
-            VirtualObject::Closure { proto, cells } => {
-                self.store_constant(Width::Word, at(cell, 0), (cells.len() as i64) << (8 * layout::CLOSURE_COUNT));
-                let (proto, start) = (
-                    self.bits(Place::Constant(proto.into())),
-                    self.int_with(IntOp::Add, cell, layout::CLOSURE_SIZE.into()),
-                );
-                self.store(Width::Word, at(cell, layout::CLOSURE_PROTO), proto);
-                self.store(Width::Word, at(cell, layout::CLOSURE_CELLS), start);
-                for (offset, captured) in (layout::CLOSURE_SIZE..).step_by(size_of::<usize>()).zip(cells) {
-                    let captured = self.bits(captured);
-                    self.store(Width::Word, at(cell, offset), captured);
-                }
-            }
-            VirtualObject::Real(_) => {}
-        }
-        real
+        found.sort_unstable();
+        found
     }
+}
 
-    fn write_table(
-        &mut self,
-        table: Var,
-        flags: u8,
-        shape: ShapeId,
-        room: (usize, usize),
-        metatable: Place,
-        (fields, items): (&[Place], &[Place]),
-    ) {
-        self.built.shapes.insert(shape);
-        let header = (room.0 as i64) << (8 * layout::AUX)
-            | i64::from(flags) << (8 * layout::FLAGS)
-            | i64::from(shape.0) << (8 * layout::SHAPE);
-        let first_item = layout::TABLE_SIZE + room.0 as i32 * layout::SLOT;
-        self.store_constant(Width::Word, at(table, 0), header);
-        let metatable = self.bits(metatable);
-        let (field_start, item_start) = (
-            self.int_with(IntOp::Add, table, layout::TABLE_SIZE.into()),
-            self.int_with(IntOp::Add, table, first_item.into()),
-        );
-        self.store(Width::Word, at(table, layout::METATABLE), metatable);
-        self.store(Width::Word, at(table, layout::FIELDS), field_start);
-        self.store(Width::Word, at(table, layout::ARRAY), item_start);
-        self.store_constant(Width::Word, at(table, layout::LENGTH), items.len() as i64 | (room.1 as i64) << 32);
-        self.store_constant(Width::Word, at(table, layout::HASH), 0);
-        for (start, values) in [(layout::TABLE_SIZE, fields), (first_item, items)] {
-            for (offset, &value) in (start..).step_by(layout::SLOT as usize).zip(values) {
-                self.store_value(at(table, offset), value, ANY);
-            }
-        }
-        self.learn_shape(table, shape);
-        self.learn_word(Alias::Metatable, table, layout::METATABLE, metatable);
-        if flags == 0 {
-            self.learn(Alias::Unobserved, table, 0, NIL);
-        }
+/// Whether two descriptions of one object differ at most in their values.
+pub fn same_form(left: Option<&VirtualObject>, right: Option<&VirtualObject>) -> bool {
+    use VirtualObject::*;
+    match (left, right) {
+        (
+            Some(Table { shape, metatable, items, .. }),
+            Some(Table { shape: other, metatable: its, items: others, .. }),
+        ) => shape == other && metatable == its && items.len() == others.len(),
+        (Some(Cell(_)), Some(Cell(_)))
+        | (Some(Closure { .. }), Some(Closure { .. }))
+        | (Some(Real(_)), Some(Real(_))) => true,
+        _ => false,
     }
 }

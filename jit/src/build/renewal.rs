@@ -6,7 +6,7 @@
 use perilune_vm::bytecode::RegisterSet;
 use perilune_vm::compiled::{Place, VirtualObject};
 
-use super::merge::same_form;
+use super::objects::same_form;
 use super::state::State;
 use super::{Builder, Effort};
 
@@ -27,8 +27,8 @@ impl Builder<'_> {
     /// The number of the virtual table that a register alone holds.
     fn sole_table(&self, register: u16) -> Option<u32> {
         let Place::Object(number) = self.get(register) else { return None };
-        let is_table = matches!(self.state.object(number), Some(VirtualObject::Table { .. }));
-        (is_table && !self.objects[number as usize].is_metatable && self.references_to(number) == 1).then_some(number)
+        let is_table = matches!(self.state.objects.get(number), Some(VirtualObject::Table { .. }));
+        (is_table && !self.origins[number as usize].is_metatable && self.references_to(number) == 1).then_some(number)
     }
 
     /// The tables that a loop which starts here may be hoped to renew.
@@ -44,15 +44,12 @@ impl Builder<'_> {
         if new == number {
             return true;
         }
-        let is_replaceable = header.object(new).is_none()
-            && same_form(header.object(number), self.state.object(new))
-            && !self.objects[number as usize].is_metatable
+        let is_replaceable = header.objects.get(new).is_none()
+            && same_form(header.objects.get(number), self.state.objects.get(new))
+            && !self.origins[number as usize].is_metatable
             && self.references_to(number) == 0;
-        if let Some(table) = self.state.object(new).filter(|_| is_replaceable).cloned() {
-            match self.state.objects.binary_search_by_key(&number, |object| object.0) {
-                Ok(index) => self.state.objects[index].1 = table,
-                Err(index) => self.state.objects.insert(index, (number, table)),
-            }
+        if let Some(table) = self.state.objects.get(new).filter(|_| is_replaceable).cloned() {
+            self.state.objects.insert(number, table);
             self.set(register, Place::Object(number));
         }
         is_replaceable

@@ -3,11 +3,11 @@
 use std::rc::Rc;
 
 use perilune_vm::bytecode::Opcode;
-use perilune_vm::compiled::{Body, FrameState, InlinedFrame, Place, VirtualObject};
+use perilune_vm::compiled::{Body, FrameState, InlinedFrame, Place};
 
-use super::state::State;
 use super::{Builder, Effort};
-use crate::ir::{Cond, IntOp, Op, Reason, Rep, Safepoint, Snapshot, SnapshotId, Var, Width};
+use crate::effects::Regions;
+use crate::ir::{Cond, IntOp, Op, Reason, Rep, Safepoint, Snapshot, SnapshotId, Var, Width, at};
 use crate::layout;
 
 impl Builder<'_> {
@@ -47,26 +47,6 @@ impl Builder<'_> {
         }
     }
 
-    /// The numbers of the objects that `roots` lead to, sorted.
-    pub(super) fn reachable(state: &State, roots: impl Iterator<Item = Place>) -> Vec<u32> {
-        let mut found = Vec::new();
-        if state.objects.is_empty() {
-            return found;
-        }
-        let note = |found: &mut Vec<u32>, place: Place| match place {
-            Place::Object(number) if !found.contains(&number) => found.push(number),
-            _ => {}
-        };
-        roots.for_each(|place| note(&mut found, place));
-        let mut next = 0;
-        while let Some(&number) = found.get(next) {
-            state.object(number).into_iter().flat_map(VirtualObject::places).for_each(|&place| note(&mut found, place));
-            next += 1;
-        }
-        found.sort_unstable();
-        found
-    }
-
     pub(super) fn snapshot_of(
         &mut self,
         innermost: Rc<InlinedFrame>,
@@ -74,9 +54,9 @@ impl Builder<'_> {
         open_end: Option<u16>,
     ) -> SnapshotId {
         let roots = innermost.outwards().flat_map(InlinedFrame::places).copied();
-        let numbers = Self::reachable(&self.state, roots);
+        let numbers = self.state.objects.reachable(roots);
         let objects =
-            numbers.into_iter().filter_map(|number| Some((number, self.state.object(number)?.clone()))).collect();
+            numbers.into_iter().filter_map(|number| Some((number, self.state.objects.get(number)?.clone()))).collect();
         let state = FrameState { innermost, objects, open_end };
         let mut variables = Vec::with_capacity(extent as usize * 2);
         state.places().for_each(|&place| match place {
@@ -92,12 +72,12 @@ impl Builder<'_> {
         SnapshotId(self.graph.snapshots.len() as u32 - 1)
     }
 
-    pub(super) fn stop_at(&mut self, node: Var, snapshot: SnapshotId, reason: Reason) {
+    pub(super) fn set_safepoint(&mut self, node: Var, snapshot: SnapshotId, reason: Reason) {
         self.graph[node].safepoint = Some(Safepoint { snapshot, reason });
     }
 
-    /// Makes a node go back to the start of the current instruction when it stops.
-    pub(super) fn stop_here(&mut self, node: Var, reason: Reason) {
+    /// Makes a node deoptimise to the start of the current instruction when it exits.
+    pub(super) fn exits_here(&mut self, node: Var, reason: Reason) {
         if self.state.is_dead {
             return;
         }
@@ -106,21 +86,20 @@ impl Builder<'_> {
             self.snapshot_of(frame, extent, self.state.open.map(|open| open.end))
         });
         self.current = Some(snapshot);
-        self.stop_at(node, snapshot, reason);
+        self.set_safepoint(node, snapshot, reason);
     }
 
     /// Polls before the current instruction.
     pub(super) fn poll(&mut self) {
         let poll = self.add(Op::Poll, &[], Rep::Nothing);
-        self.stop_here(poll, Reason::Poll);
+        self.exits_here(poll, Reason::Poll);
         self.state.long_operations = 0;
-        self.forget(super::facts::Alias::Young);
         if self.request.effort != Effort::Thorough {
             let reason = if self.request.effort == Effort::Quick { Reason::VeryHot } else { Reason::Unprofiled };
-            let heat = super::emit::at(self.word(self.request.proto.address() as i64), layout::PROTO_HEAT);
+            let heat = at(Regions::RUNTIME, self.graph.word(self.request.proto.address() as i64), layout::PROTO_HEAT);
             let old = self.load(Width::I32, heat);
             self.guard_with(!Cond::Less, old, 1, reason);
-            let new = self.int_with(IntOp::Add, old, -1);
+            let new = self.ir().int_with(IntOp::Add, old, -1);
             self.store(Width::U32, heat, new);
         }
     }

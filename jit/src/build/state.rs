@@ -1,10 +1,11 @@
 //! What the builder knows at one point of one path.
 
-use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::compiled::Place;
 use perilune_vm::object::Value;
 
 use super::Builder;
-use super::facts::Fact;
+use super::facts::Facts;
+use super::objects::VirtualObjects;
 use crate::ir::BlockId;
 
 pub(super) const NIL: Place = Place::Constant(Value::NIL);
@@ -23,6 +24,29 @@ pub(super) struct Open {
     pub rest: Option<Place>,
 }
 
+/// Some values, and perhaps any number more, as [`Open::rest`] describes.
+#[derive(Clone, Default)]
+pub(super) struct Values {
+    pub fixed: Vec<Place>,
+    pub rest: Option<Place>,
+}
+
+impl Values {
+    pub fn of(places: &[Place]) -> Self {
+        Self { fixed: places.to_vec(), rest: None }
+    }
+
+    pub fn open(first: Place) -> Self {
+        Self { fixed: Vec::new(), rest: Some(first) }
+    }
+}
+
+/// One way in which a call ends.
+pub(super) struct Outcome {
+    pub state: State,
+    pub values: Values,
+}
+
 #[derive(Clone)]
 pub(super) struct State {
     /// The block that the path has reached. It has no terminator yet.
@@ -31,9 +55,8 @@ pub(super) struct State {
     /// The innermost frame's.
     pub registers: Vec<Place>,
     pub open: Option<Open>,
-    /// Sorted by number.
-    pub objects: Vec<(u32, VirtualObject)>,
-    pub facts: Vec<Fact>,
+    pub objects: VirtualObjects,
+    pub facts: Facts,
     /// The most calls on any path to here.
     pub calls: u32,
     /// The most allocations optimised away on any path since they were last charged for.
@@ -49,26 +72,12 @@ impl Default for State {
             is_dead: true,
             registers: Vec::new(),
             open: None,
-            objects: Vec::new(),
-            facts: Vec::new(),
+            objects: VirtualObjects::default(),
+            facts: Facts::default(),
             calls: 0,
             virtual_allocations: 0,
             long_operations: 0,
         }
-    }
-}
-
-impl State {
-    pub fn has_virtual_objects(&self) -> bool {
-        self.objects.iter().any(|object| !matches!(object.1, VirtualObject::Real(_)))
-    }
-
-    pub fn object(&self, number: u32) -> Option<&VirtualObject> {
-        self.objects.binary_search_by_key(&number, |object| object.0).ok().map(|index| &self.objects[index].1)
-    }
-
-    pub fn object_mut(&mut self, number: u32) -> Option<&mut VirtualObject> {
-        self.objects.binary_search_by_key(&number, |object| object.0).ok().map(|index| &mut self.objects[index].1)
     }
 }
 
@@ -108,7 +117,7 @@ impl Builder<'_> {
         self.current = None;
         self.state = state;
         if !self.state.is_dead {
-            self.place_block(self.state.block);
+            self.graph.place(self.state.block);
         }
     }
 

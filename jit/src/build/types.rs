@@ -4,11 +4,8 @@ use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::{Seen, Tag, Value};
 
 use super::Builder;
-use super::emit::Address;
 use super::state::{NIL, State, constant};
-use crate::helpers::Helper;
-use crate::ir::{BlockId, Cond, Op, Reason, Rep, Test, Var, Width};
-use crate::layout;
+use crate::ir::{Cond, Op, Reason, Rep, Test, Var};
 
 pub(super) const ANY: Seen = Seen((1 << Tag::ALL.len()) - 1);
 pub(super) const FALSY: Seen = Seen::of(Tag::Nil).with(Tag::False);
@@ -17,10 +14,6 @@ pub(super) const BOOLEAN: Seen = Seen::of(Tag::False).with(Tag::True);
 pub(super) const NOT_NIL: Seen = Seen(!Seen::of(Tag::Nil).0);
 pub(super) const NO_PAYLOAD: Seen = BOOLEAN.with(Tag::Nil);
 pub(super) const COLLECTABLE: Seen = Seen(u16::MAX << Tag::FIRST_COLLECTABLE as u8);
-
-pub(super) fn overlap(left: Seen, right: Seen) -> bool {
-    left.0 & right.0 != 0
-}
 
 /// A value of a known tag.
 pub(super) fn tagged(tag: Tag, bits: Var) -> Place {
@@ -32,19 +25,10 @@ pub(super) fn tagged(tag: Tag, bits: Var) -> Place {
 }
 
 impl Builder<'_> {
-    fn tags_of_variable(&self, tag: Var, block: BlockId) -> Seen {
-        if !self.graph[tag].is_refined {
-            return self.graph[tag].tags;
-        }
-        let proofs = self.refinements.get(&tag).into_iter().flatten();
-        let holding = proofs.filter(|proof| self.graph.dominates(proof.0, block));
-        Seen(holding.fold(self.graph[tag].tags.0, |tags, proof| tags & proof.1.0))
-    }
-
     /// A place as precisely as is known on a path.
     pub(super) fn resolve_in(&self, state: &State, place: Place) -> Place {
         match place {
-            Place::Dynamic(tag, bits) => match self.tags_of_variable(tag, state.block).only() {
+            Place::Dynamic(tag, bits) => match self.ranges.at(tag, state.block, &self.graph).only() {
                 Some(tag) => self.resolve_in(state, tagged(tag, bits)),
                 None => place,
             },
@@ -53,7 +37,7 @@ impl Builder<'_> {
                 Op::Word(bits) => constant(bits as i64),
                 _ => place,
             },
-            Place::Object(number) => match state.object(number) {
+            Place::Object(number) => match state.objects.get(number) {
                 Some(&VirtualObject::Real(real)) => real,
                 _ => place,
             },
@@ -70,8 +54,8 @@ impl Builder<'_> {
         match place {
             Place::Constant(value) => Seen::of(value.tag()),
             Place::Tagged(tag, _) => Seen::of(tag),
-            Place::Dynamic(tag, _) => self.tags_of_variable(tag, state.block),
-            Place::Object(number) => Seen::of(self.objects[number as usize].tag),
+            Place::Dynamic(tag, _) => self.ranges.at(tag, state.block, &self.graph),
+            Place::Object(number) => Seen::of(self.origins[number as usize].tag),
         }
     }
 
@@ -86,13 +70,13 @@ impl Builder<'_> {
     /// The tags that a value is expected to have: those of the feedback that it can have, or all that it can.
     pub(super) fn likely_tags(&self, place: Place, seen: Seen) -> Seen {
         let tags = self.tags(place);
-        if overlap(tags, seen) { Seen(tags.0 & seen.0) } else { tags }
+        if tags.overlaps(seen) { tags & seen } else { tags }
     }
 
     /// The cheapest test that tells `wanted` from the other tags that the variable can have.
     fn tag_test(&mut self, tag: Var, wanted: Seen) -> (Test, [Var; 2]) {
-        let possible = self.tags_of_variable(tag, self.state.block);
-        let (yes, no) = (Seen(possible.0 & wanted.0), Seen(possible.0 & !wanted.0));
+        let possible = self.ranges.at(tag, self.state.block, &self.graph);
+        let (yes, no) = (possible & wanted, possible & !wanted);
         if possible.is_within(BOOLEAN)
             && let Op::Select(test) = self.graph[tag].op
         {
@@ -110,12 +94,7 @@ impl Builder<'_> {
             _ if no.0.ilog2() < yes.0.trailing_zeros() => (!Cond::BelowEqual, no.0.ilog2().into()),
             _ => (Cond::Among.into(), yes.0.into()),
         };
-        (test, [tag, self.word(operand)])
-    }
-
-    fn refine(&mut self, tag: Var, block: BlockId, tags: Seen) {
-        self.graph[tag].is_refined = true;
-        self.refinements.entry(tag).or_default().push((block, tags));
+        (test, [tag, self.graph.word(operand)])
     }
 
     /// Carries on where a value has one of `wanted`. The other path is given if `may_fail`, and is an exit otherwise.
@@ -123,14 +102,14 @@ impl Builder<'_> {
         let tags = self.tags(place);
         match place {
             _ if tags.is_within(wanted) || self.state.is_dead => State::default(),
-            Place::Dynamic(tag, _) if overlap(tags, wanted) => {
+            Place::Dynamic(tag, _) if tags.overlaps(wanted) => {
                 let (test, operands) = self.tag_test(tag, wanted);
                 let other = self.check(may_fail, test, operands, reason);
                 for (state, tags) in
-                    [((self.state.is_dead, self.state.block), wanted), ((other.is_dead, other.block), Seen(!wanted.0))]
+                    [((self.state.is_dead, self.state.block), wanted), ((other.is_dead, other.block), !wanted)]
                 {
                     if let (false, block) = state {
-                        self.refine(tag, block, tags);
+                        self.ranges.prove(tag, block, tags);
                     }
                 }
                 other
@@ -172,19 +151,19 @@ impl Builder<'_> {
 
     /// `true` or `false`, by a test.
     pub(super) fn boolean(&mut self, test: impl Into<Test>, operands: [Var; 2]) -> Place {
-        let (yes, no) = (self.word(Tag::True as i64), self.word(Tag::False as i64));
-        let tag = self.select(test, operands, yes, no);
+        let (yes, no) = (self.graph.word(Tag::True as i64), self.graph.word(Tag::False as i64));
+        let tag = self.ir().select(test, operands, yes, no);
         if tag == yes || tag == no {
             return constant(tag == yes);
         }
-        self.limit_tags(tag, BOOLEAN);
-        Place::Dynamic(tag, self.word(0))
+        self.ranges.declare(tag, BOOLEAN);
+        Place::Dynamic(tag, self.graph.word(0))
     }
 
     /// Whether a value has one of `wanted`, as a boolean.
     pub(super) fn has_tags(&mut self, place: Place, wanted: Seen) -> Place {
         match place {
-            Place::Dynamic(tag, _) if overlap(self.tags(place), wanted) && !self.tags(place).is_within(wanted) => {
+            Place::Dynamic(tag, _) if self.tags(place).overlaps(wanted) && !self.tags(place).is_within(wanted) => {
                 let (test, operands) = self.tag_test(tag, wanted);
                 self.boolean(test, operands)
             }
@@ -195,7 +174,7 @@ impl Builder<'_> {
     pub(super) fn tag(&mut self, place: Place) -> Var {
         match self.resolve(place) {
             Place::Dynamic(tag, _) => tag,
-            place => self.word(self.tags(place).only().unwrap_or(Tag::Nil) as i64),
+            place => self.graph.word(self.tags(place).only().unwrap_or(Tag::Nil) as i64),
         }
     }
 
@@ -204,12 +183,10 @@ impl Builder<'_> {
         match self.escape(place) {
             Place::Tagged(_, bits) | Place::Dynamic(_, bits) => bits,
             Place::Constant(value) => {
-                if value.is_collectable() && self.held.insert(value.bits()) {
-                    self.built.objects.push(value);
-                }
-                self.word(if value.tag() > Tag::True { value.bits() as i64 } else { 0 })
+                self.heap.hold(value);
+                self.graph.word(if value.tag() > Tag::True { value.bits() as i64 } else { 0 })
             }
-            Place::Object(_) => self.word(0),
+            Place::Object(_) => self.graph.word(0),
         }
     }
 
@@ -218,8 +195,8 @@ impl Builder<'_> {
         let payload = self.payload(place);
         match self.graph[payload].op {
             Op::BitsFloat => self.graph[payload].args[0],
-            Op::Float(bits) => self.word(bits as i64),
-            _ if self.graph[payload].rep == Rep::Float => self.pure(Op::FloatBits, &[payload], Rep::Word),
+            Op::Float(bits) => self.graph.word(bits as i64),
+            _ if self.graph[payload].rep == Rep::Float => self.ir().pure(Op::FloatBits, &[payload], Rep::Word),
             _ => payload,
         }
     }
@@ -238,52 +215,17 @@ impl Builder<'_> {
     /// A value that is known to be a number, as a float.
     pub(super) fn float(&mut self, place: Place) -> Var {
         match self.resolve(place) {
-            Place::Constant(value) => self.real(value.as_number().map_or(0.0, |number| number.to_float())),
-            Place::Tagged(Tag::Integer, bits) => self.pure(Op::IntToFloat, &[bits], Rep::Float),
+            Place::Constant(value) => self.graph.real(value.as_number().map_or(0.0, |number| number.to_float())),
+            Place::Tagged(Tag::Integer, bits) => self.ir().pure(Op::IntToFloat, &[bits], Rep::Float),
             Place::Tagged(_, bits) if self.graph[bits].rep == Rep::Float => bits,
-            Place::Tagged(_, bits) => self.pure(Op::BitsFloat, &[bits], Rep::Float),
-            Place::Dynamic(tag, bits) => self.pure(Op::NumberToFloat, &[tag, bits], Rep::Float),
-            Place::Object(_) => self.real(0.0),
+            Place::Tagged(_, bits) => self.ir().pure(Op::BitsFloat, &[bits], Rep::Float),
+            Place::Dynamic(tag, bits) => self.ir().pure(Op::NumberToFloat, &[tag, bits], Rep::Float),
+            Place::Object(_) => self.graph.real(0.0),
         }
     }
 
     /// The value that a call or a helper has just given, from its tag.
     pub(super) fn returned(&mut self, tag: Var) -> Place {
         Place::Dynamic(tag, self.add(Op::Payload, &[], Rep::Word))
-    }
-
-    /// Loads a value. If `expected` is one tag, it is guarded to have that.
-    pub(super) fn load_value(&mut self, slot: Address, expected: Seen) -> Place {
-        let tag = self.load(Width::U8, slot);
-        let Some(expected) = expected.only() else {
-            return Place::Dynamic(tag, self.load(Width::Word, slot.plus(layout::SLOT_BITS)));
-        };
-        self.guard_with(Cond::Equal, tag, expected as i64, Reason::Type);
-        let width = if expected == Tag::Float { Width::Float } else { Width::Word };
-        tagged(expected, self.load(width, slot.plus(layout::SLOT_BITS)))
-    }
-
-    /// Stores a value, with no write barrier, in a slot that may hold any of the `old` tags.
-    pub(super) fn store_value(&mut self, slot: Address, value: Place, old: Seen) {
-        let tags = self.tags(value);
-        if !tags.is_within(NO_PAYLOAD) {
-            let payload = self.payload(value);
-            let width = if self.graph[payload].rep == Rep::Float { Width::Float } else { Width::Word };
-            self.store(width, slot.plus(layout::SLOT_BITS), payload);
-        }
-        if tags.only().is_none() || tags != old {
-            let tag = self.tag(value);
-            self.store(Width::U8, slot, tag);
-        }
-    }
-
-    /// The write barrier, after `value` was stored in an object.
-    pub(super) fn barrier(&mut self, owner: Var, owner_tag: Tag, value: Place) {
-        if overlap(self.tags(value), COLLECTABLE) && !self.is_young(owner) {
-            let [tag, bits] = self.words(value);
-            let owner_tag = self.word(owner_tag as i64);
-            let guard = self.load(Width::U8, super::emit::at(owner, layout::GUARD));
-            self.runtime_if(!Cond::Equal, guard, 0, Helper::Barrier, &[owner_tag, owner, tag, bits]);
-        }
     }
 }

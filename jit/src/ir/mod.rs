@@ -6,6 +6,10 @@
 //!
 //! A node that can leave the code, or call script code, names a [`Safepoint`]: what the interpreter would hold at that point.
 
+mod address;
+mod analysis;
+mod builder;
+mod fold;
 mod op;
 mod print;
 mod reason;
@@ -13,10 +17,12 @@ mod reason;
 use std::ops::{Index, IndexMut, Range};
 use std::rc::Rc;
 
+pub use address::{Address, at, fixed};
+pub use analysis::{LoopTree, Predecessors, Uses};
+pub use builder::{GraphBuilder, Inserter};
 pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
 use perilune_vm::compiled::FrameState;
 pub use perilune_vm::compiled::Var;
-use perilune_vm::object::Seen;
 pub use reason::Reason;
 use smallvec::SmallVec;
 
@@ -44,10 +50,6 @@ pub struct Node {
     pub rep: Rep,
     pub safepoint: Option<Safepoint>,
     pub block: BlockId,
-    /// For a variable that is a tag, what it can be.
-    pub tags: Seen,
-    /// Whether a guard or a branch has proved more than that, somewhere.
-    pub is_refined: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -63,7 +65,7 @@ pub struct Block {
     pub is_placed: bool,
     /// It rarely runs, or only carries an edge, and so is emitted out of line.
     pub is_cold: bool,
-    /// For the header of a loop: whether a turn of it may make a call.
+    /// For the header of a loop: whether an iteration may make a call.
     pub loop_calls: Option<bool>,
 }
 
@@ -128,12 +130,12 @@ impl Graph {
         var
     }
 
-    /// The variables, other than immediates, that a node's stop needs.
+    /// The variables, other than immediates, that a node's safepoint needs.
     pub fn safepoint_variables(&self, node: &Node) -> &[Var] {
         node.safepoint.map_or(&[], |safepoint| &self.needed[self[safepoint.snapshot].needed.clone()])
     }
 
-    /// The nodes of a block from the last to the first, each with what its stop needs unless the stop after it did too.
+    /// The nodes of a block from the last to the first, each with what its safepoint needs unless the next one did too.
     pub fn backwards(&self, block: BlockId) -> impl Iterator<Item = (Var, &[Var])> {
         let mut latest = None;
         self[block].nodes.iter().rev().map(move |&var| {
@@ -142,6 +144,11 @@ impl Graph {
                 .is_some_and(|safepoint| latest.replace(safepoint.snapshot) != Some(safepoint.snapshot));
             (var, if is_new { self.safepoint_variables(&self[var]) } else { &[] })
         })
+    }
+
+    /// The nodes of all blocks that are in use, in order.
+    pub fn placed_nodes(&self) -> impl DoubleEndedIterator<Item = Var> {
+        self.order.iter().flat_map(|&block| &self[block].nodes).copied()
     }
 
     pub fn terminator(&self, block: BlockId) -> Var {
@@ -189,6 +196,13 @@ impl Graph {
             loop_calls: None,
         });
         id
+    }
+
+    /// A variable as another plus a constant.
+    pub fn split_sum(&self, var: Var) -> (Var, i64) {
+        let node = &self[var];
+        let amount = (node.op == Op::Int(IntOp::Add)).then(|| self.constant(node.args[1])).flatten();
+        amount.map_or((var, 0), |amount| (node.args[0], amount))
     }
 
     /// The value of a constant word.

@@ -1,6 +1,7 @@
 //! What nodes do. Operands are given as `(first, second, ...)`.
 
 use super::BlockId;
+use crate::effects::{Effects, Regions};
 use crate::helpers::Helper;
 
 /// An address that needs no register of its own.
@@ -81,6 +82,8 @@ pub struct Access {
     pub width: Width,
     pub offset: i32,
     pub scale: u8,
+    /// What the memory is part of. Nothing, if it never changes.
+    pub region: Regions,
 }
 
 /// A condition on a node's first two operands.
@@ -159,7 +162,7 @@ pub enum Op {
     IntToFloat,
     /// `(tag, payload)` of a number.
     NumberToFloat,
-    /// Stops unless the float is an integer.
+    /// Exits unless the float is an integer.
     FloatToInt,
     FloatBits,
     BitsFloat,
@@ -183,9 +186,9 @@ pub enum Op {
     /// An uninitialised cell of a size class.
     Allocate(u8),
 
-    /// Stops unless the test holds.
+    /// Exits unless the test holds.
     Guard(Test),
-    /// Stops, but carries on if only the collector wanted to run.
+    /// Exits if a poll is wanted, but carries on if only the collector wanted to run.
     Poll,
     /// Calls a function that cannot signal or collect, and so gets no check.
     Helper(Helper),
@@ -222,21 +225,44 @@ impl Op {
         matches!(self, Self::Word(_) | Self::Float(_) | Self::Address(_))
     }
 
-    /// Whether it must run even if its result is unused.
-    pub fn has_effect(self) -> bool {
+    pub fn is_terminator(self) -> bool {
+        use Op::*;
+        matches!(self, Jump(_) | Branch(..) | Exit | Return | TailCall | TailCallOutgoing | Signal)
+    }
+
+    /// Whether it has a safepoint: it may leave the code, or call script code.
+    pub fn has_safepoint(self) -> bool {
+        matches!(self, Self::Guard(_) | Self::Poll | Self::Exit | Self::FloatToInt | Self::Call { .. })
+    }
+
+    /// What it reads and writes on the way to the next node.
+    pub fn effects(self) -> Effects {
+        use Op::*;
+        let fused = |test: Test| Effects::reading(test.memory.map_or(Regions::empty(), |access| access.region));
         match self {
-            Self::Helper(helper) => helper.has_effect(),
-            Self::Border => true,
-            Self::Store(_)
-            | Self::Guard(_)
-            | Self::FloatToInt
-            | Self::Poll
-            | Self::HelperIf(..)
-            | Self::Call { .. } => true,
-            Self::Jump(_) | Self::Branch(..) | Self::Exit | Self::Return | Self::Signal => true,
-            Self::TailCall | Self::TailCallOutgoing => true,
-            _ => false,
+            Word(_) | Float(_) | Address(_) | Entry { .. } | Param | Allocate(_) => Effects::NONE,
+            Int(_) | Real(_) | Sqrt | Round(_) => Effects::NONE,
+            IntToFloat | NumberToFloat | FloatToInt | FloatBits | BitsFloat => Effects::NONE,
+            Select(test) | Guard(test) | Branch(test, ..) => fused(test),
+            Load(access) => Effects::reading(access.region),
+            Store(access) => Effects::NONE.writing(access.region),
+            FindEntry => Effects::reading(Regions::HASH),
+            Find | FindString => self::Helper::Find.effects(),
+            FindInherited => self::Helper::FindInherited.effects(),
+            Border => self::Helper::Border.effects(),
+            Op::Helper(helper) => helper.effects(),
+            HelperIf(test, helper) => Effects { reads: helper.effects().reads | fused(test).reads, ..helper.effects() },
+            // A collection that changes anything else makes the poll leave the code.
+            Poll => Effects::reading(Regions::RUNTIME).writing(Regions::AGE),
+            Payload => Effects::reading(Regions::RUNTIME),
+            Call { .. } => Effects::ANY,
+            Jump(_) | Exit | Return | TailCall | TailCallOutgoing | Signal => Effects::NONE,
         }
+    }
+
+    /// Whether it must run even if its result is unused.
+    pub fn is_needed(self) -> bool {
+        self.is_terminator() || self.has_safepoint() || !self.effects().writes.is_empty()
     }
 
     /// Whether its time can grow with a string or a table.

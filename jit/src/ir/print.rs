@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use foldhash::HashMap;
 use perilune_vm::compiled::Body;
 
-use super::{Access, BlockId, Graph, Op, Rep, Test, Var};
+use super::{Access, BlockId, Graph, LoopTree, Op, Predecessors, Rep, Test, Var};
+use crate::effects::Regions;
 
 /// Numbers variables and blocks in the order in which they are first shown.
 #[derive(Default)]
@@ -59,7 +60,20 @@ impl Names {
 
 impl fmt::Display for Access {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:?}[{:+}", self.width, self.offset)?;
+        write!(formatter, "{:?}[", self.width)?;
+        match self.region {
+            region if region.is_empty() => formatter.write_str("fixed")?,
+            region if region.is_all() => formatter.write_str("new")?,
+            region => write!(
+                formatter,
+                "{}",
+                region.iter_names().map(|name| name.0).collect::<Vec<_>>().join("|").to_lowercase()
+            )?,
+        }
+        // The layout of the context is of no interest, and changes often.
+        if self.region != Regions::RUNTIME {
+            write!(formatter, " {:+}", self.offset)?;
+        }
         if self.scale != 0 {
             write!(formatter, " *{}", self.scale)?;
         }
@@ -77,14 +91,14 @@ impl fmt::Display for Test {
 impl fmt::Display for Graph {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let mut names = Names { blocks: self.order.iter().copied().zip(0..).collect(), ..Names::default() };
+        let loops = LoopTree::of_graph(self, &Predecessors::of_graph(self));
         for (number, &id) in self.order.iter().enumerate() {
             let block = &self[id];
-            let kind = if block.loop_calls.is_some() {
-                " loop"
-            } else if block.is_cold {
-                " cold"
-            } else {
-                ""
+            let kind = match loops.around(id).count() {
+                1 if loops.is_header(id) => " loop".into(),
+                depth if loops.is_header(id) => format!(" loop, {depth} deep"),
+                _ if block.is_cold => " cold".into(),
+                _ => String::new(),
             };
             writeln!(formatter, "b{number}({}){kind}:", names.list(self, &block.params))?;
             for &var in &block.nodes {

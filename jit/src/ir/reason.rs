@@ -1,7 +1,7 @@
-//! Why compiled code stops.
+//! Why compiled code exits. Each reason stands for a kind of speculation, which is given up where it keeps failing.
 
 macro_rules! reasons {
-    ($($name:ident $text:literal,)*) => {
+    ($($name:ident $text:literal $attempts:literal,)*) => {
         /// See the module.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
         pub enum Reason {
@@ -9,9 +9,19 @@ macro_rules! reasons {
         }
 
         impl Reason {
+            pub const COUNT: usize = [$($text),*].len();
+
             pub fn describe(self) -> &'static str {
                 match self {
                     $(Self::$name => $text,)*
+                }
+            }
+
+            /// How often the speculation may cost an instruction its code. One that follows feedback gets a second attempt,
+            /// since the exits have added to that feedback.
+            pub fn attempts(self) -> u8 {
+                match self {
+                    $(Self::$name => $attempts,)*
                 }
             }
         }
@@ -19,22 +29,33 @@ macro_rules! reasons {
 }
 
 reasons! {
-    Call "a call",
-    Poll "a finalizer, an interrupt or a deep stack needed the interpreter",
-    Unprofiled "the code had been compiled before it ever ran",
-    VeryHot "the code became hot enough to compile thoroughly",
-    Unreached "this code had not run before",
-    Type "a value had another type",
-    Shape "a table had other fields",
-    Bounds "an index was outside the array part",
-    Absent "a value was nil",
-    Metatable "a table had a metatable",
-    Observed "a store went to what other code takes for a constant",
-    Callee "another function was called",
-    ResultCount "a call gave another number of results",
-    VarargCount "`...` had another number of values",
-    Number "a number was out of range",
-    Argument "a library function had unusual arguments",
-    LoopEntry "a loop started with other values",
-    Memory "a store or an allocation needed the interpreter",
+    Call "a call" 0,
+    Poll "a finalizer, an interrupt or a deep stack needed the interpreter" 0,
+    Unprofiled "the code had been compiled before it ever ran" 0,
+    VeryHot "the code became hot enough to compile thoroughly" 0,
+    Unreached "this code had not run before" 2,
+    Type "a value had another type" 2,
+    Shape "a table had other fields" 2,
+    Bounds "an index was outside the array part" 1,
+    Absent "a value was nil" 1,
+    Metatable "a table had a metatable" 1,
+    Metamethod "a table had a metamethod" 1,
+    Observed "a store went to what other code takes for a constant" 1,
+    Callee "another function was called" 2,
+    ResultCount "a call gave another number of results" 2,
+    VarargCount "`...` had another number of values" 1,
+    Number "a number was out of range" 1,
+    Assertion "an assertion failed" 1,
+    Argument "a library function had unusual arguments" 2,
+    ArgumentKind "a library function had another kind of argument" 1,
+    LoopEntry "a loop started with other types" 2,
+    LoopValue "a loop started with other values" 1,
+    Memory "a store or an allocation needed the interpreter" 2,
+}
+
+impl Reason {
+    /// Whether it is about how an instruction is reached, and not about what that does.
+    pub fn is_of_flow(self) -> bool {
+        matches!(self, Self::Unreached | Self::LoopEntry | Self::LoopValue)
+    }
 }

@@ -1,11 +1,9 @@
 //! Has a test read memory itself where nothing else needs what it compares, as for most tags and shapes.
 
-use crate::ir::{Access, Cond, Graph, Op, Var, Width};
+use crate::ir::{Access, Cond, Graph, Op, Uses, Var, Width};
 
 pub(super) fn loads_into_tests(graph: &mut Graph) {
-    let mut uses = vec![0u8; graph.nodes.len()];
-    let operands = graph.order.iter().flat_map(|&block| &graph[block].nodes).flat_map(|&var| &graph[var].args);
-    operands.chain(&graph.needed).for_each(|&used| uses[used.index()] = uses[used.index()].saturating_add(1));
+    let uses = Uses::of_graph(graph);
     // The loads since memory last changed.
     let mut loads: Vec<Var> = Vec::new();
     for position in 0..graph.order.len() {
@@ -13,16 +11,16 @@ pub(super) fn loads_into_tests(graph: &mut Graph) {
         loads.clear();
         for index in 0..graph[block].nodes.len() {
             let var = graph[block].nodes[index];
-            if let Some(&load) = graph[var].args.first().filter(|&load| uses[load.index()] == 1 && loads.contains(load))
+            if let Some(&load) =
+                graph[var].args.first().filter(|&load| uses.only(*load) == Some(var) && loads.contains(load))
                 && fuse(graph, var, load)
             {
-                uses[load.index()] = u8::MAX;
                 graph[load].op = Op::Param;
             }
             match graph[var].op {
                 Op::Load(_) => loads.push(var),
                 Op::Guard(_) => {}
-                op if op.has_effect() || matches!(op, Op::Helper(_)) => loads.clear(),
+                op if op.is_needed() || matches!(op, Op::Helper(_)) => loads.clear(),
                 _ => {}
             }
         }

@@ -1,26 +1,18 @@
 //! Removes block parameters that only ever get one value, and then lists the variables that each snapshot needs.
 
-use crate::ir::{Args, Graph, Op, SnapshotId, Var};
+use crate::ir::{Graph, Predecessors, SnapshotId, Var};
 
 pub(super) fn remove_needless(graph: &mut Graph) {
     graph.replacements = (0..graph.nodes.len() as u32).map(Var).collect();
-    let mut jumps: Vec<Args> = vec![Args::new(); graph.blocks.len()];
-    for &block in &graph.order {
-        let jump = graph.terminator(block);
-        if let Op::Jump(target) = graph[jump].op {
-            jumps[target.index()].push(jump);
-        }
-    }
+    let predecessors = Predecessors::of_graph(graph);
     let mut has_changed = true;
     while std::mem::take(&mut has_changed) {
         for position in 0..graph.order.len() {
             let block = graph.order[position];
             for index in 0..graph[block].params.len() {
                 let param = graph[block].params[index];
-                let inputs = jumps[block.index()].iter().map(|&jump| graph.resolve(graph[jump].args[index]));
-                let mut inputs = inputs.filter(|&input| input != param);
                 if graph.resolve(param) == param
-                    && let Some(only) = inputs.next().filter(|&first| inputs.all(|other| other == first))
+                    && let Some(only) = only_input(graph, param, predecessors.inputs(graph, block, index))
                 {
                     graph.replacements[param.index()] = only;
                     has_changed = true;
@@ -42,6 +34,12 @@ pub(super) fn remove_needless(graph: &mut Graph) {
             }
         }
     }
+}
+
+/// The one value, other than itself, that a parameter gets.
+fn only_input(graph: &Graph, param: Var, inputs: impl Iterator<Item = Var>) -> Option<Var> {
+    let mut inputs = inputs.map(|input| graph.resolve(input)).filter(|&input| input != param);
+    inputs.next().filter(|&first| inputs.all(|other| other == first))
 }
 
 fn list_needed(graph: &mut Graph, snapshot: SnapshotId) {

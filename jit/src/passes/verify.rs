@@ -1,6 +1,6 @@
 //! Checks that a graph is well formed. A checked build does so before the first pass, and after each.
 
-use crate::ir::{BlockId, Cond, Graph, Op, Reason, Rep, Var, Width};
+use crate::ir::{BlockId, Cond, Graph, LoopTree, Op, Predecessors, Reason, Rep, Var, Width};
 
 type Verdict = Result<(), String>;
 
@@ -15,17 +15,23 @@ pub(super) fn verify(graph: &Graph) -> Verdict {
     for (rank, &block) in graph.order.iter().enumerate() {
         require(verifier.ranks[block.index()].replace(rank).is_none(), || format!("{block:?} is placed twice"))?;
     }
-    let mut predecessors = vec![0u32; graph.blocks.len()];
-    for &block in &graph.order {
-        let is_reached = predecessors[block.index()] > 0 || block == graph.order[0];
+    if let Some(block) = graph.order.iter().find(|&&block| graph[block].nodes.is_empty()) {
+        return Err(format!("{block:?} is empty"));
+    }
+    let predecessors = Predecessors::of_graph(graph);
+    for (rank, &block) in graph.order.iter().enumerate() {
+        let is_reached =
+            rank == 0 || predecessors.of(block).first().is_some_and(|from| verifier.ranks[from.index()] < Some(rank));
         require(is_reached, || format!("{block:?} comes before all of its predecessors"))?;
         verifier.block(block)?;
-        graph.successors(block).for_each(|target| predecessors[target.index()] += 1);
     }
+    let loops = LoopTree::of_graph(graph, &predecessors);
     for &block in &graph.order {
+        let is_known = !loops.is_header(block) || graph[block].loop_calls.is_some();
+        require(is_known, || format!("{block:?} heads a loop, but does not say so"))?;
         if let Op::Branch(_, yes, no) = graph[graph.terminator(block)].op {
             let is_split =
-                [yes, no].iter().all(|&target| predecessors[target.index()] == 1 && graph[target].params.is_empty());
+                [yes, no].iter().all(|&target| predecessors.of(target).len() == 1 && graph[target].params.is_empty());
             require(is_split, || format!("a target of the branch in {block:?} has other predecessors, or parameters"))?;
         }
     }
@@ -44,7 +50,6 @@ impl Verifier<'_> {
         let graph = self.graph;
         graph[block].params.iter().for_each(|&param| self.is_defined[param.index()] = true);
         let nodes = &graph[block].nodes;
-        require(!nodes.is_empty(), || format!("{block:?} is empty"))?;
         for (index, &var) in nodes.iter().enumerate() {
             let previous = index.checked_sub(1).map(|previous| graph[nodes[previous]].op);
             self.node(var, block, previous, index + 1 == nodes.len()).map_err(|fault| {
@@ -68,11 +73,7 @@ impl Verifier<'_> {
     fn node(&self, var: Var, block: BlockId, previous: Option<Op>, is_last: bool) -> Verdict {
         let (graph, node) = (self.graph, &self.graph[var]);
         require(node.block == block && !node.op.is_immediate(), || "it belongs elsewhere".into())?;
-        let is_terminator = matches!(
-            node.op,
-            Op::Jump(_) | Op::Branch(..) | Op::Exit | Op::Return | Op::TailCall | Op::TailCallOutgoing | Op::Signal
-        );
-        require(is_terminator == is_last, || "a block ends with its one terminator".into())?;
+        require(node.op.is_terminator() == is_last, || "a block ends with its one terminator".into())?;
         let kept = node
             .safepoint
             .iter()
@@ -83,8 +84,7 @@ impl Verifier<'_> {
             require(is_available, || format!("it uses a {:?} that does not dominate it", graph[used].op))?;
             require(graph[used].rep != Rep::Nothing, || "it uses a node that has no result".into())?;
         }
-        let must_stop = matches!(node.op, Op::Guard(_) | Op::Poll | Op::Exit | Op::FloatToInt | Op::Call { .. });
-        require(node.safepoint.is_some() || !must_stop, || "it has no frame state".into())?;
+        require(node.safepoint.is_some() || !node.op.has_safepoint(), || "it has no frame state".into())?;
         if let (Op::Call { .. }, Some(safepoint)) = (node.op, node.safepoint) {
             require(safepoint.reason == Reason::Call, || "its frame state is not that of a call".into())?;
         }

@@ -99,7 +99,7 @@ impl<'a> Emitter<'a> {
     pub(super) fn fail_at_random(&mut self, guard: Placed, exit: DynamicLabel) {
         // A guard that follows a helper's store may not fail, for the interpreter would store again.
         let tested = self.graph[self.graph[guard.var].args[0]].op;
-        if self.graph.fails_guards && !(matches!(tested, Op::Helper(_)) && tested.has_effect()) {
+        if self.graph.fails_guards && !(matches!(tested, Op::Helper(_)) && tested.is_needed()) {
             asm!(self.code; dec DWORD [r15 + layout::GUARD_COUNTDOWN]; js =>exit);
         }
     }

@@ -38,7 +38,7 @@ fn nodes() -> Vec<String> {
 /// The reasons for which code can be left, as statistics give them.
 fn reasons() -> Vec<String> {
     let exits = items(REASONS, "\nreasons! {").filter(|item| item.0 != "Call");
-    exits.map(|item| item.1.trim_matches([' ', '"', ',']).to_owned()).collect()
+    exits.filter_map(|item| item.1.split('"').nth(1)).map(str::to_owned).collect()
 }
 
 impl Coverage {

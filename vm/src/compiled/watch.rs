@@ -8,6 +8,8 @@ use crate::object::{ClassId, LuaCell, LuaStr, Proto, Table, Value};
 pub enum Watch {
     /// The value under a short string, which may be nil.
     Field(Gc<Table>, Gc<LuaStr>),
+    /// That no field with this key is watched in a table that has a shape, so that stores to such fields need not look.
+    Unwatched(Gc<LuaStr>),
     /// Which metatable a table has.
     Metatable(Gc<Table>),
     /// The content of a cell.
@@ -29,6 +31,7 @@ impl Watch {
     pub fn reason(self) -> &'static str {
         match self {
             Self::Field(..) => "a constant field was changed",
+            Self::Unwatched(_) => "a field of the same name became a constant",
             Self::Metatable(_) | Self::TypeMetatables => "a metatable was replaced",
             Self::Cell(_) => "a constant upvalue was changed",
             Self::Class(_) => "a metamethod was changed",
@@ -38,9 +41,15 @@ impl Watch {
         }
     }
 
+    /// Whether stores to its objects have to look for it.
+    pub(crate) fn is_on_stores(self) -> bool {
+        matches!(self, Self::Field(..) | Self::Metatable(_) | Self::Cell(_))
+    }
+
     pub(crate) fn objects(self) -> [Value; 2] {
         match self {
             Self::Field(table, key) => [table.into(), key.into()],
+            Self::Unwatched(key) => [key.into(), Value::NIL],
             Self::Metatable(table) => [table.into(), Value::NIL],
             Self::Cell(cell) => [cell.into(), Value::NIL],
             Self::SoleClosure(proto) | Self::Upvalues(proto) | Self::NothingToClose(proto) => {

@@ -6,7 +6,7 @@ use super::protect::finish_protected_call;
 use crate::Context;
 use crate::compiled::{Body, InlinedFrame, Place, Reader, VirtualObject};
 use crate::heap::{Gc, Header};
-use crate::object::{Thread, Value};
+use crate::object::{Marks, Thread, Value};
 use crate::runtime::{Frame, Point};
 
 /// A value that has been read from the frame, or the number of an object to allocate.
@@ -146,7 +146,12 @@ impl Objects<'_> {
                     assert_eq!(values.len(), context.shapes.get(*shape).fields.into());
                     assert!(values.len() <= table.header.aux.get().into() && items.len() <= table.array_capacity());
                     table.shape.set(*shape);
-                    context.shapes.fields_of(&table).iter().zip(values).for_each(|(slot, &value)| slot.set(value));
+                    context
+                        .shapes
+                        .fields_of(&table)
+                        .iter()
+                        .zip(values)
+                        .for_each(|(slot, &value)| slot.set_field(value, Marks::empty()));
                     for &item in items {
                         table.try_append(item);
                     }

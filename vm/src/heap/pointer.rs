@@ -23,12 +23,10 @@ impl Header {
     /// A store needs [`crate::Context::before_observed_store`] if both the table and the key have this flag. On a cell,
     /// compiled code takes the content for a constant.
     pub const OBSERVED: u8 = 1;
-    /// On a key or a cell: a value under it has been replaced, so it is a poor guess for a constant.
+    /// On a cell: a value in it has been replaced, so it is a poor guess for a constant.
     pub const OVERWRITTEN: u8 = 2;
     /// On a table: it is, or was, some table's metatable.
     pub const METATABLE: u8 = 4;
-    /// On a key: compiled code stores under it without looking at [`Header::OBSERVED`].
-    pub const STORED_BLINDLY: u8 = 4;
     /// The object's `__gc` has yet to run.
     pub const FINALIZABLE: u8 = 8;
     /// On a long string: `..` made it.

@@ -3,7 +3,9 @@
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
-use crate::object::{Event, HashPart, Kind, LuaStr, Op, Pending, ShapeId, Slot, Table, Tag, Value, path};
+use crate::object::{
+    Event, FieldPath, HashPart, IndexPath, Kind, LuaStr, Op, OperatorPath, Pending, ShapeId, Slot, Table, Tag, Value,
+};
 use crate::runtime::find_in;
 
 /// How many tables of one constructor are looked at to learn its sizes, and the most fields and items that it learns.
@@ -46,7 +48,7 @@ impl Context {
     pub(super) fn find_method<const PROFILE: bool>(&mut self, op: &Op, object: Value) -> Option<Value> {
         let table = object.as_table()?;
         if PROFILE {
-            op.targets.record(table.shape.get().0);
+            op.field().record_shape(table.shape.get());
         }
         self.inherited(table, op.key())
     }
@@ -58,7 +60,7 @@ impl Context {
         let holder = match object.kind() {
             Kind::Table(table) => {
                 let shape = table.shape.get();
-                op.targets.record(shape.0);
+                op.field().record_shape(shape);
                 let lookup = self.shapes.lookup(shape, key);
                 if let index @ 0.. = lookup.field
                     && op.opcode == Opcode::GetField
@@ -68,8 +70,8 @@ impl Context {
                 }
                 match find_in(table, key, lookup) {
                     Some(slot) if !slot.is_nil() => return Ok(slot.get()),
-                    Some(_) => op.take_path(path::IRREGULAR),
-                    None if lookup.field == crate::object::Lookup::IN_HASH => op.take_path(path::IRREGULAR),
+                    Some(_) => op.field().take(FieldPath::NIL),
+                    None if lookup.field == crate::object::Lookup::IN_HASH => op.field().take(FieldPath::NIL),
                     None => {}
                 }
                 if lookup.is_final {
@@ -78,11 +80,11 @@ impl Context {
                 lookup.parent
             }
             Kind::String(_) => {
-                op.take_path(path::STRING);
+                op.field().take(FieldPath::STRING);
                 self.metamethod(object, Event::Index).as_table()
             }
             _ => {
-                op.take_path(path::OTHER);
+                op.field().take(FieldPath::NO_TABLE);
                 match self.metamethod(object, Event::Index) {
                     handler if handler.is_function() => return self.call(handler, &[object, key.into()]),
                     handler => handler.as_table(),
@@ -92,7 +94,7 @@ impl Context {
         if let Some(value) = holder.and_then(|holder| self.inherited(holder, key)) {
             return Ok(value);
         }
-        op.take_path(path::META);
+        op.field().take(FieldPath::METAMETHOD);
         self.index(object, key.into())
     }
 
@@ -109,27 +111,27 @@ impl Context {
     pub fn set_field(&mut self, op: &Op, object: Value, value: Value) -> Result<(), Pending> {
         let key = op.key();
         let Some(table) = object.as_table() else {
-            op.take_path(path::OTHER);
+            op.field().take(FieldPath::NO_TABLE);
             return self.assign_key(object, key.into(), value, true);
         };
         self.refresh_shape(table);
         let shape = table.shape.get();
-        op.targets.record(shape.0);
+        op.field().record_shape(shape);
         let slot = self.find_field(table, key);
         let is_absent = slot.is_none_or(Slot::is_nil);
         if is_absent && (slot.is_some() || value.is_nil() || self.shapes.get(shape).is_dictionary) {
-            op.take_path(path::IRREGULAR);
+            op.field().take(FieldPath::NIL);
         }
         if !is_absent {
-            op.take_path(path::REPLACED);
+            op.field().take(FieldPath::REPLACED);
         }
         if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
-            op.take_path(path::HASH);
+            op.field().take(FieldPath::OBSERVED);
         }
         if op.opcode == Opcode::InitField {
             self.retry_after_collecting(|context| context.init_field(table, key, value))?;
         } else if is_absent && !self.shapes.class_of(shape).lacks(Event::NewIndex) {
-            op.take_path(path::META);
+            op.field().take(FieldPath::METAMETHOD);
             return self.assign_key(object, key.into(), value, true);
         } else {
             self.retry_after_collecting(|context| context.try_set_short(table, key, value, true))?;
@@ -149,26 +151,26 @@ impl Context {
     #[inline(never)]
     pub fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
         if let Some((_, hash, key)) = hashed_integer(object, key) {
-            op.take_path(path::HASH);
+            op.index().take(IndexPath::HASH);
             return Ok(hash.get(key.into()));
         }
         if is_long_string(key) {
             self.check_halt()?;
         }
         let Some(table) = object.as_table() else {
-            op.take_path(path::OTHER);
+            op.index().take(IndexPath::NO_TABLE);
             return self.index(object, key);
         };
-        op.take_path(path_of(table, key));
+        op.index().take(path_of(table, key));
         let value = self.get(table, key);
         if !value.is_nil() || table.metatable.get().is_none() {
             return Ok(value);
         }
-        op.take_path(path::IRREGULAR);
+        op.index().take(IndexPath::METATABLE);
         if self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
             return Ok(value);
         }
-        op.take_path(path::META);
+        op.index().take(IndexPath::METAMETHOD);
         self.index(object, key)
     }
 
@@ -178,29 +180,33 @@ impl Context {
         if let Some((table, _, key)) = hashed_integer(object, key)
             && let Some(is_replaced) = self.try_set_hashed_integer(table, key, value)
         {
-            op.take_path(path::HASH | if is_replaced { path::REPLACED } else { 0 });
+            op.index().take(if is_replaced { IndexPath::HASH | IndexPath::REPLACED } else { IndexPath::HASH });
             return Ok(());
         }
         if is_long_string(key) {
             self.check_halt()?;
         }
         let Some(table) = object.as_table() else {
-            op.take_path(path::OTHER);
+            op.index().take(IndexPath::NO_TABLE);
             return self.assign(object, key, value);
         };
         let is_append = key.as_integer() == Some(i64::from(table.length.get()) + 1);
-        op.take_path(match path_of(table, key) {
-            _ if is_append => path::PAST_END,
-            path::PAST_END => path::HASH,
+        op.index().take(match path_of(table, key) {
+            _ if is_append => IndexPath::PAST_END,
+            IndexPath::PAST_END => IndexPath::HASH,
             path => path,
         });
-        if self.jit.is_profiling && !is_append && !op.took(path::REPLACED) && !self.get(table, key).is_nil() {
-            op.take_path(path::REPLACED);
+        if self.jit.is_profiling
+            && !is_append
+            && !op.index().took(IndexPath::REPLACED)
+            && !self.get(table, key).is_nil()
+        {
+            op.index().take(IndexPath::REPLACED);
         }
         if table.metatable.get().is_some() && self.get(table, key).is_nil() {
-            op.take_path(path::IRREGULAR);
+            op.index().take(IndexPath::METATABLE);
             if !self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {
-                op.take_path(path::META);
+                op.index().take(IndexPath::METAMETHOD);
                 return self.assign(object, key, value);
             }
         }
@@ -209,7 +215,7 @@ impl Context {
             return Ok(());
         }
         if key.is_nil() || key.as_float().is_some_and(f64::is_nan) {
-            op.take_path(path::META);
+            op.index().take(IndexPath::METAMETHOD);
             self.check_key(key)?;
         }
         self.retry_after_collecting(|context| context.try_set(table, key, value))
@@ -219,7 +225,11 @@ impl Context {
     #[inline(never)]
     pub(super) fn length_at(&mut self, op: &Op, value: Value) -> Result<Value, Pending> {
         if value.tag() != Tag::String {
-            op.take_path(if self.metamethod(value, Event::Len).is_nil() { path::IRREGULAR } else { path::META });
+            op.operator().take(if self.metamethod(value, Event::Len).is_nil() {
+                OperatorPath::METATABLE
+            } else {
+                OperatorPath::METAMETHOD
+            });
         }
         self.length(value)
     }
@@ -234,7 +244,7 @@ impl Context {
         if !may_have(left) && !may_have(right) {
             return Ok(false);
         }
-        op.take_path(path::META);
+        op.operator().take(OperatorPath::METAMETHOD);
         self.equals(left, right)
     }
 
@@ -251,6 +261,7 @@ impl Context {
     #[inline(never)]
     fn new_table_while_learning(&mut self, op: &Op) -> Gc<Table> {
         let (fields, items) = self.learned_sizes(op);
+        op.aux.set(u16::from_le_bytes([fields as u8, items as u8]));
         let table = self.new_table(fields, items);
         op.c.set(op.c.get() + 1);
         op.k.set(if op.c.get() < LESSONS { table.address() as u64 } else { 0 });
@@ -266,7 +277,6 @@ impl Context {
             let last = unsafe { Gc::<Table>::from_address(op.k.get() as usize) };
             fields = fields.max(self.shapes.get(last.shape.get()).fields.min(MAX_LEARNED_FIELDS));
             items = items.max(if last.array().len() <= MAX_LEARNED_ITEMS { last.array().len() as u8 } else { 0 });
-            op.aux.set(u16::from_le_bytes([fields, items]));
         }
         (fields.into(), items.into())
     }
@@ -291,10 +301,10 @@ fn hashed_integer(object: Value, key: Value) -> Option<(Gc<Table>, Gc<HashPart>,
 
 /// Which part of a table an access under `key` goes to.
 #[inline(always)]
-fn path_of(table: Gc<Table>, key: Value) -> u8 {
+fn path_of(table: Gc<Table>, key: Value) -> IndexPath {
     match key.as_integer() {
-        Some(key) if table.item(key).is_some() => path::ARRAY,
-        Some(_) if table.hash.get().is_none() => path::PAST_END,
-        _ => path::HASH,
+        Some(key) if table.item(key).is_some() => IndexPath::ARRAY,
+        Some(_) if table.hash.get().is_none() => IndexPath::PAST_END,
+        _ => IndexPath::HASH,
     }
 }

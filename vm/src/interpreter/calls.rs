@@ -1,7 +1,7 @@
 //! The slow paths of calls, returns and loops.
 
 use crate::Context;
-use crate::object::{Intrinsic, Op, Pending, Returned, Slot, Value, path};
+use crate::object::{Intrinsic, LoopPath, Op, Pending, Returned, Slot, Value};
 use crate::runtime::{Frame, Point, Signal};
 
 /// Where the interpreter's loop goes next.
@@ -80,7 +80,7 @@ impl Context {
     #[cold]
     pub(super) fn enter_hot_loop(&mut self, op: &Op) -> Result<Transfer, Pending> {
         self.frame.set_point(Point::Interpreted(op.target()));
-        op.aux.set(self.jit.loop_heat);
+        op.set_loop_heat(self.jit.loop_heat);
         let pc = self.frame.proto().pc_of(op);
         let entry = self.with_compiler(|compiler, context| compiler.enter_loop(context, pc)).flatten();
         if self.pending.is_stale {
@@ -106,8 +106,8 @@ impl Context {
     pub(super) fn start_generic_loop(&mut self, op: &Op) -> Result<(), Pending> {
         let slots = self.frame.registers(op.a, 4).slots(0, 4);
         let [iterator, state, control, closing] = [0, 1, 2, 3].map(|index| slots[index].get());
-        op.see(closing.tag());
-        op.record_callee(iterator);
+        op.generic_loop().record_closing(closing);
+        op.call().record_callee(iterator);
         if closing.is_truthy() {
             self.mark_closing(self.frame.proto(), self.position(&slots[3]), closing)?;
             // The list has the value, and an integer here would pass for a cursor.
@@ -118,7 +118,7 @@ impl Context {
             if let Some(table) = state.as_table().filter(|_| control.is_nil()) {
                 slots[3].set((self.begin_traversal(table).0 as i64).into());
             } else {
-                op.take_path(path::OTHER);
+                op.generic_loop().take(LoopPath::NO_CURSOR);
             }
         }
         Ok(())
@@ -127,8 +127,8 @@ impl Context {
     #[inline(never)]
     pub(super) fn call_iterator(&mut self, op: &Op) -> Result<Transfer, Pending> {
         let slots = self.frame.registers(op.a, 8).slots(0, 8);
-        op.record_callee(slots[0].get());
-        op.take_path(path::META);
+        op.call().record_callee(slots[0].get());
+        op.generic_loop().take(LoopPath::CALLED);
         // A cursor would fall behind.
         if slots[3].get().as_integer().is_some() {
             slots[3].set(Value::NIL);

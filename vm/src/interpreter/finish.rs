@@ -21,7 +21,7 @@ impl Context {
             let base = self.frame.registers(op.a, 4 + op.c.get());
             self.land_results(returned, base.slot(4), op.c.get())?;
             base.slot(2).set(returned.0);
-            op.see_loop_values(returned.0, if op.c.get() > 1 { base.slot(5).get() } else { returned.0 });
+            op.generic_loop().record_values(returned.0, if op.c.get() > 1 { base.slot(5).get() } else { returned.0 });
         }
         self.frame.set_point(Point::Interpreted(next));
         Ok(())

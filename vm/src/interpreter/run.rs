@@ -7,7 +7,8 @@ use crate::bytecode::{Capture, OPEN, Opcode};
 use crate::heap::{Gc, Header};
 use crate::number::{self, ArithOp, Number};
 use crate::object::{
-    Closure, Intrinsic, LuaCell, Op, Pending, Proto, Returned, ShapeId, Slot, Table, Tag, Value, path,
+    Closure, IndexPath, Intrinsic, LoopPath, LuaCell, Marks, Op, OperatorPath, Pending, Proto, Returned, ShapeId, Slot,
+    Table, Tag, Value,
 };
 use crate::runtime::{Cursor, Frame, Point, Signal};
 
@@ -142,23 +143,22 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             ($value:expr) => {{
                 let value: Value = $value;
                 if PROFILE {
-                    op.see(value.tag());
+                    op.record_result(value);
                 }
                 register!(a).set(value);
             }};
         }
         macro_rules! took {
-            ($path:expr) => {
+            ($feedback:ident, $path:expr) => {
                 if PROFILE {
-                    op.take_path($path);
+                    op.$feedback().take($path);
                 }
             };
         }
         macro_rules! see_operands {
             ($left:expr, $right:expr) => {
                 if PROFILE {
-                    op.see($left.tag());
-                    op.see_right($right.tag());
+                    op.operator().record_operands($left, $right);
                 }
             };
         }
@@ -204,7 +204,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     && let Ok(result) = number::arith(ArithOp::$operator, Number::Integer(left), Number::Integer(right))
                 {
                     if matches!(ArithOp::$operator, ArithOp::Mod | ArithOp::FloorDiv) && left >> 32 != 0 {
-                        took!(if left < 0 { path::NEGATIVE } else { path::WIDE });
+                        took!(operator, if left < 0 { OperatorPath::NEGATIVE } else { OperatorPath::WIDE });
                     }
                     register!(a).set(result.into());
                     next!();
@@ -219,7 +219,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     Some(result) => result,
                     None => {
                         if PROFILE {
-                            op.see_metamethod(left);
+                            op.operator().record_metamethod(left);
                         }
                         let (left, right) = if false $(|| $is_flipped)? { (right, left) } else { (left, right) };
                         slowly!(context.arithmetic(ArithOp::$operator, left, right))
@@ -245,13 +245,13 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             ($object:expr, $key:expr) => {{
                 let (object, key): (Value, Value) = ($object, $key);
                 if PROFILE {
-                    op.see_right(key.tag());
+                    op.index().record_key(key);
                 }
                 let item =
                     object.as_table().zip(key.as_integer()).and_then(|(table, key)| table.item(key).map(Slot::get));
                 match item {
                     Some(item) if !item.is_nil() => {
-                        took!(path::ARRAY);
+                        took!(index, IndexPath::ARRAY);
                         load!(item);
                     }
                     _ => load!(slowly!(context.get_computed(op, object, key))),
@@ -262,13 +262,13 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             ($object:expr, $key:expr) => {{
                 let (object, key, value): (Value, Value, Value) = ($object, $key, register!(a).get());
                 if PROFILE {
-                    op.see_right(key.tag());
+                    op.index().record_key(key);
                 }
                 if let Some(table) = object.as_table()
                     && let Some(slot) = key.as_integer().and_then(|key| table.item(key))
                     && (table.metatable.get().is_none() || !slot.is_nil())
                 {
-                    took!(path::ARRAY);
+                    took!(index, IndexPath::ARRAY);
                     slot.set(value);
                     context.barrier(object, value);
                     next!();
@@ -305,7 +305,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     && !entry.value().is_nil()
                 {
                     if PROFILE {
-                        op.targets.record(table.shape.get().0);
+                        op.field().record_shape(table.shape.get());
                     }
                     load!(entry.value().get());
                     next!();
@@ -345,14 +345,14 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     let next = op.next_shape();
                     if next == ShapeId::EMPTY {
                         if !slot.is_nil() {
-                            slot.set(value);
+                            slot.set_field(value, Marks::OVERWRITTEN);
                             context.barrier(object, value);
                             next!();
                         }
                     } else if op.aux.get() < u16::from(table.header.aux.get()) * SLOT
                         && context.may_add_field(op, table, value)
                     {
-                        slot.set(value);
+                        slot.set_field(value, Marks::empty());
                         context.reshape(table, next);
                         next!();
                     }
@@ -401,7 +401,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::Len => {
                 let value = register!(b).get();
                 if PROFILE {
-                    op.see(value.tag());
+                    op.operator().record_left(value);
                 }
                 let length = match value.as_table() {
                     Some(table) if table.metatable.get().is_none() => table.border().into(),
@@ -412,7 +412,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::Concat => {
                 let operands = frame.registers(op.b, op.c.get()).slots(0, op.c.get().into());
                 if PROFILE {
-                    operands.iter().for_each(|operand| op.see(operand.get().tag()));
+                    operands.iter().for_each(|operand| op.operator().record_left(operand.get()));
                 }
                 let result = slowly!(context.concat(operands));
                 register!(a).set(result);
@@ -495,11 +495,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     let mut cursor = Cursor(cursor as u64);
                     let step = context.advance(table, &mut cursor);
                     register!(a + 3).set((cursor.0 as i64).into());
-                    took!(match step {
-                        None => path::PAST_END,
-                        Some(_) if cursor.is_in_array() => path::ARRAY,
-                        Some(_) => path::HASH,
-                    });
+                    took!(generic_loop, if cursor.is_in_array() { LoopPath::ARRAY } else { LoopPath::PAST_ARRAY });
                     step
                 } else if let Some((table, index)) = table.zip(register!(a + 2).get().as_integer())
                     && iterator.as_builtin().is_some_and(|builtin| builtin.intrinsic == Some(Intrinsic::IpairsStep))
@@ -507,7 +503,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     && (!item.is_nil() || table.metatable.get().is_none())
                 {
                     if PROFILE {
-                        op.record_callee(iterator);
+                        op.call().record_callee(iterator);
                     }
                     (!item.is_nil()).then_some((index.wrapping_add(1).into(), item))
                 } else {
@@ -518,7 +514,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     continue;
                 };
                 if PROFILE {
-                    op.see_loop_values(key, value);
+                    op.generic_loop().record_values(key, value);
                 }
                 register!(a + 2).set(key);
                 register!(a + 4).set(key);
@@ -530,7 +526,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
                 let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
-                    op.record_call(function, callee.slots(0, count));
+                    op.call().record(function, callee.slots(0, count));
                 }
                 if let Some(closure) = function.as_closure()
                     && let proto = closure.proto.get()
@@ -563,7 +559,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
                 let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
-                    op.record_call(function, callee.slots(0, count));
+                    op.call().record(function, callee.slots(0, count));
                 }
                 if let Some(closure) = function.as_closure()
                     && let proto = closure.proto.get()
@@ -630,7 +626,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::MarkClose => {
                 let value = register!(a).get();
-                op.see(value.tag());
+                op.operator().record_left(value);
                 if value.is_truthy() {
                     slowly!(context.mark_closing(frame.proto(), context.position(register!(a)), value));
                     next_after_store!();

@@ -3,34 +3,43 @@
 mod builtin;
 mod class;
 mod event;
+mod feedback;
 mod foreign;
 mod function;
 mod hook;
 mod op;
 mod proto;
 mod revision;
+mod seen;
 mod shape;
 mod slot;
 mod string;
 mod table;
+mod targets;
 mod thread;
 mod value;
 
 pub use builtin::{Builtin, Intrinsic, NativeFn, Pending, Returned, Writes};
 pub use class::{Class, ClassId};
 pub use event::Event;
+pub use feedback::{
+    CallFeedback, CallPath, FieldFeedback, FieldPath, IndexFeedback, IndexPath, LoopFeedback, LoopPath,
+    OperatorFeedback, OperatorPath,
+};
 pub(crate) use foreign::slots_offset;
 pub use foreign::{Foreign, NativeClosure, Userdata};
 pub use function::{Closure, LuaCell};
 pub(crate) use hook::HookState;
 pub use hook::{Hook, HookEvents};
-pub use op::{Op, Seen, Targets, path};
+pub use op::Op;
 pub use proto::{Linked, Proto};
 pub(crate) use revision::{Claim, Revision};
+pub use seen::Seen;
 pub use shape::{Lookup, LookupEntry, MAX_FIELDS, Shape, ShapeId, Shapes};
-pub use slot::Slot;
+pub use slot::{Marks, Slot};
 pub use string::{Interner, LuaStr, MAX_STRING_LENGTH};
 pub use table::{Entry, HashPart, Table, table_work};
 pub(crate) use table::{KeySet, count_table_work};
+pub use targets::Targets;
 pub use thread::{Status, Thread};
 pub use value::{Kind, Tag, Value};

@@ -12,7 +12,7 @@ use crate::exec::Failure;
 use crate::heap::{Gc, Header};
 use crate::object::{Closure, Pending, Table, Tag, Value};
 use crate::runtime::LOADED;
-use crate::syntax::{ExpressionKind, Literal, StatementId};
+use crate::syntax::{Literal, StatementId};
 
 type Outcome<T = ()> = Result<T, Failure>;
 
@@ -244,7 +244,8 @@ impl Update<'_> {
     fn write(&mut self, instance: &Instance, index: usize, value: Value) -> Outcome {
         let item = &instance.version.outline.items[index];
         let Some(definition) = &item.definition else { return Ok(()) };
-        let hint = self.overwritten_hint(instance, item).filter(|header| !header.has(Header::OVERWRITTEN));
+        let variable = matches!(definition.target, Target::Variable).then(|| instance.cell(definition.place.variable));
+        let steady = variable.filter(|cell| !cell.header.has(Header::OVERWRITTEN));
         let stored = match definition.target {
             Target::Variable => {
                 let cell = instance.cell(definition.place.variable);
@@ -271,23 +272,8 @@ impl Update<'_> {
                 None => Ok(()),
             },
         };
-        hint.inspect(|header| header.clear(Header::OVERWRITTEN));
+        steady.inspect(|cell| cell.header.clear(Header::OVERWRITTEN));
         self.check(stored)
-    }
-
-    /// The header of the cell or the key whose flag says whether the place of a definition has been overwritten.
-    fn overwritten_hint(&mut self, instance: &Instance, item: &Item) -> Option<Gc<Header>> {
-        let definition = item.definition.as_ref()?;
-        let name = match definition.target {
-            Target::Variable => return Value::from(instance.cell(definition.place.variable)).header(),
-            Target::Assigned(target) => match instance.version.tree[target].kind {
-                ExpressionKind::Name(name) | ExpressionKind::Field { name, .. } => name,
-                _ => return None,
-            },
-            Target::Field(_, Key::Literal(Literal::String(name))) => name,
-            Target::Field(..) => return None,
-        };
-        self.literal(instance, Literal::String(name)).ok()?.header()
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Context, Frame};
 use crate::compiled::{Code, CodeId, Reader, Watch};
 use crate::heap::{Gc, Header};
-use crate::object::{LuaStr, Table};
+use crate::object::{LuaStr, Marks, Table};
 
 impl Context {
     /// Puts code to use, until one of its `assumptions` fails. Its sites have been described.
@@ -28,7 +28,7 @@ impl Context {
     pub fn invalidate(&mut self, id: CodeId) -> bool {
         let Some((proto, loop_pc)) = self.compiled.withdraw(id) else { return false };
         match loop_pc {
-            Some(pc) => proto.ops()[pc as usize].aux.set(self.jit.loop_heat),
+            Some(pc) => proto.ops()[pc as usize].set_loop_heat(self.jit.loop_heat),
             None => {
                 proto.entry.set(self.jit.interpreter_entry);
                 proto.is_compiled.set(false);
@@ -67,6 +67,11 @@ impl Context {
         self.compiled.broken.contains(&watch)
     }
 
+    /// Whether valid code assumes `watch`.
+    pub fn is_assumed(&self, watch: Watch) -> bool {
+        self.compiled.watchers.get(&watch).is_some_and(|codes| codes.iter().any(|&code| self.compiled.is_valid(code)))
+    }
+
     /// Whether a store under `key` could end an assumption.
     pub(crate) fn is_watched(&self, table: Gc<Table>, key: Gc<LuaStr>) -> bool {
         key.event().is_some() || self.compiled.watchers.contains_key(&Watch::Field(table, key))
@@ -75,8 +80,15 @@ impl Context {
     fn watch(&mut self, watch: Watch, code: CodeId) {
         for object in watch.objects() {
             self.shade(object);
-            if let Some(header) = object.header().filter(|_| object.as_proto().is_none()) {
+            if let Some(header) = object.header().filter(|_| watch.is_on_stores()) {
                 header.set(Header::OBSERVED);
+            }
+        }
+        if let Watch::Field(table, key) = watch {
+            self.field_marks(table, key).inspect(|marks| marks.update(|marks| marks | Marks::WATCHED));
+            // A dictionary stays one, and stores to dictionaries always look.
+            if !self.shapes.get(table.shape.get()).is_dictionary {
+                self.fire(Watch::Unwatched(key));
             }
         }
         self.compiled.watchers.entry(watch).or_default().push(code);

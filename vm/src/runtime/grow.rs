@@ -6,7 +6,9 @@
 
 use super::{Context, MAX_ARRAY_LENGTH};
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{Entry, HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value, count_table_work};
+use crate::object::{
+    Entry, HashPart, LuaStr, MAX_FIELDS, Marks, ShapeId, Shapes, Slot, Table, Value, count_table_work,
+};
 
 /// The size that a small hash part grows to if its keys come and go.
 const CHURNING_KEYS: usize = 64;
@@ -65,7 +67,7 @@ impl Context {
                     self.grow_fields(table);
                 }
                 self.reshape(table, shape);
-                self.shapes.fields_of(&table)[index].set(value);
+                self.shapes.fields_of(&table)[index].set_field(value, Marks::empty());
                 return Ok(());
             }
             self.make_dictionary(table)?;
@@ -96,6 +98,7 @@ impl Context {
             let fields = self.shapes.fields_of(&table);
             for (&key, slot) in self.field_keys(shape).iter().zip(fields) {
                 hash.push(key.into(), slot.get());
+                hash.copy_marks(slot);
             }
             self.replace_hash_part(table, Some(hash));
         }
@@ -119,6 +122,7 @@ impl Context {
         if let Some((old, new)) = table.hash.get().zip(new) {
             for entry in old.entries().iter().filter(|entry| entry.is_live()) {
                 table.push_entry(new, entry.key(), entry.value().get());
+                new.copy_marks(entry.value());
             }
         }
         self.install_hash_part(table, new);

@@ -2,7 +2,7 @@
 
 use super::{Context, Cursor};
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{Entry, LuaStr, Table, Value};
+use crate::object::{Entry, LuaStr, Marks, Table, Value};
 
 /// The keys of a table in their places, removed ones too.
 pub(super) struct Layout {
@@ -57,7 +57,7 @@ impl Context {
             let empty = self.shapes.class_of(table.shape.get()).empty_shape;
             let shape = fields.iter().try_fold(empty, |shape, &key| self.shape_with_key(shape, key));
             table.shape.set(shape.expect("a table has had these fields"));
-            self.shapes.fields_of(&table).iter().for_each(|slot| slot.set(Value::NIL));
+            self.shapes.fields_of(&table).iter().for_each(|slot| slot.set_field(Value::NIL, Marks::empty()));
         }
         self.remember(table.into());
         let mut newcomers = Vec::new();

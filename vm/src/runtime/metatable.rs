@@ -137,11 +137,17 @@ impl Context {
             return class;
         }
         metatable.header.set(Header::METATABLE | Header::OBSERVED);
+        let class = self.class_by_content(metatable);
+        let recent = &mut self.class_policy.recent;
+        recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));
+        class
+    }
+
+    /// The class that a table would have as a metatable, for as long as nobody changes it.
+    pub fn class_by_content(&mut self, metatable: Gc<Table>) -> ClassId {
         let entries = self.read_metamethods(metatable);
         let class = self.class_with(&entries);
         self.class_policy.entries = entries;
-        let recent = &mut self.class_policy.recent;
-        recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));
         class
     }
 

@@ -1,10 +1,12 @@
 //! Reading and writing tables, without metamethods. Nothing here collects, but a store may invalidate compiled code.
 
+use std::cell::Cell;
+
 use super::Context;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number::float_to_integer;
-use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, Pending, ShapeId, Slot, Table, Value};
+use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, Marks, Pending, ShapeId, Slot, Table, Value};
 
 impl Context {
     /// The slot of a short string, which may hold nil.
@@ -135,8 +137,9 @@ impl Context {
                 self.set_in_hash(table, key.into(), value)
             }
             Some(slot) => {
-                if !slot.is_nil() {
-                    key.header.set(Header::OVERWRITTEN);
+                // An edit is no sign that the program changes the field.
+                if !slot.is_nil() && !self.has_journal() {
+                    slot.marks().update(|marks| marks | Marks::OVERWRITTEN);
                 }
                 slot.set(value);
                 self.barrier(table.into(), value);
@@ -185,6 +188,18 @@ impl Context {
             self.before_metatable_change(table);
         }
         self.fire(Watch::Field(table, key));
+        self.field_marks(table, key).inspect(|marks| marks.update(|marks| marks.difference(Marks::WATCHED)));
+    }
+
+    /// Whether a table's value under a short string has ever been replaced.
+    pub fn is_overwritten(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> bool {
+        self.field_marks(table, key).is_some_and(|marks| marks.get().contains(Marks::OVERWRITTEN))
+    }
+
+    /// The marks of a short string's field, or of its entry unless that has been removed.
+    pub(super) fn field_marks(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<&Cell<Marks>> {
+        let is_dictionary = self.shapes.get(table.shape.get()).is_dictionary;
+        self.find_field(table, key).filter(|slot| !(is_dictionary && slot.is_nil())).map(Slot::marks)
     }
 
     /// Stores under an integer that is neither in the array part nor the one after it, as a queue does.

@@ -17,6 +17,8 @@ const MIN_SKIPPED: usize = 16;
 /// From this many entries on, a part that has lost nearly all of its keys is rebuilt before it is full.
 const MIN_SAMPLED: u32 = 256;
 const SAMPLES: u64 = 64;
+/// Marks an entry that is never revived, so that traversals can skip it.
+const SKIPPED: u16 = 1 << 15;
 /// Tells a digest from what other dead keys leave.
 const DIGEST: u64 = 1 << 63;
 
@@ -26,14 +28,16 @@ pub struct Entry {
     tag: Cell<Tag>,
     /// Nil for a dead key.
     pub key_tag: Cell<Tag>,
-    /// How many entries from this one on are removed for good: none of them is revived, so a traversal can skip them.
-    skip: Cell<u16>,
+    /// The value's `Marks`. Or [`SKIPPED`], and how many entries from this one on are removed for good.
+    marks: Cell<u16>,
     /// The address of the next entry of the chain, as an offset from the hash part. 0 ends the chain.
     pub next: Cell<u32>,
     bits: Cell<u64>,
     /// For a dead key: the digest of a long string, or an integer that has moved, or else 0.
     pub key_bits: Cell<u64>,
 }
+
+const _: () = assert!(std::mem::offset_of!(Entry, marks) == Slot::MARKS_OFFSET);
 
 impl Entry {
     #[inline(always)]
@@ -56,11 +60,11 @@ impl Entry {
     /// Whether its key may have this place again.
     #[inline(always)]
     pub(crate) fn can_revive(&self) -> bool {
-        self.skip.get() == 0
+        self.marks.get() & SKIPPED == 0
     }
 
     fn step(&self) -> usize {
-        self.skip.get().max(1).into()
+        if self.can_revive() { 1 } else { (self.marks.get() & !SKIPPED).into() }
     }
 }
 
@@ -153,7 +157,7 @@ impl HashPart {
         let mut index = if steps < MIN_SKIPPED { end } else { start };
         while index < end {
             let step = entries[index].step();
-            entries[index].skip.set((end - index).try_into().unwrap_or(u16::MAX));
+            entries[index].marks.set(SKIPPED | (end - index).min(usize::from(!SKIPPED)) as u16);
             index += step;
         }
         end
@@ -302,6 +306,12 @@ impl HashPart {
         self.push_parts(Some(self.hash(key)), key.tag(), normal_bits(key), value);
     }
 
+    /// Gives the last entry the marks of the field or the entry that it was made from.
+    #[inline(always)]
+    pub(crate) fn copy_marks(&self, original: &Slot) {
+        self.entries().last().inspect(|copy| copy.value().marks().set(original.marks().get()));
+    }
+
     /// Adds an entry that only holds a place.
     pub(crate) fn push_dead(&self) {
         self.push_parts(None, Tag::Nil, 0, Value::NIL);
@@ -315,7 +325,7 @@ impl HashPart {
                 Tag::Nil => self.push_parts((bits & DIGEST != 0).then_some(bits as u32), Tag::Nil, bits, Value::NIL),
                 _ => self.push(key, entry.value().get()),
             }
-            self.entries().last().inspect(|copy| copy.skip.set(entry.skip.get()));
+            self.copy_marks(entry.value());
         }
     }
 
@@ -328,7 +338,7 @@ impl HashPart {
         let entry = Entry {
             tag: Cell::new(value.tag()),
             key_tag: Cell::new(key_tag),
-            skip: Cell::new(0),
+            marks: Cell::new(0),
             next: Cell::new(hash.map_or(0, |hash| self.bucket(hash).replace(offset as u32))),
             bits: Cell::new(value.bits()),
             key_bits: Cell::new(key_bits),

@@ -1,0 +1,196 @@
+//! Arithmetic, bitwise operators and concatenation.
+
+use perilune_vm::bytecode::Opcode;
+use perilune_vm::compiled::Place;
+use perilune_vm::number::{self, ArithOp};
+use perilune_vm::object::{OperatorPath, Seen, Slot, Tag};
+
+use super::{calls, division, generic, results, shapes};
+use crate::build::Builder;
+use crate::build::state::{State, Values, constant};
+use crate::helpers::Helper;
+use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding, Var};
+
+const INTEGER: Seen = Seen::of(Tag::Integer);
+const TEXT: Seen = Seen::NUMBER.with(Tag::String);
+
+pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
+    let (feedback, instruction) = (builder.op().operator(), builder.instruction());
+    let Some(operator) = instruction.opcode.operator() else { unreachable!("the instruction is an operator") };
+    if let (Place::Constant(left), Place::Constant(right)) = (left, right)
+        && let Some(Ok(result)) =
+            left.as_number().zip(right.as_number()).map(|(left, right)| number::arith(operator, left, right))
+    {
+        return builder.finish(constant(result));
+    }
+    let is_typed = builder.tags(left).is_within(Seen::NUMBER) && builder.tags(right).is_within(Seen::NUMBER);
+    let is_blind = builder.lacks_feedback(is_typed || feedback.has_run());
+    let (left_tags, right_tags) = match is_blind {
+        true => (builder.tags(left), builder.tags(right)),
+        false => (builder.likely_tags(left, feedback.left_tags()), builder.likely_tags(right, feedback.right_tags())),
+    };
+    let may_fail =
+        is_blind || feedback.took(OperatorPath::METAMETHOD) || !(left_tags | right_tags).is_within(Seen::NUMBER);
+    let mut others = Vec::new();
+    if left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER) {
+        for (place, tags) in [(left, left_tags), (right, right_tags)] {
+            others.push(builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
+        }
+        on_numbers(builder, operator, left, right, may_fail, &mut others);
+    } else {
+        others.push(builder.suspend());
+    }
+    builder.join(others);
+    let is_flipped = matches!(instruction.opcode, Opcode::AddK | Opcode::MulK) && instruction.c != 0;
+    let operands = if is_flipped { [right, left] } else { [left, right] };
+    let shape = builder
+        .heap
+        .shapes()
+        .existing(feedback.left_shape())
+        .filter(|_| left_tags == Seen::of(Tag::Table) && builder.may_speculate(Reason::Shape));
+    let is_first = !is_flipped || builder.heap.numbers_lack_metatable();
+    match is_first.then(|| shapes::known_metamethod(builder, left, shape, operator.into())).flatten() {
+        Some(handler) => calls::finish_with_metamethod(builder, handler, &operands),
+        None => generic::finish(builder, &operands),
+    }
+}
+
+/// Ends the outcomes on two numbers. If `may_fail`, those that throw go to `others` instead of being exits.
+fn on_numbers(
+    builder: &mut Builder,
+    operator: ArithOp,
+    left: Place,
+    right: Place,
+    may_fail: bool,
+    others: &mut Vec<State>,
+) {
+    use ArithOp::*;
+    let is_bitwise = matches!(operator, BitAnd | BitOr | BitXor | Shl | Shr | BitNot);
+    if is_bitwise && !may_fail {
+        let [left, right] = [left, right].map(|place| exact_integer(builder, place));
+        let result = on_integers(builder, operator, left, right);
+        return builder.finish(Place::Tagged(Tag::Integer, result));
+    }
+    if !matches!(operator, Div | Pow) && builder.tags(left).overlaps(INTEGER) && builder.tags(right).overlaps(INTEGER) {
+        let floats = vec![builder.branch_on_tags(left, INTEGER), builder.branch_on_tags(right, INTEGER)];
+        let (left, right) = (builder.bits(left), builder.bits(right));
+        if matches!(operator, Mod | FloorDiv) {
+            let zero = builder.graph.word(0);
+            others.push(builder.check(may_fail, !Cond::Equal, [right, zero], Reason::Number));
+        }
+        let result = on_integers(builder, operator, left, right);
+        builder.finish(Place::Tagged(Tag::Integer, result));
+        builder.join(floats);
+    }
+    if is_bitwise {
+        return others.push(builder.suspend());
+    }
+    let (left, right) = (builder.float(left), builder.float(right));
+    let result = on_floats(builder, operator, left, right);
+    builder.finish(Place::Tagged(Tag::Float, result));
+}
+
+/// A number as the integer that it equals, or an exit.
+pub(super) fn exact_integer(builder: &mut Builder, place: Place) -> Var {
+    match builder.resolve(place) {
+        place if builder.is(place, Tag::Integer) => builder.bits(place),
+        Place::Dynamic(tag, bits) => {
+            // Converts a float, or a harmless zero in place of an integer, so that there is no branch.
+            let (integer, zero) = (builder.graph.word(Tag::Integer as i64), builder.graph.word(0));
+            let float = builder.ir().select(Cond::Equal, [tag, integer], zero, bits);
+            let float = builder.ir().pure(Op::BitsFloat, &[float], Rep::Float);
+            let converted = builder.float_to_int(float);
+            builder.ir().select(Cond::Equal, [tag, integer], bits, converted)
+        }
+        place => {
+            let float = builder.float(place);
+            builder.float_to_int(float)
+        }
+    }
+}
+
+fn on_integers(builder: &mut Builder, operator: ArithOp, left: Var, right: Var) -> Var {
+    let zero = builder.graph.word(0);
+    match operator {
+        ArithOp::Add => builder.ir().int(IntOp::Add, left, right),
+        ArithOp::Sub => builder.ir().int(IntOp::Sub, left, right),
+        ArithOp::Mul => builder.ir().int(IntOp::Mul, left, right),
+        ArithOp::BitAnd => builder.ir().int(IntOp::And, left, right),
+        ArithOp::BitOr => builder.ir().int(IntOp::Or, left, right),
+        ArithOp::BitXor => builder.ir().int(IntOp::Xor, left, right),
+        ArithOp::Neg => builder.ir().int(IntOp::Sub, zero, left),
+        ArithOp::BitNot => builder.ir().int_with(IntOp::Xor, left, -1),
+        ArithOp::Shl => shift(builder, IntOp::Shl, IntOp::Shr, left, right),
+        ArithOp::Shr => shift(builder, IntOp::Shr, IntOp::Shl, left, right),
+        ArithOp::Mod | ArithOp::FloorDiv => division::divide(builder, operator == ArithOp::Mod, left, right),
+        ArithOp::Div | ArithOp::Pow => unreachable!("these work on floats"),
+    }
+}
+
+/// Lua's shifts: a negative count goes the other way, and a large one leaves nothing.
+fn shift(builder: &mut Builder, forwards: IntOp, backwards: IntOp, value: Var, count: Var) -> Var {
+    let (zero, width) = (builder.graph.word(0), builder.graph.word(64));
+    let negated = builder.ir().int(IntOp::Sub, zero, count);
+    let (forwards, backwards) = (builder.ir().int(forwards, value, count), builder.ir().int(backwards, value, negated));
+    let otherwise = builder.ir().select(Cond::Below, [negated, width], backwards, zero);
+    builder.ir().select(Cond::Below, [count, width], forwards, otherwise)
+}
+
+pub(super) fn round(builder: &mut Builder, rounding: Rounding, float: Var) -> Var {
+    let op = match rounding {
+        _ if std::arch::is_x86_feature_detected!("sse4.1") => Op::Round(rounding),
+        Rounding::Down => Op::Helper(Helper::Floor),
+        Rounding::Up => Op::Helper(Helper::Ceil),
+    };
+    builder.ir().pure(op, &[float], Rep::Float)
+}
+
+fn on_floats(builder: &mut Builder, operator: ArithOp, left: Var, right: Var) -> Var {
+    let known = if let Op::Float(bits) = builder.graph[right].op { f64::from_bits(bits) } else { f64::NAN };
+    let is_power_of_two = known.is_normal() && known.to_bits() << 12 == 0 && known.recip().is_normal();
+    match operator {
+        ArithOp::Add => builder.ir().real_op(FloatOp::Add, left, right),
+        ArithOp::Sub => builder.ir().real_op(FloatOp::Sub, left, right),
+        ArithOp::Mul => builder.ir().real_op(FloatOp::Mul, left, right),
+        ArithOp::Div if is_power_of_two => {
+            let reciprocal = builder.graph.real(known.recip());
+            builder.ir().real_op(FloatOp::Mul, left, reciprocal)
+        }
+        ArithOp::Div => builder.ir().real_op(FloatOp::Div, left, right),
+        ArithOp::FloorDiv => {
+            let quotient = on_floats(builder, ArithOp::Div, left, right);
+            round(builder, Rounding::Down, quotient)
+        }
+        ArithOp::Pow if known == 2.0 => builder.ir().real_op(FloatOp::Mul, left, left),
+        ArithOp::Pow => builder.ir().pure(Op::Helper(Helper::Pow), &[left, right], Rep::Float),
+        ArithOp::Mod => builder.ir().pure(Op::Helper(Helper::FloatMod), &[left, right], Rep::Float),
+        _ => {
+            let sign = builder.graph.real(-0.0);
+            builder.ir().real_op(FloatOp::Xor, left, sign)
+        }
+    }
+}
+
+pub(super) fn concat(builder: &mut Builder, operands: Vec<Place>) {
+    let seen = builder.op().operator().left_tags();
+    if builder.lacks_feedback(!seen.is_empty()) || !seen.is_within(TEXT) || !builder.may_speculate(Reason::Type) {
+        return generic::finish(builder, &operands);
+    }
+    let joined = join_text(builder, &operands);
+    builder.finish(joined);
+}
+
+/// `..` on strings and numbers, or an exit.
+pub(super) fn join_text(builder: &mut Builder, operands: &[Place]) -> Place {
+    let known = |place: &Place| if let Place::Constant(value) = *place { Some(Slot::new(value)) } else { None };
+    if let Some(values) = operands.iter().map(known).collect::<Option<Vec<_>>>()
+        && values.iter().all(|value| value.get().as_string().is_none_or(|string| string.length < 128))
+        && let Some(joined) = builder.heap.join(&values)
+    {
+        return constant(joined);
+    }
+    let (slots, count) = results::store_outgoing(builder, builder.extent(), Values::of(operands));
+    let joined = builder.runtime(Helper::Join, &[slots, count]);
+    builder.guard_nonzero(joined, Reason::Type);
+    Place::Tagged(Tag::String, joined)
+}

@@ -1,0 +1,209 @@
+//! The basic functions.
+
+use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::object::{ClassId, Event, Seen, Tag, Value};
+use perilune_vm::stdlib::base::{IPAIRS_STEP, NEXT};
+
+use crate::build::Builder;
+use crate::build::facts::Location;
+use crate::build::lower::{arithmetic, field_stores, generic_for, items, results, shapes, variables};
+use crate::build::state::{NIL, Values, constant};
+use crate::build::types::TRUTHY;
+use crate::effects::Regions;
+use crate::helpers::Helper;
+use crate::ir::{Base, Cond, IntOp, Reason, Width, at, fixed};
+use crate::layout;
+
+pub(super) fn assert(builder: &mut Builder, arguments: &Values) {
+    let Some(condition) = arguments.fixed.first().copied().or(arguments.rest) else { return };
+    let may_fail = arguments.rest.is_some() || !builder.may_speculate(Reason::Assertion) || builder.request.is_complete;
+    let failed = builder.check_tags(may_fail, condition, TRUTHY, Reason::Assertion);
+    results::land(builder, arguments.clone());
+    builder.resume_cold(failed);
+}
+
+pub(super) fn select_arguments(builder: &mut Builder, arguments: &Values) {
+    let Some((&selector, fixed)) = arguments.fixed.split_first() else { return };
+    let known = if let Place::Constant(selector) = selector { selector } else { Value::NIL };
+    if known.as_string().is_some_and(|selector| selector.bytes() == b"#") {
+        let more = if arguments.rest.is_some() { results::result_count(builder) } else { builder.graph.word(0) };
+        let count = builder.ir().int_with(IntOp::Add, more, fixed.len() as i64);
+        return results::give(builder, &[Place::Tagged(Tag::Integer, count)]);
+    }
+    if let Some(index @ 1..) = known.as_integer()
+        && let Some(kept) = fixed.get(index as usize - 1..).or(arguments.rest.is_none().then_some(&[]))
+    {
+        return results::land(builder, Values { fixed: kept.to_vec(), rest: arguments.rest });
+    }
+    if builder.instruction().c != 1 || arguments.rest.is_some() && !fixed.is_empty() {
+        return;
+    }
+    // One value of many, as in a loop over `...`.
+    let not_integer = builder.branch_on_tag(selector, Tag::Integer);
+    let index = builder.bits(selector);
+    let index = builder.ir().int_with(IntOp::Add, index, -1);
+    let count =
+        if arguments.rest.is_some() { results::result_count(builder) } else { builder.graph.word(fixed.len() as i64) };
+    let outside = builder.branch(Cond::Below, index, count);
+    for (position, &value) in (0..).zip(arguments.rest.iter().chain(fixed)) {
+        let other = builder.branch_with(Cond::Equal, index, position);
+        results::give(builder, &[value]);
+        builder.resume(other);
+    }
+    let value = if arguments.rest.is_some() { results::later_result(builder, index, None) } else { NIL };
+    results::give(builder, &[value]);
+    builder.join(vec![not_integer, outside]);
+}
+
+pub(super) fn type_of(builder: &mut Builder, value: Place) {
+    let tags = builder.tags(value);
+    let mut names =
+        Tag::ALL.into_iter().filter(|&tag| tags.contains(tag)).map(|tag| builder.heap.type_names()[tag as usize]);
+    if let Some(name) = names.next().filter(|&name| names.all(|other| other == name)) {
+        return results::give(builder, &[constant(name)]);
+    }
+    let (names, tag) = (builder.graph.word(builder.heap.type_names().as_ptr() as i64), builder.tag(value));
+    let name = builder.ir().load_fixed(Width::Word, fixed(names, 0).indexed(tag, 8));
+    results::give(builder, &[Place::Tagged(Tag::String, name)]);
+}
+
+pub(super) fn get_metatable(builder: &mut Builder, value: Place) {
+    let others = builder.check_tags(
+        !builder.may_speculate(Reason::ArgumentKind),
+        value,
+        Seen::of(Tag::Table),
+        Reason::ArgumentKind,
+    );
+    let value = builder.resolve(value);
+    let is_open = shapes::known_to_lack(builder, value, Event::Metatable);
+    if let Some(&mut VirtualObject::Table { metatable, .. }) = builder.virtual_object(value).filter(|_| is_open) {
+        results::give(builder, &[metatable]);
+    } else {
+        let table = builder.bits(value);
+        let metatable = builder.load_word(Location::Metatable(table));
+        let none = builder.branch_with(!Cond::Equal, metatable, 0);
+        if !is_open {
+            shapes::expect_class_lacking(builder, table, Event::Metatable);
+        }
+        results::give(builder, &[Place::Tagged(Tag::Table, metatable)]);
+        builder.resume(none);
+        results::give(builder, &[NIL]);
+    }
+    builder.resume(others);
+}
+
+/// The class of a metatable, if it is known and gives its tables no finalizer.
+fn class_of(builder: &mut Builder, metatable: Place) -> Option<ClassId> {
+    if let Place::Constant(metatable) = metatable {
+        return builder.heap.class_of_metatable(metatable.as_table()?);
+    }
+    let VirtualObject::Table { shape, metatable: its_own, fields, .. } = builder.virtual_object(metatable)?.clone()
+    else {
+        return None;
+    };
+    (its_own == NIL).then_some(())?;
+    let mut entries = Vec::new();
+    for (key, &field) in builder.heap.shapes().keys_backwards(shape).zip(fields.iter().rev()) {
+        match (key.event(), builder.resolve(field)) {
+            (Some(event), Place::Constant(value)) if !value.is_nil() => entries.push((event, value)),
+            (Some(_), _) => return None,
+            (None, _) => {}
+        }
+    }
+    entries.sort_unstable_by_key(|entry| entry.0 as u8);
+    builder.heap.class_with(&entries)
+}
+
+pub(super) fn set_metatable(builder: &mut Builder, table: Place, metatable: Place) {
+    if metatable == NIL {
+        return;
+    }
+    let (table, metatable) =
+        (builder.expect(table, Tag::Table, Reason::Argument), builder.expect(metatable, Tag::Table, Reason::Argument));
+    let is_known =
+        table != metatable && shapes::known_to_lack(builder, table, Event::Metatable) && !builder.state.is_dead;
+    let shapes = shapes::shape_of(builder, table)
+        .filter(|_| is_known)
+        .and_then(|shape| Some((shape, class_of(builder, metatable)?)));
+    let Some((shape, next)) = shapes.map(|(shape, class)| (shape, builder.heap.shape_with_class(shape, class))) else {
+        let args = [builder.bits(table), builder.bits(metatable)];
+        let is_done = builder.runtime(Helper::TrySetMetatable, &args);
+        builder.guard_nonzero(is_done, Reason::Argument);
+        return results::give(builder, &[table]);
+    };
+    if let Place::Object(number) = metatable {
+        builder.origins[number as usize].is_metatable = true;
+    }
+    if let Some(VirtualObject::Table { shape, metatable: place, .. }) = builder.virtual_object(table) {
+        (*shape, *place) = (next, metatable);
+        return results::give(builder, &[table]);
+    }
+    let (bits, metatable) = (builder.bits(table), builder.bits(metatable));
+    variables::check_unobserved(builder, false, bits);
+    builder.store_word(Location::Metatable(bits), metatable);
+    field_stores::change_shape(builder, bits, shape, next);
+    results::give(builder, &[table]);
+}
+
+pub(super) fn pairs(builder: &mut Builder, table: Place) {
+    let table = builder.expect(table, Tag::Table, Reason::Argument);
+    if !shapes::known_to_lack(builder, table, Event::Pairs) {
+        let bits = builder.bits(table);
+        shapes::expect_class_lacking(builder, bits, Event::Pairs);
+    }
+    results::give(builder, &[constant(&NEXT), table, NIL]);
+}
+
+pub(super) fn ipairs(builder: &mut Builder, list: Place) {
+    results::give(builder, &[constant(&IPAIRS_STEP), list, constant(0)]);
+}
+
+pub(super) fn next_entry(builder: &mut Builder, table: Place, key: Place) {
+    let table = builder.unbox(table, Tag::Table, Reason::Argument);
+    let mut start = generic_for::begin_traversal(builder, table);
+    if key != NIL {
+        let [tag, bits] = builder.words(key);
+        start = builder.runtime(Helper::CursorAfter, &[table, tag, bits]);
+        builder.guard_with(!Cond::Equal, start, -1, Reason::Argument);
+    }
+    let args = [table, start, builder.graph.base(Base::Outgoing(0))];
+    builder.graph.outgoing_slots = builder.graph.outgoing_slots.max(2);
+    let cursor = builder.runtime(Helper::AdvanceOnce, &args);
+    let empty = builder.branch_with(!Cond::Equal, cursor, 0);
+    let entry =
+        [0, layout::SLOT].map(|offset| builder.load_value(at(Regions::RUNTIME, args[2], offset), Seen::default()));
+    results::give(builder, &entry);
+    builder.resume(empty);
+    results::give(builder, &[NIL]);
+}
+
+pub(super) fn raw_get(builder: &mut Builder, table: Place, key: Place) {
+    let table = builder.unbox(table, Tag::Table, Reason::Argument);
+    let value = items::find_value(builder, table, key, Seen::default());
+    results::give(builder, &[value]);
+}
+
+pub(super) fn raw_equal(builder: &mut Builder, left: Place, right: Place) {
+    let words = [builder.words(left), builder.words(right)].concat();
+    let operands = [builder.helper(Helper::RawEquals, &words), builder.graph.word(0)];
+    let is_equal = builder.boolean(!Cond::Equal, operands);
+    results::give(builder, &[is_equal]);
+}
+
+pub(super) fn convert_to_number(builder: &mut Builder, value: Place) {
+    if builder.tags(value).is_within(Seen::NUMBER) {
+        return results::give(builder, &[value]);
+    }
+    let words = builder.words(value);
+    let tag = builder.helper(Helper::ToNumber, &words);
+    let number = builder.returned(tag);
+    builder.ranges.declare(tag, Seen::NUMBER.with(Tag::Nil));
+    results::give(builder, &[number]);
+}
+
+pub(super) fn convert_to_string(builder: &mut Builder, value: Place) {
+    if builder.tags(value).is_within(Seen::NUMBER) && builder.heap.numbers_lack_metatable() {
+        let text = arithmetic::join_text(builder, &[value]);
+        results::give(builder, &[text]);
+    }
+}

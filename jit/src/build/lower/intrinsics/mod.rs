@@ -1,0 +1,69 @@
+//! Library functions that are built in place of a call.
+//!
+//! Each ends the outcomes that it can. Whatever it leaves on the current path goes on to a real call.
+
+mod base;
+mod math;
+mod string;
+mod table;
+
+use perilune_vm::object::{Intrinsic, Value};
+
+use crate::build::Builder;
+use crate::build::lower::protect;
+use crate::build::state::{NIL, Values, constant};
+use crate::ir::Reason;
+
+/// The exits that an intrinsic has no way around but the call.
+const UNAVOIDABLE: [Reason; 5] =
+    [Reason::Argument, Reason::Number, Reason::Metamethod, Reason::Observed, Reason::Memory];
+
+pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, arguments: &Values) {
+    use Intrinsic::*;
+    match intrinsic {
+        _ if builder.state.is_dead => return,
+        Pcall | Xpcall => return protect::call(builder, builtin, intrinsic == Xpcall, arguments),
+        Error => return protect::throw(builder, builtin, arguments),
+        Assert => return base::assert(builder, arguments),
+        Select => return base::select_arguments(builder, arguments),
+        // The others may need to exit.
+        _ if arguments.rest.is_some() || builder.op().call().count() == 0 => return,
+        _ if !UNAVOIDABLE.into_iter().all(|reason| builder.may_speculate(reason)) => return,
+        _ => {}
+    }
+    match (intrinsic, &arguments.fixed[..]) {
+        (Type, &[value, ..]) => base::type_of(builder, value),
+        (GetMetatable, &[value, ..]) => base::get_metatable(builder, value),
+        (SetMetatable, &[table, metatable, ..]) => base::set_metatable(builder, table, metatable),
+        (Pairs, &[table, ..]) => base::pairs(builder, table),
+        (Ipairs, &[list, ..]) => base::ipairs(builder, list),
+        (Next, &[table]) => base::next_entry(builder, table, NIL),
+        (Next, &[table, key, ..]) => base::next_entry(builder, table, key),
+        (RawGet, &[table, key, ..]) => base::raw_get(builder, table, key),
+        (RawEqual, &[left, right, ..]) => base::raw_equal(builder, left, right),
+        (ToNumber, &[value]) => base::convert_to_number(builder, value),
+        (ToString, &[value]) => base::convert_to_string(builder, value),
+        (MathFloor | MathCeil, &[number, ..]) => math::round_to_integer(builder, number, intrinsic == MathFloor),
+        (MathAbs, &[number, ..]) => math::absolute(builder, number),
+        (MathMin | MathMax, &[left, right]) => math::extreme(builder, left, right, intrinsic == MathMax),
+        (MathMin | MathMax, numbers @ [_, _, _, ..]) => math::extreme_of_many(builder, numbers, intrinsic == MathMax),
+        (MathRandom, []) => math::random_float(builder),
+        (MathRandom, &[high]) if high != constant(0) => math::random_integer(builder, constant(1), high),
+        (MathRandom, &[low, high]) => math::random_integer(builder, low, high),
+        (MathSqrt | MathSin | MathCos | MathExp | MathLog, &[number]) => {
+            math::real_function(builder, intrinsic, number)
+        }
+        (StringLen, &[string, ..]) => string::string_len(builder, string),
+        (StringByte, &[string]) => string::string_byte(builder, string, constant(1)),
+        (StringByte, &[string, index]) => string::string_byte(builder, string, index),
+        (StringByte, &[string, first, last]) if first == last => string::string_byte(builder, string, first),
+        (StringByte, &[string, first, last]) => string::string_bytes(builder, string, first, last),
+        (StringChar, &[code]) => string::string_char(builder, code),
+        (StringSub, &[string, first]) => string::string_sub(builder, string, first, constant(-1)),
+        (StringSub, &[string, first, last]) => string::string_sub(builder, string, first, last),
+        (TableInsert, &[list, value]) => table::push_item(builder, list, value),
+        (TableRemove, &[list]) => table::pop_item(builder, list),
+        (TableUnpack, &[list]) => table::unpack(builder, list),
+        _ => {}
+    }
+}

@@ -1,0 +1,63 @@
+//! `#`.
+
+use perilune_vm::compiled::Place;
+use perilune_vm::object::{Event, OperatorPath, Seen, Tag};
+
+use super::{generic, items, shapes};
+use crate::build::Builder;
+use crate::build::facts::Location;
+use crate::build::state::constant;
+use crate::ir::{Op, Reason, Rep, Var, Width, fixed};
+use crate::layout;
+
+pub(super) fn measure(builder: &mut Builder, object: Place) {
+    let feedback = builder.op().operator();
+    if let Some(items) = items::virtual_items(builder, object, Event::Len) {
+        let (count, last) = (items.len() as i64, items.last().copied());
+        if last.is_none_or(|last| !builder.tags(last).contains(Tag::Nil)) {
+            return builder.finish(constant(count));
+        }
+    }
+    let tags = builder.likely_tags(object, feedback.left_tags());
+    let is_simple = tags.is_within(Seen::of(Tag::String).with(Tag::Table))
+        && !feedback.took(OperatorPath::METAMETHOD)
+        && builder.may_speculate(Reason::Metamethod);
+    if builder.lacks_feedback(feedback.has_run() || builder.is(object, Tag::String)) || !is_simple {
+        return generic::finish(builder, &[object]);
+    }
+    let object = builder.expect_tags(object, tags, Reason::Type);
+    let tables = builder.branch_on_tag(object, Tag::String);
+    let length = string_length(builder, object);
+    builder.finish(Place::Tagged(Tag::Integer, length));
+    builder.resume(tables);
+    shapes::expect_lacking(builder, builder.resolve(object), Event::Len);
+    let table = builder.bits(object);
+    let border = border(builder, table);
+    builder.finish(Place::Tagged(Tag::Integer, border));
+}
+
+pub(super) fn string_length(builder: &mut Builder, string: Place) -> Var {
+    if let Place::Constant(value) = string {
+        return builder.graph.word(value.as_string().map_or(0, |string| string.length.into()));
+    }
+    let string = builder.bits(string);
+    builder.ir().load_fixed(Width::U32, fixed(string, layout::STRING_LENGTH))
+}
+
+/// `#table` without metamethods, which is then the length of its array part.
+pub(super) fn border(builder: &mut Builder, table: Var) -> Var {
+    let ends_in_value = |builder: &Builder, length: Var| {
+        let (index, more) = builder.graph.split_sum(length);
+        let last = builder.recall(Location::Item(table, index)).filter(|_| more == 1);
+        builder.recall_word(Location::Border(table)) == Some(length)
+            || last.is_some_and(|last| !builder.tags(last).contains(Tag::Nil))
+    };
+    if let Some(length) = builder.recall_word(Location::Length(table)).filter(|&length| ends_in_value(builder, length))
+    {
+        return length;
+    }
+    let border = builder.add(Op::Border, &[table], Rep::Word);
+    builder.learn_word(Location::Length(table), border);
+    builder.learn_word(Location::Border(table), border);
+    border
+}

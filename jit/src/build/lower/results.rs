@@ -1,0 +1,204 @@
+//! Lists of values: arguments, results and varargs.
+
+use perilune_vm::bytecode::{OPEN, Opcode};
+use perilune_vm::compiled::Place;
+use perilune_vm::object::Seen;
+
+use super::{calls, variables};
+use crate::build::Builder;
+use crate::build::facts::Scope;
+use crate::build::state::{NIL, Open, Outcome, State, Values};
+use crate::build::types::ANY;
+use crate::effects::Regions;
+use crate::helpers::{Helper, NIL_SLOT};
+use crate::ir::{Base, Cond, IntOp, Op, Reason, Rep, Var, Width, at, fixed};
+use crate::layout;
+
+/// The most open values that are given registers on the strength of feedback.
+const MAX_EXPECTED: usize = 8;
+
+/// The values that the current instruction takes from `start` on.
+pub(super) fn operands(builder: &Builder, start: u16, count: u16) -> Values {
+    let open =
+        builder.state.open.filter(|_| count == OPEN).unwrap_or(Open { end: start.saturating_add(count), rest: None });
+    Values { fixed: (start..open.end).map(|register| builder.get(register)).collect(), rest: open.rest }
+}
+
+/// Ends the current path as an outcome.
+pub(super) fn outcome(builder: &mut Builder, values: Values) -> Option<Outcome> {
+    let state = builder.suspend();
+    (!state.is_dead).then_some(Outcome { state, values })
+}
+
+pub(super) fn result_count(builder: &mut Builder) -> Var {
+    let count = builder.in_context(layout::RESULT_COUNT);
+    builder.load(Width::U32, count)
+}
+
+/// The open result at `index`, which is not the first.
+pub(super) fn later_result(builder: &mut Builder, index: Var, count: Option<Var>) -> Place {
+    let results = builder.in_context(layout::RESULTS);
+    let (results, offset) =
+        (builder.load(Width::Word, results), builder.ir().int_with(IntOp::Mul, index, layout::SLOT.into()));
+    let mut slot = builder.ir().int(IntOp::Add, results, offset);
+    if let Some(count) = count {
+        let nil = builder.graph.word(NIL_SLOT.as_ptr() as i64);
+        slot = builder.ir().select(Cond::Below, [index, count], slot, nil);
+    }
+    builder.load_value(at(Regions::RUNTIME, slot, 0), Seen::default())
+}
+
+/// Exactly `wanted` values.
+pub(super) fn take(builder: &mut Builder, values: Values, wanted: usize) -> Vec<Place> {
+    let Values { mut fixed, rest } = values;
+    if let Some(first) = rest.filter(|_| fixed.len() < wanted) {
+        let count = result_count(builder);
+        let more = wanted - fixed.len();
+        fixed.push(first);
+        for index in 1..more {
+            let index = builder.graph.word(index as i64);
+            fixed.push(later_result(builder, index, Some(count)));
+        }
+    }
+    fixed.resize(wanted, NIL);
+    fixed
+}
+
+/// The open results, which are known to be `count`.
+fn take_exactly(builder: &mut Builder, first: Place, count: usize) -> Vec<Place> {
+    let mut values = vec![first; count.min(1)];
+    for index in 1..count {
+        let index = builder.graph.word(index as i64);
+        values.push(later_result(builder, index, None));
+    }
+    values
+}
+
+/// Ends one outcome of the current call, tail call or `...`, with its results.
+pub(super) fn land(builder: &mut Builder, mut values: Values) {
+    let instruction = builder.instruction();
+    let wanted = if instruction.opcode == Opcode::TailCall { OPEN } else { instruction.c };
+    builder.state.open = None;
+    if wanted != OPEN {
+        values = Values::of(&take(builder, values, wanted.into()));
+    } else if let (Some(first), true) = (values.rest, values.fixed.is_empty() && instruction.opcode == Opcode::Call)
+        && let Some(count) = expected_count(builder)
+    {
+        expect_result_count(builder, first, count);
+        values = Values::of(&take_exactly(builder, first, count));
+    }
+    (instruction.a..).zip(&values.fixed).for_each(|(register, &value)| builder.set(register, value));
+    builder.state.open =
+        (wanted == OPEN).then_some(Open { end: instruction.a + values.fixed.len() as u16, rest: values.rest });
+    builder.next();
+}
+
+/// Ends one outcome of the current call.
+pub(super) fn give(builder: &mut Builder, results: &[Place]) {
+    land(builder, Values::of(results));
+}
+
+fn expected_count(builder: &Builder) -> Option<usize> {
+    builder
+        .op()
+        .usual_result_count()
+        .filter(|&count| count <= MAX_EXPECTED && builder.may_speculate(Reason::ResultCount))
+}
+
+/// Leaves the code, handing the results to the interpreter, unless the call has given so many.
+fn expect_result_count(builder: &mut Builder, first: Place, expected: usize) {
+    let count = result_count(builder);
+    let mut other = builder.branch_with(Cond::Equal, count, expected as i64);
+    builder.on_path(&mut other, |builder| {
+        if !builder.state.is_dead {
+            let payload = builder.in_context(layout::PAYLOAD);
+            builder.store_value(Scope::Any, payload, first, ANY);
+            let snapshot = builder.snapshot_of(builder.frame(true), builder.extent(), None);
+            builder.graph[builder.state.block].is_cold = true;
+            let exit = builder.terminate(Op::Exit, &[]);
+            builder.set_safepoint(exit, snapshot, Reason::ResultCount);
+        }
+    });
+}
+
+/// Stores values in the frame above `extent` slots, and gives its address and their count.
+pub(super) fn store_outgoing(builder: &mut Builder, extent: u32, values: Values) -> (Var, Var) {
+    let frame = builder.graph.base(Base::Outgoing(extent));
+    let mut count = builder.graph.word(values.fixed.len() as i64);
+    builder.graph.outgoing_slots = builder.graph.outgoing_slots.max(values.fixed.len() as u32);
+    if let Some(first) = values.rest {
+        // These go first, since they may lie where the others go.
+        let [tag, bits] = builder.words(first);
+        let more = builder.runtime(Helper::Gather, &[frame, count, tag, bits]);
+        count = builder.ir().int(IntOp::Add, more, count);
+    }
+    for (offset, &value) in (0..).step_by(layout::SLOT as usize).zip(&values.fixed) {
+        builder.store_value(Scope::Any, at(Regions::RUNTIME, frame, offset), value, ANY);
+    }
+    (frame, count)
+}
+
+pub(super) fn return_instruction(builder: &mut Builder) {
+    let instruction = builder.instruction();
+    let mut values = operands(builder, instruction.a, instruction.b);
+    let (closing, position) =
+        if instruction.c != 0 { variables::branch_on_closing(builder, 0) } else { (State::default(), NIL) };
+    return_values(builder, values.clone());
+    builder.resume(closing);
+    values.fixed.insert(0, position);
+    let first = calls::perform(builder, values);
+    return_values(builder, Values::open(first));
+}
+
+/// Ends the current path by returning from the innermost function.
+pub(super) fn return_values(builder: &mut Builder, values: Values) {
+    builder.state.open = None;
+    if builder.units.len() > 1 {
+        let outcome = outcome(builder, values);
+        return builder.unit_mut().returns.extend(outcome);
+    }
+    let first = values.fixed.first().copied().or(values.rest).unwrap_or(NIL);
+    let (results, result_count) = (builder.in_context(layout::RESULTS), builder.in_context(layout::RESULT_COUNT));
+    match (values.fixed.len(), values.rest) {
+        (0, Some(_)) => {}
+        (count @ ..=1, None) => builder.store_constant(Width::U32, result_count, count as i64),
+        _ => {
+            let (frame, count) = store_outgoing(builder, 0, values);
+            builder.store(Width::Word, results, frame);
+            builder.store(Width::U32, result_count, count);
+        }
+    }
+    let words = builder.words(first);
+    builder.charge_virtual_allocations();
+    builder.terminate(Op::Return, &words);
+}
+
+pub(super) fn vararg_instruction(builder: &mut Builder) {
+    if let Some(varargs) = builder.unit().varargs.clone() {
+        return land(builder, Values::of(&varargs));
+    }
+    let frame = builder.graph.base(Base::Frame);
+    let count = builder.ir().load_fixed(Width::Word, fixed(frame, layout::VARARG_COUNT));
+    let end = layout::VARARG_COUNT - layout::SLOT_BITS;
+    if let Some(expected) = expected_count(builder).filter(|_| builder.may_speculate(Reason::VarargCount)) {
+        builder.guard_with(Cond::Equal, count, expected as i64, Reason::VarargCount);
+        let slots = (0..expected as i32)
+            .map(|index| at(Regions::RUNTIME, frame, end + (index - expected as i32) * layout::SLOT));
+        let values: Vec<Place> = slots.map(|slot| builder.load_value(slot, Seen::default())).collect();
+        return land(builder, Values::of(&values));
+    }
+    // The stack may move, so no address in it is ever reused.
+    let size = builder.ir().int_with(IntOp::Mul, count, layout::SLOT.into());
+    let below = builder.add(Op::Int(IntOp::Sub), &[frame, size], Rep::Word);
+    let (start, zero, nil) = (
+        builder.ir().int_with(IntOp::Add, below, end.into()),
+        builder.graph.word(0),
+        builder.graph.word(NIL_SLOT.as_ptr() as i64),
+    );
+    let (results, result_count) = (builder.in_context(layout::RESULTS), builder.in_context(layout::RESULT_COUNT));
+    builder.store(Width::Word, results, start);
+    builder.store(Width::U32, result_count, count);
+    let slot = builder.ir().select(Cond::Equal, [count, zero], nil, start);
+    let first = builder.load_value(at(Regions::RUNTIME, slot, 0), Seen::default());
+    land(builder, Values::open(first));
+}

@@ -1,0 +1,315 @@
+//! What the interpreter has seen an instruction do, as one view for each kind of instruction.
+//!
+//! Feedback is only ever a hint. The identifiers in it may have been reused since, so compiled code checks what it assumes.
+
+use bitflags::bitflags;
+
+use super::{Builtin, Intrinsic, Kind, Op, Returned, Seen, ShapeId, Slot, Tag, Targets, Value};
+use crate::bytecode::Opcode;
+
+bitflags! {
+    /// The ways that an access to a named field or a global has gone.
+    #[derive(Clone, Copy)]
+    pub struct FieldPath: u8 {
+        /// The object was a string, or neither that nor a table.
+        const STRING = 1;
+        const NO_TABLE = 2;
+        /// A metamethod took part, or the access failed.
+        const METAMETHOD = 4;
+        /// It found nil in a slot, missed in a dictionary, or stored nil where there was none.
+        const NIL = 8;
+        /// A store found a value to replace.
+        const REPLACED = 16;
+        /// A store went to a table that is observed, under a key that is.
+        const OBSERVED = 32;
+    }
+
+    /// The ways that an access with a computed key has gone.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct IndexPath: u8 {
+        const ARRAY = 1;
+        /// A store appended to the array part, or a load was past its end in a table with no hash part.
+        const PAST_END = 2;
+        /// It went to the fields or the hash part.
+        const HASH = 4;
+        /// A metamethod took part, or the access failed.
+        const METAMETHOD = 8;
+        /// It found nil in a table that has a metatable.
+        const METATABLE = 16;
+        /// A store found a value to replace.
+        const REPLACED = 32;
+        const NO_TABLE = 64;
+    }
+
+    /// The ways that an operator or a comparison has gone.
+    #[derive(Clone, Copy)]
+    pub struct OperatorPath: u8 {
+        /// A metamethod took part, or the operation failed.
+        const METAMETHOD = 1;
+        /// `#` met a metatable that has no `__len`.
+        const METATABLE = 2;
+        /// A division or a remainder had an integer dividend that was negative, or that took more than 32 bits.
+        const NEGATIVE = 4;
+        const WIDE = 8;
+    }
+
+    /// What a call, or a generic loop, has reached besides closures.
+    #[derive(Clone, Copy)]
+    pub struct CallPath: u8 {
+        const BUILTIN = 1;
+        /// Neither a closure nor a builtin.
+        const OTHER = 2;
+        /// Of those, a native function that holds a coroutine, as one from `coroutine.wrap` does.
+        const WRAPPED = 4;
+        /// A protected call was given no closure.
+        const PROTECTS_OTHER = 8;
+    }
+
+    /// The ways that a generic loop has gone. It has a [`CallPath`] too.
+    #[derive(Clone, Copy)]
+    pub struct LoopPath: u8 {
+        /// `next` ran in place: it found an item of the array part, or it found another key or none.
+        const ARRAY = 16;
+        const PAST_ARRAY = 32;
+        /// The iterator was called.
+        const CALLED = 64;
+        /// `next` was given no table, or a key to start from.
+        const NO_CURSOR = 128;
+    }
+}
+
+const _: () = assert!(CallPath::all().bits() & LoopPath::all().bits() == 0);
+
+macro_rules! views {
+    ($($(#[$doc:meta])* $name:ident: $view:ident, $path:ident, $($opcode:ident)|*;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy)]
+        pub struct $view<'a>(&'a Op);
+
+        impl Op {
+            $(#[$doc])*
+            #[inline(always)]
+            pub fn $name(&self) -> $view<'_> {
+                debug_assert!(matches!(self.opcode, $(Opcode::$opcode)|*), "{:?} has other feedback", self.opcode);
+                $view(self)
+            }
+        }
+
+        impl $view<'_> {
+            /// Whether it has gone any of these ways.
+            #[inline(always)]
+            pub fn took(self, paths: $path) -> bool {
+                self.0.paths.get() & paths.bits() != 0
+            }
+
+            #[inline(always)]
+            pub(crate) fn take(self, paths: $path) {
+                self.0.paths.set(self.0.paths.get() | paths.bits());
+            }
+        }
+    )*};
+}
+
+views! {
+    /// The feedback of an access to a named field or a global.
+    field: FieldFeedback, FieldPath, GetField | SetField | InitField | Method | GetGlobal | SetGlobal;
+    /// The feedback of an access with a computed key.
+    index: IndexFeedback, IndexPath, GetItem | SetItem | GetIndex | SetIndex;
+    /// The feedback of an operator, a comparison, or the start of a numeric loop.
+    operator: OperatorFeedback, OperatorPath,
+        Add | Sub | Mul | Mod | Pow | Div | FloorDiv | BitAnd | BitOr | BitXor | Shl | Shr | Neg | BitNot | Len | Concat
+        | AddK | SubK | MulK | ModK | PowK | DivK | FloorDivK | BitAndK | BitOrK | BitXorK | ShlK | ShrK
+        | Eq | EqK | Lt | Le | LtK | LeK | GtK | GeK | ForPrep;
+    /// The feedback of a call, or of a generic loop about its iterator.
+    call: CallFeedback, CallPath, Call | TailCall | ForInPrep | ForIn;
+    /// The feedback of the start, or the step, of a generic loop.
+    generic_loop: LoopFeedback, LoopPath, ForInPrep | ForIn;
+}
+
+impl Op {
+    /// The tags of what a load has given, or of the first result of a call or of `...`.
+    pub fn result_tags(&self) -> Seen {
+        self.seen.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_result(&self, result: Value) {
+        self.seen.set(self.seen.get().with(result.tag()));
+    }
+
+    /// How many results a call, or `...`, has given, if that was always the same.
+    pub fn usual_result_count(&self) -> Option<usize> {
+        self.x.get().is_power_of_two().then_some(self.x.get().trailing_zeros() as usize).filter(|&count| count < 31)
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_results(&self, first: Returned, count: u32) {
+        self.record_result(first.0);
+        self.x.set(self.x.get() | 1 << count.min(31));
+    }
+
+    /// Whether it has met a table that has a metatable, but not the metamethod that it looks for.
+    pub fn has_met_metatable(&self) -> bool {
+        match self.opcode {
+            Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex => {
+                self.index().took(IndexPath::METATABLE)
+            }
+            Opcode::Len => self.operator().took(OperatorPath::METATABLE),
+            _ => false,
+        }
+    }
+}
+
+impl<'a> FieldFeedback<'a> {
+    pub fn has_run(self) -> bool {
+        !self.shapes().is_empty() || self.took(FieldPath::all())
+    }
+
+    /// The shapes of the tables that it has met.
+    pub fn shapes(self) -> &'a Targets {
+        &self.0.targets
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_shape(self, shape: ShapeId) {
+        self.0.targets.record(shape.0);
+    }
+
+    /// Whether a load has found its key among a table's own fields.
+    pub fn has_found_own_field(self) -> bool {
+        self.0.opcode == Opcode::GetField && self.0.x.get() != ShapeId::NEVER.0
+    }
+}
+
+impl IndexFeedback<'_> {
+    pub fn has_run(self) -> bool {
+        self.took(IndexPath::all())
+    }
+
+    pub fn key_tags(self) -> Seen {
+        self.0.targets.tags()
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_key(self, key: Value) {
+        self.0.targets.record_tag(key.tag());
+    }
+}
+
+impl OperatorFeedback<'_> {
+    pub fn has_run(self) -> bool {
+        !self.left_tags().is_empty()
+    }
+
+    /// The tags of the left operand, of every operand of `..`, or of a numeric loop's start and step.
+    pub fn left_tags(self) -> Seen {
+        self.0.seen.get()
+    }
+
+    /// The tags of the right operand, or of a numeric loop's limit.
+    pub fn right_tags(self) -> Seen {
+        self.0.targets.tags()
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_left(self, left: Value) {
+        self.0.record_result(left);
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_operands(self, left: Value, right: Value) {
+        self.record_left(left);
+        self.0.targets.record_tag(right.tag());
+    }
+
+    /// The number of the shape that the left operand had when arithmetic last needed a metamethod.
+    pub fn left_shape(self) -> u32 {
+        self.0.x.get()
+    }
+
+    #[inline]
+    pub(crate) fn record_metamethod(self, left: Value) {
+        self.take(OperatorPath::METAMETHOD);
+        self.0.x.set(left.as_table().map_or(ShapeId::NEVER, |table| table.shape.get()).0);
+    }
+}
+
+impl<'a> CallFeedback<'a> {
+    /// How often a call has run, up to the most that fits.
+    pub fn count(self) -> u16 {
+        debug_assert!(matches!(self.0.opcode, Opcode::Call | Opcode::TailCall));
+        self.0.aux.get()
+    }
+
+    /// The prototypes of the closures that it has reached. For a protected call, they are those that it has protected.
+    pub fn prototypes(self) -> &'a Targets {
+        &self.0.targets
+    }
+
+    /// The builtin that it has reached, if that was always the same one.
+    pub fn builtin(self) -> Option<&'static Builtin> {
+        // SAFETY: with this path taken, `k` is 0 or the payload of a builtin.
+        self.took(CallPath::BUILTIN).then(|| unsafe { (self.0.k.get() as usize as *const Builtin).as_ref() })?
+    }
+
+    #[inline]
+    pub(crate) fn record_callee(self, function: Value) {
+        match function.kind() {
+            Kind::Closure(closure) => self.0.targets.record(closure.proto.get().id),
+            Kind::Builtin(_) => {
+                let is_only = !self.took(CallPath::BUILTIN) || self.0.k.get() == function.bits();
+                self.0.k.set(if is_only { function.bits() } else { 0 });
+                self.take(CallPath::BUILTIN);
+            }
+            Kind::Native(native) if native.values().first().is_some_and(|slot| slot.get().tag() == Tag::Thread) => {
+                self.take(CallPath::OTHER.union(CallPath::WRAPPED));
+            }
+            _ => self.take(CallPath::OTHER),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn record(self, function: Value, arguments: &[Slot]) {
+        self.0.aux.set(self.0.aux.get().saturating_add(1));
+        self.record_callee(function);
+        if let Some(Intrinsic::Pcall | Intrinsic::Xpcall) = function.as_builtin().and_then(|builtin| builtin.intrinsic)
+        {
+            match arguments.first().and_then(|slot| slot.get().as_closure()) {
+                Some(closure) => self.0.targets.record(closure.proto.get().id),
+                None => self.take(CallPath::PROTECTS_OTHER),
+            }
+        }
+    }
+}
+
+impl LoopFeedback<'_> {
+    pub fn has_run(self) -> bool {
+        self.0.paths.get() != 0 || !self.0.targets.is_empty()
+    }
+
+    /// The tags of the closing values that the start has met.
+    pub fn closing_tags(self) -> Seen {
+        self.0.seen.get()
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_closing(self, closing: Value) {
+        self.0.record_result(closing);
+    }
+
+    /// The tags of the first value that the step has given.
+    pub fn key_tags(self) -> Seen {
+        self.0.seen.get()
+    }
+
+    /// The tags of the second.
+    pub fn value_tags(self) -> Seen {
+        Seen(self.0.aux.get())
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_values(self, key: Value, value: Value) {
+        self.0.record_result(key);
+        self.0.aux.set(self.value_tags().with(value.tag()).0);
+    }
+}
