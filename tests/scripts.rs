@@ -43,8 +43,10 @@ fn run_in_every_mode(script: &Path) -> Result<(), Failed> {
     for mode in support::MODES {
         let mut command = support::perilune();
         let run = command.arg(mode).arg(script.file_name().unwrap()).current_dir(script.parent().unwrap()).output()?;
-        if !run.status.success() {
-            faults.push(format!("{mode}: {}\n{}", run.status, String::from_utf8_lossy(&run.stderr)));
+        let errors = String::from_utf8_lossy(&run.stderr);
+        // The JIT survives its own panics.
+        if !run.status.success() || errors.contains("panicked at") {
+            faults.push(format!("{mode}: {}\n{errors}", run.status));
         } else if let Some(difference) = expected.as_ref().and_then(|it| first_difference(it, &run.stdout)) {
             faults.push(format!("{mode}: {difference}"));
         }

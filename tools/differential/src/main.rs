@@ -59,6 +59,12 @@ struct Options {
 }
 
 fn main() -> ExitCode {
+    // The JIT survives its own panics, its verifiers' among them, and so would hide them.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::exit(101)
+    }));
     match options().and_then(|options| dispatch(&options)) {
         Ok(true) => ExitCode::SUCCESS,
         Ok(false) => DIFFERS.into(),

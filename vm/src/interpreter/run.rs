@@ -626,7 +626,6 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::MarkClose => {
                 let value = register!(a).get();
-                op.operator().record_left(value);
                 if value.is_truthy() {
                     slowly!(context.mark_closing(frame.proto(), context.position(register!(a)), value));
                     next_after_store!();
