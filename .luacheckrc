@@ -2,8 +2,10 @@ std = "lua54"
 max_line_length = 120
 exclude_files = { "target" }
 
--- The drivers hide their own arguments from the programs that they load.
-files["scripts/bench/programs"] = { globals = { "arg" } }
+-- The drivers hide their own arguments from the programs that they load, and give them the names of older versions.
+files["scripts/bench/programs"] = { std = "max", globals = { "arg", "table", "unpack" }, max_line_length = false }
+-- The idioms run on LuaJIT too, and are written as people write: with globals, long lines and results that go unread.
+files["scripts/bench/idioms"] = { std = "max", allow_defined = true, ignore = { "241" }, max_line_length = false }
 
 -- Tests do on purpose what the linter warns of: they use and replace globals (1xx), keep values only for their
 -- lifetime or their side effects (2xx, 3xx), shadow names (4xx) and take odd paths (5xx).

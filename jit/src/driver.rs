@@ -61,7 +61,9 @@ pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
     let Jit { tuning, mode, .. } = jit(context);
     let heat = number.clamp(1, 10_000) as u16;
     match name {
-        "heat" => (tuning.calls, tuning.turns, tuning.unprofiled_heat) = (heat.into(), heat * 2, i32::from(heat) * 4),
+        "heat" => {
+            (tuning.calls, tuning.iterations, tuning.unprofiled_heat) = (heat.into(), heat * 2, i32::from(heat) * 4)
+        }
         "quick" => tuning.quick_heat = heat.into(),
         "exits" => tuning.exits = Some(number),
         "guards" => tuning.guard_period = Some(number.clamp(2, 1 << 20)),
@@ -75,7 +77,8 @@ pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
 
 fn configure(context: &mut Context, mode: Mode, tuning: Tuning) {
     context.jit.is_profiling = mode != Mode::Off;
-    (context.jit.call_heat, context.jit.loop_heat) = (if mode == Mode::Eager { 0 } else { tuning.calls }, tuning.turns);
+    (context.jit.call_heat, context.jit.loop_heat) =
+        (if mode == Mode::Eager { 0 } else { tuning.calls }, tuning.iterations);
     context.invalidate_all();
     context.protos().for_each(|proto| proto.heat.set(context.jit.call_heat));
 }
@@ -195,7 +198,7 @@ impl Compiler for Jit {
                 return None;
             }
             back_edge.set_loop_heat(
-                i32::from(self.tuning.turns).saturating_mul(patience(compilations)).try_into().unwrap_or(u16::MAX),
+                i32::from(self.tuning.iterations).saturating_mul(patience(compilations)).try_into().unwrap_or(u16::MAX),
             );
             if patience(compilations) > 1 && !std::mem::replace(&mut history(&proto).is_rested, true) {
                 return None;

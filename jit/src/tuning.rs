@@ -4,10 +4,10 @@
 /// inlining a call what making it a hundred thousand times does. Tests lower these.
 #[derive(Clone, Copy, Debug)]
 pub struct Tuning {
-    /// The calls of a function, and the turns of a loop, before it is compiled quickly.
+    /// The calls of a function, and the iterations of a loop, before it is compiled quickly.
     pub calls: i32,
-    pub turns: u16,
-    /// The calls and turns that quick code makes before it is compiled thoroughly.
+    pub iterations: u16,
+    /// The calls and iterations that quick code makes before it is compiled thoroughly.
     pub quick_heat: i32,
     /// The same for code that was compiled before it ran, until the interpreter gets to profile it.
     pub unprofiled_heat: i32,
@@ -23,7 +23,7 @@ impl Default for Tuning {
     fn default() -> Self {
         Self {
             calls: 1000,
-            turns: 2000,
+            iterations: 2000,
             quick_heat: 60_000,
             unprofiled_heat: 2000,
             exits: None,

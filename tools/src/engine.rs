@@ -15,6 +15,8 @@ pub const MODES: [&str; 3] = ["-no-jit", "-jit", "-jit=eager"];
 pub enum Role {
     Lua,
     LuaJit,
+    /// Node.js, which runs the translations of benchmarks into JavaScript.
+    V8,
     /// Another build of Perilune.
     Baseline,
     /// Perilune as it runs by default.
@@ -24,13 +26,14 @@ pub enum Role {
 }
 
 impl Role {
-    /// Whether it is another implementation of Lua.
+    /// Whether it is another project's engine.
     pub fn is_peer(self) -> bool {
-        matches!(self, Self::Lua | Self::LuaJit)
+        matches!(self, Self::Lua | Self::LuaJit | Self::V8)
     }
 }
 
 /// An interpreter, with the options that select its mode.
+#[derive(Clone)]
 pub struct Engine {
     pub name: String,
     pub role: Role,
@@ -59,6 +62,7 @@ pub fn contestants(options: &Options) -> Result<Vec<Engine>> {
     let mut engines = Vec::new();
     engines.extend(peer(Role::Lua, "Lua 5.4", options.lua.as_deref(), &["lua5.4", "lua"])?);
     engines.extend(peer(Role::LuaJit, "LuaJIT", options.luajit.as_deref(), &["luajit"])?);
+    engines.extend(options.node.as_deref().map(|path| Engine::new("V8", Role::V8, path, None)));
     engines.extend(options.baseline.as_deref().map(|path| Engine::new("baseline", Role::Baseline, path, None)));
     let perilune = perilune(options)?;
     engines.push(Engine::new("Perilune", Role::Subject, &perilune, None));

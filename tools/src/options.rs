@@ -11,7 +11,8 @@ usage: cargo bench-peers [options] [FILTER...]     time Perilune beside the peer
        cargo check-programs [options] [FILTER...]  check what the same programs print, in the three modes
        cargo official-suite [options] FOLDER       run the `testes` folder of Lua 5.4.8, in a scratch copy
 
-A FILTER is a suite (workloads, awfy, programs, pauses, start-up), or part of a benchmark's name.
+A FILTER is a suite (workloads, idioms, awfy, first-iteration, best-iteration, programs, pauses, start-up),
+or part of a benchmark's name.
 
   --perilune PATH    the binary to run (default: build the release binary)
   --awfy FOLDER      the `benchmarks/Lua` folder of Are-We-Fast-Yet
@@ -21,6 +22,7 @@ A FILTER is a suite (workloads, awfy, programs, pauses, start-up), or part of a 
 For bench-peers:
   --lua PATH         PUC Lua 5.4 (default: lua5.4 or lua, on PATH)
   --luajit PATH      LuaJIT (default: luajit, on PATH)
+  --node PATH        Node.js: also time AWFY's iterations, by its harness's clock, beside its JavaScript on V8
   --baseline PATH    another build of Perilune to compare with
   --no-jit           also time `perilune -no-jit`
   --rounds N         report the median of N rounds (default: 5)
@@ -37,6 +39,7 @@ pub struct Options {
     pub timeout: u32,
     pub lua: Option<PathBuf>,
     pub luajit: Option<PathBuf>,
+    pub node: Option<PathBuf>,
     pub baseline: Option<PathBuf>,
     pub no_jit: bool,
     pub rounds: usize,
@@ -55,6 +58,7 @@ impl Options {
             timeout: 300,
             lua: None,
             luajit: None,
+            node: None,
             baseline: None,
             no_jit: false,
             rounds: 5,
@@ -70,6 +74,7 @@ impl Options {
                 Arg::Long("timeout") => options.timeout = parser.value()?.parse::<NonZero<u32>>()?.get(),
                 Arg::Long("lua") => options.lua = Some(existing_path(&mut parser)?),
                 Arg::Long("luajit") => options.luajit = Some(existing_path(&mut parser)?),
+                Arg::Long("node") => options.node = Some(existing_path(&mut parser)?),
                 Arg::Long("baseline") => options.baseline = Some(existing_path(&mut parser)?),
                 Arg::Long("no-jit") => options.no_jit = true,
                 Arg::Long("rounds") => options.rounds = parser.value()?.parse::<NonZero<usize>>()?.get(),

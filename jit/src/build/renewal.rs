@@ -1,4 +1,4 @@
-//! Tables that each turn of a loop replaces with a new one, as in `position = position + velocity`.
+//! Tables that each iteration of a loop replaces with a new one, as in `position = position + velocity`.
 //!
 //! If only its variable ever leads to such a table, no script can tell the new one from the old with its values changed. So
 //! the new one takes the old one's number at the back edge, and it goes round the loop as a virtual object.

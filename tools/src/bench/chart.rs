@@ -12,7 +12,7 @@ const BAR: f64 = 11.0;
 fn colour(role: Role) -> &'static str {
     match role {
         Role::Lua | Role::Baseline => "#8a8f98",
-        Role::LuaJit => "#e69f00",
+        Role::LuaJit | Role::V8 => "#e69f00",
         Role::Subject => "#2457d6",
         Role::Interpreter => "#8fb4f5",
     }

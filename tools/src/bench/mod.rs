@@ -6,10 +6,13 @@ mod table;
 
 use anyhow::{Context, Result};
 
-use crate::engine::{self, Engine};
+use crate::engine::{self, Engine, Role};
 use crate::options::Options;
-use crate::suite::{self, Benchmark, Expected};
+use crate::suite::{self, Benchmark};
 use results::{Measurement, Row, SuiteResults};
+
+/// The engines that take no part in a comparison with V8.
+const LUA_ONLY: [Role; 3] = [Role::Lua, Role::LuaJit, Role::Interpreter];
 
 /// Prints a table as each suite ends.
 pub fn run(options: &Options) -> Result<bool> {
@@ -18,18 +21,30 @@ pub fn run(options: &Options) -> Result<bool> {
     let engines = engine::contestants(options)?;
     let clock = if options.cpu_time { "Processor" } else { "Elapsed" };
     println!("{clock} time of the whole process, median of {} interleaved rounds.", options.rounds);
-    println!("A ratio is the other's figure over Perilune's, so more is better. For `pauses` it is the worst pause.");
-    let mut all = Vec::new();
+    println!("For `pauses` it is the worst pause, and for an iteration it is what AWFY's harness reports.");
+    println!("A ratio is the other's figure over Perilune's, so more is better.");
+    let (for_lua, for_javascript) = (without(&engines, &[Role::V8]), without(&engines, &LUA_ONLY));
+    let (mut charted, mut is_complete) = (Vec::new(), true);
     for suite in suites {
-        let rows = suite.benchmarks.iter().map(|benchmark| measure(benchmark, &engines, options)).collect();
+        let is_translated = suite.benchmarks.iter().all(Benchmark::is_translated);
+        let engines = if is_translated { &for_javascript } else { &for_lua };
+        let rows = suite.benchmarks.iter().map(|benchmark| measure(benchmark, engines, options)).collect();
         let results = SuiteResults { name: suite.name, rows };
-        print!("\n{}", table::markdown(&results, &engines));
-        all.push(results);
+        print!("\n{}", table::markdown(&results, engines));
+        is_complete &= results.rows.iter().flat_map(|row| &row.cells).all(Option::is_some);
+        if !is_translated {
+            charted.push(results);
+        }
     }
     if let Some(path) = &options.chart {
-        std::fs::write(path, chart::svg(&all, &engines)).with_context(|| format!("cannot write {}", path.display()))?;
+        std::fs::write(path, chart::svg(&charted, &for_lua))
+            .with_context(|| format!("cannot write {}", path.display()))?;
     }
-    Ok(all.iter().flat_map(|suite| &suite.rows).flat_map(|row| &row.cells).all(Option::is_some))
+    Ok(is_complete)
+}
+
+fn without(engines: &[Engine], roles: &[Role]) -> Vec<Engine> {
+    engines.iter().filter(|engine| !roles.contains(&engine.role)).cloned().collect()
 }
 
 fn measure(benchmark: &Benchmark, engines: &[Engine], options: &Options) -> Row {
@@ -56,9 +71,7 @@ fn measure(benchmark: &Benchmark, engines: &[Engine], options: &Options) -> Row 
 
 fn sample(benchmark: &Benchmark, engine: &Engine, options: &Options) -> Result<Measurement> {
     let finished = benchmark.run(engine, options.timeout)?;
-    let milliseconds = match benchmark.expected {
-        Expected::Pause => finished.output.trim().parse()?,
-        _ => 1000.0 * if options.cpu_time { finished.usage.cpu_time } else { finished.elapsed }.as_secs_f64(),
-    };
+    let time = if options.cpu_time { finished.usage.cpu_time } else { finished.elapsed };
+    let milliseconds = benchmark.expected.figure(&finished.output).unwrap_or(1000.0 * time.as_secs_f64());
     Ok(Measurement { milliseconds, megabytes: finished.usage.peak_bytes as f64 / 1e6 })
 }

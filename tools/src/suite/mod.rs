@@ -26,6 +26,8 @@ pub struct Benchmark {
     pub runs_per_round: usize,
     directory: PathBuf,
     arguments: Vec<OsString>,
+    /// The same program in JavaScript, which takes the place of the first argument on V8.
+    translation: Option<PathBuf>,
 }
 
 /// What a run must print, besides succeeding.
@@ -34,6 +36,22 @@ pub enum Expected {
     Containing(&'static str),
     /// The worst pause in milliseconds, which is reported in place of the time.
     Pause,
+    /// The report of AWFY's harness, whose fastest iteration is reported in place of the time.
+    Iterations,
+}
+
+impl Expected {
+    /// The milliseconds that a run reports for itself.
+    pub fn figure(&self, output: &str) -> Option<f64> {
+        match self {
+            Self::Exactly(_) | Self::Containing(_) => None,
+            Self::Pause => output.trim().parse().ok(),
+            Self::Iterations => {
+                let microseconds = |line: &str| line.split_once(" runtime: ")?.1.strip_suffix("us")?.parse().ok();
+                output.lines().filter_map(microseconds).reduce(f64::min).map(|time| time / 1000.0)
+            }
+        }
+    }
 }
 
 impl Benchmark {
@@ -41,7 +59,7 @@ impl Benchmark {
     pub fn new(name: &str, script: &Path, expected: Expected) -> Self {
         let directory = script.parent().unwrap_or(script).to_owned();
         let arguments = script.file_name().map(OsString::from).into_iter().collect();
-        Self { name: name.to_owned(), expected, runs_per_round: 1, directory, arguments }
+        Self { name: name.to_owned(), expected, runs_per_round: 1, directory, arguments, translation: None }
     }
 
     /// A script that must print the `.out` file beside it.
@@ -61,6 +79,11 @@ impl Benchmark {
         self
     }
 
+    /// Whether V8 can run it.
+    pub fn is_translated(&self) -> bool {
+        self.translation.is_some()
+    }
+
     /// Runs it once, and checks the outcome.
     pub fn run(&self, engine: &Engine, timeout: u32) -> Result<Finished> {
         let mut command = engine.command();
@@ -68,14 +91,17 @@ impl Benchmark {
             // The comparison is with the better of its two collectors.
             command.args(["-e", "collectgarbage 'incremental'"]);
         }
-        command.args(&self.arguments).current_dir(&self.directory);
+        match &self.translation {
+            Some(script) if engine.role == Role::V8 => command.arg(script).args(&self.arguments[1..]),
+            _ => command.args(&self.arguments).current_dir(&self.directory),
+        };
         let finished = process::run(command, timeout)?;
         let (output, errors) = (last_lines(&finished.output), last_lines(&finished.errors));
         ensure!(finished.status.success(), "{}{output}{errors}", finished.status);
         let is_right = match &self.expected {
             Expected::Exactly(text) => finished.output == *text,
             Expected::Containing(text) => finished.output.contains(text),
-            Expected::Pause => finished.output.trim().parse::<f64>().is_ok(),
+            Expected::Pause | Expected::Iterations => self.expected.figure(&finished.output).is_some(),
         };
         ensure!(is_right, "wrong output{output}");
         Ok(finished)
@@ -99,9 +125,16 @@ fn rows(table: &str) -> impl Iterator<Item = (&str, &str)> {
 pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
     let scripts = engine::repository().join("scripts/bench");
     let pauses = Benchmark::new("gc-pauses", &scripts.join("gc-pauses.lua"), Expected::Pause);
+    let beside_v8 = |iterations: u32| match (&options.awfy, &options.node) {
+        (Some(root), Some(_)) => awfy_iterations(&scripts, root, iterations),
+        _ => Ok(vec![]),
+    };
     let mut suites = vec![
-        Suite { name: "workloads", benchmarks: workloads(&scripts)? },
+        Suite { name: "workloads", benchmarks: recorded_in(&scripts.join("workloads"))? },
+        Suite { name: "idioms", benchmarks: recorded_in(&scripts.join("idioms"))? },
         Suite { name: "awfy", benchmarks: options.awfy.as_ref().map_or(Ok(vec![]), |root| awfy(&scripts, root))? },
+        Suite { name: "first-iteration", benchmarks: beside_v8(1)? },
+        Suite { name: "best-iteration", benchmarks: beside_v8(4)? },
         Suite {
             name: "programs",
             benchmarks: options.programs.as_ref().map_or(Ok(vec![]), |root| programs(&scripts, root))?,
@@ -114,7 +147,7 @@ pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
     for filter in &filters {
         ensure!(
             suites.iter().any(|suite| suite.benchmarks.iter().any(|it| passes(filter, suite.name, it))),
-            "no benchmark matches '{filter}' (the suites awfy and programs need --awfy and --programs)"
+            "no benchmark matches '{filter}' (some suites need --awfy, --node or --programs)"
         );
     }
     for suite in &mut suites {
@@ -124,8 +157,8 @@ pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
     Ok(suites)
 }
 
-fn workloads(scripts: &Path) -> Result<Vec<Benchmark>> {
-    let mut paths = fs::read_dir(scripts.join("workloads"))?.map(|it| Ok(it?.path())).collect::<Result<Vec<_>>>()?;
+fn recorded_in(folder: &Path) -> Result<Vec<Benchmark>> {
+    let mut paths = fs::read_dir(folder)?.map(|it| Ok(it?.path())).collect::<Result<Vec<_>>>()?;
     paths.retain(|path| path.extension().is_some_and(|extension| extension == "lua"));
     paths.sort();
     paths.iter().map(|path| Benchmark::recorded(path)).collect()
@@ -139,6 +172,17 @@ fn awfy(scripts: &Path, root: &Path) -> Result<Vec<Benchmark>> {
     Ok(rows(&read(&scripts.join("awfy-sizes.tsv"))?)
         .map(|(name, size)| benchmark(name).with_argument(name).with_argument("1").with_argument(size))
         .collect())
+}
+
+fn awfy_iterations(scripts: &Path, root: &Path, iterations: u32) -> Result<Vec<Benchmark>> {
+    let translation = root.with_file_name("JavaScript").join("harness.js");
+    ensure!(translation.is_file(), "cannot find {}", translation.display());
+    let mut benchmarks = awfy(scripts, root)?;
+    for benchmark in &mut benchmarks {
+        benchmark.arguments[2] = iterations.to_string().into();
+        (benchmark.expected, benchmark.translation) = (Expected::Iterations, Some(translation.clone()));
+    }
+    Ok(benchmarks)
 }
 
 fn programs(scripts: &Path, root: &Path) -> Result<Vec<Benchmark>> {
@@ -164,4 +208,17 @@ fn start_up(scratch: &Path) -> Result<Vec<Benchmark>> {
         Benchmark { runs_per_round: 40, ..Benchmark::new("empty-script", &empty, Expected::Exactly(String::new())) },
         Benchmark { runs_per_round: 4, ..Benchmark::new("large-program", &large, Expected::Exactly(output)) },
     ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_figure_of_a_harness_is_its_fastest_iteration() {
+        let report =
+            "Starting\nA: iterations=1 runtime: 9000us\nA: iterations=1 runtime: 2500us\nTotal Runtime: 11500us";
+        assert_eq!(Expected::Iterations.figure(report), Some(2.5));
+        assert_eq!(Expected::Iterations.figure("Starting"), None);
+    }
 }
