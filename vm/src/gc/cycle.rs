@@ -57,7 +57,6 @@ impl Context {
         if major {
             self.collector.shrink_lists();
         }
-        self.recent_faults.clear();
         self.class_policy.after_collection(major);
         self.heap.end_collection(self.collector.settings.stress);
         self.collector.count = self.collector.count.wrapping_add(1);

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use foldhash::HashMap;
 
 use super::collector::Collector;
-use super::errors::RecentFaults;
 use super::journal::Journal;
 use super::metatable::ClassPolicy;
 use super::traverse::Traversals;
@@ -80,7 +79,6 @@ pub struct Context {
     pub(crate) overflows: u32,
     pub(crate) strings: Interner,
     pub(crate) collector: Collector,
-    pub(crate) recent_faults: RecentFaults,
     pub(crate) class_policy: ClassPolicy,
     pub(super) traversals: Traversals,
     pub(crate) is_on_errand: bool,
@@ -153,7 +151,6 @@ impl Context {
             overflows: 0,
             strings: Interner::new(),
             collector: Collector::default(),
-            recent_faults: Default::default(),
             class_policy: ClassPolicy::default(),
             traversals: Traversals::default(),
             is_on_errand: false,

@@ -1,6 +1,6 @@
 //! The errors that the runtime itself throws, in Lua's words.
 
-use super::{Context, Frame, Point, Signal};
+use super::{Context, Frame, Signal};
 use crate::bytecode::{Opcode, VariableName};
 use crate::heap::MAX_SMALL;
 use crate::number::{ArithError, ArithOp, Number};
@@ -13,21 +13,6 @@ pub(crate) enum Culprit {
     Operand(u16),
     /// A value that the instruction does not name, such as one that `__index` led to.
     Unnamed,
-}
-
-const MAX_RECENT_FAULTS: usize = 16;
-
-/// Where a frame stood, what it attempted, and on what.
-type Fault = (u64, *const u8, Tag, Culprit);
-
-/// The messages of the faults since the last collection, which may free both them and the code that they are about.
-#[derive(Default)]
-pub(crate) struct RecentFaults(Vec<(Fault, Value)>);
-
-impl RecentFaults {
-    pub(crate) fn clear(&mut self) {
-        self.0.clear();
-    }
 }
 
 impl Context {
@@ -86,40 +71,23 @@ impl Context {
         proto.prototype.describe_register(pc, register)
     }
 
-    /// Throws "attempt to `action` a ... value". A fault that happens again is not put in words again.
-    fn operation_error(
-        &mut self,
-        action: &'static str,
-        value: Value,
-        culprit: Culprit,
-        name: impl FnOnce(&Self) -> Option<VariableName>,
-    ) -> Pending {
-        let fault = (self.frame.header().point.get(), action.as_ptr(), value.tag(), culprit);
-        let is_plain = !matches!(self.frame.point(), Point::Native(_)) && self.metamethod(value, Event::Name).is_nil();
-        if let Some(&(_, message)) = self.recent_faults.0.iter().find(|recent| is_plain && recent.0 == fault) {
-            return self.throw(message);
-        }
-        let (kind, name) = (self.describe_type(value), parenthesized(name(self)));
-        let pending = self.runtime_error([b"attempt to ", action.as_bytes(), b" a ", &kind, b" value", &name].concat());
-        if is_plain && self.pending.signal == Signal::Throw && self.recent_faults.0.len() < MAX_RECENT_FAULTS {
-            self.recent_faults.0.push((fault, self.pending.payload.get()));
-        }
-        pending
+    /// Throws "attempt to `action` a ... value".
+    fn operation_error(&mut self, action: &str, value: Value, name: Option<VariableName>) -> Pending {
+        let (kind, name) = (self.describe_type(value), parenthesized(name));
+        self.runtime_error([b"attempt to ", action.as_bytes(), b" a ", &kind, b" value", &name].concat())
     }
 
-    /// "attempt to `action` a ... value".
+    /// The error of an operand whose type does not allow `action`.
     #[cold]
-    pub(crate) fn type_error(&mut self, action: &'static str, value: Value, culprit: Culprit) -> Pending {
-        self.operation_error(action, value, culprit, |context| context.variable_name(culprit))
+    pub(crate) fn type_error(&mut self, action: &str, value: Value, culprit: Culprit) -> Pending {
+        self.operation_error(action, value, self.variable_name(culprit))
     }
 
     #[cold]
     pub(crate) fn call_error(&mut self, callee: Value) -> Pending {
-        self.operation_error("call", callee, Culprit::Unnamed, |context| {
-            let script = context.activations().next().and_then(|caller| caller.script);
-            let (proto, pc) = script.filter(|_| !context.frame.has(Frame::BOUNDARY))?;
-            proto.prototype.describe_callee(pc)
-        })
+        let script = self.activations().next().and_then(|caller| caller.script);
+        let script = script.filter(|_| !self.frame.has(Frame::BOUNDARY));
+        self.operation_error("call", callee, script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc)))
     }
 
     /// The error of an operation whose operands are both numbers.
