@@ -99,8 +99,7 @@ impl Context {
 
     /// Carries on with the coroutine that the top frame was resuming when a `Suspend` passed through, and gives it too.
     pub fn resume_again(&mut self) -> Result<(Gc<Thread>, Resumed), Pending> {
-        let thread = self.thread.error.get().as_thread().expect("a suspended resumer names its coroutine");
-        self.thread.error.set(Value::NIL);
+        let thread = self.thread.suspended_callee.take().expect("a suspended resumer names its coroutine");
         Ok((thread, self.carry_on(thread)?))
     }
 
@@ -149,7 +148,7 @@ impl Context {
         let thread = self.thread;
         if self.pending.signal == Signal::Suspend {
             self.switch_back(Status::Active);
-            self.thread.error.set(thread.into());
+            self.thread.suspended_callee.set(Some(thread));
             return Err(pending);
         }
         let failure = self.take_failure(pending);
@@ -172,6 +171,7 @@ impl Context {
     pub fn close_thread(&mut self, thread: Gc<Thread>) -> Option<Failure> {
         let failure = (thread.status.get() == Status::Failed).then(|| Failure::Error(thread.error.get()));
         thread.error.set(Value::NIL);
+        thread.suspended_callee.set(None);
         thread.bottom_frame().set_point(Point::Native(0));
         thread.frame.set(crate::runtime::FRAME_HEADER as u32);
         self.switch_to(thread);

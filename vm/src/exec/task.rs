@@ -2,7 +2,7 @@
 //!
 //! A task runs on a coroutine of its own, which stands in for the main one meanwhile, so scripts can neither yield out of it
 //! nor resume it. A `Suspend` leaves it active, and also every coroutine that it was waiting for. Each of those then names
-//! the next in its `error`, which an active coroutine has no other use for.
+//! the next in its `suspended_callee`.
 
 use super::{Failure, Resumed};
 use crate::Context;
@@ -71,7 +71,7 @@ impl Context {
             Ok(Resumed::Yielded(_) | Resumed::Refused(_)) => unreachable!("a task is not resumed, and cannot yield"),
             Err(pending) if self.pending.signal == Signal::Suspend => {
                 self.take_signal(pending);
-                self.thread.error.set(Value::NIL);
+                self.thread.suspended_callee.set(None);
                 TaskOutcome::Suspended
             }
             Err(pending) => TaskOutcome::Failed(self.take_failure(pending)),
@@ -95,7 +95,7 @@ impl Context {
     /// keeps the task alive. It may collect.
     pub fn cancel_task(&mut self, task: Gc<Thread>) {
         let is_active = |thread: &Gc<Thread>| thread.status.get() == Status::Active;
-        let awaited = |thread: &Gc<Thread>| thread.error.get().as_thread().filter(is_active);
+        let awaited = |thread: &Gc<Thread>| thread.suspended_callee.get().filter(is_active);
         let chain: Vec<_> = std::iter::successors(Some(task), awaited).collect();
         let was_halted = self.halt.is_some();
         self.set_halt(Halt::Cancelled);

@@ -234,6 +234,7 @@ impl Context {
         self.heap.mark(thread.stack.get() as usize);
         self.note_oversized_stack(thread);
         self.shade(thread.closing.get().into());
+        self.shade(thread.suspended_callee.get().into());
         self.shade(thread.error.get());
         // A call that failed may have overwritten its registers.
         let mut is_waiting = thread.status.get() == Status::Failed;

@@ -42,7 +42,9 @@ pub struct Thread {
     pub closing: Cell<Option<Gc<Table>>>,
     /// The coroutine that waits for this one.
     pub resumer: Cell<Option<Gc<Thread>>>,
-    /// What killed it. While it is part of a suspended task, the coroutine that it waits for.
+    /// The coroutine that this one was resuming when its task was suspended.
+    pub(crate) suspended_callee: Cell<Option<Gc<Thread>>>,
+    /// What killed it, if it has failed.
     pub error: Slot,
     pub hook: Hook,
 }

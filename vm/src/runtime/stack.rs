@@ -53,6 +53,7 @@ impl Context {
             unyieldable_from: u32::MAX.into(),
             closing: None.into(),
             resumer: None.into(),
+            suspended_callee: None.into(),
             error: Slot::new(Value::NIL),
             hook: Default::default(),
         });
