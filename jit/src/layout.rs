@@ -29,7 +29,7 @@ offsets! {
     RESULTS = offset_of!(Context, results);
     RESULT_COUNT = offset_of!(Context, result_count);
     SIGNAL = offset_of!(Context, pending.signal);
-    IS_STALE = offset_of!(Context, pending.is_stale);
+    IS_STALE = offset_of!(Context, pending.resync);
     PAYLOAD = offset_of!(Context, pending.payload);
     THREAD = offset_of!(Context, thread);
     RUNS = offset_of!(Context, heap.runs);
@@ -95,7 +95,7 @@ offsets! {
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
 
     STATUS = offset_of!(Thread, status);
-    HAS_HOOK = offset_of!(Thread, has_hook);
+    HAS_HOOK = offset_of!(Thread, resync);
     THREAD_STACK = offset_of!(Thread, stack);
     THREAD_CAPACITY = offset_of!(Thread, capacity);
     THREAD_FRAME = offset_of!(Thread, frame);

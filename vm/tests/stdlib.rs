@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use perilune_vm::Context;
 use perilune_vm::exec::Failure;
-use perilune_vm::object::Builtin;
+use perilune_vm::object::{Builtin, Resync};
 use perilune_vm::platform::Device;
 use perilune_vm::runtime::Halt;
 use perilune_vm::stdlib::streams::{Standard, redirect};
@@ -16,7 +16,7 @@ use perilune_vm::stdlib::{LIBRARIES, base, os};
 static HELPERS: [Builtin; 2] = [
     // Drops every Rust frame below it, as invalidated code or a suspension does.
     Builtin::new("unwind", |call| {
-        call.pending.is_stale = true;
+        call.pending.resync.add(Resync::STRESS);
         call.ret_none()
     }),
     // Runs the builtin that is its last argument on the others, as if an interrupt had come just after its start.

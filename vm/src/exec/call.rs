@@ -28,7 +28,7 @@ impl Context {
             _ => return self.enter_callable(frame, count),
         };
         self.start_native(frame, function, count);
-        if self.must_stop() || self.pending.is_stale {
+        if self.must_stop() || self.pending.resync.is_needed() {
             self.stop_at_call()?;
         }
         self.run_native(function)
@@ -84,11 +84,11 @@ impl Context {
     #[inline]
     pub fn enter_closure(&mut self, frame: Frame, closure: Gc<Closure>, count: usize) -> Result<Returned, Pending> {
         let proto = self.warm(closure);
-        if proto.is_compiled.get() && !self.must_stop() && !self.pending.is_stale {
+        if proto.is_compiled.get() && !self.must_stop() && !self.pending.resync.is_needed() {
             return self.enter_code(frame, proto.entry.get(), count);
         }
         self.frame = self.lay_out(frame, proto, count)?;
-        if self.must_stop() || self.pending.is_stale {
+        if self.must_stop() || self.pending.resync.is_needed() {
             self.stop_at_call()?;
         }
         self.interpret()
@@ -196,7 +196,7 @@ impl Context {
     /// Returns from the top frame: through the dispatcher, if native frames must not be returned to.
     #[inline(always)]
     pub(crate) fn pop_frame(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        if self.pending.is_stale {
+        if self.pending.resync.is_needed() {
             return Err(self.return_by_dispatcher(returned));
         }
         self.frame = self.frame.caller();
@@ -206,7 +206,7 @@ impl Context {
     /// Ends an operation of compiled code that may have invalidated that code.
     #[inline(always)]
     pub fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
-        if self.pending.is_stale {
+        if self.pending.resync.is_needed() {
             self.result_count = 1;
             return Err(self.raise(Signal::Redeliver, result));
         }

@@ -66,10 +66,11 @@ impl Context {
             self.set_native_limit(position.saturating_sub(NESTED_WINDOW));
         }
         self.depth += 1;
-        let mut was_stale = std::mem::replace(&mut self.pending.is_stale, self.thread.has_hook.get());
+        // What is cleared here still holds for the native frames below this dispatcher.
+        let mut outer_resync = std::mem::replace(&mut self.pending.resync, self.thread.resync.get());
         let mut outcome = start(self);
         let outcome = loop {
-            was_stale |= std::mem::replace(&mut self.pending.is_stale, self.thread.has_hook.get());
+            outer_resync.add(std::mem::replace(&mut self.pending.resync, self.thread.resync.get()));
             outcome = match outcome {
                 Ok(_) if self.frame.has(Frame::BOUNDARY) => break outcome,
                 Ok(returned) => self.deliver(returned),
@@ -84,7 +85,7 @@ impl Context {
         };
         self.depth -= 1;
         if self.depth > 0 {
-            self.pending.is_stale = was_stale;
+            self.pending.resync = outer_resync;
             if self.native_limit != limit {
                 self.native_start = outer_start;
                 self.set_native_limit(limit);
@@ -121,7 +122,7 @@ impl Context {
     pub(crate) fn deliver(&mut self, returned: Returned) -> Result<Returned, Pending> {
         if let Point::Compiled(site) = self.frame.point()
             && let address @ 1.. = self.compiled.resume_point(site)
-            && !self.pending.is_stale
+            && !self.pending.resync.is_needed()
         {
             return self.resume_code(address, Ok(returned));
         }

@@ -1,7 +1,7 @@
 //! Debug hooks.
 //!
-//! While a coroutine's `has_hook` is set, its dispatcher keeps `pending.is_stale` set too. Every call and return looks at
-//! that flag anyway, so all of them take their slow paths, which raise the events, avoid compiled code, and go back to the
+//! While a coroutine has a hook, its dispatcher keeps [`Resync::HOOK`] in force. Every call and return looks at
+//! that byte anyway, so all of them take their slow paths, which raise the events, avoid compiled code, and go back to the
 //! dispatcher. That runs script frames in an interpreter loop of their own, which raises line and count events.
 //!
 //! A hook runs in an entry, whose frame holds the event and the values that were in transit when it happened.
@@ -9,7 +9,7 @@
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype};
 use crate::heap::Gc;
-use crate::object::{HookEvents, HookState, Pending, Returned, Slot, Table, Thread, Value};
+use crate::object::{HookEvents, HookState, Pending, Resync, Returned, Slot, Table, Thread, Value};
 use crate::runtime::{Frame, HOOK, Point, Signal};
 
 /// The registry's table of hook functions by coroutine.
@@ -46,7 +46,7 @@ impl Context {
         thread.hook.events.set(events);
         thread.hook.countdown.set(events.period);
         thread.set_hook_state(thread.hook_state.get());
-        self.pending.is_stale = true;
+        self.pending.resync.add(Resync::HOOK);
         Ok(())
     }
 
@@ -69,7 +69,7 @@ impl Context {
     /// The events that the top frame raises.
     fn wanted_events(&self) -> HookEvents {
         let is_muted = self.thread.hook_state.get() == HookState::Muted;
-        let is_silent = !self.thread.has_hook.get() || is_muted || self.frame.is_hidden();
+        let is_silent = !self.thread.has_hook() || is_muted || self.frame.is_hidden();
         if is_silent { HookEvents::default() } else { self.thread.hook.events() }
     }
 
@@ -80,7 +80,7 @@ impl Context {
             let event = if self.frame.has(Frame::TAIL) { HookEvent::TailCall } else { HookEvent::Call };
             self.run_hook(event, None, &mut [])?;
         }
-        if self.thread.has_hook.get() {
+        if self.thread.has_hook() {
             self.thread.hook.last_pc.set(u32::MAX);
             if self.has_journal() {
                 self.observe_call()?;
@@ -125,7 +125,7 @@ impl Context {
 
     /// Raises the events of the instruction that the top frame is about to run.
     pub(crate) fn trace_instruction(&mut self) -> Result<(), Pending> {
-        if !self.thread.has_hook.get() {
+        if !self.thread.has_hook() {
             return Err(self.raise(Signal::Resync, Value::NIL));
         }
         if self.has_journal() {

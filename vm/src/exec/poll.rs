@@ -37,7 +37,7 @@ impl Context {
         if self.must_suspend() {
             self.check_nesting()?;
             Err(self.suspend())
-        } else if self.pending.is_stale || self.is_native_stack_low() {
+        } else if self.pending.resync.is_needed() || self.is_native_stack_low() {
             Err(self.raise(Signal::Resync, Value::NIL))
         } else {
             Ok(())
@@ -104,6 +104,6 @@ impl Context {
             return false;
         }
         self.stress_poll();
-        !(self.collector.cleared_weak_entry || self.pending.is_stale || self.is_native_stack_low())
+        !(self.collector.cleared_weak_entry || self.pending.resync.is_needed() || self.is_native_stack_low())
     }
 }

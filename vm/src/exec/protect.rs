@@ -3,7 +3,7 @@
 use crate::Context;
 use crate::compiled::Catch;
 use crate::native::Call;
-use crate::object::{Builtin, Event, Pending, Returned, Value};
+use crate::object::{Builtin, Event, Pending, Resync, Returned, Value};
 use crate::runtime::{Frame, Point, Signal};
 
 /// How often a message handler may fail, and so be called again on top of itself.
@@ -33,14 +33,14 @@ pub(crate) fn protected_call(call: &mut Call) -> Result<Returned, Pending> {
     };
     // The usual error is caught here, so that the native frames below can stay.
     let handler = call.frame_at(position).slot(0).get();
-    if call.pending.signal == Signal::Throw && handler.is_function() && !call.pending.is_stale {
+    if call.pending.signal == Signal::Throw && handler.is_function() && !call.pending.resync.is_needed() {
         pending = call.run_handler(handler, pending);
     }
-    if !call.pending.signal.is_error() || call.pending.is_stale {
+    if !call.pending.signal.is_error() || call.pending.resync.is_needed() {
         return Err(pending);
     }
     if call.thread.close_top.get() > position {
-        call.pending.is_stale = true;
+        call.pending.resync.add(Resync::CATCH);
         return Err(pending);
     }
     call.drop_frames(position, pending);
@@ -79,7 +79,9 @@ impl Context {
         let Err(pending) = self.call_frame(frame, 3, Frame::HANDLER) else {
             unreachable!("a handler's frame rethrows")
         };
-        self.pending.is_stale |= self.pending.signal != Signal::Handled;
+        if self.pending.signal != Signal::Handled {
+            self.pending.resync.add(Resync::CATCH);
+        }
         pending
     }
 
@@ -104,7 +106,7 @@ impl Context {
                 && site.catch != Catch::Never
             {
                 let has_closing = self.thread.close_top.get() >= self.position(frame.base());
-                if site.catch == Catch::InCode && resume != 0 && !has_closing && !self.thread.has_hook.get() {
+                if site.catch == Catch::InCode && resume != 0 && !has_closing && !self.thread.has_hook() {
                     self.frame = frame;
                     return Ok(self.resume_code(resume, Err(pending)));
                 }

@@ -6,7 +6,7 @@ use super::protect::finish_protected_call;
 use crate::Context;
 use crate::compiled::{Body, InlinedFrame, Place, Reader, VirtualObject};
 use crate::heap::{Gc, Header};
-use crate::object::{Thread, Value};
+use crate::object::{Resync, Thread, Value};
 use crate::runtime::{Frame, Point};
 
 /// A value that has been read from the frame, or the number of an object to allocate.
@@ -29,7 +29,7 @@ impl Context {
             let mut outermost = frame;
             if let Point::Compiled(site) = frame.point() {
                 self.compiled.pin(self.compiled.site(site).code);
-                self.pending.is_stale = true;
+                self.pending.resync.add(Resync::DEOPTIMISED);
                 let caller = frame.caller();
                 let innermost = self.rewrite(frame, callee);
                 outermost = innermost.downwards().find(|inlined| inlined.caller() == caller).unwrap_or(frame);

@@ -46,7 +46,7 @@ impl Context {
                 self.invalidate(id);
                 *self.compiled.invalidations.entry("an object was collected").or_default() += 1;
             }
-            let has_native_frames = self.depth > 1 || self.pending.is_stale;
+            let has_native_frames = self.depth > 1 || self.depth == 1 && self.pending.resync.is_needed();
             let freed = self.compiled.free_if_unused(id, has_native_frames);
             self.heap.refund(freed.map_or(0, |code| code.size));
         }

@@ -30,11 +30,11 @@ impl Context {
     #[inline(always)]
     fn start_closure(&mut self, frame: Frame, count: usize) -> Result<Transfer, Pending> {
         let proto = self.warm(frame.function().as_closure().expect("the callee is a closure"));
-        if proto.is_compiled.get() && !self.pending.is_stale {
+        if proto.is_compiled.get() && !self.pending.resync.is_needed() {
             return self.run_compiled(frame, proto.entry.get(), count);
         }
         self.frame = self.lay_out(frame, proto, count)?;
-        if self.wants_poll() || self.pending.is_stale {
+        if self.wants_poll() || self.pending.resync.is_needed() {
             self.stop_at_call()?;
         }
         Ok(Transfer::Interpret)
@@ -83,7 +83,7 @@ impl Context {
         op.aux.set(self.jit.loop_heat);
         let pc = self.frame.proto().pc_of(op);
         let entry = self.with_compiler(|compiler, context| compiler.enter_loop(context, pc)).flatten();
-        if self.pending.is_stale {
+        if self.pending.resync.is_needed() {
             return Err(self.raise(Signal::Resync, Value::NIL));
         }
         match entry {

@@ -120,7 +120,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         // Goes on by way of the dispatcher if compiled code has been invalidated.
         macro_rules! next_after_store {
             () => {{
-                if !HOOKED && context.pending.is_stale {
+                if !HOOKED && context.pending.resync.is_needed() {
                     frame.set_point(Point::Interpreted(ip.wrapping_add(1)));
                     context.frame = frame;
                     return Err(context.raise(Signal::Resync, Value::NIL));

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Hook, HookEvents, HookState, Slot, Table};
+use super::{Hook, HookEvents, HookState, Resync, Slot, Table};
 use crate::heap::{Gc, Header};
 
 /// Where a coroutine is in its life.
@@ -25,8 +25,8 @@ pub enum Status {
 pub struct Thread {
     pub header: Header,
     pub status: Cell<Status>,
-    /// Whether its code raises hook events now, and so must be interpreted.
-    pub has_hook: Cell<bool>,
+    /// What stays in force for as long as it runs: [`Resync::HOOK`] if it has a hook, and otherwise nothing.
+    pub resync: Cell<Resync>,
     pub(crate) hook_state: Cell<HookState>,
     /// The stack, a buffer in the heap.
     pub stack: Cell<*const Slot>,
@@ -50,10 +50,16 @@ pub struct Thread {
 }
 
 impl Thread {
+    /// Whether its code raises hook events now, and so must be interpreted.
+    #[inline(always)]
+    pub(crate) fn has_hook(&self) -> bool {
+        self.resync.get().is_needed()
+    }
+
     /// Gives the state that it replaces.
     pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
         let has_events = state != HookState::Muted && self.hook.events() != HookEvents::default();
-        self.has_hook.set(has_events || self.hook.is_journalled.get());
+        self.resync.set(if has_events || self.hook.is_journalled.get() { Resync::HOOK } else { Resync::NONE });
         self.hook_state.replace(state)
     }
 

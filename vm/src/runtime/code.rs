@@ -3,7 +3,7 @@
 use super::{Context, Frame};
 use crate::compiled::{Code, CodeId, Reader, Watch};
 use crate::heap::{Gc, Header};
-use crate::object::{LuaStr, Table};
+use crate::object::{LuaStr, Resync, Table};
 
 impl Context {
     /// Puts code to use, until one of its `assumptions` fails. Its sites have been described.
@@ -36,7 +36,7 @@ impl Context {
                 proto.refresh_plain();
             }
         }
-        self.pending.is_stale |= self.depth > 0;
+        self.pending.resync.add(Resync::INVALIDATED);
         true
     }
 

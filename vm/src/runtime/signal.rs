@@ -1,7 +1,7 @@
 //! The slot through which every non-local exit travels. To raise a signal is to fill the slot and return [`Pending`].
 
 use super::Context;
-use crate::object::{Pending, Slot, Value};
+use crate::object::{Pending, Resync, Slot, Value};
 
 /// What the slot holds. The three that a script can catch come first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,16 +80,13 @@ impl Halt {
 #[repr(C)]
 pub struct SignalSlot {
     pub signal: Signal,
-    /// Native frames may belong to code that has been invalidated, or to frames that have been rewritten. Whoever sees this
-    /// raises a signal instead of returning to them, and only the dispatcher may catch an error. Jitted code reads it
-    /// together with `signal`. It stays set while the running coroutine has a hook.
-    pub is_stale: bool,
+    pub resync: Resync,
     pub payload: Slot,
 }
 
 impl SignalSlot {
     #[allow(clippy::declare_interior_mutable_const, reason = "it is only ever assigned")]
-    pub(crate) const EMPTY: Self = Self { signal: Signal::Empty, is_stale: false, payload: Slot::new(Value::NIL) };
+    pub(crate) const EMPTY: Self = Self { signal: Signal::Empty, resync: Resync::NONE, payload: Slot::new(Value::NIL) };
 }
 
 impl Context {

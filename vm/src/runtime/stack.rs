@@ -44,7 +44,7 @@ impl Context {
         let thread = self.allocate_object(Thread {
             header: Default::default(),
             status: Status::Fresh.into(),
-            has_hook: false.into(),
+            resync: Default::default(),
             hook_state: Default::default(),
             stack: std::cell::Cell::new(stack),
             capacity: (FIRST_STACK_BYTES as u32).into(),

@@ -3,6 +3,7 @@
 //! Those that would cost a hot path anything work only in a checked build: one with debug assertions.
 
 use super::Context;
+use crate::object::Resync;
 
 /// Whether this is a checked build.
 pub const IS_CHECKED: bool = cfg!(debug_assertions);
@@ -40,7 +41,9 @@ impl Context {
     #[inline(always)]
     pub(crate) fn stress_poll(&mut self) {
         if IS_CHECKED && self.stress.resyncs {
-            self.pending.is_stale |= self.depth > 0 && self.stress.random(2) == 0;
+            if self.depth > 0 && self.stress.random(2) == 0 {
+                self.pending.resync.add(Resync::STRESS);
+            }
             self.request_poll();
         }
     }
