@@ -2,8 +2,8 @@
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Code, CodeId, Site};
+use perilune_vm::exec::Trampoline;
 use perilune_vm::runtime::MAX_FRAME_BYTES;
-use perilune_vm::runtime::Trampoline;
 
 use crate::build::{Request, build};
 use crate::exits::Exits;
@@ -51,8 +51,8 @@ impl Machine {
         // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
         context.jit.trampoline =
             Some(unsafe { std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline) });
-        context.jit.interpreter_entry = arena.stubs() + stubs.interpret;
-        context.protos().for_each(|proto| proto.entry.set(context.jit.interpreter_entry));
+        context.objects.code.tiering.interpreter_entry = arena.stubs() + stubs.interpret;
+        context.objects.protos.iter().for_each(|proto| proto.entry.set(context.objects.code.tiering.interpreter_entry));
         Ok(Self { arena, stubs })
     }
 
@@ -71,9 +71,9 @@ impl Machine {
         built.graph.fails_guards = tuning.guard_period.is_some();
         let allocation = regalloc::allocate(&built.graph);
         let mut emitted =
-            x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.compiled);
+            x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.objects.code);
         let sites: Vec<u32> = emitted.sites.iter().map(|site| site.number).collect();
-        let memory = self.place(&mut emitted).inspect_err(|_| context.compiled.release_sites(&sites))?;
+        let memory = self.place(&mut emitted).inspect_err(|_| context.objects.code.release_sites(&sites))?;
 
         let line = request
             .loop_entry
@@ -92,7 +92,7 @@ impl Machine {
         reporter.dump(Stage::Asm, &unit, || x64::disassemble(&emitted.bytes[..emitted.instructions]));
         reporter.note_compilation(unit, memory.address());
 
-        let (id, entry) = (context.compiled.next_code(), memory.address());
+        let (id, entry) = (context.objects.code.next_code(), memory.address());
         let exits =
             Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len(), tuning.exits);
         // A rough figure for a site's share of its frame state.
@@ -101,11 +101,11 @@ impl Machine {
         for site in emitted.sites {
             let x64::PendingSite { extent, catch, state, locations, .. } = site;
             let resume = site.resume.map_or(0, |offset| entry + offset);
-            context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
+            context.objects.code.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
         }
         let private = Box::new(Private { exits, _memory: memory });
         let (objects, kept, shapes) = (built.objects, built.kept, built.shapes.into_iter().collect());
-        Ok(context.install_code(
+        Ok(context.objects.install_code(
             Code {
                 proto,
                 loop_pc,

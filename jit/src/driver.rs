@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Body, CodeId};
+use perilune_vm::exec::Compiler;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Closure, Proto, Slot};
-use perilune_vm::runtime::Compiler;
 use perilune_vm::runtime::Point;
 
 use crate::build::{Effort, Request};
@@ -75,9 +75,10 @@ pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
 
 fn configure(context: &mut Context, mode: Mode, tuning: Tuning) {
     context.jit.is_profiling = mode != Mode::Off;
-    (context.jit.call_heat, context.jit.loop_heat) = (if mode == Mode::Eager { 0 } else { tuning.calls }, tuning.turns);
-    context.invalidate_all();
-    context.protos().for_each(|proto| proto.heat.set(context.jit.call_heat));
+    (context.objects.code.tiering.call_heat, context.objects.code.tiering.loop_heat) =
+        (if mode == Mode::Eager { 0 } else { tuning.calls }, tuning.turns);
+    context.objects.code.invalidate_all();
+    context.objects.protos.iter().for_each(|proto| proto.heat.set(context.objects.code.tiering.call_heat));
 }
 
 /// Sends the text of each compilation's `stage` to `sink`.
@@ -92,7 +93,7 @@ pub fn stats(context: &Context) -> Stats {
         return Stats::default();
     };
     let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.touched());
-    jit.reporter.stats(mapped_bytes, &context.compiled.invalidations)
+    jit.reporter.stats(mapped_bytes, &context.objects.code.invalidations())
 }
 
 impl Jit {
@@ -178,16 +179,16 @@ impl Compiler for Jit {
     }
 
     fn start_over(&mut self, context: &Context) {
-        for proto in context.protos().filter(|proto| proto.jit_history.get().is_some()) {
+        for proto in context.objects.protos.iter().filter(|proto| proto.jit_history.get().is_some()) {
             let mut history = history(&proto);
             history.compilations = history.compilations.min(1);
         }
     }
 
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize> {
-        let (proto, start, registers) = context.interpreted_frame()?;
+        let (proto, start, registers) = context.stack.interpreted_frame()?;
         let heat = &proto.ops()[pc].aux;
-        let code = context.compiled.find(proto, Some(pc as u32)).or_else(|| {
+        let code = context.objects.code.find(proto, Some(pc as u32)).or_else(|| {
             let compilations = history(&proto).compilations;
             // A function that is called often is compiled whole at its next call, which may well come first.
             if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled.get() {
@@ -211,7 +212,7 @@ impl Compiler for Jit {
             self.compile(context, &request, Some(pc as u32))
         })?;
         heat.set(1);
-        let code = context.compiled.code(code);
+        let code = context.objects.code.code(code);
         let (entry, slots) = (code.entry, code.frame_bytes / size_of::<Slot>());
         // A frame that does not fit stays in the interpreter, where it needs less.
         context.make_room_for_code(slots).then_some(entry)
@@ -224,7 +225,7 @@ fn private(private: &mut Box<dyn Any>) -> &mut Private {
 
 /// The instruction that a site belongs to.
 fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
-    context.compiled.site(site).state.innermost.outwards().find_map(|frame| match frame.body {
+    context.objects.code.site(site).state.innermost.outwards().find_map(|frame| match frame.body {
         Body::Script { proto, pc, .. } => Some((proto, pc as usize)),
         Body::Protected(_) => None,
     })
@@ -232,26 +233,26 @@ fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
 
 /// Counts the exit that the top frame stands at, gives up its code if it has had too many, and gives the exit's reason.
 pub(crate) fn note_exit(context: &mut Context) -> Reason {
-    let Point::Compiled(site) = context.frame.point() else { unreachable!("an exit stores its site") };
+    let Point::Compiled(site) = context.stack.frame().point() else { unreachable!("an exit stores its site") };
     if let Some(period) = jit(context).tuning.guard_period {
         context.stress.guard_countdown = context.stress.random(period * 2) as i32;
     }
-    let code = context.compiled.site(site).code;
-    let exits = &mut private(&mut context.compiled.code(code).private).exits;
+    let code = context.objects.code.site(site).code;
+    let exits = &mut private(&mut context.objects.code.code(code).private).exits;
     let (reason, is_spent) = exits.count(site);
     let culprits =
         if is_spent && !matches!(reason, Reason::Unprofiled | Reason::VeryHot) { exits.culprits() } else { Vec::new() };
     if let Some((proto, pc)) = culprit(context, site) {
         jit(context).reporter.note_exit(&proto.prototype, pc, reason);
     }
-    if is_spent && context.invalidate(code) {
+    if is_spent && context.objects.code.invalidate(code) {
         let mut blamed: Vec<_> =
             culprits.into_iter().filter_map(|(site, reason)| Some((culprit(context, site)?, reason))).collect();
         blamed.sort_unstable_by_key(|&((proto, pc), _)| (proto.id, pc));
         blamed.dedup_by_key(|entry| entry.0);
         blamed.into_iter().for_each(|((proto, pc), reason)| note_failure(proto, pc, reason));
         if reason == Reason::VeryHot {
-            let proto = context.compiled.code(code).proto;
+            let proto = context.objects.code.code(code).proto;
             history(&proto).is_very_hot = true;
             proto.heat.set(0);
         } else if reason != Reason::Unprofiled {

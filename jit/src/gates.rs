@@ -28,7 +28,7 @@ pub extern "C" fn perform(context: &mut Context, op: &Op, operands: Slots, count
 }
 
 pub extern "C" fn run_handler(context: &mut Context, handler: Passed) {
-    if let Some(pending) = context.signal_in_flight().filter(|_| context.pending.signal == Signal::Throw) {
+    if let Some(pending) = context.pending.in_flight().filter(|_| context.pending.signal() == Signal::Throw) {
         // The code looks at the slot next.
         let _ = context.run_handler(handler.get(), pending);
     }
@@ -46,7 +46,7 @@ pub extern "C" fn place_arguments(
     count: u32,
     slots: u32,
 ) -> *const Slot {
-    let placed = match context.is_too_deep_for_code(frame, slots as usize) {
+    let placed = match context.stack.is_too_deep_for_code(frame, slots as usize) {
         true => Err(context.interpret_instead(frame, proto, count as usize)),
         false => context.place_arguments(frame, proto, count as usize, slots as usize),
     };
@@ -57,10 +57,10 @@ pub extern "C" fn place_arguments(
 pub extern "C" fn exit(context: &mut Context) {
     let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
     let (signal, payload) =
-        if has_results { (Signal::Redeliver, context.pending.payload.get()) } else { (Signal::Resync, Value::NIL) };
+        if has_results { (Signal::Redeliver, context.pending.payload()) } else { (Signal::Resync, Value::NIL) };
     context.rewrite_top_frame();
     // The code returns the mark of a signal.
-    let _ = context.raise(signal, payload);
+    let _ = context.pending.raise(signal, payload);
 }
 
 /// Says whether the code can carry on.

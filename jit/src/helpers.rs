@@ -108,7 +108,7 @@ helpers! {
     RawEquals Word false fn(left: Passed, right: Passed) -> usize { left.get().raw_equals(right.get()).into() }
     /// Whether neither of two tables or userdata has `__eq`.
     LackEq Word false fn(context: &mut Context, left: Passed, right: Passed) -> usize {
-        [left, right].into_iter().all(|value| context.metamethod(value.get(), Event::Eq).is_nil()).into()
+        [left, right].into_iter().all(|value| context.objects.metamethod(value.get(), Event::Eq).is_nil()).into()
     }
     /// The last value of an integer loop, or nil.
     LastLoopValue Word true fn(start: i64, limit: Passed, step: i64) -> RawResult {
@@ -116,95 +116,95 @@ helpers! {
         Value::from(perilune_vm::exec::last_loop_value(start, limit, step)).into()
     }
 
-    Refill Word true fn(context: &mut Context, class: usize) -> usize { context.refill(class).as_ptr() as usize }
-    RequestPoll Nothing true fn(context: &mut Context) { context.request_poll() }
+    Refill Word true fn(context: &mut Context, class: usize) -> usize { context.objects.refill(class).as_ptr() as usize }
+    RequestPoll Nothing true fn(context: &mut Context) { context.interrupts().request_poll() }
     Barrier Nothing true fn(context: &mut Context, owner: Passed, value: Passed) {
         if value.get().is_collectable() {
-            context.guarded_store(owner.get(), value.get());
+            context.objects.guarded_store(owner.get(), value.get());
         }
     }
-    Remember Nothing true fn(context: &mut Context, table: Gc<Table>) { context.remember(table.into()) }
-    GrowFields Nothing true fn(context: &mut Context, table: Gc<Table>) { context.grow_fields(table) }
+    Remember Nothing true fn(context: &mut Context, table: Gc<Table>) { context.objects.remember(table.into()) }
+    GrowFields Nothing true fn(context: &mut Context, table: Gc<Table>) { context.objects.grow_fields(table) }
 
     /// The address of a key's slot, or of a nil one.
     Find Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
-        slot_address(context.find(&table, key.get()))
+        slot_address(context.objects.find(&table, key.get()))
     }
     /// The same for a named field, through any `__index` tables. Null if that takes a metamethod.
     FindInherited Word false fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>) -> usize {
-        context.find_inherited(table, key).map_or(0, slot_address)
+        context.objects.find_inherited(table, key).map_or(0, slot_address)
     }
     /// Whether a table certainly has no metamethod for an event.
     Lacks Word false fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
-        (context.shapes.class_of(table.shape.get()).lacks(event) || context.metamethod(table.into(), event).is_nil()).into()
+        (context.objects.shapes.class_of(table.shape.get()).lacks(event) || context.objects.metamethod(table.into(), event).is_nil()).into()
     }
     /// Whether `table[key]` is nil, with no function to call on the way.
     IsCertainlyNil Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
         let mut object = Value::from(table);
         for _ in 0..8 {
-            if object.as_table().is_none_or(|table| !context.get(table, key.get()).is_nil()) {
+            if object.as_table().is_none_or(|table| !context.objects.get(table, key.get()).is_nil()) {
                 break;
             }
-            object = context.metamethod(object, Event::Index);
+            object = context.objects.metamethod(object, Event::Index);
         }
         object.is_nil().into()
     }
     /// `table[key] = value`, if that needs no metamethod, error, collection or invalidation. Says whether it was done.
     TrySet Word true fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
-        context.try_assign(table, key.get(), value.get(), false).into()
+        context.objects.try_assign(table, key.get(), value.get(), false).into()
     }
     /// `TrySet` for a named field.
     TrySetField Word true fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
-        context.try_assign(table, key.into(), value.get(), true).into()
+        context.objects.try_assign(table, key.into(), value.get(), true).into()
     }
     /// `setmetatable`, if that needs no error or invalidation. Says whether it was done.
     TrySetMetatable Word true fn(context: &mut Context, table: Gc<Table>, metatable: Gc<Table>) -> usize {
-        let is_simple = !table.header.has(Header::OBSERVED) && context.metamethod(table.into(), Event::Metatable).is_nil();
+        let is_simple = !table.header.has(Header::OBSERVED) && context.objects.metamethod(table.into(), Event::Metatable).is_nil();
         if is_simple {
-            context.set_metatable(table.into(), Some(metatable));
+            context.objects.set_metatable(table.into(), Some(metatable));
         }
         is_simple.into()
     }
     Border Word true fn(table: Gc<Table>) -> i64 { table.border() }
     /// The cursor just past a key, or -1 if the table never had it.
     CursorAfter Word false fn(context: &mut Context, table: Gc<Table>, key: Passed) -> u64 {
-        context.cursor_after(table, key.get()).map_or(u64::MAX, |cursor| cursor.0)
+        context.objects.cursor_after(table, key.get()).map_or(u64::MAX, |cursor| cursor.0)
     }
     /// Stores the next key and value in two slots, and gives the new cursor. Gives -1 at the end.
     Advance Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
         let mut cursor = Cursor(cursor);
-        context.advance(table, &mut cursor).map_or(u64::MAX, |entry| {
+        context.objects.advance(table, &mut cursor).map_or(u64::MAX, |entry| {
             slots.set_pair(entry);
             cursor.0
         })
     }
     /// The same for `next`. Says whether there was a key.
     AdvanceOnce Word true fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> usize {
-        context.advance_once(table, Cursor(cursor)).map(|entry| slots.set_pair(entry)).is_some().into()
+        context.objects.advance_once(table, Cursor(cursor)).map(|entry| slots.set_pair(entry)).is_some().into()
     }
 
     /// Joins strings and numbers. Gives null if there is anything else, or no memory.
     Join Word false fn(context: &mut Context, slots: Slots, count: usize) -> Option<Gc<LuaStr>> {
-        context.try_join(slots.get(count))?.ok()
+        context.objects.try_join(slots.get(count))?.ok()
     }
     /// `string.sub`. Gives null if there is no memory.
     Substring Word false fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
         let length = i64::from(text.length);
         let from_end = |index: i64| if index < 0 { length.saturating_add(index) + 1 } else { index };
         let (first, last) = (from_end(first).max(1), from_end(last).min(length));
-        context.try_string(if first > last { &[] } else { &text.bytes()[first as usize - 1..last as usize] }).ok()
+        context.objects.try_string(if first > last { &[] } else { &text.bytes()[first as usize - 1..last as usize] }).ok()
     }
-    ByteString Nothing true fn(context: &mut Context, byte: u8) { context.byte_string(byte); }
+    ByteString Nothing true fn(context: &mut Context, byte: u8) { context.objects.byte_string(byte); }
     /// `tonumber` of one value.
     ToNumber Word true fn(value: Passed) -> RawResult { Value::from(value.get().to_number()).into() }
 
     /// Copies the open results to `skipped` slots past `frame`, and gives their number. It may move the stack.
     Gather Word true fn(context: &mut Context, frame: Slots, skipped: usize, first: Passed) -> usize {
-        let count = context.result_count as usize;
+        let count = context.stack.result_count() as usize;
         let destination = context.force_stack(frame.0.wrapping_add(skipped), count);
         if count > 1 {
             // SAFETY: the context has that many results, and the stack has room for them. The ranges may overlap.
-            unsafe { std::ptr::copy(context.results, destination.cast_mut(), count) };
+            unsafe { std::ptr::copy(context.stack.results(), destination.cast_mut(), count) };
         }
         if count > 0 {
             Slots(destination).get(1)[0].set(first.get());

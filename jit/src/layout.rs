@@ -3,11 +3,13 @@
 use std::mem::offset_of;
 
 use perilune_vm::Context;
-use perilune_vm::heap::{Header, Run};
+use perilune_vm::compiled::Compiled;
+use perilune_vm::exec::Dispatchers;
+use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
     Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Slot, Table, Thread, Userdata,
 };
-use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
+use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
 
 macro_rules! offsets {
     ($($name:ident = $value:expr;)*) => {
@@ -19,26 +21,26 @@ offsets! {
     SLOT = size_of::<Slot>();
     SLOT_BITS = Slot::BITS_OFFSET;
 
-    POLL_LIMIT = offset_of!(Context, poll_limit);
-    STACK_LIMIT = offset_of!(Context, stack_limit);
-    STACK_BASE = offset_of!(Context, stack_base);
-    TOP_FRAME = offset_of!(Context, frame);
-    TOP = offset_of!(Context, top);
-    DEPTH = offset_of!(Context, depth);
-    RESUME_POINTS = offset_of!(Context, compiled.resume_start);
-    RESULTS = offset_of!(Context, results);
-    RESULT_COUNT = offset_of!(Context, result_count);
-    SIGNAL = offset_of!(Context, pending.signal);
-    IS_STALE = offset_of!(Context, pending.resync);
-    PAYLOAD = offset_of!(Context, pending.payload);
-    THREAD = offset_of!(Context, thread);
-    RUNS = offset_of!(Context, heap.runs);
-    BUDGET = offset_of!(Context, heap.budget);
-    SAVED_REGISTERS = offset_of!(Context, jit.registers);
+    POLL_LIMIT = Context::INTERRUPTS_OFFSET + Interrupts::POLL_LIMIT_OFFSET as isize;
+    STACK_LIMIT = offset_of!(Context, stack) + Stack::LIMIT_OFFSET;
+    STACK_BASE = offset_of!(Context, stack) + Stack::BASE_OFFSET;
+    TOP_FRAME = offset_of!(Context, stack) + Stack::FRAME_OFFSET;
+    TOP = offset_of!(Context, stack) + Stack::TOP_OFFSET;
+    DEPTH = offset_of!(Context, dispatchers) + Dispatchers::DEPTH_OFFSET;
+    RESUME_POINTS = offset_of!(Context, objects.code) + Compiled::RESUME_POINTS_OFFSET;
+    RESULTS = offset_of!(Context, stack) + Stack::RESULTS_OFFSET;
+    RESULT_COUNT = offset_of!(Context, stack) + Stack::RESULT_COUNT_OFFSET;
+    SIGNAL = offset_of!(Context, pending) + SignalSlot::SIGNAL_OFFSET;
+    IS_STALE = offset_of!(Context, objects.code.resync);
+    PAYLOAD = offset_of!(Context, pending) + SignalSlot::PAYLOAD_OFFSET;
+    THREAD = offset_of!(Context, stack) + Stack::THREAD_OFFSET;
+    RUNS = offset_of!(Context, objects.heap) + Heap::RUNS_OFFSET;
+    BUDGET = offset_of!(Context, objects.heap) + Heap::BUDGET_OFFSET;
+    SAVED_REGISTERS = offset_of!(Context, objects.code) + Compiled::REGISTERS_OFFSET;
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
-    BYTE_STRINGS = offset_of!(Context, byte_strings);
-    LOOKUPS = offset_of!(Context, shapes.cache_start);
-    LOOKUP_MASK = offset_of!(Context, shapes.cache_mask);
+    BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
+    LOOKUPS = offset_of!(Context, objects.shapes.cache_start);
+    LOOKUP_MASK = offset_of!(Context, objects.shapes.cache_mask);
     LOOKUP_SIZE = size_of::<LookupEntry>();
     LOOKUP_KEY = offset_of!(LookupEntry, key);
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
@@ -109,3 +111,4 @@ const _: () = assert!(IS_STALE == SIGNAL + 1 && CAPACITY == LENGTH + 4);
 const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);
 // Offsets that are encoded in a byte.
 const _: () = assert!(RESUMER < 128 && UNYIELDABLE_FROM < 128 && NATIVE_FUNCTION < 128 && STACK_LIMIT < 128);
+const _: () = assert!(POLL_LIMIT >= -128 && THREAD < 128 && RESULT_COUNT < 128 && IS_STALE < 128);

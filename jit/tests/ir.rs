@@ -6,12 +6,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use perilune_jit::{Mode, Stage};
-use perilune_vm::{Context, compiler, stdlib};
+use perilune_vm::{Runtime, compiler, stdlib};
 
 /// Calls the global `subject` with 1, 2, 3 and so on until it is very hot, and gives its last IR. It must be defined on
 /// the first line, and is called by way of a builtin so that it is not inlined.
 fn optimised(source: &str) -> String {
-    let mut context = Context::new();
+    // SAFETY: the test roots what it keeps across a collection.
+    let mut context = unsafe { Runtime::new() };
     stdlib::LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
     perilune_jit::set_mode(&mut context, Mode::Tiered);
     assert!(perilune_jit::tune(&mut context, "heat", 50) && perilune_jit::tune(&mut context, "quick", 50));
@@ -21,10 +22,11 @@ fn optimised(source: &str) -> String {
         seen.borrow_mut().extend(text.strip_prefix("function at test:1\n").map(|ir| format!("\0{ir}")))
     };
     perilune_jit::set_dump(&mut context, Stage::Ir, Box::new(keep));
-    let main = context.instantiate(compiler::compile(source.as_bytes(), b"=test").unwrap(), context.globals.into());
+    let globals = context.objects.globals();
+    let main = context.objects.instantiate(compiler::compile(source.as_bytes(), b"=test").unwrap(), globals.into());
     context.call_protected(main.into(), &[]).unwrap();
     for argument in 1..=400 {
-        let subject = context.get_named(context.globals, "subject");
+        let subject = context.objects.get_named(globals, "subject");
         context.call_protected(subject, &[argument.into()]).unwrap();
     }
     last.take().rsplit_once('\0').expect("the function is compiled").1.to_owned()

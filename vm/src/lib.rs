@@ -10,15 +10,22 @@ pub mod exec;
 pub mod gc;
 pub mod heap;
 pub mod interpreter;
+mod interrupts;
 pub mod limits;
 pub mod native;
 pub mod number;
 pub mod object;
+mod objects;
 pub mod platform;
 pub mod reload;
 pub mod runtime;
+mod signal;
+mod stack;
 pub mod stdlib;
 pub mod syntax;
 pub mod text;
 
-pub use runtime::Context;
+pub use runtime::{Context, Runtime};
+
+/// Whether this is a checked build: one with debug assertions, in which every stress setting works.
+pub const IS_CHECKED: bool = cfg!(debug_assertions);

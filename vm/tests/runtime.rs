@@ -4,44 +4,48 @@ use std::cell::RefCell;
 use std::path::Path;
 use std::rc::Rc;
 
-use perilune_vm::Context;
 use perilune_vm::exec::Failure;
 use perilune_vm::gc::GcSettings;
+use perilune_vm::limits::Halt;
 use perilune_vm::native::NativeResult;
 use perilune_vm::object::{Builtin, Closure, Entry, LuaCell, Op, Pending, Slot, Table, Thread, Value};
-use perilune_vm::runtime::{FrameHeader, Halt};
+use perilune_vm::runtime::FrameHeader;
 use perilune_vm::stdlib::LIBRARIES;
+use perilune_vm::{Context, Runtime};
 
 static HELPERS: [Builtin; 3] = [
     // Sets the memory limit to this many bytes more than is held.
     Builtin::new("allow", |call| {
-        call.heap.limit = call.heap.size().saturating_add(call.integer(1)? as usize);
+        call.objects.heap.limit = call.objects.heap.size().saturating_add(call.integer(1)? as usize);
         call.ret_none()
     }),
     // Works in a finalizer too, as a host's collection does.
     Builtin::new("collect", |call| {
-        call.collect_fully();
+        call.collector().collect_fully();
         call.ret_none()
     }),
     // Makes finalizers due, and throws a new string as a halt comes.
     Builtin::new("fail_late", |call| {
-        call.collect_fully();
-        call.set_halt(Halt::Interrupt);
+        call.collector().collect_fully();
+        call.limits.set_halt(Halt::Interrupt);
         Err(call.throw_message("late"))
     }),
 ];
 
-fn runtime(stress: bool) -> Box<Context> {
-    let mut context = Context::new();
+fn runtime(stress: bool) -> Runtime {
+    // SAFETY: the test roots what it keeps across a collection.
+    let mut context = unsafe { Runtime::new() };
     LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
-    context.add_builtins(context.globals, &HELPERS).unwrap();
-    context.set_gc_settings(GcSettings { stress, ..GcSettings::default() });
+    let globals = context.objects.globals();
+    context.add_builtins(globals, &HELPERS).unwrap();
+    context.collector().set_settings(GcSettings { stress, ..GcSettings::default() });
     context
 }
 
 fn run(context: &mut Context, name: &str, source: &str) -> Result<Value, Failure> {
     let prototype = perilune_vm::compiler::compile(source.as_bytes(), format!("={name}").as_bytes()).unwrap();
-    let main = context.instantiate(prototype, context.globals.into());
+    let globals = context.objects.globals();
+    let main = context.objects.instantiate(prototype, globals.into());
     context.call_protected(main.into(), &[])
 }
 
@@ -173,8 +177,9 @@ fn an_error_survives_the_finalizers_that_a_halt_runs() {
         collectgarbage('stop')
         litter()
         fail_late()";
-    context.set_grace(std::time::Duration::from_secs(600));
+    context.limits.set_grace(std::time::Duration::from_secs(600));
     let error = run(&mut context, "late", source).unwrap_err().value();
     assert_eq!(error.as_string().unwrap().length, 4);
-    assert!(context.get_named(context.globals, "finalized").is_truthy());
+    let globals = context.objects.globals();
+    assert!(context.objects.get_named(globals, "finalized").is_truthy());
 }

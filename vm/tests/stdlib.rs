@@ -2,45 +2,47 @@
 
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use perilune_vm::Context;
 use perilune_vm::exec::Failure;
+use perilune_vm::limits::Halt;
 use perilune_vm::object::{Builtin, Resync};
 use perilune_vm::platform::Device;
-use perilune_vm::runtime::Halt;
+use perilune_vm::runtime::Request;
 use perilune_vm::stdlib::streams::{Standard, redirect};
 use perilune_vm::stdlib::{LIBRARIES, base, os};
+use perilune_vm::{Context, Runtime};
 
 static HELPERS: [Builtin; 2] = [
     // Drops every Rust frame below it, as invalidated code or a suspension does.
     Builtin::new("unwind", |call| {
-        call.pending.resync.add(Resync::STRESS);
+        call.objects.code.resync.add(Resync::STRESS);
         call.ret_none()
     }),
     // Runs the builtin that is its last argument on the others, as if an interrupt had come just after its start.
     Builtin::new("interrupted", |call| {
         let count = call.count();
         let builtin = call.arg(count).as_builtin().unwrap();
-        call.truncate(count - 1);
-        call.interrupt.store(true, Ordering::Relaxed);
-        call.request_poll();
+        call.stack.truncate(count - 1);
+        call.interrupts().request(Request::Halt);
         (builtin.function)(call)
     }),
 ];
 
-fn runtime() -> Box<Context> {
-    let mut context = Context::new();
+fn runtime() -> Runtime {
+    // SAFETY: the test roots what it keeps across a collection.
+    let mut context = unsafe { Runtime::new() };
     LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
-    context.add_builtins(context.globals, &HELPERS).unwrap();
+    let globals = context.objects.globals();
+    context.add_builtins(globals, &HELPERS).unwrap();
     context
 }
 
 /// The chunk's first result or its error, as text.
 fn run(context: &mut Context, name: &str, source: &str) -> Result<String, String> {
     let prototype = perilune_vm::compiler::compile(source.as_bytes(), format!("={name}").as_bytes()).unwrap();
-    let main = context.instantiate(prototype, context.globals.into());
+    let globals = context.objects.globals();
+    let main = context.objects.instantiate(prototype, globals.into());
     let outcome = context.call_protected(main.into(), &[]);
     let mut text = |value| String::from_utf8_lossy(base::plain_text(context, value).bytes()).into_owned();
     match outcome {
@@ -91,7 +93,7 @@ fn long_builtins_notice_an_interrupt() {
 #[test]
 fn results_too_large_for_the_memory_limit_are_refused() {
     let mut context = runtime();
-    context.set_memory_limit(4 << 20);
+    context.collector().set_memory_limit(4 << 20);
     for greedy in [
         "text:rep(100)",
         "text:gsub('.', text)",
@@ -157,7 +159,7 @@ fn buffered_writes_survive_an_exit_and_a_dropped_runtime() {
     let mut context = runtime();
     let exited = run(&mut context, "open", open).unwrap();
     assert_eq!(run(&mut context, "exit", "os.exit(3)"), Err("halted".into()));
-    assert!(matches!(context.halt, Some(Halt::Exit { code: 3, close: false })));
+    assert!(matches!(context.limits.halt(), Some(Halt::Exit { code: 3, close: false })));
     let dropped = run(&mut runtime(), "open", open).unwrap();
     for name in [exited, dropped] {
         assert_eq!(std::fs::read_to_string(&name).unwrap(), "kept");

@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use perilune_vm::Context;
+use perilune_vm::Runtime;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Table, Value, table_work};
 
@@ -30,7 +30,7 @@ enum Keys {
 }
 
 struct History {
-    context: Box<Context>,
+    context: Runtime,
     table: Gc<Table>,
     keys: Keys,
     victim: Victim,
@@ -41,9 +41,10 @@ struct History {
 
 impl History {
     fn new(keys: Keys, victim: Victim) -> Self {
-        let mut context = Context::new();
-        let table = context.new_table(0, 0);
-        context.roots.add(table.into());
+        // SAFETY: the test roots what it keeps across a collection.
+        let mut context = unsafe { Runtime::new() };
+        let table = context.objects.new_table(0, 0);
+        context.objects.roots.add(table.into());
         Self { context, table, keys, victim, live: VecDeque::new(), made: 0, operations: 0 }
     }
 
@@ -52,9 +53,9 @@ impl History {
             Keys::Rising(step) => (number * step).into(),
             Keys::Falling => (200_000 - number).into(),
             Keys::Floats => (number as f64 + 0.5).into(),
-            Keys::Strings => self.context.string(number.to_string()).into(),
+            Keys::Strings => self.context.objects.string(number.to_string()).into(),
         };
-        self.context.try_set(self.table, key, value).unwrap();
+        self.context.objects.try_set(self.table, key, value).unwrap();
         self.operations += 1;
     }
 
@@ -77,16 +78,16 @@ impl History {
 
     /// Traverses the first few keys, or all if they are few.
     fn look(&mut self) {
-        let mut cursor = self.context.begin_traversal(self.table);
-        let count = std::iter::from_fn(|| self.context.advance(self.table, &mut cursor)).take(8).count();
+        let mut cursor = self.context.objects.begin_traversal(self.table);
+        let count = std::iter::from_fn(|| self.context.objects.advance(self.table, &mut cursor)).take(8).count();
         assert_eq!(count, self.live.len().min(8));
         self.operations += count;
     }
 
     fn bytes(&mut self) -> usize {
-        self.context.collect_fully();
+        self.context.collector().collect_fully();
         self.context.run_finalizers();
-        self.context.heap.size()
+        self.context.objects.heap.size()
     }
 }
 
@@ -133,7 +134,7 @@ fn a_key_that_keeps_moving_to_the_array_part_leaves_no_long_chain() {
     let (start, History { context, table, .. }) = (table_work(), &mut history);
     for _ in 0..PEAK {
         for (key, value) in [(2, Value::TRUE), (1, Value::TRUE), (2, Value::NIL), (1, Value::NIL)] {
-            context.try_set_integer(*table, key, value).unwrap();
+            context.objects.try_set_integer(*table, key, value).unwrap();
         }
         assert_eq!(table.border(), 0);
     }

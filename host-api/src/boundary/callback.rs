@@ -16,7 +16,7 @@ pub(crate) type Outcome = Result<Results>;
 impl Session {
     /// A function that runs `body`. It is not rooted.
     pub(crate) fn new_callback<F: Fn(&Session) -> Outcome + 'static>(&self, upvalues: &[Raw], body: F) -> Raw {
-        self.context().new_native(run::<F>, upvalues, Some(Box::new(Guarded::new(self, body)))).into()
+        self.context().objects.new_native(run::<F>, upvalues, Some(Box::new(Guarded::new(self, body)))).into()
     }
 
     /// The view of the context that a native function has.
@@ -44,9 +44,9 @@ pub(crate) fn run_host_code<T>(
 ) -> std::result::Result<T, Pending> {
     // If the failure came out beside the result, the two would share memory, and reading the result's tag from there stalls.
     match session.contain(|| body().map_err(|error| throw(session, error))) {
-        Some(Ok(result)) if call.halt.is_none() => Ok(result),
+        Some(Ok(result)) if call.limits.halt().is_none() => Ok(result),
         Some(Err(pending)) => Err(pending),
-        _ => Err(call.raise_failure(Failure::Halt)),
+        _ => Err(call.pending.raise_failure(Failure::Halt)),
     }
 }
 
@@ -54,7 +54,7 @@ pub(crate) fn run_host_code<T>(
 #[inline(never)]
 fn throw(session: &Session, error: Error) -> Pending {
     let (failure, context) = (session.prepare_throw(error), session.context());
-    context.raise_failure(if context.halt.is_none() { failure } else { Failure::Halt })
+    context.pending.raise_failure(if context.limits.halt().is_none() { failure } else { Failure::Halt })
 }
 
 /// Borrows a mutable callback, which may not run inside itself.

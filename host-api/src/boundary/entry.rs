@@ -44,7 +44,7 @@ impl<'a> Entry<'a> {
     #[inline(never)]
     fn fail(&self, pending: Pending) -> Error {
         let context = self.session.context();
-        let traceback = self.session.traceback_of(context.thread);
+        let traceback = self.session.traceback_of(context.stack.thread());
         let failure = context.unwind_entry(&self.entry, pending);
         self.session.error_from(failure, traceback)
     }
@@ -67,7 +67,7 @@ impl Session {
 
     #[cold]
     fn take_error(&self, pending: Pending) -> Error {
-        let failure = self.context().take_failure(pending);
+        let failure = self.context().pending.take_failure(pending);
         self.error_from(failure, Traceback::default())
     }
 
@@ -88,7 +88,10 @@ impl Session {
         let _kept = self.keep(value);
         let thrown = Thrown::new(self, value, self.describe_thrown(value), traceback);
         // An inner entry keeps the value itself, since it may pass it on.
-        if self.shared().errors.options.text_errors && value.as_string().is_some() && self.context().is_idle() {
+        if self.shared().errors.options.text_errors
+            && value.as_string().is_some()
+            && self.context().dispatchers.is_idle()
+        {
             return Error::RuntimeError(thrown.to_string());
         }
         Error::ScriptError(thrown)
@@ -97,8 +100,9 @@ impl Session {
     /// A thrown value's text. An error may be shown where its runtime is out of reach, so `__tostring` runs now.
     fn describe_thrown(&self, value: Raw) -> Option<Box<[u8]>> {
         let context = self.context();
-        let text = context.coerce_to_string(value).or_else(|| {
-            let handler = Some(context.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
+        let text = context.objects.coerce_to_string(value).or_else(|| {
+            let handler =
+                Some(context.objects.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
             context.call_protected(handler, &[value]).ok()?.as_string()
         })?;
         Some(text.bytes().into())

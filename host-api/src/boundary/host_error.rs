@@ -32,17 +32,20 @@ impl Session {
             error => Arc::new(error),
         };
         let metatable = *self.shared().errors.metatable.get_or_init(|| self.new_error_metatable());
-        let userdata = self.context().new_userdata(Box::new(Guarded::new(self, HostError(cause))), 0);
-        self.context().set_metatable(userdata.into(), Some(metatable));
+        let userdata = self.context().objects.new_userdata(Box::new(Guarded::new(self, HostError(cause))), 0);
+        self.context().objects.set_metatable(userdata.into(), Some(metatable));
         userdata.into()
     }
 
     /// What the running host function throws for an error.
     pub(super) fn prepare_throw(&self, error: Error) -> Failure {
         let origin = error.traceback().filter(|traceback| !traceback.is_empty()).cloned();
-        self.shared().errors.passed_on.set(origin.map(|traceback| (self.context().frame.function(), traceback)));
+        self.shared()
+            .errors
+            .passed_on
+            .set(origin.map(|traceback| (self.context().stack.frame().function(), traceback)));
         match error {
-            Error::MemoryError(_) => Failure::OutOfMemory(self.context().string("not enough memory").into()),
+            Error::MemoryError(_) => Failure::OutOfMemory(self.context().objects.string("not enough memory").into()),
             error => Failure::Error(self.error_value(error)),
         }
     }
@@ -60,19 +63,19 @@ impl Session {
 
     fn new_error_metatable(&self) -> Gc<Table> {
         let context = self.context();
-        let metatable = context.new_table(6, 0);
-        context.roots.add(metatable.into());
+        let metatable = context.objects.new_table(6, 0);
+        context.objects.roots.add(metatable.into());
         let fields = [
             ("__index", self.new_callback(&[], index)),
             ("__tostring", self.new_callback(&[], to_string)),
             ("__concat", self.new_callback(&[], concatenate)),
             ("__eq", self.new_callback(&[], equals)),
-            ("__name", context.string("error").into()),
+            ("__name", context.objects.string("error").into()),
             ("__metatable", Raw::FALSE),
         ];
         for (name, value) in fields {
-            let name = context.string(name);
-            context.init_field(metatable, name, value).expect("the table has room for its fields");
+            let name = context.objects.string(name);
+            context.objects.init_field(metatable, name, value).expect("the table has room for its fields");
         }
         metatable
     }

@@ -132,6 +132,6 @@ impl Chunk<'_> {
     fn instantiate(self, prototype: Arc<Prototype>) -> Result<Function> {
         let session = self.lua.enter()?;
         let environment = self.environment?.unwrap_or_else(|| session.lua().globals()).into_raw(&session)?;
-        Ok(Function(Handle::new(&session, session.context().instantiate(prototype, environment).into())))
+        Ok(Function(Handle::new(&session, session.context().objects.instantiate(prototype, environment).into())))
     }
 }

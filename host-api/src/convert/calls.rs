@@ -29,7 +29,8 @@ impl Session {
         let context = self.context();
         let calls: Vec<_> = context.activations().take(2).collect();
         let callee = calls.first()?;
-        let name = callee.name(calls.get(1)).map(|name| name.name).or_else(|| context.global_name(callee.function))?;
+        let name =
+            callee.name(calls.get(1)).map(|name| name.name).or_else(|| context.objects.global_name(callee.function))?;
         Some(String::from_utf8_lossy(&name).into_owned())
     }
 }

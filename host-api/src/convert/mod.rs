@@ -132,7 +132,7 @@ pub trait FromLuaMulti: Sized {
     #[doc(hidden)]
     #[inline]
     fn from_frame(session: &Session, skipped: usize, _: Role) -> Result<Self> {
-        let values = session.context().values().iter().skip(skipped);
+        let values = session.context().stack.values().iter().skip(skipped);
         Self::from_lua_multi(values.map(|slot| Value::lift(slot.get(), session)).collect(), session.lua())
     }
 }

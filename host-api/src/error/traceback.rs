@@ -100,7 +100,8 @@ impl Traceback {
             let mut functions = context.activations_of(thread).skip(level).map(|call| call.function);
             let mut kept: Vec<_> = functions.by_ref().take(KEPT_INNERMOST).collect();
             kept.extend(functions.skip(calls.omitted));
-            calls.module_names = kept.into_iter().map(|it| context.global_name(it).as_deref().map(lossy)).collect();
+            calls.module_names =
+                kept.into_iter().map(|it| context.objects.global_name(it).as_deref().map(lossy)).collect();
         }
         traceback
     }
@@ -275,9 +276,10 @@ fn library_name(builtin: &'static Builtin) -> Option<String> {
     /// By address. Making a runtime costs more than all the rest of a traceback.
     static KNOWN: Mutex<BTreeMap<usize, Option<String>>> = Mutex::new(BTreeMap::new());
     let look_up = || {
-        let mut context = Context::new();
+        // SAFETY: the test roots what it keeps across a collection.
+        let mut context = unsafe { perilune_vm::Runtime::new() };
         LIBRARIES.iter().try_for_each(|(_, open)| open(&mut context)).ok()?;
-        context.global_name(builtin.into()).as_deref().map(lossy)
+        context.objects.global_name(builtin.into()).as_deref().map(lossy)
     };
     KNOWN.lock().entry(std::ptr::from_ref(builtin).addr()).or_insert_with(look_up).clone()
 }

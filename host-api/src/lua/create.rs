@@ -27,9 +27,11 @@ impl Lua {
     pub fn create_table_with_capacity(&self, items: usize, fields: usize) -> Result<Table> {
         let session = self.0.enter()?;
         let (context, items) = (session.context(), items.min(MAX_RESERVED_ITEMS));
-        let table = Table(Handle::new(&session, context.new_table(fields, items).into()));
+        let table = Table(Handle::new(&session, context.objects.new_table(fields, items).into()));
         if items > table.object().capacity.get() as usize {
-            session.check(context.retry_after_collecting(|context| context.reserve_array(table.object(), items)))?;
+            session.check(
+                context.retry_after_collecting(|context| context.objects.reserve_array(table.object(), items)),
+            )?;
         }
         Ok(table)
     }
@@ -81,14 +83,14 @@ impl Lua {
     /// A coroutine that will run `body`.
     pub fn create_thread(&self, body: Function) -> Result<Thread> {
         let session = self.0.enter()?;
-        let thread = session.context().new_thread(body.0.raw_in(&session)?);
+        let thread = session.context().objects.new_thread(body.0.raw_in(&session)?);
         Ok(Thread(Handle::new(&session, thread.into())))
     }
 
     /// The coroutine that is running.
     pub fn current_thread(&self) -> Thread {
         let session = self.0.inspect();
-        Thread(Handle::new(&session, session.context().thread.into()))
+        Thread(Handle::new(&session, session.context().stack.thread().into()))
     }
 
     /// The calls that are in progress in the running coroutine. In a host function, the first is that function.
@@ -98,7 +100,7 @@ impl Lua {
 
     fn traceback_from(&self, level: usize) -> Result<Traceback> {
         let session = self.0.enter_to_call()?;
-        let thread = session.context().thread;
+        let thread = session.context().stack.thread();
         Ok(Traceback::with_module_names(session.context(), thread, level))
     }
 

@@ -53,22 +53,22 @@ parameters! {
 impl Lua {
     /// The bytes that the heap holds, garbage included.
     pub fn used_memory(&self) -> usize {
-        self.0.inspect().context().heap.size()
+        self.0.inspect().context().objects.heap.size()
     }
 
     /// Collects all garbage, and runs its finalizers. What those release goes in the next collection.
     pub fn gc_collect(&self) -> Result<()> {
-        self.collect(|context| context.collect_fully())
+        self.collect(|context| context.collector().collect_fully())
     }
 
     /// Does one step of collection, and says whether that ended a cycle.
     pub fn gc_step(&self) -> Result<bool> {
-        self.collect(|context| context.collect_step(0))
+        self.collect(|context| context.collector().collect_step(0))
     }
 
     fn collect<R: Default>(&self, work: impl FnOnce(&mut perilune_vm::Context) -> R) -> Result<R> {
         let session = self.0.enter_to_call()?;
-        if session.context().is_finalizing() {
+        if session.context().gc.is_finalizing() {
             return Ok(R::default());
         }
         session.release_dropped_pins();
@@ -78,7 +78,7 @@ impl Lua {
 
     /// Whether the collector runs by itself.
     pub fn gc_is_running(&self) -> bool {
-        self.0.inspect().context().gc_settings().is_running
+        self.0.inspect().context().gc.settings().is_running
     }
 
     /// Keeps the collector from running by itself.
@@ -125,10 +125,10 @@ impl Lua {
     /// Gives the settings as they were.
     fn adjust_collector(&self, change: impl FnOnce(&mut GcSettings)) -> GcSettings {
         let session = self.0.inspect();
-        let old = session.context().gc_settings();
+        let old = session.context().gc.settings();
         let mut new = old;
         change(&mut new);
-        session.context().set_gc_settings(new);
+        session.context().collector().set_settings(new);
         old
     }
 }

@@ -100,7 +100,7 @@ impl Lua {
 
     fn registry(&self) -> Table {
         let session = self.0.inspect();
-        Table(Handle::new(&session, session.context().registry.into()))
+        Table(Handle::new(&session, session.context().objects.registry().into()))
     }
 
     /// The table under a name, which is made if there is none.

@@ -191,7 +191,7 @@ impl Lua {
     /// The table of globals.
     pub fn globals(&self) -> Table {
         let session = self.0.inspect();
-        Table(Handle::new(&session, session.context().globals.into()))
+        Table(Handle::new(&session, session.context().objects.globals().into()))
     }
 
     /// Makes `require(name)` give `module`.

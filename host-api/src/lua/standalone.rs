@@ -1,6 +1,6 @@
 //! What a host needs in order to behave as the `lua` command does.
 
-use perilune_vm::runtime::Halt;
+use perilune_vm::limits::Halt;
 use perilune_vm::stdlib::{package, streams};
 
 use crate::state::Handle;
@@ -40,7 +40,7 @@ impl Lua {
     /// The metatable of a value of any type, even if `__metatable` hides it from scripts. It runs no script code.
     pub fn raw_metatable(&self, value: &Value) -> Option<Table> {
         let session = self.0.enter_to_call().ok()?;
-        let metatable = session.context().metatable(value.into_raw(&session).ok()?)?;
+        let metatable = session.context().objects.metatable(value.into_raw(&session).ok()?)?;
         Some(Table(Handle::new(&session, metatable.into())))
     }
 
@@ -52,8 +52,8 @@ impl Lua {
         loop {
             session.context().finalize_all();
             // `os.exit(code, true)` leaves the remaining finalizers their turn.
-            let continues =
-                session.context().is_idle() && matches!(session.context().halt, Some(Halt::Exit { close: true, .. }));
+            let continues = session.context().dispatchers.is_idle()
+                && matches!(session.context().limits.halt(), Some(Halt::Exit { close: true, .. }));
             outcome = session.check_halt().and(outcome);
             if !continues {
                 return outcome;

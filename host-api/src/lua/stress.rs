@@ -1,7 +1,7 @@
 //! The stress settings with which Perilune tests itself. `docs/testing.md` describes them.
 
+use perilune_vm::IS_CHECKED;
 use perilune_vm::heap::Shortage;
-use perilune_vm::runtime::IS_CHECKED;
 
 use crate::{Error, Lua, Result};
 
@@ -25,7 +25,7 @@ impl Lua {
                 ("verify", None) => context.stress.verifies_heap = true,
                 ("move", None) => context.stress.moves_stack = true,
                 ("resync", None) => context.stress.resyncs = true,
-                ("shortage", Some(request)) => context.heap.shortage = Shortage::at(request),
+                ("shortage", Some(request)) => context.objects.heap.shortage = Shortage::at(request),
                 (_, Some(number)) if super::jit::tune(context, name, number) => {}
                 _ => return Err(refusal("is unknown")),
             }
@@ -39,7 +39,8 @@ impl Lua {
     pub fn resting_level(&self) -> Option<u32> {
         let session = self.0.inspect();
         let context = session.context();
-        let is_at_rest = context.is_idle() && context.signal_in_flight().is_none() && context.halt.is_none();
-        is_at_rest.then(|| context.position(context.top))
+        let is_at_rest =
+            context.dispatchers.is_idle() && context.pending.in_flight().is_none() && context.limits.halt().is_none();
+        is_at_rest.then(|| context.stack.position(context.stack.top()))
     }
 }

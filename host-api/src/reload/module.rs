@@ -48,7 +48,8 @@ impl Module {
     /// apply to its latest run. [`Lua::boot`] is the usual way.
     pub fn loader(&self, lua: &Lua, environment: Option<Table>) -> Result<Function> {
         let session = lua.0.enter()?;
-        let environment = environment.map_or(Ok(session.context().globals.into()), |it| it.into_raw(&session))?;
+        let environment =
+            environment.map_or(Ok(session.context().objects.globals().into()), |it| it.into_raw(&session))?;
         Ok(Function(Handle::new(&session, reload::loader(session.context(), self.version.clone(), environment))))
     }
 }

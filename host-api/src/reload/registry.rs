@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
 use parking_lot::{Condvar, Mutex};
-use perilune_vm::exec::ERRAND;
+use perilune_vm::exec::POLL_CALLBACK;
 use perilune_vm::reload;
 
 use super::{Module, ReloadReport};
@@ -69,7 +69,7 @@ impl Registry {
         let mut state = self.0.state.lock();
         let replaced: Vec<_> = modules.into_iter().map(|(name, module)| state.modules.insert(name, module)).collect();
         state.generation += 1;
-        state.followers.retain(InterruptHandle::request_errand);
+        state.followers.retain(InterruptHandle::request_callback);
         drop(state);
         self.0.published.notify_all();
         // Freeing a large module takes a while.
@@ -142,7 +142,7 @@ impl Lua {
         let outcome = self.reload_all(&modules);
         if let Err(Error::RuntimeError(_)) = outcome {
             let session = self.0.inspect();
-            let Failures(failures) = session.context().extension();
+            let Failures(failures) = session.context().extensions.get();
             failures.retain(|(other, _)| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(&registry.0));
             failures.push((Arc::downgrade(&registry.0), generation));
         }
@@ -157,7 +157,7 @@ impl Lua {
     fn updates(&self, registry: &Registry) -> Result<(u64, Vec<Module>)> {
         let session = self.0.enter()?;
         let loaded = reload::loaded_versions(session.context());
-        let Failures(failures) = session.context().extension();
+        let Failures(failures) = session.context().extensions.get();
         let state = registry.0.state.lock();
         let is_this = |(other, generation): &(Weak<Shared>, u64)| {
             other.as_ptr() == Arc::as_ptr(&registry.0) && *generation == state.generation
@@ -182,16 +182,16 @@ impl Lua {
         mut on_reload: impl FnMut(&Lua, Result<Vec<ReloadReport>>) + MaybeSend + 'static,
     ) -> Result<()> {
         let followed = registry.clone();
-        let errand = self.create_function_mut(move |lua, ()| {
+        let callback = self.create_function_mut(move |lua, ()| {
             match lua.apply(&followed) {
                 Ok(reports) if reports.is_empty() => {}
                 outcome => on_reload(lua, outcome),
             }
             Ok(())
         })?;
-        self.set_named_registry_value(ERRAND, errand)?;
+        self.set_named_registry_value(POLL_CALLBACK, callback)?;
         let handle = self.interrupt_handle();
-        handle.request_errand();
+        handle.request_callback();
         registry.0.state.lock().followers.push(handle);
         Ok(())
     }

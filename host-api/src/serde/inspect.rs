@@ -157,7 +157,7 @@ struct Nested<'a>(&'a Session);
 
 impl<'a> Nested<'a> {
     fn enter(session: &'a Session) -> Result<Self> {
-        let UserDataDepth(depth) = session.context().extension();
+        let UserDataDepth(depth) = session.context().extensions.get();
         if *depth >= MAX_NESTED_USERDATA {
             return Err(refusal("userdata are nested too deeply, or contain themselves"));
         }
@@ -168,7 +168,7 @@ impl<'a> Nested<'a> {
 
 impl Drop for Nested<'_> {
     fn drop(&mut self) {
-        self.0.context().extension::<UserDataDepth>().0 -= 1;
+        self.0.context().extensions.get::<UserDataDepth>().0 -= 1;
     }
 }
 

@@ -78,10 +78,10 @@ impl LuaSerdeExt for Lua {
     fn array_metatable(&self) -> Table {
         let session = self.0.inspect();
         let context = session.context();
-        let table = context.extension::<ArrayMetatable>().0.unwrap_or_else(|| {
-            let table = context.new_table(0, 0);
-            context.roots.add(table.into());
-            *context.extension::<ArrayMetatable>().0.insert(table)
+        let table = context.extensions.get::<ArrayMetatable>().0.unwrap_or_else(|| {
+            let table = context.objects.new_table(0, 0);
+            context.objects.roots.add(table.into());
+            *context.extensions.get::<ArrayMetatable>().0.insert(table)
         });
         Table(Handle::new(&session, table.into()))
     }

@@ -7,7 +7,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use perilune_vm::runtime::Halt;
+use perilune_vm::limits::Halt;
 
 use super::Session;
 use super::shared::Phase;
@@ -46,7 +46,7 @@ impl Session {
     /// The first panic of a call is the one that resumes.
     #[cold]
     fn halt_on_panic(&self, payload: Payload) {
-        self.context().set_halt(Halt::Panic);
+        self.context().limits.set_halt(Halt::Panic);
         let CaughtPanic(caught) = &self.shared().panic;
         match caught.take() {
             None => caught.set(Some(payload)),
@@ -59,7 +59,7 @@ impl Session {
 
     /// Ends the halt, as the outermost call returns, and resumes its panic if it has one.
     pub(super) fn end_halt(&self) {
-        self.context().take_halt();
+        self.context().limits.take_halt();
         match self.shared().panic.0.take() {
             // A panic out of a `Drop` would abort a thread that is already unwinding.
             Some(payload) if std::thread::panicking() => self.discard(payload),

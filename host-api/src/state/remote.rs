@@ -1,65 +1,32 @@
 //! What any thread may do to a runtime at any time, without its lock: interrupt it, and let go of a value.
 
 use std::fmt;
-use std::ptr::NonNull;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use perilune_vm::Context;
-use perilune_vm::runtime::Root;
+use perilune_vm::runtime::{Request, Root, SharedInterrupts};
 
 use super::{Lua, Raw, Session};
 
-pub(super) struct Remote(Mutex<Mailbox>);
-
-struct Mailbox {
-    /// `None` once the context is about to be freed.
-    context: Option<NonNull<Context>>,
+pub(super) struct Remote {
+    interrupts: SharedInterrupts,
+    is_gone: AtomicBool,
     /// The roots of dropped pins, which the runtime releases when it next looks.
-    dropped: Vec<Root>,
+    dropped: Mutex<Vec<Root>>,
 }
 
-// SAFETY: only the context's atomic fields are reached through the pointer.
-unsafe impl Send for Mailbox {}
-
 impl Remote {
-    pub(super) fn new(context: NonNull<Context>) -> Self {
-        Self(Mutex::new(Mailbox { context: Some(context), dropped: Vec::new() }))
+    pub(super) fn new(interrupts: SharedInterrupts) -> Self {
+        Self { interrupts, is_gone: AtomicBool::new(false), dropped: Mutex::default() }
     }
 
-    fn mailbox(&self) -> MutexGuard<'_, Mailbox> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    fn dropped(&self) -> MutexGuard<'_, Vec<Root>> {
+        self.dropped.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub(super) fn disconnect(&self) {
-        self.mailbox().context = None;
-    }
-}
-
-/// The fields of a context that other threads may touch.
-struct Flags<'a> {
-    interrupt: &'a AtomicBool,
-    soft_interrupt: &'a AtomicBool,
-    has_errand: &'a AtomicBool,
-    unsampled_time: &'a AtomicU64,
-    poll_limit: &'a AtomicUsize,
-}
-
-impl Mailbox {
-    /// `None` if the context has gone.
-    fn flags(&self) -> Option<Flags<'_>> {
-        let context = self.context?.as_ptr();
-        // SAFETY: the context is not freed while the mailbox is locked, and these fields are atomic.
-        Some(unsafe {
-            Flags {
-                interrupt: &(*context).interrupt,
-                soft_interrupt: &(*context).soft_interrupt,
-                has_errand: &(*context).has_errand,
-                unsampled_time: &(*context).unsampled_time,
-                poll_limit: &(*context).poll_limit,
-            }
-        })
+        self.is_gone.store(true, Ordering::Relaxed);
     }
 }
 
@@ -71,49 +38,32 @@ impl InterruptHandle {
     /// Ends the running call with [`Error::Interrupted`](crate::Error::Interrupted), which no script can catch. If nothing is
     /// running, it ends the next call.
     pub fn interrupt(&self) {
-        if let Some(flags) = self.0.mailbox().flags() {
-            flags.interrupt.store(true, Ordering::Release);
-            flags.poll_limit.store(usize::MAX, Ordering::Release);
-        }
+        self.0.interrupts.request(Request::Halt);
     }
 
     /// Throws `"interrupted!"` in the running script, which may catch it. This is what Ctrl-C does in `lua`.
     ///
-    /// It neither blocks nor allocates, so a signal handler may call it. The price is that it does nothing, and gives
-    /// `false`, at the rare moment when the handle is in use elsewhere.
+    /// It neither blocks nor allocates, so a signal handler may call it. It gives whether the request was made, which is always.
     pub fn throw_interrupted(&self) -> bool {
-        let Ok(mailbox) = self.0.0.try_lock() else { return false };
-        if let Some(flags) = mailbox.flags() {
-            flags.soft_interrupt.store(true, Ordering::Release);
-            flags.poll_limit.store(usize::MAX, Ordering::Release);
-        }
+        self.0.interrupts.request(Request::Error);
         true
     }
 
-    /// Has the script call the runtime's errand at its next poll. Says whether the runtime is still there.
-    pub(crate) fn request_errand(&self) -> bool {
-        let mailbox = self.0.mailbox();
-        let flags = mailbox.flags().inspect(|flags| {
-            flags.has_errand.store(true, Ordering::Release);
-            flags.poll_limit.store(usize::MAX, Ordering::Release);
-        });
-        flags.is_some()
+    /// Has the script call the runtime's poll callback at its next poll. Says whether the runtime is still there.
+    pub(crate) fn request_callback(&self) -> bool {
+        self.0.interrupts.request(Request::Callback);
+        !self.0.is_gone.load(Ordering::Relaxed)
     }
 
     /// Has the script's next poll charge `time` to the calls in progress.
     pub(crate) fn request_sample(&self, time: Duration) {
-        if let Some(flags) = self.0.mailbox().flags() {
-            flags.unsampled_time.fetch_add(time.as_micros() as u64, Ordering::Release);
-            flags.poll_limit.store(usize::MAX, Ordering::Release);
-        }
+        self.0.interrupts.request_sample(time);
     }
 
     /// Withdraws an interrupt that no call has met yet.
     pub fn reset(&self) {
-        if let Some(flags) = self.0.mailbox().flags() {
-            flags.interrupt.store(false, Ordering::Release);
-            flags.soft_interrupt.store(false, Ordering::Release);
-        }
+        self.0.interrupts.take(Request::Halt);
+        self.0.interrupts.take(Request::Error);
     }
 }
 
@@ -146,25 +96,25 @@ pub(crate) struct Pin {
 impl Pin {
     pub(crate) fn new(session: &Session, value: Raw) -> Self {
         session.release_dropped_pins();
-        Self { remote: session.shared().remote.clone(), root: session.context().roots.add(value) }
+        Self { remote: session.shared().remote.clone(), root: session.context().objects.roots.add(value) }
     }
 
     /// The value, if `session` is its runtime.
     pub(crate) fn get(&self, session: &Session) -> Option<Raw> {
-        Arc::ptr_eq(&self.remote, &session.shared().remote).then(|| session.context().roots.get(self.root))
+        Arc::ptr_eq(&self.remote, &session.shared().remote).then(|| session.context().objects.roots.get(self.root))
     }
 }
 
 impl Drop for Pin {
     fn drop(&mut self) {
-        self.remote.mailbox().dropped.push(self.root);
+        self.remote.dropped().push(self.root);
     }
 }
 
 impl Session {
     pub(crate) fn release_dropped_pins(&self) {
-        for root in self.shared().remote.mailbox().dropped.drain(..) {
-            self.context().roots.release(root);
+        for root in self.shared().remote.dropped().drain(..) {
+            self.context().objects.roots.release(root);
         }
     }
 }

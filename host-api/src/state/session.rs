@@ -3,7 +3,8 @@
 use std::ops::Deref;
 
 use perilune_vm::Context;
-use perilune_vm::runtime::{Halt, Root};
+use perilune_vm::limits::Halt;
+use perilune_vm::runtime::Root;
 
 use super::shared::{Phase, Shared};
 use super::{Locked, Lua, Raw, WeakLua};
@@ -32,7 +33,7 @@ impl WeakLua {
     #[inline(always)]
     pub(crate) fn enter(&self) -> Result<Entered<'_>> {
         let session = self.enter_to_call()?;
-        if session.context().wants_poll() {
+        if session.context().interrupts().wants_poll() {
             session.collect_if_due()?;
         }
         Ok(session)
@@ -99,7 +100,7 @@ impl Session {
     pub(crate) fn context(&self) -> &mut Context {
         // SAFETY: the lock is held. The context is not `Unpin`, so the references that outer calls hold claim no exclusive
         // access, and the vm keeps none to its parts while it calls out.
-        unsafe { &mut *self.0.0.context.as_ptr() }
+        unsafe { &mut *self.0.0.runtime.as_ptr() }
     }
 
     #[inline(always)]
@@ -144,21 +145,21 @@ impl Session {
     /// Fails if the outermost call is ending.
     #[inline(always)]
     pub(crate) fn check_halt(&self) -> Result<()> {
-        if self.context().halt.is_some() { Err(self.halt_error()) } else { Ok(()) }
+        if self.context().limits.halt().is_some() { Err(self.halt_error()) } else { Ok(()) }
     }
 
     /// The reason of the halt. The outermost entry takes it, and resumes it if it is a panic.
     #[cold]
     pub(crate) fn halt_error(&self) -> Error {
         let context = self.context();
-        let error = match context.halt {
+        let error = match context.limits.halt() {
             Some(Halt::Exit { code, close }) => Error::Exit { code, close },
             Some(Halt::Panic) => Error::Panicked,
             Some(Halt::Deadline) => Error::TimedOut,
             Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
             Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
         };
-        if context.is_idle() {
+        if context.dispatchers.is_idle() {
             self.end_halt();
         }
         error
@@ -167,7 +168,7 @@ impl Session {
     /// Keeps a value alive until the guard is dropped.
     #[inline(always)]
     pub(crate) fn keep(&self, value: Raw) -> Kept<'_> {
-        Kept(value.is_collectable().then(|| (self, self.context().roots.add(value))))
+        Kept(value.is_collectable().then(|| (self, self.context().objects.roots.add(value))))
     }
 
     /// Drops what the host has stored beside the heap, since it may hold handles.
@@ -193,7 +194,7 @@ impl Drop for Kept<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some((session, root)) = self.0 {
-            session.context().roots.release(root);
+            session.context().objects.roots.release(root);
         }
     }
 }

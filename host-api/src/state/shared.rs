@@ -3,11 +3,10 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
-use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use perilune_vm::Context;
+use perilune_vm::Runtime;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Table;
 
@@ -30,7 +29,7 @@ pub(super) enum Phase {
 /// All but `lock` and `remote` is touched only under the lock.
 pub(crate) struct Shared {
     pub(super) lock: Lock,
-    pub(super) context: NonNull<Context>,
+    pub(super) runtime: Runtime,
     pub(super) owners: Cell<usize>,
     pub(super) phase: Cell<Phase>,
     pub(super) remote: Arc<Remote>,
@@ -67,8 +66,6 @@ unsafe impl Sync for Shared {}
 impl Drop for Shared {
     fn drop(&mut self) {
         self.remote.disconnect();
-        // SAFETY: the context came from a box, and nothing else can reach it now.
-        drop(unsafe { Box::from_raw(self.context.as_ptr()) });
     }
 }
 
@@ -93,13 +90,15 @@ pub struct WeakLua(pub(super) Ref<Shared>);
 impl Lua {
     /// A runtime with no libraries.
     pub(crate) fn bare(options: crate::LuaOptions) -> Self {
-        let context = NonNull::from(Box::leak(Context::new()));
+        // SAFETY: this crate keeps the vm's rules by those at the top of `state`.
+        let runtime = unsafe { Runtime::new() };
+        let remote = Arc::new(Remote::new(runtime.shared_interrupts()));
         Self(WeakLua(Ref::new(Shared {
             lock: Lock::default(),
-            context,
+            runtime,
             owners: Cell::new(1),
             phase: Cell::new(Phase::Open),
-            remote: Arc::new(Remote::new(context)),
+            remote,
             lodgers: Lodgers::default(),
             panic: CaughtPanic::default(),
             app_data: RefCell::default(),

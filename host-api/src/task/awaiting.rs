@@ -35,7 +35,7 @@ pub(super) struct Waiting {
 
 /// That of the task that is running, unless it runs in time slices alone.
 fn current(session: &Session) -> &mut Option<Waiting> {
-    session.context().extension()
+    session.context().extensions.get()
 }
 
 /// Makes a call's [`Waiting`] the current one, until this is dropped.
@@ -84,11 +84,12 @@ fn wait(call: &mut Call, future: impl FnOnce(&Session, &Start) -> Result<Pin<Box
 
 /// Gives `None` if the call must wait, and has been given the future.
 fn poll(session: &Session, mut future: Pin<Box<dyn Awaited>>) -> Option<Outcome> {
-    let waker = current(session).as_ref().filter(|_| session.context().can_suspend()).map(|it| it.waker.clone());
+    let waker = current(session).as_ref().filter(|_| session.context().limits.can_suspend()).map(|it| it.waker.clone());
     if let Poll::Ready(outcome) = future.as_mut().poll_results(session, waker.as_ref().unwrap_or(Waker::noop())) {
         return Some(outcome);
     }
-    let Some(waiting) = current(session).as_mut().filter(|_| waker.is_some() && session.context().halt.is_none())
+    let Some(waiting) =
+        current(session).as_mut().filter(|_| waker.is_some() && session.context().limits.halt().is_none())
     else {
         return Some(Err(Error::runtime(CANNOT_WAIT)));
     };
@@ -103,7 +104,7 @@ impl Session {
         body: impl Fn(&Session) -> Result<F> + 'static,
     ) -> Function {
         let body: Start = Box::new(move |session| Ok(Box::pin(body(session)?)));
-        let function = self.context().new_native(start, &[], Some(Box::new(Guarded::new(self, body))));
+        let function = self.context().objects.new_native(start, &[], Some(Box::new(Guarded::new(self, body))));
         Function(Handle::new(self, function.into()))
     }
 }

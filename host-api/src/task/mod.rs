@@ -68,7 +68,7 @@ impl<R: FromLuaMulti> Task<R> {
         session.context().push_callee(callee);
         arguments.push_all(session)?;
         let thread = Handle::new(session, session.context().new_task().into());
-        Ok(Self { thread: Some(thread), time_left: session.context().time_limit(), results: PhantomData })
+        Ok(Self { thread: Some(thread), time_left: session.context().limits.time_limit(), results: PhantomData })
     }
 
     /// Runs the call until it returns or has used up `budget`. An error ends it, and so does its result: after either,
@@ -87,10 +87,10 @@ impl<R: FromLuaMulti> Task<R> {
         let thread = self.thread.as_ref().map(object).ok_or(Error::CoroutineUnresumable)?;
         let _deadline = self.time_left.map(|time| Deadline::after(session, time)).transpose()?;
         let (_entry, context) = (Entry::open(session), session.context());
-        let started = self.time_left.and_then(|_| context.limit_clock().ok());
+        let started = self.time_left.and_then(|_| context.limits.now().ok());
         let outcome = context.run_task(thread, slice).map_err(no_clock)?;
         if let TaskOutcome::Suspended = outcome {
-            let spent = started.and_then(|started| Some(context.limit_clock().ok()?.saturating_sub(started)));
+            let spent = started.and_then(|started| Some(context.limits.now().ok()?.saturating_sub(started)));
             self.time_left = self.time_left.map(|left| left.saturating_sub(spent.unwrap_or_default()));
             return Ok(Poll::Pending);
         }

@@ -63,7 +63,7 @@ impl Thread {
         arguments.push_all(&session)?;
         match entry.settle(session.context().resume(thread, 0))? {
             Resumed::Yielded(returned) | Resumed::Finished(returned) => {
-                session.context().truncate(0);
+                session.context().stack.truncate(0);
                 session.check(session.frame().push_results(returned))?;
                 R::from_frame(&session, 0, Role::Results)
             }
@@ -78,7 +78,7 @@ impl Thread {
         let session = self.0.lua.inspect();
         match self.object().status.get() {
             Status::Fresh | Status::Yielded => ThreadStatus::Resumable,
-            Status::Active if session.context().thread == self.object() => ThreadStatus::Running,
+            Status::Active if session.context().stack.thread() == self.object() => ThreadStatus::Running,
             Status::Active => ThreadStatus::Normal,
             Status::Finished => ThreadStatus::Finished,
             Status::Failed => ThreadStatus::Error,
@@ -107,7 +107,7 @@ impl Thread {
         let failure = session.context().close_thread(thread);
         match failure.filter(|failure| died_of.is_none_or(|error| !error.is_identical(failure.value()))) {
             Some(failure) => return Err(session.error_from(failure, Traceback::default())),
-            None => session.context().restart_thread(thread, body),
+            None => session.context().objects.restart_thread(thread, body),
         }
         session.check_halt()
     }

@@ -51,7 +51,7 @@ impl Accessors {
 
     #[inline(never)]
     fn find_in_table(&self, session: &Session, name: Gc<LuaStr>) -> Raw {
-        let member = session.context().get(self.names.object(), name.into());
+        let member = session.context().objects.get(self.names.object(), name.into());
         // Only a short string that is found is the very one that the table holds.
         if name.is_short() && !member.is_nil() {
             self.recent[name.hash.get() as usize % RECENT_NAMES].set(Some((name, member)));

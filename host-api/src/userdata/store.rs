@@ -181,9 +181,9 @@ impl Instance {
 
     /// Makes a userdata of it, with one user value.
     pub(crate) fn into_userdata(self, session: &Session, metatable: Gc<Table>, bytes: usize) -> AnyUserData {
-        let userdata = session.context().new_userdata(Box::new(Guarded::new(session, self)), 1);
+        let userdata = session.context().objects.new_userdata(Box::new(Guarded::new(session, self)), 1);
         userdata.header.aux.set(IS_INSTANCE);
-        session.context().set_metatable(userdata.into(), Some(metatable));
+        session.context().objects.set_metatable(userdata.into(), Some(metatable));
         charge(session, userdata, bytes);
         AnyUserData(Handle::new(session, userdata.into()))
     }
@@ -234,5 +234,5 @@ impl Instance {
 pub(super) fn charge(session: &Session, userdata: Gc<Userdata>, bytes: usize) {
     // The heap adds these up, so a wild figure must not overflow its count.
     const LARGEST: usize = usize::MAX >> (usize::BITS / 2 - 13);
-    session.context().set_userdata_size(userdata, size_of::<Guarded<Instance>>() + bytes.min(LARGEST));
+    session.context().objects.set_userdata_size(userdata, size_of::<Guarded<Instance>>() + bytes.min(LARGEST));
 }

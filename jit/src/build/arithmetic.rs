@@ -46,6 +46,7 @@ impl Builder<'_> {
         let operands = if is_flipped { [right, left] } else { [left, right] };
         let shape = self
             .context
+            .objects
             .shapes
             .existing(op.x.get())
             .filter(|_| left_tags == Seen::of(Tag::Table) && self.failures() == 0);
@@ -58,7 +59,7 @@ impl Builder<'_> {
 
     /// Whether numbers have no metatable. If so, the code relies on that.
     pub(super) fn numbers_lack_metatable(&mut self) -> bool {
-        let is_bare = self.context.type_metatable(Tag::Integer).is_none();
+        let is_bare = self.context.objects.type_metatable(Tag::Integer).is_none();
         if is_bare && !self.state.is_dead {
             self.assume(Watch::TypeMetatables);
         }
@@ -199,7 +200,7 @@ impl Builder<'_> {
         let known = |place: &Place| if let Place::Constant(value) = *place { Some(Slot::new(value)) } else { None };
         if let Some(values) = operands.iter().map(known).collect::<Option<Vec<_>>>()
             && values.iter().all(|value| value.get().as_string().is_none_or(|string| string.length < 128))
-            && let Some(Ok(joined)) = self.context.try_join(&values)
+            && let Some(Ok(joined)) = self.context.objects.try_join(&values)
         {
             // Nothing else holds this string.
             self.built.kept.push(joined.into());

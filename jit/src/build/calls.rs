@@ -126,7 +126,7 @@ impl Builder<'_> {
             return build(self, Target { function, proto: known });
         }
         let function = self.expect(function, Tag::Closure, Reason::Callee);
-        let seen: Vec<Gc<Proto>> = op.targets.iter().filter_map(|id| self.context.proto(id)).collect();
+        let seen: Vec<Gc<Proto>> = op.targets.iter().filter_map(|id| self.context.objects.protos.get(id)).collect();
         let inlined: Vec<Gc<Proto>> = seen
             .iter()
             .copied()

@@ -108,7 +108,7 @@ impl Builder<'_> {
     /// Builds `type(value) == name` as a test of the value's tag, and says whether it was that.
     fn compare_type_name(&mut self, place: Place, name: Value) -> bool {
         let Place::Tagged(Tag::String, bits) = place else { return false };
-        let (node, names) = (&self.graph[bits], self.context.type_names());
+        let (node, names) = (&self.graph[bits], self.context.objects.type_names());
         if !matches!(node.op, Op::Load(_)) || self.graph.constant(node.args[0]) != Some(names.as_ptr() as i64) {
             return false;
         }

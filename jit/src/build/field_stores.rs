@@ -76,7 +76,7 @@ impl Builder<'_> {
         {
             return self.store_generically(&[table, value]);
         }
-        let field = self.context.shapes.lookup(shape, key).field;
+        let field = self.context.objects.shapes.lookup(shape, key).field;
         if field == Lookup::IN_HASH {
             return self.set_in_dictionary(table, value);
         }
@@ -93,14 +93,14 @@ impl Builder<'_> {
         if field >= 0 {
             return self.write_field(table, (shape, shape), field as usize, value);
         }
-        let Some(next) = self.context.shape_with_key(shape, key) else {
+        let Some(next) = self.context.objects.shape_with_key(shape, key) else {
             return self.store_generically(&[table, value]);
         };
         if !is_init {
             let nil = self.check_tags(may_be_nil || value == NIL, value, NOT_NIL, Reason::Absent);
             self.send(nil, self.unit().pc + 1);
         }
-        self.write_field(table, (shape, next), self.context.shapes.get(shape).fields.into(), value);
+        self.write_field(table, (shape, next), self.context.objects.shapes.get(shape).fields.into(), value);
     }
 
     /// Carries on where a store under the current key needs to tell nobody. Gives the other path.

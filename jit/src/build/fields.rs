@@ -41,9 +41,12 @@ impl Builder<'_> {
     }
 
     fn get_string_method(&mut self, string: Place) {
-        let metatable =
-            self.context.type_metatable(Tag::String).filter(|_| !self.context.is_broken(Watch::TypeMetatables));
-        let index = self.context.event_name(Event::Index);
+        let metatable = self
+            .context
+            .objects
+            .type_metatable(Tag::String)
+            .filter(|_| !self.context.objects.code.is_broken(Watch::TypeMetatables));
+        let index = self.context.objects.event_name(Event::Index);
         match metatable
             .and_then(|metatable| self.constant_field(metatable, index))
             .filter(|library| library.tag() == Tag::Table)
@@ -58,8 +61,8 @@ impl Builder<'_> {
 
     /// What a known table has under `key`, if that is unlikely to change. The code then relies on it.
     pub(super) fn constant_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
-        let value = self.context.get_short(table, key);
-        let is_dictionary = self.context.shapes.get(table.shape.get()).is_dictionary;
+        let value = self.context.objects.get_short(table, key);
+        let is_dictionary = self.context.objects.shapes.get(table.shape.get()).is_dictionary;
         let is_steady = value.is_function()
             || key.event().is_some()
             || !key.header.has(Header::OVERWRITTEN)
@@ -67,7 +70,7 @@ impl Builder<'_> {
         // A dictionary stays one, and stores to dictionaries always look.
         if !is_steady
             || key.header.has(Header::STORED_BLINDLY) && !is_dictionary
-            || self.context.is_broken(Watch::Field(table, key))
+            || self.context.objects.code.is_broken(Watch::Field(table, key))
         {
             return None;
         }
@@ -90,10 +93,10 @@ impl Builder<'_> {
         if let Place::Constant(value) = table
             && let Some(known) = value.as_table()
         {
-            self.context.refresh_shape(known);
-            let is_plain = !self.context.is_broken(Watch::Metatable(known))
-                && self.context.shapes.class_of(known.shape.get()).is_known();
-            if (is_plain || !self.context.get_short(known, key).is_nil())
+            self.context.objects.refresh_shape(known);
+            let is_plain = !self.context.objects.code.is_broken(Watch::Metatable(known))
+                && self.context.objects.shapes.class_of(known.shape.get()).is_known();
+            if (is_plain || !self.context.objects.get_short(known, key).is_nil())
                 && let Some(value) = self.constant_field(known, key)
             {
                 if !value.is_nil() {
@@ -149,7 +152,7 @@ impl Builder<'_> {
 
     /// What a table of `shape` has itself under `key`.
     pub(super) fn own_field(&mut self, table: Place, shape: ShapeId, key: Gc<LuaStr>, expected: Seen) -> Place {
-        let field = self.context.shapes.lookup(shape, key).field;
+        let field = self.context.objects.shapes.lookup(shape, key).field;
         if field == Lookup::ABSENT {
             return NIL;
         }
@@ -172,7 +175,7 @@ impl Builder<'_> {
     fn get_from_shape(&mut self, table: Place, shape: ShapeId, object: Place, depth: u32) {
         let op = self.op();
         let is_final = self.class_metamethod(shape, Event::Index).is_some_and(Value::is_nil);
-        let is_inherited = self.context.shapes.get(shape).is_dictionary && op.opcode == Opcode::Method;
+        let is_inherited = self.context.objects.shapes.get(shape).is_dictionary && op.opcode == Opcode::Method;
         let may_be_nil = op.took(path::IRREGULAR) || self.failures() > 0 || depth > 0 || is_inherited;
         let value = self.own_field(
             table,

@@ -95,7 +95,7 @@ impl Builder<'_> {
             SetItem => self.set_item(self.get(b), constant(i64::from(x)), self.get(a)),
             SetIndex => self.set_item(self.get(b), self.get(c), self.get(a)),
             NewTable => {
-                let room = self.context.learned_sizes(self.op());
+                let room = self.context.objects.learned_sizes(self.op());
                 let table = VirtualObject::Table {
                     shape: ShapeId::EMPTY,
                     metatable: NIL,

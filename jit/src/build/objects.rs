@@ -1,6 +1,5 @@
 //! Virtual objects, and their allocation once they escape.
 
-use perilune_vm::Context;
 use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::heap::{Header, MAX_SMALL, size_class};
 use perilune_vm::object::{Closure, ShapeId, Table, Tag};
@@ -88,7 +87,7 @@ impl Builder<'_> {
         let (size, room) = match &object {
             VirtualObject::Table { fields, items, .. } => {
                 let wanted = (room.0.max(fields.len()), room.1.max(items.len()));
-                let room = if Context::inline_capacities(wanted.0, wanted.1) == wanted {
+                let room = if perilune_vm::runtime::Objects::inline_capacities(wanted.0, wanted.1) == wanted {
                     wanted
                 } else {
                     (fields.len(), items.len())

@@ -104,7 +104,7 @@ impl Builder<'_> {
             if let Some(position) =
                 self.position_at_level(level).filter(|_| !self.state.is_dead && self.failures() == 0)
             {
-                let position = self.context.string(position);
+                let position = self.context.objects.string(position);
                 self.built.kept.push(position.into());
                 let message = self.join_text(&[constant(position), self.resolve(error)]);
                 self.jump_to_catch(message);

@@ -14,8 +14,8 @@ use crate::layout;
 impl Builder<'_> {
     /// The metamethod that tables of `shape` have, which may be nil, if their class knows. The code then relies on that.
     pub(super) fn class_metamethod(&mut self, shape: ShapeId, event: Event) -> Option<Value> {
-        let class = self.context.shapes.get(shape).class;
-        let metamethod = self.context.shapes.class(class).metamethod(event)?;
+        let class = self.context.objects.shapes.get(shape).class;
+        let metamethod = self.context.objects.shapes.class(class).metamethod(event)?;
         if class != ClassId::NONE {
             self.built.shapes.insert(shape);
             self.assume(Watch::Class(class));
@@ -92,7 +92,7 @@ impl Builder<'_> {
 
     /// The shapes that the current instruction has seen, if they are few.
     fn seen_shapes(&self) -> Option<Vec<ShapeId>> {
-        let (targets, shapes) = (&self.op().targets, &self.context.shapes);
+        let (targets, shapes) = (&self.op().targets, &self.context.objects.shapes);
         let mut seen: Vec<ShapeId> = targets.iter().filter_map(|number| shapes.existing(number)).collect();
         let is_current =
             |shape: &ShapeId| shapes.class_of(*shape).is_known() || shapes.get(*shape).class == ClassId::OPAQUE;

@@ -17,7 +17,7 @@ impl Builder<'_> {
         let userdata = self.bits(object);
         let metatable = self.load(Width::Word, at(userdata, layout::USERDATA_METATABLE));
         others.push(self.branch_with(!Cond::Equal, metatable, 0));
-        (self.find_value(metatable, constant(self.context.event_name(event)), Seen::default()), others)
+        (self.find_value(metatable, constant(self.context.objects.event_name(event)), Seen::default()), others)
     }
 
     /// Ends the current load where `__index` is a table or a host's function. The rest is left on the current path.

@@ -27,7 +27,7 @@ pub fn run(graph: &mut Graph) {
 }
 
 fn check(graph: &Graph, stage: &str) {
-    if perilune_vm::runtime::IS_CHECKED
+    if perilune_vm::IS_CHECKED
         && let Err(fault) = verify::verify(graph)
     {
         panic!("the graph is malformed after {stage}: {fault}");

@@ -3,12 +3,13 @@
 //! The JIT describes each place where its code can stop with a [`Site`], and the vm scans, walks and rewrites compiled frames
 //! from those alone.
 
+mod invalidate;
 mod registry;
 mod result;
 mod site;
 mod watch;
 
-pub use registry::{Code, CodeId, Compiled};
+pub use registry::{Code, CodeId, Compiled, Tiering};
 pub use result::RawResult;
 pub(crate) use site::Reader;
 pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, Var, VirtualObject};

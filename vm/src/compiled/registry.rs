@@ -1,12 +1,14 @@
 //! The compiled code of a runtime, from its installation until no frame refers to it.
 
 use std::any::Any;
+use std::collections::BTreeMap;
+use std::mem::offset_of;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Site, Watch};
+use super::{Reader, Site, Watch};
 use crate::heap::Gc;
-use crate::object::{Proto, ShapeId, Value};
+use crate::object::{Proto, Resync, ShapeId, Slot, Value};
 
 /// The identifier of a [`Code`]. It is reused once the code is freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,28 +43,50 @@ struct Installed {
     is_pinned: bool,
 }
 
+/// How a function or a loop that has no code starts out.
+pub struct Tiering {
+    /// The entry of a function that has no compiled code.
+    pub interpreter_entry: usize,
+    /// The heat of a new prototype, and of a new loop.
+    pub call_heat: i32,
+    pub loop_heat: u16,
+}
+
+impl Default for Tiering {
+    fn default() -> Self {
+        Self { interpreter_entry: 0, call_heat: i32::MAX, loop_heat: u16::MAX }
+    }
+}
+
 /// See the module.
 #[derive(Default)]
+#[repr(C)]
 pub struct Compiled {
+    /// It comes first, so that it lies just after the signal in the context.
+    pub resync: Resync,
+    pub tiering: Tiering,
+    /// The machine's registers where code last left through an exit or a poll.
+    registers: [u64; 32],
     sites: Vec<Option<Site>>,
     /// For each site, where its code carries on with a call's results: 0 if it is no call, or the code is invalid.
     resume_points: Vec<usize>,
     /// The start of that list, for stubs.
-    pub resume_start: *const usize,
+    resume_start: *const usize,
     free_sites: Vec<u32>,
     codes: Vec<Option<Installed>>,
     free_codes: Vec<CodeId>,
     /// The valid code of each prototype, by the loop that it is entered at.
-    pub(crate) current: HashMap<(Gc<Proto>, Option<u32>), CodeId>,
-    pub(crate) watchers: HashMap<Watch, Vec<CodeId>>,
+    pub(super) current: HashMap<(Gc<Proto>, Option<u32>), CodeId>,
+    pub(super) watchers: HashMap<Watch, Vec<CodeId>>,
     /// The assumptions that have failed, and should not be made again.
-    pub(crate) broken: HashSet<Watch>,
-    pub(crate) scanned: Vec<Value>,
-    /// How much code a broken assumption has invalidated, by [`Watch::reason`].
-    pub invalidations: std::collections::BTreeMap<&'static str, u64>,
+    pub(super) broken: HashSet<Watch>,
+    invalidations: BTreeMap<&'static str, u64>,
 }
 
 impl Compiled {
+    pub const REGISTERS_OFFSET: usize = offset_of!(Self, registers);
+    pub const RESUME_POINTS_OFFSET: usize = offset_of!(Self, resume_start);
+
     #[inline(always)]
     pub fn site(&self, site: u32) -> &Site {
         self.sites[site as usize].as_ref().expect("a site outlives its frames")
@@ -127,6 +151,20 @@ impl Compiled {
     /// The bytes that all code takes.
     pub fn size(&self) -> usize {
         self.codes.iter().flatten().map(|installed| installed.code.size).sum()
+    }
+
+    /// How much code has been invalidated, by the reason.
+    pub fn invalidations(&self) -> &BTreeMap<&'static str, u64> {
+        &self.invalidations
+    }
+
+    pub(crate) fn count_invalidation(&mut self, reason: &'static str) {
+        *self.invalidations.entry(reason).or_default() += 1;
+    }
+
+    /// Reads the frame whose first register is at `frame`, and which stands at `site`.
+    pub(crate) fn reader(&self, frame: *const Slot, site: u32) -> Reader<'_> {
+        Reader { site: self.site(site), frame, registers: &self.registers }
     }
 
     pub(crate) fn note_frame_of(&mut self, id: CodeId) {

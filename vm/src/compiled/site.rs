@@ -47,7 +47,7 @@ impl PartialEq for Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     Constant(u64),
-    /// An index into `JitLink::registers`. Only a site that calls nothing has these.
+    /// A machine register, which the exit or the poll has saved. Only a site that calls nothing has these.
     Register(u8),
     /// A byte offset from the frame. A tag is only the first byte there.
     Frame(i32),

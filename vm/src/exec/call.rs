@@ -5,7 +5,8 @@ use crate::bytecode::OPEN;
 use crate::heap::Gc;
 use crate::native::Call;
 use crate::object::{Builtin, Closure, Event, Kind, NativeFn, Pending, Proto, Returned, Slot, Value};
-use crate::runtime::{Frame, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 const MAX_CALL_CHAIN: usize = 2000;
 
@@ -14,7 +15,7 @@ impl Context {
     /// the caller.
     #[inline(always)]
     pub fn call_frame(&mut self, frame: Frame, count: usize, flags: u8) -> Result<Returned, Pending> {
-        frame.link(self.frame, flags);
+        frame.link(self.stack.frame(), flags);
         self.enter(frame, count)
     }
 
@@ -27,8 +28,8 @@ impl Context {
             Kind::Native(native) => native.function,
             _ => return self.enter_callable(frame, count),
         };
-        self.start_native(frame, function, count);
-        if self.must_stop() || self.pending.resync.is_needed() {
+        self.stack.start_native(frame, function, count);
+        if self.interrupts().must_poll() || self.objects.code.resync.is_needed() {
             self.stop_at_call()?;
         }
         self.run_native(function)
@@ -36,7 +37,7 @@ impl Context {
 
     #[cold]
     fn enter_callable(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
-        self.return_to(frame.caller());
+        self.stack.return_to(frame.caller());
         let (frame, count) = self.resolve_callable(frame, count)?;
         self.enter(frame, count)
     }
@@ -49,7 +50,7 @@ impl Context {
             if callee.is_function() {
                 return Ok((frame, count));
             }
-            let handler = self.metamethod(callee, Event::Call);
+            let handler = self.objects.metamethod(callee, Event::Call);
             if handler.is_nil() {
                 return Err(self.call_error(callee));
             }
@@ -72,10 +73,10 @@ impl Context {
     /// Makes room for a frame that is linked but has not started. An overflow is its caller's error.
     #[inline(always)]
     pub fn ensure_new_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
-        if frame.base().wrapping_add(slots) <= self.stack_limit {
+        if frame.base().wrapping_add(slots) <= self.stack.limit() {
             return Ok(frame);
         }
-        self.return_to(frame.caller());
+        self.stack.return_to(frame.caller());
         self.ensure_frame(frame, slots)
     }
 
@@ -84,11 +85,12 @@ impl Context {
     #[inline]
     pub fn enter_closure(&mut self, frame: Frame, closure: Gc<Closure>, count: usize) -> Result<Returned, Pending> {
         let proto = self.warm(closure);
-        if proto.is_compiled.get() && !self.must_stop() && !self.pending.resync.is_needed() {
+        if proto.is_compiled.get() && !self.interrupts().must_poll() && !self.objects.code.resync.is_needed() {
             return self.enter_code(frame, proto.entry.get(), count);
         }
-        self.frame = self.lay_out(frame, proto, count)?;
-        if self.must_stop() || self.pending.resync.is_needed() {
+        let frame = self.lay_out(frame, proto, count)?;
+        self.stack.set_frame(frame);
+        if self.interrupts().must_poll() || self.objects.code.resync.is_needed() {
             self.stop_at_call()?;
         }
         self.interpret()
@@ -102,7 +104,7 @@ impl Context {
             if proto.is_superseded.get() {
                 return self.warm_superseded(closure);
             }
-            self.link(proto);
+            self.objects.link(proto);
             if self.jit.is_profiling {
                 proto.count_call();
                 if proto.heat.get() < 0 {
@@ -122,7 +124,7 @@ impl Context {
 
     #[cold]
     fn compile(&mut self, closure: Gc<Closure>) {
-        closure.proto.get().heat.set(self.jit.call_heat);
+        closure.proto.get().heat.set(self.objects.code.tiering.call_heat);
         self.with_compiler(|compiler, context| compiler.compile_function(context, closure));
     }
 
@@ -131,7 +133,7 @@ impl Context {
     pub(crate) fn lay_out(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Result<Frame, Pending> {
         let frame = self.place_arguments(frame, proto, count, proto.frame_bytes as usize / size_of::<Slot>())?;
         // Making room may have collected, and so discarded the instructions.
-        self.link(proto);
+        self.objects.link(proto);
         frame.interpret_at(proto, proto.code.get());
         Ok(frame)
     }
@@ -141,8 +143,9 @@ impl Context {
     pub fn interpret_instead(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Pending {
         match self.lay_out(frame, proto, count) {
             Ok(frame) => {
-                (self.frame, self.is_poll_owed) = (frame, true);
-                self.raise(Signal::Resync, Value::NIL)
+                self.stack.set_frame(frame);
+                self.dispatchers.is_poll_owed = true;
+                self.pending.raise(Signal::Resync, Value::NIL)
             }
             Err(pending) => pending,
         }
@@ -170,20 +173,11 @@ impl Context {
     #[cfg_attr(debug_build, inline)]
     #[cfg_attr(not(debug_build), inline(always))]
     pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
-        self.start_native(frame, function, count);
-        if self.must_stop() {
+        self.stack.start_native(frame, function, count);
+        if self.interrupts().must_poll() {
             self.stop_at_start()?;
         }
         self.run_native(function)
-    }
-
-    #[inline(always)]
-    pub(super) fn start_native(&mut self, frame: Frame, function: NativeFn, count: usize) {
-        debug_assert!(self.is_in_stack(frame.base(), count));
-        frame.set_point(Point::Native(count));
-        frame.set_continuation(function);
-        self.frame = frame;
-        self.top = frame.base().wrapping_add(count);
     }
 
     /// Runs a function or a continuation in the top frame, and pops the frame if it returns.
@@ -196,19 +190,18 @@ impl Context {
     /// Returns from the top frame: through the dispatcher, if native frames must not be returned to.
     #[inline(always)]
     pub(crate) fn pop_frame(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        if self.pending.resync.is_needed() {
+        if self.objects.code.resync.is_needed() {
             return Err(self.return_by_dispatcher(returned));
         }
-        self.frame = self.frame.caller();
+        self.stack.set_frame(self.stack.frame().caller());
         Ok(returned)
     }
 
     /// Ends an operation of compiled code that may have invalidated that code.
     #[inline(always)]
     pub fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
-        if self.pending.resync.is_needed() {
-            self.result_count = 1;
-            return Err(self.raise(Signal::Redeliver, result));
+        if self.objects.code.resync.is_needed() {
+            return Err(self.pending.raise(Signal::Redeliver, self.stack.returning_one(result).0));
         }
         Ok(result)
     }
@@ -216,9 +209,9 @@ impl Context {
     /// A frame above the top one, of any kind, that holds `function` and has room for `count` arguments.
     #[inline(always)]
     pub(crate) fn push_frame(&mut self, function: Value, count: usize) -> Result<Frame, Pending> {
-        let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 2)?);
-        if let Point::Native(_) = self.frame.point() {
-            self.frame.set_point(Point::Native(self.height()));
+        let frame = Frame::for_callee(self.ensure_stack(self.stack.free_slot(&self.objects.code), count + 2)?);
+        if let Point::Native(_) = self.stack.frame().point() {
+            self.stack.frame().set_point(Point::Native(self.stack.height()));
         }
         frame.function_slot().set(function);
         Ok(frame)
@@ -235,7 +228,7 @@ impl Context {
             frame.slot(index).set(argument);
         }
         let first = self.call_frame(frame, arguments.len(), 0)?;
-        self.return_to(self.frame);
+        self.stack.return_to(self.stack.frame());
         Ok(first.0)
     }
 
@@ -246,11 +239,11 @@ impl Context {
         first: Value,
         rest: &[Slot],
     ) -> Result<Returned, Pending> {
-        let (source, count) = (rest.first().map_or(0, |first| self.position(first)), rest.len());
-        let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 3)?);
+        let (source, count) = (rest.first().map_or(0, |first| self.stack.position(first)), rest.len());
+        let frame = Frame::for_callee(self.ensure_stack(self.stack.free_slot(&self.objects.code), count + 3)?);
         if count > 0 {
             // SAFETY: both ranges lie in the stack. They may overlap.
-            unsafe { std::ptr::copy(self.slot_at(source), frame.base().add(1).cast_mut(), count) };
+            unsafe { std::ptr::copy(self.stack.slot_at(source), frame.base().add(1).cast_mut(), count) };
         }
         let frame = self.push_frame(builtin.into(), count + 1)?;
         frame.slot(0).set(first);
@@ -266,18 +259,18 @@ impl Context {
         mut destination: *const Slot,
         wanted: u16,
     ) -> Result<(), Pending> {
-        let count = self.result_count as usize;
+        let count = self.stack.result_count() as usize;
         let mut wanted = usize::from(wanted);
         if wanted == usize::from(OPEN) {
-            if destination.wrapping_add(count) > self.stack_limit {
+            if destination.wrapping_add(count) > self.stack.limit() {
                 // If this fails, a native frame must not seem to hold what its callee has left above it.
-                self.top = destination;
+                self.stack.set_top(destination);
                 destination = self.ensure_stack(destination, count)?;
             }
-            self.top = destination.wrapping_add(count);
+            self.stack.set_top(destination.wrapping_add(count));
             wanted = count;
         }
-        debug_assert!(self.is_in_stack(destination, wanted));
+        debug_assert!(self.stack.is_in_stack(destination, wanted));
         // SAFETY: the destination has room, and lies below the results if they are in the same stack.
         unsafe {
             if wanted > 0 {
@@ -285,7 +278,7 @@ impl Context {
             }
             for index in 1..wanted {
                 (*destination.add(index)).set(if index < count {
-                    (*self.results.add(index)).get()
+                    (*self.stack.results().add(index)).get()
                 } else {
                     Value::NIL
                 });
@@ -300,19 +293,19 @@ impl Call {
     #[inline]
     pub fn call_at(&mut self, index: usize) -> Result<(), Pending> {
         let count = self.count().checked_sub(index + 2).expect("the frame holds a call at this index");
-        let top = self.top;
+        let top = self.stack.top();
         self.ensure_stack(top, 0)?;
-        self.frame.set_point(Point::Native(index));
-        let callee = Frame::for_callee(self.frame.base().wrapping_add(index));
+        self.stack.frame().set_point(Point::Native(index));
+        let callee = Frame::for_callee(self.stack.frame().base().wrapping_add(index));
         let returned = self.call_frame(callee, count, 0)?;
-        let destination = self.frame.base().wrapping_add(index);
+        let destination = self.stack.frame().base().wrapping_add(index);
         self.land_results(returned, destination, OPEN)
     }
 
     /// Pushes results that lie elsewhere, such as those of a resume.
     #[inline(always)]
     pub fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
-        let top = self.top;
+        let top = self.stack.top();
         self.land_results(returned, top, OPEN)
     }
 }

@@ -4,17 +4,18 @@ use super::Failure;
 use crate::Context;
 use crate::compiled::Watch;
 use crate::heap::Gc;
+use crate::limits::Halt;
 use crate::native::Call;
 use crate::object::{Builtin, Event, Pending, Proto, Returned, Slot, Value};
-use crate::runtime::Halt;
+use crate::stack::Stack;
 
 /// Closes the variables from the position in its first argument up, and returns its other arguments.
 static CLOSE: Builtin = Builtin::hidden("close", close);
 
 fn close(call: &mut Call) -> Result<Returned, Pending> {
     let position = call.arg(1).bits() as u32;
-    while let Some(value) = call.pop_closing(position) {
-        let closer = call.metamethod(value, Event::Close);
+    while let Some(value) = call.stack.pop_closing(position) {
+        let closer = call.objects.metamethod(value, Event::Close);
         call.then_yieldable(close_next).call(closer, &[value, Value::NIL])?;
     }
     call.ret_from(1)
@@ -25,34 +26,36 @@ fn close_next(call: &mut Call) -> Result<Returned, Pending> {
     close(call)
 }
 
+impl Stack {
+    /// Unmarks the highest variable, if it lies at `position` or above, and gives its value.
+    #[inline]
+    pub(crate) fn pop_closing(&mut self, position: u32) -> Option<Value> {
+        let list = self.thread().closing.get().filter(|_| self.thread().close_top.get() >= position)?;
+        let [.., below, value] = list.array() else { return None };
+        self.thread().close_top.set(below.get().bits() as u32);
+        list.length.set(list.length.get() - 2);
+        Some(value.get())
+    }
+}
+
 impl Context {
     /// Marks `value`, which is neither nil nor false, as to be closed. It is the variable at `position`, of a function
     /// of `proto`. It may invalidate compiled code.
     pub fn mark_closing(&mut self, proto: Gc<Proto>, position: u32, value: Value) -> Result<(), Pending> {
-        if self.metamethod(value, Event::Close).is_nil() {
+        if self.objects.metamethod(value, Event::Close).is_nil() {
             return Err(self.not_closable_error());
         }
         if !proto.has_closed.replace(true) {
-            self.fire(Watch::NothingToClose(proto));
+            self.objects.code.fire(Watch::NothingToClose(proto));
         }
-        let list = self.thread.closing.get().unwrap_or_else(|| self.new_table(0, 4));
-        self.thread.closing.set(Some(list));
-        let below = i64::from(self.thread.close_top.get());
-        if self.set_list(list, list.array().len(), &[Slot::new(below.into()), Slot::new(value)]).is_err() {
+        let list = self.stack.thread().closing.get().unwrap_or_else(|| self.objects.new_table(0, 4));
+        self.stack.thread().closing.set(Some(list));
+        let below = i64::from(self.stack.thread().close_top.get());
+        if self.objects.set_list(list, list.array().len(), &[Slot::new(below.into()), Slot::new(value)]).is_err() {
             return Err(self.out_of_memory());
         }
-        self.thread.close_top.set(position);
+        self.stack.thread().close_top.set(position);
         Ok(())
-    }
-
-    /// Unmarks the highest variable, if it lies at `position` or above, and gives its value.
-    #[inline]
-    pub(crate) fn pop_closing(&mut self, position: u32) -> Option<Value> {
-        let list = self.thread.closing.get().filter(|_| self.thread.close_top.get() >= position)?;
-        let [.., below, value] = list.array() else { return None };
-        self.thread.close_top.set(below.get().bits() as u32);
-        list.length.set(list.length.get() - 2);
-        Some(value.get())
     }
 
     /// Closes the variables from `position` up, and then returns `results`, which lie in the running stack. It may collect.
@@ -61,31 +64,32 @@ impl Context {
     }
 
     /// Closes the variables above the top frame, which is native, each in an entry of its own. Gives the last failure.
-    pub(super) fn close_abandoned(&mut self, mut failure: Option<Failure>) -> Option<Failure> {
-        let position = self.position(self.frame.base());
+    pub(crate) fn close_abandoned(&mut self, mut failure: Option<Failure>) -> Option<Failure> {
+        let position = self.stack.position(self.stack.frame().base());
         // `os.exit(code, true)` waits for the variables of the main coroutine.
-        let is_main = self.thread == self.main_thread;
-        let exit = self.halt.take_if(|halt| is_main && matches!(halt, Halt::Exit { close: true, .. }));
-        while let Some(value) = self.pop_closing(position) {
-            self.halt_if_late();
-            if let Some(reason) = self.halt.as_ref().map(Halt::message) {
+        let is_main = self.stack.thread() == self.stack.main_thread();
+        let exit = if is_main { self.limits.postpone_exit() } else { None };
+        while let Some(value) = self.stack.pop_closing(position) {
+            self.limits.halt_if_late();
+            if let Some(reason) = self.limits.halt().map(Halt::message) {
                 self.with_grace(|context| {
-                    let (closer, reason) = (context.metamethod(value, Event::Close), context.string(reason));
+                    let (closer, reason) =
+                        (context.objects.metamethod(value, Event::Close), context.objects.string(reason));
                     // The halt is what the call reports, whatever the closer throws.
                     _ = context.call_protected(closer, &[value, reason.into()]);
                 });
                 failure = Some(Failure::Halt);
                 continue;
             }
-            let (closer, error) = (self.metamethod(value, Event::Close), failure.map_or(Value::NIL, Failure::value));
+            let (closer, error) =
+                (self.objects.metamethod(value, Event::Close), failure.map_or(Value::NIL, Failure::value));
             // The error stays rooted here, whatever the closer does with its argument.
             self.push(error);
             failure = self.call_protected(closer, &[value, error]).err().or(failure);
-            self.top = self.top.wrapping_sub(1);
+            self.stack.set_top(self.stack.top().wrapping_sub(1));
         }
         if let Some(exit) = exit {
-            self.halt.get_or_insert(exit);
-            self.request_poll();
+            self.limits.resume_exit(exit);
             return Some(Failure::Halt);
         }
         failure

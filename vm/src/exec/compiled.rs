@@ -1,11 +1,46 @@
-//! Entering compiled code.
+//! Calling the JIT, and entering the code that it makes.
+
+use std::any::Any;
 
 use crate::Context;
 use crate::compiled::RawResult;
-use crate::object::{Pending, Returned};
-use crate::runtime::Frame;
+use crate::heap::Gc;
+use crate::object::{Closure, Pending, Returned, Slot};
+use crate::stack::Frame;
+
+/// The JIT, as the vm sees it.
+pub trait Compiler: Any {
+    /// A function is hot. The compiler installs code for it, or renews its heat.
+    fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>);
+
+    /// The loop whose back edge is at `pc` is hot, and the top frame stands at its start. Gives the code to carry on in.
+    fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize>;
+
+    /// All code has been given up through no fault of its own, which should not count against compiling it again.
+    fn start_over(&mut self, context: &Context);
+}
+
+/// Calls code at an address with a frame and two words: a count of arguments, or a [`RawResult`]. If the frame returns, it
+/// leaves the caller as the top frame.
+pub type Trampoline = unsafe extern "C" fn(*mut Context, *const Slot, usize, u64, u64) -> RawResult;
+
+/// The way from the vm into the JIT.
+#[derive(Default)]
+pub struct JitLink {
+    pub trampoline: Option<Trampoline>,
+    /// Whether the interpreter gathers feedback and counts heat.
+    pub is_profiling: bool,
+    pub compiler: Option<Box<dyn Compiler>>,
+}
 
 impl Context {
+    pub(crate) fn with_compiler<T>(&mut self, ask: impl FnOnce(&mut dyn Compiler, &mut Self) -> T) -> Option<T> {
+        let mut compiler = self.jit.compiler.take()?;
+        let answer = ask(&mut *compiler, self);
+        self.jit.compiler = Some(compiler);
+        Some(answer)
+    }
+
     #[inline(always)]
     fn run_code(&mut self, frame: Frame, address: usize, first: u64, second: u64) -> Result<Returned, Pending> {
         let trampoline = self.jit.trampoline.expect("there is a trampoline wherever there is code");
@@ -28,6 +63,6 @@ impl Context {
         outcome: Result<Returned, Pending>,
     ) -> Result<Returned, Pending> {
         let RawResult { tag, bits } = outcome.into();
-        self.run_code(self.frame, address, tag, bits)
+        self.run_code(self.stack.frame(), address, tag, bits)
     }
 }

@@ -3,8 +3,10 @@
 use super::Failure;
 use crate::Context;
 use crate::heap::Gc;
+use crate::limits::Halt;
 use crate::object::{Pending, Returned, Slot, Status, Thread, Value};
-use crate::runtime::{Frame, Halt, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 /// How a resume ended. Results lie in the coroutine's stack, and must be taken before anything else runs.
 pub enum Resumed {
@@ -17,29 +19,11 @@ pub enum Resumed {
 }
 
 impl Context {
-    /// Whether a yield could leave the frames of `thread`.
-    #[inline]
-    pub fn is_yieldable(&self, thread: Gc<Thread>) -> bool {
-        let lowest = thread.unyieldable_from.get();
-        if thread == self.main_thread {
-            return false;
-        }
-        if lowest != u32::MAX {
-            let top = if thread == self.thread { self.frame } else { thread.top_frame() };
-            let is_above = |frame: &Frame| frame.base() as usize - thread.stack.get() as usize >= lowest as usize;
-            if top.downwards().take_while(is_above).any(|frame| frame.has(Frame::NO_YIELD)) {
-                return false;
-            }
-            thread.unyieldable_from.set(u32::MAX);
-        }
-        true
-    }
-
     /// Yields the values of the top frame, which is native. The next resume returns from that frame.
     #[inline]
     pub fn yield_values(&mut self) -> Pending {
-        if !self.is_yieldable(self.thread) {
-            let is_main = self.thread == self.main_thread;
+        if !self.stack.is_yieldable(self.stack.thread()) {
+            let is_main = self.stack.thread() == self.stack.main_thread();
             return self.runtime_error(match is_main {
                 true => "attempt to yield from outside a coroutine",
                 false => "attempt to yield across a C-call boundary",
@@ -48,8 +32,8 @@ impl Context {
         if let Err(pending) = self.check_nesting() {
             return pending;
         }
-        let first = self.returning(self.frame.slots(0, self.height()));
-        self.raise(Signal::Yield, first.0)
+        let first = self.stack.returning(self.stack.frame().slots(0, self.stack.height()));
+        self.pending.raise(Signal::Yield, first.0)
     }
 
     #[inline(always)]
@@ -57,19 +41,19 @@ impl Context {
         if self.has_journal() {
             self.journal_thread(thread);
         }
-        self.save_thread();
-        thread.resumer.set(Some(self.thread));
+        self.stack.save_thread();
+        thread.resumer.set(Some(self.stack.thread()));
         thread.status.set(Status::Active);
-        self.load_thread(thread);
+        self.stack.load_thread(thread);
     }
 
     #[inline(always)]
     pub(super) fn switch_back(&mut self, status: Status) {
-        let thread = self.thread;
-        self.save_thread();
+        let thread = self.stack.thread();
+        self.stack.save_thread();
         thread.status.set(status);
-        self.remember(thread.into());
-        self.load_thread(thread.resumer.take().expect("a running coroutine has a resumer"));
+        self.objects.remember(thread.into());
+        self.stack.load_thread(thread.resumer.take().expect("a running coroutine has a resumer"));
     }
 
     /// Resumes a coroutine with the top frame's values from `first` on. The frame is native, and keeps the coroutine alive.
@@ -80,18 +64,18 @@ impl Context {
     pub fn resume(&mut self, thread: Gc<Thread>, first: usize) -> Result<Resumed, Pending> {
         let status = thread.status.get();
         match status {
-            Status::Fresh | Status::Yielded if self.can_nest() => {}
+            Status::Fresh | Status::Yielded if self.dispatchers.can_nest() => {}
             Status::Fresh | Status::Yielded => return Ok(Resumed::Refused("C stack overflow")),
             Status::Active => return Ok(Resumed::Refused("cannot resume non-suspended coroutine")),
             Status::Finished | Status::Failed => return Ok(Resumed::Refused("cannot resume dead coroutine")),
         }
-        let arguments = self.frame.slots(first, self.height() - first);
+        let arguments = self.stack.frame().slots(first, self.stack.height() - first);
         self.switch_to(thread);
         let outcome = self.dispatch(|context| {
             if status == Status::Fresh {
                 return context.start_thread(arguments);
             }
-            let returned = context.returning(arguments);
+            let returned = context.stack.returning(arguments);
             context.pop_frame(returned)
         });
         self.leave_thread(outcome)
@@ -99,7 +83,7 @@ impl Context {
 
     /// Carries on with the coroutine that the top frame was resuming when a `Suspend` passed through, and gives it too.
     pub fn resume_again(&mut self) -> Result<(Gc<Thread>, Resumed), Pending> {
-        let thread = self.thread.suspended_callee.take().expect("a suspended resumer names its coroutine");
+        let thread = self.stack.thread().suspended_callee.take().expect("a suspended resumer names its coroutine");
         Ok((thread, self.carry_on(thread)?))
     }
 
@@ -118,11 +102,11 @@ impl Context {
 
     #[inline(never)]
     fn start_thread(&mut self, arguments: &[Slot]) -> Result<Returned, Pending> {
-        let frame = Frame::for_callee(self.ensure_stack(self.frame.base(), arguments.len() + 2)?);
+        let frame = Frame::for_callee(self.ensure_stack(self.stack.frame().base(), arguments.len() + 2)?);
         for (slot, argument) in frame.slots(0, arguments.len()).iter().zip(arguments) {
             slot.set(argument.get());
         }
-        self.frame.set_point(Point::Native(0));
+        self.stack.frame().set_point(Point::Native(0));
         self.call_frame(frame, arguments.len(), 0)
     }
 
@@ -130,12 +114,12 @@ impl Context {
     fn leave_thread(&mut self, outcome: Result<Returned, Pending>) -> Result<Resumed, Pending> {
         match outcome {
             Ok(returned) => {
-                self.top = self.frame.base();
+                self.stack.set_top(self.stack.frame().base());
                 self.switch_back(Status::Finished);
                 Ok(Resumed::Finished(returned))
             }
-            Err(pending) if self.pending.signal == Signal::Yield => {
-                let (_, first) = self.take_signal(pending);
+            Err(pending) if self.pending.signal() == Signal::Yield => {
+                let (_, first) = self.pending.take(pending);
                 self.switch_back(Status::Yielded);
                 Ok(Resumed::Yielded(Returned(first)))
             }
@@ -145,23 +129,23 @@ impl Context {
 
     #[inline(never)]
     fn leave_thread_abruptly(&mut self, pending: Pending) -> Result<Resumed, Pending> {
-        let thread = self.thread;
-        if self.pending.signal == Signal::Suspend {
+        let thread = self.stack.thread();
+        if self.pending.signal() == Signal::Suspend {
             self.switch_back(Status::Active);
-            self.thread.suspended_callee.set(Some(thread));
+            self.stack.thread().suspended_callee.set(Some(thread));
             return Err(pending);
         }
-        let failure = self.take_failure(pending);
+        let failure = self.pending.take_failure(pending);
         if let Failure::Halt = failure {
-            let reason = self.halt.as_ref().map(Halt::message).map(|reason| self.string(reason));
+            let reason = self.limits.halt().map(Halt::message).map(|reason| self.objects.string(reason));
             thread.error.set(reason.into());
             self.switch_back(Status::Failed);
             if thread.close_top.get() != 0 {
                 self.close_thread(thread);
             }
-            return Err(self.raise_failure(failure));
+            return Err(self.pending.raise_failure(failure));
         }
-        self.thread.error.set(failure.value());
+        self.stack.thread().error.set(failure.value());
         self.switch_back(Status::Failed);
         Ok(Resumed::Failed(failure))
     }
@@ -173,10 +157,10 @@ impl Context {
         thread.error.set(Value::NIL);
         thread.suspended_callee.set(None);
         thread.bottom_frame().set_point(Point::Native(0));
-        thread.frame.set(crate::runtime::FRAME_HEADER as u32);
+        thread.frame.set(crate::stack::FRAME_HEADER as u32);
         self.switch_to(thread);
         let failure = self.close_abandoned(failure);
-        self.shrink_stack();
+        self.stack.shrink(&mut self.objects);
         self.switch_back(Status::Finished);
         failure
     }

@@ -10,7 +10,8 @@ use crate::Context;
 use crate::bytecode::{Opcode, Prototype};
 use crate::heap::Gc;
 use crate::object::{HookEvents, HookState, Pending, Resync, Returned, Slot, Table, Thread, Value};
-use crate::runtime::{Frame, HOOK, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, HOOK, Point, Stack};
 
 /// The registry's table of hook functions by coroutine.
 const FUNCTIONS: &str = "_HOOKKEY";
@@ -38,6 +39,22 @@ pub(super) fn hook_in<'a>(frame: Frame) -> Option<(HookEvent, &'a [Slot])> {
     frame.is_hook().then(|| (HookEvent::ALL[frame.slot(0).get().bits() as usize], frame.slots(1, count - 1)))
 }
 
+impl Stack {
+    /// The events that the top frame raises.
+    fn wanted_events(&self) -> HookEvents {
+        let is_muted = self.thread().hook_state.get() == HookState::Muted;
+        let is_silent = !self.thread().has_hook() || is_muted || self.frame().is_hidden();
+        if is_silent { HookEvents::default() } else { self.thread().hook.events() }
+    }
+
+    /// Notes that the top frame, which is interpreted, goes on after the instruction that it waited in.
+    #[cold]
+    pub(crate) fn trace_resumption(&mut self) {
+        let proto = self.frame().proto();
+        self.thread().hook.last_pc.set(trace_position(&proto.prototype, proto.pc_of(self.frame().op())));
+    }
+}
+
 impl Context {
     /// Gives a coroutine a hook, or takes it away if there are no `events`.
     pub fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
@@ -46,42 +63,35 @@ impl Context {
         thread.hook.events.set(events);
         thread.hook.countdown.set(events.period);
         thread.set_hook_state(thread.hook_state.get());
-        self.pending.resync.add(Resync::HOOK);
+        self.objects.code.resync.add(Resync::HOOK);
         Ok(())
     }
 
     /// The function of a coroutine's hook, or nil.
     pub fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
-        let functions = self.get_named(self.registry, FUNCTIONS).as_table();
-        functions.map_or(Value::NIL, |functions| self.get(functions, thread.into()))
+        let functions = self.objects.get_named(self.objects.registry(), FUNCTIONS).as_table();
+        functions.map_or(Value::NIL, |functions| self.objects.get(functions, thread.into()))
     }
 
     fn hook_functions(&mut self) -> Result<Gc<Table>, Pending> {
         let functions = self.registry_table(FUNCTIONS)?;
         if functions.metatable.get().is_none() {
-            let weak_keys = self.string("k");
+            let weak_keys = self.objects.string("k");
             self.set_named(functions, "__mode", weak_keys)?;
-            self.set_metatable(functions.into(), Some(functions));
+            self.objects.set_metatable(functions.into(), Some(functions));
         }
         Ok(functions)
-    }
-
-    /// The events that the top frame raises.
-    fn wanted_events(&self) -> HookEvents {
-        let is_muted = self.thread.hook_state.get() == HookState::Muted;
-        let is_silent = !self.thread.has_hook() || is_muted || self.frame.is_hidden();
-        if is_silent { HookEvents::default() } else { self.thread.hook.events() }
     }
 
     /// The slow path of a function that is about to start in the top frame.
     #[cold]
     pub(crate) fn stop_at_call(&mut self) -> Result<(), Pending> {
-        if self.wanted_events().calls {
-            let event = if self.frame.has(Frame::TAIL) { HookEvent::TailCall } else { HookEvent::Call };
+        if self.stack.wanted_events().calls {
+            let event = if self.stack.frame().has(Frame::TAIL) { HookEvent::TailCall } else { HookEvent::Call };
             self.run_hook(event, None, &mut [])?;
         }
-        if self.thread.has_hook() {
-            self.thread.hook.last_pc.set(u32::MAX);
+        if self.stack.thread().has_hook() {
+            self.stack.thread().hook.last_pc.set(u32::MAX);
             if self.has_journal() {
                 self.observe_call()?;
             }
@@ -92,47 +102,41 @@ impl Context {
     /// Pops the top frame, and has the dispatcher give its results to its caller.
     #[cold]
     pub(crate) fn return_by_dispatcher(&mut self, returned: Returned) -> Pending {
-        let returned = if self.wanted_events().returns { self.raise_return(returned) } else { Ok(returned) };
+        let returned = if self.stack.wanted_events().returns { self.raise_return(returned) } else { Ok(returned) };
         returned.map_or_else(
             |pending| pending,
             |returned| {
-                self.frame = self.frame.caller();
-                self.raise(Signal::Redeliver, returned.0)
+                self.stack.set_frame(self.stack.frame().caller());
+                self.pending.raise(Signal::Redeliver, returned.0)
             },
         )
     }
 
     fn raise_return(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        let others = (1..self.result_count as usize).map(|index| {
+        let others = (1..self.stack.result_count() as usize).map(|index| {
             // SAFETY: a function that returns several values leaves them there.
-            unsafe { (*self.results.add(index)).get() }
+            unsafe { (*self.stack.results().add(index)).get() }
         });
-        let mut results: Vec<Value> = (self.result_count > 0).then_some(returned.0).into_iter().chain(others).collect();
+        let mut results: Vec<Value> =
+            (self.stack.result_count() > 0).then_some(returned.0).into_iter().chain(others).collect();
         // A protected call that has ended must not catch its hook's error.
-        self.frame.clear_flags(Frame::CATCHES);
+        self.stack.frame().clear_flags(Frame::CATCHES);
         self.run_hook(HookEvent::Return, None, &mut results)?;
-        let start = self.free_slot();
+        let start = self.stack.free_slot(&self.objects.code);
         let slots = self.lay_down(start, &results);
-        Ok(self.returning(slots))
-    }
-
-    /// Notes that the top frame, which is interpreted, goes on after the instruction that it waited in.
-    #[cold]
-    pub(crate) fn trace_resumption(&mut self) {
-        let proto = self.frame.proto();
-        self.thread.hook.last_pc.set(trace_position(&proto.prototype, proto.pc_of(self.frame.op())));
+        Ok(self.stack.returning(slots))
     }
 
     /// Raises the events of the instruction that the top frame is about to run.
     pub(crate) fn trace_instruction(&mut self) -> Result<(), Pending> {
-        if !self.thread.has_hook() {
-            return Err(self.raise(Signal::Resync, Value::NIL));
+        if !self.stack.thread().has_hook() {
+            return Err(self.pending.raise(Signal::Resync, Value::NIL));
         }
         if self.has_journal() {
             self.observe_instruction()?;
         }
-        let (thread, proto) = (self.thread, self.frame.proto());
-        let (hook, prototype, pc) = (&thread.hook, &*proto.prototype, proto.pc_of(self.frame.op()));
+        let (thread, proto) = (self.stack.thread(), self.stack.frame().proto());
+        let (hook, prototype, pc) = (&thread.hook, &*proto.prototype, proto.pc_of(self.stack.frame().op()));
         if prototype.is_silent(pc) || thread.hook_state.get() == HookState::Muted {
             return Ok(());
         }
@@ -149,33 +153,35 @@ impl Context {
 
     /// Runs the hook, and keeps the open results that instruction `pc` is about to take.
     fn raise_at_instruction(&mut self, event: HookEvent, line: Option<u32>, pc: usize) -> Result<(), Pending> {
-        let proto = self.frame.proto();
+        let proto = self.stack.frame().proto();
         if !proto.prototype.code[pc].consumes_open() {
             return self.run_hook(event, line, &mut []);
         }
         let first = usize::from(proto.prototype.code[pc - 1].a);
-        let mut open: Vec<Value> = self.frame.slots(first, self.height() - first).iter().map(Slot::get).collect();
+        let mut open: Vec<Value> =
+            self.stack.frame().slots(first, self.stack.height() - first).iter().map(Slot::get).collect();
         self.run_hook(event, line, &mut open)?;
-        self.top = self.lay_down(self.frame.base().wrapping_add(first), &open).as_ptr_range().end;
+        let top = self.lay_down(self.stack.frame().base().wrapping_add(first), &open).as_ptr_range().end;
+        self.stack.set_top(top);
         Ok(())
     }
 
     /// Calls the hook on top of the top frame. It keeps the values in `transit` alive, and may replace them.
     fn run_hook(&mut self, event: HookEvent, line: Option<u32>, transit: &mut [Value]) -> Result<(), Pending> {
-        let thread = self.thread;
+        let thread = self.stack.thread();
         let function = self.hook_function(thread);
         let is_handling_its_error = thread.hook_state.get() == HookState::Failed && {
-            self.save_thread();
-            self.frame.downwards().any(|frame| hook_in(frame).is_some())
+            self.stack.save_thread();
+            self.stack.frame().downwards().any(|frame| hook_in(frame).is_some())
         };
         if is_handling_its_error || !function.is_function() {
             return Ok(());
         }
         let entry = self.open_entry();
-        self.frame.function_slot().set((&HOOK).into());
+        self.stack.frame().function_slot().set((&HOOK).into());
         self.push(event as i64);
         transit.iter().for_each(|&value| self.push(value));
-        let (name, position) = (self.string(event.name()), self.position(self.frame.base()));
+        let (name, position) = (self.objects.string(event.name()), self.stack.position(self.stack.frame().base()));
         let index = self.push_callee(function);
         self.push(name);
         self.push(line.map(i64::from));
@@ -184,11 +190,11 @@ impl Context {
         thread.set_hook_state(if outcome.is_ok() { HookState::Ready } else { HookState::Failed });
         if let Err(pending) = outcome {
             // The error goes on as if the hooked function had thrown it, and its catcher drops the hook's frames.
-            self.frame_at(position).clear_flags(Frame::BOUNDARY);
-            self.end_entry();
+            self.stack.frame_at(position).clear_flags(Frame::BOUNDARY);
+            self.limits.end_entry();
             return Err(pending);
         }
-        transit.iter_mut().zip(self.frame.slots(1, index - 1)).for_each(|(value, slot)| *value = slot.get());
+        transit.iter_mut().zip(self.stack.frame().slots(1, index - 1)).for_each(|(value, slot)| *value = slot.get());
         self.close_entry(entry);
         Ok(())
     }

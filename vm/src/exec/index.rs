@@ -2,10 +2,10 @@
 
 use crate::Context;
 use crate::object::{Event, Pending, Value};
-use crate::runtime::Culprit;
+use crate::signal::Culprit;
 
 /// How many `__index` or `__newindex` values an access follows.
-pub(super) const MAX_CHAIN: usize = 2000;
+pub(crate) const MAX_CHAIN: usize = 2000;
 
 impl Context {
     /// `object[key]`.
@@ -13,13 +13,13 @@ impl Context {
         let mut culprit = Culprit::Operand(0);
         for _ in 0..MAX_CHAIN {
             if let Some(table) = object.as_table() {
-                let value = self.get(table, key);
-                if !value.is_nil() || self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+                let value = self.objects.get(table, key);
+                if !value.is_nil() || self.objects.shapes.class_of(table.shape.get()).lacks(Event::Index) {
                     return Ok(value);
                 }
-                self.refresh_shape(table);
+                self.objects.refresh_shape(table);
             }
-            let handler = self.metamethod(object, Event::Index);
+            let handler = self.objects.metamethod(object, Event::Index);
             if handler.is_function() {
                 return self.call(handler, &[object, key]);
             }
@@ -53,12 +53,12 @@ impl Context {
         for _ in 0..MAX_CHAIN {
             let table = object.as_table();
             let is_raw = table.is_some_and(|table| {
-                self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) || {
-                    self.refresh_shape(table);
-                    !self.get(table, key).is_nil()
+                self.objects.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) || {
+                    self.objects.refresh_shape(table);
+                    !self.objects.get(table, key).is_nil()
                 }
             });
-            let handler = if is_raw { Value::NIL } else { self.metamethod(object, Event::NewIndex) };
+            let handler = if is_raw { Value::NIL } else { self.objects.metamethod(object, Event::NewIndex) };
             if handler.is_function() {
                 return self.call(handler, &[object, key, value]).map(drop);
             }
@@ -66,8 +66,8 @@ impl Context {
                 let Some(table) = table else { return Err(self.type_error("index", object, culprit)) };
                 self.check_key(key)?;
                 let store = |context: &mut Self| match key.as_string().filter(|_| is_named) {
-                    Some(name) => context.try_set_short(table, name, value, true),
-                    None => context.try_set(table, key, value),
+                    Some(name) => context.objects.try_set_short(table, name, value, true),
+                    None => context.objects.try_set(table, key, value),
                 };
                 // A weak metatable may be all that holds the table.
                 return store(self).or_else(|_| self.keeping(object, |context| context.retry_after_collecting(store)));

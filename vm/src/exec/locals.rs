@@ -8,7 +8,7 @@ use crate::Context;
 use crate::bytecode::{Opcode, Prototype, Register};
 use crate::heap::Gc;
 use crate::object::{Slot, Status, Tag, Thread, Value};
-use crate::runtime::{Activation, Frame, Point};
+use crate::stack::{Activation, Frame, Point, Stack};
 
 /// A variable or a temporary of a call. It is stale once script code runs or the stack moves.
 pub struct Local {
@@ -30,15 +30,7 @@ struct Inspected {
     hook: Option<(HookEvent, &'static [Slot])>,
 }
 
-impl Context {
-    /// The call at `level` of any coroutine, in a frame of its own that is not compiled.
-    pub fn interpreted_activation(&mut self, thread: Gc<Thread>, level: usize) -> Option<Activation> {
-        let activation = self.activations_of(thread).nth(level)?;
-        let Point::Compiled(_) = activation.frame.point() else { return Some(activation) };
-        self.rewrite_frames(thread, activation.frame);
-        self.activations_of(thread).nth(level)
-    }
-
+impl Stack {
     /// The local with this number, counting from 1, or with a negative number the vararg. `activation` comes from
     /// [`Context::interpreted_activation`].
     pub fn local(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
@@ -75,15 +67,6 @@ impl Context {
         })
     }
 
-    /// Assigns to a local, unless the runtime relies on its value. It may invalidate compiled code.
-    pub fn set_local(&mut self, local: &Local, value: Value) {
-        let Some(slot) = local.slot else { return };
-        match slot.get().as_cell() {
-            Some(cell) => self.set_cell(cell, value),
-            None => self.store(local.thread.into(), slot, value),
-        }
-    }
-
     /// The number of the first local that a call or return hook on `activation` finds in transit, and how many there are.
     pub fn transferred_locals(&self, thread: Gc<Thread>, activation: Activation) -> (usize, usize) {
         let call = self.inspect(thread, activation);
@@ -110,6 +93,25 @@ impl Context {
             (None, _) => 0,
         };
         Inspected { thread, size, is_waiting, hook: above.and_then(hook_in) }
+    }
+}
+
+impl Context {
+    /// The call at `level` of any coroutine, in a frame of its own that is not compiled.
+    pub fn interpreted_activation(&mut self, thread: Gc<Thread>, level: usize) -> Option<Activation> {
+        let activation = self.activations_of(thread).nth(level)?;
+        let Point::Compiled(_) = activation.frame.point() else { return Some(activation) };
+        self.rewrite_frames(thread, activation.frame);
+        self.activations_of(thread).nth(level)
+    }
+
+    /// Assigns to a local, unless the runtime relies on its value. It may invalidate compiled code.
+    pub fn set_local(&mut self, local: &Local, value: Value) {
+        let Some(slot) = local.slot else { return };
+        match slot.get().as_cell() {
+            Some(cell) => self.objects.set_cell(cell, value),
+            None => self.objects.store(local.thread.into(), slot, value),
+        }
     }
 }
 

@@ -1,38 +1,39 @@
 //! Running code: calls, the dispatcher, protected calls, coroutines, and the operations that may call a metamethod.
 //!
-//! Every way of running a frame gives `Result<Returned, Pending>`. On `Ok`, the frame has gone and `Context::frame` is its
+//! Every way of running a frame gives `Result<Returned, Pending>`. On `Ok`, the frame has gone and the top frame is its
 //! caller. On `Err`, the slot holds a signal and all script frames are still there: only native frames have gone. The
 //! dispatcher can carry on from the script frames alone, so whoever calls script code first records in its own frame what
 //! to do with the results.
 
 mod call;
+mod callback;
 mod close;
 mod compiled;
 mod coroutine;
+mod deoptimise;
 mod dispatch;
 mod entry;
-mod errand;
-mod finalize;
 mod hook;
 mod index;
-mod life;
 mod locals;
 mod loops;
 mod metered;
-mod observe;
 mod operators;
 mod poll;
 mod protect;
-mod rewrite;
 mod sample;
 mod task;
 
+pub use callback::POLL_CALLBACK;
+pub use compiled::{Compiler, JitLink, Trampoline};
 pub use coroutine::Resumed;
-pub use dispatch::{MAX_DEPTH, NESTED_WINDOW};
-pub use entry::{Entry, Failure};
-pub use errand::ERRAND;
+pub use dispatch::{Dispatchers, MAX_DEPTH, NESTED_WINDOW};
+pub use entry::Entry;
+pub(crate) use index::MAX_CHAIN;
 pub use locals::Local;
 pub use loops::last_loop_value;
 pub(crate) use protect::protected_call;
 pub use sample::{SampledFunction, Samples};
 pub use task::TaskOutcome;
+
+pub use crate::signal::Failure;

@@ -4,7 +4,7 @@ use crate::Context;
 use crate::native::Call;
 use crate::number::{self, ArithOp};
 use crate::object::{Builtin, Event, Kind, Pending, Returned, Slot, Tag, Value};
-use crate::runtime::Culprit;
+use crate::signal::Culprit;
 
 /// Joins its arguments but the first, from the right, where some need `__concat`.
 static CONCAT: Builtin = Builtin::hidden("concat", concat);
@@ -29,9 +29,9 @@ fn concat(call: &mut Call) -> Result<Returned, Pending> {
     while call.count() > 2 {
         let count = call.count();
         let (left, right) = (call.arg(count - 1), call.arg(count));
-        let run = call.values()[1..].iter().rev().take_while(|slot| is_text(slot.get())).count();
+        let run = call.stack.values()[1..].iter().rev().take_while(|slot| is_text(slot.get())).count();
         let (used, joined) = if run >= 2 {
-            let operands = call.frame.slots(count - run, run);
+            let operands = call.stack.frame().slots(count - run, run);
             (run, call.concat(operands)?)
         } else {
             let handler = call.binary_metamethod(left, right, Event::Concat);
@@ -41,7 +41,7 @@ fn concat(call: &mut Call) -> Result<Returned, Pending> {
             }
             (2, call.then_yieldable(concat_next).call(handler, &[left, right])?)
         };
-        call.truncate(count - used);
+        call.stack.truncate(count - used);
         call.push(joined);
     }
     call.ret_from(1)
@@ -49,15 +49,15 @@ fn concat(call: &mut Call) -> Result<Returned, Pending> {
 
 fn concat_next(call: &mut Call) -> Result<Returned, Pending> {
     let (joined, count) = (call.take_result(), call.count());
-    call.truncate(count - 2);
+    call.stack.truncate(count - 2);
     call.push(joined);
     concat(call)
 }
 
 impl Context {
     fn binary_metamethod(&mut self, left: Value, right: Value, event: Event) -> Value {
-        let handler = self.metamethod(left, event);
-        if handler.is_nil() { self.metamethod(right, event) } else { handler }
+        let handler = self.objects.metamethod(left, event);
+        if handler.is_nil() { self.objects.metamethod(right, event) } else { handler }
     }
 
     /// Any arithmetic or bitwise operator. A unary one takes its operand twice.
@@ -126,7 +126,7 @@ impl Context {
         if let Some(string) = value.as_string() {
             return Ok(i64::from(string.length).into());
         }
-        let handler = self.metamethod(value, Event::Len);
+        let handler = self.objects.metamethod(value, Event::Len);
         match value.kind() {
             _ if !handler.is_nil() => self.call(handler, &[value, value]),
             Kind::Table(table) => Ok(table.border().into()),
@@ -137,7 +137,7 @@ impl Context {
     /// `..` over two or more rooted values that lie in the running stack.
     #[inline]
     pub fn concat(&mut self, operands: &[Slot]) -> Result<Value, Pending> {
-        match self.retry_after_collecting(|context| context.try_join(operands).transpose())? {
+        match self.retry_after_collecting(|context| context.objects.try_join(operands).transpose())? {
             Some(string) => Ok(string.into()),
             None => Ok(self.call_hidden(&CONCAT, Value::NIL, operands)?.0),
         }

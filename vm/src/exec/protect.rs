@@ -4,7 +4,8 @@ use crate::Context;
 use crate::compiled::Catch;
 use crate::native::Call;
 use crate::object::{Builtin, Event, Pending, Resync, Returned, Value};
-use crate::runtime::{Frame, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 /// How often a message handler may fail, and so be called again on top of itself.
 const MAX_HANDLERS: usize = 200;
@@ -15,32 +16,32 @@ const MAX_HANDLER_OVERFLOWS: u32 = 2;
 static HANDLER: Builtin = Builtin::hidden("message handler", |call| {
     let (handler, error) = (call.arg(1), call.arg(2));
     let handled = call.then(rethrow_handled).call(handler, &[error])?;
-    Err(call.raise(Signal::Handled, handled))
+    Err(call.pending.raise(Signal::Handled, handled))
 });
 
 fn rethrow_handled(call: &mut Call) -> Result<Returned, Pending> {
     let handled = call.take_result();
-    Err(call.raise(Signal::Handled, handled))
+    Err(call.pending.raise(Signal::Handled, handled))
 }
 
 /// The body of `pcall` and `xpcall`. The frame holds the message handler or else `true`, and then a call.
 #[inline]
 pub(crate) fn protected_call(call: &mut Call) -> Result<Returned, Pending> {
-    let position = call.position(call.frame.base());
-    call.frame.set_flags(Frame::CATCHES);
+    let position = call.stack.position(call.stack.frame().base());
+    call.stack.frame().set_flags(Frame::CATCHES);
     let Err(mut pending) = call.then_yieldable(finish_protected_call).call_at(1) else {
         return finish_protected_call(call);
     };
     // The usual error is caught here, so that the native frames below can stay.
-    let handler = call.frame_at(position).slot(0).get();
-    if call.pending.signal == Signal::Throw && handler.is_function() && !call.pending.resync.is_needed() {
+    let handler = call.stack.frame_at(position).slot(0).get();
+    if call.pending.signal() == Signal::Throw && handler.is_function() && !call.objects.code.resync.is_needed() {
         pending = call.run_handler(handler, pending);
     }
-    if !call.pending.signal.is_error() || call.pending.resync.is_needed() {
+    if !call.pending.signal().is_error() || call.objects.code.resync.is_needed() {
         return Err(pending);
     }
-    if call.thread.close_top.get() > position {
-        call.pending.resync.add(Resync::CATCH);
+    if call.stack.thread().close_top.get() > position {
+        call.objects.code.resync.add(Resync::CATCH);
         return Err(pending);
     }
     call.drop_frames(position, pending);
@@ -55,10 +56,10 @@ pub(super) fn finish_protected_call(call: &mut Call) -> Result<Returned, Pending
 
 /// Closes the variables of the dropped frames. An error in a `__close` comes back here, in place of the first.
 fn close_and_fail(call: &mut Call) -> Result<Returned, Pending> {
-    call.truncate(2);
-    let position = call.position(call.frame.base());
-    while let Some(value) = call.pop_closing(position) {
-        let (closer, error) = (call.metamethod(value, Event::Close), call.arg(2));
+    call.stack.truncate(2);
+    let position = call.stack.position(call.stack.frame().base());
+    while let Some(value) = call.stack.pop_closing(position) {
+        let (closer, error) = (call.objects.metamethod(value, Event::Close), call.arg(2));
         call.then_yieldable(close_and_fail).call(closer, &[value, error])?;
     }
     call.set_arg(1, Value::FALSE);
@@ -69,66 +70,66 @@ impl Context {
     /// Runs a message handler on top of the frames that threw. The slot then holds the handled error. If it holds
     /// anything else, that is for the dispatcher.
     pub fn run_handler(&mut self, handler: Value, pending: Pending) -> Pending {
-        let (_, error) = self.take_signal(pending);
-        self.save_thread();
-        let frame = Frame::for_callee(self.force_stack(self.free_slot(), 5));
+        let (_, error) = self.pending.take(pending);
+        self.stack.save_thread();
+        let frame = Frame::for_callee(self.force_stack(self.stack.free_slot(&self.objects.code), 5));
         frame.function_slot().set((&HANDLER).into());
         frame.slot(0).set(handler);
         frame.slot(1).set(error);
-        frame.slot(2).set(i64::from(self.overflows).into());
+        frame.slot(2).set(i64::from(self.stack.overflows()).into());
         let Err(pending) = self.call_frame(frame, 3, Frame::HANDLER) else {
             unreachable!("a handler's frame rethrows")
         };
-        if self.pending.signal != Signal::Handled {
-            self.pending.resync.add(Resync::CATCH);
+        if self.pending.signal() != Signal::Handled {
+            self.objects.code.resync.add(Resync::CATCH);
         }
         pending
     }
 
     /// Makes the protected call at `position` the top frame, with the error as its second value.
     fn drop_frames(&mut self, position: u32, pending: Pending) {
-        let (_, error) = self.take_signal(pending);
-        self.frame = self.frame_at(position);
-        self.top = self.frame.base().wrapping_add(1);
+        let (_, error) = self.pending.take(pending);
+        self.stack.set_frame(self.stack.frame_at(position));
+        self.stack.set_top(self.stack.frame().base().wrapping_add(1));
         self.push(error);
     }
 
     /// Hands an error to its catcher, and gives the outcome of running that. Gives the error back if there is no catcher
     /// above the boundary.
     pub(super) fn catch(&mut self, pending: Pending) -> Result<Result<Returned, Pending>, Pending> {
-        let (mut frame, mut callee, mut handlers, mut overflows) = (self.frame, None, 0, 0);
+        let (mut frame, mut callee, mut handlers, mut overflows) = (self.stack.frame(), None, 0, 0);
         while !frame.has(Frame::CATCHES) {
             if frame.has(Frame::BOUNDARY) {
                 return Err(pending);
             }
             if let Point::Compiled(site) = frame.point()
-                && let (resume, site) = (self.compiled.resume_point(site), self.compiled.site(site))
+                && let (resume, site) = (self.objects.code.resume_point(site), self.objects.code.site(site))
                 && site.catch != Catch::Never
             {
-                let has_closing = self.thread.close_top.get() >= self.position(frame.base());
-                if site.catch == Catch::InCode && resume != 0 && !has_closing && !self.thread.has_hook() {
-                    self.frame = frame;
+                let has_closing = self.stack.thread().close_top.get() >= self.stack.position(frame.base());
+                if site.catch == Catch::InCode && resume != 0 && !has_closing && !self.stack.thread().has_hook() {
+                    self.stack.set_frame(frame);
                     return Ok(self.resume_code(resume, Err(pending)));
                 }
                 frame = self.rewrite(frame, callee);
                 if callee.is_none() {
-                    self.return_to(frame);
+                    self.stack.return_to(frame);
                 }
                 continue;
             }
             if frame.has(Frame::HANDLER) {
                 handlers += 1;
-                overflows = self.overflows.wrapping_sub(frame.slot(2).get().bits() as u32);
+                overflows = self.stack.overflows().wrapping_sub(frame.slot(2).get().bits() as u32);
             }
             (callee, frame) = (Some(frame), frame.caller());
         }
         let handler = frame.slot(0).get();
-        if self.pending.signal != Signal::Throw || !handler.is_function() {
-            self.drop_frames(self.position(frame.base()), pending);
+        if self.pending.signal() != Signal::Throw || !handler.is_function() {
+            self.drop_frames(self.stack.position(frame.base()), pending);
             return Ok(self.run_native(close_and_fail));
         }
         if handlers >= MAX_HANDLERS || overflows > MAX_HANDLER_OVERFLOWS {
-            self.take_signal(pending);
+            self.pending.take(pending);
             return Ok(Err(self.error_in_handler()));
         }
         Ok(Err(self.run_handler(handler, pending)))

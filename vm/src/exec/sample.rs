@@ -1,9 +1,8 @@
-//! Sampling for a profile. A timer on another thread adds to [`Context::unsampled_time`] and requests a poll, and the poll
+//! Sampling for a profile. A timer on another thread calls `Interrupts::request_sample`, and the next poll
 //! charges that time to the calls in progress.
 //!
 //! A sample only reads the stack. It allocates nothing in the heap, so compiled code carries on after it.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use foldhash::HashMap;
 use crate::Context;
 use crate::bytecode::Prototype;
 use crate::object::Value;
-use crate::runtime::Activation;
+use crate::stack::Activation;
 
 /// How many of the innermost calls a sample keeps, so that deep recursion does not make sampling slow.
 const MAX_SAMPLED_CALLS: usize = 200;
@@ -101,15 +100,16 @@ impl Activation {
 impl Context {
     /// Starts to keep samples, and drops any that were kept.
     pub fn start_sampling(&mut self) {
-        self.unsampled_time.store(0, Ordering::Relaxed);
-        *self.extension() = Some(Samples::default());
+        self.interrupts().take_unsampled_time();
+        *self.extensions.get() = Some(Samples::default());
     }
 
     /// The samples since [`Context::start_sampling`], if that was called.
     pub fn stop_sampling(&mut self) -> Option<Samples> {
-        let mut samples = self.extension::<Option<Samples>>().take()?;
+        let mut samples = self.extensions.get::<Option<Samples>>().take()?;
         for function in &mut samples.functions {
-            function.name = function.builtin.and_then(|builtin| self.global_name(builtin)).or(function.name.take());
+            function.name =
+                function.builtin.and_then(|builtin| self.objects.global_name(builtin)).or(function.name.take());
         }
         Some(samples)
     }
@@ -117,20 +117,19 @@ impl Context {
     /// Takes a sample if the timer has asked for one. `may_be_starting` is false inside a native function.
     #[inline]
     pub(super) fn sample_if_due(&mut self, may_be_starting: bool) {
-        if self.unsampled_time.load(Ordering::Relaxed) != 0 {
-            self.sample(may_be_starting);
+        if let Some(time) = self.interrupts().take_unsampled_time() {
+            self.sample(time, may_be_starting);
         }
     }
 
     #[cold]
-    fn sample(&mut self, may_be_starting: bool) {
-        let time = Duration::from_micros(self.unsampled_time.swap(0, Ordering::Relaxed));
-        let threads = std::iter::successors(Some(self.thread), |thread| thread.resumer.get());
+    fn sample(&mut self, time: Duration, may_be_starting: bool) {
+        let threads = self.stack.running_threads();
         let mut calls = threads.flat_map(|thread| self.activations_of(thread)).peekable();
         // The time has passed before a call that is starting. For the outermost call, it was the host's.
         calls.next_if(|call| may_be_starting && call.is_starting());
         let calls: Vec<_> = calls.take(MAX_SAMPLED_CALLS).collect();
-        if let Some(samples) = self.extension::<Option<Samples>>() {
+        if let Some(samples) = self.extensions.get::<Option<Samples>>() {
             samples.record(&calls, time);
         }
     }

@@ -7,10 +7,11 @@
 use super::{Failure, Resumed};
 use crate::Context;
 use crate::heap::Gc;
-use crate::limits::{Budget, NoClock};
+use crate::limits::{Budget, Halt, NoClock};
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Pending, Returned, Status, Thread, Value};
-use crate::runtime::{Frame, Halt, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 /// The frame at the bottom of a task. It holds a call.
 static START: Builtin = Builtin::hidden("task", start);
@@ -32,13 +33,13 @@ pub enum TaskOutcome {
 impl Context {
     /// A task that will make the call that the top frame holds: [`Context::push_callee`], then the arguments.
     pub fn new_task(&mut self) -> Gc<Thread> {
-        let (task, call) = (self.new_thread(Value::NIL), self.frame.slots(0, self.height()));
+        let (task, call) = (self.objects.new_thread(Value::NIL), self.stack.frame().slots(0, self.stack.height()));
         task.bottom_frame().set_point(Point::Native(0));
         self.switch_to(task);
-        let frame = Frame::for_callee(self.force_stack(self.frame.base(), call.len() + 2));
+        let frame = Frame::for_callee(self.force_stack(self.stack.frame().base(), call.len() + 2));
         frame.function_slot().set((&START).into());
-        frame.link(self.frame, 0);
-        self.start_native(frame, start, call.len());
+        frame.link(self.stack.frame(), 0);
+        self.stack.start_native(frame, start, call.len());
         frame.slots(0, call.len()).iter().zip(call).for_each(|(slot, value)| slot.set(value.get()));
         self.switch_back(Status::Active);
         task
@@ -47,48 +48,33 @@ impl Context {
     /// Runs a new or suspended task until it ends, awaits, or has used up `slice`. The top frame is an entry's, and the
     /// caller keeps the task alive. It may collect.
     pub fn run_task(&mut self, task: Gc<Thread>, slice: Option<Budget>) -> Result<TaskOutcome, NoClock> {
-        let end = slice.map(|slice| self.timer.end_of(slice)).transpose()?;
-        if !self.can_nest() {
-            return Ok(TaskOutcome::Failed(Failure::Error(self.string("C stack overflow").into())));
+        let slice = slice.map(|budget| self.limits.slice_of(budget)).transpose()?;
+        if !self.dispatchers.can_nest() {
+            return Ok(TaskOutcome::Failed(Failure::Error(self.objects.string("C stack overflow").into())));
         }
-        let slices = self.timer.slices;
-        if end.is_some() {
-            self.timer.is_wary = true;
-            self.timer.slices = [end, slices[1].or(slices[0])];
-            self.review_timer();
-        }
-        let main_thread = std::mem::replace(&mut self.main_thread, task);
-        let entries = std::mem::replace(&mut self.task_entries, self.timer.entries);
+        let outer = self.limits.begin_task(slice);
+        let main_thread = self.stack.replace_main_thread(task);
         let resumed = self.carry_on(task);
-        (self.main_thread, self.task_entries) = (main_thread, entries);
-        if end.is_some() {
-            self.timer.slices = slices;
-            self.review_timer();
-        }
+        self.stack.replace_main_thread(main_thread);
+        self.limits.end_task(outer);
         Ok(match resumed {
             Ok(Resumed::Finished(returned)) => TaskOutcome::Finished(returned),
             Ok(Resumed::Failed(failure)) => TaskOutcome::Failed(failure),
             Ok(Resumed::Yielded(_) | Resumed::Refused(_)) => unreachable!("a task is not resumed, and cannot yield"),
-            Err(pending) if self.pending.signal == Signal::Suspend => {
-                self.take_signal(pending);
-                self.thread.suspended_callee.set(None);
+            Err(pending) if self.pending.signal() == Signal::Suspend => {
+                self.pending.take(pending);
+                self.stack.thread().suspended_callee.set(None);
                 TaskOutcome::Suspended
             }
-            Err(pending) => TaskOutcome::Failed(self.take_failure(pending)),
+            Err(pending) => TaskOutcome::Failed(self.pending.take_failure(pending)),
         })
     }
 
-    /// Whether a task is running, with no entry between it and the top frame.
-    #[inline]
-    pub fn can_suspend(&self) -> bool {
-        self.timer.entries == self.task_entries
-    }
-
-    /// Suspends the running task, which [`Context::can_suspend`] must allow. The top frame is native, and runs its
+    /// Suspends the running task, which [`Limits::can_suspend`](crate::limits::Limits::can_suspend) must allow. The top frame is native, and runs its
     /// continuation when the task carries on.
     pub fn suspend(&mut self) -> Pending {
-        debug_assert!(self.can_suspend());
-        self.raise(Signal::Suspend, Value::NIL)
+        debug_assert!(self.limits.can_suspend());
+        self.pending.raise(Signal::Suspend, Value::NIL)
     }
 
     /// Ends a new or suspended task, and closes its variables within the grace. The top frame is an entry's, and the caller
@@ -97,13 +83,13 @@ impl Context {
         let is_active = |thread: &Gc<Thread>| thread.status.get() == Status::Active;
         let awaited = |thread: &Gc<Thread>| thread.suspended_callee.get().filter(is_active);
         let chain: Vec<_> = std::iter::successors(Some(task), awaited).collect();
-        let was_halted = self.halt.is_some();
-        self.set_halt(Halt::Cancelled);
+        let was_halted = self.limits.halt().is_some();
+        self.limits.set_halt(Halt::Cancelled);
         for thread in chain.into_iter().rev() {
             self.close_thread(thread);
         }
-        if !was_halted && matches!(self.halt, Some(Halt::Cancelled)) {
-            self.take_halt();
+        if !was_halted && matches!(self.limits.halt(), Some(Halt::Cancelled)) {
+            self.limits.take_halt();
         }
     }
 }

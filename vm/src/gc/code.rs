@@ -1,15 +1,15 @@
 //! What compiled frames keep alive, and what becomes of code whose objects have died.
 
-use crate::Context;
-use crate::compiled::{Body, VirtualObject, Watch};
+use super::Collector;
+use crate::compiled::{Body, VirtualObject};
 use crate::object::Value;
-use crate::runtime::Frame;
+use crate::stack::Frame;
 
-impl Context {
+impl Collector<'_> {
     /// Shades what a compiled frame holds.
     pub(super) fn scan_compiled(&mut self, frame: Frame, site: u32) {
-        let mut values = std::mem::take(&mut self.compiled.scanned);
-        let reader = self.reader(frame, site);
+        let mut values = std::mem::take(&mut self.state.scanned);
+        let reader = self.objects.code.reader(frame.base(), site);
         let (state, code) = (&reader.site.state, reader.site.code);
         values.extend(state.places().filter_map(|&place| reader.read(place).ok()));
         for inlined in state.innermost.outwards() {
@@ -22,46 +22,36 @@ impl Context {
                 values.push(proto.into());
             }
         }
-        values.drain(..).for_each(|value| self.shade(value));
-        self.compiled.scanned = values;
-        self.compiled.note_frame_of(code);
+        values.drain(..).for_each(|value| self.objects.shade(value));
+        self.state.scanned = values;
+        self.objects.code.note_frame_of(code);
     }
 
     /// Near the end of a major collection: invalidates the code that refers to dead objects, and frees what is unused.
     pub(super) fn sweep_code(&mut self) {
-        for id in self.compiled.ids() {
-            let Some(code) = self.compiled.get(id) else { continue };
+        for id in self.objects.code.ids() {
+            let Some(code) = self.objects.code.get(id) else { continue };
             // Even dead code may have given its shapes to a table that was scanned before.
             for &shape in &code.shapes {
-                self.shapes.mark(shape);
+                self.objects.shapes.mark(shape);
             }
             for string in code.kept.iter().filter_map(|string| string.as_string()) {
                 for address in string.shared_buffer().into_iter().chain([string.address()]) {
-                    self.heap.mark(address);
+                    self.objects.heap.mark(address);
                 }
             }
-            let is_dead = |&object: &Value| !self.is_marked(object);
+            let is_dead = |&object: &Value| !self.objects.is_marked(object);
             // The objects of invalid code may have been freed long ago.
-            if self.compiled.is_valid(id) && (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) {
-                self.invalidate(id);
-                *self.compiled.invalidations.entry("an object was collected").or_default() += 1;
+            if self.objects.code.is_valid(id) && (is_dead(&code.proto.into()) || code.objects.iter().any(is_dead)) {
+                self.objects.code.invalidate(id);
+                self.objects.code.count_invalidation("an object was collected");
             }
-            let has_native_frames = self.depth > 1 || self.depth == 1 && self.pending.resync.is_needed();
-            let freed = self.compiled.free_if_unused(id, has_native_frames);
-            self.heap.refund(freed.map_or(0, |code| code.size));
+            let has_native_frames =
+                self.dispatchers > 1 || self.dispatchers == 1 && self.objects.code.resync.is_needed();
+            let freed = self.objects.code.free_if_unused(id, has_native_frames);
+            self.objects.heap.refund(freed.map_or(0, |code| code.size));
         }
-        self.sweep_watches();
-    }
-
-    fn sweep_watches(&mut self) {
-        let mut watchers = std::mem::take(&mut self.compiled.watchers);
-        let mut broken = std::mem::take(&mut self.compiled.broken);
-        let is_live = |watch: &Watch| watch.objects().into_iter().all(|object| self.is_marked(object));
-        watchers.retain(|watch, codes| {
-            codes.retain(|&code| self.compiled.is_valid(code));
-            !codes.is_empty() && is_live(watch)
-        });
-        broken.retain(is_live);
-        (self.compiled.watchers, self.compiled.broken) = (watchers, broken);
+        let heap = &self.objects.heap;
+        self.objects.code.sweep_watches(|value| value.is_marked_in(heap));
     }
 }

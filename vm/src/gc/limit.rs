@@ -4,62 +4,65 @@
 //! little, and the next poll throws unless a full collection makes room. Each such refusal leaves the same slack again, so that
 //! the script can handle the error. One that uses that to creep on is halted, and in the end nothing more runs.
 
+use super::Collector;
 use crate::Context;
-use crate::heap::OutOfMemory;
-use crate::object::Pending;
-use crate::runtime::{Halt, SLACK};
+use crate::heap::{Heap, OutOfMemory};
+use crate::limits::Halt;
+use crate::object::{Pending, Value};
+use crate::objects::SLACK;
 
 /// How far the heap may grow after the first refusal before a refusal is a halt.
 const CREEP_UNTIL_HALT: usize = 256 << 10;
-/// How far before every poll refuses. Only call after call that keeps all its slack gets there.
+/// How far it may grow before every poll refuses. That takes many calls, each of which keeps all of its slack.
 const CREEP_UNTIL_FULL: usize = 2 << 20;
 
-impl Context {
+impl Collector<'_> {
     /// Sets the most bytes that scripts may hold.
     pub fn set_memory_limit(&mut self, limit: usize) {
-        self.heap.limit = limit;
-        self.collector.first_refusal = None;
+        self.objects.heap.limit = limit;
+        self.objects.heap.first_refusal = None;
         self.renew_budget();
     }
 
     /// Measures the runtime's own tables, and what the heap wastes.
     pub(super) fn measure_overhead(&mut self) {
-        let listed = self.collector.footprint();
+        let places: usize = self.objects.lists.all().iter().map(|list| list.capacity()).sum();
+        let listed = (places + self.state.due.capacity()) * size_of::<Value>();
         // The interner's table shrinks late, and garbage must not count for long.
-        let interned = self.strings.footprint();
-        let tables = listed + interned + self.shapes.footprint();
-        self.heap.measure_overhead(tables, listed + interned.min(self.heap.size() / 2));
+        let interned = self.objects.interner_footprint();
+        let tables = listed + interned + self.objects.shapes.footprint();
+        self.objects.heap.measure_overhead(tables, listed + interned.min(self.objects.heap.size() / 2));
     }
 
     /// How much of a `wanted` budget may be allocated before the next look at the limit.
     pub(super) fn review_limit(&mut self, wanted: usize) -> isize {
         self.measure_overhead();
-        if self.heap.has_room(0) {
-            self.collector.first_refusal = None;
-        } else if self.creep() > CREEP_UNTIL_FULL {
+        if self.objects.heap.has_room(0) {
+            self.objects.heap.first_refusal = None;
+        } else if creep(&self.objects.heap) > CREEP_UNTIL_FULL {
             return -1;
         }
-        wanted.min(self.heap.headroom(wanted).saturating_add(SLACK)).min(isize::MAX as usize) as isize
+        wanted.min(self.objects.heap.headroom(wanted).saturating_add(SLACK)).min(isize::MAX as usize) as isize
     }
+}
 
-    fn creep(&self) -> usize {
-        self.collector.first_refusal.map_or(0, |first| self.heap.counted().saturating_sub(first))
-    }
-
+impl Context {
     /// Fails a poll that has found the heap over the limit after a full collection.
     #[cold]
     pub(crate) fn refuse_memory(&mut self) -> Pending {
-        self.collector.first_refusal.get_or_insert(self.heap.counted());
+        self.objects.heap.first_refusal.get_or_insert(self.objects.heap.counted());
         // Once the error is caught, a stack that was to blame can shrink.
-        self.collector.is_stack_due_to_shrink = true;
-        self.request_poll();
-        if self.creep() > CREEP_UNTIL_HALT { self.raise_halt(Halt::Memory) } else { self.out_of_memory() }
+        self.stack.shrink_soon();
+        self.interrupts().request_poll();
+        if creep(&self.objects.heap) > CREEP_UNTIL_HALT { self.raise_halt(Halt::Memory) } else { self.out_of_memory() }
     }
 
     /// Makes sure that `bytes` more can be allocated, before a buffer of a script's choosing is. It may collect.
     #[inline]
     pub fn reserve(&mut self, bytes: usize) -> Result<(), Pending> {
-        self.retry_after_collecting(|context| if context.heap.has_room(bytes) { Ok(()) } else { Err(OutOfMemory) })
+        self.retry_after_collecting(
+            |context| if context.objects.heap.has_room(bytes) { Ok(()) } else { Err(OutOfMemory) },
+        )
     }
 
     /// Runs `attempt`, and if it finds no memory, once more after a full collection.
@@ -82,10 +85,15 @@ impl Context {
     /// Code with no loop and no call may need any number of these collections.
     #[cold]
     fn collect_for_room(&mut self) -> Result<(), Pending> {
-        if !self.is_idle() {
+        if !self.dispatchers.is_idle() {
             self.check_halt()?;
         }
-        self.collect_fully();
+        self.collector().collect_fully();
         Ok(())
     }
+}
+
+/// How far the heap has grown since a poll first found it over the limit.
+fn creep(heap: &Heap) -> usize {
+    heap.first_refusal.map_or(0, |first| heap.counted().saturating_sub(first))
 }

@@ -1,54 +1,42 @@
 //! Tracing: what each kind of object keeps alive.
 
-use crate::Context;
+use super::Collector;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
 use crate::object::{Closure, Entry, Foreign, Kind, Proto, ShapeId, Slot, Status, Table, Tag, Thread, Value};
-use crate::runtime::{Frame, Point, RESCAN, SHADE_VALUES};
+use crate::objects::{RESCAN, SHADE_VALUES};
+use crate::stack::{Frame, Point};
 
 /// A table with more items and entries than this is scanned in pieces, and never scanned again for one store.
 const LARGE_TABLE: usize = 256;
 const PIECE: usize = 2048;
 
-impl Context {
+impl Collector<'_> {
     #[inline(always)]
     fn shade_slots(&mut self, slots: &[Slot]) {
         for slot in slots {
-            self.shade(slot.get());
+            self.objects.shade(slot.get());
         }
     }
 
     pub(super) fn shade_roots(&mut self) {
-        for index in 0..self.roots.values.len() {
-            self.shade(self.roots.values[index]);
+        self.objects.shade_roots();
+        self.objects.shade(self.in_flight);
+        for &object in &self.state.due {
+            self.objects.shade(object);
         }
-        for index in 0..self.collector.due.len() {
-            self.shade(self.collector.due[index]);
-        }
-        for metatable in self.type_metatables {
-            self.shade(metatable.into());
-        }
-        for value in [self.globals.into(), self.registry.into(), self.pending.payload.get()] {
-            self.shade(value);
-        }
-        if self.heap.is_marking() || self.collector.count == 0 {
-            let names = self.event_names.iter().chain(&self.type_names).chain(self.byte_strings.iter().flatten());
-            for name in names {
-                self.heap.mark(name.address());
-            }
-        }
-        self.save_thread();
-        for thread in self.running_threads() {
-            self.heap.mark(thread.address());
+        self.stack.save_thread();
+        for thread in self.stack.running_threads() {
+            self.objects.heap.mark(thread.address());
             self.scan(thread.into());
         }
     }
 
     /// Queues the remembered objects. An unmarked one is scanned if and when it is reached.
     pub(super) fn take_remembered(&mut self) {
-        while let Some(owner) = self.collector.remembered.pop() {
-            if self.is_marked(owner) {
-                self.collector.gray.push(owner);
+        while let Some(owner) = self.objects.lists.remembered.pop() {
+            if self.objects.is_marked(owner) {
+                self.objects.lists.gray.push(owner);
             }
         }
     }
@@ -56,9 +44,9 @@ impl Context {
     /// Scans about `work` slots, and says whether nothing is left.
     pub(super) fn drain(&mut self, mut work: usize) -> bool {
         while work > 0 {
-            let done = if let Some(object) = self.collector.gray.pop() {
+            let done = if let Some(object) = self.objects.lists.gray.pop() {
                 self.scan(object)
-            } else if let Some((table, from)) = self.collector.unfinished.pop() {
+            } else if let Some((table, from)) = self.state.unfinished.pop() {
                 self.scan_piece(table, from)
             } else {
                 return true;
@@ -80,16 +68,16 @@ impl Context {
             Kind::Table(table) => return self.scan_table(table),
             Kind::String(string) => {
                 if let Some(buffer) = string.shared_buffer() {
-                    self.heap.mark(buffer);
+                    self.objects.heap.mark(buffer);
                 }
             }
             Kind::Closure(closure) => self.scan_closure(closure),
-            Kind::Cell(cell) => self.shade(cell.get()),
+            Kind::Cell(cell) => self.objects.shade(cell.get()),
             Kind::Thread(thread) => return self.scan_thread(thread),
             Kind::Proto(proto) => return self.scan_proto(proto),
             Kind::Native(native) => self.scan_foreign(native.values(), native.data.as_deref()),
             Kind::Userdata(userdata) => {
-                self.shade(userdata.metatable.get().into());
+                self.objects.shade(userdata.metatable.get().into());
                 self.scan_foreign(userdata.values(), Some(&*userdata.data));
             }
             _ => {}
@@ -99,25 +87,25 @@ impl Context {
 
     #[inline(always)]
     fn scan_table(&mut self, table: Gc<Table>) -> usize {
-        let fields = self.shapes.fields_of(&table);
-        if self.heap.is_marking() {
-            self.shapes.mark(table.shape.get());
+        let fields = self.objects.shapes.fields_of(&table);
+        if self.objects.heap.is_marking() {
+            self.objects.shapes.mark(table.shape.get());
         }
         if table.has(Table::OWNS_FIELDS) {
-            self.heap.mark(table.fields.get() as usize);
+            self.objects.heap.mark(table.fields.get() as usize);
         }
         if table.has(Table::OWNS_ARRAY) {
-            self.heap.mark(table.array.get() as usize);
+            self.objects.heap.mark(table.array.get() as usize);
             self.note_oversized_array(table);
         }
         let hash = table.hash.get();
         if let Some(hash) = hash {
-            self.heap.mark(hash.address());
+            self.objects.heap.mark(hash.address());
         }
         let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
         let (count, size) = (fields.len(), table.array().len() + entries.len());
         if let Some(metatable) = table.metatable.get() {
-            self.shade(metatable.into());
+            self.objects.shade(metatable.into());
             if let Some(mode) = self.weak_mode(table, metatable) {
                 self.scan_weak(table, mode, fields);
                 return size + count + 3;
@@ -126,7 +114,7 @@ impl Context {
         self.shade_slots(fields);
         if size > LARGE_TABLE {
             table.header.guard.set(SHADE_VALUES);
-            self.collector.unfinished.push((table, 0));
+            self.state.unfinished.push((table, 0));
             return count + 3;
         }
         self.shade_slots(table.array());
@@ -139,7 +127,7 @@ impl Context {
         let hash = table.hash.get();
         let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
         if table.array().len().max(entries.len()) > from + PIECE {
-            self.collector.unfinished.push((table, from + PIECE));
+            self.state.unfinished.push((table, from + PIECE));
         }
         let (items, entries) = (piece(table.array(), from), piece(entries, from));
         self.shade_slots(items);
@@ -155,12 +143,12 @@ impl Context {
             if entry.value().is_nil() {
                 has_passed_over |= !self.scan_removed(entry.key());
             } else {
-                self.shade(entry.key());
-                self.shade(entry.value().get());
+                self.objects.shade(entry.key());
+                self.objects.shade(entry.value().get());
             }
         }
         if has_passed_over {
-            self.collector.passed_over.push((table, from));
+            self.state.passed_over.push((table, from));
         }
     }
 
@@ -168,30 +156,30 @@ impl Context {
     /// be spelled again.
     pub(super) fn scan_removed(&mut self, key: Value) -> bool {
         if key.as_string().is_some_and(|key| key.is_short()) {
-            self.shade(key);
+            self.objects.shade(key);
         }
-        self.is_marked(key)
+        self.objects.is_marked(key)
     }
 
     /// Kills the removed keys that nothing has reached.
     pub(super) fn kill_removed_keys(&mut self) {
-        for (table, from) in std::mem::take(&mut self.collector.passed_over) {
+        for (table, from) in std::mem::take(&mut self.state.passed_over) {
             // If the hash part has been rebuilt, the table was scanned again.
             let Some(hash) = table.hash.get() else { continue };
-            let is_dead = |entry: &&Entry| entry.value().is_nil() && !self.is_marked(entry.key());
+            let is_dead = |entry: &&Entry| entry.value().is_nil() && !self.objects.is_marked(entry.key());
             piece(hash.entries(), from).iter().filter(is_dead).for_each(|entry| hash.kill(entry));
         }
     }
 
     #[inline]
     fn scan_closure(&mut self, closure: Gc<Closure>) {
-        self.shade(closure.proto.get().into());
+        self.objects.shade(closure.proto.get().into());
         let cells = closure.cells.get() as usize;
         if cells != closure.address() + size_of::<Closure>() {
-            self.heap.mark(cells);
+            self.objects.heap.mark(cells);
         }
         for cell in closure.cells() {
-            self.shade(cell.get().into());
+            self.objects.shade(cell.get().into());
         }
     }
 
@@ -199,30 +187,35 @@ impl Context {
     fn scan_foreign(&mut self, values: &[Slot], data: Option<&dyn Foreign>) {
         self.shade_slots(values);
         if let Some(data) = data {
-            data.trace(&mut |value| self.shade(value));
+            data.trace(&mut |value| self.objects.shade(value));
         }
     }
 
     #[inline(never)]
     fn scan_proto(&mut self, proto: Gc<Proto>) -> usize {
-        self.shade(proto.parent.get().into());
-        proto.revision.get().into_iter().flat_map(|revision| revision.objects()).for_each(|object| self.shade(object));
+        self.objects.shade(proto.parent.get().into());
+        proto
+            .revision
+            .get()
+            .into_iter()
+            .flat_map(|revision| revision.objects())
+            .for_each(|object| self.objects.shade(object));
         let Some(linked) = proto.linked.get() else { return 8 };
-        linked.strings.iter().for_each(|&string| self.shade(string.into()));
-        linked.children.iter().for_each(|&child| self.shade(child.into()));
+        linked.strings.iter().for_each(|&string| self.objects.shade(string.into()));
+        linked.children.iter().for_each(|&child| self.objects.shade(child.into()));
         8 + linked.strings.len()
     }
 
     /// Marks the shapes in the inline caches of the prototypes that survive.
     pub(super) fn mark_cached_shapes(&mut self) {
-        for proto in self.protos.iter().flatten().filter(|proto| self.heap.is_marked(proto.address())) {
+        for proto in self.objects.protos.iter().filter(|proto| self.objects.heap.is_marked(proto.address())) {
             for op in proto.ops() {
                 if matches!(op.opcode, Opcode::GetField | Opcode::SetField | Opcode::InitField | Opcode::Method)
                     && op.x.get() != ShapeId::NEVER.0
                 {
-                    self.shapes.mark(ShapeId(op.x.get()));
+                    self.objects.shapes.mark(ShapeId(op.x.get()));
                     if matches!(op.opcode, Opcode::SetField | Opcode::InitField) {
-                        self.shapes.mark(op.next_shape());
+                        self.objects.shapes.mark(op.next_shape());
                     }
                 }
             }
@@ -231,18 +224,18 @@ impl Context {
 
     #[inline(never)]
     fn scan_thread(&mut self, thread: Gc<Thread>) -> usize {
-        self.heap.mark(thread.stack.get() as usize);
+        self.objects.heap.mark(thread.stack.get() as usize);
         self.note_oversized_stack(thread);
-        self.shade(thread.closing.get().into());
-        self.shade(thread.suspended_callee.get().into());
-        self.shade(thread.error.get());
+        self.objects.shade(thread.closing.get().into());
+        self.objects.shade(thread.suspended_callee.get().into());
+        self.objects.shade(thread.error.get());
         // A call that failed may have overwritten its registers.
         let mut is_waiting = thread.status.get() == Status::Failed;
         for frame in thread.top_frame().downwards() {
             self.shade_slots(frame.varargs());
             match frame.point() {
                 Point::Native(count) => {
-                    self.shade(frame.function());
+                    self.objects.shade(frame.function());
                     self.shade_slots(frame.slots(0, count));
                 }
                 Point::Interpreted(_) => self.scan_interpreted(frame, is_waiting),
@@ -256,12 +249,12 @@ impl Context {
     fn scan_interpreted(&mut self, frame: Frame, is_waiting: bool) {
         let proto = frame.proto();
         proto.has_had_frame.set(true);
-        self.shade(frame.function());
-        self.shade(proto.into());
+        self.objects.shade(frame.function());
+        self.objects.shade(proto.into());
         for register in proto.live_registers(proto.pc_of(frame.op()), is_waiting) {
             let value = frame.slot(register.into()).get();
             debug_assert!(Tag::ALL.contains(&value.tag()));
-            self.shade(value);
+            self.objects.shade(value);
         }
     }
 }

@@ -13,10 +13,13 @@
 //! Shapes, classes, prototypes' sole closures and compiled code hold objects weakly. Only a major collection looks at most
 //! of those, so whoever makes such a pointer shades its target, which keeps it until then.
 //!
-//! Collections run only at polls, and where a function says that it may collect.
+//! Collections run only at polls, and where a function says that it may collect. They take a [`Collector`], which only the
+//! whole context can give. The write barrier itself is a method of [`Objects`], since every store needs it.
 
+mod awaiting;
 mod code;
 mod cycle;
+mod finalize;
 mod limit;
 mod mark;
 mod pace;
@@ -24,4 +27,104 @@ mod shrink;
 mod strings;
 mod weak;
 
-pub use crate::runtime::{GcMode, GcSettings};
+use std::collections::VecDeque;
+
+use awaiting::Awaiting;
+use pace::Pace;
+pub use pace::{GcMode, GcSettings};
+use weak::WeakMode;
+
+use crate::Context;
+use crate::heap::Gc;
+use crate::interrupts::Interrupts;
+use crate::object::{Foreign, Table, Value};
+use crate::objects::Objects;
+use crate::stack::Stack;
+
+/// The collector's own state, between and during collections.
+#[derive(Default)]
+pub struct GcState {
+    settings: GcSettings,
+    pace: Pace,
+    /// Large tables, each with the index that its scan has reached.
+    unfinished: Vec<(Gc<Table>, usize)>,
+    /// The weak tables that this collection has scanned.
+    weak: Vec<(Gc<Table>, WeakMode)>,
+    /// For each unmarked key of an ephemeron table, the values that it would keep alive.
+    awaiting: Awaiting,
+    /// The tables in which this collection has passed over a removed key, each with the index that the piece starts at.
+    passed_over: Vec<(Gc<Table>, usize)>,
+    /// A buffer for the values of a compiled frame.
+    scanned: Vec<Value>,
+    /// How many of the owners of Rust data, and of the finalizable objects, have survived a collection.
+    old_owners: usize,
+    old_finalizable: usize,
+    /// Dead objects whose `__gc` is due.
+    due: VecDeque<Value>,
+    /// The Rust data of dead objects. Dropping it may use the context, so that waits for the collection to end.
+    doomed: Vec<Box<dyn Foreign>>,
+    /// Tables and coroutines that hold far more memory than they use. Moving that waits for the collection to end, too.
+    oversized: Vec<Value>,
+    is_finalizing: bool,
+    cleared_weak_entry: bool,
+    verifies_heap: bool,
+}
+
+impl GcState {
+    pub fn settings(&self) -> GcSettings {
+        self.settings
+    }
+
+    /// Whether a `__gc` is running. Those that fall due meanwhile wait for it.
+    pub fn is_finalizing(&self) -> bool {
+        self.is_finalizing
+    }
+
+    /// Whether a collection has left work for a point where script code may run.
+    #[inline]
+    fn has_deferred_work(&self) -> bool {
+        self.due.len() + self.doomed.len() + self.oversized.len() > 0
+    }
+
+    /// Whether [`Context::run_finalizers`] has anything to do.
+    #[inline]
+    pub(crate) fn has_finalizers_due(&self) -> bool {
+        !self.is_finalizing && self.has_deferred_work()
+    }
+
+    /// Whether a weak table has lost an entry since this was last asked.
+    pub(crate) fn take_cleared_weak_entry(&mut self) -> bool {
+        std::mem::take(&mut self.cleared_weak_entry)
+    }
+
+    /// Has a checked build trace the whole heap again after each collection.
+    pub(crate) fn set_verifies_heap(&mut self, verifies: bool) {
+        self.verifies_heap = verifies;
+    }
+}
+
+/// The parts of a runtime that a collection works on. It cannot run script code, and runs none of the host's.
+pub struct Collector<'a> {
+    state: &'a mut GcState,
+    objects: &'a mut Objects,
+    stack: &'a mut Stack,
+    interrupts: &'a Interrupts,
+    /// The payload of the signal in flight, which is a root.
+    in_flight: Value,
+    /// How many dispatchers are running.
+    dispatchers: u32,
+}
+
+impl Context {
+    #[inline]
+    pub fn collector(&mut self) -> Collector<'_> {
+        Collector {
+            state: &mut self.gc,
+            objects: &mut self.objects,
+            stack: &mut self.stack,
+            interrupts: &self.shared_interrupts,
+            in_flight: self.pending.payload(),
+            dispatchers: self.dispatchers.depth(),
+        }
+    }
+}

@@ -1,9 +1,8 @@
 //! When to collect, and how much at a time.
 
-use crate::Context;
+use super::Collector;
 use crate::heap::OutOfMemory;
 use crate::object::Slot;
-use crate::runtime::{GcMode, GcSettings};
 
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
@@ -22,22 +21,60 @@ const MAX_ROUNDS: u32 = 3;
 /// The depth, in bytes, past which stress would make recursion take quadratic time.
 const MAX_STRESSED_STACK: u32 = 32 << 10;
 
-impl Context {
-    pub fn gc_settings(&self) -> GcSettings {
-        self.collector.settings
-    }
+/// Which collections run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GcMode {
+    /// Minor collections, and now and then a major one.
+    Generational,
+    /// Only major collections.
+    Incremental,
+}
 
-    pub fn set_gc_settings(&mut self, settings: GcSettings) {
-        self.collector.settings = settings;
+/// What `collectgarbage` can change. The percentages mean what they do in Lua's manual.
+#[derive(Clone, Copy, Debug)]
+pub struct GcSettings {
+    pub mode: GcMode,
+    pub is_running: bool,
+    pub pause: u32,
+    pub step_multiplier: u32,
+    pub major_multiplier: u32,
+    /// Collects at every poll and poisons what it frees, to bring out faults in the runtime.
+    pub stress: bool,
+}
+
+impl Default for GcSettings {
+    fn default() -> Self {
+        let mode = GcMode::Generational;
+        Self { mode, is_running: true, pause: 200, step_multiplier: 100, major_multiplier: 100, stress: false }
+    }
+}
+
+/// What decides when the next collection runs.
+#[derive(Default)]
+pub(super) struct Pace {
+    pub(super) rounds: u32,
+    /// The size of the heap after the last major collection, and after the last of either kind.
+    live_after_major: usize,
+    live: usize,
+    /// What has been allocated since the last major collection, as of the last minor one.
+    allocated: usize,
+    nursery: usize,
+    /// The allocation that pays for scanning the weak tables of the last collection again.
+    pub(super) weak_bytes: usize,
+}
+
+impl Collector<'_> {
+    pub fn set_settings(&mut self, settings: GcSettings) {
+        self.state.settings = settings;
         self.renew_budget();
     }
 
     pub(super) fn pace_after(&mut self, major: bool) {
-        let (size, pace) = (self.heap.size(), &mut self.collector.pace);
+        let (size, pace) = (self.objects.heap.size(), &mut self.state.pace);
         let survivors = size.saturating_sub(std::mem::replace(&mut pace.live, size));
         pace.allocated += pace.nursery;
         if major {
-            self.collector.is_stack_due_to_shrink = true;
+            self.stack.shrink_soon();
             (pace.live_after_major, pace.allocated) = (size, 0);
         } else {
             // Where much survives, a larger nursery gives it time to die.
@@ -49,50 +86,52 @@ impl Context {
 
     /// Sets how much may be allocated before the collector next runs.
     pub(crate) fn renew_budget(&mut self) {
-        let (settings, size) = (self.collector.settings, self.heap.size());
-        let pace = &mut self.collector.pace;
+        let (settings, size) = (self.state.settings, self.objects.heap.size());
+        let pace = &mut self.state.pace;
         pace.nursery = pace.nursery.max(MIN_NURSERY);
         let budget = if !settings.is_running {
             isize::MAX as usize
-        } else if self.heap.is_marking() {
+        } else if self.objects.heap.is_marking() {
             STEP
         } else if settings.mode == GcMode::Incremental {
             percent(pace.live_after_major, settings.pause).saturating_sub(size).max(MIN_NURSERY / 4)
         } else {
             // Every minor collection scans the whole stack, all roots, and all of each weak table that was written to.
-            let listed = (self.roots.values.len() + self.collector.due.len()) * size_of::<Slot>();
-            let roots = self.frame.base() as usize - self.stack_base as usize + listed;
+            let listed = (self.objects.roots.values().len() + self.state.due.len()) * size_of::<Slot>();
+            let roots = self.stack.position(self.stack.frame().base()) as usize + listed;
             pace.nursery.max(roots * 4).max(pace.weak_bytes)
         };
         let budget = self.review_limit(budget);
-        let is_stressed = settings.stress && self.position(self.frame.base()) < MAX_STRESSED_STACK;
-        self.heap.budget = if is_stressed { -1 } else { budget };
-        self.check_budget();
+        let is_stressed = settings.stress && self.stack.position(self.stack.frame().base()) < MAX_STRESSED_STACK;
+        self.objects.heap.budget = if is_stressed { -1 } else { budget };
+        self.objects.check_budget();
     }
 
     /// Does what the budget calls for. Fails if the heap is over its limit even after a full collection.
+    #[inline]
     pub(crate) fn collect_if_due(&mut self) -> Result<(), OutOfMemory> {
-        if self.heap.budget >= 0 {
-            return Ok(());
-        }
-        if self.collector.settings.is_running {
+        if self.objects.heap.budget >= 0 { Ok(()) } else { self.collect_overdraft() }
+    }
+
+    fn collect_overdraft(&mut self) -> Result<(), OutOfMemory> {
+        if self.state.settings.is_running {
             self.collect_some();
         }
         self.measure_overhead();
-        if !self.heap.has_room(0) {
+        if !self.objects.heap.has_room(0) {
             self.collect_fully();
         }
         self.renew_budget();
-        if self.heap.has_room(0) { Ok(()) } else { Err(OutOfMemory) }
+        if self.objects.heap.has_room(0) { Ok(()) } else { Err(OutOfMemory) }
     }
 
     /// Runs a minor collection or an increment of a major one.
     fn collect_some(&mut self) {
-        let settings = self.collector.settings;
-        let overdraft = self.heap.budget.min(0).unsigned_abs();
-        if !self.heap.is_marking() && settings.mode == GcMode::Generational && !self.is_major_due(overdraft) {
+        let settings = self.state.settings;
+        let overdraft = self.objects.heap.budget.min(0).unsigned_abs();
+        if !self.objects.heap.is_marking() && settings.mode == GcMode::Generational && !self.is_major_due(overdraft) {
             self.finish_collection();
-            self.heap.sweep(2048);
+            self.objects.heap.sweep(2048);
         } else if settings.stress {
             self.collect_with(MIN_STEP_WORK);
         } else {
@@ -102,14 +141,14 @@ impl Context {
 
     /// Does this much work of a major collection, starting one if need be. Says whether it ended.
     fn collect_with(&mut self, work: usize) -> bool {
-        if !self.heap.is_marking() {
+        if !self.objects.heap.is_marking() {
             self.begin_major();
             self.shade_roots();
         }
-        self.save_thread();
+        self.stack.save_thread();
         while self.drain(work) {
-            self.collector.pace.rounds += 1;
-            if self.collector.pace.rounds > MAX_ROUNDS || self.collector.remembered.len() < 1024 {
+            self.state.pace.rounds += 1;
+            if self.state.pace.rounds > MAX_ROUNDS || self.objects.lists.remembered.len() < 1024 {
                 self.finish_collection();
                 return true;
             }
@@ -120,9 +159,9 @@ impl Context {
     }
 
     fn is_major_due(&self, overdraft: usize) -> bool {
-        let (pace, settings) = (&self.collector.pace, self.collector.settings);
+        let (pace, settings) = (&self.state.pace, self.state.settings);
         if settings.stress {
-            return self.collector.count % 8 == 7;
+            return self.objects.heap.collections % 8 == 7;
         }
         let base = pace.live_after_major;
         pace.live + overdraft > base + percent(base, settings.major_multiplier).max(NURSERY)
@@ -132,7 +171,7 @@ impl Context {
 
     /// Collects as if `bytes` had been allocated, or by one step for 0. Says whether a collection ended.
     pub fn collect_step(&mut self, bytes: usize) -> bool {
-        if self.collector.settings.mode == GcMode::Generational {
+        if self.state.settings.mode == GcMode::Generational {
             self.finish_collection();
             return true;
         }

@@ -3,35 +3,35 @@
 //! A collection may start where native code holds a slice of either, so it only lists them. They move where finalizers run.
 //! Only a major collection looks, so that what often grows again keeps its room for a while.
 
-use crate::Context;
+use super::Collector;
 use crate::heap::Gc;
 use crate::object::{Kind, Slot, Table, Thread, Value};
-use crate::runtime::{MAX_FRAME_BYTES, Point};
+use crate::stack::{MAX_FRAME_BYTES, Point};
 
 /// A stack of this size is never worth moving.
 const SMALL_STACK: usize = 1 << 10;
 
-impl Context {
+impl Collector<'_> {
     #[inline(always)]
     pub(super) fn note_oversized_array(&mut self, table: Gc<Table>) {
         if table.has(Table::TRIMMED)
-            && self.heap.is_marking()
-            && self.array_bytes(table) > 2 * table.array_capacity() * size_of::<Slot>()
+            && self.objects.heap.is_marking()
+            && self.objects.array_bytes(table) > 2 * table.array_capacity() * size_of::<Slot>()
         {
-            self.collector.oversized.push(table.into());
+            self.state.oversized.push(table.into());
         }
     }
 
     pub(super) fn note_oversized_stack(&mut self, thread: Gc<Thread>) {
-        if self.heap.is_marking() && self.smaller_stack(thread).is_some() {
-            self.collector.oversized.push(thread.into());
+        if self.objects.heap.is_marking() && self.smaller_stack(thread).is_some() {
+            self.state.oversized.push(thread.into());
         }
     }
 
     /// A better size for the stack of a coroutine, if it waits and uses little of it.
     fn smaller_stack(&self, thread: Gc<Thread>) -> Option<usize> {
         let (capacity, top) = (thread.capacity.get() as usize, thread.frame.get() as usize);
-        if capacity <= (top * 4).max(SMALL_STACK) || self.running_threads().any(|running| running == thread) {
+        if capacity <= (top * 4).max(SMALL_STACK) || self.stack.running_threads().any(|running| running == thread) {
             return None;
         }
         // A frame may reach past those above it.
@@ -40,7 +40,7 @@ impl Context {
         let ends =
             frames.take_while(|&(_, base)| base + MAX_FRAME_BYTES > top).map(|(frame, base)| match frame.point() {
                 Point::Interpreted(_) => base + frame.proto().frame_bytes as usize,
-                Point::Compiled(site) => base + self.compiled.code_at(site).frame_bytes,
+                Point::Compiled(site) => base + self.objects.code.code_at(site).frame_bytes,
                 Point::Native(count) => base + count * size_of::<Slot>(),
             });
         ends.max().map(|used| used * 2).filter(|&size| size * 2 < capacity)
@@ -48,9 +48,9 @@ impl Context {
 
     /// Shrinks what has been listed. Slices of array parts, and pointers into waiting stacks, are stale afterwards.
     pub(crate) fn shrink_oversized(&mut self) {
-        for object in std::mem::take(&mut self.collector.oversized) {
+        for object in std::mem::take(&mut self.state.oversized) {
             match object.kind() {
-                Kind::Table(table) => self.shrink_array(table),
+                Kind::Table(table) => self.objects.shrink_array(table),
                 Kind::Thread(thread) => self.shrink_waiting_stack(thread),
                 _ => {}
             }
@@ -60,11 +60,11 @@ impl Context {
     fn shrink_waiting_stack(&mut self, thread: Gc<Thread>) {
         let stack = thread.stack.get() as usize;
         if let Some(size) = self.smaller_stack(thread)
-            && let Ok(smaller) = self.resize_buffer(Some(stack), stack, size, size)
+            && let Ok(smaller) = self.objects.resize_buffer(Some(stack), stack, size, size)
         {
             thread.stack.set(smaller as *const Slot);
             thread.capacity.set(size as u32);
-            self.remember(Value::from(thread));
+            self.objects.remember(Value::from(thread));
         }
     }
 }

@@ -12,7 +12,7 @@ impl Context {
     /// A string of a length that a script chose. It may collect, so `bytes` must not lie in an unrooted object.
     #[inline]
     pub fn new_string(&mut self, bytes: &[u8]) -> Result<Gc<LuaStr>, Pending> {
-        self.retry_after_collecting(|context| context.try_string(bytes))
+        self.retry_after_collecting(|context| context.objects.try_string(bytes))
     }
 
     /// A string of a length that a script chose, written in place: `fill` gets each piece and its offset, in order. It may
@@ -28,9 +28,9 @@ impl Context {
             if length > 0 {
                 fill(0, bytes);
             }
-            return Ok(self.string(bytes));
+            return Ok(self.objects.string(bytes));
         }
-        let string = self.retry_after_collecting(|context| context.long_string(&[], length, 0))?;
+        let string = self.retry_after_collecting(|context| context.objects.long_string(&[], length, 0))?;
         for offset in (0..length).step_by(BUILD_PIECE) {
             let size = BUILD_PIECE.min(length - offset);
             // SAFETY: the piece lies in the string, which nothing else has seen yet, and it is zeroed before it is lent.

@@ -3,23 +3,29 @@
 //! An ephemeron's value waits in a map under its key, and is shaded when the key is scanned. So a chain of any length is
 //! traced in one pass.
 
-use crate::Context;
+use super::Collector;
 use crate::heap::{Gc, Header};
 use crate::object::{Event, HashPart, Slot, Table, Tag, Value};
-use crate::runtime::WeakMode;
 
 /// The allocation that pays for scanning an entry of a weak table. An empty place must earn far less than an object takes,
 /// or a cache would grow with the nursery, and the nursery with it.
 const BYTES_PER_LIVE: usize = 30;
 const BYTES_PER_PLACE: usize = 2;
 
-impl Context {
+/// What a weak table holds weakly.
+#[derive(Clone, Copy)]
+pub(super) struct WeakMode {
+    keys: bool,
+    values: bool,
+}
+
+impl Collector<'_> {
     #[inline(always)]
     pub(super) fn weak_mode(&mut self, table: Gc<Table>, metatable: Gc<Table>) -> Option<WeakMode> {
-        if self.shapes.class_of(table.shape.get()).lacks(Event::Mode) {
+        if self.objects.shapes.class_of(table.shape.get()).lacks(Event::Mode) {
             return None;
         }
-        let mode = self.get_short(metatable, self.event_name(Event::Mode)).as_string()?;
+        let mode = self.objects.get_short(metatable, self.objects.event_name(Event::Mode)).as_string()?;
         let mode = WeakMode { keys: mode.bytes().contains(&b'k'), values: mode.bytes().contains(&b'v') };
         (mode.keys || mode.values).then_some(mode)
     }
@@ -27,13 +33,13 @@ impl Context {
     /// Strings are values, not objects, so they are never cleared.
     fn shade_unless_weak(&mut self, value: Value, is_weak: bool) {
         if !is_weak || value.tag() == Tag::String {
-            self.shade(value);
+            self.objects.shade(value);
         }
     }
 
     #[inline(never)]
     pub(super) fn scan_weak(&mut self, table: Gc<Table>, mode: WeakMode, fields: &[Slot]) {
-        self.collector.weak.push((table, mode));
+        self.state.weak.push((table, mode));
         for slot in fields.iter().chain(table.array()) {
             self.shade_unless_weak(slot.get(), mode.values);
         }
@@ -50,11 +56,11 @@ impl Context {
                 continue;
             }
             self.shade_unless_weak(key, mode.keys);
-            match key.header().filter(|_| !self.is_marked(key)) {
+            match key.header().filter(|_| !self.objects.is_marked(key)) {
                 None => self.shade_unless_weak(value, mode.values),
-                Some(header) if (!mode.values || value.tag() == Tag::String) && !self.is_marked(value) => {
+                Some(header) if (!mode.values || value.tag() == Tag::String) && !self.objects.is_marked(value) => {
                     header.set(Header::AWAITED);
-                    self.collector.awaiting.add(header.address(), value);
+                    self.state.awaiting.add(header.address(), value);
                 }
                 Some(_) => {}
             }
@@ -65,42 +71,43 @@ impl Context {
     pub(super) fn release_awaiting(&mut self, key: Value) {
         let Some(header) = key.header() else { return };
         header.clear(Header::AWAITED);
-        let awaiting = std::mem::take(&mut self.collector.awaiting);
-        awaiting.values_of(header.address()).for_each(|value| self.shade(value));
-        self.collector.awaiting = awaiting;
+        let awaiting = std::mem::take(&mut self.state.awaiting);
+        awaiting.values_of(header.address()).for_each(|value| self.objects.shade(value));
+        self.state.awaiting = awaiting;
     }
 
     fn clear_if_dead(&mut self, slot: &Slot) {
-        if !self.is_marked(slot.get()) {
+        if !self.objects.is_marked(slot.get()) {
             slot.set(Value::NIL);
-            self.collector.cleared_weak_entry = true;
+            self.state.cleared_weak_entry = true;
         }
     }
 
     /// Ends what classes and compiled code assume of the fields that a table is about to lose.
     #[cold]
     fn fire_dying_fields(&mut self, table: Gc<Table>) {
-        let (keys, hash): (Vec<_>, _) = (self.shapes.keys_backwards(table.shape.get()).collect(), table.hash.get());
+        let (keys, hash): (Vec<_>, _) =
+            (self.objects.shapes.keys_backwards(table.shape.get()).collect(), table.hash.get());
         let hashed = hash.iter().flat_map(|hash| hash.entries()).filter(|entry| !entry.value().is_nil());
         for key in keys.into_iter().chain(hashed.filter_map(|entry| entry.key().as_string())) {
-            let value = if key.header.has(Header::OBSERVED) { self.get_short(table, key) } else { Value::NIL };
-            if !self.is_marked(value) {
-                self.before_observed_store(table, key, Value::NIL);
+            let value = if key.header.has(Header::OBSERVED) { self.objects.get_short(table, key) } else { Value::NIL };
+            if !self.objects.is_marked(value) {
+                self.objects.before_observed_store(table, key, Value::NIL);
             }
         }
     }
 
     /// Clears the dead values of the weak tables that have been scanned, from the `first` on.
     pub(super) fn clear_weak_values(&mut self, first: usize) {
-        for index in first..self.collector.weak.len() {
-            let (table, mode) = self.collector.weak[index];
+        for index in first..self.state.weak.len() {
+            let (table, mode) = self.state.weak[index];
             if !mode.values {
                 continue;
             }
             if table.header.has(Header::OBSERVED) {
                 self.fire_dying_fields(table);
             }
-            self.shapes.fields_of(&table).iter().chain(table.array()).for_each(|slot| self.clear_if_dead(slot));
+            self.objects.shapes.fields_of(&table).iter().chain(table.array()).for_each(|slot| self.clear_if_dead(slot));
             if let Some(hash) = table.hash.get() {
                 hash.entries().iter().for_each(|entry| self.clear_if_dead(entry.value()));
             }
@@ -109,24 +116,24 @@ impl Context {
 
     /// Removes the entries whose keys are dead. It is the last that a collection does with weak tables.
     pub(super) fn clear_weak_keys(&mut self) {
-        self.collector.pace.weak_bytes = 0;
-        while let Some((table, _)) = self.collector.weak.pop() {
+        self.state.pace.weak_bytes = 0;
+        while let Some((table, _)) = self.state.weak.pop() {
             let hash = table.hash.get();
             let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
             let mut live = table.array().iter().filter(|slot| !slot.is_nil()).count();
             for entry in entries {
                 if entry.key().tag() == Tag::String && entry.is_live() {
-                    self.shade(entry.key());
-                } else if !self.is_marked(entry.key()) {
-                    self.collector.cleared_weak_entry |= entry.is_live();
+                    self.objects.shade(entry.key());
+                } else if !self.objects.is_marked(entry.key()) {
+                    self.state.cleared_weak_entry |= entry.is_live();
                     hash.inspect(|hash| hash.kill(entry));
                 }
                 live += usize::from(entry.is_live());
             }
-            self.collector.pace.weak_bytes +=
+            self.state.pace.weak_bytes +=
                 live * BYTES_PER_LIVE + (table.array().len() + entries.len()) * BYTES_PER_PLACE;
         }
         self.drain(usize::MAX);
-        self.collector.awaiting = Default::default();
+        self.state.awaiting = Default::default();
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A small cell lies in a block of one size class, at a multiple of 16. A large one comes from the system allocator and
 //! lies at 8 past a multiple of 16, so an address alone says where its mark is. Nothing moves, and nothing here collects:
-//! allocation only counts down [`Heap::budget`].
+//! allocation only counts down the budget.
 //!
 //! Every cell has two marks. The allocator reads one side and the marker writes one side. They are the same side except
 //! while a major collection is marking, so that allocation can go on meanwhile.
@@ -55,14 +55,18 @@ struct Blocks {
 /// The allocator of one runtime.
 #[repr(C)]
 pub struct Heap {
-    pub runs: [Run; SIZE_CLASSES],
+    runs: [Run; SIZE_CLASSES],
     /// The bytes that may be allocated before the collector wants to run.
-    pub budget: isize,
+    pub(crate) budget: isize,
     /// The most bytes that scripts may hold.
     pub limit: usize,
     pub shortage: Shortage,
     /// Whether a major collection is checking the collection just before it.
     pub(crate) is_verifying: bool,
+    /// How many collections have ended. A pointer that nothing marks is good while this stays the same.
+    pub(crate) collections: u32,
+    /// The size of the heap when a poll first found it over the limit, while it still is.
+    pub(crate) first_refusal: Option<usize>,
     mark_side: usize,
     allocation_side: usize,
     /// The bytes marked on the marker's side.
@@ -80,6 +84,9 @@ pub struct Heap {
 }
 
 impl Heap {
+    pub const RUNS_OFFSET: usize = std::mem::offset_of!(Self, runs);
+    pub const BUDGET_OFFSET: usize = std::mem::offset_of!(Self, budget);
+
     pub(crate) fn new() -> Self {
         Self {
             runs: [Run::default(); SIZE_CLASSES],
@@ -87,6 +94,8 @@ impl Heap {
             limit: usize::MAX,
             shortage: Shortage::default(),
             is_verifying: false,
+            collections: 0,
+            first_refusal: None,
             mark_side: 0,
             allocation_side: 0,
             marked: 0,

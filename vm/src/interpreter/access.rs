@@ -3,16 +3,13 @@
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
-use crate::object::{Event, HashPart, Kind, LuaStr, Op, Pending, ShapeId, Slot, Table, Tag, Value, path};
-use crate::runtime::find_in;
+use crate::object::{Event, HashPart, Kind, Op, Pending, ShapeId, Slot, Table, Tag, Value, path};
+use crate::objects::{Objects, find_in};
 
 /// How many tables of one constructor are looked at to learn its sizes, and the most fields and items that it learns.
 const LESSONS: u16 = 12;
 const MAX_LEARNED_FIELDS: u8 = 32;
 const MAX_LEARNED_ITEMS: usize = 12;
-/// How many `__index` tables a lookup follows by class before it asks the metatables.
-const MAX_QUICK_CHAIN: usize = 8;
-
 /// Whether comparing with this value may take long, and so must first look for a halt: code with no loop and no call may
 /// hold any number of comparisons.
 #[inline(always)]
@@ -21,34 +18,13 @@ pub(super) fn is_long_string(value: Value) -> bool {
 }
 
 impl Context {
-    /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
-    #[inline(always)]
-    pub fn inherited(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
-        Some(self.find_inherited(table, key)?.map_or(Value::NIL, Slot::get))
-    }
-
-    /// The slot that [`Context::inherited`] reads, unless the value is nil. It is stale once a table changes.
-    #[inline(always)]
-    pub fn find_inherited<'a>(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Option<&'a Slot>> {
-        let mut steps = MAX_QUICK_CHAIN;
-        while steps > 0 {
-            let lookup = self.shapes.lookup(table.shape.get(), key);
-            match find_in(table, key, lookup) {
-                Some(slot) if !slot.is_nil() => return Some(Some(slot)),
-                _ if lookup.is_final => return Some(None),
-                _ => (table, steps) = (lookup.parent?, steps - 1),
-            }
-        }
-        None
-    }
-
     #[inline(always)]
     pub(super) fn find_method<const PROFILE: bool>(&mut self, op: &Op, object: Value) -> Option<Value> {
         let table = object.as_table()?;
         if PROFILE {
             op.targets.record(table.shape.get().0);
         }
-        self.inherited(table, op.key())
+        self.objects.inherited(table, op.key())
     }
 
     /// `object.key` for a load of a named field.
@@ -59,7 +35,7 @@ impl Context {
             Kind::Table(table) => {
                 let shape = table.shape.get();
                 op.targets.record(shape.0);
-                let lookup = self.shapes.lookup(shape, key);
+                let lookup = self.objects.shapes.lookup(shape, key);
                 if let index @ 0.. = lookup.field
                     && op.opcode == Opcode::GetField
                 {
@@ -79,29 +55,21 @@ impl Context {
             }
             Kind::String(_) => {
                 op.take_path(path::STRING);
-                self.metamethod(object, Event::Index).as_table()
+                self.objects.metamethod(object, Event::Index).as_table()
             }
             _ => {
                 op.take_path(path::OTHER);
-                match self.metamethod(object, Event::Index) {
+                match self.objects.metamethod(object, Event::Index) {
                     handler if handler.is_function() => return self.call(handler, &[object, key.into()]),
                     handler => handler.as_table(),
                 }
             }
         };
-        if let Some(value) = holder.and_then(|holder| self.inherited(holder, key)) {
+        if let Some(value) = holder.and_then(|holder| self.objects.inherited(holder, key)) {
             return Ok(value);
         }
         op.take_path(path::META);
         self.index(object, key.into())
-    }
-
-    /// Whether a cached store may add its field.
-    #[inline(always)]
-    pub(super) fn may_add_field(&self, op: &Op, table: Gc<Table>, value: Value) -> bool {
-        op.opcode == Opcode::InitField
-            || !value.is_nil()
-                && (table.metatable.get().is_none() || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex))
     }
 
     /// `object.key = value` for a store to a named field. It may invalidate compiled code.
@@ -112,12 +80,12 @@ impl Context {
             op.take_path(path::OTHER);
             return self.assign_key(object, key.into(), value, true);
         };
-        self.refresh_shape(table);
+        self.objects.refresh_shape(table);
         let shape = table.shape.get();
         op.targets.record(shape.0);
-        let slot = self.find_field(table, key);
+        let slot = self.objects.find_field(table, key);
         let is_absent = slot.is_none_or(Slot::is_nil);
-        if is_absent && (slot.is_some() || value.is_nil() || self.shapes.get(shape).is_dictionary) {
+        if is_absent && (slot.is_some() || value.is_nil() || self.objects.shapes.get(shape).is_dictionary) {
             op.take_path(path::IRREGULAR);
         }
         if !is_absent {
@@ -127,16 +95,16 @@ impl Context {
             op.take_path(path::HASH);
         }
         if op.opcode == Opcode::InitField {
-            self.retry_after_collecting(|context| context.init_field(table, key, value))?;
-        } else if is_absent && !self.shapes.class_of(shape).lacks(Event::NewIndex) {
+            self.retry_after_collecting(|context| context.objects.init_field(table, key, value))?;
+        } else if is_absent && !self.objects.shapes.class_of(shape).lacks(Event::NewIndex) {
             op.take_path(path::META);
             return self.assign_key(object, key.into(), value, true);
         } else {
-            self.retry_after_collecting(|context| context.try_set_short(table, key, value, true))?;
+            self.retry_after_collecting(|context| context.objects.try_set_short(table, key, value, true))?;
         }
         let next = table.shape.get();
         if op.opcode != Opcode::SetGlobal
-            && let index @ 0.. = self.shapes.lookup(next, key).field
+            && let index @ 0.. = self.objects.shapes.lookup(next, key).field
         {
             op.x.set(shape.0);
             op.aux.set(index as u16 * size_of::<Slot>() as u16);
@@ -160,12 +128,12 @@ impl Context {
             return self.index(object, key);
         };
         op.take_path(path_of(table, key));
-        let value = self.get(table, key);
+        let value = self.objects.get(table, key);
         if !value.is_nil() || table.metatable.get().is_none() {
             return Ok(value);
         }
         op.take_path(path::IRREGULAR);
-        if self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+        if self.objects.shapes.class_of(table.shape.get()).lacks(Event::Index) {
             return Ok(value);
         }
         op.take_path(path::META);
@@ -176,7 +144,7 @@ impl Context {
     #[inline(never)]
     pub fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
         if let Some((table, _, key)) = hashed_integer(object, key)
-            && let Some(is_replaced) = self.try_set_hashed_integer(table, key, value)
+            && let Some(is_replaced) = self.objects.try_set_hashed_integer(table, key, value)
         {
             op.take_path(path::HASH | if is_replaced { path::REPLACED } else { 0 });
             return Ok(());
@@ -194,32 +162,36 @@ impl Context {
             path::PAST_END => path::HASH,
             path => path,
         });
-        if self.jit.is_profiling && !is_append && !op.took(path::REPLACED) && !self.get(table, key).is_nil() {
+        if self.jit.is_profiling && !is_append && !op.took(path::REPLACED) && !self.objects.get(table, key).is_nil() {
             op.take_path(path::REPLACED);
         }
-        if table.metatable.get().is_some() && self.get(table, key).is_nil() {
+        if table.metatable.get().is_some() && self.objects.get(table, key).is_nil() {
             op.take_path(path::IRREGULAR);
-            if !self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {
+            if !self.objects.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {
                 op.take_path(path::META);
                 return self.assign(object, key, value);
             }
         }
         if is_append && !value.is_nil() && table.try_append(value) {
-            self.barrier(object, value);
+            self.objects.barrier(object, value);
             return Ok(());
         }
         if key.is_nil() || key.as_float().is_some_and(f64::is_nan) {
             op.take_path(path::META);
             self.check_key(key)?;
         }
-        self.retry_after_collecting(|context| context.try_set(table, key, value))
+        self.retry_after_collecting(|context| context.objects.try_set(table, key, value))
     }
 
     /// `#value` for the instruction `op`.
     #[inline(never)]
     pub(super) fn length_at(&mut self, op: &Op, value: Value) -> Result<Value, Pending> {
         if value.tag() != Tag::String {
-            op.take_path(if self.metamethod(value, Event::Len).is_nil() { path::IRREGULAR } else { path::META });
+            op.take_path(if self.objects.metamethod(value, Event::Len).is_nil() {
+                path::IRREGULAR
+            } else {
+                path::META
+            });
         }
         self.length(value)
     }
@@ -228,14 +200,33 @@ impl Context {
     #[inline]
     pub(super) fn equals_at(&mut self, op: &Op, left: Value, right: Value) -> Result<bool, Pending> {
         let mut may_have = |value: Value| match value.as_table() {
-            Some(table) if self.shapes.class_of(table.shape.get()).lacks(Event::Eq) => false,
-            _ => !self.metamethod(value, Event::Eq).is_nil(),
+            Some(table) if self.objects.shapes.class_of(table.shape.get()).lacks(Event::Eq) => false,
+            _ => !self.objects.metamethod(value, Event::Eq).is_nil(),
         };
         if !may_have(left) && !may_have(right) {
             return Ok(false);
         }
         op.take_path(path::META);
         self.equals(left, right)
+    }
+
+    /// Stores the list items of a constructor. It does not collect.
+    #[inline]
+    pub fn init_list(&mut self, object: Value, after: usize, items: &[Slot]) -> Result<(), Pending> {
+        match object.as_table() {
+            Some(table) => self.objects.set_list(table, after, items).map_err(|_| self.out_of_memory()),
+            None => Err(self.runtime_error("a table under construction was replaced")),
+        }
+    }
+}
+
+impl Objects {
+    /// Whether a cached store may add its field.
+    #[inline(always)]
+    pub(super) fn may_add_field(&self, op: &Op, table: Gc<Table>, value: Value) -> bool {
+        op.opcode == Opcode::InitField
+            || !value.is_nil()
+                && (table.metatable.get().is_none() || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex))
     }
 
     /// A table for the constructor `op`, with room for what its first tables came to hold.
@@ -254,14 +245,14 @@ impl Context {
         let table = self.new_table(fields, items);
         op.c.set(op.c.get() + 1);
         op.k.set(if op.c.get() < LESSONS { table.address() as u64 } else { 0 });
-        op.x.set(self.collector.count);
+        op.x.set(self.heap.collections);
         table
     }
 
     /// How many fields and items the tables of the constructor `op` should have room for.
     pub fn learned_sizes(&self, op: &Op) -> (usize, usize) {
         let [mut fields, mut items] = op.aux.get().to_le_bytes();
-        if op.k.get() != 0 && op.x.get() == self.collector.count {
+        if op.k.get() != 0 && op.x.get() == self.heap.collections {
             // SAFETY: the instruction made this table, and nothing has been freed since.
             let last = unsafe { Gc::<Table>::from_address(op.k.get() as usize) };
             fields = fields.max(self.shapes.get(last.shape.get()).fields.min(MAX_LEARNED_FIELDS));
@@ -269,15 +260,6 @@ impl Context {
             op.aux.set(u16::from_le_bytes([fields, items]));
         }
         (fields.into(), items.into())
-    }
-
-    /// Stores the list items of a constructor. It does not collect.
-    #[inline]
-    pub fn init_list(&mut self, object: Value, after: usize, items: &[Slot]) -> Result<(), Pending> {
-        match object.as_table() {
-            Some(table) => self.set_list(table, after, items).map_err(|_| self.out_of_memory()),
-            None => Err(self.runtime_error("a table under construction was replaced")),
-        }
     }
 }
 

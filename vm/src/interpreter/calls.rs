@@ -2,7 +2,8 @@
 
 use crate::Context;
 use crate::object::{Intrinsic, Op, Pending, Returned, Slot, Value, path};
-use crate::runtime::{Frame, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 /// Where the interpreter's loop goes next.
 pub(super) enum Transfer {
@@ -18,7 +19,7 @@ impl Context {
     pub(super) fn call_at_instruction(&mut self, callee: Frame, count: usize) -> Result<Transfer, Pending> {
         let (callee, count) =
             if callee.function().is_function() { (callee, count) } else { self.resolve_callable(callee, count)? };
-        callee.link(self.frame, Frame::INLINE_RETURN);
+        callee.link(self.stack.frame(), Frame::INLINE_RETURN);
         if callee.function().as_closure().is_some() {
             return self.start_closure(callee, count);
         }
@@ -30,11 +31,12 @@ impl Context {
     #[inline(always)]
     fn start_closure(&mut self, frame: Frame, count: usize) -> Result<Transfer, Pending> {
         let proto = self.warm(frame.function().as_closure().expect("the callee is a closure"));
-        if proto.is_compiled.get() && !self.pending.resync.is_needed() {
+        if proto.is_compiled.get() && !self.objects.code.resync.is_needed() {
             return self.run_compiled(frame, proto.entry.get(), count);
         }
-        self.frame = self.lay_out(frame, proto, count)?;
-        if self.wants_poll() || self.pending.resync.is_needed() {
+        let frame = self.lay_out(frame, proto, count)?;
+        self.stack.set_frame(frame);
+        if self.interrupts().wants_poll() || self.objects.code.resync.is_needed() {
             self.stop_at_call()?;
         }
         Ok(Transfer::Interpret)
@@ -64,30 +66,30 @@ impl Context {
         if callee.function().as_closure().is_none() {
             return self.call_at_instruction(callee, count);
         }
-        let frame = self.frame.replace(self.frame.proto().parameters.into(), callee, count);
+        let frame = self.stack.frame().replace(self.stack.frame().proto().parameters.into(), callee, count);
         self.start_closure(frame, count)
     }
 
     #[inline(never)]
     pub(super) fn close_and_return(&mut self, results: &[Slot]) -> Result<Transfer, Pending> {
-        let returned = self.close_from(self.position(self.frame.base()), results)?;
-        let is_inline = self.frame.has(Frame::INLINE_RETURN);
-        self.frame = self.frame.caller();
+        let returned = self.close_from(self.stack.position(self.stack.frame().base()), results)?;
+        let is_inline = self.stack.frame().has(Frame::INLINE_RETURN);
+        self.stack.set_frame(self.stack.frame().caller());
         self.continue_in_caller(returned, is_inline)
     }
 
     /// Asks the JIT for the loop whose back edge `op` has just been taken, and runs the rest of the frame there if it can.
     #[cold]
     pub(super) fn enter_hot_loop(&mut self, op: &Op) -> Result<Transfer, Pending> {
-        self.frame.set_point(Point::Interpreted(op.target()));
-        op.aux.set(self.jit.loop_heat);
-        let pc = self.frame.proto().pc_of(op);
+        self.stack.frame().set_point(Point::Interpreted(op.target()));
+        op.aux.set(self.objects.code.tiering.loop_heat);
+        let pc = self.stack.frame().proto().pc_of(op);
         let entry = self.with_compiler(|compiler, context| compiler.enter_loop(context, pc)).flatten();
-        if self.pending.resync.is_needed() {
-            return Err(self.raise(Signal::Resync, Value::NIL));
+        if self.objects.code.resync.is_needed() {
+            return Err(self.pending.raise(Signal::Resync, Value::NIL));
         }
         match entry {
-            Some(entry) => self.run_compiled(self.frame, entry, 0),
+            Some(entry) => self.run_compiled(self.stack.frame(), entry, 0),
             None => Ok(Transfer::Interpret),
         }
     }
@@ -95,7 +97,7 @@ impl Context {
     /// Prepares the registers of any numeric loop, and says whether it runs.
     #[inline(never)]
     pub(super) fn start_loop(&mut self, op: &Op) -> Result<bool, Pending> {
-        let slots = self.frame.registers(op.a, 3).slots(0, 3);
+        let slots = self.stack.frame().registers(op.a, 3).slots(0, 3);
         let prepared = self.prepare_loop(slots[0].get(), slots[1].get(), slots[2].get())?;
         slots.iter().zip(prepared.into_iter().flatten()).for_each(|(slot, value)| slot.set(value));
         Ok(prepared.is_some())
@@ -104,19 +106,19 @@ impl Context {
     /// Prepares a generic loop. One over `next` from the start keeps a cursor where its closing value was.
     #[inline(never)]
     pub(super) fn start_generic_loop(&mut self, op: &Op) -> Result<(), Pending> {
-        let slots = self.frame.registers(op.a, 4).slots(0, 4);
+        let slots = self.stack.frame().registers(op.a, 4).slots(0, 4);
         let [iterator, state, control, closing] = [0, 1, 2, 3].map(|index| slots[index].get());
         op.see(closing.tag());
         op.record_callee(iterator);
         if closing.is_truthy() {
-            self.mark_closing(self.frame.proto(), self.position(&slots[3]), closing)?;
+            self.mark_closing(self.stack.frame().proto(), self.stack.position(&slots[3]), closing)?;
             // The list has the value, and an integer here would pass for a cursor.
             if closing.as_integer().is_some() {
                 slots[3].set(Value::NIL);
             }
         } else if iterator.as_builtin().is_some_and(|builtin| builtin.intrinsic == Some(Intrinsic::Next)) {
             if let Some(table) = state.as_table().filter(|_| control.is_nil()) {
-                slots[3].set((self.begin_traversal(table).0 as i64).into());
+                slots[3].set((self.objects.begin_traversal(table).0 as i64).into());
             } else {
                 op.take_path(path::OTHER);
             }
@@ -126,7 +128,7 @@ impl Context {
 
     #[inline(never)]
     pub(super) fn call_iterator(&mut self, op: &Op) -> Result<Transfer, Pending> {
-        let slots = self.frame.registers(op.a, 8).slots(0, 8);
+        let slots = self.stack.frame().registers(op.a, 8).slots(0, 8);
         op.record_callee(slots[0].get());
         op.take_path(path::META);
         // A cursor would fall behind.

@@ -3,34 +3,34 @@
 use crate::Context;
 use crate::bytecode::{OPEN, Opcode};
 use crate::object::{Op, Pending, Returned};
-use crate::runtime::Point;
+use crate::stack::Point;
 
 impl Context {
     /// Ends the call, tail call or generic loop step that the top frame waits in.
     #[inline]
     pub(super) fn finish_call(&mut self, returned: Returned) -> Result<(), Pending> {
-        let op = self.frame.op();
+        let op = self.stack.frame().op();
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
         if op.opcode != Opcode::ForIn {
-            op.record_results(returned, self.result_count);
+            op.record_results(returned, self.stack.result_count());
             let wanted = if op.opcode == Opcode::Call { op.c.get() } else { OPEN };
-            self.land_results(returned, self.frame.registers(op.a, wanted).base(), wanted)?;
+            self.land_results(returned, self.stack.frame().registers(op.a, wanted).base(), wanted)?;
         } else if returned.0.is_nil() {
             next = op.target();
         } else {
-            let base = self.frame.registers(op.a, 4 + op.c.get());
+            let base = self.stack.frame().registers(op.a, 4 + op.c.get());
             self.land_results(returned, base.slot(4), op.c.get())?;
             base.slot(2).set(returned.0);
             op.see_loop_values(returned.0, if op.c.get() > 1 { base.slot(5).get() } else { returned.0 });
         }
-        self.frame.set_point(Point::Interpreted(next));
+        self.stack.frame().set_point(Point::Interpreted(next));
         Ok(())
     }
 
     /// Ends any instruction that the top frame waits in. Gives the frame's own results if that was its last.
     pub(super) fn finish_instruction(&mut self, returned: Returned) -> Result<Option<Returned>, Pending> {
         use Opcode::*;
-        let (frame, op) = (self.frame, self.frame.op());
+        let (frame, op) = (self.stack.frame(), self.stack.frame().op());
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
         match op.opcode {
             Call | TailCall | ForIn => return self.finish_call(returned).map(|()| None),

@@ -21,7 +21,7 @@ impl Context {
     /// Runs the top frame, which is interpreted, from its instruction until it returns.
     #[inline]
     pub(crate) fn interpret(&mut self) -> Result<Returned, Pending> {
-        if self.pending.resync.is_needed() && self.thread.has_hook() {
+        if self.objects.code.resync.is_needed() && self.stack.thread().has_hook() {
             run::run::<false, true>(self)
         } else if self.jit.is_profiling {
             run::run::<true, false>(self)
@@ -32,8 +32,8 @@ impl Context {
 
     /// Ends the instruction that the top frame waits in, and runs the frame.
     pub(crate) fn interpret_after(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        if self.pending.resync.is_needed() {
-            self.trace_resumption();
+        if self.objects.code.resync.is_needed() {
+            self.stack.trace_resumption();
         }
         match self.finish_instruction(returned)? {
             Some(returned) => Ok(returned),

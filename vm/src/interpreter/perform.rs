@@ -4,7 +4,7 @@ use crate::Context;
 use crate::bytecode::Opcode;
 use crate::number::ArithOp;
 use crate::object::{Op, Pending, Slot, Value};
-use crate::runtime::Frame;
+use crate::stack::Frame;
 
 impl Opcode {
     /// The operator of an arithmetic or bitwise instruction.
@@ -57,7 +57,7 @@ impl Context {
             SetItem | SetIndex => self.set_computed(op, operand(0), operand(1), operand(2)).map(nothing)?,
             InitList => self.init_list(operand(0), op.x.get() as usize, &operands[1..]).map(nothing)?,
             SetCell | SetUpvalue => {
-                self.set_cell(operand(0).as_cell().expect("a cell"), operand(1));
+                self.objects.set_cell(operand(0).as_cell().expect("a cell"), operand(1));
                 Value::NIL
             }
             Len => self.length(operand(0))?,
@@ -68,11 +68,11 @@ impl Context {
             ForPrep => {
                 let prepared = self.prepare_loop(operand(0), operand(1), operand(2))?;
                 operands.iter().zip(prepared.into_iter().flatten()).for_each(|(slot, value)| slot.set(value));
-                return Ok(self.returning(if prepared.is_some() { operands } else { &[] }).0);
+                return Ok(self.stack.returning(if prepared.is_some() { operands } else { &[] }).0);
             }
             Closure => {
                 let proto = operand(0).as_proto().expect("a prototype");
-                self.new_closure(proto, |index| operand(index + 1).as_cell().expect("a cell")).into()
+                self.objects.new_closure(proto, |index| operand(index + 1).as_cell().expect("a cell")).into()
             }
             MarkClose | ForInPrep => {
                 let proto = operand(0).as_proto().expect("a prototype");
@@ -96,6 +96,6 @@ impl Context {
         let (frame, count) = self.resolve_callable(frame, operands.len() - 1)?;
         let results = Frame::for_callee(frame.base().wrapping_sub(3)).slots(0, count + 1);
         results[0].set(frame.function());
-        Ok(self.returning(results).0)
+        Ok(self.stack.returning(results).0)
     }
 }

@@ -9,7 +9,9 @@ use crate::number::{self, ArithOp, Number};
 use crate::object::{
     Closure, Intrinsic, LuaCell, Op, Pending, Proto, Returned, ShapeId, Slot, Table, Tag, Value, path,
 };
-use crate::runtime::{Cursor, Frame, Point, Signal};
+use crate::objects::Cursor;
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 const SLOT: u16 = size_of::<Slot>() as u16;
 
@@ -46,8 +48,8 @@ fn values_in<'a>(context: &Context, registers: Frame, count: u16) -> &'a [Slot] 
     if count != OPEN {
         return registers.slots(0, count.into());
     }
-    debug_assert!(context.is_in_stack(context.top, 0), "open values end outside the stack");
-    registers.slots(0, (context.top as usize - registers.base() as usize) / size_of::<Slot>())
+    debug_assert!(context.stack.is_in_stack(context.stack.top(), 0), "open values end outside the stack");
+    registers.slots(0, (context.stack.top() as usize - registers.base() as usize) / size_of::<Slot>())
 }
 
 /// The result of an operator on two numbers, unless it fails.
@@ -60,7 +62,7 @@ fn on_numbers(operator: ArithOp, left: Value, right: Value) -> Option<Value> {
 /// Whether a function can start in `frame` with no more than its header written. It counts the call if so.
 #[inline(always)]
 fn is_quick_call<const PROFILE: bool>(context: &Context, proto: Gc<Proto>, frame: Frame) -> bool {
-    let fits = frame.base().wrapping_byte_add(proto.frame_bytes as usize) <= context.stack_limit;
+    let fits = frame.base().wrapping_byte_add(proto.frame_bytes as usize) <= context.stack.limit();
     let is_quick = proto.is_plain.get() && fits && (!PROFILE || proto.heat.get() > 0);
     if PROFILE && is_quick {
         proto.count_call();
@@ -79,11 +81,12 @@ fn fill_missing(frame: Frame, count: usize, parameters: u16) {
 /// What the checked build asks before each instruction.
 fn is_sound(context: &Context, frame: Frame, ip: *const Op) -> bool {
     let proto = frame.proto();
-    proto.ops().as_ptr_range().contains(&ip) && context.is_in_stack(frame.base(), proto.prototype.frame_size.into())
+    proto.ops().as_ptr_range().contains(&ip)
+        && context.stack.is_in_stack(frame.base(), proto.prototype.frame_size.into())
 }
 
 pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context) -> Result<Returned, Pending> {
-    let mut frame = context.frame;
+    let mut frame = context.stack.frame();
     let mut ip: *const Op = frame.op();
     loop {
         debug_assert!(is_sound(context, frame, ip), "a frame lies outside its stack, or runs outside its code");
@@ -105,9 +108,9 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         macro_rules! slowly {
             ($work:expr) => {{
                 frame.set_point(Point::Interpreted(op));
-                context.frame = frame;
+                context.stack.set_frame(frame);
                 let result = $work?;
-                frame = context.frame;
+                frame = context.stack.frame();
                 result
             }};
         }
@@ -120,21 +123,21 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         // Goes on by way of the dispatcher if compiled code has been invalidated.
         macro_rules! next_after_store {
             () => {{
-                if !HOOKED && context.pending.resync.is_needed() {
+                if !HOOKED && context.objects.code.resync.is_needed() {
                     frame.set_point(Point::Interpreted(ip.wrapping_add(1)));
-                    context.frame = frame;
-                    return Err(context.raise(Signal::Resync, Value::NIL));
+                    context.stack.set_frame(frame);
+                    return Err(context.pending.raise(Signal::Resync, Value::NIL));
                 }
                 next!()
             }};
         }
         macro_rules! poll {
             () => {
-                if context.wants_poll() {
+                if context.interrupts().wants_poll() {
                     frame.set_point(Point::Interpreted(ip));
-                    context.frame = frame;
+                    context.stack.set_frame(frame);
                     context.stop_at_start()?;
-                    frame = context.frame;
+                    frame = context.stack.frame();
                 }
             };
         }
@@ -270,7 +273,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 {
                     took!(path::ARRAY);
                     slot.set(value);
-                    context.barrier(object, value);
+                    context.objects.barrier(object, value);
                     next!();
                 }
                 slowly!(context.set_computed(op, object, key, value));
@@ -286,15 +289,15 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::LoadNil => fill_missing(frame.registers(op.a, op.b), 0, op.b),
             Opcode::LoadConst => register!(a).set(op.constant()),
 
-            Opcode::NewCell => register!(a).set(context.new_cell(register!(a).get()).into()),
+            Opcode::NewCell => register!(a).set(context.objects.new_cell(register!(a).get()).into()),
             Opcode::GetCell => load!(cell_in(register!(b)).get()),
             Opcode::GetUpvalue => load!(upvalue(frame, op.b).get()),
             Opcode::SetCell => {
-                context.set_cell(cell_in(register!(a)), register!(b).get());
+                context.objects.set_cell(cell_in(register!(a)), register!(b).get());
                 next_after_store!();
             }
             Opcode::SetUpvalue => {
-                context.set_cell(upvalue(frame, op.b), register!(a).get());
+                context.objects.set_cell(upvalue(frame, op.b), register!(a).get());
                 next_after_store!();
             }
 
@@ -346,14 +349,14 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     if next == ShapeId::EMPTY {
                         if !slot.is_nil() {
                             slot.set(value);
-                            context.barrier(object, value);
+                            context.objects.barrier(object, value);
                             next!();
                         }
                     } else if op.aux.get() < u16::from(table.header.aux.get()) * SLOT
-                        && context.may_add_field(op, table, value)
+                        && context.objects.may_add_field(op, table, value)
                     {
                         slot.set(value);
-                        context.reshape(table, next);
+                        context.objects.reshape(table, next);
                         next!();
                     }
                 }
@@ -365,7 +368,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::SetItem => set_item!(register!(b).get(), i64::from(op.x.get()).into()),
             Opcode::SetIndex => set_item!(register!(b).get(), register!(c).get()),
 
-            Opcode::NewTable => register!(a).set(context.new_table_at(op).into()),
+            Opcode::NewTable => register!(a).set(context.objects.new_table_at(op).into()),
             Opcode::InitList => {
                 let items = values_in(context, frame.registers(op.b, op.c.get()), op.c.get());
                 slowly!(context.init_list(register!(a).get(), op.x.get() as usize, items));
@@ -493,7 +496,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let (iterator, table) = (register!(a).get(), register!(a + 1).get().as_table());
                 let step = if let Some((table, cursor)) = table.zip(register!(a + 3).get().as_integer()) {
                     let mut cursor = Cursor(cursor as u64);
-                    let step = context.advance(table, &mut cursor);
+                    let step = context.objects.advance(table, &mut cursor);
                     register!(a + 3).set((cursor.0 as i64).into());
                     took!(match step {
                         None => path::PAST_END,
@@ -551,7 +554,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 callee.link(frame, 0);
                 let returned = slowly!(context.enter_native(callee, builtin.function, count));
                 if PROFILE {
-                    op.record_results(returned, context.result_count);
+                    op.record_results(returned, context.stack.result_count());
                 }
                 if op.c.get() <= 1 {
                     register!(a).set(returned.0);
@@ -584,24 +587,24 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::Return => {
                 let results = values_in(context, frame.registers(op.a, op.b), op.b);
-                if op.c.get() != 0 && context.thread.close_top.get() >= context.position(frame.base()) {
+                if op.c.get() != 0 && context.stack.thread().close_top.get() >= context.stack.position(frame.base()) {
                     transfer!(context.close_and_return(results));
                 }
                 if HOOKED {
-                    let returned = context.returning(results);
+                    let returned = context.stack.returning(results);
                     return Err(context.return_by_dispatcher(returned));
                 }
                 if !frame.has(Frame::INLINE_RETURN) {
-                    context.frame = frame.caller();
-                    return Ok(context.returning(results));
+                    context.stack.set_frame(frame.caller());
+                    return Ok(context.stack.returning(results));
                 }
                 frame = frame.caller();
                 let op = frame.op();
                 if op.opcode != Opcode::Call || op.c.get() > 1 {
-                    context.frame = frame;
-                    let returned = context.returning(results);
+                    context.stack.set_frame(frame);
+                    let returned = context.stack.returning(results);
                     context.finish_call(returned)?;
-                    frame = context.frame;
+                    frame = context.stack.frame();
                     ip = frame.op();
                     continue;
                 }
@@ -613,18 +616,19 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 ip = op;
             }
             Opcode::Vararg => {
-                let returned = context.returning(frame.varargs());
+                let returned = context.stack.returning(frame.varargs());
                 if PROFILE {
-                    op.record_results(returned, context.result_count);
+                    op.record_results(returned, context.stack.result_count());
                 }
                 slowly!(context.land_results(returned, frame.registers(op.a, op.c.get()).base(), op.c.get()));
             }
             Opcode::Closure => {
                 let proto = frame.proto().child(op.x.get());
-                let closure = context.new_closure(proto, |index| match proto.prototype.upvalues[index].capture {
-                    Capture::Local(register) => cell_in(frame.register(register * SLOT)),
-                    Capture::Upvalue(index) => upvalue(frame, index),
-                });
+                let closure =
+                    context.objects.new_closure(proto, |index| match proto.prototype.upvalues[index].capture {
+                        Capture::Local(register) => cell_in(frame.register(register * SLOT)),
+                        Capture::Upvalue(index) => upvalue(frame, index),
+                    });
                 register!(a).set(closure.into());
                 next_after_store!();
             }
@@ -632,13 +636,13 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let value = register!(a).get();
                 op.see(value.tag());
                 if value.is_truthy() {
-                    slowly!(context.mark_closing(frame.proto(), context.position(register!(a)), value));
+                    slowly!(context.mark_closing(frame.proto(), context.stack.position(register!(a)), value));
                     next_after_store!();
                 }
             }
             Opcode::Close => {
-                let position = context.position(register!(a));
-                if context.thread.close_top.get() >= position {
+                let position = context.stack.position(register!(a));
+                if context.stack.thread().close_top.get() >= position {
                     slowly!(context.close_from(position, &[]));
                 }
             }

@@ -3,42 +3,22 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::Context;
+use crate::interrupts::{Interrupts, Request, SharedInterrupts};
 
 const STACK_SIZE: usize = 64 << 10;
 
-/// The fields of a context that an alarm sets. A context withdraws its alarm before it is freed.
-struct Bell {
-    has_rung: *const AtomicBool,
-    poll_limit: *const AtomicUsize,
-}
-
-// SAFETY: both point to atomics.
-unsafe impl Send for Bell {}
-
-impl Bell {
-    fn ring(&self) {
-        // SAFETY: a bell is reached only under the lock, which its context needs to withdraw it.
-        unsafe {
-            (*self.has_rung).store(true, Ordering::Release);
-            (*self.poll_limit).store(usize::MAX, Ordering::Release);
-        }
-    }
-}
-
 struct Alarms {
-    /// By time, and then by the address of the context.
-    bells: BTreeMap<(Duration, usize), Bell>,
+    /// By time, and then by the address of the interrupts.
+    waiting: BTreeMap<(Duration, usize), SharedInterrupts>,
     /// `None` if the system has refused it.
     thread: OnceCell<Option<Thread>>,
 }
 
-static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { bells: BTreeMap::new(), thread: OnceCell::new() });
+static ALARMS: Mutex<Alarms> = Mutex::new(Alarms { waiting: BTreeMap::new(), thread: OnceCell::new() });
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 fn alarms() -> MutexGuard<'static, Alarms> {
@@ -50,22 +30,22 @@ pub(super) fn now() -> Option<Duration> {
     Some(ORIGIN.elapsed())
 }
 
-/// Withdraws the alarm that `context` set for `old`, and sets one for `new`. Says whether one is set.
-pub(super) fn replace(context: &Context, old: Option<Duration>, new: Option<Duration>) -> bool {
+/// Withdraws the alarm that the runtime with these `interrupts` set for `old`, and sets one for `new`. Says whether one is set.
+pub(super) fn replace(interrupts: &SharedInterrupts, old: Option<Duration>, new: Option<Duration>) -> bool {
     #[cfg(unix)]
     if !*fork::IS_HANDLED {
         return false;
     }
-    let (Alarms { bells, thread }, owner) = (&mut *alarms(), std::ptr::from_ref(context) as usize);
+    let (Alarms { waiting, thread }, owner) = (&mut *alarms(), std::ptr::from_ref::<Interrupts>(interrupts).addr());
     if let Some(time) = old {
-        bells.remove(&(time, owner));
+        waiting.remove(&(time, owner));
     }
     let Some(time) = new else { return false };
     let Some(thread) = thread.get_or_init(start_thread) else { return false };
-    if bells.first_key_value().is_none_or(|(first, _)| time < first.0) {
+    if waiting.first_key_value().is_none_or(|(first, _)| time < first.0) {
         thread.unpark();
     }
-    bells.insert((time, owner), Bell { has_rung: &context.has_alarm_rung, poll_limit: &context.poll_limit });
+    waiting.insert((time, owner), interrupts.clone());
     true
 }
 
@@ -83,12 +63,12 @@ fn start_thread() -> Option<Thread> {
 fn ring_due_alarms() -> Option<Duration> {
     let mut alarms = alarms();
     loop {
-        let first = alarms.bells.first_entry()?;
+        let first = alarms.waiting.first_entry()?;
         let wait = first.key().0.saturating_sub(ORIGIN.elapsed());
         if !wait.is_zero() {
             return Some(wait);
         }
-        first.remove().ring();
+        first.remove().request(Request::Alarm);
     }
 }
 
@@ -100,7 +80,7 @@ mod fork {
     use std::mem::ManuallyDrop;
     use std::sync::{LazyLock, MutexGuard};
 
-    use super::{Alarms, Bell, alarms};
+    use super::{Alarms, Request, alarms};
 
     pub(super) static IS_HANDLED: LazyLock<bool> = LazyLock::new(|| {
         // SAFETY: the handlers do not unwind, and the child's neither allocates nor waits.
@@ -128,7 +108,7 @@ mod fork {
     extern "C" fn in_child() {
         if let Some(mut alarms) = take_held() {
             std::mem::forget(alarms.thread.take());
-            alarms.bells.values().for_each(Bell::ring);
+            alarms.waiting.values().for_each(|interrupts| interrupts.request(Request::Alarm));
         }
     }
 }

@@ -1,14 +1,11 @@
 //! Getting a poll by the time that something is due to end.
 //!
-//! Whoever changes an end calls [`Context::review_timer`]. An alarm that is set too early is left to ring for nothing, so a
+//! Whoever changes an end calls [`Limits::review_timer`]. An alarm that is set too early is left to ring for nothing, so a
 //! run of short calls reads the clock but never takes the timer thread's lock.
 
-use std::sync::atomic::Ordering;
+use super::{Halt, Limits, alarm};
+use crate::interrupts::Request;
 use std::time::Duration;
-
-use super::alarm;
-use crate::Context;
-use crate::runtime::{End, Halt, Timer};
 
 /// How many steps pass between two readings of the clock, where no alarm can be set.
 const STEPS_PER_READING: u64 = 256;
@@ -22,21 +19,29 @@ pub enum Budget {
     Steps(u64),
 }
 
+/// When something ends.
+#[derive(Clone, Copy)]
+pub(super) enum End {
+    Time(Duration),
+    Step(u64),
+}
+
 /// The platform has no clock, and the host has supplied none.
 #[derive(Clone, Copy, Debug)]
 pub struct NoClock;
 
-/// The deadline that [`Context::narrow_deadline`] replaced.
+/// The deadline that [`Limits::narrow_deadline`] replaced.
 #[must_use = "a deadline must be restored"]
 pub struct OuterDeadline(Option<Duration>);
 
-impl Timer {
-    pub(crate) fn now(&self) -> Result<Duration, NoClock> {
+impl Limits {
+    /// The time on the clock that limits are measured by.
+    pub fn now(&self) -> Result<Duration, NoClock> {
         self.host_clock.as_ref().map(|clock| clock()).or_else(alarm::now).ok_or(NoClock)
     }
 
     /// The end of a budget that starts now.
-    pub(crate) fn end_of(&self, budget: Budget) -> Result<End, NoClock> {
+    pub(super) fn end_of(&self, budget: Budget) -> Result<End, NoClock> {
         Ok(match budget {
             Budget::Time(time) => End::Time(self.now()?.saturating_add(time)),
             Budget::Steps(steps) => End::Step(self.steps.saturating_add(steps)),
@@ -47,56 +52,41 @@ impl Timer {
     pub(crate) fn wants_polls(&self) -> bool {
         self.next_review.is_some() || self.is_late || self.is_slice_over
     }
-}
 
-impl Context {
     /// Measures limits by the host's clock, which is read every few polls. No call may be running.
-    pub fn set_limit_clock(&mut self, clock: Box<dyn Fn() -> Duration>) {
+    pub fn set_clock(&mut self, clock: Box<dyn Fn() -> Duration>) {
         self.withdraw_alarm();
-        self.timer.host_clock = Some(clock);
+        self.host_clock = Some(clock);
     }
 
     /// What each call gets.
     pub fn time_limit(&self) -> Option<Duration> {
-        self.timer.time_limit
+        self.time_limit
     }
 
     /// Gives each call from the next on this much time.
     pub fn set_time_limit(&mut self, limit: Option<Duration>) -> Result<(), NoClock> {
         if limit.is_some() {
-            self.timer.now()?;
+            self.now()?;
         }
-        self.timer.time_limit = limit;
+        self.time_limit = limit;
         Ok(())
     }
 
-    /// Halts whatever runs once `time` has passed, until [`Context::restore_deadline`]. An earlier deadline stands.
+    /// Halts whatever runs once `time` has passed, until [`Limits::restore_deadline`]. An earlier deadline stands.
     pub fn narrow_deadline(&mut self, time: Duration) -> Result<OuterDeadline, NoClock> {
-        let (outer, end) = (self.timer.deadline, self.timer.now()?.saturating_add(time));
-        self.timer.deadline = Some(outer.map_or(end, |outer| outer.min(end)));
-        self.timer.is_wary = true;
+        let (outer, end) = (self.deadline, self.now()?.saturating_add(time));
+        self.deadline = Some(outer.map_or(end, |outer| outer.min(end)));
+        self.is_wary = true;
         self.review_timer();
         Ok(OuterDeadline(outer))
     }
 
-    /// The time on the clock that limits are measured by.
-    pub fn limit_clock(&self) -> Result<Duration, NoClock> {
-        self.timer.now()
-    }
-
-    /// Sets a halt if the call is past its time.
-    #[inline]
-    pub(crate) fn halt_if_late(&mut self) {
-        if self.timer.is_late && self.timer.entries > 0 {
-            self.set_halt(Halt::Deadline);
-        }
-    }
-
     /// Lifts a deadline, and the halt that it caused unless an outer one has passed too.
     pub fn restore_deadline(&mut self, outer: OuterDeadline) {
-        self.timer.deadline = outer.0;
+        self.deadline = outer.0;
         self.review_timer();
-        if matches!(self.halt, Some(Halt::Deadline)) && !self.timer.is_late && !self.timer.grace.is_running {
+        if matches!(self.halt, Some(Halt::Deadline)) && !self.is_late && !self.grace.is_running {
             self.take_halt();
         }
     }
@@ -104,81 +94,80 @@ impl Context {
     /// Notes that an entry opens. The outermost starts a call.
     #[inline(always)]
     pub(crate) fn begin_entry(&mut self) {
-        self.timer.entries += 1;
-        if (self.timer.time_limit.is_some() || self.timer.call.is_some()) && self.timer.entries == 1 {
-            self.start_call(self.timer.time_limit);
+        self.entries += 1;
+        if (self.time_limit.is_some() || self.call.is_some()) && self.entries == 1 {
+            self.start_call(self.time_limit);
         }
     }
 
     #[inline(always)]
     pub(crate) fn end_entry(&mut self) {
-        self.timer.entries -= 1;
+        self.entries -= 1;
     }
 
     #[inline(never)]
     fn start_call(&mut self, limit: Option<Duration>) {
-        let now = self.timer.now().ok();
-        self.timer.call = limit.zip(now).map(|(limit, now)| End::Time(now.saturating_add(limit)));
+        let now = self.now().ok();
+        self.call = limit.zip(now).map(|(limit, now)| End::Time(now.saturating_add(limit)));
         self.review_timer_at(now);
     }
 
     /// Answers the alarm, or counts a step.
     #[inline]
     pub(crate) fn tick(&mut self) {
-        if self.has_alarm_rung.load(Ordering::Relaxed) && self.has_alarm_rung.swap(false, Ordering::Acquire) {
+        if self.interrupts.take(Request::Alarm) {
             // The alarm that rang may have been replaced since.
             self.withdraw_alarm();
             self.review_timer();
-        } else if let Some(review) = self.timer.next_review {
-            self.timer.steps += 1;
-            if self.timer.steps >= review {
+        } else if let Some(review) = self.next_review {
+            self.steps += 1;
+            if self.steps >= review {
                 self.review_timer();
             }
         }
     }
 
     /// Finds out what has ended, and arranges a poll for what ends next.
-    pub(crate) fn review_timer(&mut self) {
+    pub(super) fn review_timer(&mut self) {
         self.review_timer_at(None);
     }
 
     fn review_timer_at(&mut self, mut now: Option<Duration>) {
-        let timer = &self.timer;
-        let stops = match timer.grace.is_running {
-            true => [timer.grace.end, None],
-            false => [timer.call.filter(|_| timer.entries > 0), timer.deadline.map(End::Time)],
+        let ends = match self.grace.is_running {
+            true => [self.grace.end, None],
+            false => [self.call.filter(|_| self.entries > 0), self.deadline.map(End::Time)],
         };
         let (mut next_time, mut next_step) = (None, None);
         let mut has_passed = |end: &End| match *end {
             End::Time(time) => {
-                now = now.or_else(|| timer.now().ok());
+                now = now.or_else(|| self.now().ok());
                 now >= Some(time) || keep_earliest(&mut next_time, time)
             }
-            End::Step(step) => timer.steps >= step || keep_earliest(&mut next_step, step),
+            End::Step(step) => self.steps >= step || keep_earliest(&mut next_step, step),
         };
-        let is_late = stops.iter().flatten().any(&mut has_passed);
-        let is_slice_over = timer.slices.iter().flatten().any(&mut has_passed);
+        let is_late = ends.iter().flatten().any(&mut has_passed);
+        let is_slice_over = self.slices.iter().flatten().any(&mut has_passed);
         if next_time.is_some_and(|time| !self.set_alarm(time)) {
-            keep_earliest(&mut next_step, self.timer.steps + STEPS_PER_READING);
+            keep_earliest(&mut next_step, self.steps + STEPS_PER_READING);
         }
-        (self.timer.is_late, self.timer.is_slice_over, self.timer.next_review) = (is_late, is_slice_over, next_step);
-        if self.timer.wants_polls() {
-            self.request_poll();
+        (self.is_late, self.is_slice_over, self.next_review) = (is_late, is_slice_over, next_step);
+        if self.wants_polls() {
+            self.interrupts.request_poll();
         }
     }
 
     /// Says whether an alarm will ring at `time` or before.
     fn set_alarm(&mut self, time: Duration) -> bool {
-        if self.timer.alarm.is_none_or(|alarm| time < alarm) {
-            let is_set = self.timer.host_clock.is_none() && alarm::replace(self, self.timer.alarm, Some(time));
-            self.timer.alarm = is_set.then_some(time);
+        if self.alarm.is_none_or(|alarm| time < alarm) {
+            let is_set = self.host_clock.is_none() && alarm::replace(&self.interrupts, self.alarm, Some(time));
+            self.alarm = is_set.then_some(time);
         }
-        self.timer.alarm.is_some()
+        self.alarm.is_some()
     }
 
-    pub(crate) fn withdraw_alarm(&mut self) {
-        if let Some(time) = self.timer.alarm.take() {
-            alarm::replace(self, Some(time), None);
+    pub(super) fn withdraw_alarm(&mut self) {
+        if let Some(time) = self.alarm.take() {
+            alarm::replace(&self.interrupts, Some(time), None);
         }
     }
 }

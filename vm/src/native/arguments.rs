@@ -18,8 +18,8 @@ impl Call {
         let calls: Vec<_> = self.activations().take(2).collect();
         let name = calls.first().and_then(|call| call.name(calls.get(1)));
         let number = number.saturating_sub(name.as_ref().is_some_and(|name| name.kind == "method").into());
-        let function = self.frame.function();
-        let name = name.map(|name| name.name).or_else(|| self.global_name(function)).unwrap_or(b"?".into());
+        let function = self.stack.frame().function();
+        let name = name.map(|name| name.name).or_else(|| self.objects.global_name(function)).unwrap_or(b"?".into());
         if number == 0 {
             return self.error([b"calling '", &name[..], b"' on bad self (", problem.as_ref(), b")"].concat());
         }
@@ -80,7 +80,7 @@ impl Call {
     #[inline(never)]
     fn converted_text(&mut self, number: usize) -> Result<Gc<LuaStr>, Pending> {
         let value = self.arg(number);
-        let string = self.coerce_to_string(value).ok_or_else(|| self.bad_type(number, "string"))?;
+        let string = self.objects.coerce_to_string(value).ok_or_else(|| self.bad_type(number, "string"))?;
         self.set_arg(number, string);
         Ok(string)
     }

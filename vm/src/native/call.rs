@@ -5,8 +5,8 @@ use std::ops::{Deref, DerefMut};
 use super::NativeResult;
 use crate::Context;
 use crate::heap::Gc;
-use crate::object::{NativeClosure, NativeFn, Pending, Returned, Slot, Value};
-use crate::runtime::{Frame, MAX_RESULTS, Point};
+use crate::object::{NativeClosure, NativeFn, Pending, Slot, Value};
+use crate::stack::{Frame, MAX_RESULTS, Point};
 
 /// The context, while a native function's frame is on top.
 #[repr(transparent)]
@@ -32,7 +32,8 @@ impl Context {
     /// Adds a value to the top frame, which is native. Use [`Context::make_room`] first if a script chose how many.
     #[inline(always)]
     pub fn push(&mut self, value: impl Into<Value>) {
-        self.top = self.lay_down(self.top, &[value.into()]).as_ptr_range().end;
+        let top = self.lay_down(self.stack.top(), &[value.into()]).as_ptr_range().end;
+        self.stack.set_top(top);
     }
 
     /// Starts a call in the top frame, which is native, and gives its index. The arguments are pushed next.
@@ -40,7 +41,7 @@ impl Context {
     pub fn push_callee(&mut self, function: Value) -> usize {
         self.push(function);
         self.push(Value::NIL);
-        self.height() - 2
+        self.stack.height() - 2
     }
 
     /// Makes room for `count` more values in the top frame, which is native. Says whether that many are allowed.
@@ -48,36 +49,9 @@ impl Context {
     pub fn make_room(&mut self, count: usize) -> Result<bool, Pending> {
         let is_allowed = count <= MAX_RESULTS;
         if is_allowed {
-            self.ensure_stack(self.top, count)?;
+            self.ensure_stack(self.stack.top(), count)?;
         }
         Ok(is_allowed)
-    }
-
-    /// Drops all but the first `count` values of the top frame, which is native.
-    #[inline(always)]
-    pub fn truncate(&mut self, count: usize) {
-        self.top = self.top.min(self.frame.base().wrapping_add(count));
-    }
-
-    /// The values of the top frame, which is native. The slice is stale after a push or a call.
-    #[inline(always)]
-    pub fn values(&self) -> &[Slot] {
-        self.frame.slots(0, self.height())
-    }
-
-    /// Notes that a function returns `values`, which must stay where they are until its caller has them.
-    #[inline(always)]
-    pub(crate) fn returning(&mut self, values: &[Slot]) -> Returned {
-        (self.results, self.result_count) = (values.as_ptr(), values.len() as u32);
-        Returned(values.first().map_or(Value::NIL, Slot::get))
-    }
-
-    /// Notes that the top frame, which is native, cannot be yielded across.
-    #[inline(always)]
-    pub(crate) fn refuse_yields(&mut self) {
-        self.frame.set_flags(Frame::NO_YIELD);
-        let lowest = &self.thread.unyieldable_from;
-        lowest.set(lowest.get().min(self.position(self.frame.base())));
     }
 }
 
@@ -85,7 +59,7 @@ impl Call {
     /// A view of a context whose top frame is native.
     #[inline(always)]
     pub fn new(context: &mut Context) -> &mut Self {
-        debug_assert!(matches!(context.frame.point(), Point::Native(_)));
+        debug_assert!(matches!(context.stack.frame().point(), Point::Native(_)));
         // SAFETY: the type is a transparent wrapper.
         unsafe { &mut *std::ptr::from_mut(context).cast() }
     }
@@ -93,13 +67,13 @@ impl Call {
     /// How many values the frame holds. At first, these are the arguments.
     #[inline(always)]
     pub fn count(&self) -> usize {
-        self.height()
+        self.stack.height()
     }
 
     /// The value with this number, counting from 1 as Lua does. `None` if the frame has fewer.
     #[inline(always)]
     pub fn given(&self, number: usize) -> Option<Value> {
-        self.values().get(number.wrapping_sub(1)).map(Slot::get)
+        self.stack.values().get(number.wrapping_sub(1)).map(Slot::get)
     }
 
     /// The value with this number, or nil.
@@ -111,13 +85,13 @@ impl Call {
     /// Replaces the value with this number, which the frame holds.
     #[inline(always)]
     pub fn set_arg(&mut self, number: usize, value: impl Into<Value>) {
-        self.values()[number - 1].set(value.into());
+        self.stack.values()[number - 1].set(value.into());
     }
 
     /// Makes the frame hold `count` values, by dropping some or adding nils.
     #[inline]
     pub fn resize(&mut self, count: usize) {
-        self.truncate(count);
+        self.stack.truncate(count);
         for _ in self.count()..count {
             self.push(Value::NIL);
         }
@@ -128,7 +102,7 @@ impl Call {
     pub fn open_gap(&mut self, after: usize, count: usize) {
         let end = self.count();
         self.resize(end + count);
-        let values = self.values();
+        let values = self.stack.values();
         for index in (after..end).rev() {
             values[index + count].set(values[index].get());
         }
@@ -141,7 +115,7 @@ impl Call {
     /// If the function is a plain builtin.
     #[inline]
     pub fn closure(&self) -> Gc<NativeClosure> {
-        self.frame.function().as_native().expect("the running function is a native closure")
+        self.stack.frame().function().as_native().expect("the running function is a native closure")
     }
 
     /// An upvalue of the running native closure, counting from 0.
@@ -153,15 +127,13 @@ impl Call {
     /// Returns one value.
     #[inline(always)]
     pub fn ret(&mut self, value: impl Into<Value>) -> NativeResult {
-        self.result_count = 1;
-        Ok(Returned(value.into()))
+        Ok(self.stack.returning_one(value.into()))
     }
 
     /// Returns nothing.
     #[inline(always)]
     pub fn ret_none(&mut self) -> NativeResult {
-        self.result_count = 0;
-        Ok(Returned(Value::NIL))
+        Ok(self.stack.returning_none())
     }
 
     /// Returns a few values.
@@ -176,23 +148,23 @@ impl Call {
     #[inline(always)]
     pub fn ret_from(&mut self, skipped: usize) -> NativeResult {
         let count = self.count();
-        let values = self.frame.slots(skipped.min(count), count.saturating_sub(skipped));
-        Ok(self.returning(values))
+        let values = self.stack.frame().slots(skipped.min(count), count.saturating_sub(skipped));
+        Ok(self.stack.returning(values))
     }
 
     /// Names what runs if the script code that is called next is interrupted. That code may not yield.
     #[inline(always)]
     pub fn then(&mut self, continuation: NativeFn) -> &mut Self {
-        self.refuse_yields();
-        self.frame.set_continuation(continuation);
+        self.stack.refuse_yields();
+        self.stack.frame().set_continuation(continuation);
         self
     }
 
     /// [`Call::then`] for a function that Lua allows a yield across.
     #[inline(always)]
     pub fn then_yieldable(&mut self, continuation: NativeFn) -> &mut Self {
-        self.frame.clear_flags(Frame::NO_YIELD);
-        self.frame.set_continuation(continuation);
+        self.stack.frame().clear_flags(Frame::NO_YIELD);
+        self.stack.frame().set_continuation(continuation);
         self
     }
 
@@ -200,9 +172,9 @@ impl Call {
     /// straight after [`Call::call_at`].
     #[inline]
     pub fn take_result(&mut self) -> Value {
-        let start = self.count().saturating_sub(self.result_count as usize);
+        let start = self.count().saturating_sub(self.stack.result_count() as usize);
         let first = self.arg(start + 1);
-        self.truncate(start);
+        self.stack.truncate(start);
         first
     }
 }

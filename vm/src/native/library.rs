@@ -3,7 +3,7 @@
 use crate::Context;
 use crate::heap::Gc;
 use crate::object::{Builtin, Pending, Table};
-use crate::runtime::LOADED;
+use crate::objects::LOADED;
 
 impl Context {
     /// Stores each builtin in `table` under its name.
@@ -13,21 +13,21 @@ impl Context {
 
     /// The table under `name` in the registry, which is made if there is none.
     pub fn registry_table(&mut self, name: &str) -> Result<Gc<Table>, Pending> {
-        if let Some(table) = self.get_named(self.registry, name).as_table() {
+        if let Some(table) = self.objects.get_named(self.objects.registry(), name).as_table() {
             return Ok(table);
         }
-        let table = self.new_dictionary(16);
-        self.set_named(self.registry, name, table)?;
+        let table = self.objects.new_dictionary(16);
+        self.set_named(self.objects.registry(), name, table)?;
         Ok(table)
     }
 
     /// Makes a library of `builtins`, as a global and as a loaded module.
     pub fn new_library(&mut self, name: &str, builtins: &'static [Builtin]) -> Result<Gc<Table>, Pending> {
-        let library = self.new_dictionary(builtins.len());
+        let library = self.objects.new_dictionary(builtins.len());
         self.add_builtins(library, builtins)?;
         let loaded = self.registry_table(LOADED)?;
         self.set_named(loaded, name, library)?;
-        self.set_named(self.globals, name, library)?;
+        self.set_named(self.objects.globals(), name, library)?;
         Ok(library)
     }
 }

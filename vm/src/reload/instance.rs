@@ -10,7 +10,7 @@ use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Closure, Foreign, LuaCell, Pending, Proto, Slot, Table, Userdata, Value};
-use crate::runtime::{Cursor, LOADED};
+use crate::objects::{Cursor, LOADED};
 use crate::syntax::FunctionId;
 
 /// The registry's table of instances, by name.
@@ -87,8 +87,8 @@ impl std::ops::Deref for Owned {
 impl Owned {
     pub fn new(context: &mut Context, instance: Instance) -> Self {
         let size = instance.version.size();
-        let owner = context.new_userdata(Box::new(instance), 0);
-        context.set_userdata_size(owner, size);
+        let owner = context.objects.new_userdata(Box::new(instance), 0);
+        context.objects.set_userdata_size(owner, size);
         Self(owner)
     }
 
@@ -97,18 +97,18 @@ impl Owned {
     }
 
     pub fn find(context: &mut Context, name: &[u8]) -> Option<Self> {
-        let (instances, name) = (instances(context)?, context.string(name));
-        Self::of(context.get(instances, name.into()))
+        let (instances, name) = (instances(context)?, context.objects.string(name));
+        Self::of(context.objects.get(instances, name.into()))
     }
 }
 
 fn instances(context: &mut Context) -> Option<Gc<Table>> {
-    context.get_named(context.registry, INSTANCES).as_table()
+    context.objects.get_named(context.objects.registry(), INSTANCES).as_table()
 }
 
 /// Stores under a module's name in one of the registry's tables.
 pub(super) fn register(context: &mut Context, table: &str, name: &[u8], value: Value) -> Result<(), Pending> {
-    let (table, name) = (context.registry_table(table)?, context.string(name));
+    let (table, name) = (context.registry_table(table)?, context.objects.string(name));
     context.set(table, name.into(), value)
 }
 
@@ -118,16 +118,16 @@ impl Foreign for Loader {}
 
 /// A function that runs `version` as its main chunk would, and makes that run the one that reloads apply to.
 pub fn loader(context: &mut Context, version: Arc<Version>, environment: Value) -> Value {
-    context.new_native(load, &[environment], Some(Box::new(Loader(version)))).into()
+    context.objects.new_native(load, &[environment], Some(Box::new(Loader(version)))).into()
 }
 
 fn load(call: &mut Call) -> NativeResult {
     let version = call.closure().data::<Loader>().expect("a loader has its version").0.clone();
     let (environment, code) = (call.upvalue(0), version.code.clone());
     let values = (0..code.root.upvalues.len()).map(|index| if index == 0 { environment } else { Value::NIL });
-    let cells: Vec<_> = values.map(|value| call.new_cell(value)).collect();
+    let cells: Vec<_> = values.map(|value| call.objects.new_cell(value)).collect();
     let linked = layout::link(call, &code, &cells, &[]);
-    let arguments = call.values().iter().map(Slot::get).collect();
+    let arguments = call.stack.values().iter().map(Slot::get).collect();
     let statuses = version.outline.items.iter().map(|item| Status::After(item.checkpoint)).collect();
     let instance = Instance { version, code, root: linked.root, protos: linked.protos, arguments, statuses };
     let instance = Owned::new(call, instance);
@@ -143,8 +143,8 @@ fn finish_load(call: &mut Call) -> NativeResult {
     let root = call.arg(1).as_closure().expect("the frame keeps the root");
     let [progress, export] = [PROGRESS, EXPORT].map(|index| root.cells()[usize::from(index)].get());
     let (last, result) = (progress.get().as_integer().unwrap_or(0), call.arg(2));
-    call.set_cell(progress, last.saturating_add(1).into());
-    call.set_cell(export, result);
+    call.objects.set_cell(progress, last.saturating_add(1).into());
+    call.objects.set_cell(export, result);
     call.ret_from(1)
 }
 
@@ -156,16 +156,16 @@ pub fn loaded_version(context: &mut Context, name: &[u8]) -> Option<Arc<Version>
 /// The version of each reloadable module, in the order in which they started to load.
 pub fn loaded_versions(context: &mut Context) -> Vec<Arc<Version>> {
     let (instances, mut cursor) = (instances(context), Cursor::START);
-    let entries = std::iter::from_fn(|| context.advance(instances?, &mut cursor));
+    let entries = std::iter::from_fn(|| context.objects.advance(instances?, &mut cursor));
     entries.filter_map(|(_, value)| Some(Owned::of(value)?.version.clone())).collect()
 }
 
 /// What the reloadable module `name` has returned, or else what `package.loaded` has for it.
 pub fn export(context: &mut Context, name: &[u8]) -> Option<Value> {
     let returned = Owned::find(context, name)?.cell(EXPORT).get();
-    let loaded = context.get_named(context.registry, LOADED).as_table().filter(|_| returned.is_nil());
-    let name = context.string(name);
-    Some(loaded.map_or(returned, |loaded| context.get(loaded, name.into())))
+    let loaded = context.objects.get_named(context.objects.registry(), LOADED).as_table().filter(|_| returned.is_nil());
+    let name = context.objects.string(name);
+    Some(loaded.map_or(returned, |loaded| context.objects.get(loaded, name.into())))
 }
 
 /// Forgets a reloadable module, and says whether there was one. Whatever else refers to its values keeps them.

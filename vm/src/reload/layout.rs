@@ -57,7 +57,7 @@ pub(super) fn link(context: &mut Context, code: &Code, cells: &[Gc<LuaCell>], ol
     let indices: Vec<u16> = (0..).take(cells.len()).collect();
     let root = linker.with_children(&code.root, &indices, &indices, None);
     let Linker { context, protos, successions, breaks, .. } = linker;
-    Linked { root: context.new_closure(root, |index| cells[index]), protos, successions, breaks }
+    Linked { root: context.objects.new_closure(root, |index| cells[index]), protos, successions, breaks }
 }
 
 struct Linker<'a> {
@@ -81,7 +81,7 @@ impl Linker<'_> {
             matches!((upvalue.capture, claim.as_deref()), (Capture::Upvalue(_), Some(Claim::Enclosing(_))))
         });
         proto.has_joined.set(inherits && old.is_some());
-        self.context.give_revision(proto, revision);
+        self.context.objects.give_revision(proto, revision);
         self.successions.extend(old.map(|old| (old, proto)));
         proto
     }
@@ -94,9 +94,9 @@ impl Linker<'_> {
         old: Option<Gc<Proto>>,
     ) -> Gc<Proto> {
         let children: Box<[_]> = prototype.children.iter().map(|child| self.function(child, indices)).collect();
-        let proto = self.context.new_proto_after(rearranged(prototype, indices, outer, &children), old);
+        let proto = self.context.objects.new_proto_after(rearranged(prototype, indices, outer, &children), old);
         children.iter().for_each(|child| child.parent.set(Some(proto)));
-        self.context.link_with(proto, children);
+        self.context.objects.link_with(proto, children);
         self.protos[prototype.index as usize] = Some(proto);
         proto
     }
@@ -124,7 +124,7 @@ impl Linker<'_> {
         let indices = (0..).take(wanted.len()).collect();
         let claims: Box<[_]> = wanted.into_iter().map(|claim| Some(Rc::new(claim))).collect();
         let taken = Rc::new(claims.iter().flatten().map(Rc::downgrade).collect::<Vec<_>>().into());
-        (Revision { newest: self.context.new_cell(Value::NIL), claims, taken }, indices, None)
+        (Revision { newest: self.context.objects.new_cell(Value::NIL), claims, taken }, indices, None)
     }
 }
 

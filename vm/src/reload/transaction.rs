@@ -15,7 +15,7 @@ use crate::compiler::scope::MAX_UPVALUES;
 use crate::exec::Failure;
 use crate::heap::Gc;
 use crate::object::{Event, Pending, Proto, Value};
-use crate::runtime::LOADED;
+use crate::objects::LOADED;
 use crate::syntax::FunctionId;
 
 /// The name of the function that migrates a module's state: a field of its export, or one of its top-level locals.
@@ -44,8 +44,9 @@ impl ReloadError {
             Failure::Halt => return Self::Halted,
         };
         let type_name = value.type_name();
-        let text = context.coerce_to_string(value).or_else(|| {
-            let handler = Some(context.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
+        let text = context.objects.coerce_to_string(value).or_else(|| {
+            let handler =
+                Some(context.objects.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
             context.call_protected(handler, &[value]).ok()?.as_string()
         });
         let cause =
@@ -65,7 +66,7 @@ fn checked<T>(
     operation: impl FnOnce(&mut Context) -> Result<T, Pending>,
 ) -> Result<T, ReloadError> {
     operation(context).map_err(|pending| {
-        context.take_failure(pending);
+        context.pending.take_failure(pending);
         ReloadError::OutOfMemory
     })
 }
@@ -95,9 +96,8 @@ pub fn reload(context: &mut Context, versions: &[Arc<Version>]) -> Result<Vec<Re
     }
     if is_crowded {
         // That frees the indices of upvalues which only dead revisions use.
-        context.collect_fully();
+        context.collector().collect_fully();
     }
-    context.start_over();
     context.open_journal();
     let outcome = transact(context, versions);
     if outcome.is_err() {
@@ -135,7 +135,9 @@ fn transact(context: &mut Context, versions: &[Arc<Version>]) -> Result<Vec<Repo
     let mut changes = versions.iter().map(|version| prepare(context, version)).collect::<Result<Vec<_>, _>>()?;
     // A module that a failed reload required has had its own writes undone, so it must be forgotten.
     for table in [LOADED, INSTANCES] {
-        checked(context, |context| context.registry_table(table).and_then(|table| context.journal_table(table)))?;
+        checked(context, |context| {
+            context.registry_table(table).and_then(|table| context.record(|journal| journal.table(table)))
+        })?;
     }
     let constants: Result<Vec<_>, _> =
         changes.iter_mut().map(|change| change.update(context).find_constants()).collect();
@@ -162,15 +164,18 @@ fn prepare(context: &mut Context, version: &Arc<Version>) -> Result<Change, Relo
     let mut plan = plan::plan(&old, version, &matching, &mut report);
     let olds: Vec<_> = matching.functions.old_of.iter().map(|&function| old.protos[function?]).collect();
     let code = layout::compile_after(version, &olds).map_err(|error| ReloadError::Failed(error.message))?;
-    let cell =
-        |partner: &Option<usize>| partner.map_or_else(|| context.new_cell(Value::NIL), |index| old.cell(index as u16));
+    let cell = |partner: &Option<usize>| {
+        partner.map_or_else(|| context.objects.new_cell(Value::NIL), |index| old.cell(index as u16))
+    };
     let cells: Vec<_> = matching.variables.old_of.iter().map(cell).collect();
     let linked = layout::link(context, &code, &cells, &olds);
     let (arguments, statuses) = (old.arguments.clone(), std::mem::take(&mut plan.statuses));
     let new =
         Instance { version: version.clone(), code, root: linked.root, protos: linked.protos, arguments, statuses };
     let new = Owned::new(context, new);
-    checked(context, |context| [old, new].iter().try_for_each(|instance| context.journal_keep(instance.0.into())))?;
+    checked(context, |context| {
+        [old, new].iter().try_for_each(|instance| context.record(|journal| journal.keep(instance.0.into())))
+    })?;
     report
         .left
         .extend(linked.breaks.into_iter().map(|(function, reason)| function_note(version, function).because(reason)));
@@ -228,7 +233,7 @@ fn migrate(context: &mut Context, module: &Instance) -> Result<(), ReloadError> 
     let local = module.code.root.upvalues.iter().rposition(|upvalue| upvalue.name.as_deref() == Some(HOOK.as_bytes()));
     let hook = match (local, export.as_table()) {
         (Some(index), _) => module.cell(index as u16).get(),
-        (None, Some(table)) => context.get_named(table, HOOK),
+        (None, Some(table)) => context.objects.get_named(table, HOOK),
         (None, None) => Value::NIL,
     };
     if !hook.is_function() {

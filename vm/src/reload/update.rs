@@ -11,7 +11,7 @@ use crate::compiler::{Piece, generate_piece};
 use crate::exec::Failure;
 use crate::heap::{Gc, Header};
 use crate::object::{Closure, Pending, Table, Tag, Value};
-use crate::runtime::LOADED;
+use crate::objects::LOADED;
 use crate::syntax::{ExpressionKind, Literal, StatementId};
 
 type Outcome<T = ()> = Result<T, Failure>;
@@ -167,12 +167,12 @@ impl Update<'_> {
     }
 
     fn check<T>(&mut self, outcome: Result<T, Pending>) -> Outcome<T> {
-        outcome.map_err(|pending| self.context.take_failure(pending))
+        outcome.map_err(|pending| self.context.pending.take_failure(pending))
     }
 
     /// Keeps a value alive until the reload ends.
     fn keep(&mut self, value: Value) -> Outcome<Value> {
-        let kept = self.context.journal_keep(value);
+        let kept = self.context.record(|journal| journal.keep(value));
         self.check(kept).map(|()| value)
     }
 
@@ -186,16 +186,16 @@ impl Update<'_> {
         }
         let unit = (tree, &*instance.code.scopes, instance.code.root.source.clone());
         let prototype = generate_piece(unit, piece, item.line, item.registers)
-            .map_err(|fault| Failure::Error(self.context.string(fault.message).into()))?;
+            .map_err(|fault| Failure::Error(self.context.objects.string(fault.message).into()))?;
         debug_assert_eq!(crate::bytecode::verify(&prototype), Ok(()));
         let children = prototype.children.iter().map(|child| {
-            instance.protos[child.index as usize].unwrap_or_else(|| self.context.new_proto(child.clone()))
+            instance.protos[child.index as usize].unwrap_or_else(|| self.context.objects.new_proto(child.clone()))
         });
         let children = children.collect();
-        let proto = self.context.new_proto(prototype);
+        let proto = self.context.objects.new_proto(prototype);
         proto.heat.set(i32::MAX);
-        self.context.link_with(proto, children);
-        let closure = self.context.new_closure(proto, |index| instance.root.cells()[index].get());
+        self.context.objects.link_with(proto, children);
+        let closure = self.context.objects.new_closure(proto, |index| instance.root.cells()[index].get());
         let result = self.context.call_protected(closure.into(), arguments)?;
         self.keep(result)
     }
@@ -206,7 +206,7 @@ impl Update<'_> {
             Literal::Boolean(boolean) => boolean.into(),
             Literal::Integer(integer) => integer.into(),
             Literal::Float(float) => float.into(),
-            Literal::String(text) => self.context.string(&instance.version.tree.symbols[text]).into(),
+            Literal::String(text) => self.context.objects.string(&instance.version.tree.symbols[text]).into(),
         };
         self.keep(value)
     }
@@ -231,7 +231,7 @@ impl Update<'_> {
             Target::Variable => instance.cell(definition.place.variable).get(),
             Target::Assigned(target) => return self.run(instance, item, Piece::Value(target), &[]),
             Target::Field(table, key) => match self.locate(instance, table, key)? {
-                Some((table, Some(key))) => self.context.get(table, key),
+                Some((table, Some(key))) => self.context.objects.get(table, key),
                 Some((table, None)) => table.metatable.get().into(),
                 None => Value::NIL,
             },
@@ -248,14 +248,15 @@ impl Update<'_> {
         let stored = match definition.target {
             Target::Variable => {
                 let cell = instance.cell(definition.place.variable);
-                self.context.journal_cell(cell).map(|()| self.context.set_cell(cell, value))
+                self.context.record(|journal| journal.cell(cell)).map(|()| self.context.objects.set_cell(cell, value))
             }
             Target::Assigned(target) => self.run(instance, item, Piece::Store(target), &[value]).map(|_| Ok(()))?,
             Target::Field(table, key) => match self.locate(instance, table, key)? {
-                Some((table, Some(key))) => self.context.journal_entry(table, key).and_then(|()| {
+                Some((table, Some(key))) => self.context.record(|journal| journal.entry(table, key)).and_then(|()| {
                     match key.as_string().filter(|it| it.is_short()) {
                         Some(key) => self
                             .context
+                            .objects
                             .try_set_short(table, key, value, true)
                             .map_err(|_| self.context.out_of_memory()),
                         None => self.context.set(table, key, value),
@@ -266,8 +267,8 @@ impl Update<'_> {
                 }
                 Some((table, None)) => self
                     .context
-                    .journal_metatable(table)
-                    .map(|()| self.context.set_metatable(table.into(), value.as_table())),
+                    .record(|journal| journal.metatable(table))
+                    .map(|()| self.context.objects.set_metatable(table.into(), value.as_table())),
                 None => Ok(()),
             },
         };

@@ -1,50 +1,21 @@
-//! The context of a runtime, and the operations on objects that neither collect nor run script code.
+//! A runtime as a whole: the [`Context`] that holds its parts, and the [`Runtime`] that owns that.
+//!
+//! The parts that have no public module of their own are exported from here.
 
-mod activation;
-mod allocate;
-mod array;
-mod awaiting;
-mod barrier;
-mod code;
-mod collector;
 mod context;
-mod errors;
-mod frame;
-mod grow;
-mod jit;
-mod journal;
-mod layout;
-mod link;
-mod metatable;
-mod nesting;
-mod roots;
-mod signal;
-mod stack;
+mod extensions;
+mod owner;
 mod stress;
-mod strings;
-mod supersede;
-mod tables;
-mod timer;
-mod traverse;
-mod variables;
 
-pub use activation::Activation;
-pub(crate) use activation::HOOK;
-pub(crate) use allocate::SLACK;
-pub use array::MAX_ARRAY_LENGTH;
-pub(crate) use barrier::{RESCAN, SHADE_VALUES};
-pub(crate) use collector::{Collector, WeakMode};
-pub use collector::{GcMode, GcSettings};
-pub use context::Context;
-pub(crate) use context::LOADED;
-pub(crate) use errors::Culprit;
-pub use frame::{FRAME_HEADER, Frame, FrameHeader, Point};
-pub use jit::{Compiler, JitLink, Trampoline};
-pub use nesting::UNCHECKED_STACK_BYTES;
-pub use roots::{Root, Roots};
-pub use signal::{Halt, Signal, SignalSlot};
-pub use stack::{MAX_FRAME_BYTES, MAX_RESULTS, MAX_STACK_BYTES};
-pub use stress::{IS_CHECKED, Stress};
-pub(crate) use tables::find_in;
-pub(crate) use timer::{End, Timer};
-pub use traverse::Cursor;
+pub use context::{Context, WarnFn};
+pub use extensions::Extensions;
+pub use owner::Runtime;
+pub use stress::Stress;
+
+pub use crate::interrupts::{Interrupts, Request, SharedInterrupts};
+pub use crate::objects::{Cursor, MAX_ARRAY_LENGTH, Objects, Protos, Root, Roots};
+pub use crate::signal::{Signal, SignalSlot};
+pub use crate::stack::{
+    Activation, FRAME_HEADER, Frame, FrameHeader, MAX_FRAME_BYTES, MAX_RESULTS, MAX_STACK_BYTES, Point, Stack,
+    UNCHECKED_STACK_BYTES,
+};

@@ -3,10 +3,8 @@
 //! Those that would cost a hot path anything work only in a checked build: one with debug assertions.
 
 use super::Context;
+use crate::IS_CHECKED;
 use crate::object::Resync;
-
-/// Whether this is a checked build.
-pub const IS_CHECKED: bool = cfg!(debug_assertions);
 
 /// See the module. Collecting at every poll is [`crate::gc::GcSettings::stress`].
 #[derive(Default)]
@@ -33,18 +31,19 @@ impl Stress {
 impl Context {
     /// Puts changed [`Context::stress`] settings into force.
     pub fn apply_stress(&mut self) {
-        self.set_stack_limit();
-        self.request_poll();
+        self.stack.set_moves_at_every_call(self.stress.moves_stack);
+        self.gc.set_verifies_heap(self.stress.verifies_heap);
+        self.interrupts().request_poll();
     }
 
     /// Does what [`Stress::resyncs`] asks of a poll.
     #[inline(always)]
     pub(crate) fn stress_poll(&mut self) {
         if IS_CHECKED && self.stress.resyncs {
-            if self.depth > 0 && self.stress.random(2) == 0 {
-                self.pending.resync.add(Resync::STRESS);
+            if self.dispatchers.depth() > 0 && self.stress.random(2) == 0 {
+                self.objects.code.resync.add(Resync::STRESS);
             }
-            self.request_poll();
+            self.interrupts().request_poll();
         }
     }
 }

@@ -18,7 +18,7 @@ impl Buffer {
     /// An empty buffer, on the context's scratch memory if that is free.
     #[inline]
     pub fn new(context: &mut Context) -> Self {
-        Self(context.take_buffer())
+        Self(context.objects.take_buffer())
     }
 
     #[inline]
@@ -98,6 +98,6 @@ impl Buffer {
     /// Gives the memory back without making a string.
     #[inline]
     pub fn discard(&mut self, context: &mut Context) {
-        context.recycle_buffer(std::mem::take(&mut self.0));
+        context.objects.recycle_buffer(std::mem::take(&mut self.0));
     }
 }

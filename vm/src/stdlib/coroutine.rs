@@ -5,7 +5,7 @@ use crate::exec::{Failure, Resumed};
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Intrinsic, NativeFn, Pending, Status, Thread, Value};
-use crate::runtime::MAX_RESULTS;
+use crate::stack::MAX_RESULTS;
 
 static FUNCTIONS: [Builtin; 8] = [
     Builtin::new("close", close),
@@ -38,7 +38,7 @@ pub static RESUME_WRAPPED: Resumer =
 impl Resumer {
     /// Ends a call of this function whose coroutine is the running one, and has run as far as `outcome`.
     pub fn carry_on(&self, context: &mut Context, outcome: NativeResult) -> NativeResult {
-        let thread = context.thread;
+        let thread = context.stack.thread();
         let resumed = context.resume_from(outcome)?;
         let returned = (self.report)(Call::new(context), thread, resumed)?;
         context.pop_frame(returned)
@@ -52,7 +52,7 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
 
 fn new_coroutine(call: &mut Call) -> Result<Gc<Thread>, Pending> {
     let function = call.function(1)?;
-    Ok(call.new_thread(function))
+    Ok(call.objects.new_thread(function))
 }
 
 fn create(call: &mut Call) -> NativeResult {
@@ -74,17 +74,17 @@ fn resume_again(call: &mut Call) -> NativeResult {
 #[inline(always)]
 fn report(call: &mut Call, resumed: Resumed) -> NativeResult {
     let error = match resumed {
-        Resumed::Yielded(_) | Resumed::Finished(_) if call.result_count as usize > MAX_RESULTS => {
-            call.string("too many results to resume").into()
+        Resumed::Yielded(_) | Resumed::Finished(_) if call.stack.result_count() as usize > MAX_RESULTS => {
+            call.objects.string("too many results to resume").into()
         }
         Resumed::Yielded(returned) | Resumed::Finished(returned) => {
-            call.truncate(1);
+            call.stack.truncate(1);
             call.set_arg(1, true);
             call.push_results(returned)?;
             return call.ret_from(0);
         }
         Resumed::Failed(failure) => failure.value(),
-        Resumed::Refused(reason) => call.string(reason).into(),
+        Resumed::Refused(reason) => call.objects.string(reason).into(),
     };
     call.ret_all(&[Value::FALSE, error])
 }
@@ -97,7 +97,7 @@ fn wrap(call: &mut Call) -> NativeResult {
 
 /// The function that `coroutine.wrap` gives for a coroutine.
 pub fn wrapper_of(context: &mut Context, thread: Gc<Thread>) -> Value {
-    context.new_native(RESUME_WRAPPED.start, &[thread.into()], None).into()
+    context.objects.new_native(RESUME_WRAPPED.start, &[thread.into()], None).into()
 }
 
 #[inline(always)]
@@ -132,9 +132,9 @@ fn rethrow(call: &mut Call, thread: Gc<Thread>, first: Failure) -> Pending {
         _ => first,
     };
     match (failure, failure.value().as_string()) {
-        _ if call.halt.is_some() => call.raise_failure(Failure::Halt),
+        _ if call.limits.halt().is_some() => call.pending.raise_failure(Failure::Halt),
         (Failure::Error(_), Some(message)) => call.error(message.bytes()),
-        _ => call.raise_failure(failure),
+        _ => call.pending.raise_failure(failure),
     }
 }
 
@@ -142,7 +142,7 @@ fn rethrow(call: &mut Call, thread: Gc<Thread>, first: Failure) -> Pending {
 pub fn status_name(context: &Context, thread: Gc<Thread>) -> &'static str {
     match thread.status.get() {
         Status::Fresh | Status::Yielded => "suspended",
-        Status::Active if thread == context.thread => "running",
+        Status::Active if thread == context.stack.thread() => "running",
         Status::Active => "normal",
         Status::Finished | Status::Failed => "dead",
     }
@@ -151,18 +151,18 @@ pub fn status_name(context: &Context, thread: Gc<Thread>) -> &'static str {
 fn status(call: &mut Call) -> NativeResult {
     let thread = call.coroutine(1)?;
     let name = status_name(call, thread);
-    let name = call.string(name);
+    let name = call.objects.string(name);
     call.ret(name)
 }
 
 fn running(call: &mut Call) -> NativeResult {
-    let results = [call.thread.into(), (call.thread == call.main_thread).into()];
+    let results = [call.stack.thread().into(), (call.stack.thread() == call.stack.main_thread()).into()];
     call.ret_all(&results)
 }
 
 fn isyieldable(call: &mut Call) -> NativeResult {
-    let thread = if call.count() == 0 { call.thread } else { call.coroutine(1)? };
-    let is_yieldable = call.is_yieldable(thread);
+    let thread = if call.count() == 0 { call.stack.thread() } else { call.coroutine(1)? };
+    let is_yieldable = call.stack.is_yieldable(thread);
     call.ret(is_yieldable)
 }
 

@@ -17,7 +17,7 @@ pub(super) struct Kept<T>(Gc<Userdata>, PhantomData<T>);
 impl<T: 'static> Kept<T> {
     /// Pushes `state` on the frame.
     pub fn push(call: &mut Call, state: T) -> Self {
-        let owner = call.new_userdata(Box::new(State(RefCell::new(state))), 0);
+        let owner = call.objects.new_userdata(Box::new(State(RefCell::new(state))), 0);
         call.push(owner);
         Self(owner, PhantomData)
     }
@@ -34,6 +34,6 @@ impl<T: 'static> Kept<T> {
 
     /// Tells the collector how many bytes the state holds besides itself.
     pub fn set_size(&self, call: &mut Call, bytes: usize) {
-        call.set_userdata_size(self.0, size_of::<State<T>>() + bytes);
+        call.objects.set_userdata_size(self.0, size_of::<State<T>>() + bytes);
     }
 }

@@ -26,8 +26,8 @@ pub(super) fn ret_status(call: &mut Call, outcome: io::Result<()>, path: Option<
 /// Returns whether a command succeeded, how it ended, and its status or signal.
 pub(super) fn ret_exit(call: &mut Call, exit: Exit) -> NativeResult {
     let (how, number) = match exit {
-        Exit::Code(code) => (call.string("exit"), code),
-        Exit::Signal(signal) => (call.string("signal"), signal),
+        Exit::Code(code) => (call.objects.string("exit"), code),
+        Exit::Signal(signal) => (call.objects.string("signal"), signal),
     };
     call.ret_all(&[(exit == Exit::Code(0)).then_some(true).into(), how.into(), i64::from(number).into()])
 }

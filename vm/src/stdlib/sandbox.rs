@@ -7,8 +7,7 @@ use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Pending, Table, Tag, Value};
-use crate::runtime::Cursor;
-use crate::runtime::LOADED;
+use crate::objects::{Cursor, LOADED};
 
 /// The registry's key for the template.
 const TEMPLATE: &str = "_SANDBOX";
@@ -33,14 +32,14 @@ fn load(call: &mut Call) -> NativeResult {
 
 /// Makes the globals a sandbox's. Those that the host has added stay.
 pub fn confine_globals(context: &mut Context) -> Result<(), Pending> {
-    let globals = context.globals;
+    let globals = context.objects.globals();
     for name in FORBIDDEN {
         context.set_named(globals, name, Value::NIL)?;
     }
-    context.set_named(context.registry, LOADED, Value::NIL)?;
+    context.set_named(context.objects.registry(), LOADED, Value::NIL)?;
     furnish(context, globals)?;
-    let methods = template(context).map(|template| context.get_named(template, "string"))?;
-    let metatable = context.type_metatable(Tag::String).expect("the template has opened the string library");
+    let methods = template(context).map(|template| context.objects.get_named(template, "string"))?;
+    let metatable = context.objects.type_metatable(Tag::String).expect("the template has opened the string library");
     context.set_named(metatable, "__index", methods)
 }
 
@@ -48,48 +47,49 @@ pub fn confine_globals(context: &mut Context) -> Result<(), Pending> {
 pub fn furnish(context: &mut Context, environment: Gc<Table>) -> Result<(), Pending> {
     let template = template(context)?;
     let mut cursor = Cursor::START;
-    while let Some((name, value)) = context.advance(template, &mut cursor) {
+    while let Some((name, value)) = context.objects.advance(template, &mut cursor) {
         let Some(library) = value.as_table() else {
             context.set(environment, name, value)?;
             continue;
         };
-        let (copy, mut cursor) = (context.new_dictionary(16), Cursor::START);
+        let (copy, mut cursor) = (context.objects.new_dictionary(16), Cursor::START);
         context.set(environment, name, copy.into())?;
-        while let Some((name, value)) = context.advance(library, &mut cursor) {
+        while let Some((name, value)) = context.objects.advance(library, &mut cursor) {
             context.set(copy, name, value)?;
         }
     }
     context.set_named(environment, "_G", environment)?;
-    let load = context.new_native(load, &[environment.into()], None);
+    let load = context.objects.new_native(load, &[environment.into()], None);
     context.set_named(environment, "load", load)
 }
 
 fn template(context: &mut Context) -> Result<Gc<Table>, Pending> {
-    if let Some(template) = context.get_named(context.registry, TEMPLATE).as_table() {
+    if let Some(template) = context.objects.get_named(context.objects.registry(), TEMPLATE).as_table() {
         return Ok(template);
     }
     // Opening a library never collects, so what is put aside needs no root. No limit may leave the work half done.
-    let limit = std::mem::replace(&mut context.heap.limit, usize::MAX);
-    let (template, registry) = (context.new_dictionary(32), context.new_dictionary(1));
-    let globals = std::mem::replace(&mut context.globals, template);
-    let registry = std::mem::replace(&mut context.registry, registry);
+    let limit = std::mem::replace(&mut context.objects.heap.limit, usize::MAX);
+    let (template, registry) = (context.objects.new_dictionary(32), context.objects.new_dictionary(1));
+    let globals = std::mem::replace(&mut context.objects.globals(), template);
+    let registry = std::mem::replace(&mut context.objects.registry(), registry);
     let opened = open_libraries(context);
-    (context.globals, context.registry) = (globals, registry);
+    context.objects.set_environment(globals, registry);
     let stored = opened.and_then(|()| context.set_named(registry, TEMPLATE, template));
-    context.heap.limit = limit;
+    context.objects.heap.limit = limit;
     stored.map(|()| template)
 }
 
 fn open_libraries(context: &mut Context) -> Result<(), Pending> {
-    let (template, earlier_metatable) = (context.globals, context.type_metatable(Tag::String));
+    let (template, earlier_metatable) = (context.objects.globals(), context.objects.type_metatable(Tag::String));
     LIBRARIES.iter().filter(|(name, _)| OPENED.contains(name)).try_for_each(|(_, open)| open(context))?;
     FORBIDDEN.iter().chain(&["_G"]).try_for_each(|name| context.set_named(template, name, Value::NIL))?;
     context.set_named(template, "collectgarbage", &COLLECTGARBAGE)?;
-    let os = context.get_named(template, "os").as_table().expect("the library has been opened");
+    let os = context.objects.get_named(template, "os").as_table().expect("the library has been opened");
     FORBIDDEN_IN_OS.iter().try_for_each(|name| context.set_named(os, name, Value::NIL))?;
 
-    let metatable = earlier_metatable.or(context.type_metatable(Tag::String)).expect("the library has been opened");
-    let any_string = context.string("");
-    context.set_metatable(any_string.into(), Some(metatable));
+    let metatable =
+        earlier_metatable.or(context.objects.type_metatable(Tag::String)).expect("the library has been opened");
+    let any_string = context.objects.string("");
+    context.objects.set_metatable(any_string.into(), Some(metatable));
     context.set_named(metatable, "__metatable", Value::FALSE)
 }

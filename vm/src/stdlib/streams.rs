@@ -8,10 +8,10 @@ use std::ops::{Deref, DerefMut};
 use std::rc::{Rc, Weak};
 
 use crate::Context;
+use crate::limits::Halt;
 use crate::object::Pending;
 pub use crate::platform::Standard;
 use crate::platform::{Buffering, Device, Locked, SharedStream, Stream};
-use crate::runtime::Halt;
 
 /// What a shell reports for a program that a closed pipe has ended.
 const CLOSED_PIPE_STATUS: i32 = 141;
@@ -65,7 +65,7 @@ impl Handle {
             return Self::new(Owner::Runtime(Stream::new(device)));
         }
         let handle = Self::new(Owner::Process(SharedStream::new(device)));
-        let opened = &mut context.extension::<Streams>().opened;
+        let opened = &mut context.extensions.get::<Streams>().opened;
         if opened.len() == opened.capacity() {
             opened.retain(|stream| stream.upgrade().is_some_and(|stream| Self(stream).is_open()));
             opened.reserve(opened.len());
@@ -75,7 +75,7 @@ impl Handle {
     }
 
     pub fn standard(context: &mut Context, which: Standard) -> Self {
-        context.extension::<Streams>().standard[which as usize].clone()
+        context.extensions.get::<Streams>().standard[which as usize].clone()
     }
 
     /// The stream, unless it is closed. To a host's writer that calls back into Lua, its own stream looks closed.
@@ -144,7 +144,7 @@ impl Open {
             let is_standard = matches!(self.lock().device(), Device::StandardOutput | Device::StandardError);
             // A host's script gets one chance to handle the failure of a pipe that it opened itself.
             let was_broken = std::mem::replace(&mut self.is_broken, true);
-            if is_standard || was_broken || context.extension::<Streams>().exits_on_any_closed_pipe {
+            if is_standard || was_broken || context.extensions.get::<Streams>().exits_on_any_closed_pipe {
                 flush_all(context);
                 return Err(context.raise_halt(Halt::Exit { code: CLOSED_PIPE_STATUS, close: false }));
             }
@@ -207,12 +207,12 @@ pub fn redirect(context: &mut Context, which: Standard, device: Device) {
 
 /// Makes the first write to any closed pipe exit, and not only one to standard output or error.
 pub fn exit_on_any_closed_pipe(context: &mut Context) {
-    context.extension::<Streams>().exits_on_any_closed_pipe = true;
+    context.extensions.get::<Streams>().exits_on_any_closed_pipe = true;
 }
 
 /// Hands all the buffered output of this runtime to its devices.
 pub fn flush_all(context: &mut Context) {
-    let Streams { standard: [_, output, error], opened, .. } = context.extension();
+    let Streams { standard: [_, output, error], opened, .. } = context.extensions.get();
     let opened = opened.iter().filter_map(Weak::upgrade).map(Handle);
     let handles: Vec<_> = [output.clone(), error.clone()].into_iter().chain(opened).collect();
     handles.iter().for_each(flush);

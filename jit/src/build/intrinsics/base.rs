@@ -57,11 +57,12 @@ impl Builder<'_> {
 
     pub(super) fn type_of(&mut self, value: Place) {
         let tags = self.tags(value);
-        let mut names = Tag::ALL.into_iter().filter(|&tag| tags.contains(tag)).map(|tag| self.context.type_name(tag));
+        let mut names =
+            Tag::ALL.into_iter().filter(|&tag| tags.contains(tag)).map(|tag| self.context.objects.type_name(tag));
         if let Some(name) = names.next().filter(|&name| names.all(|other| other == name)) {
             return self.give(&[constant(name)]);
         }
-        let (names, tag) = (self.word(self.context.type_names().as_ptr() as i64), self.tag(value));
+        let (names, tag) = (self.word(self.context.objects.type_names().as_ptr() as i64), self.tag(value));
         let name = self.load_fixed(Width::Word, at(names, 0).indexed(tag, 8));
         self.give(&[Place::Tagged(Tag::String, name)]);
     }
@@ -89,7 +90,7 @@ impl Builder<'_> {
     /// The class of a metatable, if it is known and gives its tables no finalizer. The code then relies on it.
     fn class_of(&mut self, metatable: Place) -> Option<ClassId> {
         let class = if let Place::Constant(metatable) = metatable {
-            self.context.class_of_metatable(metatable.as_table()?)
+            self.context.objects.class_of_metatable(metatable.as_table()?)
         } else {
             let VirtualObject::Table { shape, metatable: its_own, fields, .. } =
                 self.virtual_object(metatable)?.clone()
@@ -98,7 +99,7 @@ impl Builder<'_> {
             };
             (its_own == NIL).then_some(())?;
             let mut entries = Vec::new();
-            for (key, &field) in self.context.shapes.keys_backwards(shape).zip(fields.iter().rev()) {
+            for (key, &field) in self.context.objects.shapes.keys_backwards(shape).zip(fields.iter().rev()) {
                 match (key.event(), self.resolve(field)) {
                     (Some(event), Place::Constant(value)) if !value.is_nil() => entries.push((event, value)),
                     (Some(_), _) => return None,
@@ -106,9 +107,9 @@ impl Builder<'_> {
                 }
             }
             entries.sort_unstable_by_key(|entry| entry.0 as u8);
-            self.context.class_with(&entries)
+            self.context.objects.class_with(&entries)
         };
-        let description = self.context.shapes.class(class);
+        let description = self.context.objects.shapes.class(class);
         (description.is_known() && description.lacks(Event::Gc)).then(|| {
             self.assume(Watch::Class(class));
             class
@@ -124,7 +125,8 @@ impl Builder<'_> {
         let is_known = table != metatable && self.known_to_lack(table, Event::Metatable) && !self.state.is_dead;
         let shapes =
             self.shape_of(table).filter(|_| is_known).and_then(|shape| Some((shape, self.class_of(metatable)?)));
-        let Some((shape, next)) = shapes.map(|(shape, class)| (shape, self.context.shape_with_class(shape, class)))
+        let Some((shape, next)) =
+            shapes.map(|(shape, class)| (shape, self.context.objects.shape_with_class(shape, class)))
         else {
             let args = [self.bits(table), self.bits(metatable)];
             let is_done = self.runtime(Helper::TrySetMetatable, &args);

@@ -1,5 +1,6 @@
 //! `collectgarbage`.
 
+use crate::Context;
 use crate::gc::GcMode;
 use crate::native::{Call, NativeResult};
 use crate::object::{Pending, Value};
@@ -41,25 +42,26 @@ fn adjust(call: &mut Call, number: usize, setting: &mut u32) -> Result<(), Pendi
 
 pub(in crate::stdlib) fn collectgarbage(call: &mut Call) -> NativeResult {
     let request = call.choice(1, Some(Request::Collect), &REQUESTS)?;
-    if call.is_finalizing() {
+    if call.gc.is_finalizing() {
         return call.ret(Value::NIL);
     }
-    let mut settings = call.gc_settings();
+    let mut settings = call.gc.settings();
     let result: Value = match request {
         Request::Count => {
-            let kilobytes = call.heap.size() as f64 / 1024.0;
+            let kilobytes = call.objects.heap.size() as f64 / 1024.0;
             return call.ret(kilobytes);
         }
         Request::IsRunning => return call.ret(settings.is_running),
         Request::Collect => {
-            call.shrink_stack();
-            call.collect_fully();
+            let Context { stack, objects, .. } = &mut **call;
+            stack.shrink(objects);
+            call.collector().collect_fully();
             call.poll()?;
             return call.ret(0);
         }
         Request::Step => {
             let kilobytes = amount(call, 2)?;
-            let has_finished = call.collect_step((kilobytes as usize).saturating_mul(1024));
+            let has_finished = call.collector().collect_step((kilobytes as usize).saturating_mul(1024));
             call.poll()?;
             return call.ret(has_finished);
         }
@@ -81,9 +83,9 @@ pub(in crate::stdlib) fn collectgarbage(call: &mut Call) -> NativeResult {
                 adjust(call, 3, &mut settings.major_multiplier)?;
             }
             let old = std::mem::replace(&mut settings.mode, mode);
-            call.string(if old == GcMode::Incremental { "incremental" } else { "generational" }).into()
+            call.objects.string(if old == GcMode::Incremental { "incremental" } else { "generational" }).into()
         }
     };
-    call.set_gc_settings(settings);
+    call.collector().set_settings(settings);
     call.ret(result)
 }

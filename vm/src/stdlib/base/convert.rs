@@ -12,13 +12,13 @@ pub(super) static PRINT: Builtin = Builtin::new("print", print);
 /// `tostring(value)` without `__tostring`.
 pub fn plain_text(context: &mut Context, value: Value) -> Gc<LuaStr> {
     match value.kind() {
-        Kind::Nil => context.string("nil"),
-        Kind::Boolean(boolean) => context.string(if boolean { "true" } else { "false" }),
-        _ => context.coerce_to_string(value).unwrap_or_else(|| {
-            let name = context.metamethod(value, Event::Name).as_string();
+        Kind::Nil => context.objects.string("nil"),
+        Kind::Boolean(boolean) => context.objects.string(if boolean { "true" } else { "false" }),
+        _ => context.objects.coerce_to_string(value).unwrap_or_else(|| {
+            let name = context.objects.metamethod(value, Event::Name).as_string();
             let name = name.as_deref().map_or(value.type_name().as_bytes(), LuaStr::bytes);
             let address = format!(": {:#x}", value.to_pointer().unwrap_or(0));
-            context.string([&name[..name.len().min(1 << 30)], address.as_bytes()].concat())
+            context.objects.string([&name[..name.len().min(1 << 30)], address.as_bytes()].concat())
         }),
     }
 }
@@ -27,7 +27,7 @@ pub fn plain_text(context: &mut Context, value: Value) -> Gc<LuaStr> {
 /// [`check_text_result`].
 #[inline]
 pub fn text_of(call: &mut Call, value: Value, continuation: NativeFn) -> Result<Gc<LuaStr>, Pending> {
-    let handler = call.metamethod(value, Event::ToString);
+    let handler = call.objects.metamethod(value, Event::ToString);
     if handler.is_nil() {
         return Ok(plain_text(call, value));
     }
@@ -37,7 +37,7 @@ pub fn text_of(call: &mut Call, value: Value, continuation: NativeFn) -> Result<
 
 /// What `__tostring` returned, which must be text.
 pub fn check_text_result(call: &mut Call, result: Value) -> Result<Gc<LuaStr>, Pending> {
-    call.coerce_to_string(result).ok_or_else(|| call.error("'__tostring' must return a string"))
+    call.objects.coerce_to_string(result).ok_or_else(|| call.error("'__tostring' must return a string"))
 }
 
 pub(super) fn tostring(call: &mut Call) -> NativeResult {
@@ -85,7 +85,7 @@ fn print_piece(call: &mut Call, number: usize, text: Gc<LuaStr>) -> Result<(), P
 
 pub(super) fn type_of(call: &mut Call) -> NativeResult {
     let tag = call.any(1)?.tag();
-    let name = call.type_name(tag);
+    let name = call.objects.type_name(tag);
     call.ret(name)
 }
 

@@ -23,7 +23,7 @@ pub(super) fn error(call: &mut Call) -> NativeResult {
 fn throw_at_level(call: &mut Call, value: Value, level: i64) -> Pending {
     match value.as_string().filter(|_| level > 0) {
         Some(message) => call.error_at_level(level.try_into().unwrap_or(usize::MAX), message.bytes()),
-        None => call.throw(value),
+        None => call.pending.throw(value),
     }
 }
 

@@ -10,10 +10,10 @@ pub static IPAIRS_STEP: Builtin = Builtin::new("ipairs step", ipairs_step).intri
 
 fn next(call: &mut Call) -> NativeResult {
     let (table, key) = (call.table(1)?, call.arg(2));
-    let Some(cursor) = call.cursor_after(table, key) else {
+    let Some(cursor) = call.objects.cursor_after(table, key) else {
         return Err(call.runtime_error("invalid key to 'next'"));
     };
-    match call.advance_once(table, cursor) {
+    match call.objects.advance_once(table, cursor) {
         Some((key, value)) => call.ret_all(&[key, value]),
         None => call.ret(Value::NIL),
     }
@@ -21,11 +21,11 @@ fn next(call: &mut Call) -> NativeResult {
 
 pub(super) fn pairs(call: &mut Call) -> NativeResult {
     let value = call.any(1)?;
-    let handler = call.metamethod(value, Event::Pairs);
+    let handler = call.objects.metamethod(value, Event::Pairs);
     if handler.is_nil() {
         return call.ret_all(&[(&NEXT).into(), value, Value::NIL]);
     }
-    call.truncate(0);
+    call.stack.truncate(0);
     call.push_callee(handler);
     call.push(value);
     call.then_yieldable(return_three).call_at(0)?;

@@ -21,7 +21,7 @@ static PROTECT_READER: Builtin = Builtin::hidden("reader", super::errors::pcall)
 fn ret_loaded(call: &mut Call, loaded: Result<Arc<Prototype>, Vec<u8>>, environment: Value) -> NativeResult {
     match loaded {
         Ok(prototype) => {
-            let function = call.instantiate(prototype, environment);
+            let function = call.objects.instantiate(prototype, environment);
             call.ret(function)
         }
         Err(message) => {
@@ -32,7 +32,7 @@ fn ret_loaded(call: &mut Call, loaded: Result<Arc<Prototype>, Vec<u8>>, environm
 }
 
 pub(super) fn load(call: &mut Call) -> NativeResult {
-    let globals = call.globals;
+    let globals = call.objects.globals();
     load_into(call, globals.into())
 }
 
@@ -75,7 +75,7 @@ fn read_pieces(call: &mut Call) -> NativeResult {
             kept.set_size(call, 0);
             if !piece.is_nil() && !text.append_text(call, piece)? {
                 let pending = call.error("reader function must return a string");
-                let error = call.take_failure(pending).value();
+                let error = call.pending.take_failure(pending).value();
                 return call.ret_all(&[Value::NIL, error]);
             }
             kept.set_size(call, text.len());
@@ -85,7 +85,7 @@ fn read_pieces(call: &mut Call) -> NativeResult {
                 kept.set_size(call, 0);
                 return returned;
             }
-            call.truncate(TEXT);
+            call.stack.truncate(TEXT);
         }
         let (index, reader) = (call.push_callee((&PROTECT_READER).into()), call.arg(READER));
         call.push(reader);
@@ -95,7 +95,7 @@ fn read_pieces(call: &mut Call) -> NativeResult {
 
 pub(super) fn loadfile(call: &mut Call) -> NativeResult {
     let (path, mode) = (call.optional(1, Call::text)?, call.optional(2, Call::text)?);
-    let environment = call.given(3).unwrap_or(call.globals.into());
+    let environment = call.given(3).unwrap_or(call.objects.globals().into());
     let loaded = compile_file(call, path.as_deref().map(LuaStr::bytes), mode.as_deref().map_or(b"bt", LuaStr::bytes))?;
     ret_loaded(call, loaded.map_err(LoadError::into_message), environment)
 }
@@ -104,9 +104,9 @@ pub(super) fn dofile(call: &mut Call) -> NativeResult {
     let path = call.optional(1, Call::text)?;
     let prototype = compile_file(call, path.as_deref().map(LuaStr::bytes), b"bt")?
         .map_err(|error| call.throw_message(error.into_message()))?;
-    let globals = call.globals;
-    let function = call.instantiate(prototype, globals.into());
-    call.truncate(0);
+    let globals = call.objects.globals();
+    let function = call.objects.instantiate(prototype, globals.into());
+    call.stack.truncate(0);
     call.push_callee(function.into());
     call.then_yieldable(|call| call.ret_from(0)).call_at(0)?;
     call.ret_from(0)

@@ -17,7 +17,7 @@ pub(super) use load::load_into;
 
 use crate::Context;
 use crate::object::{Builtin, Intrinsic, Pending, Writes};
-use crate::runtime::LOADED;
+use crate::objects::LOADED;
 
 static FUNCTIONS: [Builtin; 21] = [
     Builtin::new("assert", errors::assert).intrinsic(Intrinsic::Assert),
@@ -45,12 +45,12 @@ static FUNCTIONS: [Builtin; 21] = [
 
 /// Adds the basic functions to the globals.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
-    let globals = context.globals;
+    let globals = context.objects.globals();
     context.add_builtins(globals, &FUNCTIONS)?;
     context.set_named(globals, "next", &NEXT)?;
     context.set_named(globals, "print", &convert::PRINT)?;
     context.set_named(globals, "_G", globals)?;
-    let version = context.string("Lua 5.4");
+    let version = context.objects.string("Lua 5.4");
     context.set_named(globals, "_VERSION", version)?;
     let loaded = context.registry_table(LOADED)?;
     context.set_named(loaded, "_G", globals)

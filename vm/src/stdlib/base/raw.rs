@@ -5,7 +5,7 @@ use crate::object::{Event, Kind, Tag};
 
 pub(super) fn getmetatable(call: &mut Call) -> NativeResult {
     let value = call.any(1)?;
-    let (metatable, stand_in) = (call.metatable(value), call.metamethod(value, Event::Metatable));
+    let (metatable, stand_in) = (call.objects.metatable(value), call.objects.metamethod(value, Event::Metatable));
     call.ret(if stand_in.is_nil() { metatable.into() } else { stand_in })
 }
 
@@ -14,10 +14,10 @@ pub(super) fn setmetatable(call: &mut Call) -> NativeResult {
     let Some(metatable) = call.given(2).filter(|value| matches!(value.tag(), Tag::Nil | Tag::Table)) else {
         return Err(call.bad_type(2, "nil or table"));
     };
-    if !call.metamethod(table.into(), Event::Metatable).is_nil() {
+    if !call.objects.metamethod(table.into(), Event::Metatable).is_nil() {
         return Err(call.error("cannot change a protected metatable"));
     }
-    call.set_metatable(table.into(), metatable.as_table());
+    call.objects.set_metatable(table.into(), metatable.as_table());
     call.ret(table)
 }
 
@@ -36,13 +36,13 @@ pub(super) fn rawlen(call: &mut Call) -> NativeResult {
 
 pub(super) fn rawget(call: &mut Call) -> NativeResult {
     let (table, key) = (call.table(1)?, call.any(2)?);
-    let value = call.get(table, key);
+    let value = call.objects.get(table, key);
     call.ret(value)
 }
 
 pub(super) fn rawset(call: &mut Call) -> NativeResult {
     let (table, key, value) = (call.table(1)?, call.any(2)?, call.any(3)?);
     call.check_key(key)?;
-    call.retry_after_collecting(|context| context.try_set(table, key, value))?;
+    call.retry_after_collecting(|context| context.objects.try_set(table, key, value))?;
     call.ret(table)
 }

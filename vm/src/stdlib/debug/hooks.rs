@@ -27,6 +27,6 @@ pub(super) fn gethook(call: &mut Call) -> NativeResult {
     }
     let letters = [(b'c', events.calls), (b'r', events.returns), (b'l', events.lines)];
     let mask: Vec<u8> = letters.into_iter().filter_map(|(letter, is_set)| is_set.then_some(letter)).collect();
-    let results = [call.hook_function(thread), call.string(mask).into(), i64::from(events.period).into()];
+    let results = [call.hook_function(thread), call.objects.string(mask).into(), i64::from(events.period).into()];
     call.ret_all(&results)
 }

@@ -5,7 +5,7 @@ use crate::bytecode::Prototype;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, Pending, Proto, Table, Thread, Value};
-use crate::runtime::Activation;
+use crate::stack::Activation;
 
 /// The function that is asked about, and the table that describes it.
 struct Report {
@@ -36,8 +36,14 @@ pub(super) fn getinfo(call: &mut Call) -> NativeResult {
         (function, proto) = (activation.function, activation.script.map(|(proto, _)| proto));
     }
     call.check(options.iter().all(|option| b"SlnrtuLf".contains(option)), first + 1, "invalid option")?;
-    let report =
-        Report { table: call.new_table(options.len().min(8) * 2, 0), thread, function, proto, activation, caller };
+    let report = Report {
+        table: call.objects.new_table(options.len().min(8) * 2, 0),
+        thread,
+        function,
+        proto,
+        activation,
+        caller,
+    };
     for option in b"SlunrtLf".iter().filter(|option| options.contains(option)) {
         report.add(call, *option)?;
     }
@@ -72,7 +78,8 @@ impl Report {
                 self.add_text(call, "namewhat", name.map_or("", |name| name.kind).as_bytes())
             }
             b'r' => {
-                let (first, count) = self.activation.map_or((0, 0), |at| call.transferred_locals(self.thread, at));
+                let (first, count) =
+                    self.activation.map_or((0, 0), |at| call.stack.transferred_locals(self.thread, at));
                 call.set_named(table, "ftransfer", first as i64)?;
                 call.set_named(table, "ntransfer", count as i64)
             }
@@ -83,7 +90,7 @@ impl Report {
     }
 
     fn add_text(&self, call: &mut Call, name: &str, text: &[u8]) -> Result<(), Pending> {
-        let text = call.try_string(text).map_err(|_| call.out_of_memory())?;
+        let text = call.objects.try_string(text).map_err(|_| call.out_of_memory())?;
         call.set_named(self.table, name, text)
     }
 
@@ -104,7 +111,7 @@ impl Report {
     }
 
     fn add_active_lines(&self, call: &mut Call, prototype: &Prototype) -> Result<(), Pending> {
-        let lines = call.new_table(0, 0);
+        let lines = call.objects.new_table(0, 0);
         for line in prototype.lines.active_from(0) {
             call.set_integer(lines, line.into(), Value::TRUE)?;
         }

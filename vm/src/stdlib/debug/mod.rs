@@ -42,17 +42,17 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
 /// Adds a global `debug` that has only `traceback`, unless there is such a global.
 pub fn open_traceback(context: &mut Context) -> Result<(), Pending> {
     static TRACEBACK: [Builtin; 1] = [Builtin::new("traceback", traceback::traceback)];
-    if !context.get_named(context.globals, "debug").is_nil() {
+    if !context.objects.get_named(context.objects.globals(), "debug").is_nil() {
         return Ok(());
     }
-    let library = context.new_dictionary(1);
+    let library = context.objects.new_dictionary(1);
     context.add_builtins(library, &TRACEBACK)?;
-    context.set_named(context.globals, "debug", library)
+    context.set_named(context.objects.globals(), "debug", library)
 }
 
 /// The coroutine that a function is about, which may be given first, and the number of the next argument.
 fn subject(call: &Call) -> (Gc<Thread>, usize) {
-    call.arg(1).as_thread().map_or((call.thread, 1), |thread| (thread, 2))
+    call.arg(1).as_thread().map_or((call.stack.thread(), 1), |thread| (thread, 2))
 }
 
 /// A level of a stack. A negative one lies past the end of every stack.

@@ -9,7 +9,7 @@ const C_STACK_LIMIT: i64 = 200;
 
 pub(super) fn getmetatable(call: &mut Call) -> NativeResult {
     let value = call.any(1)?;
-    let metatable = call.metatable(value);
+    let metatable = call.objects.metatable(value);
     call.ret(metatable)
 }
 
@@ -18,12 +18,12 @@ pub(super) fn setmetatable(call: &mut Call) -> NativeResult {
         return Err(call.bad_type(2, "nil or table"));
     };
     let value = call.arg(1);
-    call.set_metatable(value, metatable.as_table());
+    call.objects.set_metatable(value, metatable.as_table());
     call.ret(value)
 }
 
 pub(super) fn getregistry(call: &mut Call) -> NativeResult {
-    let registry = call.registry;
+    let registry = call.objects.registry();
     call.ret(registry)
 }
 
@@ -40,7 +40,7 @@ pub(super) fn setuservalue(call: &mut Call) -> NativeResult {
     let userdata = call.arg(1).as_userdata().ok_or_else(|| call.bad_type(1, "userdata"))?;
     let value = call.any(2)?;
     let Some(slot) = userdata.values().get(index) else { return call.ret(Value::NIL) };
-    call.store(userdata.into(), slot, value);
+    call.objects.store(userdata.into(), slot, value);
     call.ret(userdata)
 }
 

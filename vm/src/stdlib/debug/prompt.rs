@@ -28,11 +28,11 @@ fn run(call: &mut Call, command: &[u8]) -> Result<Option<Vec<u8>>, Pending> {
         Ok(prototype) => prototype,
         Err(error) => return Ok(Some(error.message)),
     };
-    let globals = call.globals;
-    let function = call.instantiate(prototype, globals.into());
+    let globals = call.objects.globals();
+    let function = call.objects.instantiate(prototype, globals.into());
     match call.call_protected(function.into(), &[]) {
         Ok(_) => Ok(None),
-        Err(Failure::Halt) => Err(call.raise_failure(Failure::Halt)),
+        Err(Failure::Halt) => Err(call.pending.raise_failure(Failure::Halt)),
         Err(failure) => Ok(Some(plain_text(call, failure.value()).bytes().to_vec())),
     }
 }

@@ -7,7 +7,7 @@ use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::Thread;
-use crate::runtime::Activation;
+use crate::stack::Activation;
 
 /// How many calls a long traceback shows at its start and at its end.
 const INNERMOST: usize = 10;
@@ -21,7 +21,7 @@ pub(super) fn traceback(call: &mut Call) -> NativeResult {
     } else if !message.is_nil() {
         return call.ret(message);
     }
-    let level = call.optional(first + 1, Call::integer)?.unwrap_or((thread == call.thread).into());
+    let level = call.optional(first + 1, Call::integer)?.unwrap_or((thread == call.stack.thread()).into());
     write_traceback(call, thread, level_from(level), &mut text);
     let text = call.new_string(&text)?;
     call.ret(text)
@@ -60,7 +60,7 @@ fn write_call(context: &mut Context, activation: &Activation, caller: Option<&Ac
         text.extend(format!(":{line}").bytes());
     }
     text.extend(b": in ");
-    text.extend(if let Some(name) = context.global_name(activation.function) {
+    text.extend(if let Some(name) = context.objects.global_name(activation.function) {
         [b"function '", &name[..], b"'"].concat()
     } else if let Some(name) = activation.name(caller) {
         [name.kind.as_bytes(), b" '", &name.name, b"'"].concat()

@@ -12,7 +12,7 @@ fn find_local(call: &mut Call, number: i64) -> Result<Option<Local>, Pending> {
     let level = level_from(call.integer(first)?);
     let activation = call.interpreted_activation(thread, level);
     let activation = activation.ok_or_else(|| call.bad_argument(first, "level out of range"))?;
-    Ok(call.local(thread, activation, number))
+    Ok(call.stack.local(thread, activation, number))
 }
 
 pub(super) fn getlocal(call: &mut Call) -> NativeResult {
@@ -23,11 +23,11 @@ pub(super) fn getlocal(call: &mut Call) -> NativeResult {
             let (proto, index) = (closure.proto.get(), index_from(number));
             proto.prototype.locals[..proto.parameters.into()].get(index)?.name.clone()
         });
-        let name = name.map(|name| call.string(name));
+        let name = name.map(|name| call.objects.string(name));
         return call.ret(name);
     }
     let Some(local) = find_local(call, number)? else { return call.ret(Value::NIL) };
-    let name = call.string(&local.name);
+    let name = call.objects.string(&local.name);
     call.ret_all(&[name.into(), local.value])
 }
 
@@ -38,7 +38,7 @@ pub(super) fn setlocal(call: &mut Call) -> NativeResult {
     let (local, value) = (find_local(call, number)?, call.any(first + 2)?);
     let Some(local) = local else { return call.ret(Value::NIL) };
     call.set_local(&local, value);
-    let name = call.string(&local.name);
+    let name = call.objects.string(&local.name);
     call.ret(name)
 }
 
@@ -63,10 +63,10 @@ fn find_upvalue((function, index): (Value, usize)) -> Option<(usize, Value)> {
 }
 
 fn upvalue_name(call: &mut Call, (function, index): (Value, usize)) -> Value {
-    let Some(closure) = function.as_closure() else { return call.string("").into() };
+    let Some(closure) = function.as_closure() else { return call.objects.string("").into() };
     let proto = closure.proto.get();
     let name = proto.prototype.upvalues.get(index).and_then(|upvalue| upvalue.name.as_deref());
-    call.string(name.unwrap_or(b"(no name)")).into()
+    call.objects.string(name.unwrap_or(b"(no name)")).into()
 }
 
 pub(super) fn getupvalue(call: &mut Call) -> NativeResult {
@@ -79,7 +79,7 @@ pub(super) fn getupvalue(call: &mut Call) -> NativeResult {
 pub(super) fn setupvalue(call: &mut Call) -> NativeResult {
     let (value, upvalue) = (call.any(3)?, upvalue_arguments(call, 1)?);
     let Some((closure, index)) = closure_with(upvalue) else { return call.ret_none() };
-    call.set_cell(closure.cells()[index].get(), value);
+    call.objects.set_cell(closure.cells()[index].get(), value);
     let name = upvalue_name(call, upvalue);
     call.ret(name)
 }
@@ -98,6 +98,6 @@ pub(super) fn upvaluejoin(call: &mut Call) -> NativeResult {
     let mut of_script =
         |upvalue, number| closure_with(upvalue).ok_or_else(|| call.bad_argument(number, "Lua function expected"));
     let ((target, index), (source, source_index)) = (of_script(target, 1)?, of_script(source, 3)?);
-    call.join_upvalue(target, index, source.cells()[source_index].get());
+    call.objects.join_upvalue(target, index, source.cells()[source_index].get());
     call.ret_none()
 }

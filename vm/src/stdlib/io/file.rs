@@ -36,7 +36,7 @@ impl File {
         let stream = Handle::open(context, device);
         let file = Self::wrap(context, Data { stream, standard: None })?;
         // Counting the buffers also makes the collector close forgotten files before descriptors run out.
-        context.set_userdata_size(file.0, size_of::<Stream>() + 2 * Stream::BUFFER_SIZE);
+        context.objects.set_userdata_size(file.0, size_of::<Stream>() + 2 * Stream::BUFFER_SIZE);
         Ok(file)
     }
 
@@ -47,8 +47,8 @@ impl File {
 
     fn wrap(context: &mut Context, data: Data) -> Result<Self, Pending> {
         let metatable = context.registry_table(METATABLE)?;
-        let userdata = context.new_userdata(Box::new(data), 0);
-        context.set_metatable(userdata.into(), Some(metatable));
+        let userdata = context.objects.new_userdata(Box::new(data), 0);
+        context.objects.set_metatable(userdata.into(), Some(metatable));
         Ok(Self(userdata))
     }
 
@@ -100,10 +100,10 @@ impl File {
     /// Closes the file, and returns how that went.
     pub fn close(self, call: &mut Call) -> NativeResult {
         if self.data().standard.is_some() {
-            let message = call.string("cannot close standard file");
+            let message = call.objects.string("cannot close standard file");
             return call.ret_all(&[Value::NIL, message.into()]);
         }
-        call.set_userdata_size(self.0, size_of::<Stream>());
+        call.objects.set_userdata_size(self.0, size_of::<Stream>());
         let Some(mut open) = self.data().stream.take() else { return call.ret(true) };
         let (outcome, exit) = open.lock().close();
         // A command's own failure says more than that it did not read its input.

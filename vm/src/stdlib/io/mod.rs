@@ -11,8 +11,8 @@ use super::streams::{self, Standard};
 use crate::Context;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, LuaStr, Pending, Tag, Value};
+use crate::objects::Root;
 use crate::platform::{self, Device, OpenMode};
-use crate::runtime::Root;
 
 static FUNCTIONS: [Builtin; 11] = [
     Builtin::new("close", close),
@@ -54,32 +54,32 @@ struct Defaults(Option<[Root; 2]>);
 /// Opens the library.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
     let library = context.new_library("io", &FUNCTIONS)?;
-    let (metatable, methods) = (context.registry_table(METATABLE)?, context.new_dictionary(METHODS.len()));
+    let (metatable, methods) = (context.registry_table(METATABLE)?, context.objects.new_dictionary(METHODS.len()));
     context.add_builtins(methods, &METHODS)?;
     context.add_builtins(metatable, &METAMETHODS)?;
     context.set_named(metatable, "__index", methods)?;
-    let name = context.string(METATABLE);
+    let name = context.objects.string(METATABLE);
     context.set_named(metatable, "__name", name)?;
     let mut files = [Value::NIL; 3];
     for (name, which) in [("stdin", Standard::Input), ("stdout", Standard::Output), ("stderr", Standard::Error)] {
         files[which as usize] = File::standard(context, which)?.into();
         context.set_named(library, name, files[which as usize])?;
     }
-    let roots = [context.roots.add(files[0]), context.roots.add(files[1])];
-    for replaced in context.extension::<Defaults>().0.replace(roots).into_iter().flatten() {
-        context.roots.release(replaced);
+    let roots = [context.objects.roots.add(files[0]), context.objects.roots.add(files[1])];
+    for replaced in context.extensions.get::<Defaults>().0.replace(roots).into_iter().flatten() {
+        context.objects.roots.release(replaced);
     }
     Ok(())
 }
 
 #[inline]
 fn default_root(call: &mut Call, role: Role) -> Root {
-    call.extension::<Defaults>().0.expect("the library is open")[role as usize]
+    call.extensions.get::<Defaults>().0.expect("the library is open")[role as usize]
 }
 
 fn default_value(call: &mut Call, role: Role) -> Value {
     let root = default_root(call, role);
-    call.roots.get(root)
+    call.objects.roots.get(root)
 }
 
 /// The default file of `role`, which must be open.
@@ -101,7 +101,7 @@ fn choose_default(call: &mut Call, role: Role) -> NativeResult {
         _ => File::open_argument(call)?.into(),
     };
     let root = default_root(call, role);
-    call.roots.set(root, file);
+    call.objects.roots.set(root, file);
     call.ret(file)
 }
 
@@ -163,7 +163,8 @@ fn lines(call: &mut Call) -> NativeResult {
 }
 
 fn type_of(call: &mut Call) -> NativeResult {
-    let name = File::of(call.any(1)?).map(|file| call.string(if file.is_open() { "file" } else { "closed file" }));
+    let name =
+        File::of(call.any(1)?).map(|file| call.objects.string(if file.is_open() { "file" } else { "closed file" }));
     call.ret(name)
 }
 
@@ -178,6 +179,6 @@ fn release(call: &mut Call) -> NativeResult {
 fn describe(call: &mut Call) -> NativeResult {
     let address = call.arg(1).to_pointer().unwrap_or(0);
     let text = if File::argument(call)?.is_open() { format!("file ({address:#x})") } else { "file (closed)".into() };
-    let text = call.string(text);
+    let text = call.objects.string(text);
     call.ret(text)
 }

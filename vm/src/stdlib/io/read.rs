@@ -48,9 +48,9 @@ pub(super) fn read(call: &mut Call, file: File, first: usize) -> NativeResult {
 /// Returns an iterator over the file that is the first argument, by the formats that follow it.
 pub(super) fn lines(call: &mut Call, closes_at_end: bool) -> NativeResult {
     call.check(call.count() - 1 <= MAX_LINE_FORMATS, MAX_LINE_FORMATS + 2, "too many arguments")?;
-    let mut upvalues: Vec<Value> = call.values().iter().map(Slot::get).collect();
+    let mut upvalues: Vec<Value> = call.stack.values().iter().map(Slot::get).collect();
     upvalues.insert(CLOSES_AT_END, closes_at_end.into());
-    let results = [call.new_native(next_line, &upvalues, None).into(), Value::NIL, Value::NIL, upvalues[FILE]];
+    let results = [call.objects.new_native(next_line, &upvalues, None).into(), Value::NIL, Value::NIL, upvalues[FILE]];
     call.ret_all(if closes_at_end { &results } else { &results[..1] })
 }
 

@@ -33,11 +33,11 @@ pub(super) fn write(call: &mut Call, file: File, first: usize) -> NativeResult {
 }
 
 fn write_number(call: &mut Call, stream: &mut Access, number: usize) -> io::Result<()> {
-    let mut text = call.take_buffer();
+    let mut text = call.objects.take_buffer();
     call.arg(number).append_to(&mut text);
     // Unlike `tostring`, Lua 5.4's `write` does not mark an integral float.
     let written = stream.write(text.strip_suffix(b".0").unwrap_or(&text));
-    call.recycle_buffer(text);
+    call.objects.recycle_buffer(text);
     written
 }
 

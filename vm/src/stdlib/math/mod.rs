@@ -153,8 +153,8 @@ fn tointeger(call: &mut Call) -> NativeResult {
 
 fn subtype(call: &mut Call) -> NativeResult {
     let name = match call.any(1)?.tag() {
-        Tag::Integer => Some(call.string("integer")),
-        Tag::Float => Some(call.string("float")),
+        Tag::Integer => Some(call.objects.string("integer")),
+        Tag::Float => Some(call.objects.string("float")),
         _ => None,
     };
     call.ret(name)

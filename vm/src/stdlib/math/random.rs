@@ -17,7 +17,7 @@ impl Default for Generator {
 /// A runtime's generator.
 #[inline]
 pub fn generator(context: &mut Context) -> &mut Xoshiro256 {
-    &mut context.extension::<Generator>().0
+    &mut context.extensions.get::<Generator>().0
 }
 
 pub(super) fn random(call: &mut Call) -> NativeResult {

@@ -20,16 +20,16 @@ struct HostClock(Option<Box<dyn Clock>>);
 
 /// Makes this runtime's scripts use `clock` in place of the system's.
 pub fn set_clock(context: &mut Context, clock: Box<dyn Clock>) {
-    context.extension::<HostClock>().0 = Some(clock);
+    context.extensions.get::<HostClock>().0 = Some(clock);
 }
 
 pub(super) fn now(call: &mut Call) -> Result<i64, Pending> {
-    let time = call.extension::<HostClock>().0.as_mut().map(|clock| clock.unix_time());
+    let time = call.extensions.get::<HostClock>().0.as_mut().map(|clock| clock.unix_time());
     time.or_else(platform::unix_time).ok_or_else(|| call.error(NO_CLOCK))
 }
 
 pub(super) fn clock(call: &mut Call) -> NativeResult {
-    let seconds = call.extension::<HostClock>().0.as_mut().map(|clock| clock.cpu_seconds());
+    let seconds = call.extensions.get::<HostClock>().0.as_mut().map(|clock| clock.cpu_seconds());
     let seconds = seconds.or_else(platform::cpu_seconds).ok_or_else(|| call.error(NO_CLOCK))?;
     call.ret(seconds)
 }

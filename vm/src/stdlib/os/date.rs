@@ -41,7 +41,7 @@ pub(super) fn date(call: &mut Call) -> NativeResult {
     let date = Date::new(timestamp, rule);
     let date = date.ok_or_else(|| call.error("date result cannot be represented in this installation"))?;
     if format == b"*t" {
-        let table = call.new_table(FIELDS.len(), 0);
+        let table = call.objects.new_table(FIELDS.len(), 0);
         FIELDS.into_iter().zip(field_values(&date)).try_for_each(|(name, value)| call.set_named(table, name, value))?;
         return call.ret(table);
     }
@@ -64,7 +64,7 @@ pub(super) fn time(call: &mut Call) -> NativeResult {
         let timestamp = now(call)?;
         return call.ret(timestamp);
     }
-    call.truncate(TABLE);
+    call.stack.truncate(TABLE);
     read_fields(call)
 }
 
@@ -75,7 +75,7 @@ fn read_fields(call: &mut Call) -> NativeResult {
         read_fields(call)
     };
     for name in &FIELDS[call.count() - TABLE..READ_FIELDS] {
-        let (table, key) = (call.arg(TABLE), call.string(name));
+        let (table, key) = (call.arg(TABLE), call.objects.string(name));
         let value = call.then(resumed).index(table, key.into())?;
         push_field(call, value)?;
     }
@@ -86,7 +86,7 @@ fn read_fields(call: &mut Call) -> NativeResult {
     // C cannot tell the second before 1970 from a failure, so Lua refuses it too.
     let date = Date::new(timestamp, zone(timestamp)).filter(|_| timestamp != -1);
     let date = date.ok_or_else(|| call.error("time result cannot be represented in this installation"))?;
-    call.truncate(TABLE);
+    call.stack.truncate(TABLE);
     call.push(timestamp);
     call.resize(VALUE);
     field_values(&date).into_iter().rev().for_each(|value| call.push(value));
@@ -117,10 +117,10 @@ fn write_fields(call: &mut Call) -> NativeResult {
     };
     while let remaining @ 1.. = call.count() - VALUE {
         let (table, value) = (call.arg(TABLE), call.arg(VALUE + remaining));
-        let key = call.string(FIELDS[FIELDS.len() - remaining]);
+        let key = call.objects.string(FIELDS[FIELDS.len() - remaining]);
         call.set_arg(KEY, key);
         call.set_arg(VALUE, value);
-        call.truncate(VALUE + remaining - 1);
+        call.stack.truncate(VALUE + remaining - 1);
         call.then(resumed).assign(table, key.into(), value)?;
     }
     call.ret(call.arg(TIMESTAMP))

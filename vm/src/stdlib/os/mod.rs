@@ -8,10 +8,10 @@ pub use clock::{Clock, set_clock};
 use super::outcome::{ret_exit, ret_failure, ret_status};
 use super::streams;
 use crate::Context;
+use crate::limits::Halt;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Kind, Pending};
 use crate::platform;
-use crate::runtime::Halt;
 
 static FUNCTIONS: [Builtin; 11] = [
     Builtin::new("clock", clock::clock),
@@ -57,7 +57,7 @@ fn exit(call: &mut Call) -> NativeResult {
 }
 
 fn getenv(call: &mut Call) -> NativeResult {
-    let value = platform::variable(call.text(1)?.bytes()).map(|value| call.string(value));
+    let value = platform::variable(call.text(1)?.bytes()).map(|value| call.objects.string(value));
     call.ret(value)
 }
 
@@ -78,12 +78,13 @@ fn setlocale(call: &mut Call) -> NativeResult {
         Some(()),
         &["all", "collate", "ctype", "monetary", "numeric", "time"].map(|category| (category, ())),
     )?;
-    let name = locale.is_none_or(|locale| matches!(locale.bytes(), b"" | b"C" | b"POSIX")).then(|| call.string("C"));
+    let name =
+        locale.is_none_or(|locale| matches!(locale.bytes(), b"" | b"C" | b"POSIX")).then(|| call.objects.string("C"));
     call.ret(name)
 }
 
 fn tmpname(call: &mut Call) -> NativeResult {
     let name = platform::temporary_name().map_err(|_| call.error("unable to generate a unique filename"))?;
-    let name = call.string(name);
+    let name = call.objects.string(name);
     call.ret(name)
 }

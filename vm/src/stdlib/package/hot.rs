@@ -20,15 +20,15 @@ const FUNCTIONS: [(&str, NativeFn); 3] = [("require", require), ("reload", reloa
 const SUMMARY: &str = "summary";
 static SHOW_REPORT: Builtin = Builtin::new("__tostring", |call| {
     let report = call.table(1)?;
-    let summary = call.get_named(report, SUMMARY);
+    let summary = call.objects.get_named(report, SUMMARY);
     call.ret(summary)
 });
 
 /// The loader of the module.
 pub(super) fn open(call: &mut Call) -> NativeResult {
-    let (package, library) = (call.upvalue(0), call.new_table(FUNCTIONS.len(), 0));
+    let (package, library) = (call.upvalue(0), call.objects.new_table(FUNCTIONS.len(), 0));
     for (name, function) in FUNCTIONS {
-        let function = call.new_native(function, &[package], None);
+        let function = call.objects.new_native(function, &[package], None);
         call.set_named(library, name, function)?;
     }
     call.ret(library)
@@ -51,8 +51,8 @@ fn compile_file(call: &mut Call, name: &[u8], path: &[u8]) -> Result<Compiled, P
 
 fn require(call: &mut Call) -> NativeResult {
     let (name, loaded) = (call.text(1)?, call.registry_table(LOADED)?);
-    call.truncate(1);
-    let module = call.get(loaded, name.into());
+    call.stack.truncate(1);
+    let module = call.objects.get(loaded, name.into());
     if module.is_truthy() {
         return call.ret(module);
     }
@@ -66,16 +66,16 @@ fn require(call: &mut Call) -> NativeResult {
 
 fn load_along(call: &mut Call, path: Value) -> NativeResult {
     let name = call.text(1)?;
-    let path = call.coerce_to_string(path).ok_or_else(|| call.error("'package.path' must be a string"))?;
+    let path = call.objects.coerce_to_string(path).ok_or_else(|| call.error("'package.path' must be a string"))?;
     call.push(path);
     let file = search(call, name.bytes(), path.bytes(), (b".", DIRECTORY_SEPARATOR.as_bytes()))?
         .map_err(|tried| call.error([b"module '", name.bytes(), b"' not found:\n\t", tried.bytes()].concat()))?;
     call.push(file);
     let version = compile_file(call, name.bytes(), file.bytes())?;
     let version = version.map_err(|cause| super::searchers::load_error(call, name, file, &cause))?;
-    call.truncate(1);
+    call.stack.truncate(1);
     call.push(file);
-    let globals = call.globals.into();
+    let globals = call.objects.globals().into();
     let loader = reload::loader(call, version, globals);
     let resumed = |call: &mut Call| {
         let module = call.take_result();
@@ -87,7 +87,8 @@ fn load_along(call: &mut Call, path: Value) -> NativeResult {
 
 fn finish_require(call: &mut Call, returned: Value) -> NativeResult {
     let (name, file, loaded) = (call.arg(1), call.arg(2), call.registry_table(LOADED)?);
-    let module = [returned, call.get(loaded, name)].into_iter().find(|value| !value.is_nil()).unwrap_or(Value::TRUE);
+    let module =
+        [returned, call.objects.get(loaded, name)].into_iter().find(|value| !value.is_nil()).unwrap_or(Value::TRUE);
     call.set(loaded, name, module)?;
     call.ret_all(&[module, file])
 }
@@ -116,25 +117,25 @@ fn reload(call: &mut Call) -> NativeResult {
             call.ret_all(&[Value::NIL, message.into()])
         }
         Err(ReloadError::OutOfMemory) => Err(call.out_of_memory()),
-        Err(ReloadError::Halted) => Err(call.raise_failure(Failure::Halt)),
+        Err(ReloadError::Halted) => Err(call.pending.raise_failure(Failure::Halt)),
     }
 }
 
 fn push_report(call: &mut Call, report: &Report) -> Result<(), Pending> {
-    let (table, metatable) = (call.new_table(8, 0), call.new_table(1, 0));
+    let (table, metatable) = (call.objects.new_table(8, 0), call.objects.new_table(1, 0));
     call.push(table);
     call.set_named(metatable, SHOW_REPORT.name, &SHOW_REPORT)?;
-    call.set_metatable(table.into(), Some(metatable));
+    call.objects.set_metatable(table.into(), Some(metatable));
     for (field, text) in [("module", &report.module), (SUMMARY, &report.to_string())] {
-        let text = call.string(text);
+        let text = call.objects.string(text);
         call.set_named(table, field, text)?;
     }
     for (title, notes) in report.lists() {
-        let list = call.new_table(0, notes.len());
+        let list = call.objects.new_table(0, notes.len());
         call.set_named(table, title, list)?;
         for (key, note) in (1..).zip(notes) {
-            let (entry, name) = (call.new_table(3, 0), call.string(&note.name));
-            let reason = note.reason.as_ref().map(|reason| call.string(reason));
+            let (entry, name) = (call.objects.new_table(3, 0), call.objects.string(&note.name));
+            let reason = note.reason.as_ref().map(|reason| call.objects.string(reason));
             call.set_named(entry, "name", name)?;
             call.set_named(entry, "line", i64::from(note.line))?;
             call.set_named(entry, "reason", reason)?;

@@ -17,8 +17,8 @@ pub(super) fn set_from_environment(context: &mut Context, package: Gc<Table>) ->
     for (field, variable, default) in PATHS {
         let given = platform::variable(format!("{variable}_5_4").as_bytes());
         let path = match given.or_else(|| platform::variable(variable.as_bytes())) {
-            Some(given) => context.string(with_default(&given, default.as_bytes())),
-            None => context.string(default),
+            Some(given) => context.objects.string(with_default(&given, default.as_bytes())),
+            None => context.objects.string(default),
         };
         context.set_named(package, field, path)?;
     }
@@ -28,9 +28,9 @@ pub(super) fn set_from_environment(context: &mut Context, package: Gc<Table>) ->
 /// Gives `package.path` and `package.cpath` their defaults, as `lua -E` does, if the library is open.
 pub fn ignore_environment(context: &mut Context) -> Result<(), Pending> {
     let loaded = context.registry_table(super::LOADED)?;
-    let Some(package) = context.get_named(loaded, "package").as_table() else { return Ok(()) };
+    let Some(package) = context.objects.get_named(loaded, "package").as_table() else { return Ok(()) };
     PATHS.into_iter().try_for_each(|(field, _, default)| {
-        let default = context.string(default);
+        let default = context.objects.string(default);
         context.set_named(package, field, default)
     })
 }

@@ -37,7 +37,7 @@ const STAGES: [Stage; 7] = {
 
 pub(super) fn require(call: &mut Call) -> NativeResult {
     call.text(NAME)?;
-    call.truncate(NAME);
+    call.stack.truncate(NAME);
     call.resize(MODULE);
     let loaded = call.registry_table(LOADED)?;
     call.set_arg(LOADED_TABLE, loaded);
@@ -54,7 +54,7 @@ fn begin(call: &mut Call, stage: Stage) -> &mut Call {
 fn advance(call: &mut Call) -> NativeResult {
     loop {
         let (first, second) = (call.arg(MODULE + 1), call.arg(MODULE + 2));
-        call.truncate(MODULE);
+        call.stack.truncate(MODULE);
         match STAGES[call.integer(STAGE)? as usize] {
             Stage::ReadCached if first.is_truthy() => return call.ret(first),
             Stage::ReadCached => {
@@ -64,7 +64,7 @@ fn advance(call: &mut Call) -> NativeResult {
             Stage::ReadSearchers => {
                 call.set_arg(SEARCHERS, first);
                 call.set_arg(SEARCHER_KEY, 0);
-                let nothing = call.string("");
+                let nothing = call.objects.string("");
                 call.set_arg(COMPLAINTS, nothing);
                 try_next_searcher(call)?;
             }

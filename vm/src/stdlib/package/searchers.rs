@@ -19,7 +19,7 @@ fn preloaded(call: &mut Call) -> NativeResult {
             let message = call.new_string(&message)?;
             return call.ret(message);
         }
-        let origin = call.string(":preload:");
+        let origin = call.objects.string(":preload:");
         call.ret_all(&[loader, origin.into()])
     }
     let resumed = |call: &mut Call| {
@@ -57,8 +57,8 @@ impl FileSearcher for LuaModule {
 
     fn load(call: &mut Call, file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
         let loaded = compile_file(call, Some(file.bytes()), b"bt")?.map_err(|error| error.into_message());
-        let globals = call.globals.into();
-        Ok(loaded.map(|prototype| call.instantiate(prototype, globals).into()))
+        let globals = call.objects.globals().into();
+        Ok(loaded.map(|prototype| call.objects.instantiate(prototype, globals).into()))
     }
 }
 
@@ -80,7 +80,7 @@ fn lua_module(call: &mut Call) -> NativeResult {
         return start::<LuaModule>(call);
     }
     let package = call.upvalue(0);
-    let loader = call.new_native(hot::open, &[package], None);
+    let loader = call.objects.new_native(hot::open, &[package], None);
     call.ret(loader)
 }
 
@@ -97,7 +97,7 @@ fn start<Searcher: FileSearcher>(call: &mut Call) -> NativeResult {
 fn search_along<Searcher: FileSearcher>(call: &mut Call, path: Value) -> NativeResult {
     let name = call.text(1)?;
     let Some(stem) = Searcher::stem(name.bytes()) else { return call.ret_none() };
-    let path = call.coerce_to_string(path);
+    let path = call.objects.coerce_to_string(path);
     let path = path.ok_or_else(|| call.error(format!("'package.{}' must be a string", Searcher::PATH)))?;
     call.push(path);
     let file = match search(call, stem, path.bytes(), (b".", DIRECTORY_SEPARATOR.as_bytes()))? {

@@ -22,7 +22,7 @@ fn operate(call: &mut Call, op: ArithOp) -> NativeResult {
         return call.ret(result);
     }
     let event = Event::from(op);
-    let handler = if right.tag() == Tag::String { Value::NIL } else { call.metamethod(right, event) };
+    let handler = if right.tag() == Tag::String { Value::NIL } else { call.objects.metamethod(right, event) };
     if handler.is_nil() {
         let (verb, left, right) = (event.name().trim_start_matches('_'), left.type_name(), right.type_name());
         return Err(call.error(format!("attempt to {verb} a '{left}' with a '{right}'")));

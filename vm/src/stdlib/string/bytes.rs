@@ -37,7 +37,7 @@ pub(super) fn char(call: &mut Call) -> NativeResult {
     }
     if call.count() == 1 {
         let byte = byte_argument(call, 1)?;
-        let string = call.byte_string(byte);
+        let string = call.objects.byte_string(byte);
         return call.ret(string);
     }
     let (count, mut buffer) = (call.count(), Buffer::new(call));

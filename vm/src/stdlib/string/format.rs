@@ -32,7 +32,7 @@ fn format_with_metamethods(call: &mut Call, kept: &Kept<Progress>, mut shown: Op
     while !progress.write(call, template.bytes(), shown)? {
         kept.set_size(call, progress.result.len());
         let object = call.arg(progress.number);
-        let handler = call.metamethod(object, Event::ToString);
+        let handler = call.objects.metamethod(object, Event::ToString);
         shown = Some(call.then(format_resumed).call(handler, &[object])?);
     }
     kept.set_size(call, 0);
@@ -65,7 +65,7 @@ impl Progress {
             let directive = Directive::parse(rest).map_err(|message| call.error(message))?;
             if directive.conversion == Conversion::Text && shown.take().is_none() {
                 let value = call.arg(self.number);
-                if !call.metamethod(value, Event::ToString).is_nil() {
+                if !call.objects.metamethod(value, Event::ToString).is_nil() {
                     return Ok(false);
                 }
             }

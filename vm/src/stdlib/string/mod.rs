@@ -35,11 +35,11 @@ static FUNCTIONS: [Builtin; 17] = [
 /// Opens the library, and gives strings their methods and their arithmetic.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
     let library = context.new_library("string", &FUNCTIONS)?;
-    let metatable = context.new_dictionary(arithmetic::METAMETHODS.len() + 1);
+    let metatable = context.objects.new_dictionary(arithmetic::METAMETHODS.len() + 1);
     context.add_builtins(metatable, &arithmetic::METAMETHODS)?;
     context.set_named(metatable, "__index", library)?;
-    let any_string = context.string("");
-    context.set_metatable(any_string.into(), Some(metatable));
+    let any_string = context.objects.string("");
+    context.objects.set_metatable(any_string.into(), Some(metatable));
     Ok(())
 }
 

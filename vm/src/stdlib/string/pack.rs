@@ -2,7 +2,7 @@
 
 use crate::native::{Call, NativeResult};
 use crate::object::{MAX_STRING_LENGTH, Pending, Value};
-use crate::runtime::MAX_RESULTS;
+use crate::stack::MAX_RESULTS;
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::position::start_offset;
 use crate::text::pack::{Format, Item, Kind};

@@ -83,7 +83,7 @@ impl Cache {
 
 #[inline]
 fn hash_of(call: &Call, source: Gc<LuaStr>) -> u64 {
-    u64::from(source.hash_with(call.strings.seed)) * 0x1_0000_0001
+    u64::from(call.objects.hash_of(source)) * 0x1_0000_0001
 }
 
 /// A pattern, ready to run.
@@ -97,7 +97,7 @@ impl Searcher {
     /// `source` must stay rooted.
     #[inline]
     pub fn new(call: &mut Call, source: Gc<LuaStr>, may_anchor: bool) -> Self {
-        let (hash, cache) = (hash_of(call, source), call.extension::<Cache>());
+        let (hash, cache) = (hash_of(call, source), call.extensions.get::<Cache>());
         let is_wanted = |entry: &Entry| *entry.source == *source.bytes() && entry.may_anchor == may_anchor;
         let program = match cache.entries.find(hash, is_wanted) {
             Some(entry) => entry.program.clone(),
@@ -153,7 +153,7 @@ impl Searcher {
         from: usize,
         previous_end: Option<usize>,
     ) -> Result<Option<Range<usize>>, PatternError> {
-        let budget = &mut call.extension::<Cache>().budget;
+        let budget = &mut call.extensions.get::<Cache>().budget;
         matcher.find_in_draft(pattern, self.source.bytes(), subject, from, previous_end, budget)
     }
 
@@ -161,14 +161,15 @@ impl Searcher {
     #[cold]
     fn compile(&self, call: &mut Call, program: &mut Program) -> Result<(), Pending> {
         let (source, may_anchor) = (self.source.bytes(), self.may_anchor);
-        let (footprint, capacity) = (Pattern::footprint(source), MAX_CACHE_BYTES.min(call.heap.limit / SHARE_OF_LIMIT));
+        let (footprint, capacity) =
+            (Pattern::footprint(source), MAX_CACHE_BYTES.min(call.objects.heap.limit / SHARE_OF_LIMIT));
         let is_cached = footprint <= MAX_CACHED_PATTERN_BYTES.min(capacity);
-        call.extension::<Cache>().renew_budget();
+        call.extensions.get::<Cache>().renew_budget();
         if !is_cached {
             call.reserve(footprint)?;
         }
         *program = Program { pattern: Pattern::compile(source, may_anchor), matcher: Matcher::default() };
-        let (hash, cache) = (hash_of(call, self.source), call.extension::<Cache>());
+        let (hash, cache) = (hash_of(call, self.source), call.extensions.get::<Cache>());
         // The next draft must neither overwrite this program nor keep it alive.
         cache.draft = Rc::default();
         if is_cached {
@@ -218,13 +219,14 @@ mod tests {
 
     /// The cache that `script` leaves.
     fn cache_after(script: &str) -> Cache {
-        let mut context = Context::new();
+        // SAFETY: nothing here collects.
+        let mut context = unsafe { crate::Runtime::new() };
         assert!(LIBRARIES.iter().all(|(_, open)| open(&mut context).is_ok()));
         let prototype = base::compile_chunk(&mut context, script.as_bytes(), b"=test", b"t").ok().unwrap().unwrap();
-        let globals = context.globals;
-        let function = context.instantiate(prototype, globals.into());
+        let globals = context.objects.globals();
+        let function = context.objects.instantiate(prototype, globals.into());
         assert!(context.call_protected(function.into(), &[]).is_ok());
-        std::mem::take(context.extension::<Cache>())
+        std::mem::take(context.extensions.get::<Cache>())
     }
 
     #[test]

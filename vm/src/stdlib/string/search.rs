@@ -55,7 +55,7 @@ pub(super) fn first_match(call: &mut Call) -> NativeResult {
 pub(super) fn gmatch(call: &mut Call) -> NativeResult {
     let (subject, pattern, from) = arguments(call)?;
     let upvalues = [subject.into(), pattern.into(), from.map(|from| from as i64).into(), Value::FALSE];
-    let iterator = call.new_native(next_match, &upvalues, None);
+    let iterator = call.objects.new_native(next_match, &upvalues, None);
     call.ret(iterator)
 }
 

@@ -52,7 +52,7 @@ pub(super) fn gsub(call: &mut Call) -> NativeResult {
     } else if let Some(table) = replacement.as_table().filter(|table| table.metatable.get().is_none()) {
         progress.replace_all(call, &searcher, subject, |call, progress| {
             let key = searcher.value(call, subject, &progress.whole, 0)?;
-            Ok(call.get(table, key))
+            Ok(call.objects.get(table, key))
         })?;
     } else {
         call.resize(PROGRESS - 1);
@@ -185,7 +185,7 @@ impl Progress {
             if !self.result.append_text(call, value)? {
                 return Err(call.error(format!("invalid replacement value (a {})", value.type_name())));
             }
-            call.truncate(height);
+            call.stack.truncate(height);
         }
         Ok(())
     }

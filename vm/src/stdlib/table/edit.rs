@@ -29,22 +29,22 @@ pub(super) fn insert(call: &mut Call) -> NativeResult {
         && let Some(table) = plain(call, call.arg(LIST), &[Event::NewIndex, Event::Len])
     {
         let element = call.arg(2);
-        call.retry_after_collecting(|context| context.try_set_integer(table, table.border() + 1, element))?;
+        call.retry_after_collecting(|context| context.objects.try_set_integer(table, table.border() + 1, element))?;
         return call.ret_none();
     }
     if call.count() == 3
         && let Some((table, index)) = short_shift(call)
     {
         let length = table.array().len();
-        call.retry_after_collecting(|context| context.extend_array(table, length + 1))?;
+        call.retry_after_collecting(|context| context.objects.extend_array(table, length + 1))?;
         let mut carried = call.arg(ELEMENT);
-        call.barrier(table.into(), carried);
+        call.objects.barrier(table.into(), carried);
         for slot in &table.array()[index..=length] {
             let displaced = slot.get();
             slot.set(carried);
             carried = displaced;
         }
-        call.after_moving_values(table);
+        call.objects.after_moving_values(table);
         return call.ret_none();
     }
     list(call, LIST, EDIT)?;
@@ -98,7 +98,7 @@ pub(super) fn remove(call: &mut Call) -> NativeResult {
             slot.set(carried);
             displaced
         });
-        call.after_moving_values(table);
+        call.objects.after_moving_values(table);
         return call.ret(element);
     }
     list(call, LIST, EDIT)?;

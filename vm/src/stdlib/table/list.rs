@@ -13,7 +13,7 @@ pub(super) const EDIT: &[Event] = &[Event::Index, Event::NewIndex, Event::Len];
 #[inline]
 pub(super) fn list(call: &mut Call, number: usize, events: &[Event]) -> Result<Value, Pending> {
     let value = call.arg(number);
-    if value.tag() == Tag::Table || events.iter().all(|&event| !call.metamethod(value, event).is_nil()) {
+    if value.tag() == Tag::Table || events.iter().all(|&event| !call.objects.metamethod(value, event).is_nil()) {
         return Ok(value);
     }
     Err(call.bad_type(number, "table"))
@@ -24,7 +24,7 @@ pub(super) fn list(call: &mut Call, number: usize, events: &[Event]) -> Result<V
 pub(super) fn plain(call: &mut Call, value: Value, events: &[Event]) -> Option<Gc<Table>> {
     let table = value.as_table()?;
     let lacks = |call: &mut Call, event| {
-        call.shapes.class_of(table.shape.get()).lacks(event) || call.metamethod(value, event).is_nil()
+        call.objects.shapes.class_of(table.shape.get()).lacks(event) || call.objects.metamethod(value, event).is_nil()
     };
     (table.metatable.get().is_none() || events.iter().all(|&event| lacks(call, event))).then_some(table)
 }

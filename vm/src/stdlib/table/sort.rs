@@ -95,7 +95,7 @@ impl Progress {
                     let displaced = left.get();
                     left.set(right.get());
                     right.set(displaced);
-                    table.into_iter().for_each(|table| call.after_moving_values(table));
+                    table.into_iter().for_each(|table| call.objects.after_moving_values(table));
                 }
                 None => {
                     self.stage = Stage::ReadLeft;

@@ -42,7 +42,7 @@ pub(super) fn sort_by_keys(call: &mut Call, table: Gc<Table>, length: usize) -> 
             sort_slots(call, slots, |value| key(value).map(StringKey::new), StringKey::compare, |key| key.1.into())?
         }
     };
-    call.after_moving_values(table);
+    call.objects.after_moving_values(table);
     Ok(is_sorted)
 }
 
@@ -54,7 +54,7 @@ fn sort_slots<Key>(
     to_value: impl Fn(Key) -> Value,
 ) -> Result<bool, Pending> {
     let mut keys = Vec::new();
-    if !call.heap.has_room(slots.len() * size_of::<Key>()) || keys.try_reserve_exact(slots.len()).is_err() {
+    if !call.objects.heap.has_room(slots.len() * size_of::<Key>()) || keys.try_reserve_exact(slots.len()).is_err() {
         return Ok(false);
     }
     keys.extend(slots.iter().map_while(|slot| to_key(slot.get())));

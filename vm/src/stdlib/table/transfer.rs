@@ -62,16 +62,16 @@ impl Transfer {
             return Ok(false);
         }
         let (from, to, count) = (self.from as usize - 1, self.to as usize - 1, slots.len());
-        if call.retry_after_collecting(|context| context.shed_holes_before_growing(destination, to + count))? {
+        if call.retry_after_collecting(|context| context.objects.shed_holes_before_growing(destination, to + count))? {
             return Ok(false);
         }
-        call.retry_after_collecting(|context| context.extend_array(destination, to + count))?;
+        call.retry_after_collecting(|context| context.objects.extend_array(destination, to + count))?;
         let (sources, targets) = (&source.array()[from..][..count], &destination.array()[to..][..count]);
         // The barrier comes first, since a halt may end the copy early.
         if source == destination {
-            call.after_moving_values(destination);
+            call.objects.after_moving_values(destination);
         } else {
-            sources.iter().for_each(|slot| call.barrier(self.destination, slot.get()));
+            sources.iter().for_each(|slot| call.objects.barrier(self.destination, slot.get()));
         }
         let stretches = sources.chunks(STRETCH).zip(targets.chunks(STRETCH));
         let copy = |(source, target): (&Slot, &Slot)| target.set(source.get());
@@ -120,7 +120,7 @@ fn advance(call: &mut Call, result: Value) -> Result<(), Pending> {
         call.push(result);
         return Ok(());
     }
-    call.truncate(ELEMENT - 1);
+    call.stack.truncate(ELEMENT - 1);
     let step = call.integer(STEP)?;
     for (number, change) in [(FROM, step), (TO, step), (REMAINING, -1)] {
         let changed = call.integer(number)?.wrapping_add(change);

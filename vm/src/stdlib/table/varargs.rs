@@ -11,13 +11,13 @@ const LAST: usize = 3;
 
 pub(super) fn pack(call: &mut Call) -> NativeResult {
     let count = call.count();
-    let table = call.new_table(1, count);
+    let table = call.objects.new_table(1, count);
     call.push(table);
-    call.retry_after_collecting(|context| context.extend_array(table, count))?;
+    call.retry_after_collecting(|context| context.objects.extend_array(table, count))?;
     for (index, slot) in table.array().iter().enumerate() {
         slot.set(call.arg(index + 1));
     }
-    call.remember(table.into());
+    call.objects.remember(table.into());
     call.set_named(table, "n", count as i64)?;
     call.ret(table)
 }

@@ -24,7 +24,7 @@ static NEXT_LAX: Builtin = Builtin::new("next_code", |call| next_code(call, fals
 /// Opens the library.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
     let library = context.new_library("utf8", &FUNCTIONS)?;
-    let pattern = context.string(b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*");
+    let pattern = context.objects.string(b"[\0-\x7F\xC2-\xFD][\x80-\xBF]*");
     context.set_named(library, "charpattern", pattern)
 }
 

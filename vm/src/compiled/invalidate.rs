@@ -1,0 +1,85 @@
+//! Taking code out of use when what it assumed ends.
+
+use super::{CodeId, Compiled, Watch};
+use crate::heap::Gc;
+use crate::object::{LuaStr, Resync, Table, Value};
+
+impl Compiled {
+    /// Stops using code, and says whether it was in use. Each of its frames is rewritten when it is returned to.
+    pub fn invalidate(&mut self, id: CodeId) -> bool {
+        let Some((proto, loop_pc)) = self.withdraw(id) else { return false };
+        match loop_pc {
+            Some(pc) => proto.ops()[pc as usize].aux.set(self.tiering.loop_heat),
+            None => {
+                proto.entry.set(self.tiering.interpreter_entry);
+                proto.is_compiled.set(false);
+                proto.heat.set(self.tiering.call_heat);
+                proto.refresh_plain();
+            }
+        }
+        self.resync.add(Resync::INVALIDATED);
+        true
+    }
+
+    /// Stops using all code.
+    pub fn invalidate_all(&mut self) {
+        for id in self.ids() {
+            self.invalidate(id);
+        }
+    }
+
+    /// Stops using the loops of superseded functions.
+    pub(crate) fn invalidate_superseded(&mut self) {
+        let superseded = self.current.iter().filter(|((proto, _), _)| proto.is_superseded.get());
+        for id in superseded.map(|(_, &id)| id).collect::<Vec<_>>() {
+            self.invalidate(id);
+        }
+    }
+
+    /// Whether this assumption has been made before, and has failed.
+    pub fn is_broken(&self, watch: Watch) -> bool {
+        self.broken.contains(&watch)
+    }
+
+    /// Whether a store under `key` could end an assumption.
+    pub(crate) fn is_watched(&self, table: Gc<Table>, key: Gc<LuaStr>) -> bool {
+        key.event().is_some() || self.watchers.contains_key(&Watch::Field(table, key))
+    }
+
+    /// Has `code` invalidated when `watch` fires.
+    pub(crate) fn add_watcher(&mut self, watch: Watch, code: CodeId) {
+        self.watchers.entry(watch).or_default().push(code);
+    }
+
+    /// Forgets the assumptions about dead objects, and those that only invalid code has made.
+    pub(crate) fn sweep_watches(&mut self, is_marked: impl Fn(Value) -> bool) {
+        let is_live = |watch: &Watch| watch.objects().into_iter().all(&is_marked);
+        let mut watchers = std::mem::take(&mut self.watchers);
+        watchers.retain(|watch, codes| {
+            codes.retain(|&code| self.is_valid(code));
+            !codes.is_empty() && is_live(watch)
+        });
+        self.watchers = watchers;
+        self.broken.retain(is_live);
+    }
+
+    /// Invalidates the code that assumed `watch`.
+    pub fn fire(&mut self, watch: Watch) {
+        let Some(codes) = self.watchers.remove(&watch) else { return };
+        // A retired class is never known again, but its number may serve another.
+        if !matches!(watch, Watch::Class(_)) {
+            self.broken.insert(watch);
+        }
+        for code in codes {
+            if self.invalidate(code) {
+                self.count_invalidation(watch.reason());
+            }
+        }
+    }
+
+    /// Stops using all code because the program has changed. Its assumptions do not count as broken.
+    pub(crate) fn start_over(&mut self) {
+        self.invalidate_all();
+        self.watchers.clear();
+    }
+}

@@ -1,0 +1,190 @@
+//! How the array part of a table grows, and how it sheds its holes.
+//!
+//! It keeps the rules at the top of `grow`.
+
+use super::Objects;
+use crate::heap::{Gc, MAX_SMALL, OutOfMemory};
+use crate::object::{HashPart, KeySet, Slot, Table, Value, count_table_work};
+
+/// The most items in an array part.
+pub const MAX_ARRAY_LENGTH: usize = 1 << 30;
+const SLOT: usize = size_of::<Slot>();
+
+impl Objects {
+    /// Appends a value that is not nil, where the array is full or the hash part may hold the keys that follow.
+    #[inline(never)]
+    pub(crate) fn append_slowly(&mut self, table: Gc<Table>, value: Value) -> Result<(), OutOfMemory> {
+        let length = table.array().len();
+        if self.shed_holes_before_growing(table, length + 1)? {
+            return self.try_set_integer(table, length as i64 + 1, value);
+        }
+        self.extend_with(table, length + 1, length + 1, value)
+    }
+
+    /// Adds a small integer that is absent, and that leaves a gap after the array part.
+    pub(super) fn insert_after_gap(&mut self, table: Gc<Table>, key: usize, value: Value) -> Result<(), OutOfMemory> {
+        let items = KeySet::up_to(table.array().len()).filter(|key| !table.get_integer(key).is_nil());
+        let hashed = table.scattered_part().map_or_else(KeySet::default, |hash| hash.small_keys());
+        let end = (items | hashed | KeySet::of((key as i64).into())).list_end();
+        if end >= key {
+            return self.extend_with(table, end, key, value);
+        }
+        self.insert(table, (key as i64).into(), value)?;
+        self.extend_array(table, end)
+    }
+
+    #[inline(always)]
+    fn extend_with(&mut self, table: Gc<Table>, length: usize, key: usize, value: Value) -> Result<(), OutOfMemory> {
+        self.extend_array(table, length)?;
+        table.array()[key - 1].set(value);
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    /// Makes the array part at least `length` long. New places hold nil, or what the hash part had for them.
+    pub fn extend_array(&mut self, table: Gc<Table>, length: usize) -> Result<(), OutOfMemory> {
+        let length = self.reserve_extension(table, length)?;
+        self.take_into_array(table, length);
+        Ok(())
+    }
+
+    /// Makes room for `length` items and those that follow them in the hash part, and gives how many that is.
+    #[inline(always)]
+    pub(super) fn reserve_extension(&mut self, table: Gc<Table>, length: usize) -> Result<usize, OutOfMemory> {
+        if length <= table.array().len() {
+            return Ok(table.array().len());
+        }
+        let length = table.scattered_part().map_or(length, |hash| with_following(&hash, length));
+        if length > table.array_capacity() {
+            // The same whatever room the table started with, since a long array is checked for holes when it is full.
+            self.reserve_array(table, length.checked_next_power_of_two().ok_or(OutOfMemory)?.max(4))?;
+        }
+        Ok(length)
+    }
+
+    /// Lengthens the array part to what [`Context::reserve_extension`] gave.
+    #[inline(always)]
+    pub(super) fn take_into_array(&mut self, table: Gc<Table>, length: usize) {
+        let (old, hash) = (table.array().len(), table.scattered_part());
+        if length <= old {
+            return;
+        }
+        assert!(length <= table.array_capacity());
+        if hash.is_some() {
+            self.before_moving_keys(table);
+        }
+        count_table_work(length - old);
+        let take = |key: usize| {
+            let hash = hash?;
+            let entry = hash.find((key as i64).into())?;
+            let value = entry.value().get();
+            // A traversal must never take this entry for the key's place.
+            hash.unlink(entry);
+            Some(value)
+        };
+        for index in old..length {
+            // SAFETY: the index is below the capacity.
+            unsafe { table.array.get().add(index).cast_mut().write(Slot::new(take(index + 1).unwrap_or(Value::NIL))) };
+        }
+        table.length.set(length as u32);
+        if hash.is_some() {
+            take(length + 1);
+            self.after_moving_values(table);
+        }
+    }
+
+    /// Makes room for `capacity` items.
+    pub fn reserve_array(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
+        if capacity <= table.array_capacity() {
+            return Ok(());
+        }
+        let size = capacity.checked_mul(SLOT).filter(|_| capacity <= MAX_ARRAY_LENGTH).ok_or(OutOfMemory)?;
+        if let Some(more @ 1..) = size.checked_sub(self.array_bytes(table)) {
+            if size > MAX_SMALL && !self.heap.has_room(more) {
+                return Err(OutOfMemory);
+            }
+            self.resize_array(table, size)?;
+        }
+        table.set_array_capacity(capacity);
+        Ok(())
+    }
+
+    /// The memory that the array part has, which is more than its capacity once it has been truncated.
+    #[inline]
+    pub(crate) fn array_bytes(&self, table: Gc<Table>) -> usize {
+        let owned = table.has(Table::OWNS_ARRAY).then(|| self.heap.large_size(table.array.get() as usize));
+        owned.flatten().unwrap_or(table.array_capacity() * SLOT)
+    }
+
+    /// Gives back the memory that the array part has beyond its capacity.
+    pub(crate) fn shrink_array(&mut self, table: Gc<Table>) {
+        // If the system refuses, the table keeps what it has.
+        _ = self.resize_array(table, table.array_capacity() * SLOT);
+    }
+
+    fn resize_array(&mut self, table: Gc<Table>, size: usize) -> Result<(), OutOfMemory> {
+        let source = table.array.get() as usize;
+        let owned = table.has(Table::OWNS_ARRAY).then_some(source);
+        let buffer = self.resize_buffer(owned, source, size_of_val(table.array()), size)?;
+        table.array.set(buffer as *const Slot);
+        table.set_flags(Table::OWNS_ARRAY);
+        self.adopt_buffer(table, buffer);
+        Ok(())
+    }
+
+    /// Cuts the array part at its first hole if `length` items would outgrow it while it is mostly holes, as a queue or
+    /// rising identifiers leave it. Says whether it did.
+    #[inline]
+    pub(crate) fn shed_holes_before_growing(&mut self, table: Gc<Table>, length: usize) -> Result<bool, OutOfMemory> {
+        let (array, capacity) = (table.array(), table.array_capacity());
+        let is_sparse = length > capacity
+            && array.len() >= Table::SMALL_ARRAY
+            && array.iter().rev().filter(|slot| !slot.is_nil()).nth(array.len() / 4).is_none();
+        if is_sparse {
+            self.scatter_array(table, array.iter().take_while(|slot| !slot.is_nil()).count())?;
+        }
+        Ok(is_sparse)
+    }
+
+    /// Moves the items after the first `kept` to the hash part. The first of their places is a hole. Traversals that are
+    /// under way notice nothing.
+    pub(super) fn scatter_array(&mut self, table: Gc<Table>, kept: usize) -> Result<(), OutOfMemory> {
+        let items = || (1i64..).zip(table.array()).skip(kept).filter(|(_, slot)| !slot.is_nil());
+        self.before_moving_keys(table);
+        count_table_work(table.array().len());
+        if let count @ 1.. = items().count() {
+            let old = table.hash.get();
+            let (old_items, others) =
+                old.as_deref().map_or_else(Default::default, |old| old.entries().split_at(old.items.get() as usize));
+            let old_items = old_items.iter().filter(|entry| entry.is_live());
+            let hash = self.new_hash_part((count + old_items.clone().count()) * 3 / 2 + others.len() + 1)?;
+            items().for_each(|(key, slot)| table.push_entry(hash, key.into(), slot.get()));
+            old_items.for_each(|entry| hash.push(entry.key(), entry.value().get()));
+            hash.items.set(hash.used.get());
+            hash.push_copies(others);
+            self.install_hash_part(table, Some(hash));
+        }
+        table.truncate(kept);
+        Ok(())
+    }
+}
+
+/// The end of the list if the array part has `length` places. They all count as used, since a store in one that is not
+/// comes by no slow path.
+#[inline(never)]
+fn with_following(hash: &HashPart, mut length: usize) -> usize {
+    if length < KeySet::LAST
+        && let hashed = hash.small_keys()
+        && !hashed.is_empty()
+    {
+        while let end = (KeySet::up_to(length) | hashed).list_end()
+            && end > length
+        {
+            length = end;
+        }
+    }
+    while !hash.get((length as i64 + 1).into()).is_nil() {
+        length += 1;
+    }
+    length
+}

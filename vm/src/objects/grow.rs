@@ -1,0 +1,230 @@
+//! How a table gains a key outside its array part: a new field, or an entry of the hash part, which may be rebuilt.
+//!
+//! Which part a key lands in follows from the table's history alone, never from a capacity that an allocation site
+//! learned. So `#` and the order of traversal are the same with and without the JIT. A change that is refused memory leaves
+//! no trace either, so that it can be tried again after a collection.
+
+use super::{MAX_ARRAY_LENGTH, Objects};
+use crate::heap::{Gc, OutOfMemory};
+use crate::object::{Entry, HashPart, LuaStr, MAX_FIELDS, ShapeId, Shapes, Slot, Table, Value, count_table_work};
+
+/// The size that a small hash part grows to if its keys come and go.
+const CHURNING_KEYS: usize = 64;
+const SLOT: usize = size_of::<Slot>();
+
+impl Objects {
+    /// The shape that `shape` becomes with a field for `key`, if it can have one more.
+    #[inline]
+    pub fn shape_with_key(&mut self, shape: ShapeId, key: Gc<LuaStr>) -> Option<ShapeId> {
+        self.shapes.usual_successor(shape, key).or_else(|| {
+            let description = self.shapes.get(shape);
+            if description.is_dictionary || usize::from(description.fields) == MAX_FIELDS {
+                return None;
+            }
+            self.shade(key.into());
+            Some(self.making_shapes(|shapes| shapes.with_key(shape, key)))
+        })
+    }
+
+    /// Charges the memory that `make` adds to the shapes.
+    pub(crate) fn making_shapes<T>(&mut self, make: impl FnOnce(&mut Shapes) -> T) -> T {
+        let before = self.shapes.footprint();
+        let made = make(&mut self.shapes);
+        self.charge(self.shapes.footprint() - before);
+        made
+    }
+
+    /// The keys of a shape's fields, in order.
+    #[inline]
+    pub(crate) fn field_keys(&mut self, shape: ShapeId) -> &[Gc<LuaStr>] {
+        if self.shapes.listed_keys(shape).is_none() {
+            self.making_shapes(|shapes| shapes.list_keys(shape));
+        }
+        self.shapes.listed_keys(shape).unwrap_or_default()
+    }
+
+    /// Gives a table another shape. A major collection may have seen the old one, and must see this one.
+    #[inline(always)]
+    pub(crate) fn reshape(&mut self, table: Gc<Table>, shape: ShapeId) {
+        table.shape.set(shape);
+        self.remember(table.into());
+    }
+
+    /// Adds a short string that the table does not have.
+    pub(crate) fn add_field(
+        &mut self,
+        table: Gc<Table>,
+        key: Gc<LuaStr>,
+        value: Value,
+        is_named: bool,
+    ) -> Result<(), OutOfMemory> {
+        if !self.shapes.get(table.shape.get()).is_dictionary {
+            if is_named && let Some(shape) = self.shape_with_key(table.shape.get(), key) {
+                let index = usize::from(self.shapes.get(shape).fields) - 1;
+                if index == usize::from(table.header.aux.get()) {
+                    self.grow_fields(table);
+                }
+                self.reshape(table, shape);
+                self.shapes.fields_of(&table)[index].set(value);
+                return Ok(());
+            }
+            self.make_dictionary(table)?;
+        }
+        self.insert(table, key.into(), value)
+    }
+
+    /// Makes room for more fields in a table whose fields are all in use.
+    pub fn grow_fields(&mut self, table: Gc<Table>) {
+        let count = usize::from(table.header.aux.get());
+        let capacity = (count * 2).clamp(4, MAX_FIELDS);
+        let buffer = self.allocate(capacity * SLOT).as_ptr().cast::<Slot>();
+        // SAFETY: the old fields are `count` slots, and the new buffer is larger.
+        unsafe { buffer.copy_from_nonoverlapping(table.fields.get(), count) };
+        table.fields.set(buffer);
+        table.header.aux.set(capacity as u8);
+        table.set_flags(Table::OWNS_FIELDS);
+        self.adopt_buffer(table, buffer as usize);
+    }
+
+    /// Moves the fields to the front of the hash part.
+    fn make_dictionary(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
+        let shape = table.shape.get();
+        let count = usize::from(self.shapes.get(shape).fields);
+        self.before_moving_keys(table);
+        if count > 0 {
+            let hash = self.new_hash_part(count + 1 + table.hash.get().map_or(0, |old| old.entries().len()))?;
+            let fields = self.shapes.fields_of(&table);
+            for (&key, slot) in self.field_keys(shape).iter().zip(fields) {
+                hash.push(key.into(), slot.get());
+            }
+            self.replace_hash_part(table, Some(hash));
+        }
+        self.reshape(table, self.shapes.class_of(shape).dictionary_shape);
+        Ok(())
+    }
+
+    pub(crate) fn new_hash_part(&mut self, keys: usize) -> Result<Gc<HashPart>, OutOfMemory> {
+        let capacity = keys.next_power_of_two().max(2);
+        if capacity > HashPart::MAX_CAPACITY {
+            return Err(OutOfMemory);
+        }
+        let cell = self.try_allocate(HashPart::size(capacity))?;
+        // SAFETY: the cell is fresh and has that size.
+        Ok(unsafe { HashPart::format(cell, capacity, self.strings.seed) })
+    }
+
+    /// Moves the live entries of the hash part to the end of `new`, which has room for them.
+    fn replace_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
+        table.capacity.set(table.array_capacity() as u32);
+        if let Some((old, new)) = table.hash.get().zip(new) {
+            for entry in old.entries().iter().filter(|entry| entry.is_live()) {
+                table.push_entry(new, entry.key(), entry.value().get());
+            }
+        }
+        self.install_hash_part(table, new);
+    }
+
+    /// Gives a table another hash part, and frees the old one.
+    pub(super) fn install_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
+        if let Some(old) = table.hash.replace(new) {
+            count_table_work(old.entries().len());
+            self.heap.release(old.address());
+        }
+        if let Some(new) = new {
+            self.adopt_buffer(table, new.address());
+        }
+        self.after_moving_values(table);
+    }
+
+    /// Gives a value, which is not nil, to the key of an entry that has been removed.
+    #[inline]
+    pub(super) fn revive(&mut self, table: Gc<Table>, entry: &Entry, value: Value) -> Result<(), OutOfMemory> {
+        let key = entry.key();
+        if !entry.can_revive() {
+            self.before_moving_keys(table);
+            table.hash.get().inspect(|hash| hash.unlink(entry));
+            return self.insert(table, key, value);
+        }
+        entry.value().set(value);
+        // The collector has passed over the key while it was removed.
+        self.barrier(table.into(), key);
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    /// Adds a key that is absent, and that is not the one after the array part.
+    #[inline]
+    pub(crate) fn insert(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        let Some(hash) = table.hash.get().filter(|hash| hash.takes_key()) else {
+            return self.insert_after_rebuilding(table, key, value);
+        };
+        table.push_entry(hash, key, value);
+        self.barrier(table.into(), key);
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn insert_after_rebuilding(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        self.before_moving_keys(table);
+        let (old, mut live) = (table.array().len(), live_keys(&table.hash.get()).count());
+        let dense = if table.scattered_part().is_some() { dense_length(table, key, live) } else { old };
+        if self.shed_holes_before_growing(table, dense)? {
+            return self.insert(table, key, value);
+        }
+        let mut length = self.reserve_extension(table, dense)?;
+        if key.as_integer() == Some(length as i64 + 1) {
+            length = self.reserve_extension(table, length + 1)?;
+        }
+        let is_item = |key: Value| key.as_integer().filter(|key| (1..=length as i64).contains(key));
+        if length > old {
+            live -= live_keys(&table.hash.get()).filter(|&key| is_item(key).is_some()).count();
+        }
+        let joins_array = is_item(key);
+        live += usize::from(joins_array.is_none());
+        // Spare room keeps a table whose keys come and go from being rebuilt each time.
+        let used = table.hash.get().map_or(0, |hash| hash.entries().len());
+        let keys = match used >= live {
+            true if length == old => (live * 2).max((used * 2).min(CHURNING_KEYS)),
+            true => live * 2,
+            false => live,
+        };
+        let hash = if live == 0 { None } else { Some(self.new_hash_part(keys.max(4))?) };
+        self.take_into_array(table, length);
+        self.replace_hash_part(table, hash);
+        match joins_array {
+            Some(key) => self.try_set_integer(table, key, value),
+            None => self.insert(table, key, value),
+        }
+    }
+}
+
+fn live_keys(hash: &Option<Gc<HashPart>>) -> impl Iterator<Item = Value> {
+    let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+    entries.iter().filter(|entry| entry.is_live()).map(Entry::key)
+}
+
+/// The longest that the array part can be made, taking integer keys from the `live` ones of the hash part and `new_key`,
+/// while more than a third of the new places are used.
+fn dense_length(table: Gc<Table>, new_key: Value, live: usize) -> usize {
+    let (length, hash) = (table.length.get() as usize, table.hash.get());
+    // A key that is twice as far as all could reach lies in a bin that none of them can fill.
+    let last = (length + (live + 1) * 6).min(MAX_ARRAY_LENGTH);
+    // For each power of two: how many keys lie that far past the array, and the farthest of them.
+    let mut bins = [(0usize, 0usize); 31];
+    for key in live_keys(&hash).chain([new_key]).filter_map(Value::as_integer) {
+        if key > length as i64 && key <= last as i64 {
+            let distance = key as usize - length;
+            let bin = &mut bins[distance.ilog2() as usize];
+            *bin = (bin.0 + 1, bin.1.max(distance));
+        }
+    }
+    let (mut count, mut best) = (0, 0);
+    for (keys, farthest) in bins {
+        count += keys;
+        if keys > 0 && count * 3 > farthest {
+            best = farthest;
+        }
+    }
+    length + best
+}

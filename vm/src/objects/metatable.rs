@@ -1,0 +1,192 @@
+//! Metatables, and the classes that shapes know them by.
+//!
+//! The metatable itself is always the truth. A class is a promise about it that caches and compiled code rely on. When a
+//! metamethod changes, the class is retired, and each of its tables takes a new shape when a slow path next meets it.
+
+use super::Objects;
+use crate::compiled::Watch;
+use crate::heap::{Gc, Header};
+use crate::object::{ClassId, Event, Kind, ShapeId, Table, Tag, Value};
+
+/// How many classes may be made between major collections for content that has been seen only once.
+const FREE_CLASSES: u32 = 256;
+/// How often the class of one content may be retired before it is no longer given one.
+const MAX_RETIREMENTS: u8 = 6;
+const FILTER_SIZE: usize = 64;
+
+/// Keeps metatables that are each different, or that keep changing, from making a class each time.
+pub(crate) struct ClassPolicy {
+    made: u32,
+    seen_once: [u32; FILTER_SIZE],
+    retired: [(u32, u8); FILTER_SIZE],
+    /// The classes of recent metatables, by address, each in one of a pair of places. Every collection and every retirement empties it.
+    recent: [(usize, ClassId); 32],
+    entries: Vec<(Event, Value)>,
+}
+
+impl Default for ClassPolicy {
+    fn default() -> Self {
+        let recent = [(0, ClassId::NONE); 32];
+        Self { made: 0, seen_once: [0; FILTER_SIZE], retired: [(0, 0); FILTER_SIZE], recent, entries: Vec::new() }
+    }
+}
+
+impl ClassPolicy {
+    pub(crate) fn after_collection(&mut self, major: bool) {
+        self.recent.fill((0, ClassId::NONE));
+        if major {
+            self.made = 0;
+        }
+    }
+
+    fn grants(&mut self, hash: u64) -> bool {
+        let (index, print) = (hash as usize % FILTER_SIZE, (hash >> 32) as u32);
+        if self.retired[index] >= (print, MAX_RETIREMENTS) && self.retired[index].0 == print {
+            return false;
+        }
+        self.made += 1;
+        self.made <= FREE_CLASSES || std::mem::replace(&mut self.seen_once[index], print) == print
+    }
+
+    fn count_retirement(&mut self, hash: u64) {
+        let (entry, print) = (&mut self.retired[hash as usize % FILTER_SIZE], (hash >> 32) as u32);
+        *entry = (print, if entry.0 == print { entry.1.saturating_add(1) } else { 1 });
+        self.recent.fill((0, ClassId::NONE));
+    }
+}
+
+impl Objects {
+    /// The metatable of any value.
+    #[inline]
+    pub fn metatable(&self, value: Value) -> Option<Gc<Table>> {
+        match value.kind() {
+            Kind::Table(table) => table.metatable.get(),
+            Kind::Userdata(userdata) => userdata.metatable.get(),
+            _ => self.type_metatables[value.tag() as usize],
+        }
+    }
+
+    /// The metatable that all values with this tag share.
+    pub fn type_metatable(&self, tag: Tag) -> Option<Gc<Table>> {
+        self.type_metatables[tag as usize]
+    }
+
+    /// The metamethod of any value, or nil.
+    #[inline]
+    pub fn metamethod(&mut self, value: Value, event: Event) -> Value {
+        self.metatable(value).map_or(Value::NIL, |metatable| self.get_short(metatable, self.event_name(event)))
+    }
+
+    /// Sets the metatable of any value, whatever `__metatable` says. It may invalidate compiled code.
+    pub fn set_metatable(&mut self, value: Value, metatable: Option<Gc<Table>>) {
+        match value.kind() {
+            Kind::Table(table) => {
+                if table.header.has(Header::OBSERVED) && table.metatable.get() != metatable {
+                    self.code.fire(Watch::Metatable(table));
+                }
+                table.metatable.set(metatable);
+                self.classify(table);
+                if self.shapes.class_of(table.shape.get()).lacks(Event::Gc) {
+                    return;
+                }
+            }
+            Kind::Userdata(userdata) => {
+                userdata.metatable.set(metatable);
+                self.remember(value);
+            }
+            _ => {
+                for tag in Tag::ALL.into_iter().filter(|&tag| tag != Tag::Userdata && tag.name() == value.type_name()) {
+                    self.type_metatables[tag as usize] = metatable;
+                }
+                return self.code.fire(Watch::TypeMetatables);
+            }
+        }
+        if !self.metamethod(value, Event::Gc).is_nil() {
+            self.register_finalizer(value);
+        }
+    }
+
+    /// Gives a table the shape that its metatable calls for.
+    fn classify(&mut self, table: Gc<Table>) {
+        let class = table.metatable.get().map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable));
+        let shape = self.shape_with_class(table.shape.get(), class);
+        self.reshape(table, shape);
+    }
+
+    /// Moves a table on from a class that has been retired.
+    #[inline]
+    pub fn refresh_shape(&mut self, table: Gc<Table>) {
+        let class = self.shapes.get(table.shape.get()).class;
+        if class != ClassId::OPAQUE && !self.shapes.class(class).is_known() {
+            self.classify(table);
+        }
+    }
+
+    /// `shape` under another class.
+    #[inline]
+    pub fn shape_with_class(&mut self, shape: ShapeId, class: ClassId) -> ShapeId {
+        self.making_shapes(|shapes| shapes.with_class(shape, class))
+    }
+
+    /// The class of a table that is to serve as a metatable. From now on, changes to its metamethods are noticed.
+    #[inline]
+    pub fn class_of_metatable(&mut self, metatable: Gc<Table>) -> ClassId {
+        let index = (metatable.address() >> 4 ^ metatable.address() >> 9) % self.class_policy.recent.len();
+        let pair = [index, index ^ 1].map(|index| self.class_policy.recent[index]);
+        if let Some(&(_, class)) = pair.iter().find(|entry| entry.0 == metatable.address()) {
+            return class;
+        }
+        metatable.header.set(Header::METATABLE | Header::OBSERVED);
+        let entries = self.read_metamethods(metatable);
+        let class = self.class_with(&entries);
+        self.class_policy.entries = entries;
+        let recent = &mut self.class_policy.recent;
+        recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));
+        class
+    }
+
+    /// The class of metatables with these metamethods, which are sorted by event. Weak tables have none.
+    pub fn class_with(&mut self, entries: &[(Event, Value)]) -> ClassId {
+        if entries.iter().any(|entry| entry.0 == Event::Mode) {
+            return ClassId::OPAQUE;
+        }
+        let hash = self.shapes.content_hash(entries);
+        self.shapes.find_class(hash, entries).unwrap_or_else(|| {
+            let is_granted = self.class_policy.grants(hash);
+            if is_granted { self.making_shapes(|shapes| shapes.create_class(hash, entries)) } else { ClassId::OPAQUE }
+        })
+    }
+
+    fn read_metamethods(&mut self, metatable: Gc<Table>) -> Vec<(Event, Value)> {
+        let mut entries = std::mem::take(&mut self.class_policy.entries);
+        entries.clear();
+        if self.shapes.get(metatable.shape.get()).is_dictionary {
+            entries.extend(Event::ALL.iter().map(|&event| (event, self.get_short(metatable, self.event_name(event)))));
+        } else {
+            let fields = self.shapes.fields_of(&metatable).iter().rev();
+            let fields = self.shapes.keys_backwards(metatable.shape.get()).zip(fields);
+            entries.extend(fields.filter_map(|(key, slot)| Some((key.event()?, slot.get()))));
+            entries.sort_unstable_by_key(|entry| entry.0 as u8);
+        }
+        entries.retain(|entry| !entry.1.is_nil());
+        entries
+    }
+
+    /// Retires the class that `metatable` has, before one of its metamethods changes.
+    pub(crate) fn before_metatable_change(&mut self, metatable: Gc<Table>) {
+        let entries = self.read_metamethods(metatable);
+        let hash = self.shapes.content_hash(&entries);
+        if let Some(class) = self.shapes.find_class(hash, &entries).filter(|&class| class != ClassId::OPAQUE) {
+            self.retire_classes(&[class]);
+        }
+        self.class_policy.count_retirement(hash);
+        self.class_policy.entries = entries;
+    }
+
+    pub(crate) fn retire_classes(&mut self, classes: &[ClassId]) {
+        self.shapes.retire(classes);
+        for &class in classes {
+            self.code.fire(Watch::Class(class));
+        }
+    }
+}

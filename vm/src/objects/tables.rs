@@ -1,0 +1,256 @@
+//! Reading and writing tables, without metamethods. Nothing here collects, but a store may invalidate compiled code.
+
+use super::Objects;
+use crate::compiled::Watch;
+use crate::heap::{Gc, Header, OutOfMemory};
+use crate::number::float_to_integer;
+use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, ShapeId, Slot, Table, Value};
+
+/// How many `__index` tables a lookup follows by class before it asks the metatables.
+const MAX_QUICK_CHAIN: usize = 8;
+
+impl Objects {
+    /// The slot of a short string, which may hold nil.
+    #[inline(always)]
+    pub(crate) fn find_field<'a>(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<&'a Slot> {
+        match table.shape.get() {
+            ShapeId::DICTIONARY => find_in(table, key, Lookup::IN_DICTIONARY),
+            shape => find_in(table, key, self.shapes.lookup(shape, key)),
+        }
+    }
+
+    /// `table[key]`, for a short string.
+    #[inline(always)]
+    pub fn get_short(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Value {
+        self.find_field(table, key).map_or(Value::NIL, Slot::get)
+    }
+
+    /// The slot of `key`, which may hold nil. It is stale once the table gains a key.
+    #[inline(always)]
+    pub fn find<'a>(&mut self, table: &'a Gc<Table>, key: Value) -> Option<&'a Slot> {
+        let key = match key.kind() {
+            Kind::String(key) if key.is_short() => return self.find_field(*table, key),
+            Kind::Float(float) => float_to_integer(float).map_or(key, Value::from),
+            Kind::Nil => return None,
+            _ => key,
+        };
+        if let Some(slot) = key.as_integer().and_then(|key| table.item(key)) {
+            return Some(slot);
+        }
+        let slot: *const Slot = table.hash.get()?.find(key)?.value();
+        // SAFETY: the hash part lives as long as the table has it.
+        Some(unsafe { &*slot })
+    }
+
+    /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
+    #[inline(always)]
+    pub fn inherited(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
+        Some(self.find_inherited(table, key)?.map_or(Value::NIL, Slot::get))
+    }
+
+    /// The slot that [`Context::inherited`] reads, unless the value is nil. It is stale once a table changes.
+    #[inline(always)]
+    pub fn find_inherited<'a>(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Option<&'a Slot>> {
+        let mut steps = MAX_QUICK_CHAIN;
+        while steps > 0 {
+            let lookup = self.shapes.lookup(table.shape.get(), key);
+            match find_in(table, key, lookup) {
+                Some(slot) if !slot.is_nil() => return Some(Some(slot)),
+                _ if lookup.is_final => return Some(None),
+                _ => (table, steps) = (lookup.parent?, steps - 1),
+            }
+        }
+        None
+    }
+
+    /// `table[name]`.
+    pub fn get_named(&mut self, table: Gc<Table>, name: &str) -> Value {
+        let key = self.string(name);
+        self.get(table, key.into())
+    }
+
+    /// `table[key]`.
+    #[inline]
+    pub fn get(&mut self, table: Gc<Table>, key: Value) -> Value {
+        match key.kind() {
+            Kind::Integer(key) => table.get_integer(key),
+            Kind::String(key) if key.is_short() => self.get_short(table, key),
+            Kind::Nil => Value::NIL,
+            _ => match key.as_float().and_then(float_to_integer) {
+                Some(key) => table.get_integer(key),
+                None => table.hash.get().map_or(Value::NIL, |hash| hash.get(key)),
+            },
+        }
+    }
+
+    /// `table[key] = value`, for a key that is neither nil nor NaN.
+    #[inline]
+    pub fn try_set(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        match key.kind() {
+            Kind::Integer(key) => self.try_set_integer(table, key, value),
+            Kind::String(key) if key.is_short() => self.try_set_short(table, key, value, false),
+            _ => match key.as_float().and_then(float_to_integer) {
+                Some(key) => self.try_set_integer(table, key, value),
+                None => self.set_in_hash(table, key, value),
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub fn try_set_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Result<(), OutOfMemory> {
+        if let Some(slot) = table.item(key) {
+            slot.set(value);
+        } else if key != i64::from(table.length.get()) + 1 {
+            return self.set_hashed_integer(table, key, value);
+        } else if !value.is_nil() && !table.try_append(value) {
+            return self.append_slowly(table, value);
+        }
+        self.barrier(table.into(), value);
+        Ok(())
+    }
+
+    /// Stores under a short string. A new key gets a field only if the source spells it out: a table whose keys are
+    /// computed is a map, and becomes a dictionary.
+    #[inline]
+    pub fn try_set_short(
+        &mut self,
+        table: Gc<Table>,
+        key: Gc<LuaStr>,
+        value: Value,
+        is_named: bool,
+    ) -> Result<(), OutOfMemory> {
+        if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
+            self.before_observed_store(table, key, value);
+        }
+        match self.find_field(table, key) {
+            Some(slot) if slot.is_nil() && self.shapes.get(table.shape.get()).is_dictionary => {
+                self.set_in_hash(table, key.into(), value)
+            }
+            Some(slot) => {
+                if !slot.is_nil() {
+                    key.header.set(Header::OVERWRITTEN);
+                }
+                slot.set(value);
+                self.barrier(table.into(), value);
+                Ok(())
+            }
+            None if value.is_nil() => Ok(()),
+            None => self.add_field(table, key, value, is_named),
+        }
+    }
+
+    /// `table[key] = value`, if that needs no metamethod, no error and no invalidation. Says whether it was done.
+    #[inline]
+    pub fn try_assign(&mut self, table: Gc<Table>, key: Value, value: Value, is_named: bool) -> bool {
+        let is_raw = table.metatable.get().is_none()
+            || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex)
+            || self.metamethod(table.into(), Event::NewIndex).is_nil()
+            || !self.get(table, key).is_nil();
+        match key.kind() {
+            _ if !is_raw => false,
+            Kind::Nil => false,
+            Kind::Float(float) if float.is_nan() => false,
+            Kind::String(key) if key.is_short() => {
+                let is_observed = table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED);
+                !(is_observed && self.code.is_watched(table, key))
+                    && self.try_set_short(table, key, value, is_named).is_ok()
+            }
+            _ => self.try_set(table, key, value).is_ok(),
+        }
+    }
+
+    /// Stores a constructor's field, which takes its place in the shape even if it is nil.
+    pub fn init_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> Result<(), OutOfMemory> {
+        if self.find_field(table, key).is_some() {
+            self.try_set_short(table, key, value, true)
+        } else {
+            self.add_field(table, key, value, true)
+        }
+    }
+
+    /// Ends the assumptions that storing `value` under `key` breaks.
+    #[cold]
+    pub fn before_observed_store(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) {
+        if self.get_short(table, key).is_identical(value) {
+            return;
+        }
+        if key.event().is_some() && table.header.has(Header::METATABLE) {
+            self.before_metatable_change(table);
+        }
+        self.code.fire(Watch::Field(table, key));
+    }
+
+    /// Stores under an integer that is neither in the array part nor the one after it, as a queue does.
+    #[inline(never)]
+    fn set_hashed_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Result<(), OutOfMemory> {
+        if self.try_set_hashed_integer(table, key, value).is_some() {
+            return Ok(());
+        }
+        let is_new = table.hash.get().is_none_or(|hash| hash.find(key.into()).is_none());
+        match key {
+            _ if is_new && !KeySet::of(key.into()).is_empty() => self.insert_after_gap(table, key as usize, value),
+            _ => self.set_in_hash(table, key.into(), value),
+        }
+    }
+
+    /// The same, if no other key has to move. Says whether a value was replaced.
+    #[inline(always)]
+    pub(crate) fn try_set_hashed_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Option<bool> {
+        let Some(hash) = table.hash.get() else { return value.is_nil().then_some(false) };
+        let mut is_replaced = false;
+        match hash.find(key.into()) {
+            Some(entry) if entry.can_revive() => {
+                is_replaced = entry.is_live();
+                entry.value().set(value);
+            }
+            _ if value.is_nil() => {}
+            None if KeySet::of(key.into()).is_empty() && hash.takes_key() => table.push_entry(hash, key.into(), value),
+            _ => return None,
+        }
+        self.barrier(table.into(), value);
+        Some(is_replaced)
+    }
+
+    #[inline]
+    fn set_in_hash(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
+        let hash = table.hash.get();
+        if value.is_nil() {
+            hash.as_deref().and_then(|hash| hash.find(key)).inspect(|entry| entry.value().set(value));
+            return Ok(());
+        }
+        match hash.as_deref().and_then(|hash| hash.find_or_revive(key)) {
+            Some(entry) if entry.is_live() => {
+                entry.value().set(value);
+                self.barrier(table.into(), value);
+                Ok(())
+            }
+            Some(entry) => self.revive(table, entry, value),
+            None => self.insert(table, key, value),
+        }
+    }
+
+    /// Stores `values` under the keys that follow `after`. Nils keep their places in the array part.
+    pub fn set_list(&mut self, table: Gc<Table>, after: usize, values: &[Slot]) -> Result<(), OutOfMemory> {
+        self.extend_array(table, after + values.len())?;
+        for (slot, value) in table.array()[after..].iter().zip(values) {
+            slot.set(value.get());
+        }
+        if table.header.guard.get() != 0 {
+            values.iter().for_each(|value| self.barrier(table.into(), value.get()));
+        }
+        Ok(())
+    }
+}
+
+/// The slot of a short string, given where its shape has it.
+#[inline(always)]
+pub(crate) fn find_in<'a>(table: Gc<Table>, key: Gc<LuaStr>, lookup: Lookup) -> Option<&'a Slot> {
+    let slot: *const Slot = match lookup.field {
+        // SAFETY: the table's shape has this field.
+        index @ 0.. => unsafe { table.field(index as usize) },
+        Lookup::ABSENT => return None,
+        _ => table.hash.get()?.find_short(key)?.value(),
+    };
+    // SAFETY: callers use the slot before the table changes or a collection runs.
+    Some(unsafe { &*slot })
+}

@@ -1,0 +1,202 @@
+//! Walking a table: the key 0, its array part, its fields, and then its hash part.
+//!
+//! A traversal takes time for the keys that it finds, and little for those that were removed. It ends though keys are added
+//! as it goes, unless they lengthen the array part.
+
+use super::Objects;
+use crate::heap::Gc;
+use crate::number::float_to_integer;
+use crate::object::{Slot, Table, Value, count_table_work};
+
+/// The shortest run of holes in an array part that is worth shedding.
+const LONG_GAP: usize = 64;
+/// How many holes traversals pass in such runs, for each place of an array part that they then move to the hash part.
+const HOLES_PER_MOVE: usize = 8;
+
+/// The next place to look in a traversal. Any cursor is safe to use on any table.
+///
+/// In the array part it is the last key. After that it packs the part, the index in it, and how many fields and entries the
+/// table had when the traversal came to them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cursor(pub u64);
+
+impl Cursor {
+    /// Before every key.
+    pub const START: Self = Self(3 << 60);
+    /// Before every key but 0.
+    pub const ARRAY: Self = Self(0);
+    const FIELDS: u64 = 1 << 60;
+    const HASH: u64 = 2 << 60;
+    const INDEX_BITS: u32 = 30;
+    const INDEX: u64 = (1 << Self::INDEX_BITS) - 1;
+
+    #[inline(always)]
+    fn new(part: u64, index: usize, end: usize) -> Self {
+        Self(part | (end as u64) << Self::INDEX_BITS | index as u64)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_in_array(self) -> bool {
+        self.0 < Self::FIELDS
+    }
+
+    #[inline(always)]
+    fn index(self) -> usize {
+        (self.0 & Self::INDEX) as usize
+    }
+
+    #[inline(always)]
+    fn end(self) -> usize {
+        (self.0 >> Self::INDEX_BITS & Self::INDEX) as usize
+    }
+}
+
+/// What traversals remember from one step to the next.
+#[derive(Default)]
+pub(crate) struct Traversals {
+    /// The holes that they have passed in long runs, in any table, since they last flagged one as sparse.
+    holes: usize,
+    /// The address of the table that `next` last stepped in, and the cursor that it left.
+    latest: Option<(usize, Cursor)>,
+}
+
+impl Objects {
+    /// Starts a traversal. The table may get other parts, so slices of those are stale afterwards.
+    #[inline(always)]
+    pub fn begin_traversal(&mut self, table: Gc<Table>) -> Cursor {
+        if table.has(Table::SPARSE) {
+            self.shed_long_gaps(table);
+        }
+        if table.has(Table::HAS_ZERO) { Cursor::START } else { Cursor::ARRAY }
+    }
+
+    #[cold]
+    fn shed_long_gaps(&mut self, table: Gc<Table>) {
+        table.clear_flags(Table::SPARSE);
+        let mut runs = table.array().chunk_by(|left, right| left.is_nil() == right.is_nil());
+        if let Some(gap) = runs.find(|run| run.len() >= LONG_GAP && run[0].is_nil()) {
+            let kept = (gap.as_ptr() as usize - table.array.get() as usize) / size_of::<Slot>();
+            // Without the memory, traversals are only slower.
+            _ = self.scatter_array(table, kept);
+        }
+    }
+
+    /// The next key and value, which moves `cursor` past them.
+    #[inline(always)]
+    pub fn advance(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
+        if *cursor == Cursor::START {
+            *cursor = Cursor::ARRAY;
+            if let value = table.get_integer(0)
+                && !value.is_nil()
+            {
+                return Some((0.into(), value));
+            }
+        }
+        if cursor.is_in_array() {
+            let key = cursor.0 as i64 + 1;
+            let item = match table.item(key) {
+                Some(slot) if !slot.is_nil() => Some((key, slot.get())),
+                None if table.scattered_part().is_none() => None,
+                _ => self.item_after_gap(table, cursor.0),
+            };
+            if let Some((key, value)) = item {
+                cursor.0 = key as u64;
+                return Some((key.into(), value));
+            }
+            *cursor = Cursor::new(Cursor::FIELDS, 0, self.other_places(table));
+        }
+        if cursor.0 < Cursor::HASH {
+            let fields = self.shapes.fields_of(&table);
+            if let Some((index, slot)) = fields.iter().enumerate().skip(cursor.index()).find(|field| !field.1.is_nil())
+            {
+                *cursor = Cursor::new(Cursor::FIELDS, index + 1, cursor.end());
+                return Some((self.field_keys(table.shape.get())[index].into(), slot.get()));
+            }
+            // If it has become a dictionary meanwhile, its fields are now the first entries.
+            *cursor = Cursor::new(Cursor::HASH, if fields.is_empty() { cursor.index() } else { 0 }, cursor.end());
+        }
+        let hash = table.hash.get()?;
+        let first = hash.items.get() as usize;
+        loop {
+            let (index, entry) = hash.next_live(first + cursor.index(), first + cursor.end())?;
+            *cursor = Cursor::new(Cursor::HASH, index + 1 - first, cursor.end());
+            if !entry.key().is_identical(0.into()) {
+                return Some((entry.key(), entry.value().get()));
+            }
+        }
+    }
+
+    /// How many fields and entries a traversal has to look at after the items.
+    #[inline(always)]
+    fn other_places(&self, table: Gc<Table>) -> usize {
+        let entries = table.hash.get().map_or(0, |hash| hash.used.get() - hash.items.get());
+        self.shapes.fields_of(&table).len() + entries as usize
+    }
+
+    /// The first item after the key `last`: in the array part, or among those that it has given up.
+    #[inline(never)]
+    fn item_after_gap(&mut self, table: Gc<Table>, last: u64) -> Option<(i64, Value)> {
+        let rest = usize::try_from(last).ok().and_then(|last| table.array().get(last..)).unwrap_or_default();
+        let holes = rest.iter().take_while(|slot| slot.is_nil()).count();
+        count_table_work(holes);
+        if holes >= LONG_GAP && table.array().len() > Table::SMALL_ARRAY {
+            self.traversals.holes += holes;
+            if self.traversals.holes / HOLES_PER_MOVE >= table.array().len() {
+                self.traversals.holes = 0;
+                table.set_flags(Table::SPARSE);
+            }
+        }
+        if let Some(slot) = rest.get(holes) {
+            return Some((last as i64 + holes as i64 + 1, slot.get()));
+        }
+        let hash = table.hash.get().filter(|hash| hash.items.get() > 0)?;
+        let (_, entry) = hash.next_live(hash.item_after(last), hash.items.get() as usize)?;
+        Some((entry.key().as_integer()?, entry.value().get()))
+    }
+
+    /// The cursor just past `key`, or a first one for nil, as [`Context::begin_traversal`] gives it. `None` if the table
+    /// never had that key.
+    #[inline]
+    pub fn cursor_after(&mut self, table: Gc<Table>, key: Value) -> Option<Cursor> {
+        if key.is_nil() {
+            return Some(self.begin_traversal(table));
+        }
+        let key = key.as_float().and_then(float_to_integer).map_or(key, Value::from);
+        match key.as_integer() {
+            Some(0) => return table.has(Table::HAS_ZERO).then_some(Cursor::ARRAY),
+            Some(key) if table.item(key).is_some() => return Some(Cursor(key as u64)),
+            _ => {}
+        }
+        if let Some(name) = key.as_string().filter(|name| name.is_short())
+            && let index @ 0.. = self.shapes.lookup(table.shape.get(), name).field
+        {
+            return Some(self.resumed_cursor(table, Cursor::FIELDS, index as usize + 1));
+        }
+        let hash = table.hash.get();
+        match hash.and_then(|hash| hash.position(key)?.checked_sub(hash.items.get() as usize)) {
+            Some(index) => Some(self.resumed_cursor(table, Cursor::HASH, index + 1)),
+            None => Some(Cursor(u32::try_from(key.as_integer()?).ok().filter(|_| table.has(Table::TRIMMED))?.into())),
+        }
+    }
+
+    /// The cursor at an index of a part. Where that carries on from the last step of `next`, it keeps that step's end.
+    #[inline]
+    fn resumed_cursor(&self, table: Gc<Table>, part: u64, index: usize) -> Cursor {
+        match self.traversals.latest {
+            Some((address, cursor))
+                if address == table.address() && cursor == Cursor::new(part, index, cursor.end()) =>
+            {
+                cursor
+            }
+            _ => Cursor::new(part, index, self.other_places(table)),
+        }
+    }
+
+    /// [`Context::advance`] for `next`, which has only a key to carry on from.
+    #[inline]
+    pub fn advance_once(&mut self, table: Gc<Table>, mut cursor: Cursor) -> Option<(Value, Value)> {
+        let entry = self.advance(table, &mut cursor);
+        self.traversals.latest = entry.map(|_| (table.address(), cursor));
+        entry
+    }
+}
