@@ -5,7 +5,7 @@
 use std::cell::RefCell;
 
 use perilune_vm::stdlib::LIBRARIES;
-use perilune_vm::{Context, compiler};
+use perilune_vm::{Runtime, compiler};
 
 const CHECKS: &str = r#"
 local values = { 1, -1.5, "text\0", math.mininteger, 1e308, 0 / 0, "", 255 }
@@ -25,23 +25,26 @@ function check(text)
   assert(not number or load("return " .. string.format("%q", number))() == number)
 end"#;
 
-fn runtime() -> Box<Context> {
-    let mut context = Context::new();
+fn runtime() -> Runtime {
+    // SAFETY: no value is kept across a call.
+    let mut context = unsafe { Runtime::new() };
     LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
-    let main = context.instantiate(compiler::compile(CHECKS.as_bytes(), b"=checks").unwrap(), context.globals.into());
+    let globals = context.objects.globals();
+    let main = context.objects.instantiate(compiler::compile(CHECKS.as_bytes(), b"=checks").unwrap(), globals.into());
     context.call_protected(main.into(), &[]).unwrap();
-    context.set_memory_limit(16 << 20);
+    context.collector().set_memory_limit(16 << 20);
     context
 }
 
 thread_local! {
-    static RUNTIME: RefCell<Box<Context>> = RefCell::new(runtime());
+    static RUNTIME: RefCell<Runtime> = RefCell::new(runtime());
 }
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     RUNTIME.with_borrow_mut(|context| {
-        let (name, text) = (context.string("check"), context.string(text));
-        let check = context.get(context.globals, name.into());
+        let (name, text) = (context.objects.string("check"), context.objects.string(text));
+        let globals = context.objects.globals();
+        let check = context.objects.get(globals, name.into());
         context.call_protected(check, &[text.into()]).unwrap();
     });
 });

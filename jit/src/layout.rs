@@ -20,6 +20,7 @@ macro_rules! offsets {
 offsets! {
     SLOT = size_of::<Slot>();
     SLOT_BITS = Slot::BITS_OFFSET;
+    SLOT_MARKS = Slot::MARKS_OFFSET;
 
     POLL_LIMIT = Context::INTERRUPTS_OFFSET + Interrupts::POLL_LIMIT_OFFSET as isize;
     STACK_LIMIT = offset_of!(Context, stack) + Stack::LIMIT_OFFSET;

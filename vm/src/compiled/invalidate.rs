@@ -9,7 +9,7 @@ impl Compiled {
     pub fn invalidate(&mut self, id: CodeId) -> bool {
         let Some((proto, loop_pc)) = self.withdraw(id) else { return false };
         match loop_pc {
-            Some(pc) => proto.ops()[pc as usize].aux.set(self.tiering.loop_heat),
+            Some(pc) => proto.ops()[pc as usize].set_loop_heat(self.tiering.loop_heat),
             None => {
                 proto.entry.set(self.tiering.interpreter_entry);
                 proto.is_compiled.set(false);
@@ -39,6 +39,11 @@ impl Compiled {
     /// Whether this assumption has been made before, and has failed.
     pub fn is_broken(&self, watch: Watch) -> bool {
         self.broken.contains(&watch)
+    }
+
+    /// Whether valid code assumes `watch`.
+    pub fn is_assumed(&self, watch: Watch) -> bool {
+        self.watchers.get(&watch).is_some_and(|codes| codes.iter().any(|&code| self.is_valid(code)))
     }
 
     /// Whether a store under `key` could end an assumption.

@@ -6,7 +6,7 @@ use super::protect::finish_protected_call;
 use crate::Context;
 use crate::compiled::{Body, InlinedFrame, Place, Reader, VirtualObject};
 use crate::heap::{Gc, Header};
-use crate::object::{Resync, Thread, Value};
+use crate::object::{Marks, Resync, Thread, Value};
 use crate::objects::Objects;
 use crate::stack::{Frame, Point};
 
@@ -148,7 +148,12 @@ impl Materialiser<'_> {
                     assert_eq!(values.len(), objects.shapes.get(*shape).fields.into());
                     assert!(values.len() <= table.header.aux.get().into() && items.len() <= table.array_capacity());
                     table.shape.set(*shape);
-                    objects.shapes.fields_of(&table).iter().zip(values).for_each(|(slot, &value)| slot.set(value));
+                    objects
+                        .shapes
+                        .fields_of(&table)
+                        .iter()
+                        .zip(values)
+                        .for_each(|(slot, &value)| slot.set_field(value, Marks::empty()));
                     for &item in items {
                         table.try_append(item);
                     }

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::{Cursor, Objects, Root};
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{Entry, LuaStr, Table, Value};
+use crate::object::{Entry, LuaStr, Marks, Table, Value};
 
 /// See the module.
 pub(super) struct Checkpoint {
@@ -134,7 +134,7 @@ impl Objects {
             let empty = self.shapes.class_of(table.shape.get()).empty_shape;
             let shape = fields.iter().try_fold(empty, |shape, &key| self.shape_with_key(shape, key));
             table.shape.set(shape.expect("a table has had these fields"));
-            self.shapes.fields_of(&table).iter().for_each(|slot| slot.set(Value::NIL));
+            self.shapes.fields_of(&table).iter().for_each(|slot| slot.set_field(Value::NIL, Marks::empty()));
         }
         self.remember(table.into());
         let mut newcomers = Vec::new();

@@ -3,6 +3,7 @@
 use super::Objects;
 use crate::compiled::{Code, CodeId, Watch};
 use crate::heap::Header;
+use crate::object::Marks;
 
 impl Objects {
     /// Puts code to use, until one of its `assumptions` fails. Its sites have been described.
@@ -26,8 +27,15 @@ impl Objects {
     fn watch(&mut self, watch: Watch, code: CodeId) {
         for object in watch.objects() {
             self.shade(object);
-            if let Some(header) = object.header().filter(|_| object.as_proto().is_none()) {
+            if let Some(header) = object.header().filter(|_| watch.is_on_stores()) {
                 header.set(Header::OBSERVED);
+            }
+        }
+        if let Watch::Field(table, key) = watch {
+            self.field_marks(table, key).inspect(|marks| marks.update(|marks| marks | Marks::WATCHED));
+            // A dictionary stays one, and stores to dictionaries always look.
+            if !self.shapes.get(table.shape.get()).is_dictionary {
+                self.code.fire(Watch::Unwatched(key));
             }
         }
         self.code.add_watcher(watch, code);

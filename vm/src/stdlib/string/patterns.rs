@@ -214,7 +214,6 @@ fn throw(call: &mut Call, error: PatternError) -> Pending {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Context;
     use crate::stdlib::{LIBRARIES, base};
 
     /// The cache that `script` leaves.
