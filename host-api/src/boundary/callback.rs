@@ -16,14 +16,26 @@ pub(crate) type Outcome = Result<Results>;
 impl Session {
     /// A function that runs `body`. It is not rooted.
     pub(crate) fn new_callback<F: Fn(&Session) -> Outcome + 'static>(&self, upvalues: &[Raw], body: F) -> Raw {
-        self.context().objects.new_native(run::<F>, upvalues, Some(Box::new(Guarded::new(self, body)))).into()
+        let body = Box::new(Guarded::new(self, body));
+        self.with(|context| context.objects.new_native(run::<F>, upvalues, Some(body))).into()
     }
 
-    /// The view of the context that a native function has.
+    /// [`Session::with`] for the view of the context that a native function has.
     #[inline(always)]
-    #[allow(clippy::mut_from_ref, reason = "it is the context")]
-    pub(crate) fn frame(&self) -> &mut Call {
-        Call::new(self.context())
+    pub(crate) fn with_frame<R>(&self, action: impl FnOnce(&mut Call) -> R) -> R {
+        self.with(|context| action(Call::new(context)))
+    }
+
+    /// The value of the top frame with this number, counting from 1, or nil.
+    #[inline(always)]
+    pub(crate) fn arg(&self, number: usize) -> Raw {
+        self.with_frame(|call| call.arg(number))
+    }
+
+    /// How many values the top frame holds.
+    #[inline(always)]
+    pub(crate) fn count(&self) -> usize {
+        self.with_frame(|call| call.count())
     }
 }
 
@@ -53,8 +65,10 @@ pub(crate) fn run_host_code<T>(
 #[cold]
 #[inline(never)]
 fn throw(session: &Session, error: Error) -> Pending {
-    let (failure, context) = (session.prepare_throw(error), session.context());
-    context.pending.raise_failure(if context.limits.halt().is_none() { failure } else { Failure::Halt })
+    let failure = session.prepare_throw(error);
+    session.with(|context| {
+        context.pending.raise_failure(if context.limits.halt().is_none() { failure } else { Failure::Halt })
+    })
 }
 
 /// Borrows a mutable callback, which may not run inside itself.

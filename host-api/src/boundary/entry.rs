@@ -18,19 +18,20 @@ pub struct Entry<'a> {
 impl<'a> Entry<'a> {
     #[inline(always)]
     pub(crate) fn open(session: &'a Session) -> Self {
-        Self { session, entry: ManuallyDrop::new(session.context().open_entry()) }
+        Self { session, entry: ManuallyDrop::new(session.with(|context| context.open_entry())) }
     }
 
     /// Makes the call that the frame holds, and leaves the results in the frame.
     #[inline(always)]
     pub(crate) fn run(&self) -> Result<&'a Session> {
-        self.settle(self.session.context().run_entry(&self.entry)).map(|()| self.session)
+        self.settle(self.session.with(|context| context.run_entry(&self.entry))).map(|()| self.session)
     }
 
     /// Makes the call that the frame holds, and gives the first result, which is not rooted.
     #[inline(always)]
     pub(crate) fn run_for_one(&self) -> Result<(Raw, &'a Session)> {
-        self.settle(self.session.context().run_entry_for_one(&self.entry)).map(|first| (first, self.session))
+        self.settle(self.session.with(|context| context.run_entry_for_one(&self.entry)))
+            .map(|first| (first, self.session))
     }
 
     /// The outcome of running script code. That may have returned without passing a poll since a halt was asked for.
@@ -43,9 +44,8 @@ impl<'a> Entry<'a> {
     /// Empties the slot and drops the frames that failed.
     #[inline(never)]
     fn fail(&self, pending: Pending) -> Error {
-        let context = self.session.context();
-        let traceback = self.session.traceback_of(context.stack.thread());
-        let failure = context.unwind_entry(&self.entry, pending);
+        let traceback = self.session.traceback_of(self.session.with(|context| context.stack.thread()));
+        let failure = self.session.with(|context| context.unwind_entry(&self.entry, pending));
         self.session.error_from(failure, traceback)
     }
 }
@@ -54,7 +54,8 @@ impl Drop for Entry<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the field is not used again.
-        self.session.context().close_entry(unsafe { ManuallyDrop::take(&mut self.entry) });
+        let entry = unsafe { ManuallyDrop::take(&mut self.entry) };
+        self.session.with(|context| context.close_entry(entry));
     }
 }
 
@@ -67,7 +68,7 @@ impl Session {
 
     #[cold]
     fn take_error(&self, pending: Pending) -> Error {
-        let failure = self.context().pending.take_failure(pending);
+        let failure = self.with(|context| context.pending.take_failure(pending));
         self.error_from(failure, Traceback::default())
     }
 
@@ -90,7 +91,7 @@ impl Session {
         // An inner entry keeps the value itself, since it may pass it on.
         if self.shared().errors.options.text_errors
             && value.as_string().is_some()
-            && self.context().dispatchers.is_idle()
+            && self.with(|context| context.dispatchers.is_idle())
         {
             return Error::RuntimeError(thrown.to_string());
         }
@@ -99,12 +100,13 @@ impl Session {
 
     /// A thrown value's text. An error may be shown where its runtime is out of reach, so `__tostring` runs now.
     fn describe_thrown(&self, value: Raw) -> Option<Box<[u8]>> {
-        let context = self.context();
-        let text = context.objects.coerce_to_string(value).or_else(|| {
-            let handler =
-                Some(context.objects.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
-            context.call_protected(handler, &[value]).ok()?.as_string()
-        })?;
-        Some(text.bytes().into())
+        self.with(|context| {
+            let text = context.objects.coerce_to_string(value).or_else(|| {
+                let handler =
+                    Some(context.objects.metamethod(value, Event::ToString)).filter(|handler| !handler.is_nil())?;
+                context.call_protected(handler, &[value]).ok()?.as_string()
+            })?;
+            Some(text.bytes().into())
+        })
     }
 }

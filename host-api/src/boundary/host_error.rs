@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use perilune_vm::Context;
 use perilune_vm::exec::Failure;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Table, Thread};
@@ -32,8 +33,9 @@ impl Session {
             error => Arc::new(error),
         };
         let metatable = *self.shared().errors.metatable.get_or_init(|| self.new_error_metatable());
-        let userdata = self.context().objects.new_userdata(Box::new(Guarded::new(self, HostError(cause))), 0);
-        self.context().objects.set_metatable(userdata.into(), Some(metatable));
+        let data = Box::new(Guarded::new(self, HostError(cause)));
+        let userdata = self.with(|context| context.objects.new_userdata(data, 0));
+        self.with(|context| context.objects.set_metatable(userdata.into(), Some(metatable)));
         userdata.into()
     }
 
@@ -43,9 +45,11 @@ impl Session {
         self.shared()
             .errors
             .passed_on
-            .set(origin.map(|traceback| (self.context().stack.frame().function(), traceback)));
+            .set(origin.map(|traceback| (self.with(|context| context.stack.frame()).function(), traceback)));
         match error {
-            Error::MemoryError(_) => Failure::OutOfMemory(self.context().objects.string("not enough memory").into()),
+            Error::MemoryError(_) => {
+                Failure::OutOfMemory(self.with(|context| context.objects.string("not enough memory")).into())
+            }
             error => Failure::Error(self.error_value(error)),
         }
     }
@@ -53,31 +57,34 @@ impl Session {
     /// The traceback of a coroutine that has just failed. If a host function passed the error on, it is the one from where
     /// the error arose.
     pub(crate) fn traceback_of(&self, thread: Gc<Thread>) -> Traceback {
-        let calls = || self.context().activations_of(thread);
+        let top = || self.with(|context| context.activations_of(thread).next());
         match self.shared().errors.passed_on.take() {
-            Some((function, origin)) if calls().next().is_some_and(|top| top.function.is_identical(function)) => origin,
-            _ if self.shared().errors.options.module_names => Traceback::with_module_names(self.context(), thread, 0),
-            _ => Traceback::capture(calls()),
+            Some((function, origin)) if top().is_some_and(|top| top.function.is_identical(function)) => origin,
+            _ if self.shared().errors.options.module_names => {
+                self.with(|context| Traceback::with_module_names(context, thread, 0))
+            }
+            _ => self.with(|context| Traceback::capture(context.activations_of(thread))),
         }
     }
 
     fn new_error_metatable(&self) -> Gc<Table> {
-        let context = self.context();
-        let metatable = context.objects.new_table(6, 0);
-        context.objects.roots.add(metatable.into());
         let fields = [
             ("__index", self.new_callback(&[], index)),
             ("__tostring", self.new_callback(&[], to_string)),
             ("__concat", self.new_callback(&[], concatenate)),
             ("__eq", self.new_callback(&[], equals)),
-            ("__name", context.objects.string("error").into()),
+            ("__name", self.with(|context| context.objects.string("error")).into()),
             ("__metatable", Raw::FALSE),
         ];
-        for (name, value) in fields {
-            let name = context.objects.string(name);
-            context.objects.init_field(metatable, name, value).expect("the table has room for its fields");
-        }
-        metatable
+        self.with(|Context { objects, .. }| {
+            let metatable = objects.new_table(6, 0);
+            objects.roots.add(metatable.into());
+            for (name, value) in fields {
+                let name = objects.string(name);
+                objects.init_field(metatable, name, value).expect("the table has room for its fields");
+            }
+            metatable
+        })
     }
 
     fn kind_of(&self, error: &Error) -> String {
@@ -88,16 +95,16 @@ impl Session {
 
 /// The error whose metamethod is running.
 fn subject(session: &Session) -> Result<Arc<Error>> {
-    HostError::of(session.frame().arg(1)).ok_or(Error::UserDataTypeMismatch)
+    HostError::of(session.arg(1)).ok_or(Error::UserDataTypeMismatch)
 }
 
 fn give_text(session: &Session, text: impl AsRef<[u8]>) -> Outcome {
-    Ok(Results::one(session, session.check(session.context().new_string(text.as_ref()))?.into()))
+    Ok(Results::one(session, session.check(session.with(|context| context.new_string(text.as_ref())))?.into()))
 }
 
 fn index(session: &Session) -> Outcome {
     let error = subject(session)?;
-    match session.frame().arg(2).as_string().as_deref().map(|key| key.bytes()) {
+    match session.arg(2).as_string().as_deref().map(|key| key.bytes()) {
         Some(b"kind") => give_text(session, session.kind_of(&error)),
         Some(b"message") => give_text(session, error.message()),
         _ => Ok(Results::one(session, Raw::NIL)),
@@ -110,7 +117,7 @@ fn to_string(session: &Session) -> Outcome {
 
 fn concatenate(session: &Session) -> Outcome {
     let mut text = Vec::new();
-    for operand in [1, 2].map(|number| session.frame().arg(number)) {
+    for operand in [1, 2].map(|number| session.arg(number)) {
         if let Some(error) = HostError::of(operand) {
             text.extend(error.message().bytes());
         } else if !operand.append_to(&mut text) {
@@ -122,7 +129,7 @@ fn concatenate(session: &Session) -> Outcome {
 
 /// An error gets a new userdata each time that a host function passes it on.
 fn equals(session: &Session) -> Outcome {
-    let [left, right] = [1, 2].map(|number| HostError::of(session.frame().arg(number)));
+    let [left, right] = [1, 2].map(|number| HostError::of(session.arg(number)));
     let is_same = left.zip(right).is_some_and(|(left, right)| Arc::ptr_eq(&left, &right));
     Ok(Results::one(session, is_same.into()))
 }

@@ -20,7 +20,7 @@ impl Results {
     #[inline(always)]
     pub(crate) fn one(session: &Session, only: Raw) -> Self {
         if only.is_collectable() {
-            session.context().push(only);
+            session.with(|context| context.push(only));
         }
         Self { count: 1, only }
     }
@@ -37,8 +37,7 @@ impl Results {
     /// The values of the frame but the first `skipped`.
     #[inline(always)]
     pub(crate) fn after(session: &Session, skipped: usize) -> Self {
-        let frame = session.frame();
-        Self { count: frame.count() - skipped, only: frame.arg(skipped + 1) }
+        Self { count: session.count() - skipped, only: session.arg(skipped + 1) }
     }
 
     /// Returns them to the vm, once all host code has ended.

@@ -125,13 +125,16 @@ impl Chunk<'_> {
         let session = self.lua.enter_to_call()?;
         let _entry = Entry::open(&session);
         session
-            .check(compile_chunk(session.context(), source, self.name.as_bytes(), mode))?
+            .check(session.with(|context| compile_chunk(context, source, self.name.as_bytes(), mode)))?
             .map_err(|error| Error::SyntaxError { message: error.to_string(), incomplete_input: error.incomplete })
     }
 
     fn instantiate(self, prototype: Arc<Prototype>) -> Result<Function> {
         let session = self.lua.enter()?;
         let environment = self.environment?.unwrap_or_else(|| session.lua().globals()).into_raw(&session)?;
-        Ok(Function(Handle::new(&session, session.context().objects.instantiate(prototype, environment).into())))
+        Ok(Function(Handle::new(
+            &session,
+            session.with(|context| context.objects.instantiate(prototype, environment)).into(),
+        )))
     }
 }

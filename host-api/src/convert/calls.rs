@@ -10,7 +10,7 @@ impl Session {
     #[inline(always)]
     pub(crate) fn call<R: FromLuaMulti>(&self, callee: Raw, arguments: impl IntoLuaMulti) -> Result<R> {
         let entry = Entry::open(self);
-        self.context().push_callee(callee);
+        self.with(|context| context.push_callee(callee));
         arguments.push_all(self)?;
         R::from_call(&entry)
     }
@@ -26,12 +26,15 @@ impl Session {
 
     /// What the caller of the running host function calls it.
     fn callee_name(&self) -> Option<String> {
-        let context = self.context();
-        let calls: Vec<_> = context.activations().take(2).collect();
-        let callee = calls.first()?;
-        let name =
-            callee.name(calls.get(1)).map(|name| name.name).or_else(|| context.objects.global_name(callee.function))?;
-        Some(String::from_utf8_lossy(&name).into_owned())
+        self.with(|context| {
+            let calls: Vec<_> = context.activations().take(2).collect();
+            let callee = calls.first()?;
+            let name = callee
+                .name(calls.get(1))
+                .map(|name| name.name)
+                .or_else(|| context.objects.global_name(callee.function))?;
+            Some(String::from_utf8_lossy(&name).into_owned())
+        })
     }
 }
 

@@ -110,7 +110,7 @@ pub trait IntoLuaMulti: Sized {
     #[doc(hidden)]
     #[inline(always)]
     fn into_results(self, session: &Session) -> Result<Results> {
-        let start = session.frame().count();
+        let start = session.count();
         self.push_all(session)?;
         Ok(Results::after(session, start))
     }
@@ -132,8 +132,8 @@ pub trait FromLuaMulti: Sized {
     #[doc(hidden)]
     #[inline]
     fn from_frame(session: &Session, skipped: usize, _: Role) -> Result<Self> {
-        let values = session.context().stack.values().iter().skip(skipped);
-        Self::from_lua_multi(values.map(|slot| Value::lift(slot.get(), session)).collect(), session.lua())
+        let values = (skipped..session.count()).map(|index| Value::lift(session.arg(index + 1), session));
+        Self::from_lua_multi(values.collect(), session.lua())
     }
 }
 
@@ -147,19 +147,19 @@ pub enum Role {
 /// Converts the value of the top frame at `index`, which counts from 0.
 #[inline(always)]
 fn from_slot<T: FromLua>(session: &Session, index: usize, role: Role) -> Result<T> {
-    T::from_raw(session.frame().arg(index + 1), session)
+    T::from_raw(session.arg(index + 1), session)
         .map_err(|error| if role == Role::Arguments { error.in_argument(index + 1) } else { error })
 }
 
 #[inline(always)]
 fn push(value: impl IntoLua, session: &Session) -> Result<()> {
     let raw = value.into_raw(session)?;
-    session.context().push(raw);
+    session.with(|context| context.push(raw));
     Ok(())
 }
 
 fn push_each(mut values: impl ExactSizeIterator<Item: IntoLua>, session: &Session) -> Result<()> {
-    if !session.check(session.context().make_room(values.len()))? {
+    if !session.check(session.with(|context| context.make_room(values.len())))? {
         return Err(Error::StackError);
     }
     values.try_for_each(|value| push(value, session))

@@ -149,6 +149,6 @@ impl<T: FromLua> FromLuaMulti for Variadic<T> {
     }
 
     fn from_frame(session: &Session, skipped: usize, role: Role) -> Result<Self> {
-        (skipped..session.frame().count()).map(|index| from_slot(session, index, role)).collect()
+        (skipped..session.count()).map(|index| from_slot(session, index, role)).collect()
     }
 }

@@ -21,7 +21,7 @@ macro_rules! into_string {
             #[inline]
             fn into_raw(self, session: &Session) -> Result<Raw> {
                 let $name = self;
-                session.check(session.context().new_string($bytes)).map(Raw::from)
+                session.check(session.with(|context| context.new_string($bytes))).map(Raw::from)
             }
         }
     )*};

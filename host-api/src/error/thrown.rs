@@ -29,7 +29,7 @@ impl Thrown {
     pub(crate) fn raw_in(&self, session: &Session) -> Option<Raw> {
         match &self.0.value {
             Some(pin) => pin.get(session),
-            None => Some(session.context().objects.string(self.0.text.as_ref()?).into()),
+            None => self.0.text.as_ref().map(|text| session.with(|context| context.objects.string(text)).into()),
         }
     }
 

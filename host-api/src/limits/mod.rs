@@ -21,14 +21,17 @@ pub(crate) struct Deadline<'a> {
 
 impl<'a> Deadline<'a> {
     pub(crate) fn after(session: &'a Session, time: Duration) -> Result<Self> {
-        Ok(Self { session, outer: Some(session.context().limits.narrow_deadline(time).map_err(no_clock)?) })
+        Ok(Self {
+            session,
+            outer: Some(session.with(|context| context.limits.narrow_deadline(time)).map_err(no_clock)?),
+        })
     }
 }
 
 impl Drop for Deadline<'_> {
     fn drop(&mut self) {
         if let Some(outer) = self.outer.take() {
-            self.session.context().limits.restore_deadline(outer);
+            self.session.with(|context| context.limits.restore_deadline(outer));
         }
     }
 }
@@ -46,8 +49,8 @@ impl Lua {
     /// ```
     pub fn set_memory_limit(&self, limit: usize) -> Result<usize> {
         let session = self.0.enter_to_call()?;
-        let before = session.context().objects.heap.limit;
-        session.context().collector().set_memory_limit(if limit == 0 { usize::MAX } else { limit });
+        let before = session.with(|context| context.objects.heap.limit);
+        session.with(|context| context.collector().set_memory_limit(if limit == 0 { usize::MAX } else { limit }));
         Ok(if before == usize::MAX { 0 } else { before })
     }
 
@@ -62,7 +65,7 @@ impl Lua {
     /// # perilune::Result::Ok(())
     /// ```
     pub fn set_time_limit(&self, limit: Option<Duration>) -> Result<()> {
-        self.0.enter_to_call()?.context().limits.set_time_limit(limit).map_err(no_clock)
+        self.0.enter_to_call()?.with(|context| context.limits.set_time_limit(limit)).map_err(no_clock)
     }
 
     /// Runs `action`, all of whose calls must end within `time` from now. Those that do not, fail with
@@ -88,7 +91,7 @@ impl Lua {
     /// Sets how long all the `__close` and `__gc` handlers together may take after a call has timed out, or been interrupted
     /// or cancelled. It is 100 ms at first.
     pub fn set_cleanup_grace(&self, grace: Duration) {
-        self.0.inspect().context().limits.set_grace(grace);
+        self.0.inspect().with(|context| context.limits.set_grace(grace));
     }
 
     /// Measures limits and time slices by `clock`, which gives the time since any fixed moment. No thread is used then: running
@@ -98,8 +101,10 @@ impl Lua {
     pub fn set_limit_clock(&self, clock: impl Fn() -> Duration + MaybeSend + 'static) -> Result<()> {
         let session = self.0.enter_to_call()?;
         // A clock that has panicked or gone ends everything that it measures.
-        session.lodge(clock, |clock| {
-            session.context().limits.set_clock(Box::new(move || clock.isolate(|read| read()).unwrap_or(Duration::MAX)));
+        session.lend_weakly(clock, |clock| {
+            session.with(|context| {
+                context.limits.set_clock(Box::new(move || clock.isolate(|read| read()).unwrap_or(Duration::MAX)))
+            });
         });
         Ok(())
     }

@@ -30,7 +30,7 @@ impl Lua {
     pub fn sandbox(&self) -> Result<()> {
         self.set_time_limit(Some(TIME_LIMIT))?;
         let session = self.0.enter()?;
-        session.check(sandbox::confine_globals(session.context()))?;
+        session.check(session.with(sandbox::confine_globals))?;
         self.set_memory_limit(MEMORY_LIMIT).map(drop)
     }
 
@@ -47,6 +47,6 @@ impl Lua {
     /// ```
     pub fn create_environment(&self) -> Result<Table> {
         let (session, environment) = (self.0.enter()?, self.create_table()?);
-        session.check(sandbox::furnish(session.context(), environment.object())).map(|()| environment)
+        session.check(session.with(|context| sandbox::furnish(context, environment.object()))).map(|()| environment)
     }
 }

@@ -4,12 +4,12 @@ use std::time::Duration;
 
 use perilune_vm::stdlib::os::{self, Clock};
 
-use crate::state::Lodger;
+use crate::state::WeakCallback;
 use crate::{Lua, MaybeSend, Result};
 
 /// A host's clock, as the vm holds it.
 struct HostClock<F> {
-    now: Lodger<F>,
+    now: WeakCallback<F>,
     start: Duration,
 }
 
@@ -42,7 +42,8 @@ impl Lua {
     pub fn set_os_clock(&self, now: impl Fn() -> Duration + MaybeSend + 'static) -> Result<()> {
         let start = now();
         let session = self.0.enter()?;
-        session.lodge(now, |now| os::set_clock(session.context(), Box::new(HostClock { now, start })));
+        session
+            .lend_weakly(now, |now| session.with(|context| os::set_clock(context, Box::new(HostClock { now, start }))));
         session.check_halt()
     }
 }

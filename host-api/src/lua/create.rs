@@ -14,7 +14,7 @@ impl Lua {
     /// A string of any bytes.
     pub fn create_string(&self, bytes: impl AsRef<[u8]>) -> Result<LuaString> {
         let (bytes, session) = (bytes.as_ref(), self.0.enter()?);
-        let string = session.check(session.context().new_string(bytes))?;
+        let string = session.check(session.with(|context| context.new_string(bytes)))?;
         Ok(LuaString(Handle::new(&session, string.into())))
     }
 
@@ -26,12 +26,13 @@ impl Lua {
     /// An empty table that expects a sequence of `items` values, and `fields` other keys.
     pub fn create_table_with_capacity(&self, items: usize, fields: usize) -> Result<Table> {
         let session = self.0.enter()?;
-        let (context, items) = (session.context(), items.min(MAX_RESERVED_ITEMS));
-        let table = Table(Handle::new(&session, context.objects.new_table(fields, items).into()));
+        let items = items.min(MAX_RESERVED_ITEMS);
+        let table =
+            Table(Handle::new(&session, session.with(|context| context.objects.new_table(fields, items)).into()));
         if items > table.object().capacity.get() as usize {
-            session.check(
-                context.retry_after_collecting(|context| context.objects.reserve_array(table.object(), items)),
-            )?;
+            session.check(session.with(|context| {
+                context.retry_after_collecting(|context| context.objects.reserve_array(table.object(), items))
+            }))?;
         }
         Ok(table)
     }
@@ -83,14 +84,15 @@ impl Lua {
     /// A coroutine that will run `body`.
     pub fn create_thread(&self, body: Function) -> Result<Thread> {
         let session = self.0.enter()?;
-        let thread = session.context().objects.new_thread(body.0.raw_in(&session)?);
+        let body = body.0.raw_in(&session)?;
+        let thread = session.with(|context| context.objects.new_thread(body));
         Ok(Thread(Handle::new(&session, thread.into())))
     }
 
     /// The coroutine that is running.
     pub fn current_thread(&self) -> Thread {
         let session = self.0.inspect();
-        Thread(Handle::new(&session, session.context().stack.thread().into()))
+        Thread(Handle::new(&session, session.with(|context| context.stack.thread()).into()))
     }
 
     /// The calls that are in progress in the running coroutine. In a host function, the first is that function.
@@ -100,8 +102,8 @@ impl Lua {
 
     fn traceback_from(&self, level: usize) -> Result<Traceback> {
         let session = self.0.enter_to_call()?;
-        let thread = session.context().stack.thread();
-        Ok(Traceback::with_module_names(session.context(), thread, level))
+        let thread = session.with(|context| context.stack.thread());
+        Ok(session.with(|context| Traceback::with_module_names(context, thread, level)))
     }
 
     /// `message` and then the text of the calls that are in progress, without the innermost `level`.

@@ -53,7 +53,7 @@ parameters! {
 impl Lua {
     /// The bytes that the heap holds, garbage included.
     pub fn used_memory(&self) -> usize {
-        self.0.inspect().context().objects.heap.size()
+        self.0.inspect().with(|context| context.objects.heap.size())
     }
 
     /// Collects all garbage, and runs its finalizers. What those release goes in the next collection.
@@ -68,17 +68,17 @@ impl Lua {
 
     fn collect<R: Default>(&self, work: impl FnOnce(&mut perilune_vm::Context) -> R) -> Result<R> {
         let session = self.0.enter_to_call()?;
-        if session.context().gc.is_finalizing() {
+        if session.with(|context| context.gc.is_finalizing()) {
             return Ok(R::default());
         }
         session.release_dropped_pins();
-        let outcome = work(session.context());
+        let outcome = session.with(work);
         session.run_finalizers().map(|()| outcome)
     }
 
     /// Whether the collector runs by itself.
     pub fn gc_is_running(&self) -> bool {
-        self.0.inspect().context().gc.settings().is_running
+        self.0.inspect().with(|context| context.gc.settings()).is_running
     }
 
     /// Keeps the collector from running by itself.
@@ -125,10 +125,10 @@ impl Lua {
     /// Gives the settings as they were.
     fn adjust_collector(&self, change: impl FnOnce(&mut GcSettings)) -> GcSettings {
         let session = self.0.inspect();
-        let old = session.context().gc.settings();
+        let old = session.with(|context| context.gc.settings());
         let mut new = old;
         change(&mut new);
-        session.context().collector().set_settings(new);
+        session.with(|context| context.collector().set_settings(new));
         old
     }
 }

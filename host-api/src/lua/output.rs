@@ -6,11 +6,11 @@ use std::io::{self, Read, Write};
 use perilune_vm::platform::Device;
 use perilune_vm::stdlib::streams::{self, Standard};
 
-use crate::state::Lodger;
+use crate::state::WeakCallback;
 use crate::{Lua, MaybeSend, Result};
 
 /// A host's reader or writer, as the vm holds it.
-struct HostStream<T>(Lodger<RefCell<T>>);
+struct HostStream<T>(WeakCallback<RefCell<T>>);
 
 // SAFETY: it stays inside its runtime, which changes threads only under the `send` feature, where `T` is `Send`.
 unsafe impl<T: MaybeSend> Send for HostStream<T> {}
@@ -63,8 +63,8 @@ impl Lua {
 
     fn redirect<T: 'static>(&self, which: Standard, stream: T, device: fn(Box<HostStream<T>>) -> Device) -> Result<()> {
         let session = self.0.enter()?;
-        session.lodge(RefCell::new(stream), |stream| {
-            streams::redirect(session.context(), which, device(Box::new(HostStream(stream))));
+        session.lend_weakly(RefCell::new(stream), |stream| {
+            session.with(|context| streams::redirect(context, which, device(Box::new(HostStream(stream)))));
         });
         session.check_halt()
     }
@@ -72,7 +72,7 @@ impl Lua {
     /// Hands over what scripts have written to any stream or file and is still buffered. Closing the runtime does so too.
     pub fn flush_output(&self) -> Result<()> {
         let session = self.0.enter_to_call()?;
-        streams::flush_all(session.context());
+        session.with(streams::flush_all);
         session.check_halt()
     }
 
@@ -83,11 +83,13 @@ impl Lua {
         F: Fn(&Lua, &str, bool) -> Result<()> + MaybeSend + 'static,
     {
         let Ok(session) = self.0.enter_to_call() else { return };
-        session.lodge(handler, |handler| {
-            session.context().warn = Some(Box::new(move |piece, continues| {
-                let piece = String::from_utf8_lossy(piece);
-                handler.contain(|session, handler| drop(handler(session.lua(), &piece, continues)));
-            }));
+        session.lend_weakly(handler, |handler| {
+            session.with(|context| {
+                context.warn = Some(Box::new(move |piece, continues| {
+                    let piece = String::from_utf8_lossy(piece);
+                    handler.contain(|session, handler| drop(handler(session.lua(), &piece, continues)));
+                }))
+            });
         });
     }
 
@@ -100,7 +102,7 @@ impl Lua {
     pub fn warning(&self, piece: impl AsRef<str>, continues: bool) {
         let piece = piece.as_ref();
         if let Ok(session) = self.0.enter_to_call() {
-            session.context().emit_warning(piece.as_bytes(), continues);
+            session.with(|context| context.emit_warning(piece.as_bytes(), continues));
         }
     }
 }

@@ -100,13 +100,13 @@ impl Lua {
 
     fn registry(&self) -> Table {
         let session = self.0.inspect();
-        Table(Handle::new(&session, session.context().objects.registry().into()))
+        Table(Handle::new(&session, session.with(|context| context.objects.registry()).into()))
     }
 
     /// The table under a name, which is made if there is none.
     pub(crate) fn registry_table(&self, name: &str) -> Result<Table> {
         let session = self.0.enter()?;
-        let table = session.check(session.context().registry_table(name))?;
+        let table = session.check(session.with(|context| context.registry_table(name)))?;
         Ok(Table(Handle::new(&session, table.into())))
     }
 }

@@ -180,18 +180,14 @@ impl Lua {
         let session = self.0.enter()?;
         let is_wanted = |name| StdLib::named(name).map_or(wants_basic, |library| libraries.contains(library));
         let mut wanted = LIBRARIES.iter().filter(|(name, _)| is_wanted(name));
-        session.check(wanted.try_for_each(|(_, open)| open(session.context())))?;
-        if libraries.contains(StdLib::TRACEBACK) {
-            session.check(debug::open_traceback(session.context()))
-        } else {
-            Ok(())
-        }
+        session.check(wanted.try_for_each(|(_, open)| session.with(open)))?;
+        if libraries.contains(StdLib::TRACEBACK) { session.check(session.with(debug::open_traceback)) } else { Ok(()) }
     }
 
     /// The table of globals.
     pub fn globals(&self) -> Table {
         let session = self.0.inspect();
-        Table(Handle::new(&session, session.context().objects.globals().into()))
+        Table(Handle::new(&session, session.with(|context| context.objects.globals()).into()))
     }
 
     /// Makes `require(name)` give `module`.

@@ -10,14 +10,14 @@ impl Lua {
     /// Gives `package.path` and `package.cpath` the values that they have without `LUA_PATH` and `LUA_CPATH`.
     pub fn ignore_path_variables(&self) -> Result<()> {
         let session = self.0.enter()?;
-        session.check(package::ignore_environment(session.context()))
+        session.check(session.with(package::ignore_environment))
     }
 
     /// Makes a script's first write to any pipe that nobody reads an [`Error::Exit`](crate::Error::Exit) with the status 141,
     /// which is what `SIGPIPE` does to `lua`. By default that goes for standard output and error, but on a pipe that the script
     /// opened it is first told of the failure, and exits only if it writes on.
     pub fn exit_on_any_closed_pipe(&self) -> Result<()> {
-        streams::exit_on_any_closed_pipe(self.0.enter()?.context());
+        self.0.enter()?.with(streams::exit_on_any_closed_pipe);
         Ok(())
     }
 
@@ -31,7 +31,7 @@ impl Lua {
     /// input directly would miss what `io.read` has buffered.
     pub fn read_input_line(&self) -> Result<Option<Vec<u8>>> {
         let session = self.0.enter()?;
-        let mut line = streams::read_line(session.context(), usize::MAX);
+        let mut line = session.with(|context| streams::read_line(context, usize::MAX));
         session.check_halt()?;
         let has_break = line.pop_if(|last| *last == b'\n').is_some();
         Ok((has_break || !line.is_empty()).then_some(line))
@@ -40,7 +40,8 @@ impl Lua {
     /// The metatable of a value of any type, even if `__metatable` hides it from scripts. It runs no script code.
     pub fn raw_metatable(&self, value: &Value) -> Option<Table> {
         let session = self.0.enter_to_call().ok()?;
-        let metatable = session.context().objects.metatable(value.into_raw(&session).ok()?)?;
+        let value = value.into_raw(&session).ok()?;
+        let metatable = session.with(|context| context.objects.metatable(value))?;
         Some(Table(Handle::new(&session, metatable.into())))
     }
 
@@ -50,10 +51,10 @@ impl Lua {
         let session = self.0.enter_to_call()?;
         let mut outcome = Ok(());
         loop {
-            session.context().finalize_all();
+            session.with(|context| context.finalize_all());
             // `os.exit(code, true)` leaves the remaining finalizers their turn.
-            let continues = session.context().dispatchers.is_idle()
-                && matches!(session.context().limits.halt(), Some(Halt::Exit { close: true, .. }));
+            let continues = session.with(|context| context.dispatchers.is_idle())
+                && matches!(session.with(|context| context.limits.halt()), Some(Halt::Exit { close: true, .. }));
             outcome = session.check_halt().and(outcome);
             if !continues {
                 return outcome;

@@ -10,7 +10,6 @@ impl Lua {
     #[doc(hidden)]
     pub fn set_stress(&self, settings: &str) -> Result<()> {
         let session = self.0.enter()?;
-        let context = session.context();
         for setting in settings.split(',').filter(|setting| !setting.is_empty()) {
             let refusal = |why| Error::runtime(format!("the stress setting '{setting}' {why}"));
             let (name, number) = match setting.split_once('=') {
@@ -22,25 +21,28 @@ impl Lua {
                     return Err(refusal("needs a build with debug assertions"));
                 }
                 ("collect", None) => self.gc_set_stress(true),
-                ("verify", None) => context.stress.verifies_heap = true,
-                ("move", None) => context.stress.moves_stack = true,
-                ("resync", None) => context.stress.resyncs = true,
-                ("shortage", Some(request)) => context.objects.heap.shortage = Shortage::at(request),
-                (_, Some(number)) if super::jit::tune(context, name, number) => {}
+                ("verify", None) => session.with(|context| context.stress.verifies_heap = true),
+                ("move", None) => session.with(|context| context.stress.moves_stack = true),
+                ("resync", None) => session.with(|context| context.stress.resyncs = true),
+                ("shortage", Some(request)) => {
+                    session.with(|context| context.objects.heap.shortage = Shortage::at(request))
+                }
+                (_, Some(number)) if session.with(|context| super::jit::tune(context, name, number)) => {}
                 _ => return Err(refusal("is unknown")),
             }
         }
-        context.apply_stress();
+        session.with(|context| context.apply_stress());
         Ok(())
     }
 
     /// Where the stack ends, if nothing is running, pending or halted. It is for testing Perilune.
     #[doc(hidden)]
     pub fn resting_level(&self) -> Option<u32> {
-        let session = self.0.inspect();
-        let context = session.context();
-        let is_at_rest =
-            context.dispatchers.is_idle() && context.pending.in_flight().is_none() && context.limits.halt().is_none();
-        is_at_rest.then(|| context.stack.position(context.stack.top()))
+        self.0.inspect().with(|context| {
+            let is_at_rest = context.dispatchers.is_idle()
+                && context.pending.in_flight().is_none()
+                && context.limits.halt().is_none();
+            is_at_rest.then(|| context.stack.position(context.stack.top()))
+        })
     }
 }

@@ -161,15 +161,15 @@ impl Lua {
             }
         };
         std::thread::Builder::new().name("perilune profile".to_owned()).spawn(tick).map_err(Error::external)?;
-        *session.context().extensions.get() = Timer { _running: Some(running) };
-        session.context().start_sampling();
+        session.with(|context| *context.extensions.get() = Timer { _running: Some(running) });
+        session.with(|context| context.start_sampling());
         Ok(())
     }
 
     /// Stops sampling, and gives what was found since [`Lua::start_profile`]. Without that call, the profile is empty.
     pub fn stop_profile(&self) -> Result<Profile> {
         let session = self.0.enter_to_call()?;
-        *session.context().extensions.get() = Timer::default();
-        Ok(session.context().stop_sampling().as_ref().map(Profile::new).unwrap_or_default())
+        session.with(|context| *context.extensions.get() = Timer::default());
+        Ok(session.with(|context| context.stop_sampling()).as_ref().map(Profile::new).unwrap_or_default())
     }
 }

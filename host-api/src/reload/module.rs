@@ -48,9 +48,12 @@ impl Module {
     /// apply to its latest run. [`Lua::boot`] is the usual way.
     pub fn loader(&self, lua: &Lua, environment: Option<Table>) -> Result<Function> {
         let session = lua.0.enter()?;
-        let environment =
-            environment.map_or(Ok(session.context().objects.globals().into()), |it| it.into_raw(&session))?;
-        Ok(Function(Handle::new(&session, reload::loader(session.context(), self.version.clone(), environment))))
+        let environment = environment
+            .map_or(Ok(session.with(|context| context.objects.globals()).into()), |it| it.into_raw(&session))?;
+        Ok(Function(Handle::new(
+            &session,
+            session.with(|context| reload::loader(context, self.version.clone(), environment)),
+        )))
     }
 }
 
@@ -72,7 +75,8 @@ impl Lua {
     /// What the reloadable module `name` has returned.
     pub fn module_export<T: FromLua>(&self, name: &str) -> Result<T> {
         let session = self.0.enter()?;
-        let export = reload::export(session.context(), name.as_bytes())
+        let export = session
+            .with(|context| reload::export(context, name.as_bytes()))
             .ok_or_else(|| Error::runtime(format!("module '{name}' is not loaded as a reloadable module")))?;
         T::from_raw(export, &session)
     }
@@ -92,7 +96,7 @@ impl Lua {
     pub fn reload_all<'a>(&self, modules: impl IntoIterator<Item = &'a Module>) -> Result<Vec<ReloadReport>> {
         let versions: Vec<_> = modules.into_iter().map(|module| module.version.clone()).collect();
         let session = self.0.enter()?;
-        reload::reload(session.context(), &versions).map_err(|error| match error {
+        session.with(|context| reload::reload(context, &versions)).map_err(|error| match error {
             ReloadError::Failed(message) => Error::runtime(String::from_utf8_lossy(&message)),
             ReloadError::OutOfMemory => session.error_from(Failure::OutOfMemory(Raw::NIL), Traceback::default()),
             ReloadError::Halted => session.error_from(Failure::Halt, Traceback::default()),
@@ -103,6 +107,6 @@ impl Lua {
     /// its memory is freed once nobody does.
     pub fn unload(&self, name: &str) -> Result<bool> {
         let session = self.0.enter()?;
-        session.check(reload::unload(session.context(), name.as_bytes()))
+        session.check(session.with(|context| reload::unload(context, name.as_bytes())))
     }
 }

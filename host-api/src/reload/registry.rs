@@ -141,10 +141,11 @@ impl Lua {
         }
         let outcome = self.reload_all(&modules);
         if let Err(Error::RuntimeError(_)) = outcome {
-            let session = self.0.inspect();
-            let Failures(failures) = session.context().extensions.get();
-            failures.retain(|(other, _)| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(&registry.0));
-            failures.push((Arc::downgrade(&registry.0), generation));
+            self.0.inspect().with(|context| {
+                let Failures(failures) = context.extensions.get();
+                failures.retain(|(other, _)| other.strong_count() > 0 && other.as_ptr() != Arc::as_ptr(&registry.0));
+                failures.push((Arc::downgrade(&registry.0), generation));
+            });
         }
         outcome
     }
@@ -156,13 +157,12 @@ impl Lua {
 
     fn updates(&self, registry: &Registry) -> Result<(u64, Vec<Module>)> {
         let session = self.0.enter()?;
-        let loaded = reload::loaded_versions(session.context());
-        let Failures(failures) = session.context().extensions.get();
+        let loaded = session.with(reload::loaded_versions);
         let state = registry.0.state.lock();
         let is_this = |(other, generation): &(Weak<Shared>, u64)| {
             other.as_ptr() == Arc::as_ptr(&registry.0) && *generation == state.generation
         };
-        if failures.iter().any(is_this) {
+        if session.with(|context| context.extensions.get::<Failures>().0.iter().any(is_this)) {
             return Ok((state.generation, Vec::new()));
         }
         // A module starts to load before those that it requires, and is reloaded after them.

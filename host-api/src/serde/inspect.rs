@@ -157,18 +157,20 @@ struct Nested<'a>(&'a Session);
 
 impl<'a> Nested<'a> {
     fn enter(session: &'a Session) -> Result<Self> {
-        let UserDataDepth(depth) = session.context().extensions.get();
-        if *depth >= MAX_NESTED_USERDATA {
-            return Err(refusal("userdata are nested too deeply, or contain themselves"));
-        }
-        *depth += 1;
-        Ok(Self(session))
+        session.with(|context| {
+            let UserDataDepth(depth) = context.extensions.get();
+            if *depth >= MAX_NESTED_USERDATA {
+                return Err(refusal("userdata are nested too deeply, or contain themselves"));
+            }
+            *depth += 1;
+            Ok(Self(session))
+        })
     }
 }
 
 impl Drop for Nested<'_> {
     fn drop(&mut self) {
-        self.0.context().extensions.get::<UserDataDepth>().0 -= 1;
+        self.0.with(|context| context.extensions.get::<UserDataDepth>().0 -= 1);
     }
 }
 

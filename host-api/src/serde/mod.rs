@@ -77,11 +77,12 @@ impl Sealed for Lua {}
 impl LuaSerdeExt for Lua {
     fn array_metatable(&self) -> Table {
         let session = self.0.inspect();
-        let context = session.context();
-        let table = context.extensions.get::<ArrayMetatable>().0.unwrap_or_else(|| {
-            let table = context.objects.new_table(0, 0);
-            context.objects.roots.add(table.into());
-            *context.extensions.get::<ArrayMetatable>().0.insert(table)
+        let table = session.with(|context| {
+            *context.extensions.get::<ArrayMetatable>().0.get_or_insert_with(|| {
+                let table = context.objects.new_table(0, 0);
+                context.objects.roots.add(table.into());
+                table
+            })
         });
         Table(Handle::new(&session, table.into()))
     }

@@ -20,7 +20,7 @@ pub(crate) struct Handle {
 impl Handle {
     #[inline]
     pub(crate) fn new(session: &Session, value: Raw) -> Self {
-        let root = session.context().objects.roots.add(value);
+        let root = session.with(|context| context.objects.roots.add(value));
         Self { lua: session.weak().clone(), bits: value.bits(), root, tag: value.tag() }
     }
 
@@ -52,7 +52,7 @@ impl Clone for Handle {
 impl Drop for Handle {
     #[inline]
     fn drop(&mut self) {
-        self.lua.inspect().context().objects.roots.release(self.root);
+        self.lua.inspect().with(|context| context.objects.roots.release(self.root));
     }
 }
 

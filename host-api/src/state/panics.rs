@@ -25,6 +25,7 @@ impl Session {
     /// Runs host code from inside the vm. Gives `None` if it panicked.
     #[inline(always)]
     pub(crate) fn contain<R>(&self, action: impl FnOnce() -> R) -> Option<R> {
+        let _waiting = self.mark_borrowed(false);
         catch_unwind(AssertUnwindSafe(action)).map_err(|payload| self.halt_on_panic(payload)).ok()
     }
 
@@ -46,7 +47,7 @@ impl Session {
     /// The first panic of a call is the one that resumes.
     #[cold]
     fn halt_on_panic(&self, payload: Payload) {
-        self.context().limits.set_halt(Halt::Panic);
+        self.with(|context| context.limits.set_halt(Halt::Panic));
         let CaughtPanic(caught) = &self.shared().panic;
         match caught.take() {
             None => caught.set(Some(payload)),
@@ -59,7 +60,7 @@ impl Session {
 
     /// Ends the halt, as the outermost call returns, and resumes its panic if it has one.
     pub(super) fn end_halt(&self) {
-        self.context().limits.take_halt();
+        self.with(|context| context.limits.take_halt());
         match self.shared().panic.0.take() {
             // A panic out of a `Drop` would abort a thread that is already unwinding.
             Some(payload) if std::thread::panicking() => self.discard(payload),

@@ -96,12 +96,13 @@ pub(crate) struct Pin {
 impl Pin {
     pub(crate) fn new(session: &Session, value: Raw) -> Self {
         session.release_dropped_pins();
-        Self { remote: session.shared().remote.clone(), root: session.context().objects.roots.add(value) }
+        Self { remote: session.shared().remote.clone(), root: session.with(|context| context.objects.roots.add(value)) }
     }
 
     /// The value, if `session` is its runtime.
     pub(crate) fn get(&self, session: &Session) -> Option<Raw> {
-        Arc::ptr_eq(&self.remote, &session.shared().remote).then(|| session.context().objects.roots.get(self.root))
+        Arc::ptr_eq(&self.remote, &session.shared().remote)
+            .then(|| session.with(|context| context.objects.roots.get(self.root)))
     }
 }
 
@@ -114,7 +115,7 @@ impl Drop for Pin {
 impl Session {
     pub(crate) fn release_dropped_pins(&self) {
         for root in self.shared().remote.dropped().drain(..) {
-            self.context().objects.roots.release(root);
+            self.with(|context| context.objects.roots.release(root));
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Access to a runtime's context.
 
+use std::cell::Cell;
 use std::ops::Deref;
 
 use perilune_vm::Context;
@@ -33,7 +34,7 @@ impl WeakLua {
     #[inline(always)]
     pub(crate) fn enter(&self) -> Result<Entered<'_>> {
         let session = self.enter_to_call()?;
-        if session.context().interrupts().wants_poll() {
+        if session.with(|context| context.interrupts().wants_poll()) {
             session.collect_if_due()?;
         }
         Ok(session)
@@ -94,13 +95,22 @@ impl Session {
         unsafe { &*std::ptr::from_ref(lua).cast() }
     }
 
-    /// The context. Nothing that is borrowed from it may be kept while host code runs.
+    /// Lends the context to `action`, which must not use the session: that would borrow it twice. A checked build asserts
+    /// this. Host code that the vm calls meanwhile may, since it goes through [`Session::contain`].
     #[inline(always)]
-    #[allow(clippy::mut_from_ref, reason = "a runtime is re-entered by design")]
-    pub(crate) fn context(&self) -> &mut Context {
-        // SAFETY: the lock is held. The context is not `Unpin`, so the references that outer calls hold claim no exclusive
-        // access, and the vm keeps none to its parts while it calls out.
-        unsafe { &mut *self.0.0.runtime.as_ptr() }
+    pub(crate) fn with<R>(&self, action: impl FnOnce(&mut Context) -> R) -> R {
+        let borrow = self.mark_borrowed(true);
+        debug_assert!(!borrow.before, "the context is borrowed twice");
+        // SAFETY: the lock is held, and no borrow outlasts its `action`. So any other is that of a call into the vm which
+        // waits for this host code, and `Context` allows for that.
+        action(unsafe { &mut *self.shared().runtime.as_ptr() })
+    }
+
+    /// Has a checked build note whether a borrow of the context is in use, until the mark is dropped.
+    #[inline(always)]
+    pub(super) fn mark_borrowed(&self, is_borrowed: bool) -> BorrowMark<'_> {
+        let flag = &self.shared().is_borrowed;
+        BorrowMark { flag, before: cfg!(debug_assertions) && flag.replace(is_borrowed) }
     }
 
     #[inline(always)]
@@ -132,34 +142,34 @@ impl Session {
     fn collect_if_due(&self) -> Result<()> {
         self.release_dropped_pins();
         // Unlike a poll, this leaves an interrupt for the script that it is meant for.
-        self.context().poll_unnoticed();
+        self.with(|context| context.poll_unnoticed());
         self.run_finalizers()
     }
 
     /// Runs the finalizers that are due.
     pub(crate) fn run_finalizers(&self) -> Result<()> {
-        self.context().run_finalizers();
+        self.with(|context| context.run_finalizers());
         self.check_halt()
     }
 
     /// Fails if the outermost call is ending.
     #[inline(always)]
     pub(crate) fn check_halt(&self) -> Result<()> {
-        if self.context().limits.halt().is_some() { Err(self.halt_error()) } else { Ok(()) }
+        if self.with(|context| context.limits.halt()).is_some() { Err(self.halt_error()) } else { Ok(()) }
     }
 
     /// The reason of the halt. The outermost entry takes it, and resumes it if it is a panic.
     #[cold]
     pub(crate) fn halt_error(&self) -> Error {
-        let context = self.context();
-        let error = match context.limits.halt() {
+        let (halt, is_idle) = self.with(|context| (context.limits.halt(), context.dispatchers.is_idle()));
+        let error = match halt {
             Some(Halt::Exit { code, close }) => Error::Exit { code, close },
             Some(Halt::Panic) => Error::Panicked,
             Some(Halt::Deadline) => Error::TimedOut,
             Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
             Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
         };
-        if context.dispatchers.is_idle() {
+        if is_idle {
             self.end_halt();
         }
         error
@@ -168,13 +178,13 @@ impl Session {
     /// Keeps a value alive until the guard is dropped.
     #[inline(always)]
     pub(crate) fn keep(&self, value: Raw) -> Kept<'_> {
-        Kept(value.is_collectable().then(|| (self, self.context().objects.roots.add(value))))
+        Kept(value.is_collectable().then(|| (self, self.with(|context| context.objects.roots.add(value)))))
     }
 
     /// Drops what the host has stored beside the heap, since it may hold handles.
     pub(super) fn release_host_state(&self) {
         let shared = self.shared();
-        drop(shared.lodgers.take());
+        drop(shared.callbacks.take());
         let app_data = shared.app_data.borrow_mut().take_unborrowed();
         self.drop_each(app_data);
         self.drop_each(shared.types.take());
@@ -187,6 +197,21 @@ impl Session {
     }
 }
 
+/// See [`Session::mark_borrowed`].
+pub(super) struct BorrowMark<'a> {
+    flag: &'a Cell<bool>,
+    before: bool,
+}
+
+impl Drop for BorrowMark<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if cfg!(debug_assertions) {
+            self.flag.set(self.before);
+        }
+    }
+}
+
 /// See [`Session::keep`].
 pub(crate) struct Kept<'a>(Option<(&'a Session, Root)>);
 
@@ -194,7 +219,7 @@ impl Drop for Kept<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some((session, root)) = self.0 {
-            session.context().objects.roots.release(root);
+            session.with(|context| context.objects.roots.release(root));
         }
     }
 }

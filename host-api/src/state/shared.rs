@@ -11,9 +11,9 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::Table;
 
 use super::app_data::AppData;
-use super::lodger::Lodgers;
 use super::panics::CaughtPanic;
 use super::remote::Remote;
+use super::weak_callback::WeakCallbacks;
 use super::{Lock, Raw, Ref};
 use crate::{Error, Traceback};
 
@@ -30,10 +30,12 @@ pub(super) enum Phase {
 pub(crate) struct Shared {
     pub(super) lock: Lock,
     pub(super) runtime: Runtime,
+    /// Whether a borrow of the context is in use. Only a checked build keeps it.
+    pub(super) is_borrowed: Cell<bool>,
     pub(super) owners: Cell<usize>,
     pub(super) phase: Cell<Phase>,
     pub(super) remote: Arc<Remote>,
-    pub(super) lodgers: Lodgers,
+    pub(super) callbacks: WeakCallbacks,
     pub(super) panic: CaughtPanic,
     pub(super) app_data: RefCell<AppData>,
     pub(crate) errors: ErrorState,
@@ -96,10 +98,11 @@ impl Lua {
         Self(WeakLua(Ref::new(Shared {
             lock: Lock::default(),
             runtime,
+            is_borrowed: Cell::new(false),
             owners: Cell::new(1),
             phase: Cell::new(Phase::Open),
             remote,
-            lodgers: Lodgers::default(),
+            callbacks: WeakCallbacks::default(),
             panic: CaughtPanic::default(),
             app_data: RefCell::default(),
             errors: ErrorState { options, ..ErrorState::default() },
@@ -165,11 +168,11 @@ impl WeakLua {
         let session = self.inspect();
         // An interrupt that came too late for the last call is not meant for the finalizers.
         session.lua().interrupt_handle().reset();
-        session.context().shut_down();
-        perilune_vm::stdlib::streams::flush_all(session.context());
+        session.with(|context| context.shut_down());
+        session.with(perilune_vm::stdlib::streams::flush_all);
         self.0.phase.set(Phase::Closed);
         // SAFETY: a closed runtime refuses all but the reading of strings and tables.
-        unsafe { session.context().drop_all_objects() };
+        unsafe { session.with(|context| context.drop_all_objects()) };
         session.release_host_state();
         session.end_halt();
     }

@@ -34,8 +34,8 @@ pub(super) struct Waiting {
 }
 
 /// That of the task that is running, unless it runs in time slices alone.
-fn current(session: &Session) -> &mut Option<Waiting> {
-    session.context().extensions.get()
+fn current(context: &mut perilune_vm::Context) -> &mut Option<Waiting> {
+    context.extensions.get()
 }
 
 /// Makes a call's [`Waiting`] the current one, until this is dropped.
@@ -47,14 +47,14 @@ pub(super) struct Lent<'a> {
 
 impl<'a> Lent<'a> {
     pub(super) fn new(session: &'a Session, place: &'a mut Option<Waiting>) -> Self {
-        std::mem::swap(current(session), place);
+        session.with(|context| std::mem::swap(current(context), place));
         Self { session, place }
     }
 }
 
 impl Drop for Lent<'_> {
     fn drop(&mut self) {
-        std::mem::swap(current(self.session), self.place);
+        self.session.with(|context| std::mem::swap(current(context), self.place));
     }
 }
 
@@ -67,7 +67,7 @@ fn start(call: &mut Call) -> NativeResult {
 
 fn carry_on(call: &mut Call) -> NativeResult {
     wait(call, |session, _| {
-        let future = current(session).as_mut().and_then(|waiting| waiting.future.take());
+        let future = session.with(|context| current(context).as_mut()?.future.take());
         Ok(future.expect("a suspended call keeps the future that it waits for"))
     })
 }
@@ -84,17 +84,22 @@ fn wait(call: &mut Call, future: impl FnOnce(&Session, &Start) -> Result<Pin<Box
 
 /// Gives `None` if the call must wait, and has been given the future.
 fn poll(session: &Session, mut future: Pin<Box<dyn Awaited>>) -> Option<Outcome> {
-    let waker = current(session).as_ref().filter(|_| session.context().limits.can_suspend()).map(|it| it.waker.clone());
+    let waker = session.with(|context| {
+        let can_suspend = context.limits.can_suspend();
+        current(context).as_ref().filter(|_| can_suspend).map(|waiting| waiting.waker.clone())
+    });
     if let Poll::Ready(outcome) = future.as_mut().poll_results(session, waker.as_ref().unwrap_or(Waker::noop())) {
         return Some(outcome);
     }
-    let Some(waiting) =
-        current(session).as_mut().filter(|_| waker.is_some() && session.context().limits.halt().is_none())
-    else {
-        return Some(Err(Error::runtime(CANNOT_WAIT)));
-    };
-    waiting.future = Some(future);
-    None
+    // A future is host data, so whichever is left over is dropped once the context is no longer borrowed.
+    let stored = session.with(|context| {
+        let can_wait = waker.is_some() && context.limits.halt().is_none();
+        match current(context).as_mut().filter(|_| can_wait) {
+            Some(waiting) => Ok(waiting.future.replace(future)),
+            None => Err(future),
+        }
+    });
+    stored.is_err().then(|| Err(Error::runtime(CANNOT_WAIT)))
 }
 
 impl Session {
@@ -104,7 +109,8 @@ impl Session {
         body: impl Fn(&Session) -> Result<F> + 'static,
     ) -> Function {
         let body: Start = Box::new(move |session| Ok(Box::pin(body(session)?)));
-        let function = self.context().objects.new_native(start, &[], Some(Box::new(Guarded::new(self, body))));
+        let body = Box::new(Guarded::new(self, body));
+        let function = self.with(|context| context.objects.new_native(start, &[], Some(body)));
         Function(Handle::new(self, function.into()))
     }
 }

@@ -26,7 +26,7 @@ pub struct AsyncCallFuture<R> {
 impl<R> AsyncCallFuture<R> {
     fn new(task: Result<Task<R>>) -> Self {
         let lua = task.as_ref().ok().and_then(|task| task.lua().ok());
-        let slice = lua.and_then(|lua| lua.inspect().context().extensions.get::<DefaultSlice>().0);
+        let slice = lua.and_then(|lua| lua.inspect().with(|context| context.extensions.get::<DefaultSlice>().0));
         Self { waiting: Some(Waiting { waker: Waker::noop().clone(), future: None }), task, slice }
     }
 
@@ -80,7 +80,7 @@ impl Lua {
     /// Gives every async call from now on this [`AsyncCallFuture::time_slice`]. At first there is none, so other calls run only
     /// while a script waits.
     pub fn set_async_slice(&self, budget: Option<Budget>) {
-        self.0.inspect().context().extensions.get::<DefaultSlice>().0 = budget;
+        self.0.inspect().with(|context| context.extensions.get::<DefaultSlice>().0 = budget);
     }
 }
 

@@ -65,10 +65,14 @@ impl Function {
 impl<R: FromLuaMulti> Task<R> {
     pub(crate) fn new(session: &Session, callee: Raw, arguments: impl IntoLuaMulti) -> Result<Self> {
         let _entry = Entry::open(session);
-        session.context().push_callee(callee);
+        session.with(|context| context.push_callee(callee));
         arguments.push_all(session)?;
-        let thread = Handle::new(session, session.context().new_task().into());
-        Ok(Self { thread: Some(thread), time_left: session.context().limits.time_limit(), results: PhantomData })
+        let thread = Handle::new(session, session.with(|context| context.new_task()).into());
+        Ok(Self {
+            thread: Some(thread),
+            time_left: session.with(|context| context.limits.time_limit()),
+            results: PhantomData,
+        })
     }
 
     /// Runs the call until it returns or has used up `budget`. An error ends it, and so does its result: after either,
@@ -86,17 +90,18 @@ impl<R: FromLuaMulti> Task<R> {
     fn run(&mut self, session: &Session, slice: Option<Budget>) -> Result<Poll<R>> {
         let thread = self.thread.as_ref().map(object).ok_or(Error::CoroutineUnresumable)?;
         let _deadline = self.time_left.map(|time| Deadline::after(session, time)).transpose()?;
-        let (_entry, context) = (Entry::open(session), session.context());
-        let started = self.time_left.and_then(|_| context.limits.now().ok());
-        let outcome = context.run_task(thread, slice).map_err(no_clock)?;
+        let _entry = Entry::open(session);
+        let now = || session.with(|context| context.limits.now()).ok();
+        let started = self.time_left.and_then(|_| now());
+        let outcome = session.with(|context| context.run_task(thread, slice)).map_err(no_clock)?;
         if let TaskOutcome::Suspended = outcome {
-            let spent = started.and_then(|started| Some(context.limits.now().ok()?.saturating_sub(started)));
+            let spent = started.and_then(|started| Some(now()?.saturating_sub(started)));
             self.time_left = self.time_left.map(|left| left.saturating_sub(spent.unwrap_or_default()));
             return Ok(Poll::Pending);
         }
         let _ended = self.thread.take();
         match outcome {
-            TaskOutcome::Finished(returned) => session.check(session.frame().push_results(returned))?,
+            TaskOutcome::Finished(returned) => session.check(session.with_frame(|call| call.push_results(returned)))?,
             TaskOutcome::Failed(failure) => return Err(fail(session, thread, failure)),
             TaskOutcome::Suspended => {}
         }
@@ -129,13 +134,13 @@ fn object(thread: &Handle) -> Gc<Thread> {
 /// Drops the frames of a task that has failed.
 #[cold]
 fn fail(session: &Session, thread: Gc<Thread>, failure: Failure) -> Error {
-    let context = session.context();
     if let Failure::Halt = failure {
-        context.run_finalizers();
+        session.with(|context| context.run_finalizers());
         return session.error_from(failure, Traceback::default());
     }
     let (traceback, _kept) = (session.traceback_of(thread), session.keep(failure.value()));
-    let later = context.close_thread(thread).filter(|last| !last.value().is_identical(failure.value()));
+    let later =
+        session.with(|context| context.close_thread(thread)).filter(|last| !last.value().is_identical(failure.value()));
     session.error_from(later.unwrap_or(failure), traceback)
 }
 
@@ -144,7 +149,7 @@ impl<R> Drop for Task<R> {
         let Some(thread) = self.thread.take() else { return };
         let Ok(session) = thread.lua.enter_to_call() else { return };
         let _entry = Entry::open(&session);
-        session.context().cancel_task(object(&thread));
+        session.with(|context| context.cancel_task(object(&thread)));
         // Nobody is left to hear of a failure, but a host function's panic resumes here.
         _ = session.check_halt();
     }

@@ -29,8 +29,11 @@ impl Thread {
         if !self.is_resumable() {
             return Err(Error::CoroutineUnresumable);
         }
-        let resume =
-            self.0.lua.enter().map(|it| Function(Handle::new(&it, wrapper_of(it.context(), self.object()))))?;
+        let resume = self
+            .0
+            .lua
+            .enter()
+            .map(|it| Function(Handle::new(&it, it.with(|context| wrapper_of(context, self.object())))))?;
         Ok(AsyncThread { call: Some(resume.call_async(arguments)), thread: self, resume, results: PhantomData })
     }
 }

@@ -62,8 +62,11 @@ impl Function {
         let session = self.0.lua.enter()?;
         let _entry = Entry::open(&session);
         (self, arguments).push_all(&session)?;
-        let bound: Vec<Raw> = session.context().stack.values().iter().map(Slot::get).collect();
-        Ok(Self(Handle::new(&session, session.context().objects.new_native(call_bound, &bound, None).into())))
+        let bound: Vec<Raw> = session.with(|context| context.stack.values().iter().map(Slot::get).collect());
+        Ok(Self(Handle::new(
+            &session,
+            session.with(|context| context.objects.new_native(call_bound, &bound, None)).into(),
+        )))
     }
 
     fn prototype(&self) -> Option<Arc<Prototype>> {
@@ -87,8 +90,9 @@ impl Function {
     pub fn set_environment(&self, environment: Table) -> Result<bool> {
         let session = self.0.lua.enter()?;
         let Some((closure, index)) = self.0.raw().as_closure().zip(self.environment_index()) else { return Ok(false) };
-        let cell = session.context().objects.new_cell(environment.0.raw_in(&session)?);
-        session.context().objects.join_upvalue(closure, index, cell);
+        let environment = environment.0.raw_in(&session)?;
+        let cell = session.with(|context| context.objects.new_cell(environment));
+        session.with(|context| context.objects.join_upvalue(closure, index, cell));
         Ok(true)
     }
 

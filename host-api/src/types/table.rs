@@ -74,25 +74,23 @@ impl Table {
     #[inline]
     fn read<V: FromLua>(&self, session: &Session, key: impl IntoLua) -> Result<V> {
         let key = key.into_raw(session)?;
-        V::from_raw(session.context().objects.get(self.object(), key), session)
+        V::from_raw(session.with(|context| context.objects.get(self.object(), key)), session)
     }
 
     /// It may collect, but keeps the key and the value.
     fn store(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
-        session.check(session.context().check_key(key))?;
+        session.check(session.with(|context| context.check_key(key)))?;
         session
-            .context()
-            .objects
-            .try_set(self.object(), key, value)
+            .with(|context| context.objects.try_set(self.object(), key, value))
             .or_else(|_| self.store_after_collecting(session, key, value))
     }
 
     #[cold]
     fn store_after_collecting(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
         let _kept = (session.keep(key), session.keep(value));
-        session.check(
-            session.context().retry_after_collecting(|context| context.objects.try_set(self.object(), key, value)),
-        )
+        session.check(session.with(|context| {
+            context.retry_after_collecting(|context| context.objects.try_set(self.object(), key, value))
+        }))
     }
 
     /// Whether `table[key]` is not nil.
@@ -114,8 +112,8 @@ impl Table {
     /// Whether it has no keys at all.
     pub fn is_empty(&self) -> bool {
         let session = self.0.lua.inspect();
-        let mut cursor = session.context().objects.begin_traversal(self.object());
-        session.context().objects.advance(self.object(), &mut cursor).is_none()
+        let mut cursor = session.with(|context| context.objects.begin_traversal(self.object()));
+        session.with(|context| context.objects.advance(self.object(), &mut cursor)).is_none()
     }
 
     /// Appends a value to the sequence.
@@ -201,7 +199,7 @@ impl Table {
     /// Removes every key, without metamethods.
     pub fn clear(&self) -> Result<()> {
         let (session, mut cursor) = (self.0.lua.enter()?, Cursor::START);
-        while let Some((key, _)) = session.context().objects.advance(self.object(), &mut cursor) {
+        while let Some((key, _)) = session.with(|context| context.objects.advance(self.object(), &mut cursor)) {
             self.store(&session, key, Raw::NIL)?;
         }
         Ok(())
@@ -229,7 +227,7 @@ impl Table {
     pub fn set_metatable(&self, metatable: Option<Table>) -> Result<()> {
         let session = self.0.lua.enter()?;
         let metatable = metatable.into_raw(&session)?.as_table();
-        session.context().objects.set_metatable(self.0.raw(), metatable);
+        session.with(|context| context.objects.set_metatable(self.0.raw(), metatable));
         Ok(())
     }
 
@@ -300,9 +298,9 @@ impl<K: FromLua, V: FromLua> Iterator for TablePairs<'_, K, V> {
             Err(error) => return Some(Err(error)),
         };
         if cursor == Cursor::START {
-            cursor = session.context().objects.begin_traversal(self.table.object());
+            cursor = session.with(|context| context.objects.begin_traversal(self.table.object()));
         }
-        let (key, value) = session.context().objects.advance(self.table.object(), &mut cursor)?;
+        let (key, value) = session.with(|context| context.objects.advance(self.table.object(), &mut cursor))?;
         self.cursor = Some(cursor);
         let _kept = session.keep(value);
         Some(K::from_raw(key, &session).and_then(|key| Ok((key, V::from_raw(value, &session)?))))

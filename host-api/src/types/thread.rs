@@ -61,10 +61,10 @@ impl Thread {
         let (session, thread) = (self.0.lua.enter()?, self.object());
         let entry = Entry::open(&session);
         arguments.push_all(&session)?;
-        match entry.settle(session.context().resume(thread, 0))? {
+        match entry.settle(session.with(|context| context.resume(thread, 0)))? {
             Resumed::Yielded(returned) | Resumed::Finished(returned) => {
-                session.context().stack.truncate(0);
-                session.check(session.frame().push_results(returned))?;
+                session.with(|context| context.stack.truncate(0));
+                session.check(session.with_frame(|call| call.push_results(returned)))?;
                 R::from_frame(&session, 0, Role::Results)
             }
             Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),
@@ -78,7 +78,7 @@ impl Thread {
         let session = self.0.lua.inspect();
         match self.object().status.get() {
             Status::Fresh | Status::Yielded => ThreadStatus::Resumable,
-            Status::Active if session.context().stack.thread() == self.object() => ThreadStatus::Running,
+            Status::Active if session.with(|context| context.stack.thread()) == self.object() => ThreadStatus::Running,
             Status::Active => ThreadStatus::Normal,
             Status::Finished => ThreadStatus::Finished,
             Status::Failed => ThreadStatus::Error,
@@ -104,10 +104,10 @@ impl Thread {
         let _entry = Entry::open(&session);
         let died_of = (thread.status.get() == Status::Failed).then(|| thread.error.get());
         let _kept = session.keep(died_of.into());
-        let failure = session.context().close_thread(thread);
+        let failure = session.with(|context| context.close_thread(thread));
         match failure.filter(|failure| died_of.is_none_or(|error| !error.is_identical(failure.value()))) {
             Some(failure) => return Err(session.error_from(failure, Traceback::default())),
-            None => session.context().objects.restart_thread(thread, body),
+            None => session.with(|context| context.objects.restart_thread(thread, body)),
         }
         session.check_halt()
     }

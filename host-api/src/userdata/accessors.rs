@@ -42,7 +42,7 @@ impl Accessors {
     /// What the names have for the key of the running metamethod.
     #[inline(always)]
     pub(super) fn find(&self, session: &Session) -> Raw {
-        let Some(name) = session.frame().arg(2).as_string() else { return Raw::NIL };
+        let Some(name) = session.arg(2).as_string() else { return Raw::NIL };
         match self.recent[name.hash.get() as usize % RECENT_NAMES].get() {
             Some((recent, member)) if recent == name => member,
             _ => self.find_in_table(session, name),
@@ -51,7 +51,7 @@ impl Accessors {
 
     #[inline(never)]
     fn find_in_table(&self, session: &Session, name: Gc<LuaStr>) -> Raw {
-        let member = session.context().objects.get(self.names.object(), name.into());
+        let member = session.with(|context| context.objects.get(self.names.object(), name.into()));
         // Only a short string that is found is the very one that the table holds.
         if name.is_short() && !member.is_nil() {
             self.recent[name.hash.get() as usize % RECENT_NAMES].set(Some((name, member)));
@@ -91,7 +91,7 @@ impl Accessors {
             _ => {
                 let action = if self.is_for_writing { "set" } else { "get" };
                 let message = format!("attempt to {action} an unknown field '{}'", key.to_string()?);
-                session.check(Err(session.frame().error(message)))
+                session.check(Err(session.with_frame(|call| call.error(message))))
             }
         }
     }

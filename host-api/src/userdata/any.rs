@@ -114,8 +114,8 @@ impl AnyUserData {
         if let Some(table) = self.attachments()? {
             return Ok(table);
         }
-        let table = session.context().objects.new_table(0, 0).into();
-        session.context().objects.store(self.0.raw(), &self.object().values()[0], table);
+        let table = session.with(|context| context.objects.new_table(0, 0)).into();
+        session.with(|context| context.objects.store(self.0.raw(), &self.object().values()[0], table));
         Ok(Table(Handle::new(&session, table)))
     }
 

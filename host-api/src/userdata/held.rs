@@ -74,11 +74,13 @@ impl<V> Drop for Held<V> {
     fn drop(&mut self) {
         let Ok(session) = self.lua.enter_to_call() else { return };
         // This uses the vm directly, since a `Drop` must not run finalizers and so meet their halts.
-        let (context, key) = (session.context(), self.key);
-        let Some(owners) = context.objects.get_named(context.objects.registry(), OWNERS).as_table() else { return };
-        for table in [owners.get_integer(key).as_table(), Some(owners)].into_iter().flatten() {
-            _ = context.objects.try_set_integer(table, key, crate::state::Raw::NIL);
-        }
+        let key = self.key;
+        session.with(|context| {
+            let Some(owners) = context.objects.get_named(context.objects.registry(), OWNERS).as_table() else { return };
+            for table in [owners.get_integer(key).as_table(), Some(owners)].into_iter().flatten() {
+                _ = context.objects.try_set_integer(table, key, crate::state::Raw::NIL);
+            }
+        });
     }
 }
 

@@ -19,14 +19,13 @@ impl Receiver {
     #[inline(always)]
     pub(super) unsafe fn store<'a, T>(&self, session: &'a Session) -> Result<&'a Store<T>> {
         // SAFETY: the frame roots its arguments for the whole call.
-        let store =
-            unsafe { Instance::of(session.frame().arg(1)).and_then(|instance| instance.store_with_key(self.key)) };
+        let store = unsafe { Instance::of(session.arg(1)).and_then(|instance| instance.store_with_key(self.key)) };
         store.ok_or_else(|| self.mismatch(session))
     }
 
     #[cold]
     fn mismatch(&self, session: &Session) -> Error {
-        self.blame(match Value::lift(session.frame().arg(1), session) {
+        self.blame(match Value::lift(session.arg(1), session) {
             Value::UserData(_) => Error::UserDataTypeMismatch,
             other => Error::conversion(other.type_name(), &self.type_name, Some("a method is called with ':'")),
         })

@@ -181,9 +181,10 @@ impl Instance {
 
     /// Makes a userdata of it, with one user value.
     pub(crate) fn into_userdata(self, session: &Session, metatable: Gc<Table>, bytes: usize) -> AnyUserData {
-        let userdata = session.context().objects.new_userdata(Box::new(Guarded::new(session, self)), 1);
+        let data = Box::new(Guarded::new(session, self));
+        let userdata = session.with(|context| context.objects.new_userdata(data, 1));
         userdata.header.aux.set(IS_INSTANCE);
-        session.context().objects.set_metatable(userdata.into(), Some(metatable));
+        session.with(|context| context.objects.set_metatable(userdata.into(), Some(metatable)));
         charge(session, userdata, bytes);
         AnyUserData(Handle::new(session, userdata.into()))
     }
@@ -234,5 +235,7 @@ impl Instance {
 pub(super) fn charge(session: &Session, userdata: Gc<Userdata>, bytes: usize) {
     // The heap adds these up, so a wild figure must not overflow its count.
     const LARGEST: usize = usize::MAX >> (usize::BITS / 2 - 13);
-    session.context().objects.set_userdata_size(userdata, size_of::<Guarded<Instance>>() + bytes.min(LARGEST));
+    session.with(|context| {
+        context.objects.set_userdata_size(userdata, size_of::<Guarded<Instance>>() + bytes.min(LARGEST))
+    });
 }

@@ -55,23 +55,23 @@ impl Lua {
     /// # perilune::Result::Ok(())
     /// ```
     pub fn set_jit_mode(&self, mode: JitMode) -> Result<()> {
-        backend::set_mode(self.0.enter()?.context(), mode)
+        self.0.enter()?.with(|context| backend::set_mode(context, mode))
     }
 
     /// What the JIT has done so far.
     pub fn jit_stats(&self) -> JitStats {
-        self.0.enter_to_call().map_or_else(|_| JitStats::default(), |session| backend::stats(session.context()))
+        self.0
+            .enter_to_call()
+            .map_or_else(|_| JitStats::default(), |session| session.with(|context| backend::stats(context)))
     }
 
     /// Gives `sink` the text of `stage` for each compilation from now on. The sink cannot use this runtime.
     pub fn set_jit_dump(&self, stage: JitStage, sink: impl FnMut(&str) + MaybeSend + 'static) -> Result<()> {
         let session = self.0.enter()?;
-        session.lodge(RefCell::new(sink), |sink| {
-            backend::set_dump(
-                session.context(),
-                stage,
-                Box::new(move |text| _ = sink.isolate(|it| it.borrow_mut()(text))),
-            )
+        session.lend_weakly(RefCell::new(sink), |sink| {
+            session.with(|context| {
+                backend::set_dump(context, stage, Box::new(move |text| _ = sink.isolate(|it| it.borrow_mut()(text))))
+            })
         })
     }
 }
