@@ -91,7 +91,7 @@ impl Options {
             let (name, attached) = split_option(argument);
             let shown = || String::from_utf8_lossy(name);
             let mut value = || {
-                // What looks like an option is more likely a slip than a value.
+                // What looks like an option is more likely a mistake than a value.
                 let following = || rest.next().map(|(_, value)| value).filter(|value| !value.starts_with(b"-"));
                 attached.or_else(following).ok_or_else(|| format!("'{}' needs argument", shown()))
             };

@@ -17,7 +17,7 @@ use crate::session::Session;
 pub fn run(options: &Options, arguments: &[OsString], script: &Path, program: &Path) -> perilune::Result<Infallible> {
     let (registry, name) = (Registry::new(), program.to_owned());
     let watcher = Watcher::new(&registry, move |error| Failure::from(error).report(Some(&name)))?;
-    // A script that does not compile may yet be mended, but a path that leads nowhere is a slip.
+    // A script that does not compile may yet be fixed, but a path that does not exist is a mistake in the command.
     if let Err(error @ Error::ExternalError(_)) = watcher.watch(&script.to_string_lossy(), script) {
         return Err(error);
     }

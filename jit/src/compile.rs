@@ -48,11 +48,11 @@ impl Machine {
     pub fn new(context: &mut Context, arena_bytes: usize) -> Result<Self, Refusal> {
         let (code, stubs) = Stubs::emit();
         let arena = Arena::new(code, arena_bytes).map_err(Refusal::Memory)?;
-        // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
-        context.jit.trampoline =
-            Some(unsafe { std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline) });
-        context.objects.code.tiering.interpreter_entry = arena.stubs() + stubs.interpret;
-        context.objects.protos.iter().for_each(|proto| proto.entry.set(context.objects.code.tiering.interpreter_entry));
+        // SAFETY: these are the two stubs, which live as long as the context has its compiler, and there is no code yet.
+        unsafe {
+            let trampoline = std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline);
+            context.set_stubs(trampoline, arena.stubs() + stubs.interpret);
+        }
         Ok(Self { arena, stubs })
     }
 
@@ -101,27 +101,33 @@ impl Machine {
         for site in emitted.sites {
             let x64::PendingSite { extent, catch, state, locations, .. } = site;
             let resume = site.resume.map_or(0, |offset| entry + offset);
-            context.objects.code.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
+            // SAFETY: the code is not installed yet, and the emitter gave the offset.
+            unsafe {
+                context.objects.code.describe_site(
+                    site.number,
+                    Site { extent, code: id, catch, state, locations },
+                    resume,
+                )
+            };
         }
         let private = Box::new(Private { exits, _memory: memory });
         built.dependencies.commit(context);
         let Dependencies { assumptions, objects, kept, shapes, .. } = built.dependencies;
         let (objects, shapes) = (objects.into_values().collect(), shapes.into_iter().collect());
-        Ok(context.objects.install_code(
-            Code {
-                proto,
-                loop_pc,
-                entry,
-                sites,
-                frame_bytes: emitted.frame_bytes,
-                objects,
-                kept,
-                shapes,
-                size,
-                private,
-            },
-            assumptions,
-        ))
+        let code = Code {
+            proto,
+            loop_pc,
+            entry,
+            sites,
+            frame_bytes: emitted.frame_bytes,
+            objects,
+            kept,
+            shapes,
+            size,
+            private,
+        };
+        // SAFETY: it was built for this function under these assumptions, and its sites are described.
+        Ok(unsafe { context.objects.install_code(code, assumptions) })
     }
 
     fn place(&mut self, emitted: &mut Emitted) -> Result<Piece, Refusal> {

@@ -93,7 +93,7 @@ pub fn stats(context: &Context) -> Stats {
         return Stats::default();
     };
     let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.touched());
-    jit.reporter.stats(mapped_bytes, &context.objects.code.invalidations())
+    jit.reporter.stats(mapped_bytes, context.objects.code.invalidations())
 }
 
 impl Jit {
@@ -159,7 +159,7 @@ fn effort(proto: Gc<Proto>) -> Effort {
 
 impl Compiler for Jit {
     fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>) {
-        let proto = closure.proto.get();
+        let proto = closure.proto();
         let (compilations, is_rested) = {
             let mut history = history(&proto);
             (history.compilations, std::mem::replace(&mut history.is_rested, true))
@@ -186,12 +186,12 @@ impl Compiler for Jit {
     }
 
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize> {
-        let (proto, start, registers) = context.stack.interpreted_frame()?;
+        let (proto, start, _) = context.stack.interpreted_frame()?;
         let back_edge = &proto.ops()[pc];
         let code = context.objects.code.find(proto, Some(pc as u32)).or_else(|| {
             let compilations = history(&proto).compilations;
             // A function that is called often is compiled whole at its next call, which may well come first.
-            if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled.get() {
+            if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled() {
                 proto.heat.set(0);
                 return None;
             }
@@ -203,8 +203,8 @@ impl Compiler for Jit {
             }
             let request = Request {
                 proto,
-                loop_entry: Some((start, registers.collect())),
-                is_first_run: proto.calls.get() <= 1 && !proto.is_compiled.get(),
+                loop_entry: Some((start, context.stack.interpreted_frame()?.2.collect())),
+                is_first_run: proto.calls.get() <= 1 && !proto.is_compiled(),
                 is_complete: compilations >= COMPLETE_AFTER * 4,
                 effort: effort(proto),
                 stack: StackShare::here()?,
@@ -212,7 +212,8 @@ impl Compiler for Jit {
             self.compile(context, &request, Some(pc as u32))
         })?;
         back_edge.set_loop_heat(1);
-        let code = context.objects.code.code(code);
+        // SAFETY: the code is valid, and is only read.
+        let code = unsafe { context.objects.code.code(code) };
         let (entry, slots) = (code.entry, code.frame_bytes / size_of::<Slot>());
         // A frame that does not fit stays in the interpreter, where it needs less.
         context.make_room_for_code(slots).then_some(entry)
@@ -233,12 +234,13 @@ fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
 
 /// Counts the exit that the top frame stands at, gives up its code if it has had too many, and gives the exit's reason.
 pub(crate) fn note_exit(context: &mut Context) -> Reason {
-    let Point::Compiled(site) = context.stack.frame().point() else { unreachable!("an exit stores its site") };
+    let Point::Compiled(site) = context.stack.point() else { unreachable!("an exit stores its site") };
     if let Some(period) = jit(context).tuning.guard_period {
         context.stress.guard_countdown = context.stress.random(period * 2) as i32;
     }
     let code = context.objects.code.site(site).code;
-    let exits = &mut private(&mut context.objects.code.code(code).private).exits;
+    // SAFETY: only the private part is used.
+    let exits = &mut private(&mut unsafe { context.objects.code.code(code) }.private).exits;
     let (reason, is_spent) = exits.count(site);
     let culprits =
         if is_spent && !matches!(reason, Reason::Unprofiled | Reason::VeryHot) { exits.culprits() } else { Vec::new() };
@@ -252,7 +254,8 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
         blamed.dedup();
         blamed.into_iter().for_each(|((proto, pc), reason)| note_failure(proto, pc, reason));
         if reason == Reason::VeryHot {
-            let proto = context.objects.code.code(code).proto;
+            // SAFETY: the code was valid until just now, and nothing has collected since.
+            let proto = unsafe { context.objects.code.code(code) }.proto;
             history(&proto).is_very_hot = true;
             proto.heat.set(0);
         } else if reason != Reason::Unprofiled {

@@ -10,21 +10,25 @@ use perilune_vm::stdlib::coroutine::Resumer;
 use crate::helpers::{Passed, Slots};
 
 pub extern "C" fn enter(context: &mut Context, frame: Frame, count: u32) -> RawResult {
-    context.enter(frame, count as usize).into()
+    // SAFETY: compiled code has laid out the call and linked it.
+    unsafe { context.enter(frame, count as usize) }.into()
 }
 
 #[allow(improper_ctypes_definitions, reason = "compiled code only passes the pointer on")]
 pub extern "C" fn enter_native(context: &mut Context, frame: Frame, count: u32, function: NativeFn) -> RawResult {
-    context.enter_native(frame, function, count as usize).into()
+    // SAFETY: as for `enter`.
+    unsafe { context.enter_native(frame, function, count as usize) }.into()
 }
 
 /// Carries on with a resume that a stub has started, from the outcome of the coroutine's frames so far.
 pub extern "C" fn finish_resume(context: &mut Context, outcome: RawResult, resumer: &Resumer) -> RawResult {
-    resumer.carry_on(context, outcome.unpack()).into()
+    // SAFETY: compiled code has switched to the coroutine from a frame of this function.
+    unsafe { resumer.carry_on(context, outcome.unpack()) }.into()
 }
 
 pub extern "C" fn perform(context: &mut Context, op: &Op, operands: Slots, count: u32) -> RawResult {
-    context.perform(op, operands.get(count as usize)).into()
+    // SAFETY: compiled code waits in `op`, and has laid out its operands.
+    unsafe { context.perform(op, operands.get(count as usize)) }.into()
 }
 
 pub extern "C" fn run_handler(context: &mut Context, handler: Passed) {
@@ -35,7 +39,8 @@ pub extern "C" fn run_handler(context: &mut Context, handler: Passed) {
 }
 
 pub extern "C" fn replace_frame(frame: Frame, parameters: u32, callee: Frame, count: u32) -> Frame {
-    frame.replace(parameters as usize, callee, count as usize)
+    // SAFETY: compiled code passes its own frame, and a call that it has laid out above that.
+    unsafe { frame.replace(parameters as usize, callee, count as usize) }
 }
 
 /// Gives the frame, or null on a signal.
@@ -46,9 +51,12 @@ pub extern "C" fn place_arguments(
     count: u32,
     slots: u32,
 ) -> *const Slot {
-    let placed = match context.stack.is_too_deep_for_code(frame, slots as usize) {
-        true => Err(context.interpret_instead(frame, proto, count as usize)),
-        false => context.place_arguments(frame, proto, count as usize, slots as usize),
+    // SAFETY: the frame is linked, and holds a call of `proto`.
+    let placed = unsafe {
+        match context.stack.is_too_deep_for_code(frame, slots as usize) {
+            true => Err(context.interpret_instead(frame, proto, count as usize)),
+            false => context.place_arguments(frame, proto, count as usize, slots as usize),
+        }
     };
     placed.map_or(std::ptr::null(), Frame::base)
 }
@@ -58,14 +66,15 @@ pub extern "C" fn exit(context: &mut Context) {
     let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
     let (signal, payload) =
         if has_results { (Signal::Redeliver, context.pending.payload()) } else { (Signal::Resync, Value::NIL) };
-    context.rewrite_top_frame();
+    // SAFETY: the exit or the poll has saved the registers.
+    unsafe { context.deoptimise_top_frame() };
     // The code returns the mark of a signal.
     let _ = context.pending.raise(signal, payload);
 }
 
 /// Says whether the code can carry on.
 pub extern "C" fn poll(context: &mut Context) -> bool {
-    let can_carry_on = context.poll_unnoticed();
+    let can_carry_on = context.poll_in_place();
     if !can_carry_on {
         exit(context);
     }

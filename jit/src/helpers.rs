@@ -140,7 +140,7 @@ helpers! {
     }
     /// Whether a table certainly has no metamethod for an event.
     Lacks Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
-        (context.objects.shapes.class_of(table.shape.get()).lacks(event) || context.objects.metamethod(table.into(), event).is_nil()).into()
+        (context.objects.shapes.class_of(table.shape()).lacks(event) || context.objects.metamethod(table.into(), event).is_nil()).into()
     }
     /// Whether `table[key]` is nil, with no function to call on the way.
     IsCertainlyNil Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {

@@ -7,7 +7,7 @@ use perilune_vm::compiled::Compiled;
 use perilune_vm::exec::Dispatchers;
 use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
-    Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Slot, Table, Thread, Userdata,
+    Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Shapes, Slot, Table, Thread, Userdata,
 };
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
 
@@ -40,8 +40,8 @@ offsets! {
     SAVED_REGISTERS = offset_of!(Context, objects.code) + Compiled::REGISTERS_OFFSET;
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
     BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
-    LOOKUPS = offset_of!(Context, objects.shapes.cache_start);
-    LOOKUP_MASK = offset_of!(Context, objects.shapes.cache_mask);
+    LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
+    LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;
     LOOKUP_SIZE = size_of::<LookupEntry>();
     LOOKUP_KEY = offset_of!(LookupEntry, key);
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
@@ -60,51 +60,51 @@ offsets! {
     FRAME_OWNER = offset_of!(FrameHeader, owner) as i32 - HEADER_SIZE;
     VARARG_COUNT = SLOT_BITS - SLOT - HEADER_SIZE;
 
-    AUX = offset_of!(Header, aux);
-    GUARD = offset_of!(Header, guard);
-    FLAGS = offset_of!(Header, flags);
-    EXTRA = offset_of!(Header, extra);
+    AUX = Header::AUX_OFFSET;
+    GUARD = Header::GUARD_OFFSET;
+    FLAGS = Header::FLAGS_OFFSET;
+    EXTRA = Header::EXTRA_OFFSET;
 
     TABLE_SIZE = size_of::<Table>();
-    SHAPE = offset_of!(Table, shape);
+    SHAPE = Table::SHAPE_OFFSET;
     METATABLE = offset_of!(Table, metatable);
-    FIELDS = offset_of!(Table, fields);
-    ARRAY = offset_of!(Table, array);
-    LENGTH = offset_of!(Table, length);
-    CAPACITY = offset_of!(Table, capacity);
-    HASH = offset_of!(Table, hash);
+    FIELDS = Table::FIELDS_OFFSET;
+    ARRAY = Table::ARRAY_OFFSET;
+    LENGTH = Table::LENGTH_OFFSET;
+    CAPACITY = Table::CAPACITY_OFFSET;
+    HASH = Table::HASH_OFFSET;
 
-    HASH_MASK = offset_of!(HashPart, mask);
-    HASH_BUCKETS = offset_of!(HashPart, buckets);
-    HASH_SEED = offset_of!(HashPart, seed);
-    ENTRY_KEY_TAG = offset_of!(Entry, key_tag);
-    ENTRY_KEY = offset_of!(Entry, key_bits);
-    ENTRY_NEXT = offset_of!(Entry, next);
+    HASH_MASK = HashPart::MASK_OFFSET;
+    HASH_BUCKETS = HashPart::BUCKETS_OFFSET;
+    HASH_SEED = HashPart::SEED_OFFSET;
+    ENTRY_KEY_TAG = Entry::KEY_TAG_OFFSET;
+    ENTRY_KEY = Entry::KEY_BITS_OFFSET;
+    ENTRY_NEXT = Entry::NEXT_OFFSET;
 
     STRING_LENGTH = offset_of!(LuaStr, length);
-    STRING_HASH = offset_of!(LuaStr, hash);
-    STRING_DATA = offset_of!(LuaStr, data);
+    STRING_HASH = LuaStr::HASH_OFFSET;
+    STRING_DATA = LuaStr::DATA_OFFSET;
 
     CLOSURE_SIZE = size_of::<Closure>();
-    CLOSURE_COUNT = offset_of!(Closure, count);
-    CLOSURE_PROTO = offset_of!(Closure, proto);
-    CLOSURE_CELLS = offset_of!(Closure, cells);
+    CLOSURE_COUNT = Closure::COUNT_OFFSET;
+    CLOSURE_PROTO = Closure::PROTO_OFFSET;
+    CLOSURE_CELLS = Closure::CELLS_OFFSET;
 
-    PROTO_ENTRY = offset_of!(Proto, entry);
+    PROTO_ENTRY = Proto::ENTRY_OFFSET;
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
     USERDATA_METATABLE = offset_of!(Userdata, metatable);
     NATIVE_FUNCTION = offset_of!(NativeClosure, function);
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
 
-    STATUS = offset_of!(Thread, status);
-    HAS_HOOK = offset_of!(Thread, resync);
-    THREAD_STACK = offset_of!(Thread, stack);
-    THREAD_CAPACITY = offset_of!(Thread, capacity);
-    THREAD_FRAME = offset_of!(Thread, frame);
-    UNYIELDABLE_FROM = offset_of!(Thread, unyieldable_from);
-    RESUMER = offset_of!(Thread, resumer);
-    CLOSE_TOP = offset_of!(Thread, close_top);
+    STATUS = Thread::STATUS_OFFSET;
+    HAS_HOOK = Thread::RESYNC_OFFSET;
+    THREAD_STACK = Thread::STACK_OFFSET;
+    THREAD_CAPACITY = Thread::CAPACITY_OFFSET;
+    THREAD_FRAME = Thread::FRAME_OFFSET;
+    UNYIELDABLE_FROM = Thread::UNYIELDABLE_FROM_OFFSET;
+    RESUMER = Thread::RESUMER_OFFSET;
+    CLOSE_TOP = Thread::CLOSE_TOP_OFFSET;
 }
 
 // Pairs that are written or read as one word.

@@ -45,7 +45,7 @@ impl Session {
         self.shared()
             .errors
             .passed_on
-            .set(origin.map(|traceback| (self.with(|context| context.stack.frame()).function(), traceback)));
+            .set(origin.map(|traceback| (self.with(|context| context.stack.function()), traceback)));
         match error {
             Error::MemoryError(_) => {
                 Failure::OutOfMemory(self.with(|context| context.objects.string("not enough memory")).into())

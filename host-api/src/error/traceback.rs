@@ -12,7 +12,6 @@ use perilune_vm::bytecode::{Prototype, VariableName};
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Builtin, Thread};
 use perilune_vm::runtime::Activation;
-use perilune_vm::runtime::Frame;
 use perilune_vm::stdlib::LIBRARIES;
 
 /// How many of the innermost calls of a deep stack are recorded, and how many of those are shown.
@@ -56,13 +55,12 @@ enum Naming {
 
 impl Record {
     #[inline]
-    fn new(call: &Activation, caller: Option<&Activation>) -> Self {
+    fn new(call: &Activation) -> Self {
         let code = match call.script {
             Some((proto, pc)) => Code::Script(proto.prototype.clone(), pc),
             None => call.function.as_builtin().map_or(Code::Host, Code::Builtin),
         };
-        let is_inlined = caller.is_some_and(|caller| caller.frame.base() == call.frame.base());
-        let naming = if call.is_tail || !is_inlined && call.frame.caller().has(Frame::BOUNDARY) {
+        let naming = if call.is_tail || call.is_called_by_entry() {
             call.name(None).map_or(Naming::Unknown, |name| Naming::Given(Box::new(name)))
         } else {
             Naming::ByCaller
@@ -72,14 +70,12 @@ impl Record {
 }
 
 impl Traceback {
-    pub(crate) fn capture(mut calls: impl Iterator<Item = Activation>) -> Self {
-        let (mut records, mut next) = (Vec::with_capacity(12), calls.next());
-        while let Some(call) = next.filter(|_| records.len() < KEPT_INNERMOST) {
-            next = calls.next();
-            records.push(Record::new(&call, next.as_ref()));
-        }
+    pub(crate) fn capture(calls: impl Iterator<Item = Activation>) -> Self {
+        let mut calls = calls.fuse();
+        let mut records = Vec::with_capacity(12);
+        records.extend(calls.by_ref().take(KEPT_INNERMOST).map(|call| Record::new(&call)));
         let (mut outermost, mut omitted) = (VecDeque::new(), 0);
-        for call in next.into_iter().chain(next.and(Some(calls)).into_iter().flatten()) {
+        for call in calls {
             if outermost.len() == OUTERMOST {
                 outermost.pop_front();
                 omitted += 1;
@@ -89,7 +85,7 @@ impl Traceback {
         if omitted > 0 {
             records[KEPT_INNERMOST - 1].naming = Naming::Unknown;
         }
-        records.extend(outermost.iter().enumerate().map(|(index, call)| Record::new(call, outermost.get(index + 1))));
+        records.extend(outermost.iter().map(Record::new));
         Self((!records.is_empty()).then(|| Arc::new(Calls { records, omitted, module_names: Vec::new() })))
     }
 

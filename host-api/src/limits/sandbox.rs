@@ -47,6 +47,8 @@ impl Lua {
     /// ```
     pub fn create_environment(&self) -> Result<Table> {
         let (session, environment) = (self.0.enter()?, self.create_table()?);
-        session.check(session.with(|context| sandbox::furnish(context, environment.object()))).map(|()| environment)
+        session
+            .check(session.with(|context| sandbox::fill_environment(context, environment.object())))
+            .map(|()| environment)
     }
 }

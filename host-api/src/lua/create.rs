@@ -29,7 +29,7 @@ impl Lua {
         let items = items.min(MAX_RESERVED_ITEMS);
         let table =
             Table(Handle::new(&session, session.with(|context| context.objects.new_table(fields, items)).into()));
-        if items > table.object().capacity.get() as usize {
+        if items > table.object().array_capacity() {
             session.check(session.with(|context| {
                 context.retry_after_collecting(|context| context.objects.reserve_array(table.object(), items))
             }))?;

@@ -52,7 +52,7 @@ impl Lua {
         let mut outcome = Ok(());
         loop {
             session.with(|context| context.finalize_all());
-            // `os.exit(code, true)` leaves the remaining finalizers their turn.
+            // `os.exit(code, true)` still runs the remaining finalizers.
             let continues = session.with(|context| context.dispatchers.is_idle())
                 && matches!(session.with(|context| context.limits.halt()), Some(Halt::Exit { close: true, .. }));
             outcome = session.check_halt().and(outcome);

@@ -172,7 +172,7 @@ impl Lua {
         Ok((state.generation, newer.collect()))
     }
 
-    /// Has a script that is running apply each publication at its next call or turn of a loop, and tell `on_reload`.
+    /// Has a script that is running apply each publication at its next call or loop iteration, and tell `on_reload`.
     ///
     /// It is for a script that never returns to its host. Such a reload can fall between any two statements, so prefer
     /// [`Lua::apply`] where there is a quiet moment. A runtime follows one registry at a time.

@@ -29,7 +29,7 @@ pub(crate) struct Inspecting<'a> {
 }
 
 impl WeakLua {
-    /// Starts an operation that may do anything. The collector gets its turn first, since a host that runs no script
+    /// Starts an operation that may do anything. The collector may run first, since a host that runs no script
     /// reaches no other poll.
     #[inline(always)]
     pub(crate) fn enter(&self) -> Result<Entered<'_>> {
@@ -142,7 +142,7 @@ impl Session {
     fn collect_if_due(&self) -> Result<()> {
         self.release_dropped_pins();
         // Unlike a poll, this leaves an interrupt for the script that it is meant for.
-        self.with(|context| context.poll_unnoticed());
+        self.with(|context| context.poll_in_place());
         self.run_finalizers()
     }
 

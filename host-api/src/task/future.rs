@@ -30,7 +30,7 @@ impl<R> AsyncCallFuture<R> {
         Self { waiting: Some(Waiting { waker: Waker::noop().clone(), future: None }), task, slice }
     }
 
-    /// Gives the executor a turn whenever the script has run for `budget` without waiting.
+    /// Yields to the executor whenever the script has run for `budget` without waiting.
     pub fn time_slice(self, budget: Budget) -> Self {
         Self { slice: Some(budget), ..self }
     }

@@ -101,7 +101,10 @@ impl<R: FromLuaMulti> Task<R> {
         }
         let _ended = self.thread.take();
         match outcome {
-            TaskOutcome::Finished(returned) => session.check(session.with_frame(|call| call.push_results(returned)))?,
+            TaskOutcome::Finished(returned) => {
+                // SAFETY: nothing has run since the task.
+                session.check(session.with_frame(|call| unsafe { call.push_results(returned) }))?
+            }
             TaskOutcome::Failed(failure) => return Err(fail(session, thread, failure)),
             TaskOutcome::Suspended => {}
         }
@@ -150,7 +153,7 @@ impl<R> Drop for Task<R> {
         let Ok(session) = thread.lua.enter_to_call() else { return };
         let _entry = Entry::open(&session);
         session.with(|context| context.cancel_task(object(&thread)));
-        // Nobody is left to hear of a failure, but a host function's panic resumes here.
+        // A failure can no longer be reported, but a host function's panic resumes here.
         _ = session.check_halt();
     }
 }

@@ -12,7 +12,7 @@ use crate::state::Handle;
 use crate::{AsyncCallFuture, Error, FromLuaMulti, Function, IntoLuaMulti, MultiValue, Result, Thread};
 
 /// A coroutine that may wait for async host functions. As a stream it gives what each `yield` does, and then what it returns.
-/// As a future it gives only the last, and each `yield` is a turn for the executor.
+/// As a future it gives only the last, and each `yield` gives control back to the executor.
 #[must_use = "futures and streams do nothing unless they are polled"]
 pub struct AsyncThread<R> {
     thread: Thread,

@@ -71,7 +71,7 @@ impl Function {
 
     fn prototype(&self) -> Option<Arc<Prototype>> {
         let session = self.0.lua.inspect();
-        Some(self.0.raw().as_closure().filter(|_| !session.is_closed())?.proto.get().prototype.clone())
+        Some(self.0.raw().as_closure().filter(|_| !session.is_closed())?.proto().prototype.clone())
     }
 
     fn environment_index(&self) -> Option<usize> {

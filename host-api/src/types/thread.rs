@@ -64,7 +64,8 @@ impl Thread {
         match entry.settle(session.with(|context| context.resume(thread, 0)))? {
             Resumed::Yielded(returned) | Resumed::Finished(returned) => {
                 session.with(|context| context.stack.truncate(0));
-                session.check(session.with_frame(|call| call.push_results(returned)))?;
+                // SAFETY: nothing has run since the resume.
+                session.check(session.with_frame(|call| unsafe { call.push_results(returned) }))?;
                 R::from_frame(&session, 0, Role::Results)
             }
             Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),
@@ -76,7 +77,7 @@ impl Thread {
     /// Where it is in its life.
     pub fn status(&self) -> ThreadStatus {
         let session = self.0.lua.inspect();
-        match self.object().status.get() {
+        match self.object().status() {
             Status::Fresh | Status::Yielded => ThreadStatus::Resumable,
             Status::Active if session.with(|context| context.stack.thread()) == self.object() => ThreadStatus::Running,
             Status::Active => ThreadStatus::Normal,
@@ -98,11 +99,11 @@ impl Thread {
     pub fn reset(&self, function: Function) -> Result<()> {
         let (session, thread) = (self.0.lua.enter()?, self.object());
         let body = function.0.raw_in(&session)?;
-        if thread.status.get() == Status::Active {
+        if thread.status() == Status::Active {
             return Err(Error::runtime("cannot reset a running coroutine"));
         }
         let _entry = Entry::open(&session);
-        let died_of = (thread.status.get() == Status::Failed).then(|| thread.error.get());
+        let died_of = (thread.status() == Status::Failed).then(|| thread.error.get());
         let _kept = session.keep(died_of.into());
         let failure = session.with(|context| context.close_thread(thread));
         match failure.filter(|failure| died_of.is_none_or(|error| !error.is_identical(failure.value()))) {

@@ -43,7 +43,7 @@ impl Accessors {
     #[inline(always)]
     pub(super) fn find(&self, session: &Session) -> Raw {
         let Some(name) = session.arg(2).as_string() else { return Raw::NIL };
-        match self.recent[name.hash.get() as usize % RECENT_NAMES].get() {
+        match self.recent[name.short_hash() as usize % RECENT_NAMES].get() {
             Some((recent, member)) if recent == name => member,
             _ => self.find_in_table(session, name),
         }
@@ -54,7 +54,7 @@ impl Accessors {
         let member = session.with(|context| context.objects.get(self.names.object(), name.into()));
         // Only a short string that is found is the very one that the table holds.
         if name.is_short() && !member.is_nil() {
-            self.recent[name.hash.get() as usize % RECENT_NAMES].set(Some((name, member)));
+            self.recent[name.short_hash() as usize % RECENT_NAMES].set(Some((name, member)));
         }
         member
     }

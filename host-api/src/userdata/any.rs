@@ -115,7 +115,7 @@ impl AnyUserData {
             return Ok(table);
         }
         let table = session.with(|context| context.objects.new_table(0, 0)).into();
-        session.with(|context| context.objects.store(self.0.raw(), &self.object().values()[0], table));
+        session.with(|context| context.objects.set_user_value(self.object(), 0, table));
         Ok(Table(Handle::new(&session, table)))
     }
 

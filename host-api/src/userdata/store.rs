@@ -183,7 +183,7 @@ impl Instance {
     pub(crate) fn into_userdata(self, session: &Session, metatable: Gc<Table>, bytes: usize) -> AnyUserData {
         let data = Box::new(Guarded::new(session, self));
         let userdata = session.with(|context| context.objects.new_userdata(data, 1));
-        userdata.header.aux.set(IS_INSTANCE);
+        userdata.kind().set(IS_INSTANCE);
         session.with(|context| context.objects.set_metatable(userdata.into(), Some(metatable)));
         charge(session, userdata, bytes);
         AnyUserData(Handle::new(session, userdata.into()))
@@ -195,7 +195,7 @@ impl Instance {
     /// The runtime is locked and open, and the value stays rooted, for `'a`.
     #[inline(always)]
     pub(super) unsafe fn of<'a>(value: Raw) -> Option<&'a Self> {
-        let userdata = value.as_userdata().filter(|userdata| userdata.header.aux.get() == IS_INSTANCE)?;
+        let userdata = value.as_userdata().filter(|userdata| userdata.kind().get() == IS_INSTANCE)?;
         // SAFETY: only `into_userdata` sets the mark, and the caller keeps the object.
         Some(unsafe { &*std::ptr::from_ref(userdata.data_unchecked::<Guarded<Self>>().data()) })
     }

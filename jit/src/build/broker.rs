@@ -31,7 +31,7 @@ pub struct Dependencies {
 impl Dependencies {
     /// Makes the vm be as the code has taken it to be. It is for code that is about to be installed.
     pub fn commit(&self, context: &mut Context) {
-        self.metatables.iter().for_each(|metatable| metatable.header.set(Header::METATABLE | Header::OBSERVED));
+        self.metatables.iter().for_each(|metatable| metatable.observe_as_metatable());
         self.refreshed.iter().for_each(|&table| context.objects.refresh_shape(table));
     }
 }
@@ -205,7 +205,7 @@ impl<'a> Broker<'a> {
 
     /// The shape that a table has now, or will have once it has left a retired class.
     pub fn shape_of(&mut self, table: Gc<Table>) -> ShapeId {
-        let shape = table.shape.get();
+        let shape = table.shape();
         let is_current = self.shapes().class_of(shape).is_known() || self.shapes().get(shape).class == ClassId::OPAQUE;
         let Some(metatable) = table.metatable.get().filter(|_| !is_current) else { return shape };
         self.dependencies.refreshed.push(table);

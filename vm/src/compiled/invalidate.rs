@@ -5,7 +5,7 @@ use crate::heap::Gc;
 use crate::object::{LuaStr, Resync, Table, Value};
 
 impl Compiled {
-    /// Stops using code, and says whether it was in use. Each of its frames is rewritten when it is returned to.
+    /// Invalidates code, and says whether it was valid. Each of its frames is deoptimised when it is returned to.
     pub fn invalidate(&mut self, id: CodeId) -> bool {
         let Some((proto, loop_pc)) = self.withdraw(id) else { return false };
         match loop_pc {
@@ -21,14 +21,14 @@ impl Compiled {
         true
     }
 
-    /// Stops using all code.
+    /// Invalidates all code.
     pub fn invalidate_all(&mut self) {
         for id in self.ids() {
             self.invalidate(id);
         }
     }
 
-    /// Stops using the loops of superseded functions.
+    /// Invalidates the loops of superseded functions.
     pub(crate) fn invalidate_superseded(&mut self) {
         let superseded = self.current.iter().filter(|((proto, _), _)| proto.is_superseded.get());
         for id in superseded.map(|(_, &id)| id).collect::<Vec<_>>() {
@@ -69,7 +69,7 @@ impl Compiled {
     }
 
     /// Invalidates the code that assumed `watch`.
-    pub fn fire(&mut self, watch: Watch) {
+    pub(crate) fn fire(&mut self, watch: Watch) {
         let Some(codes) = self.watchers.remove(&watch) else { return };
         // A retired class is never known again, but its number may serve another.
         if !matches!(watch, Watch::Class(_)) {
@@ -82,7 +82,7 @@ impl Compiled {
         }
     }
 
-    /// Stops using all code because the program has changed. Its assumptions do not count as broken.
+    /// Invalidates all code because the program has changed. Its assumptions do not count as broken.
     pub(crate) fn start_over(&mut self) {
         self.invalidate_all();
         self.watchers.clear();

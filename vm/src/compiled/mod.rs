@@ -1,6 +1,6 @@
 //! The records of compiled code: where each value of its frames is, and what it assumes. None of it needs a context.
 //!
-//! The JIT describes each place where its code can stop with a [`Site`], and the vm scans, walks and rewrites compiled frames
+//! The JIT describes each safepoint of its code with a [`Site`], and the vm scans, walks and deoptimises compiled frames
 //! from those alone.
 
 mod invalidate;

@@ -46,7 +46,7 @@ struct Installed {
 /// How a function or a loop that has no code starts out.
 pub struct Tiering {
     /// The entry of a function that has no compiled code.
-    pub interpreter_entry: usize,
+    pub(crate) interpreter_entry: usize,
     /// The heat of a new prototype, and of a new loop.
     pub call_heat: i32,
     pub loop_heat: u16,
@@ -94,7 +94,7 @@ impl Compiled {
 
     /// Where code carries on with the results of the call at a site, or 0 if it must not.
     #[inline(always)]
-    pub fn resume_point(&self, site: u32) -> usize {
+    pub(crate) fn resume_point(&self, site: u32) -> usize {
         self.resume_points[site as usize]
     }
 
@@ -116,7 +116,11 @@ impl Compiled {
         self.free_sites.extend(sites);
     }
 
-    pub fn describe_site(&mut self, number: u32, site: Site, resume: usize) {
+    /// Gives a reserved site its record.
+    ///
+    /// # Safety
+    /// No frame stands at it yet, and `resume` is 0 or the address at which its code takes a call's results.
+    pub unsafe fn describe_site(&mut self, number: u32, site: Site, resume: usize) {
         self.resume_points[number as usize] = resume;
         self.sites[number as usize] = Some(site);
     }
@@ -130,7 +134,11 @@ impl Compiled {
         self.codes[id.0 as usize].as_mut().expect("code outlives its frames")
     }
 
-    pub fn code(&mut self, id: CodeId) -> &mut Code {
+    /// The record of installed code.
+    ///
+    /// # Safety
+    /// If the code is invalid, its objects may have been freed and are not looked at. Only `private` is changed.
+    pub unsafe fn code(&mut self, id: CodeId) -> &mut Code {
         &mut self.installed(id).code
     }
 
@@ -139,7 +147,7 @@ impl Compiled {
         self.get(self.site(site).code).expect("code outlives its frames")
     }
 
-    pub fn is_valid(&self, id: CodeId) -> bool {
+    pub(crate) fn is_valid(&self, id: CodeId) -> bool {
         self.codes[id.0 as usize].as_ref().is_some_and(|installed| installed.is_valid)
     }
 

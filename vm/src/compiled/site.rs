@@ -1,4 +1,4 @@
-//! The record of a place where compiled code can stop: the frames inlined there, and where each of their values is.
+//! The record of a safepoint of compiled code: the frames inlined there, and where each of their values is.
 
 use std::rc::Rc;
 
@@ -168,7 +168,7 @@ pub enum Catch {
     Never,
     /// The code catches it, if it is resumed with the signal.
     InCode,
-    /// One of the inlined frames catches it, once they are rewritten.
+    /// One of the inlined frames catches it, once they are deoptimised.
     Interpreted,
 }
 

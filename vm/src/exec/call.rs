@@ -14,14 +14,19 @@ impl Context {
     /// Calls the function that lies in `frame`'s header with the `count` arguments that lie in `frame`. The top frame is
     /// the caller.
     #[inline(always)]
-    pub fn call_frame(&mut self, frame: Frame, count: usize, flags: u8) -> Result<Returned, Pending> {
+    pub(crate) fn call_frame(&mut self, frame: Frame, count: usize, flags: u8) -> Result<Returned, Pending> {
         frame.link(self.stack.frame(), flags);
-        self.enter(frame, count)
+        // SAFETY: the frame holds a call, and has just been linked.
+        unsafe { self.enter(frame, count) }
     }
 
     /// Runs a frame that is linked to its caller.
+    ///
+    /// # Safety
+    /// `frame` lies in the running stack above the top frame, is linked to its caller, and holds the callee and `count`
+    /// arguments.
     #[inline]
-    pub fn enter(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
+    pub unsafe fn enter(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
         let function = match frame.function().kind() {
             Kind::Closure(closure) => return self.enter_closure(frame, closure, count),
             Kind::Builtin(builtin) => builtin.function,
@@ -30,7 +35,7 @@ impl Context {
         };
         self.stack.start_native(frame, function, count);
         if self.interrupts().must_poll() || self.objects.code.resync.is_needed() {
-            self.stop_at_call()?;
+            self.start_slowly()?;
         }
         self.run_native(function)
     }
@@ -39,7 +44,8 @@ impl Context {
     fn enter_callable(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
         self.stack.return_to(frame.caller());
         let (frame, count) = self.resolve_callable(frame, count)?;
-        self.enter(frame, count)
+        // SAFETY: it is the same frame, which now holds a function.
+        unsafe { self.enter(frame, count) }
     }
 
     /// Follows `__call` until `frame` holds a function.
@@ -72,7 +78,7 @@ impl Context {
 
     /// Makes room for a frame that is linked but has not started. An overflow is its caller's error.
     #[inline(always)]
-    pub fn ensure_new_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
+    pub(crate) fn ensure_new_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
         if frame.base().wrapping_add(slots) <= self.stack.limit() {
             return Ok(frame);
         }
@@ -83,7 +89,12 @@ impl Context {
     /// The one way in which native code calls a script function. It polls, whether or not the function's own code does, so
     /// no loop in a builtin or in the host can keep the collector or a deadline waiting.
     #[inline]
-    pub fn enter_closure(&mut self, frame: Frame, closure: Gc<Closure>, count: usize) -> Result<Returned, Pending> {
+    pub(crate) fn enter_closure(
+        &mut self,
+        frame: Frame,
+        closure: Gc<Closure>,
+        count: usize,
+    ) -> Result<Returned, Pending> {
         let proto = self.warm(closure);
         if proto.is_compiled.get() && !self.interrupts().must_poll() && !self.objects.code.resync.is_needed() {
             return self.enter_code(frame, proto.entry.get(), count);
@@ -91,7 +102,7 @@ impl Context {
         let frame = self.lay_out(frame, proto, count)?;
         self.stack.set_frame(frame);
         if self.interrupts().must_poll() || self.objects.code.resync.is_needed() {
-            self.stop_at_call()?;
+            self.start_slowly()?;
         }
         self.interpret()
     }
@@ -131,7 +142,9 @@ impl Context {
     /// Makes a linked frame an interpreted one that stands at its first instruction.
     #[inline(always)]
     pub(crate) fn lay_out(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Result<Frame, Pending> {
-        let frame = self.place_arguments(frame, proto, count, proto.frame_bytes as usize / size_of::<Slot>())?;
+        let slots = proto.frame_bytes as usize / size_of::<Slot>();
+        // SAFETY: the frame is linked, and holds a call of `proto`.
+        let frame = unsafe { self.place_arguments(frame, proto, count, slots) }?;
         // Making room may have collected, and so discarded the instructions.
         self.objects.link(proto);
         frame.interpret_at(proto, proto.code.get());
@@ -139,8 +152,11 @@ impl Context {
     }
 
     /// Has the dispatcher interpret a linked frame that compiled code was about to run.
+    ///
+    /// # Safety
+    /// As for [`Context::enter`], and the callee is a closure of `proto`.
     #[cold]
-    pub fn interpret_instead(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Pending {
+    pub unsafe fn interpret_instead(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Pending {
         match self.lay_out(frame, proto, count) {
             Ok(frame) => {
                 self.stack.set_frame(frame);
@@ -152,8 +168,11 @@ impl Context {
     }
 
     /// Gives a linked frame `slots` slots, fills in its missing arguments, and moves it above its varargs.
+    ///
+    /// # Safety
+    /// As for [`Context::enter`], and the callee is a closure of `proto`.
     #[inline(always)]
-    pub fn place_arguments(
+    pub unsafe fn place_arguments(
         &mut self,
         frame: Frame,
         proto: Gc<Proto>,
@@ -170,12 +189,15 @@ impl Context {
     }
 
     /// Runs a linked frame as a native function, in a coroutine that has no hook.
+    ///
+    /// # Safety
+    /// As for [`Context::enter`].
     #[cfg_attr(debug_build, inline)]
     #[cfg_attr(not(debug_build), inline(always))]
-    pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
+    pub unsafe fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
         self.stack.start_native(frame, function, count);
         if self.interrupts().must_poll() {
-            self.stop_at_start()?;
+            self.safepoint()?;
         }
         self.run_native(function)
     }
@@ -199,7 +221,7 @@ impl Context {
 
     /// Ends an operation of compiled code that may have invalidated that code.
     #[inline(always)]
-    pub fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
+    pub(crate) fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
         if self.objects.code.resync.is_needed() {
             return Err(self.pending.raise(Signal::Redeliver, self.stack.returning_one(result).0));
         }
@@ -303,8 +325,11 @@ impl Call {
     }
 
     /// Pushes results that lie elsewhere, such as those of a resume.
+    ///
+    /// # Safety
+    /// The call that gave `returned` is the last thing that has run.
     #[inline(always)]
-    pub fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
+    pub unsafe fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
         let top = self.stack.top();
         self.land_results(returned, top, OPEN)
     }

@@ -59,7 +59,7 @@ impl Context {
     }
 
     /// Closes the variables from `position` up, and then returns `results`, which lie in the running stack. It may collect.
-    pub fn close_from(&mut self, position: u32, results: &[Slot]) -> Result<Returned, Pending> {
+    pub(crate) fn close_from(&mut self, position: u32, results: &[Slot]) -> Result<Returned, Pending> {
         self.call_hidden(&CLOSE, i64::from(position).into(), results)
     }
 

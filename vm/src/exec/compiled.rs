@@ -27,13 +27,23 @@ pub type Trampoline = unsafe extern "C" fn(*mut Context, *const Slot, usize, u64
 /// The way from the vm into the JIT.
 #[derive(Default)]
 pub struct JitLink {
-    pub trampoline: Option<Trampoline>,
+    trampoline: Option<Trampoline>,
     /// Whether the interpreter gathers feedback and counts heat.
     pub is_profiling: bool,
     pub compiler: Option<Box<dyn Compiler>>,
 }
 
 impl Context {
+    /// Says how compiled code is entered, and where it goes to call a function that has none.
+    ///
+    /// # Safety
+    /// Both are machine code that does so, and that lasts as long as any compiled code does. None has been installed yet.
+    pub unsafe fn set_stubs(&mut self, trampoline: Trampoline, interpreter_entry: usize) {
+        self.jit.trampoline = Some(trampoline);
+        self.objects.code.tiering.interpreter_entry = interpreter_entry;
+        self.objects.protos.iter().for_each(|proto| proto.entry.set(interpreter_entry));
+    }
+
     pub(crate) fn with_compiler<T>(&mut self, ask: impl FnOnce(&mut dyn Compiler, &mut Self) -> T) -> Option<T> {
         let mut compiler = self.jit.compiler.take()?;
         let answer = ask(&mut *compiler, self);

@@ -59,7 +59,7 @@ impl Context {
     /// Resumes a coroutine with the top frame's values from `first` on. The frame is native, and keeps the coroutine alive.
     /// It may collect.
     ///
-    /// After a `Suspend`, the frame's continuation carries on with [`Context::resume_again`].
+    /// After a `Suspend`, the frame's continuation carries on with `Context::resume_again`.
     #[inline(always)]
     pub fn resume(&mut self, thread: Gc<Thread>, first: usize) -> Result<Resumed, Pending> {
         let status = thread.status.get();
@@ -69,7 +69,8 @@ impl Context {
             Status::Active => return Ok(Resumed::Refused("cannot resume non-suspended coroutine")),
             Status::Finished | Status::Failed => return Ok(Resumed::Refused("cannot resume dead coroutine")),
         }
-        let arguments = self.stack.frame().slots(first, self.stack.height() - first);
+        let frame = self.stack.frame();
+        let arguments = frame.slots(first, self.stack.height() - first);
         self.switch_to(thread);
         let outcome = self.dispatch(|context| {
             if status == Status::Fresh {
@@ -82,13 +83,13 @@ impl Context {
     }
 
     /// Carries on with the coroutine that the top frame was resuming when a `Suspend` passed through, and gives it too.
-    pub fn resume_again(&mut self) -> Result<(Gc<Thread>, Resumed), Pending> {
+    pub(crate) fn resume_again(&mut self) -> Result<(Gc<Thread>, Resumed), Pending> {
         let thread = self.stack.thread().suspended_callee.take().expect("a suspended resumer names its coroutine");
-        Ok((thread, self.carry_on(thread)?))
+        Ok((thread, self.continue_thread(thread)?))
     }
 
     /// Runs a coroutine that a `Suspend` has passed through.
-    pub(super) fn carry_on(&mut self, thread: Gc<Thread>) -> Result<Resumed, Pending> {
+    pub(super) fn continue_thread(&mut self, thread: Gc<Thread>) -> Result<Resumed, Pending> {
         self.switch_to(thread);
         let outcome = self.dispatch(Self::restart);
         self.leave_thread(outcome)

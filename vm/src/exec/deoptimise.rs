@@ -1,11 +1,11 @@
-//! Deoptimisation: rewriting a compiled frame as the interpreted frames that it stands for.
+//! Deoptimisation: replacing a compiled frame with the interpreted frames that it stands for.
 //!
 //! A compiled frame reaches at least as far as those would, so they fit below its callee, which stays where it is.
 
 use super::protect::finish_protected_call;
 use crate::Context;
 use crate::compiled::{Body, InlinedFrame, Place, Reader, VirtualObject};
-use crate::heap::{Gc, Header};
+use crate::heap::Gc;
 use crate::object::{Marks, Resync, Thread, Value};
 use crate::objects::Objects;
 use crate::stack::{Frame, Point};
@@ -14,15 +14,18 @@ use crate::stack::{Frame, Point};
 type Read = Result<Value, u32>;
 
 impl Context {
-    /// Rewrites the top frame, which is compiled and has no native frame.
-    pub fn rewrite_top_frame(&mut self) {
-        let innermost = self.rewrite(self.stack.frame(), None);
+    /// Deoptimises the top frame, which is compiled and has no native frame.
+    ///
+    /// # Safety
+    /// If its site keeps values in machine registers, those have just been saved.
+    pub unsafe fn deoptimise_top_frame(&mut self) {
+        let innermost = self.deoptimise(self.stack.frame(), None);
         self.stack.return_to(innermost);
     }
 
-    /// Rewrites the compiled frames of any coroutine, from its top down to `lowest`, so that their variables can be read
+    /// Deoptimises the compiled frames of any coroutine, from its top down to `lowest`, so that their variables can be read
     /// and written.
-    pub fn rewrite_frames(&mut self, thread: Gc<Thread>, lowest: Frame) {
+    pub(crate) fn deoptimise_frames(&mut self, thread: Gc<Thread>, lowest: Frame) {
         self.stack.save_thread();
         let mut callee = None;
         let frames: Vec<Frame> = thread.top_frame().downwards().take_while(|&frame| frame >= lowest).collect();
@@ -32,7 +35,7 @@ impl Context {
                 self.objects.code.pin(self.objects.code.site(site).code);
                 self.objects.code.resync.add(Resync::DEOPTIMISED);
                 let caller = frame.caller();
-                let innermost = self.rewrite(frame, callee);
+                let innermost = self.deoptimise(frame, callee);
                 outermost = innermost.downwards().find(|inlined| inlined.caller() == caller).unwrap_or(frame);
                 if callee.is_none() {
                     thread.frame.set((innermost.base() as usize - thread.stack.get() as usize) as u32);
@@ -44,8 +47,8 @@ impl Context {
         self.stack.return_to(self.stack.thread().top_frame());
     }
 
-    /// Rewrites one frame, links `callee` to the innermost of the new ones, and gives that.
-    pub(crate) fn rewrite(&mut self, frame: Frame, callee: Option<Frame>) -> Frame {
+    /// Deoptimises one frame, links `callee` to the innermost of the new ones, and gives that.
+    pub(crate) fn deoptimise(&mut self, frame: Frame, callee: Option<Frame>) -> Frame {
         let Point::Compiled(site) = frame.point() else { return frame };
         let reader = self.objects.code.reader(frame.base(), site);
         let state = reader.site.state.clone();
@@ -159,7 +162,7 @@ impl Materialiser<'_> {
                     }
                     table.metatable.set(contents[0].as_table());
                     if let Some(metatable) = table.metatable.get() {
-                        metatable.header.set(Header::METATABLE | Header::OBSERVED);
+                        metatable.observe_as_metatable();
                     }
                 }
                 _ => {}

@@ -81,7 +81,7 @@ impl Dispatchers {
 
     /// Whether the native stack has reached its limit.
     #[inline(always)]
-    pub fn is_native_stack_low(&self) -> bool {
+    pub(crate) fn is_native_stack_low(&self) -> bool {
         native_stack::position() < self.native_limit
     }
 
@@ -155,9 +155,7 @@ impl Context {
         Ok(match self.pending.take(pending) {
             (Signal::Redeliver, first) => Ok(Returned(first)),
             // Without this, a function with no loop would call its own code again, and never meet the interpreter's poll.
-            _ if std::mem::take(&mut self.dispatchers.is_poll_owed) => {
-                self.stop_at_start().and_then(|()| self.restart())
-            }
+            _ if std::mem::take(&mut self.dispatchers.is_poll_owed) => self.safepoint().and_then(|()| self.restart()),
             _ => self.check_nesting().and_then(|()| self.restart()),
         })
     }
@@ -184,7 +182,8 @@ impl Context {
 
     #[inline(never)]
     fn deliver_uncompiled(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        self.rewrite_top_frame();
+        // SAFETY: the frame waits in a call, across which no value is in a register.
+        unsafe { self.deoptimise_top_frame() };
         if let Point::Native(count) = self.stack.frame().point() {
             self.land_results(returned, self.stack.frame().base().wrapping_add(count), OPEN)?;
             return self.run_native(self.stack.frame().continuation());

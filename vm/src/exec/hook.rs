@@ -34,7 +34,7 @@ impl HookEvent {
 }
 
 /// The event and the values in transit, if `frame`, which is saved, is the entry of a hook.
-pub(super) fn hook_in<'a>(frame: Frame) -> Option<(HookEvent, &'a [Slot])> {
+pub(super) fn hook_in(frame: &Frame) -> Option<(HookEvent, &[Slot])> {
     let Point::Native(count @ 1..) = frame.point() else { return None };
     frame.is_hook().then(|| (HookEvent::ALL[frame.slot(0).get().bits() as usize], frame.slots(1, count - 1)))
 }
@@ -57,7 +57,7 @@ impl Stack {
 
 impl Context {
     /// Gives a coroutine a hook, or takes it away if there are no `events`.
-    pub fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
+    pub(crate) fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
         let functions = self.hook_functions()?;
         self.set(functions, thread.into(), function)?;
         thread.hook.events.set(events);
@@ -68,7 +68,7 @@ impl Context {
     }
 
     /// The function of a coroutine's hook, or nil.
-    pub fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
+    pub(crate) fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
         let functions = self.objects.get_named(self.objects.registry(), FUNCTIONS).as_table();
         functions.map_or(Value::NIL, |functions| self.objects.get(functions, thread.into()))
     }
@@ -85,7 +85,7 @@ impl Context {
 
     /// The slow path of a function that is about to start in the top frame.
     #[cold]
-    pub(crate) fn stop_at_call(&mut self) -> Result<(), Pending> {
+    pub(crate) fn start_slowly(&mut self) -> Result<(), Pending> {
         if self.stack.wanted_events().calls {
             let event = if self.stack.frame().has(Frame::TAIL) { HookEvent::TailCall } else { HookEvent::Call };
             self.run_hook(event, None, &mut [])?;
@@ -96,7 +96,7 @@ impl Context {
                 self.observe_call()?;
             }
         }
-        self.stop_at_start()
+        self.safepoint()
     }
 
     /// Pops the top frame, and has the dispatcher give its results to its caller.
@@ -123,8 +123,8 @@ impl Context {
         self.stack.frame().clear_flags(Frame::CATCHES);
         self.run_hook(HookEvent::Return, None, &mut results)?;
         let start = self.stack.free_slot(&self.objects.code);
-        let slots = self.lay_down(start, &results);
-        Ok(self.stack.returning(slots))
+        let view = self.write_values(start, &results);
+        Ok(self.stack.returning(view.slots(0, results.len())))
     }
 
     /// Raises the events of the instruction that the top frame is about to run.
@@ -161,7 +161,8 @@ impl Context {
         let mut open: Vec<Value> =
             self.stack.frame().slots(first, self.stack.height() - first).iter().map(Slot::get).collect();
         self.run_hook(event, line, &mut open)?;
-        let top = self.lay_down(self.stack.frame().base().wrapping_add(first), &open).as_ptr_range().end;
+        let top =
+            self.write_values(self.stack.frame().base().wrapping_add(first), &open).base().wrapping_add(open.len());
         self.stack.set_top(top);
         Ok(())
     }
@@ -172,7 +173,7 @@ impl Context {
         let function = self.hook_function(thread);
         let is_handling_its_error = thread.hook_state.get() == HookState::Failed && {
             self.stack.save_thread();
-            self.stack.frame().downwards().any(|frame| hook_in(frame).is_some())
+            self.stack.frame().downwards().any(|frame| hook_in(&frame).is_some())
         };
         if is_handling_its_error || !function.is_function() {
             return Ok(());

@@ -3,6 +3,8 @@
 //! A script never sees a cell or a register that the collector does not scan. It cannot change what the runtime relies
 //! on: a loop's state, a table under construction, or the values of a native function that has started.
 
+use std::ptr::NonNull;
+
 use super::hook::{HookEvent, hook_in};
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype, Register};
@@ -11,13 +13,13 @@ use crate::object::{Slot, Status, Tag, Thread, Value};
 use crate::stack::{Activation, Frame, Point, Stack};
 
 /// A variable or a temporary of a call. It is stale once script code runs or the stack moves.
-pub struct Local {
+pub(crate) struct Local {
     /// What `debug.getlocal` calls it.
-    pub name: Vec<u8>,
-    pub value: Value,
+    pub(crate) name: Vec<u8>,
+    pub(crate) value: Value,
     thread: Gc<Thread>,
     /// Where a new value goes, if it may have one.
-    slot: Option<&'static Slot>,
+    slot: Option<NonNull<Slot>>,
 }
 
 /// What the frame above a call says about it.
@@ -26,14 +28,13 @@ struct Inspected {
     /// How many of the frame's slots are its own, and not its callee's.
     size: usize,
     is_waiting: bool,
-    /// The event that a hook is running for, and the values in transit.
-    hook: Option<(HookEvent, &'static [Slot])>,
+    above: Option<Frame>,
 }
 
 impl Stack {
     /// The local with this number, counting from 1, or with a negative number the vararg. `activation` comes from
     /// [`Context::interpreted_activation`].
-    pub fn local(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
+    pub(crate) fn local(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
         let call = self.inspect(thread, activation);
         let index = usize::try_from(number.unsigned_abs().checked_sub(1)?).ok()?;
         if number < 0 {
@@ -41,12 +42,12 @@ impl Stack {
         }
         let unnamed: &[u8] = if activation.script.is_some() { b"(temporary)" } else { b"(C temporary)" };
         if index >= call.size {
-            let (_, results) = call.hook.filter(|hook| hook.0 == HookEvent::Return)?;
+            let (_, results) = call.hook().filter(|hook| hook.0 == HookEvent::Return)?;
             return Some(call.writable(unnamed, results.get(index - call.size)?));
         }
         let Some((proto, pc)) = activation.script else {
             let local = call.writable(unnamed, activation.frame.slot(index));
-            let has_started = !matches!(call.hook, Some((HookEvent::Call, _)));
+            let has_started = !matches!(call.hook(), Some((HookEvent::Call, _)));
             return Some(if has_started { Local { slot: None, ..local } } else { local });
         };
         let register = index as Register;
@@ -68,9 +69,9 @@ impl Stack {
     }
 
     /// The number of the first local that a call or return hook on `activation` finds in transit, and how many there are.
-    pub fn transferred_locals(&self, thread: Gc<Thread>, activation: Activation) -> (usize, usize) {
+    pub(crate) fn transferred_locals(&self, thread: Gc<Thread>, activation: Activation) -> (usize, usize) {
         let call = self.inspect(thread, activation);
-        match call.hook {
+        match call.hook() {
             Some((HookEvent::Return, results)) => (call.size + 1, results.len()),
             Some((HookEvent::Call | HookEvent::TailCall, _)) => {
                 (1, activation.script.map_or(call.size, |(proto, _)| proto.parameters.into()))
@@ -92,22 +93,23 @@ impl Stack {
             (None, Point::Native(count)) => count,
             (None, _) => 0,
         };
-        Inspected { thread, size, is_waiting, hook: above.and_then(hook_in) }
+        Inspected { thread, size, is_waiting, above }
     }
 }
 
 impl Context {
     /// The call at `level` of any coroutine, in a frame of its own that is not compiled.
-    pub fn interpreted_activation(&mut self, thread: Gc<Thread>, level: usize) -> Option<Activation> {
+    pub(crate) fn interpreted_activation(&mut self, thread: Gc<Thread>, level: usize) -> Option<Activation> {
         let activation = self.activations_of(thread).nth(level)?;
         let Point::Compiled(_) = activation.frame.point() else { return Some(activation) };
-        self.rewrite_frames(thread, activation.frame);
+        self.deoptimise_frames(thread, activation.frame);
         self.activations_of(thread).nth(level)
     }
 
     /// Assigns to a local, unless the runtime relies on its value. It may invalidate compiled code.
-    pub fn set_local(&mut self, local: &Local, value: Value) {
-        let Some(slot) = local.slot else { return };
+    pub(crate) fn set_local(&mut self, local: &Local, value: Value) {
+        // SAFETY: a local is not used once it is stale.
+        let Some(slot) = local.slot.map(|slot| unsafe { slot.as_ref() }) else { return };
         match slot.get().as_cell() {
             Some(cell) => self.objects.set_cell(cell, value),
             None => self.objects.store(local.thread.into(), slot, value),
@@ -116,10 +118,15 @@ impl Context {
 }
 
 impl Inspected {
-    fn writable(&self, name: &[u8], slot: &'static Slot) -> Local {
+    /// The event that a hook is running for, and the values in transit.
+    fn hook(&self) -> Option<(HookEvent, &[Slot])> {
+        self.above.as_ref().and_then(hook_in)
+    }
+
+    fn writable(&self, name: &[u8], slot: &Slot) -> Local {
         let value = slot.get().as_cell().map_or(slot.get(), |cell| cell.get());
         let value = if value.tag() == Tag::Proto { Value::NIL } else { value };
-        Local { name: name.to_vec(), value, thread: self.thread, slot: Some(slot) }
+        Local { name: name.to_vec(), value, thread: self.thread, slot: Some(slot.into()) }
     }
 }
 

@@ -30,7 +30,7 @@ pub use coroutine::Resumed;
 pub use dispatch::{Dispatchers, MAX_DEPTH, NESTED_WINDOW};
 pub use entry::Entry;
 pub(crate) use index::MAX_CHAIN;
-pub use locals::Local;
+pub(crate) use locals::Local;
 pub use loops::last_loop_value;
 pub(crate) use protect::protected_call;
 pub use sample::{SampledFunction, Samples};

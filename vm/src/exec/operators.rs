@@ -31,7 +31,8 @@ fn concat(call: &mut Call) -> Result<Returned, Pending> {
         let (left, right) = (call.arg(count - 1), call.arg(count));
         let run = call.stack.values()[1..].iter().rev().take_while(|slot| is_text(slot.get())).count();
         let (used, joined) = if run >= 2 {
-            let operands = call.stack.frame().slots(count - run, run);
+            let frame = call.stack.frame();
+            let operands = frame.slots(count - run, run);
             (run, call.concat(operands)?)
         } else {
             let handler = call.binary_metamethod(left, right, Event::Concat);
@@ -136,7 +137,7 @@ impl Context {
 
     /// `..` over two or more rooted values that lie in the running stack.
     #[inline]
-    pub fn concat(&mut self, operands: &[Slot]) -> Result<Value, Pending> {
+    pub(crate) fn concat(&mut self, operands: &[Slot]) -> Result<Value, Pending> {
         match self.retry_after_collecting(|context| context.objects.try_join(operands).transpose())? {
             Some(string) => Ok(string.into()),
             None => Ok(self.call_hidden(&CONCAT, Value::NIL, operands)?.0),

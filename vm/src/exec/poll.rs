@@ -6,9 +6,9 @@ use crate::signal::Signal;
 use crate::stack::Point;
 
 impl Context {
-    /// The poll of a top frame that the dispatcher can start again where it stands.
+    /// A poll at which the dispatcher can restart the top frame where it stands, so that it may also suspend or unwind.
     #[cold]
-    pub(crate) fn stop_at_start(&mut self) -> Result<(), Pending> {
+    pub(crate) fn safepoint(&mut self) -> Result<(), Pending> {
         self.sample_if_due(true);
         self.poll()?;
         if self.limits.must_suspend() {
@@ -56,14 +56,14 @@ impl Context {
         self.raise_if_interrupted()
     }
 
-    /// The poll of compiled code, which keeps values in registers. Says whether the code can carry on. If not, the poll is
-    /// left for the interpreter.
-    pub fn poll_unnoticed(&mut self) -> bool {
+    /// The poll of compiled code, which keeps values in registers. It may collect, but runs no script code and raises no
+    /// signal. Says whether the code can carry on. If not, it must deoptimise, and the interpreter takes the poll.
+    pub fn poll_in_place(&mut self) -> bool {
         self.accept_poll();
         self.sample_if_due(true);
         self.gc.take_cleared_weak_entry();
         let is_signal_due = self.limits.is_signal_due();
-        // The host's own operations reach no other poll, so they collect whatever waits for the next call.
+        // A signal comes before a collection, except in the host's own operations, which reach no other poll.
         let has_memory = is_signal_due && !self.dispatchers.is_idle() || self.collector().collect_if_due().is_ok();
         let must_shrink = self.stack.must_shrink();
         if is_signal_due || must_shrink || self.gc.has_finalizers_due() || self.is_callback_due() || !has_memory {

@@ -111,7 +111,7 @@ impl Context {
                     self.stack.set_frame(frame);
                     return Ok(self.resume_code(resume, Err(pending)));
                 }
-                frame = self.rewrite(frame, callee);
+                frame = self.deoptimise(frame, callee);
                 if callee.is_none() {
                     self.stack.return_to(frame);
                 }

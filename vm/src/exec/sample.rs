@@ -91,7 +91,7 @@ impl Samples {
 }
 
 impl Activation {
-    /// Whether a call that has stopped at its start or in a loop has done the former.
+    /// Whether a call that is at a poll is at its entry, and not at the back edge of a loop.
     fn is_starting(&self) -> bool {
         self.script.is_none_or(|(proto, pc)| pc == 0 && !proto.prototype.code.iter().any(|it| it.target() == Some(0)))
     }

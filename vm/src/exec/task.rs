@@ -33,7 +33,8 @@ pub enum TaskOutcome {
 impl Context {
     /// A task that will make the call that the top frame holds: [`Context::push_callee`], then the arguments.
     pub fn new_task(&mut self) -> Gc<Thread> {
-        let (task, call) = (self.objects.new_thread(Value::NIL), self.stack.frame().slots(0, self.stack.height()));
+        let (task, caller) = (self.objects.new_thread(Value::NIL), self.stack.frame());
+        let call = caller.slots(0, self.stack.height());
         task.bottom_frame().set_point(Point::Native(0));
         self.switch_to(task);
         let frame = Frame::for_callee(self.force_stack(self.stack.frame().base(), call.len() + 2));
@@ -54,7 +55,7 @@ impl Context {
         }
         let outer = self.limits.begin_task(slice);
         let main_thread = self.stack.replace_main_thread(task);
-        let resumed = self.carry_on(task);
+        let resumed = self.continue_thread(task);
         self.stack.replace_main_thread(main_thread);
         self.limits.end_task(outer);
         Ok(match resumed {

@@ -121,7 +121,7 @@ impl Collector<'_> {
                 self.objects.lists.owners[kept] = owner;
                 kept += 1;
             } else if let Some(data) = self.dismantle(owner) {
-                self.state.doomed.push(data);
+                self.state.undropped.push(data);
             }
         }
         self.objects.lists.owners.truncate(kept);

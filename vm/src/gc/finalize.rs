@@ -21,7 +21,7 @@ impl Context {
         self.collector().shrink_oversized();
         self.limits.begin_entry();
         self.gc.is_finalizing = true;
-        drop(std::mem::take(&mut self.gc.doomed));
+        drop(std::mem::take(&mut self.gc.undropped));
         // Those that fall due meanwhile wait for the next poll, or finalizers that renew themselves would starve the script.
         let mut count = self.gc.due.len();
         while (count > 0 || self.limits.halt().is_some() || self.objects.lists.is_closing)
@@ -38,7 +38,7 @@ impl Context {
             } else {
                 self.finalize(object)
             }
-            drop(std::mem::take(&mut self.gc.doomed));
+            drop(std::mem::take(&mut self.gc.undropped));
         }
         self.gc.is_finalizing = false;
         self.limits.end_entry();
@@ -85,7 +85,7 @@ impl Context {
     /// # Safety
     /// Afterwards nothing runs or collects, and no function or userdata is looked into.
     pub unsafe fn drop_all_objects(&mut self) {
-        drop(std::mem::take(&mut self.gc.doomed));
+        drop(std::mem::take(&mut self.gc.undropped));
         while let Some(owner) = self.objects.lists.owners.pop() {
             // A `Drop` may come back to the context, so the collector has given up its parts by then.
             let data = self.collector().dismantle(owner);

@@ -2,7 +2,8 @@
 //!
 //! What a script asks for by size is refused before it is allocated. Small objects are not: they may pass the limit by a
 //! little, and the next poll throws unless a full collection makes room. Each such refusal leaves the same slack again, so that
-//! the script can handle the error. One that uses that to creep on is halted, and in the end nothing more runs.
+//! the script can handle the error. A script that keeps catching it in order to grow further is halted. If
+//! the heap still grows, call after call, every poll comes to refuse.
 
 use super::Collector;
 use crate::Context;
@@ -12,9 +13,9 @@ use crate::object::{Pending, Value};
 use crate::objects::SLACK;
 
 /// How far the heap may grow after the first refusal before a refusal is a halt.
-const CREEP_UNTIL_HALT: usize = 256 << 10;
+const OVERSHOOT_UNTIL_HALT: usize = 256 << 10;
 /// How far it may grow before every poll refuses. That takes many calls, each of which keeps all of its slack.
-const CREEP_UNTIL_FULL: usize = 2 << 20;
+const OVERSHOOT_UNTIL_FULL: usize = 2 << 20;
 
 impl Collector<'_> {
     /// Sets the most bytes that scripts may hold.
@@ -39,7 +40,7 @@ impl Collector<'_> {
         self.measure_overhead();
         if self.objects.heap.has_room(0) {
             self.objects.heap.first_refusal = None;
-        } else if creep(&self.objects.heap) > CREEP_UNTIL_FULL {
+        } else if overshoot(&self.objects.heap) > OVERSHOOT_UNTIL_FULL {
             return -1;
         }
         wanted.min(self.objects.heap.headroom(wanted).saturating_add(SLACK)).min(isize::MAX as usize) as isize
@@ -54,7 +55,11 @@ impl Context {
         // Once the error is caught, a stack that was to blame can shrink.
         self.stack.shrink_soon();
         self.interrupts().request_poll();
-        if creep(&self.objects.heap) > CREEP_UNTIL_HALT { self.raise_halt(Halt::Memory) } else { self.out_of_memory() }
+        if overshoot(&self.objects.heap) > OVERSHOOT_UNTIL_HALT {
+            self.raise_halt(Halt::Memory)
+        } else {
+            self.out_of_memory()
+        }
     }
 
     /// Makes sure that `bytes` more can be allocated, before a buffer of a script's choosing is. It may collect.
@@ -82,7 +87,7 @@ impl Context {
         }
     }
 
-    /// Code with no loop and no call may need any number of these collections.
+    /// It looks for a halt first, since code with no loop and no call reaches no poll, yet may need any number of collections.
     #[cold]
     fn collect_for_room(&mut self) -> Result<(), Pending> {
         if !self.dispatchers.is_idle() {
@@ -94,6 +99,6 @@ impl Context {
 }
 
 /// How far the heap has grown since a poll first found it over the limit.
-fn creep(heap: &Heap) -> usize {
+fn overshoot(heap: &Heap) -> usize {
     heap.first_refusal.map_or(0, |first| heap.counted().saturating_sub(first))
 }

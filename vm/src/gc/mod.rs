@@ -7,7 +7,7 @@
 //! One invariant serves both: *an object whose `guard` is set points to nothing that the collector has yet to hear of*.
 //! Scanning sets the guard. The write barrier restores the invariant in one of two ways. A small object loses its guard and
 //! is remembered, to be scanned again. A large table keeps it, and the stored value is marked instead, so that one store
-//! never costs a scan of a million slots. Stacks have no barrier: the running coroutines are roots, and one that stops is
+//! never costs a scan of a million slots. Stacks have no barrier: the running coroutines are roots, and one that yields is
 //! remembered.
 //!
 //! Shapes, classes, prototypes' sole closures and compiled code hold objects weakly. Only a major collection looks at most
@@ -62,7 +62,7 @@ pub struct GcState {
     /// Dead objects whose `__gc` is due.
     due: VecDeque<Value>,
     /// The Rust data of dead objects. Dropping it may use the context, so that waits for the collection to end.
-    doomed: Vec<Box<dyn Foreign>>,
+    undropped: Vec<Box<dyn Foreign>>,
     /// Tables and coroutines that hold far more memory than they use. Moving that waits for the collection to end, too.
     oversized: Vec<Value>,
     is_finalizing: bool,
@@ -83,7 +83,7 @@ impl GcState {
     /// Whether a collection has left work for a point where script code may run.
     #[inline]
     fn has_deferred_work(&self) -> bool {
-        self.due.len() + self.doomed.len() + self.oversized.len() > 0
+        self.due.len() + self.undropped.len() + self.oversized.len() > 0
     }
 
     /// Whether [`Context::run_finalizers`] has anything to do.

@@ -24,7 +24,7 @@ pub(super) fn is_large(cell: usize) -> bool {
     cell & 8 != 0
 }
 
-fn prefix<'a>(cell: usize) -> &'a Prefix {
+fn prefix(cell: &usize) -> &Prefix {
     // SAFETY: callers pass the address of a live large cell, which its prefix precedes.
     unsafe { &*((cell - PREFIX_SIZE) as *const Prefix) }
 }
@@ -34,16 +34,16 @@ fn layout(size: usize) -> Result<Layout, OutOfMemory> {
 }
 
 pub(super) fn size_of_cell(cell: usize) -> usize {
-    prefix(cell).size
+    prefix(&cell).size
 }
 
 pub(super) fn is_marked(cell: usize, side: usize) -> bool {
-    prefix(cell).marks[side].get()
+    prefix(&cell).marks[side].get()
 }
 
 /// Marks a cell. Gives its size, or 0 if it was marked before.
 pub(super) fn mark(cell: usize, side: usize) -> usize {
-    let prefix = prefix(cell);
+    let prefix = prefix(&cell);
     if prefix.marks[side].replace(true) { 0 } else { prefix.size }
 }
 
@@ -88,14 +88,14 @@ impl LargeSpace {
             start.add(PREFIX_SIZE)
         };
         let address = cell.as_ptr() as usize;
-        self.cells[prefix(address).index.get()] = address;
+        self.cells[prefix(&address).index.get()] = address;
         self.note_freed(old.size() - PREFIX_SIZE);
         self.bytes += size;
         Ok(cell)
     }
 
     pub(super) fn release(&mut self, cell: usize) {
-        self.cells[prefix(cell).index.get()] = 0;
+        self.cells[prefix(&cell).index.get()] = 0;
         self.note_freed(size_of_cell(cell));
         free(cell);
     }
@@ -128,8 +128,8 @@ impl LargeSpace {
                 continue;
             }
             if is_marked(cell, side) {
-                prefix(cell).marks[1 - side].set(false);
-                prefix(cell).index.set(kept);
+                prefix(&cell).marks[1 - side].set(false);
+                prefix(&cell).index.set(kept);
                 self.cells[kept] = cell;
                 kept += 1;
             } else {

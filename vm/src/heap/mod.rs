@@ -31,7 +31,7 @@ const LOOSE_BYTES: usize = 1024;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OutOfMemory;
 
-/// Free cells side by side. Allocation, in jitted code too, moves `cursor` towards `limit`.
+/// Free cells side by side. Allocation, in compiled code too, moves `cursor` towards `limit`.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Run {
@@ -115,13 +115,13 @@ impl Heap {
     }
 
     /// Counts memory that an object owns outside the heap.
-    pub fn charge(&mut self, bytes: usize) {
+    pub(crate) fn charge(&mut self, bytes: usize) {
         self.external += bytes;
         self.budget = self.budget.saturating_sub_unsigned(bytes);
     }
 
     /// Undoes [`Heap::charge`].
-    pub fn refund(&mut self, bytes: usize) {
+    pub(crate) fn refund(&mut self, bytes: usize) {
         self.external -= bytes;
     }
 

@@ -11,16 +11,16 @@ use std::ptr::NonNull;
 #[repr(C)]
 pub struct Header {
     /// Belongs to the object's type.
-    pub aux: Cell<u8>,
+    pub(crate) aux: Cell<u8>,
     /// Not 0 once the collector has scanned the object: storing a pointer in it then needs the write barrier.
-    pub guard: Cell<u8>,
-    pub flags: Cell<u8>,
+    pub(crate) guard: Cell<u8>,
+    pub(crate) flags: Cell<u8>,
     /// Belongs to the object's type.
-    pub extra: Cell<u8>,
+    pub(crate) extra: Cell<u8>,
 }
 
 impl Header {
-    /// A store needs [`crate::Context::before_observed_store`] if both the table and the key have this flag. On a cell,
+    /// A store needs `Objects::before_observed_store` if both the table and the key have this flag. On a cell,
     /// compiled code takes the content for a constant.
     pub const OBSERVED: u8 = 1;
     /// On a cell: a value in it has been replaced, so it is a poor guess for a constant.
@@ -50,12 +50,12 @@ impl Header {
     }
 
     #[inline(always)]
-    pub fn set(&self, flags: u8) {
+    pub(crate) fn set(&self, flags: u8) {
         self.flags.set(self.flags.get() | flags);
     }
 
     #[inline(always)]
-    pub fn clear(&self, flags: u8) {
+    pub(crate) fn clear(&self, flags: u8) {
         self.flags.set(self.flags.get() & !flags);
     }
 }

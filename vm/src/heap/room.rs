@@ -39,7 +39,7 @@ impl Room {
 impl Heap {
     /// Whether `bytes` more can be had.
     #[inline]
-    pub fn has_room(&self, bytes: usize) -> bool {
+    pub(crate) fn has_room(&self, bytes: usize) -> bool {
         let size = self.counted().saturating_add(bytes);
         size <= self.limit && (size <= self.assured() || self.ask_system(bytes)) && !self.shortage.refuses()
     }

@@ -9,7 +9,7 @@ use crate::object::{
 use crate::objects::{Objects, find_in};
 
 /// How many tables of one constructor are looked at to learn its sizes, and the most fields and items that it learns.
-const LESSONS: u16 = 12;
+const SAMPLED_TABLES: u16 = 12;
 const MAX_LEARNED_FIELDS: u8 = 32;
 const MAX_LEARNED_ITEMS: usize = 12;
 /// Whether comparing with this value may take long, and so must first look for a halt: code with no loop and no call may
@@ -26,13 +26,13 @@ impl Context {
         if PROFILE {
             op.field().record_shape(table.shape.get());
         }
-        self.objects.inherited(table, op.key())
+        self.objects.inherited(table, op.key_unchecked())
     }
 
     /// `object.key` for a load of a named field.
     #[inline(never)]
-    pub fn get_field(&mut self, op: &Op, object: Value) -> Result<Value, Pending> {
-        let key = op.key();
+    pub(crate) fn get_field(&mut self, op: &Op, object: Value) -> Result<Value, Pending> {
+        let key = op.key_unchecked();
         let holder = match object.kind() {
             Kind::Table(table) => {
                 let shape = table.shape.get();
@@ -44,7 +44,7 @@ impl Context {
                     op.x.set(shape.0);
                     op.aux.set(index as u16 * size_of::<Slot>() as u16);
                 }
-                match find_in(table, key, lookup) {
+                match find_in(&table, key, lookup) {
                     Some(slot) if !slot.is_nil() => return Ok(slot.get()),
                     Some(_) => op.field().take(FieldPath::NIL),
                     None if lookup.field == crate::object::Lookup::IN_HASH => op.field().take(FieldPath::NIL),
@@ -76,8 +76,8 @@ impl Context {
 
     /// `object.key = value` for a store to a named field. It may invalidate compiled code.
     #[inline(never)]
-    pub fn set_field(&mut self, op: &Op, object: Value, value: Value) -> Result<(), Pending> {
-        let key = op.key();
+    pub(crate) fn set_field(&mut self, op: &Op, object: Value, value: Value) -> Result<(), Pending> {
+        let key = op.key_unchecked();
         let Some(table) = object.as_table() else {
             op.field().take(FieldPath::NO_TABLE);
             return self.assign_key(object, key.into(), value, true);
@@ -85,7 +85,7 @@ impl Context {
         self.objects.refresh_shape(table);
         let shape = table.shape.get();
         op.field().record_shape(shape);
-        let slot = self.objects.find_field(table, key);
+        let slot = self.objects.find_field(&table, key);
         let is_absent = slot.is_none_or(Slot::is_nil);
         if is_absent && (slot.is_some() || value.is_nil() || self.objects.shapes.get(shape).is_dictionary) {
             op.field().take(FieldPath::NIL);
@@ -117,7 +117,7 @@ impl Context {
 
     /// `object[key]` for a load with a computed key.
     #[inline(never)]
-    pub fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
+    pub(crate) fn get_computed(&mut self, op: &Op, object: Value, key: Value) -> Result<Value, Pending> {
         if let Some((_, hash, key)) = hashed_integer(object, key) {
             op.index().take(IndexPath::HASH);
             return Ok(hash.get(key.into()));
@@ -144,7 +144,7 @@ impl Context {
 
     /// `object[key] = value` for a store with a computed key. It may invalidate compiled code.
     #[inline(never)]
-    pub fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
+    pub(crate) fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
         if let Some((table, _, key)) = hashed_integer(object, key)
             && let Some(is_replaced) = self.objects.try_set_hashed_integer(table, key, value)
         {
@@ -218,7 +218,7 @@ impl Context {
 
     /// Stores the list items of a constructor. It does not collect.
     #[inline]
-    pub fn init_list(&mut self, object: Value, after: usize, items: &[Slot]) -> Result<(), Pending> {
+    pub(crate) fn init_list(&mut self, object: Value, after: usize, items: &[Slot]) -> Result<(), Pending> {
         match object.as_table() {
             Some(table) => self.objects.set_list(table, after, items).map_err(|_| self.out_of_memory()),
             None => Err(self.runtime_error("a table under construction was replaced")),
@@ -238,7 +238,7 @@ impl Objects {
     /// A table for the constructor `op`, with room for what its first tables came to hold.
     #[inline(always)]
     pub(super) fn new_table_at(&mut self, op: &Op) -> Gc<Table> {
-        if op.c.get() < LESSONS {
+        if op.c.get() < SAMPLED_TABLES {
             return self.new_table_while_learning(op);
         }
         let [fields, items] = op.aux.get().to_le_bytes();
@@ -252,13 +252,14 @@ impl Objects {
         op.aux.set(u16::from_le_bytes([fields as u8, items as u8]));
         let table = self.new_table(fields, items);
         op.c.set(op.c.get() + 1);
-        op.k.set(if op.c.get() < LESSONS { table.address() as u64 } else { 0 });
+        op.k.set(if op.c.get() < SAMPLED_TABLES { table.address() as u64 } else { 0 });
         op.x.set(self.heap.collections);
         table
     }
 
     /// How many fields and items the tables of the constructor `op` should have room for.
     pub fn learned_sizes(&self, op: &Op) -> (usize, usize) {
+        assert_eq!(op.opcode, Opcode::NewTable);
         let [mut fields, mut items] = op.aux.get().to_le_bytes();
         if op.k.get() != 0 && op.x.get() == self.heap.collections {
             // SAFETY: the instruction made this table, and nothing has been freed since.

@@ -23,7 +23,8 @@ impl Context {
         if callee.function().as_closure().is_some() {
             return self.start_closure(callee, count);
         }
-        let returned = self.enter(callee, count)?;
+        // SAFETY: the instruction has laid out the call, and it is linked.
+        let returned = unsafe { self.enter(callee, count) }?;
         self.continue_in_caller(returned, true)
     }
 
@@ -37,7 +38,7 @@ impl Context {
         let frame = self.lay_out(frame, proto, count)?;
         self.stack.set_frame(frame);
         if self.interrupts().wants_poll() || self.objects.code.resync.is_needed() {
-            self.stop_at_call()?;
+            self.start_slowly()?;
         }
         Ok(Transfer::Interpret)
     }
@@ -66,7 +67,9 @@ impl Context {
         if callee.function().as_closure().is_none() {
             return self.call_at_instruction(callee, count);
         }
-        let frame = self.stack.frame().replace(self.stack.frame().proto().parameters.into(), callee, count);
+        let top = self.stack.frame();
+        // SAFETY: the instruction has laid out the call above the top frame.
+        let frame = unsafe { top.replace(top.proto().parameters.into(), callee, count) };
         self.start_closure(frame, count)
     }
 
@@ -97,7 +100,8 @@ impl Context {
     /// Prepares the registers of any numeric loop, and says whether it runs.
     #[inline(never)]
     pub(super) fn start_loop(&mut self, op: &Op) -> Result<bool, Pending> {
-        let slots = self.stack.frame().registers(op.a, 3).slots(0, 3);
+        let registers = self.stack.frame().registers(op.a, 3);
+        let slots = registers.slots(0, 3);
         let prepared = self.prepare_loop(slots[0].get(), slots[1].get(), slots[2].get())?;
         slots.iter().zip(prepared.into_iter().flatten()).for_each(|(slot, value)| slot.set(value));
         Ok(prepared.is_some())
@@ -106,7 +110,8 @@ impl Context {
     /// Prepares a generic loop. One over `next` from the start keeps a cursor where its closing value was.
     #[inline(never)]
     pub(super) fn start_generic_loop(&mut self, op: &Op) -> Result<(), Pending> {
-        let slots = self.stack.frame().registers(op.a, 4).slots(0, 4);
+        let registers = self.stack.frame().registers(op.a, 4);
+        let slots = registers.slots(0, 4);
         let [iterator, state, control, closing] = [0, 1, 2, 3].map(|index| slots[index].get());
         op.generic_loop().record_closing(closing);
         op.call().record_callee(iterator);
@@ -128,7 +133,8 @@ impl Context {
 
     #[inline(never)]
     pub(super) fn call_iterator(&mut self, op: &Op) -> Result<Transfer, Pending> {
-        let slots = self.stack.frame().registers(op.a, 8).slots(0, 8);
+        let registers = self.stack.frame().registers(op.a, 8);
+        let slots = registers.slots(0, 8);
         op.call().record_callee(slots[0].get());
         op.generic_loop().take(LoopPath::CALLED);
         // A cursor would fall behind.

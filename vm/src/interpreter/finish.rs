@@ -9,7 +9,8 @@ impl Context {
     /// Ends the call, tail call or generic loop step that the top frame waits in.
     #[inline]
     pub(super) fn finish_call(&mut self, returned: Returned) -> Result<(), Pending> {
-        let op = self.stack.frame().op();
+        let frame = self.stack.frame();
+        let op = frame.op();
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
         if op.opcode != Opcode::ForIn {
             op.record_results(returned, self.stack.result_count());
@@ -30,7 +31,8 @@ impl Context {
     /// Ends any instruction that the top frame waits in. Gives the frame's own results if that was its last.
     pub(super) fn finish_instruction(&mut self, returned: Returned) -> Result<Option<Returned>, Pending> {
         use Opcode::*;
-        let (frame, op) = (self.stack.frame(), self.stack.frame().op());
+        let frame = self.stack.frame();
+        let op = frame.op();
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
         match op.opcode {
             Call | TailCall | ForIn => return self.finish_call(returned).map(|()| None),

@@ -45,8 +45,11 @@ impl Context {
     /// | `MarkClose`, `ForInPrep` | the prototype, the variable's position, its value | |
     /// | `TailCall` | what is no function, the arguments | the function that `__call` leads to, its arguments |
     /// | `Close`, `Return` | the lowest position, the results | the results |
+    ///
+    /// # Safety
+    /// The top frame and the operands are as described, and `op` is an instruction of that frame.
     #[inline]
-    pub fn perform(&mut self, op: &Op, operands: &[Slot]) -> Result<Value, Pending> {
+    pub unsafe fn perform(&mut self, op: &Op, operands: &[Slot]) -> Result<Value, Pending> {
         use Opcode::*;
         let operand = |index: usize| operands[index].get();
         let nothing = |()| Value::NIL;
@@ -94,7 +97,8 @@ impl Context {
         frame.function_slot().set(operands[0].get());
         operands.windows(2).for_each(|pair| pair[0].set(pair[1].get()));
         let (frame, count) = self.resolve_callable(frame, operands.len() - 1)?;
-        let results = Frame::for_callee(frame.base().wrapping_sub(3)).slots(0, count + 1);
+        let shifted = Frame::for_callee(frame.base().wrapping_sub(3));
+        let results = shifted.slots(0, count + 1);
         results[0].set(frame.function());
         Ok(self.stack.returning(results).0)
     }

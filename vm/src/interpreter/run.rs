@@ -37,7 +37,7 @@ fn cell_in(slot: &Slot) -> Gc<LuaCell> {
 
 /// The slot that an instruction's cache names, if the table has the cached shape.
 #[inline(always)]
-fn cached_slot<'a>(table: Gc<Table>, op: &Op) -> Option<&'a Slot> {
+fn cached_slot<'a>(table: &'a Table, op: &Op) -> Option<&'a Slot> {
     debug_assert!(table.shape.get().0 != op.x.get() || op.aux.get() <= u16::from(table.header.aux.get()) * SLOT);
     // SAFETY: the cache has the offset of one of that shape's fields, or of the next, which callers check the room for.
     (table.shape.get().0 == op.x.get()).then(|| unsafe { &*table.fields.get().byte_add(op.aux.get().into()) })
@@ -45,7 +45,7 @@ fn cached_slot<'a>(table: Gc<Table>, op: &Op) -> Option<&'a Slot> {
 
 /// The first `count` values of `registers`, or if that is open, all up to the context's top.
 #[inline(always)]
-fn values_in<'a>(context: &Context, registers: Frame, count: u16) -> &'a [Slot] {
+fn values_in<'a>(context: &Context, registers: &'a Frame, count: u16) -> &'a [Slot] {
     if count != OPEN {
         return registers.slots(0, count.into());
     }
@@ -74,7 +74,7 @@ fn is_quick_call<const PROFILE: bool>(context: &Context, proto: Gc<Proto>, frame
 #[inline(always)]
 fn fill_missing(frame: Frame, count: usize, parameters: u16) {
     for index in count..parameters.into() {
-        // Keeps the compiler from unrolling a loop that rarely turns.
+        // Keeps the compiler from unrolling a loop that rarely runs.
         std::hint::black_box(frame).slot(index).set(Value::NIL);
     }
 }
@@ -137,7 +137,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 if context.interrupts().wants_poll() {
                     frame.set_point(Point::Interpreted(ip));
                     context.stack.set_frame(frame);
-                    context.stop_at_start()?;
+                    context.safepoint()?;
                     frame = context.stack.frame();
                 }
             };
@@ -287,7 +287,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         match op.opcode {
             Opcode::Move => register!(a).set(register!(b).get()),
             Opcode::LoadNil => fill_missing(frame.registers(op.a, op.b), 0, op.b),
-            Opcode::LoadConst => register!(a).set(op.constant()),
+            Opcode::LoadConst => register!(a).set(op.constant_unchecked()),
 
             Opcode::NewCell => register!(a).set(context.objects.new_cell(register!(a).get()).into()),
             Opcode::GetCell => load!(cell_in(register!(b)).get()),
@@ -304,7 +304,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::GetGlobal => {
                 let object = upvalue(frame, op.b).get();
                 if let Some(table) = object.as_table()
-                    && let Some(entry) = table.hash.get().as_deref().and_then(|hash| hash.find_short(op.key()))
+                    && let Some(entry) =
+                        table.hash.get().as_deref().and_then(|hash| hash.find_short(op.key_unchecked()))
                     && !entry.value().is_nil()
                 {
                     if PROFILE {
@@ -321,7 +322,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::GetField => {
                 let object = register!(b).get();
-                match object.as_table().and_then(|table| cached_slot(table, op)) {
+                match object.as_table().as_deref().and_then(|table| cached_slot(table, op)) {
                     Some(slot) if !slot.is_nil() => load!(slot.get()),
                     _ => load!(slowly!(context.get_field(op, object))),
                 }
@@ -342,8 +343,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::SetField | Opcode::InitField => {
                 let (object, value) = (register!(b).get(), register!(a).get());
                 if let Some(table) = object.as_table()
-                    && let Some(slot) = cached_slot(table, op)
-                    && !(table.header.has(Header::OBSERVED) && op.key().header.has(Header::OBSERVED))
+                    && let Some(slot) = cached_slot(&table, op)
+                    && !(table.header.has(Header::OBSERVED) && op.key_unchecked().header.has(Header::OBSERVED))
                 {
                     let next = op.next_shape();
                     if next == ShapeId::EMPTY {
@@ -370,7 +371,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
 
             Opcode::NewTable => register!(a).set(context.objects.new_table_at(op).into()),
             Opcode::InitList => {
-                let items = values_in(context, frame.registers(op.b, op.c.get()), op.c.get());
+                let registers = frame.registers(op.b, op.c.get());
+                let items = values_in(context, &registers, op.c.get());
                 slowly!(context.init_list(register!(a).get(), op.x.get() as usize, items));
             }
 
@@ -386,13 +388,13 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::BitXor => arithmetic!(BitXor, register!(c).get()),
             Opcode::Shl => arithmetic!(Shl, register!(c).get()),
             Opcode::Shr => arithmetic!(Shr, register!(c).get()),
-            Opcode::AddK => arithmetic!(Add, op.constant(), op.c.get() != 0),
-            Opcode::SubK => arithmetic!(Sub, op.constant()),
-            Opcode::MulK => arithmetic!(Mul, op.constant(), op.c.get() != 0),
-            Opcode::ModK => arithmetic!(Mod, op.constant()),
-            Opcode::PowK => arithmetic!(Pow, op.constant()),
-            Opcode::DivK => arithmetic!(Div, op.constant()),
-            Opcode::FloorDivK => arithmetic!(FloorDiv, op.constant()),
+            Opcode::AddK => arithmetic!(Add, op.constant_unchecked(), op.c.get() != 0),
+            Opcode::SubK => arithmetic!(Sub, op.constant_unchecked()),
+            Opcode::MulK => arithmetic!(Mul, op.constant_unchecked(), op.c.get() != 0),
+            Opcode::ModK => arithmetic!(Mod, op.constant_unchecked()),
+            Opcode::PowK => arithmetic!(Pow, op.constant_unchecked()),
+            Opcode::DivK => arithmetic!(Div, op.constant_unchecked()),
+            Opcode::FloorDivK => arithmetic!(FloorDiv, op.constant_unchecked()),
             Opcode::BitAndK => arithmetic!(BitAnd, (op.k.get() as i64).into()),
             Opcode::BitOrK => arithmetic!(BitOr, (op.k.get() as i64).into()),
             Opcode::BitXorK => arithmetic!(BitXor, (op.k.get() as i64).into()),
@@ -413,7 +415,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 register!(a).set(length);
             }
             Opcode::Concat => {
-                let operands = frame.registers(op.b, op.c.get()).slots(0, op.c.get().into());
+                let registers = frame.registers(op.b, op.c.get());
+                let operands = registers.slots(0, op.c.get().into());
                 if PROFILE {
                     operands.iter().for_each(|operand| op.operator().record_left(operand.get()));
                 }
@@ -443,7 +446,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 });
             }
             Opcode::EqK => {
-                let (left, right) = (register!(a).get(), op.constant());
+                let (left, right) = (register!(a).get(), op.constant_unchecked());
                 see_operands!(left, right);
                 jump_if!(match (left.tag(), right.tag()) {
                     (Tag::Float, _) | (_, Tag::Float) => left.raw_equals(right),
@@ -452,10 +455,10 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::Lt => compare!(register!(a).get(), <, register!(b).get(), less_than),
             Opcode::Le => compare!(register!(a).get(), <=, register!(b).get(), less_equal),
-            Opcode::LtK => compare!(register!(a).get(), <, op.constant(), less_than),
-            Opcode::LeK => compare!(register!(a).get(), <=, op.constant(), less_equal),
-            Opcode::GtK => compare!(op.constant(), <, register!(a).get(), less_than),
-            Opcode::GeK => compare!(op.constant(), <=, register!(a).get(), less_equal),
+            Opcode::LtK => compare!(register!(a).get(), <, op.constant_unchecked(), less_than),
+            Opcode::LeK => compare!(register!(a).get(), <=, op.constant_unchecked(), less_equal),
+            Opcode::GtK => compare!(op.constant_unchecked(), <, register!(a).get(), less_than),
+            Opcode::GeK => compare!(op.constant_unchecked(), <=, register!(a).get(), less_equal),
 
             Opcode::ForPrep => {
                 let (start, limit, step) = (register!(a).get(), register!(a + 1).get(), register!(a + 2).get());
@@ -527,7 +530,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
 
             Opcode::Call => {
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
-                let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
+                let count = values_in(context, &frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
                     op.call().record(function, callee.slots(0, count));
                 }
@@ -548,7 +551,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     transfer!(context.call_at_instruction(callee, count))
                 };
                 callee.link(frame, 0);
-                let returned = slowly!(context.enter_native(callee, builtin.function, count));
+                // SAFETY: the instruction has laid out the call, and it is linked.
+                let returned = slowly!(unsafe { context.enter_native(callee, builtin.function, count) });
                 if PROFILE {
                     op.record_results(returned, context.stack.result_count());
                 }
@@ -560,7 +564,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::TailCall => {
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
-                let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
+                let count = values_in(context, &frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
                     op.call().record(function, callee.slots(0, count));
                 }
@@ -582,7 +586,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 transfer!(context.tail_call(callee, count));
             }
             Opcode::Return => {
-                let results = values_in(context, frame.registers(op.a, op.b), op.b);
+                let registers = frame.registers(op.a, op.b);
+                let results = values_in(context, &registers, op.b);
                 if op.c.get() != 0 && context.stack.thread().close_top.get() >= context.stack.position(frame.base()) {
                     transfer!(context.close_and_return(results));
                 }

@@ -50,17 +50,17 @@ pub(super) fn replace(interrupts: &SharedInterrupts, old: Option<Duration>, new:
 }
 
 fn start_thread() -> Option<Thread> {
-    let keep_time = || {
+    let run_timer = || {
         loop {
-            ring_due_alarms().map_or_else(thread::park, thread::park_timeout);
+            fire_due_alarms().map_or_else(thread::park, thread::park_timeout);
         }
     };
     let builder = thread::Builder::new().name("perilune timer".into()).stack_size(STACK_SIZE);
-    builder.spawn(keep_time).ok().map(|handle| handle.thread().clone())
+    builder.spawn(run_timer).ok().map(|handle| handle.thread().clone())
 }
 
 /// Gives the time until the next one, if there is one.
-fn ring_due_alarms() -> Option<Duration> {
+fn fire_due_alarms() -> Option<Duration> {
     let mut alarms = alarms();
     loop {
         let first = alarms.waiting.first_entry()?;

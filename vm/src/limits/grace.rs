@@ -73,7 +73,7 @@ impl Limits {
     /// Starts the call in which a runtime closes. [`Limits::end_entry`] ends it.
     pub(crate) fn begin_closing(&mut self) {
         self.begin_entry();
-        if self.is_wary && self.call.is_none() {
+        if self.was_ever_limited && self.call.is_none() {
             self.call = Some(self.end_after(CLOSING_TIME));
             self.review_timer();
         }

@@ -58,7 +58,7 @@ impl Limits {
     /// Makes every poll raise a halt from now on. The first reason given is usually the one that the call reports.
     #[cold]
     pub fn set_halt(&mut self, reason: Halt) {
-        self.is_wary |= matches!(reason, Halt::Interrupt);
+        self.was_ever_limited |= matches!(reason, Halt::Interrupt);
         if self.halt.is_none_or(|earlier| reason.outranks(earlier)) {
             self.halt = Some(reason);
         }

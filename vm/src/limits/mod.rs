@@ -1,7 +1,7 @@
 //! Limits on time: deadlines, time slices, and the grace that cleanup gets after a halt.
 //!
 //! Running code never reads a clock. It tests the one word that asks for a poll, and [`Limits`] sees to it that a poll is
-//! asked for in time: by an alarm that another thread rings, or else by keeping the request standing and counting the polls.
+//! asked for in time: by an alarm that another thread fires, or else by keeping the request standing and counting the polls.
 //!
 //! A **call** lasts from the opening of the outermost entry to its closing. The memory limit is the collector's business.
 
@@ -38,7 +38,7 @@ pub struct Limits {
     slices: [Option<End>; 2],
     grace: Grace,
     /// Whether the host has ever limited or interrupted a call, and so does not trust its scripts to end.
-    is_wary: bool,
+    was_ever_limited: bool,
 
     /// Whether running code must halt.
     is_late: bool,
@@ -66,7 +66,7 @@ impl Limits {
             deadline: None,
             slices: [None; 2],
             grace: Grace::default(),
-            is_wary: false,
+            was_ever_limited: false,
             is_late: false,
             is_slice_over: false,
             host_clock: None,

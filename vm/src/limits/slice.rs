@@ -25,7 +25,7 @@ impl Limits {
     pub(crate) fn begin_task(&mut self, slice: Option<Slice>) -> OuterTask {
         let slices = slice.map(|Slice(end)| {
             let outer = self.slices;
-            self.is_wary = true;
+            self.was_ever_limited = true;
             self.slices = [Some(end), outer[1].or(outer[0])];
             self.review_timer();
             outer

@@ -1,6 +1,6 @@
 //! Getting a poll by the time that something is due to end.
 //!
-//! Whoever changes an end calls [`Limits::review_timer`]. An alarm that is set too early is left to ring for nothing, so a
+//! Whoever changes a limit calls [`Limits::review_timer`]. An alarm that is set too early is left to fire for nothing, so a
 //! run of short calls reads the clock but never takes the timer thread's lock.
 
 use super::{Halt, Limits, alarm};
@@ -15,7 +15,7 @@ const STEPS_PER_READING: u64 = 256;
 pub enum Budget {
     /// This much time. Code runs at full speed where there are threads.
     Time(Duration),
-    /// About this many turns of loops and calls of functions. It needs no clock, but counting slows code down.
+    /// About this many loop iterations and calls of functions. It needs no clock, but counting slows code down.
     Steps(u64),
 }
 
@@ -77,7 +77,7 @@ impl Limits {
     pub fn narrow_deadline(&mut self, time: Duration) -> Result<OuterDeadline, NoClock> {
         let (outer, end) = (self.deadline, self.now()?.saturating_add(time));
         self.deadline = Some(outer.map_or(end, |outer| outer.min(end)));
-        self.is_wary = true;
+        self.was_ever_limited = true;
         self.review_timer();
         Ok(OuterDeadline(outer))
     }
@@ -116,7 +116,7 @@ impl Limits {
     #[inline]
     pub(crate) fn tick(&mut self) {
         if self.interrupts.take(Request::Alarm) {
-            // The alarm that rang may have been replaced since.
+            // The alarm that fired may have been replaced since.
             self.withdraw_alarm();
             self.review_timer();
         } else if let Some(review) = self.next_review {
@@ -156,7 +156,7 @@ impl Limits {
         }
     }
 
-    /// Says whether an alarm will ring at `time` or before.
+    /// Says whether an alarm will fire at `time` or before.
     fn set_alarm(&mut self, time: Duration) -> bool {
         if self.alarm.is_none_or(|alarm| time < alarm) {
             let is_set = self.host_clock.is_none() && alarm::replace(&self.interrupts, self.alarm, Some(time));

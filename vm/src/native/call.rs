@@ -32,7 +32,7 @@ impl Context {
     /// Adds a value to the top frame, which is native. Use [`Context::make_room`] first if a script chose how many.
     #[inline(always)]
     pub fn push(&mut self, value: impl Into<Value>) {
-        let top = self.lay_down(self.stack.top(), &[value.into()]).as_ptr_range().end;
+        let top = self.write_values(self.stack.top(), &[value.into()]).base().wrapping_add(1);
         self.stack.set_top(top);
     }
 
@@ -148,7 +148,8 @@ impl Call {
     #[inline(always)]
     pub fn ret_from(&mut self, skipped: usize) -> NativeResult {
         let count = self.count();
-        let values = self.stack.frame().slots(skipped.min(count), count.saturating_sub(skipped));
+        let frame = self.stack.frame();
+        let values = frame.slots(skipped.min(count), count.saturating_sub(skipped));
         Ok(self.stack.returning(values))
     }
 

@@ -8,7 +8,7 @@ use crate::heap::{Gc, Header};
 
 /// Rust data that an object owns. It is dropped after the collection that finds the object dead.
 pub trait Foreign: Any {
-    /// Reports the values that the data keeps alive. Storing a new one needs `Context::barrier` on the owner.
+    /// Reports the values that the data keeps alive. Storing a new one needs `Objects::barrier` on the owner.
     fn trace(&self, _visit: &mut dyn FnMut(Value)) {}
 }
 
@@ -47,6 +47,12 @@ fn slots_after<T>(object: &T, count: u32) -> &[Slot] {
 }
 
 impl Userdata {
+    /// A byte by which the host can tell its kinds of userdata apart. It starts as 0.
+    #[inline(always)]
+    pub fn kind(&self) -> &Cell<u8> {
+        &self.header.aux
+    }
+
     /// The data, if it is a `T`.
     #[inline]
     pub fn data<T: Foreign>(&self) -> Option<&T> {
@@ -63,7 +69,7 @@ impl Userdata {
         unsafe { &*std::ptr::from_ref(&*self.data).cast() }
     }
 
-    /// The user values. Store with `Context::store`.
+    /// The user values. Store with `Objects::store`.
     pub fn values(&self) -> &[Slot] {
         slots_after(self, self.count)
     }
@@ -89,7 +95,7 @@ impl NativeClosure {
         unsafe { &*std::ptr::from_ref(self.data.as_deref().unwrap_unchecked()).cast() }
     }
 
-    /// The upvalues. Store with `Context::store`.
+    /// The upvalues. Store with `Objects::store`.
     #[inline]
     pub fn values(&self) -> &[Slot] {
         slots_after(self, self.count)

@@ -9,7 +9,7 @@ use crate::heap::{Gc, Header};
 #[repr(C)]
 pub struct LuaCell {
     pub header: Header,
-    pub bits: Cell<u64>,
+    pub(crate) bits: Cell<u64>,
 }
 
 impl LuaCell {
@@ -29,16 +29,21 @@ impl LuaCell {
 #[repr(C)]
 pub struct Closure {
     pub header: Header,
-    pub count: Cell<u32>,
-    pub proto: Cell<Gc<Proto>>,
+    pub(crate) count: Cell<u32>,
+    pub(crate) proto: Cell<Gc<Proto>>,
     /// Points just past this field, or to a buffer of its own if the closure has gained upvalues.
-    pub cells: Cell<*const Cell<Gc<LuaCell>>>,
+    pub(crate) cells: Cell<*const Cell<Gc<LuaCell>>>,
 }
 
 impl Closure {
     /// The bytes that a new closure with `count` upvalues takes.
     pub const fn size(count: usize) -> usize {
         size_of::<Self>() + count * size_of::<usize>()
+    }
+
+    #[inline(always)]
+    pub fn proto(&self) -> Gc<Proto> {
+        self.proto.get()
     }
 
     #[inline(always)]

@@ -36,7 +36,7 @@ pub struct Hook {
 }
 
 impl Hook {
-    pub fn events(&self) -> HookEvents {
+    pub(crate) fn events(&self) -> HookEvents {
         self.events.get()
     }
 }

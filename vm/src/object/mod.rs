@@ -7,6 +7,7 @@ mod feedback;
 mod foreign;
 mod function;
 mod hook;
+mod offsets;
 mod op;
 mod proto;
 mod resync;

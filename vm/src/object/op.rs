@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use super::targets::Targets;
 use super::{LuaStr, Seen, ShapeId, Tag, Value};
-use crate::bytecode::Opcode;
+use crate::bytecode::{Opcode, Operand};
 use crate::heap::Gc;
 
 /// A linked instruction. Registers are byte offsets from the frame, and a jump is a byte offset from the instruction.
@@ -32,16 +32,39 @@ pub struct Op {
 }
 
 impl Op {
-    /// The constant of an instruction that keeps its tag in `aux`.
-    #[inline(always)]
+    fn has_key(&self) -> bool {
+        use Opcode::{GetField, GetGlobal, InitField, Method, SetField, SetGlobal};
+        matches!(self.opcode, GetGlobal | SetGlobal | GetField | SetField | InitField | Method)
+    }
+
+    /// The instruction's constant.
+    ///
+    /// # Panics
+    /// If it has none, or a key instead.
     pub fn constant(&self) -> Value {
+        assert!(self.opcode.operands().contains(&Operand::Constant) && !self.has_key());
+        self.constant_unchecked()
+    }
+
+    /// The key of an access to a named field.
+    ///
+    /// # Panics
+    /// If it is another kind of instruction.
+    pub fn key(&self) -> Gc<LuaStr> {
+        assert!(self.has_key());
+        self.key_unchecked()
+    }
+
+    /// [`Op::constant`] for the interpreter, which has dispatched on the opcode.
+    #[inline(always)]
+    pub(crate) fn constant_unchecked(&self) -> Value {
         // SAFETY: linking stored a value's tag and payload, and the prototype keeps the value alive.
         unsafe { Value::from_parts(std::mem::transmute::<u8, Tag>(self.aux.get() as u8), self.k.get()) }
     }
 
-    /// The key of an access to a named field.
+    /// [`Op::key`] for the interpreter, which has dispatched on the opcode.
     #[inline(always)]
-    pub fn key(&self) -> Gc<LuaStr> {
+    pub(crate) fn key_unchecked(&self) -> Gc<LuaStr> {
         // SAFETY: linking stored a short string, and the prototype keeps it alive.
         unsafe { Gc::from_address(self.k.get() as usize) }
     }

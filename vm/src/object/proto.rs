@@ -23,14 +23,14 @@ pub struct Proto {
     /// What feedback knows it by. The revisions of a function share one.
     pub id: u32,
     /// Where native code calls it: compiled code, or a stub that enters the interpreter.
-    pub entry: Cell<usize>,
+    pub(crate) entry: Cell<usize>,
     /// The first instruction, or null while there are none.
-    pub code: Cell<*const Op>,
+    pub(crate) code: Cell<*const Op>,
     pub frame_bytes: u32,
     pub parameters: u16,
     /// Whether a call can skip linking, varargs and compiled code.
-    pub is_plain: Cell<bool>,
-    pub is_compiled: Cell<bool>,
+    pub(crate) is_plain: Cell<bool>,
+    pub(crate) is_compiled: Cell<bool>,
     /// Counts down with calls. The JIT is asked when it passes zero.
     pub heat: Cell<i32>,
     /// The same for its compiled code, which counts it down itself.
@@ -64,6 +64,12 @@ pub struct Proto {
 }
 
 impl Proto {
+    /// Whether its entry is compiled code.
+    #[inline(always)]
+    pub fn is_compiled(&self) -> bool {
+        self.is_compiled.get()
+    }
+
     /// Counts a call that the interpreter runs.
     #[inline(always)]
     pub(crate) fn count_call(&self) {
@@ -78,7 +84,7 @@ impl Proto {
 
     /// The index of the instruction at `op`.
     #[inline]
-    pub fn pc_of(&self, op: *const Op) -> usize {
+    pub(crate) fn pc_of(&self, op: *const Op) -> usize {
         (op as usize - self.code.get() as usize) / size_of::<Op>()
     }
 

@@ -65,7 +65,7 @@ impl Lookup {
     pub(crate) const IN_DICTIONARY: Self = Self { field: Self::IN_HASH, is_final: true, parent: None };
 }
 
-/// An entry of the cache of lookups, which jitted code reads too.
+/// An entry of the cache of lookups, which compiled code reads too.
 #[derive(Clone, Copy)]
 #[repr(C, align(32))]
 pub struct LookupEntry {
@@ -81,8 +81,8 @@ const NO_ENTRY: LookupEntry =
 #[repr(C)]
 pub struct Shapes {
     /// The start of `cache`. An entry's index is `(shape ^ key.hash) & cache_mask`.
-    pub cache_start: *const LookupEntry,
-    pub cache_mask: u32,
+    pub(crate) cache_start: *const LookupEntry,
+    pub(crate) cache_mask: u32,
     cache: Box<[LookupEntry]>,
     cache_misses: usize,
     shapes: Vec<Shape>,

@@ -18,13 +18,19 @@ pub struct LuaStr {
     pub header: Header,
     pub length: u32,
     /// Points just past `hash`, unless the string is [`Header::SHARED`].
-    pub data: *const u8,
-    pub hash: Cell<u32>,
+    pub(crate) data: *const u8,
+    pub(crate) hash: Cell<u32>,
 }
 
 impl LuaStr {
     /// Where a string's own bytes start.
     pub(crate) const BYTES_OFFSET: usize = std::mem::offset_of!(Self, hash) + 4;
+
+    /// Its hash, if it is short.
+    #[inline(always)]
+    pub fn short_hash(&self) -> u32 {
+        self.hash.get()
+    }
 
     #[inline(always)]
     pub fn bytes(&self) -> &[u8] {

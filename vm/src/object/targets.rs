@@ -9,7 +9,7 @@ const UNUSED: u32 = u32::MAX;
 /// The identifiers of a site that has seen several.
 type List = [Cell<u32>; 4];
 
-/// A few identifiers. The word is 0 for none, odd for one, [`Targets::MANY`], or else a boxed [`List`].
+/// A few identifiers. The word is 0 for none, odd for one, `Targets::MANY`, or else a boxed `List`.
 ///
 /// An instruction that has no targets keeps a set of tags here, in the odd form.
 #[derive(Default)]

@@ -24,24 +24,24 @@ pub enum Status {
 #[repr(C)]
 pub struct Thread {
     pub header: Header,
-    pub status: Cell<Status>,
+    pub(crate) status: Cell<Status>,
     /// What stays in force for as long as it runs: [`Resync::HOOK`] if it has a hook, and otherwise nothing.
-    pub resync: Cell<Resync>,
+    pub(crate) resync: Cell<Resync>,
     pub(crate) hook_state: Cell<HookState>,
     /// The stack, a buffer in the heap.
-    pub stack: Cell<*const Slot>,
+    pub(crate) stack: Cell<*const Slot>,
     /// The size of the stack in bytes.
-    pub capacity: Cell<u32>,
+    pub(crate) capacity: Cell<u32>,
     /// The top frame. The context has the truth while the coroutine runs.
-    pub frame: Cell<u32>,
+    pub(crate) frame: Cell<u32>,
     /// The position of the highest to-be-closed variable, or 0.
-    pub close_top: Cell<u32>,
+    pub(crate) close_top: Cell<u32>,
     /// No frame below this refuses a yield.
-    pub unyieldable_from: Cell<u32>,
+    pub(crate) unyieldable_from: Cell<u32>,
     /// The position and the value of each to-be-closed variable, lowest first.
-    pub closing: Cell<Option<Gc<Table>>>,
+    pub(crate) closing: Cell<Option<Gc<Table>>>,
     /// The coroutine that waits for this one.
-    pub resumer: Cell<Option<Gc<Thread>>>,
+    pub(crate) resumer: Cell<Option<Gc<Thread>>>,
     /// The coroutine that this one was resuming when its task was suspended.
     pub(crate) suspended_callee: Cell<Option<Gc<Thread>>>,
     /// What killed it, if it has failed.
@@ -50,6 +50,11 @@ pub struct Thread {
 }
 
 impl Thread {
+    #[inline(always)]
+    pub fn status(&self) -> Status {
+        self.status.get()
+    }
+
     /// Whether its code raises hook events now, and so must be interpreted.
     #[inline(always)]
     pub(crate) fn has_hook(&self) -> bool {

@@ -92,7 +92,7 @@ impl Objects {
     }
 
     /// Counts memory that an object owns outside the heap.
-    pub fn charge(&mut self, bytes: usize) {
+    pub(crate) fn charge(&mut self, bytes: usize) {
         self.heap.charge(bytes);
         self.check_budget();
     }
@@ -177,7 +177,7 @@ impl Objects {
 
     /// Notes a new closure of `proto`, or with `None` that there will be any number.
     #[cold]
-    pub fn count_closure(&mut self, proto: Gc<Proto>, closure: Option<Gc<Closure>>) {
+    pub(crate) fn count_closure(&mut self, proto: Gc<Proto>, closure: Option<Gc<Closure>>) {
         let sole = closure.filter(|_| proto.closures.get() == 0);
         proto.closures.set(if sole.is_some() { 1 } else { 2 });
         proto.sole_closure.set(sole);

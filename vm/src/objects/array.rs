@@ -42,7 +42,7 @@ impl Objects {
     }
 
     /// Makes the array part at least `length` long. New places hold nil, or what the hash part had for them.
-    pub fn extend_array(&mut self, table: Gc<Table>, length: usize) -> Result<(), OutOfMemory> {
+    pub(crate) fn extend_array(&mut self, table: Gc<Table>, length: usize) -> Result<(), OutOfMemory> {
         let length = self.reserve_extension(table, length)?;
         self.take_into_array(table, length);
         Ok(())
@@ -62,7 +62,7 @@ impl Objects {
         Ok(length)
     }
 
-    /// Lengthens the array part to what [`Context::reserve_extension`] gave.
+    /// Lengthens the array part to what [`Objects::reserve_extension`] gave.
     #[inline(always)]
     pub(super) fn take_into_array(&mut self, table: Gc<Table>, length: usize) {
         let (old, hash) = (table.array().len(), table.scattered_part());
@@ -169,8 +169,8 @@ impl Objects {
     }
 }
 
-/// The end of the list if the array part has `length` places. They all count as used, since a store in one that is not
-/// comes by no slow path.
+/// How far the list reaches if the array part has `length` places and takes the keys that follow from `hash`. Holes count
+/// as used, since a store into one takes the fast path and would not move those keys.
 #[inline(never)]
 fn with_following(hash: &HashPart, mut length: usize) -> usize {
     if length < KeySet::LAST

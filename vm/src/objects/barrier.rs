@@ -41,7 +41,7 @@ impl Value {
 impl Objects {
     /// Marks a value, which keeps it until the next major collection starts.
     #[inline(always)]
-    pub fn shade(&mut self, value: Value) {
+    pub(crate) fn shade(&mut self, value: Value) {
         if value.is_collectable() && self.heap.mark(value.bits() as usize) {
             crate::platform::prefetch(value.bits() as usize);
             self.lists.gray.push(value);
@@ -83,7 +83,7 @@ impl Objects {
 
     /// Tells the collector that values have moved within a table, which a scan in pieces could miss.
     #[inline]
-    pub fn after_moving_values(&mut self, table: Gc<Table>) {
+    pub(crate) fn after_moving_values(&mut self, table: Gc<Table>) {
         if self.heap.is_marking() {
             self.remember(table.into());
         }

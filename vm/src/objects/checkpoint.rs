@@ -137,13 +137,13 @@ impl Objects {
             self.shapes.fields_of(&table).iter().for_each(|slot| slot.set_field(Value::NIL, Marks::empty()));
         }
         self.remember(table.into());
-        let mut newcomers = Vec::new();
+        let mut added = Vec::new();
         for (key, value) in pairs {
             match self.find(&table, key) {
                 Some(slot) => slot.set(value),
-                None => newcomers.push((key, value)),
+                None => added.push((key, value)),
             }
         }
-        newcomers.into_iter().try_for_each(|(key, value)| self.try_set(table, key, value))
+        added.into_iter().try_for_each(|(key, value)| self.try_set(table, key, value))
     }
 }

@@ -7,7 +7,11 @@ use crate::object::Marks;
 
 impl Objects {
     /// Puts code to use, until one of its `assumptions` fails. Its sites have been described.
-    pub fn install_code(&mut self, code: Code, assumptions: impl IntoIterator<Item = Watch>) -> CodeId {
+    ///
+    /// # Safety
+    /// `code.entry` is machine code that does what its function or loop does while the assumptions hold, and its sites
+    /// locate every value of its frames.
+    pub unsafe fn install_code(&mut self, code: Code, assumptions: impl IntoIterator<Item = Watch>) -> CodeId {
         if let Some(old) = self.code.find(code.proto, code.loop_pc) {
             self.code.invalidate(old);
         }
@@ -32,7 +36,7 @@ impl Objects {
             }
         }
         if let Watch::Field(table, key) = watch {
-            self.field_marks(table, key).inspect(|marks| marks.update(|marks| marks | Marks::WATCHED));
+            self.field_marks(&table, key).inspect(|marks| marks.update(|marks| marks | Marks::WATCHED));
             // A dictionary stays one, and stores to dictionaries always look.
             if !self.shapes.get(table.shape.get()).is_dictionary {
                 self.code.fire(Watch::Unwatched(key));

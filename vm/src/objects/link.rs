@@ -67,11 +67,11 @@ impl Objects {
     }
 
     /// Brings a prototype into this runtime. Its instructions are linked when it is first called.
-    pub fn new_proto(&mut self, prototype: Arc<Prototype>) -> Gc<Proto> {
+    pub(crate) fn new_proto(&mut self, prototype: Arc<Prototype>) -> Gc<Proto> {
         self.new_proto_after(prototype, None)
     }
 
-    /// [`Context::new_proto`] for one that may come to supersede `old`.
+    /// [`Objects::new_proto`] for one that may come to supersede `old`.
     pub(crate) fn new_proto_after(&mut self, prototype: Arc<Prototype>, old: Option<Gc<Proto>>) -> Gc<Proto> {
         let place = self.protos.vacant_place();
         let proto = self.allocate_object(Proto {

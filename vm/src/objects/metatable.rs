@@ -40,17 +40,17 @@ impl ClassPolicy {
     }
 
     fn grants(&mut self, hash: u64) -> bool {
-        let (index, print) = (hash as usize % FILTER_SIZE, (hash >> 32) as u32);
-        if self.retired[index] >= (print, MAX_RETIREMENTS) && self.retired[index].0 == print {
+        let (index, fingerprint) = (hash as usize % FILTER_SIZE, (hash >> 32) as u32);
+        if self.retired[index] >= (fingerprint, MAX_RETIREMENTS) && self.retired[index].0 == fingerprint {
             return false;
         }
         self.made += 1;
-        self.made <= FREE_CLASSES || std::mem::replace(&mut self.seen_once[index], print) == print
+        self.made <= FREE_CLASSES || std::mem::replace(&mut self.seen_once[index], fingerprint) == fingerprint
     }
 
     fn count_retirement(&mut self, hash: u64) {
-        let (entry, print) = (&mut self.retired[hash as usize % FILTER_SIZE], (hash >> 32) as u32);
-        *entry = (print, if entry.0 == print { entry.1.saturating_add(1) } else { 1 });
+        let (entry, fingerprint) = (&mut self.retired[hash as usize % FILTER_SIZE], (hash >> 32) as u32);
+        *entry = (fingerprint, if entry.0 == fingerprint { entry.1.saturating_add(1) } else { 1 });
         self.recent.fill((0, ClassId::NONE));
     }
 }
@@ -136,7 +136,7 @@ impl Objects {
         if let Some(&(_, class)) = pair.iter().find(|entry| entry.0 == metatable.address()) {
             return class;
         }
-        metatable.header.set(Header::METATABLE | Header::OBSERVED);
+        metatable.observe_as_metatable();
         let class = self.class_by_content(metatable);
         let recent = &mut self.class_policy.recent;
         recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));

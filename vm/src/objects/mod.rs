@@ -124,9 +124,9 @@ impl Objects {
         self.registry
     }
 
-    /// Puts other tables in the place of the globals and the registry.
-    pub(crate) fn set_environment(&mut self, globals: Gc<Table>, registry: Gc<Table>) {
-        (self.globals, self.registry) = (globals, registry);
+    /// Puts other tables in the place of the globals and the registry, and gives the old two.
+    pub(crate) fn replace_environment(&mut self, globals: Gc<Table>, registry: Gc<Table>) -> (Gc<Table>, Gc<Table>) {
+        (std::mem::replace(&mut self.globals, globals), std::mem::replace(&mut self.registry, registry))
     }
 
     /// The hash of a string in this runtime.

@@ -96,14 +96,14 @@ impl Objects {
         })
     }
 
-    /// Lends an empty buffer, to be given back with [`Context::recycle_buffer`].
+    /// Lends an empty buffer, to be given back with [`Objects::recycle_buffer`].
     #[inline]
-    pub fn take_buffer(&mut self) -> Vec<u8> {
+    pub(crate) fn take_buffer(&mut self) -> Vec<u8> {
         std::mem::take(&mut self.scratch)
     }
 
     #[inline]
-    pub fn recycle_buffer(&mut self, mut buffer: Vec<u8>) {
+    pub(crate) fn recycle_buffer(&mut self, mut buffer: Vec<u8>) {
         if buffer.capacity() <= MAX_SCRATCH {
             buffer.clear();
             self.scratch = buffer;

@@ -14,7 +14,7 @@ const MAX_QUICK_CHAIN: usize = 8;
 impl Objects {
     /// The slot of a short string, which may hold nil.
     #[inline(always)]
-    pub(crate) fn find_field<'a>(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<&'a Slot> {
+    pub(crate) fn find_field<'a>(&mut self, table: &'a Table, key: Gc<LuaStr>) -> Option<&'a Slot> {
         match table.shape.get() {
             ShapeId::DICTIONARY => find_in(table, key, Lookup::IN_DICTIONARY),
             shape => find_in(table, key, self.shapes.lookup(shape, key)),
@@ -24,14 +24,14 @@ impl Objects {
     /// `table[key]`, for a short string.
     #[inline(always)]
     pub fn get_short(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Value {
-        self.find_field(table, key).map_or(Value::NIL, Slot::get)
+        self.find_field(&table, key).map_or(Value::NIL, Slot::get)
     }
 
     /// The slot of `key`, which may hold nil. It is stale once the table gains a key.
     #[inline(always)]
     pub fn find<'a>(&mut self, table: &'a Gc<Table>, key: Value) -> Option<&'a Slot> {
         let key = match key.kind() {
-            Kind::String(key) if key.is_short() => return self.find_field(*table, key),
+            Kind::String(key) if key.is_short() => return self.find_field(table, key),
             Kind::Float(float) => float_to_integer(float).map_or(key, Value::from),
             Kind::Nil => return None,
             _ => key,
@@ -46,18 +46,19 @@ impl Objects {
 
     /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
     #[inline(always)]
-    pub fn inherited(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
+    pub(crate) fn inherited(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
         Some(self.find_inherited(table, key)?.map_or(Value::NIL, Slot::get))
     }
 
-    /// The slot that [`Context::inherited`] reads, unless the value is nil. It is stale once a table changes.
+    /// The slot that `Objects::inherited` reads, unless the value is nil.
     #[inline(always)]
-    pub fn find_inherited<'a>(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Option<&'a Slot>> {
+    pub fn find_inherited(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Option<&Slot>> {
         let mut steps = MAX_QUICK_CHAIN;
         while steps > 0 {
             let lookup = self.shapes.lookup(table.shape.get(), key);
-            match find_in(table, key, lookup) {
-                Some(slot) if !slot.is_nil() => return Some(Some(slot)),
+            match find_in(&table, key, lookup) {
+                // SAFETY: no table is changed or freed while the objects are borrowed.
+                Some(slot) if !slot.is_nil() => return Some(Some(unsafe { &*std::ptr::from_ref(slot) })),
                 _ if lookup.is_final => return Some(None),
                 _ => (table, steps) = (lookup.parent?, steps - 1),
             }
@@ -114,7 +115,7 @@ impl Objects {
     /// Stores under a short string. A new key gets a field only if the source spells it out: a table whose keys are
     /// computed is a map, and becomes a dictionary.
     #[inline]
-    pub fn try_set_short(
+    pub(crate) fn try_set_short(
         &mut self,
         table: Gc<Table>,
         key: Gc<LuaStr>,
@@ -124,12 +125,12 @@ impl Objects {
         if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
             self.before_observed_store(table, key, value);
         }
-        match self.find_field(table, key) {
+        match self.find_field(&table, key) {
             Some(slot) if slot.is_nil() && self.shapes.get(table.shape.get()).is_dictionary => {
                 self.set_in_hash(table, key.into(), value)
             }
             Some(slot) => {
-                // An edit is no sign that the program changes the field.
+                // A store by a reload is no sign that the program changes the field.
                 if !slot.is_nil() && self.checkpoint.is_none() {
                     slot.marks().update(|marks| marks | Marks::OVERWRITTEN);
                 }
@@ -164,7 +165,7 @@ impl Objects {
 
     /// Stores a constructor's field, which takes its place in the shape even if it is nil.
     pub fn init_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> Result<(), OutOfMemory> {
-        if self.find_field(table, key).is_some() {
+        if self.find_field(&table, key).is_some() {
             self.try_set_short(table, key, value, true)
         } else {
             self.add_field(table, key, value, true)
@@ -173,7 +174,7 @@ impl Objects {
 
     /// Ends the assumptions that storing `value` under `key` breaks.
     #[cold]
-    pub fn before_observed_store(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) {
+    pub(crate) fn before_observed_store(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) {
         if self.get_short(table, key).is_identical(value) {
             return;
         }
@@ -181,16 +182,16 @@ impl Objects {
             self.before_metatable_change(table);
         }
         self.code.fire(Watch::Field(table, key));
-        self.field_marks(table, key).inspect(|marks| marks.update(|marks| marks.difference(Marks::WATCHED)));
+        self.field_marks(&table, key).inspect(|marks| marks.update(|marks| marks.difference(Marks::WATCHED)));
     }
 
     /// Whether a table's value under a short string has ever been replaced.
     pub fn is_overwritten(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> bool {
-        self.field_marks(table, key).is_some_and(|marks| marks.get().contains(Marks::OVERWRITTEN))
+        self.field_marks(&table, key).is_some_and(|marks| marks.get().contains(Marks::OVERWRITTEN))
     }
 
     /// The marks of a short string's field, or of its entry unless that has been removed.
-    pub(super) fn field_marks(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<&Cell<Marks>> {
+    pub(super) fn field_marks<'a>(&mut self, table: &'a Table, key: Gc<LuaStr>) -> Option<&'a Cell<Marks>> {
         let is_dictionary = self.shapes.get(table.shape.get()).is_dictionary;
         self.find_field(table, key).filter(|slot| !(is_dictionary && slot.is_nil())).map(Slot::marks)
     }
@@ -245,7 +246,7 @@ impl Objects {
     }
 
     /// Stores `values` under the keys that follow `after`. Nils keep their places in the array part.
-    pub fn set_list(&mut self, table: Gc<Table>, after: usize, values: &[Slot]) -> Result<(), OutOfMemory> {
+    pub(crate) fn set_list(&mut self, table: Gc<Table>, after: usize, values: &[Slot]) -> Result<(), OutOfMemory> {
         self.extend_array(table, after + values.len())?;
         for (slot, value) in table.array()[after..].iter().zip(values) {
             slot.set(value.get());
@@ -259,7 +260,7 @@ impl Objects {
 
 /// The slot of a short string, given where its shape has it.
 #[inline(always)]
-pub(crate) fn find_in<'a>(table: Gc<Table>, key: Gc<LuaStr>, lookup: Lookup) -> Option<&'a Slot> {
+pub(crate) fn find_in(table: &Table, key: Gc<LuaStr>, lookup: Lookup) -> Option<&Slot> {
     let slot: *const Slot = match lookup.field {
         // SAFETY: the table's shape has this field.
         index @ 0.. => unsafe { table.field(index as usize) },

@@ -154,7 +154,7 @@ impl Objects {
         Some((entry.key().as_integer()?, entry.value().get()))
     }
 
-    /// The cursor just past `key`, or a first one for nil, as [`Context::begin_traversal`] gives it. `None` if the table
+    /// The cursor just past `key`, or a first one for nil, as [`Objects::begin_traversal`] gives it. `None` if the table
     /// never had that key.
     #[inline]
     pub fn cursor_after(&mut self, table: Gc<Table>, key: Value) -> Option<Cursor> {
@@ -192,7 +192,7 @@ impl Objects {
         }
     }
 
-    /// [`Context::advance`] for `next`, which has only a key to carry on from.
+    /// [`Objects::advance`] for `next`, which has only a key to carry on from.
     #[inline]
     pub fn advance_once(&mut self, table: Gc<Table>, mut cursor: Cursor) -> Option<(Value, Value)> {
         let entry = self.advance(table, &mut cursor);

@@ -3,12 +3,12 @@
 use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
-use crate::object::{Closure, LuaCell, Slot, Value};
+use crate::object::{Closure, LuaCell, Slot, Userdata, Value};
 
 impl Objects {
     /// Stores in a cell. It may invalidate compiled code.
     #[inline(always)]
-    pub fn set_cell(&mut self, cell: Gc<LuaCell>, value: Value) {
+    pub(crate) fn set_cell(&mut self, cell: Gc<LuaCell>, value: Value) {
         if cell.header.flags.get() != Header::OVERWRITTEN {
             self.before_cell_store(cell);
         }
@@ -39,9 +39,14 @@ impl Objects {
         }
     }
 
+    /// Sets a user value of a userdata, counting from 0.
+    pub fn set_user_value(&mut self, userdata: Gc<Userdata>, index: usize, value: Value) {
+        self.store(userdata.into(), &userdata.values()[index], value);
+    }
+
     /// Stores in a slot of `owner`, which is a userdata or a native function.
     #[inline]
-    pub fn store(&mut self, owner: Value, slot: &Slot, value: Value) {
+    pub(crate) fn store(&mut self, owner: Value, slot: &Slot, value: Value) {
         slot.set(value);
         self.barrier(owner, value);
     }

@@ -127,10 +127,10 @@ impl DerefMut for Locked<'_> {
 pub fn flush_before_exit() {
     let open: Vec<_> = OPEN.lock().iter().filter_map(Weak::upgrade).collect();
     let mut may_block = Vec::new();
-    // Nobody is left to hear of a failure. Files go first, so that a pipe which is never read cannot hold them up.
+    // A failure can no longer be reported. Files go first, so that a pipe which is never read cannot hold them up.
     for shared in &open {
         let is_input = STANDARD.get().is_some_and(|[input, ..]| Arc::ptr_eq(shared, &input.0));
-        // A thread that waits for input has left none unread.
+        // A thread that is blocked on input holds the lock, but then there is no buffered input to give back.
         match shared.try_lock_for(if is_input { Duration::ZERO } else { EXIT_PATIENCE }) {
             Some(stream) if stream.has_output() && stream.device().may_block() => may_block.push(shared),
             Some(mut stream) => _ = stream.synchronize(),

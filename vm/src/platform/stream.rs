@@ -218,7 +218,7 @@ impl Stream {
 
 impl Drop for Stream {
     fn drop(&mut self) {
-        // Nobody is left to hear of a failure.
+        // A failure can no longer be reported.
         _ = self.close();
     }
 }

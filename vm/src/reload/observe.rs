@@ -11,7 +11,8 @@ impl Context {
     /// The top frame is about to run an instruction.
     #[cold]
     pub(crate) fn observe_instruction(&mut self) -> Result<(), Pending> {
-        let (frame, op) = (self.stack.frame(), self.stack.frame().op());
+        let frame = self.stack.frame();
+        let op = frame.op();
         let instruction = frame.proto().prototype.code[frame.proto().pc_of(op)];
         let register = |index: u16| frame.slot(index.into()).get();
         let upvalue = || frame.function().as_closure().map(|closure| closure.cells()[usize::from(instruction.b)].get());

@@ -27,7 +27,7 @@ pub enum ReloadError {
     /// The message gives the place and the cause.
     Failed(Vec<u8>),
     OutOfMemory,
-    /// The outermost call is ending. `Context::halt` says why.
+    /// The outermost call is ending. `Limits::halt` says why.
     Halted,
 }
 

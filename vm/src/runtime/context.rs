@@ -16,8 +16,8 @@ use crate::stack::Stack;
 
 /// The parts of one runtime. It never moves, and one thread uses it at a time.
 ///
-/// An operation is a method of the least part that it needs. So only the methods of the context itself can raise errors
-/// and run script code, and only they and its [`Collector`](crate::gc::Collector) can collect.
+/// An operation is a method of the least part that it needs. So only the methods of the context itself can
+/// run script code, and only they and its [`Collector`](crate::gc::Collector) can collect.
 ///
 /// Host code that the vm calls comes back by the host's own pointer, while the vm's `&mut Context` waits. So the type is not
 /// `Unpin`, which keeps the compiler from assuming exclusive access, and no reference to a part is in use during such a call.

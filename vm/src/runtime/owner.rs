@@ -51,8 +51,9 @@ impl Runtime {
     /// - A [`Gc`](crate::heap::Gc) or a [`Value`](crate::object::Value) is used only with the runtime that made it, while
     ///   that lasts. After anything that may collect, it is used only if a root has reached it meanwhile.
     /// - What is borrowed from a table or a stack is not used after anything that may move it.
-    /// - The fields that are public for the JIT's sake are written only as their types' invariants allow, and neither the
-    ///   context nor a part of it is moved out or swapped.
+    /// - A value is stored in an object only by a method of the objects, which runs the write barrier.
+    /// - A method that wants a native frame on top, or a coroutine that is not running, is called only when that holds.
+    /// - Neither the context nor a part of it is moved out or swapped.
     pub unsafe fn new() -> Self {
         let context = UnsafeCell::new(MaybeUninit::uninit());
         let allocation = Arc::new(Allocation { interrupts: Interrupts::default(), context });

@@ -10,18 +10,18 @@ use crate::object::{Builtin, Proto, Thread, Value};
 /// The function of the entry in which a hook runs.
 pub(crate) static HOOK: Builtin = Builtin::label("hook");
 
-/// One call in progress. It is stale once script code runs or the stack moves.
+/// One call in progress, as it was when it was looked at.
 #[derive(Clone, Copy)]
 pub struct Activation {
-    /// The frame that it lies in, which may be a compiled one that stands for several.
-    pub frame: Frame,
+    /// The frame that it lies in, which may be a compiled one that stands for several. It is stale once the stack moves.
+    pub(crate) frame: Frame,
     /// Nil for a closure that compiled code has not allocated.
     pub function: Value,
     /// The code and the instruction of a script function.
     pub script: Option<(Gc<Proto>, usize)>,
     pub is_tail: bool,
-    /// Whether it is the first that its frame stands for, so that its caller lies in the frame below.
-    is_outermost: bool,
+    /// The function of the entry that called it, if one did: nil for the host's, and a label for the runtime's own.
+    entry: Option<Value>,
 }
 
 impl Activation {
@@ -39,17 +39,21 @@ impl Activation {
         text.extend(b": ");
     }
 
+    /// Whether native code called it through an entry, so that the next activation is not its caller.
+    pub fn is_called_by_entry(&self) -> bool {
+        self.entry.is_some()
+    }
+
     /// What the code that called it calls it. `caller` is the next activation.
     pub fn name(&self, caller: Option<&Self>) -> Option<VariableName> {
-        let below = self.frame.caller();
         if self.is_tail {
             return None;
         }
-        if self.is_outermost && below.is_hook() {
+        if self.entry.is_some_and(|entry| entry.is_identical((&HOOK).into())) {
             return Some(VariableName { kind: "hook", name: b"?".to_vec() });
         }
-        if self.is_outermost && below.has(Frame::BOUNDARY) {
-            let purpose = below.function().as_builtin()?;
+        if let Some(entry) = self.entry {
+            let purpose = entry.as_builtin()?;
             return Some(VariableName { kind: "metamethod", name: purpose.name.into() });
         }
         caller?.script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc))
@@ -84,7 +88,13 @@ impl Context {
                     Point::Native(_) => None,
                 };
                 let is_tail = frame.has(Frame::TAIL);
-                return Some(Activation { frame, function: frame.function(), script, is_tail, is_outermost: true });
+                return Some(Activation {
+                    frame,
+                    function: frame.function(),
+                    script,
+                    is_tail,
+                    entry: frame.calling_entry(),
+                });
             }
         })
     }
@@ -96,7 +106,7 @@ impl Context {
             function: self.objects.code.reader(frame.base(), site).read(inlined.function).unwrap_or(Value::NIL),
             script: if let Body::Script { proto, pc, .. } = inlined.body { Some((proto, pc as usize)) } else { None },
             is_tail: inlined.is_tail || is_outermost && frame.has(Frame::TAIL),
-            is_outermost,
+            entry: frame.calling_entry().filter(|_| is_outermost),
         }
     }
 }
@@ -107,6 +117,13 @@ impl Frame {
         self.has(Self::BOUNDARY) || self.function().as_builtin().is_some_and(|builtin| builtin.hidden)
     }
 
+    /// The function of the frame below, if that is an entry's. A hook's is no longer a boundary once the hook has failed.
+    #[inline]
+    fn calling_entry(self) -> Option<Value> {
+        let below = self.caller();
+        (below.has(Self::BOUNDARY) || below.is_hook()).then(|| below.function())
+    }
+
     /// Whether it is the entry of a hook.
     pub(crate) fn is_hook(self) -> bool {
         matches!(self.point(), Point::Native(_)) && self.function().is_identical((&HOOK).into())
@@ -115,7 +132,7 @@ impl Frame {
 
 impl Stack {
     /// The code of the top frame, its instruction, and what its registers hold, if it is interpreted.
-    pub fn interpreted_frame(&self) -> Option<(Gc<Proto>, usize, impl Iterator<Item = (u16, Value)> + use<>)> {
+    pub fn interpreted_frame(&self) -> Option<(Gc<Proto>, usize, impl Iterator<Item = (u16, Value)>)> {
         let (frame, Point::Interpreted(op)) = (self.frame, self.frame.point()) else { return None };
         let (proto, pc) = (frame.proto(), frame.proto().pc_of(op));
         Some((

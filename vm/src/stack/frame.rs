@@ -55,7 +55,8 @@ impl Point {
     }
 }
 
-/// The address of a frame's first register. It is stale once its stack moves, which any call or push may cause.
+/// The address of a frame's first register. It is stale once its stack moves, which any call or push may cause. As with
+/// a `Gc`, what is read through it is borrowed from the pointer itself.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug)]
 #[repr(transparent)]
 pub struct Frame(*const Slot);
@@ -97,21 +98,21 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub fn header<'a>(self) -> &'a FrameHeader {
+    pub(crate) fn header(&self) -> &FrameHeader {
         // SAFETY: a frame follows its header.
         unsafe { &*self.0.byte_sub(FRAME_HEADER).cast() }
     }
 
     /// The register at `index`. Callers stay within the frame's extent, and read only what has been written.
     #[inline(always)]
-    pub(crate) fn slot<'a>(self, index: usize) -> &'a Slot {
+    pub(crate) fn slot(&self, index: usize) -> &Slot {
         // SAFETY: a frame's extent was checked against the stack when it was pushed.
         unsafe { &*self.0.add(index) }
     }
 
     /// The register of an interpreted frame at this byte offset.
     #[inline(always)]
-    pub(crate) fn register<'a>(self, offset: u16) -> &'a Slot {
+    pub(crate) fn register(&self, offset: u16) -> &Slot {
         if IS_CHECKED {
             self.check_registers(offset, 1);
         }
@@ -136,26 +137,26 @@ impl Frame {
     }
 
     #[inline(always)]
-    pub(crate) fn slots<'a>(self, start: usize, count: usize) -> &'a [Slot] {
+    pub(crate) fn slots(&self, start: usize, count: usize) -> &[Slot] {
         // SAFETY: as for `slot`.
         unsafe { std::slice::from_raw_parts(self.0.add(start), count) }
     }
 
     #[inline(always)]
-    pub(crate) fn function_slot<'a>(self) -> &'a Slot {
+    pub(crate) fn function_slot(&self) -> &Slot {
         // SAFETY: the header starts with the layout of a slot.
         unsafe { &*self.0.sub(2) }
     }
 
     /// The function that the frame was pushed for. Compiled code may since have inlined a tail call.
     #[inline(always)]
-    pub fn function(self) -> Value {
+    pub(crate) fn function(self) -> Value {
         self.function_slot().get()
     }
 
     /// Whether any of `flags` is set.
     #[inline(always)]
-    pub fn has(self, flags: u8) -> bool {
+    pub(crate) fn has(self, flags: u8) -> bool {
         self.header().flags.get() & flags != 0
     }
 
@@ -177,17 +178,17 @@ impl Frame {
 
     /// The frame below, or this one if it is the bottom.
     #[inline(always)]
-    pub fn caller(self) -> Self {
+    pub(crate) fn caller(self) -> Self {
         Self(self.0.wrapping_byte_sub(self.header().back.get() as usize))
     }
 
     /// This frame and all below it.
-    pub fn downwards(self) -> impl Iterator<Item = Self> {
+    pub(crate) fn downwards(self) -> impl Iterator<Item = Self> {
         std::iter::successors(Some(self), |frame| (frame.header().back.get() != 0).then(|| frame.caller()))
     }
 
     #[inline(always)]
-    pub fn point(self) -> Point {
+    pub(crate) fn point(self) -> Point {
         let point = self.header().point.get();
         match point & 3 {
             0 => Point::Interpreted(point as usize as *const Op),
@@ -203,7 +204,7 @@ impl Frame {
 
     /// The instruction of an interpreted frame.
     #[inline(always)]
-    pub(crate) fn op<'a>(self) -> &'a Op {
+    pub(crate) fn op(&self) -> &Op {
         debug_assert!(matches!(self.point(), Point::Interpreted(_)));
         // SAFETY: the frame keeps its prototype, and so the instruction, alive.
         unsafe { &*(self.header().point.get() as usize as *const Op) }
@@ -238,7 +239,7 @@ impl Frame {
 
     /// The extra arguments of a frame that has moved above them, or none.
     #[inline]
-    pub fn varargs<'a>(self) -> &'a [Slot] {
+    pub(crate) fn varargs(&self) -> &[Slot] {
         if !self.has(Self::VARARG) {
             return &[];
         }
@@ -251,8 +252,11 @@ impl Frame {
     }
 
     /// Gives this frame, of a function with so many `parameters`, to a tail call that lies above it.
+    ///
+    /// # Safety
+    /// Both lie in the running stack, this is its top frame, and `callee` holds a function and `count` arguments.
     #[inline]
-    pub fn replace(self, parameters: usize, callee: Self, count: usize) -> Self {
+    pub unsafe fn replace(self, parameters: usize, callee: Self, count: usize) -> Self {
         let (caller, flags) = (self.caller(), self.header().flags.get());
         let frame = if self.has(Self::VARARG) { Self(self.varargs().as_ptr().wrapping_sub(parameters)) } else { self };
         frame.function_slot().set(callee.function());

@@ -22,13 +22,13 @@ const MAX_MOVED_STACK_BYTES: usize = 32 << 10;
 
 impl Stack {
     #[inline(always)]
-    fn is_restless(&self) -> bool {
+    fn is_moved_by_stress(&self) -> bool {
         IS_CHECKED && self.moves_at_every_call && self.thread.capacity.get() as usize <= MAX_MOVED_STACK_BYTES
     }
 
     #[inline(always)]
     pub(super) fn reset_limit(&mut self) {
-        let room = if self.is_restless() { 0 } else { self.thread.capacity.get() };
+        let room = if self.is_moved_by_stress() { 0 } else { self.thread.capacity.get() };
         self.limit = self.slot_at(room.min(MAX_STACK_BYTES as u32));
     }
 
@@ -76,7 +76,7 @@ impl Stack {
     fn resize(&mut self, objects: &mut Objects, capacity: usize) -> bool {
         let (thread, old) = (self.thread, self.base as usize);
         let old_capacity = thread.capacity.get() as usize;
-        let owned = (!self.is_restless()).then_some(old);
+        let owned = (!self.is_moved_by_stress()).then_some(old);
         let Ok(new) = objects.resize_buffer(owned, old, old_capacity.min(capacity), capacity) else { return false };
         if owned.is_none() {
             // SAFETY: the old buffer has that size, and lasts until the next collection.
@@ -128,7 +128,7 @@ impl Stack {
 impl Context {
     /// Makes the stack reach `count` slots past `slot`, and gives the slot's new address.
     #[inline(always)]
-    pub fn ensure_stack(&mut self, slot: *const Slot, count: usize) -> Result<*const Slot, Pending> {
+    pub(crate) fn ensure_stack(&mut self, slot: *const Slot, count: usize) -> Result<*const Slot, Pending> {
         if slot.wrapping_add(count) <= self.stack.limit { Ok(slot) } else { self.grow_stack(slot, count) }
     }
 
@@ -147,7 +147,7 @@ impl Context {
         {
             return Err(self.out_of_memory());
         }
-        if needed <= capacity && self.stack.is_restless() {
+        if needed <= capacity && self.stack.is_moved_by_stress() {
             self.stack.resize(&mut self.objects, capacity);
         }
         self.stack.reset_limit();
@@ -180,21 +180,21 @@ impl Context {
         self.runtime_error(message)
     }
 
-    /// [`Context::ensure_stack`] for a few slots, which no limit refuses.
+    /// `Context::ensure_stack` for a few slots, which no limit refuses.
     #[inline(always)]
     pub fn force_stack(&mut self, slot: *const Slot, count: usize) -> *const Slot {
         if slot.wrapping_add(count) <= self.stack.limit { slot } else { self.force_growth(slot, count) }
     }
 
-    /// Writes a few `values` to the running stack, from `start` up, and gives where they lie.
+    /// Writes a few `values` to the running stack, from `start` up. Gives a view of them, which has no header.
     #[inline(always)]
-    pub(crate) fn lay_down<'a>(&mut self, start: *const Slot, values: &[Value]) -> &'a [Slot] {
+    pub(crate) fn write_values(&mut self, start: *const Slot, values: &[Value]) -> Frame {
         let start = self.force_stack(start, values.len());
         debug_assert!(self.stack.is_in_stack(start, values.len()));
-        // SAFETY: the stack reaches that far.
-        let slots = unsafe { std::slice::from_raw_parts(start, values.len()) };
-        slots.iter().zip(values).for_each(|(slot, &value)| slot.set(value));
-        slots
+        // SAFETY: the stack reaches that far, and the header is not read.
+        let view = unsafe { Frame::at(start) };
+        view.slots(0, values.len()).iter().zip(values).for_each(|(slot, &value)| slot.set(value));
+        view
     }
 
     #[cold]

@@ -74,8 +74,18 @@ impl Stack {
 
     /// The top frame. The interpreter and compiled code store it before they call the runtime.
     #[inline(always)]
-    pub fn frame(&self) -> Frame {
+    pub(crate) fn frame(&self) -> Frame {
         self.frame
+    }
+
+    /// Where the top frame stands.
+    pub fn point(&self) -> Point {
+        self.frame.point()
+    }
+
+    /// The function that the top frame was pushed for.
+    pub fn function(&self) -> Value {
+        self.frame.function()
     }
 
     /// [`Stack::return_to`] for a caller that sets the top itself, or has no use for it.
@@ -134,7 +144,7 @@ impl Stack {
 
     /// The coroutine that scripts take for the main one: a task's, while that runs.
     #[inline]
-    pub fn main_thread(&self) -> Gc<Thread> {
+    pub(crate) fn main_thread(&self) -> Gc<Thread> {
         self.main_thread
     }
 
@@ -177,7 +187,7 @@ impl Stack {
 
     /// Makes the running coroutine's own record true, so that it can be walked like any other.
     #[inline(always)]
-    pub fn save_thread(&self) {
+    pub(crate) fn save_thread(&self) {
         if let Point::Native(_) = self.frame.point() {
             self.frame.set_point(Point::Native(self.height()));
         }
@@ -240,7 +250,7 @@ impl Stack {
 
     /// Whether a yield could leave the frames of `thread`.
     #[inline]
-    pub fn is_yieldable(&self, thread: Gc<Thread>) -> bool {
+    pub(crate) fn is_yieldable(&self, thread: Gc<Thread>) -> bool {
         let lowest = thread.unyieldable_from.get();
         if thread == self.main_thread {
             return false;

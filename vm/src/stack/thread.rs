@@ -9,7 +9,7 @@ const FIRST_STACK_BYTES: usize = 224;
 
 impl Thread {
     /// The top frame of a coroutine that is not running, or that has just been saved.
-    pub fn top_frame(&self) -> Frame {
+    pub(crate) fn top_frame(&self) -> Frame {
         self.frame_at(self.frame.get())
     }
 

@@ -37,7 +37,10 @@ pub static RESUME_WRAPPED: Resumer =
 
 impl Resumer {
     /// Ends a call of this function whose coroutine is the running one, and has run as far as `outcome`.
-    pub fn carry_on(&self, context: &mut Context, outcome: NativeResult) -> NativeResult {
+    ///
+    /// # Safety
+    /// Compiled code has switched to that coroutine from a frame of this function, as a resume does.
+    pub unsafe fn carry_on(&self, context: &mut Context, outcome: NativeResult) -> NativeResult {
         let thread = context.stack.thread();
         let resumed = context.resume_from(outcome)?;
         let returned = (self.report)(Call::new(context), thread, resumed)?;
@@ -80,7 +83,8 @@ fn report(call: &mut Call, resumed: Resumed) -> NativeResult {
         Resumed::Yielded(returned) | Resumed::Finished(returned) => {
             call.stack.truncate(1);
             call.set_arg(1, true);
-            call.push_results(returned)?;
+            // SAFETY: nothing has run since the resume.
+            unsafe { call.push_results(returned) }?;
             return call.ret_from(0);
         }
         Resumed::Failed(failure) => failure.value(),

@@ -37,14 +37,14 @@ pub fn confine_globals(context: &mut Context) -> Result<(), Pending> {
         context.set_named(globals, name, Value::NIL)?;
     }
     context.set_named(context.objects.registry(), LOADED, Value::NIL)?;
-    furnish(context, globals)?;
+    fill_environment(context, globals)?;
     let methods = template(context).map(|template| context.objects.get_named(template, "string"))?;
     let metatable = context.objects.type_metatable(Tag::String).expect("the template has opened the string library");
     context.set_named(metatable, "__index", methods)
 }
 
 /// Gives a rooted table the sandbox's functions and libraries, and hides the metatable of strings.
-pub fn furnish(context: &mut Context, environment: Gc<Table>) -> Result<(), Pending> {
+pub fn fill_environment(context: &mut Context, environment: Gc<Table>) -> Result<(), Pending> {
     let template = template(context)?;
     let mut cursor = Cursor::START;
     while let Some((name, value)) = context.objects.advance(template, &mut cursor) {
@@ -70,10 +70,9 @@ fn template(context: &mut Context) -> Result<Gc<Table>, Pending> {
     // Opening a library never collects, so what is put aside needs no root. No limit may leave the work half done.
     let limit = std::mem::replace(&mut context.objects.heap.limit, usize::MAX);
     let (template, registry) = (context.objects.new_dictionary(32), context.objects.new_dictionary(1));
-    let globals = std::mem::replace(&mut context.objects.globals(), template);
-    let registry = std::mem::replace(&mut context.objects.registry(), registry);
+    let (globals, registry) = context.objects.replace_environment(template, registry);
     let opened = open_libraries(context);
-    context.objects.set_environment(globals, registry);
+    context.objects.replace_environment(globals, registry);
     let stored = opened.and_then(|()| context.set_named(registry, TEMPLATE, template));
     context.objects.heap.limit = limit;
     stored.map(|()| template)

@@ -220,7 +220,7 @@ pub fn flush_all(context: &mut Context) {
 
 fn flush(handle: &Handle) {
     if let Some(mut open) = handle.borrow().filter(|open| !matches!(open.owner, Owner::Unused(_))) {
-        // As at the exit of a C program, nobody is left to hear of a failure.
+        // As at the exit of a C program, a failure can no longer be reported.
         _ = open.lock().flush();
     }
 }

@@ -36,7 +36,7 @@ pub(super) struct Target {
 
 impl Target {
     fn known(function: Value) -> Self {
-        Self { function: constant(function), proto: function.as_closure().map(|closure| closure.proto.get()) }
+        Self { function: constant(function), proto: function.as_closure().map(|closure| closure.proto()) }
     }
 }
 
@@ -103,7 +103,7 @@ fn call_and_land(builder: &mut Builder, target: Target, arguments: Values) {
 fn known_proto(builder: &mut Builder, function: Place) -> Option<Gc<Proto>> {
     match (builder.resolve(function), builder.virtual_object(function)) {
         (_, Some(VirtualObject::Closure { proto, .. })) => Some(*proto),
-        (Place::Constant(function), _) => function.as_closure().map(|closure| closure.proto.get()),
+        (Place::Constant(function), _) => function.as_closure().map(|closure| closure.proto()),
         _ => None,
     }
 }

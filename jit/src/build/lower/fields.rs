@@ -80,7 +80,8 @@ fn get_from(builder: &mut Builder, table: Place, object: Place, depth: u32) {
 
 fn get_from_any_shape(builder: &mut Builder, table: Place, object: Place) {
     let op = builder.op();
-    let args = [builder.bits(table), builder.bits(constant(op.key())), builder.graph.word(op.key().hash.get().into())];
+    let args =
+        [builder.bits(table), builder.bits(constant(op.key())), builder.graph.word(op.key().short_hash().into())];
     let is_own = op.field().has_found_own_field();
     let slot = builder.add(Op::FindInherited, &args[..2 + usize::from(is_own)], Rep::Word);
     finish_with_slot(
@@ -114,7 +115,7 @@ pub(super) fn dictionary_slot(builder: &mut Builder, table: Var, key: Gc<LuaStr>
     let args = [
         builder.load(Width::Word, at(Regions::HASH, table, layout::HASH)),
         name,
-        builder.graph.word((key.hash.get() as i32).into()),
+        builder.graph.word((key.short_hash() as i32).into()),
     ];
     let slot = builder.add(Op::FindEntry, &args, Rep::Word);
     builder.learn_word(Location::Slot(table, name), slot);

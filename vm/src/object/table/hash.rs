@@ -27,14 +27,14 @@ const DIGEST: u64 = 1 << 63;
 pub struct Entry {
     tag: Cell<Tag>,
     /// Nil for a dead key.
-    pub key_tag: Cell<Tag>,
+    pub(crate) key_tag: Cell<Tag>,
     /// The value's `Marks`. Or [`SKIPPED`], and how many entries from this one on are removed for good.
     marks: Cell<u16>,
     /// The address of the next entry of the chain, as an offset from the hash part. 0 ends the chain.
-    pub next: Cell<u32>,
+    pub(crate) next: Cell<u32>,
     bits: Cell<u64>,
     /// For a dead key: the digest of a long string, or an integer that has moved, or else 0.
-    pub key_bits: Cell<u64>,
+    pub(crate) key_bits: Cell<u64>,
 }
 
 const _: () = assert!(std::mem::offset_of!(Entry, marks) == Slot::MARKS_OFFSET);
@@ -71,11 +71,11 @@ impl Entry {
 /// See the module. The entries follow this header, and the buckets follow them.
 #[repr(C)]
 pub struct HashPart {
-    pub used: Cell<u32>,
+    pub(crate) used: Cell<u32>,
     /// One less than the number of entries, which is that of the buckets and a power of two.
-    pub mask: u32,
-    pub buckets: *const Cell<u32>,
-    pub seed: u64,
+    pub(crate) mask: u32,
+    pub(crate) buckets: *const Cell<u32>,
+    pub(crate) seed: u64,
     /// How many of the first entries are items that the array part has given up. They are sorted, and a traversal takes
     /// them where it would have had they stayed.
     pub(crate) items: Cell<u32>,

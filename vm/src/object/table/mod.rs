@@ -24,14 +24,14 @@ use crate::heap::{Gc, Header};
 #[repr(C, align(8))]
 pub struct Table {
     pub header: Header,
-    pub shape: Cell<ShapeId>,
+    pub(crate) shape: Cell<ShapeId>,
     pub metatable: Cell<Option<Gc<Table>>>,
-    pub fields: Cell<*const Slot>,
-    pub array: Cell<*const Slot>,
-    pub length: Cell<u32>,
+    pub(crate) fields: Cell<*const Slot>,
+    pub(crate) array: Cell<*const Slot>,
+    pub(crate) length: Cell<u32>,
     /// The capacity of `array`, with [`Table::SCATTERED`] set while the hash part may have positive integer keys.
-    pub capacity: Cell<u32>,
-    pub hash: Cell<Option<Gc<HashPart>>>,
+    pub(crate) capacity: Cell<u32>,
+    pub(crate) hash: Cell<Option<Gc<HashPart>>>,
 }
 
 impl Table {
@@ -52,6 +52,23 @@ impl Table {
     /// The bytes that a new table takes.
     pub const fn size(fields: usize, items: usize) -> usize {
         size_of::<Self>() + (fields + items) * size_of::<Slot>()
+    }
+
+    /// Notes that it serves as a metatable, so that changes to its metamethods are noticed.
+    #[inline]
+    pub fn observe_as_metatable(&self) {
+        self.header.set(Header::METATABLE | Header::OBSERVED);
+    }
+
+    #[inline(always)]
+    pub fn shape(&self) -> ShapeId {
+        self.shape.get()
+    }
+
+    /// The hash part. It is stale once the table gains a key.
+    #[inline(always)]
+    pub fn hash(&self) -> Option<Gc<HashPart>> {
+        self.hash.get()
     }
 
     /// Whether any of `flags` is set.
@@ -78,7 +95,7 @@ impl Table {
     }
 
     #[inline(always)]
-    pub(crate) fn array_capacity(&self) -> usize {
+    pub fn array_capacity(&self) -> usize {
         (self.capacity.get() & !Self::SCATTERED) as usize
     }
 

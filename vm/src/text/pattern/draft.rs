@@ -5,7 +5,7 @@ use super::program::{Instruction, Pattern, Start, has_anchor};
 use super::set::ByteSet;
 use super::{PatternError, compile};
 
-/// A draft stops rather than grow beyond this, so that it needs no leave to allocate.
+/// A draft stops rather than grow beyond this, so that its memory need not be checked against the limit.
 const MAX_INSTRUCTIONS: usize = 255;
 
 impl Pattern {

@@ -1,0 +1,65 @@
+//! Where compiled code finds the fields that are not public, since a wrong value in one would forge a pointer.
+
+use super::{Closure, Entry, HashPart, LuaStr, Proto, Shapes, Table, Thread};
+use crate::heap::Header;
+
+macro_rules! offsets {
+    ($($type:ty { $($name:ident = $field:ident,)* })*) => {
+        $(impl $type {
+            $(pub const $name: usize = std::mem::offset_of!(Self, $field);)*
+        })*
+    };
+}
+
+offsets! {
+    Header {
+        AUX_OFFSET = aux,
+        GUARD_OFFSET = guard,
+        FLAGS_OFFSET = flags,
+        EXTRA_OFFSET = extra,
+    }
+    Table {
+        SHAPE_OFFSET = shape,
+        FIELDS_OFFSET = fields,
+        ARRAY_OFFSET = array,
+        LENGTH_OFFSET = length,
+        CAPACITY_OFFSET = capacity,
+        HASH_OFFSET = hash,
+    }
+    HashPart {
+        MASK_OFFSET = mask,
+        BUCKETS_OFFSET = buckets,
+        SEED_OFFSET = seed,
+    }
+    Entry {
+        KEY_TAG_OFFSET = key_tag,
+        NEXT_OFFSET = next,
+        KEY_BITS_OFFSET = key_bits,
+    }
+    LuaStr {
+        DATA_OFFSET = data,
+        HASH_OFFSET = hash,
+    }
+    Closure {
+        COUNT_OFFSET = count,
+        PROTO_OFFSET = proto,
+        CELLS_OFFSET = cells,
+    }
+    Proto {
+        ENTRY_OFFSET = entry,
+    }
+    Thread {
+        STATUS_OFFSET = status,
+        RESYNC_OFFSET = resync,
+        STACK_OFFSET = stack,
+        CAPACITY_OFFSET = capacity,
+        FRAME_OFFSET = frame,
+        CLOSE_TOP_OFFSET = close_top,
+        UNYIELDABLE_FROM_OFFSET = unyieldable_from,
+        RESUMER_OFFSET = resumer,
+    }
+    Shapes {
+        CACHE_START_OFFSET = cache_start,
+        CACHE_MASK_OFFSET = cache_mask,
+    }
+}
