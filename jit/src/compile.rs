@@ -2,8 +2,8 @@
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Code, CodeId, Site};
+use perilune_vm::exec::Trampoline;
 use perilune_vm::runtime::MAX_FRAME_BYTES;
-use perilune_vm::runtime::Trampoline;
 
 use crate::build::{Dependencies, Request, build};
 use crate::exits::Exits;
@@ -48,11 +48,11 @@ impl Machine {
     pub fn new(context: &mut Context, arena_bytes: usize) -> Result<Self, Refusal> {
         let (code, stubs) = Stubs::emit();
         let arena = Arena::new(code, arena_bytes).map_err(Refusal::Memory)?;
-        // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
-        context.jit.trampoline =
-            Some(unsafe { std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline) });
-        context.jit.interpreter_entry = arena.stubs() + stubs.interpret;
-        context.protos().for_each(|proto| proto.entry.set(context.jit.interpreter_entry));
+        // SAFETY: these are the two stubs, which live as long as the context has its compiler, and there is no code yet.
+        unsafe {
+            let trampoline = std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline);
+            context.set_stubs(trampoline, arena.stubs() + stubs.interpret);
+        }
         Ok(Self { arena, stubs })
     }
 
@@ -71,9 +71,9 @@ impl Machine {
         built.graph.fails_guards = tuning.guard_period.is_some();
         let allocation = regalloc::allocate(&built.graph);
         let mut emitted =
-            x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.compiled);
+            x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.objects.code);
         let sites: Vec<u32> = emitted.sites.iter().map(|site| site.number).collect();
-        let memory = self.place(&mut emitted).inspect_err(|_| context.compiled.release_sites(&sites))?;
+        let memory = self.place(&mut emitted).inspect_err(|_| context.objects.code.release_sites(&sites))?;
 
         let line = request
             .loop_entry
@@ -92,7 +92,7 @@ impl Machine {
         reporter.dump(Stage::Asm, &unit, || x64::disassemble(&emitted.bytes[..emitted.instructions]));
         reporter.note_compilation(unit, memory.address());
 
-        let (id, entry) = (context.compiled.next_code(), memory.address());
+        let (id, entry) = (context.objects.code.next_code(), memory.address());
         let exits =
             Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len(), tuning.exits);
         // A rough figure for a site's share of its frame state.
@@ -101,27 +101,33 @@ impl Machine {
         for site in emitted.sites {
             let x64::PendingSite { extent, catch, state, locations, .. } = site;
             let resume = site.resume.map_or(0, |offset| entry + offset);
-            context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
+            // SAFETY: the code is not installed yet, and the emitter gave the offset.
+            unsafe {
+                context.objects.code.describe_site(
+                    site.number,
+                    Site { extent, code: id, catch, state, locations },
+                    resume,
+                )
+            };
         }
         let private = Box::new(Private { exits, _memory: memory });
         built.dependencies.commit(context);
         let Dependencies { assumptions, objects, kept, shapes, .. } = built.dependencies;
         let (objects, shapes) = (objects.into_values().collect(), shapes.into_iter().collect());
-        Ok(context.install_code(
-            Code {
-                proto,
-                loop_pc,
-                entry,
-                sites,
-                frame_bytes: emitted.frame_bytes,
-                objects,
-                kept,
-                shapes,
-                size,
-                private,
-            },
-            assumptions,
-        ))
+        let code = Code {
+            proto,
+            loop_pc,
+            entry,
+            sites,
+            frame_bytes: emitted.frame_bytes,
+            objects,
+            kept,
+            shapes,
+            size,
+            private,
+        };
+        // SAFETY: it was built for this function under these assumptions, and its sites are described.
+        Ok(unsafe { context.objects.install_code(code, assumptions) })
     }
 
     fn place(&mut self, emitted: &mut Emitted) -> Result<Piece, Refusal> {

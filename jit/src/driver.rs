@@ -5,9 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Body, CodeId};
+use perilune_vm::exec::Compiler;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Closure, Proto, Slot};
-use perilune_vm::runtime::Compiler;
 use perilune_vm::runtime::Point;
 
 use crate::build::{Effort, Request};
@@ -77,10 +77,10 @@ pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
 
 fn configure(context: &mut Context, mode: Mode, tuning: Tuning) {
     context.jit.is_profiling = mode != Mode::Off;
-    (context.jit.call_heat, context.jit.loop_heat) =
+    (context.objects.code.tiering.call_heat, context.objects.code.tiering.loop_heat) =
         (if mode == Mode::Eager { 0 } else { tuning.calls }, tuning.iterations);
-    context.invalidate_all();
-    context.protos().for_each(|proto| proto.heat.set(context.jit.call_heat));
+    context.objects.code.invalidate_all();
+    context.objects.protos.iter().for_each(|proto| proto.heat.set(context.objects.code.tiering.call_heat));
 }
 
 /// Sends the text of each compilation's `stage` to `sink`.
@@ -95,7 +95,7 @@ pub fn stats(context: &Context) -> Stats {
         return Stats::default();
     };
     let mapped_bytes = jit.machine.as_ref().map_or(0, |machine| machine.arena.touched());
-    jit.reporter.stats(mapped_bytes, &context.compiled.invalidations)
+    jit.reporter.stats(mapped_bytes, context.objects.code.invalidations())
 }
 
 impl Jit {
@@ -161,7 +161,7 @@ fn effort(proto: Gc<Proto>) -> Effort {
 
 impl Compiler for Jit {
     fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>) {
-        let proto = closure.proto.get();
+        let proto = closure.proto();
         let (compilations, is_rested) = {
             let mut history = history(&proto);
             (history.compilations, std::mem::replace(&mut history.is_rested, true))
@@ -181,19 +181,19 @@ impl Compiler for Jit {
     }
 
     fn start_over(&mut self, context: &Context) {
-        for proto in context.protos().filter(|proto| proto.jit_history.get().is_some()) {
+        for proto in context.objects.protos.iter().filter(|proto| proto.jit_history.get().is_some()) {
             let mut history = history(&proto);
             history.compilations = history.compilations.min(1);
         }
     }
 
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize> {
-        let (proto, start, registers) = context.interpreted_frame()?;
+        let (proto, start, _) = context.stack.interpreted_frame()?;
         let back_edge = &proto.ops()[pc];
-        let code = context.compiled.find(proto, Some(pc as u32)).or_else(|| {
+        let code = context.objects.code.find(proto, Some(pc as u32)).or_else(|| {
             let compilations = history(&proto).compilations;
             // A function that is called often is compiled whole at its next call, which may well come first.
-            if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled.get() {
+            if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled() {
                 proto.heat.set(0);
                 return None;
             }
@@ -205,8 +205,8 @@ impl Compiler for Jit {
             }
             let request = Request {
                 proto,
-                loop_entry: Some((start, registers.collect())),
-                is_first_run: proto.calls.get() <= 1 && !proto.is_compiled.get(),
+                loop_entry: Some((start, context.stack.interpreted_frame()?.2.collect())),
+                is_first_run: proto.calls.get() <= 1 && !proto.is_compiled(),
                 is_complete: compilations >= COMPLETE_AFTER * 4,
                 effort: effort(proto),
                 stack: StackShare::here()?,
@@ -214,7 +214,8 @@ impl Compiler for Jit {
             self.compile(context, &request, Some(pc as u32))
         })?;
         back_edge.set_loop_heat(1);
-        let code = context.compiled.code(code);
+        // SAFETY: the code is valid, and is only read.
+        let code = unsafe { context.objects.code.code(code) };
         let (entry, slots) = (code.entry, code.frame_bytes / size_of::<Slot>());
         // A frame that does not fit stays in the interpreter, where it needs less.
         context.make_room_for_code(slots).then_some(entry)
@@ -227,7 +228,7 @@ fn private(private: &mut Box<dyn Any>) -> &mut Private {
 
 /// The instruction that a site belongs to.
 fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
-    context.compiled.site(site).state.innermost.outwards().find_map(|frame| match frame.body {
+    context.objects.code.site(site).state.innermost.outwards().find_map(|frame| match frame.body {
         Body::Script { proto, pc, .. } => Some((proto, pc as usize)),
         Body::Protected(_) => None,
     })
@@ -235,26 +236,28 @@ fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
 
 /// Counts the exit that the top frame stands at, gives up its code if it has had too many, and gives the exit's reason.
 pub(crate) fn note_exit(context: &mut Context) -> Reason {
-    let Point::Compiled(site) = context.frame.point() else { unreachable!("an exit stores its site") };
+    let Point::Compiled(site) = context.stack.point() else { unreachable!("an exit stores its site") };
     if let Some(period) = jit(context).tuning.guard_period {
         context.stress.guard_countdown = context.stress.random(period * 2) as i32;
     }
-    let code = context.compiled.site(site).code;
-    let exits = &mut private(&mut context.compiled.code(code).private).exits;
+    let code = context.objects.code.site(site).code;
+    // SAFETY: only the private part is used.
+    let exits = &mut private(&mut unsafe { context.objects.code.code(code) }.private).exits;
     let (reason, is_spent) = exits.count(site);
     let culprits =
         if is_spent && !matches!(reason, Reason::Unprofiled | Reason::VeryHot) { exits.culprits() } else { Vec::new() };
     if let Some((proto, pc)) = culprit(context, site) {
         jit(context).reporter.note_exit(&proto.prototype, pc, reason);
     }
-    if is_spent && context.invalidate(code) {
+    if is_spent && context.objects.code.invalidate(code) {
         let mut blamed: Vec<_> =
             culprits.into_iter().filter_map(|(site, reason)| Some((culprit(context, site)?, reason))).collect();
         blamed.sort_unstable_by_key(|&((proto, pc), reason)| (proto.id, pc, reason));
         blamed.dedup();
         blamed.into_iter().for_each(|((proto, pc), reason)| note_failure(proto, pc, reason));
         if reason == Reason::VeryHot {
-            let proto = context.compiled.code(code).proto;
+            // SAFETY: the code was valid until just now, and nothing has collected since.
+            let proto = unsafe { context.objects.code.code(code) }.proto;
             history(&proto).is_very_hot = true;
             proto.heat.set(0);
         } else if reason != Reason::Unprofiled {

@@ -31,8 +31,8 @@ pub struct Dependencies {
 impl Dependencies {
     /// Makes the vm be as the code has taken it to be. It is for code that is about to be installed.
     pub fn commit(&self, context: &mut Context) {
-        self.metatables.iter().for_each(|metatable| metatable.header.set(Header::METATABLE | Header::OBSERVED));
-        self.refreshed.iter().for_each(|&table| context.refresh_shape(table));
+        self.metatables.iter().for_each(|metatable| metatable.observe_as_metatable());
+        self.refreshed.iter().for_each(|&table| context.objects.refresh_shape(table));
     }
 }
 
@@ -100,39 +100,39 @@ impl<'a> Broker<'a> {
     }
 
     pub fn learned_sizes(&self, op: &Op) -> (usize, usize) {
-        self.context.learned_sizes(op)
+        self.context.objects.learned_sizes(op)
     }
 
     // Strings.
 
     /// A string that the code keeps alive.
     pub fn string(&mut self, bytes: &[u8]) -> Gc<LuaStr> {
-        let string = self.context.string(bytes);
+        let string = self.context.objects.string(bytes);
         self.dependencies.kept.push(string.into());
         string
     }
 
     /// The same for `..` of constants, if they are strings and numbers.
     pub fn join(&mut self, values: &[Slot]) -> Option<Gc<LuaStr>> {
-        let string = self.context.try_join(values)?.ok()?;
+        let string = self.context.objects.try_join(values)?.ok()?;
         self.dependencies.kept.push(string.into());
         Some(string)
     }
 
     pub fn event_name(&self, event: Event) -> Gc<LuaStr> {
-        self.context.event_name(event)
+        self.context.objects.event_name(event)
     }
 
     /// What `type` answers for each tag. The slice never moves.
     pub fn type_names(&self) -> &[Gc<LuaStr>] {
-        self.context.type_names()
+        self.context.objects.type_names()
     }
 
     // Functions and variables.
 
     /// The prototype that feedback names, if there is one now.
     pub fn proto(&self, identifier: u32) -> Option<Gc<Proto>> {
-        self.context.proto(identifier)
+        self.context.objects.protos.get(identifier)
     }
 
     /// The closure of a prototype, while it has only one.
@@ -184,32 +184,32 @@ impl<'a> Broker<'a> {
     // Shapes and classes.
 
     pub fn shapes(&self) -> &Shapes {
-        &self.context.shapes
+        &self.context.objects.shapes
     }
 
     /// Where tables of `shape` keep a key, as `Lookup::field` says it.
     pub fn field_index(&mut self, shape: ShapeId, key: Gc<LuaStr>) -> i16 {
-        self.context.shapes.lookup(shape, key).field
+        self.context.objects.shapes.lookup(shape, key).field
     }
 
     /// The shape that `shape` becomes with a field for `key`, if it can have one more.
     pub fn shape_with_key(&mut self, shape: ShapeId, key: Gc<LuaStr>) -> Option<ShapeId> {
-        self.context.shape_with_key(shape, key).inspect(|&next| self.hold_shape(next))
+        self.context.objects.shape_with_key(shape, key).inspect(|&next| self.hold_shape(next))
     }
 
     pub fn shape_with_class(&mut self, shape: ShapeId, class: ClassId) -> ShapeId {
-        let next = self.context.shape_with_class(shape, class);
+        let next = self.context.objects.shape_with_class(shape, class);
         self.hold_shape(next);
         next
     }
 
     /// The shape that a table has now, or will have once it has left a retired class.
     pub fn shape_of(&mut self, table: Gc<Table>) -> ShapeId {
-        let shape = table.shape.get();
+        let shape = table.shape();
         let is_current = self.shapes().class_of(shape).is_known() || self.shapes().get(shape).class == ClassId::OPAQUE;
         let Some(metatable) = table.metatable.get().filter(|_| !is_current) else { return shape };
         self.dependencies.refreshed.push(table);
-        let class = self.context.class_by_content(metatable);
+        let class = self.context.objects.class_by_content(metatable);
         self.shape_with_class(shape, class)
     }
 
@@ -226,13 +226,13 @@ impl<'a> Broker<'a> {
 
     /// The class that a table gives as a metatable, if that is known and has no finalizer.
     pub fn class_of_metatable(&mut self, metatable: Gc<Table>) -> Option<ClassId> {
-        let class = self.context.class_by_content(metatable);
+        let class = self.context.objects.class_by_content(metatable);
         self.trust(class).inspect(|_| self.dependencies.metatables.push(metatable))
     }
 
     /// The same for a metatable with these metamethods, which are sorted by event.
     pub fn class_with(&mut self, entries: &[(Event, Value)]) -> Option<ClassId> {
-        let class = self.context.class_with(entries);
+        let class = self.context.objects.class_with(entries);
         self.trust(class)
     }
 
@@ -246,13 +246,14 @@ impl<'a> Broker<'a> {
 
     /// What a table has under `key`, if that is unlikely to change.
     fn constant_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
-        let (value, shape) = (self.context.get_short(table, key), self.shape_of(table));
+        let (value, shape) = (self.context.objects.get_short(table, key), self.shape_of(table));
         let has_shape = !self.shapes().get(shape).is_dictionary;
-        let is_steady = value.is_function() || key.event().is_some() || !self.context.is_overwritten(table, key);
-        let is_contested = self.context.is_assumed(Watch::Unwatched(key))
+        let is_steady =
+            value.is_function() || key.event().is_some() || !self.context.objects.is_overwritten(table, key);
+        let is_contested = self.context.objects.code.is_assumed(Watch::Unwatched(key))
             || self.dependencies.assumptions.contains(&Watch::Unwatched(key));
         let is_too_costly = has_shape && is_contested && (value.is_nil() || !self.may_displace);
-        if !is_steady || is_too_costly || self.context.is_broken(Watch::Field(table, key)) {
+        if !is_steady || is_too_costly || self.context.objects.code.is_broken(Watch::Field(table, key)) {
             return None;
         }
         if value.is_collectable() {
@@ -270,8 +271,9 @@ impl<'a> Broker<'a> {
     /// What a table itself has under `key`, if that is unlikely to change. If it is nil, the table keeps its metatable too.
     pub fn constant_own_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
         let shape = self.shape_of(table);
-        let keeps_class = !self.context.is_broken(Watch::Metatable(table)) && self.shapes().class_of(shape).is_known();
-        (keeps_class || !self.context.get_short(table, key).is_nil()).then_some(())?;
+        let keeps_class =
+            !self.context.objects.code.is_broken(Watch::Metatable(table)) && self.shapes().class_of(shape).is_known();
+        (keeps_class || !self.context.objects.get_short(table, key).is_nil()).then_some(())?;
         let value = self.constant_field(table, key)?;
         if value.is_nil() {
             self.assume(Watch::Metatable(table));
@@ -290,15 +292,18 @@ impl<'a> Broker<'a> {
 
     /// The table that strings find their methods in, if it is unlikely to change.
     pub fn string_methods(&mut self) -> Option<Gc<Table>> {
-        let metatable =
-            self.context.type_metatable(Tag::String).filter(|_| !self.context.is_broken(Watch::TypeMetatables))?;
+        let metatable = self
+            .context
+            .objects
+            .type_metatable(Tag::String)
+            .filter(|_| !self.context.objects.code.is_broken(Watch::TypeMetatables))?;
         self.constant_field(metatable, self.event_name(Event::Index))?
             .as_table()
             .inspect(|_| self.assume(Watch::TypeMetatables))
     }
 
     pub fn numbers_lack_metatable(&mut self) -> bool {
-        let lack = self.context.type_metatable(Tag::Integer).is_none();
+        let lack = self.context.objects.type_metatable(Tag::Integer).is_none();
         if lack {
             self.assume(Watch::TypeMetatables);
         }

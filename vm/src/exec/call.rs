@@ -5,7 +5,8 @@ use crate::bytecode::OPEN;
 use crate::heap::Gc;
 use crate::native::Call;
 use crate::object::{Builtin, Closure, Event, Kind, NativeFn, Pending, Proto, Returned, Slot, Value};
-use crate::runtime::{Frame, Point, Signal};
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 const MAX_CALL_CHAIN: usize = 2000;
 
@@ -13,32 +14,38 @@ impl Context {
     /// Calls the function that lies in `frame`'s header with the `count` arguments that lie in `frame`. The top frame is
     /// the caller.
     #[inline(always)]
-    pub fn call_frame(&mut self, frame: Frame, count: usize, flags: u8) -> Result<Returned, Pending> {
-        frame.link(self.frame, flags);
-        self.enter(frame, count)
+    pub(crate) fn call_frame(&mut self, frame: Frame, count: usize, flags: u8) -> Result<Returned, Pending> {
+        frame.link(self.stack.frame(), flags);
+        // SAFETY: the frame holds a call, and has just been linked.
+        unsafe { self.enter(frame, count) }
     }
 
     /// Runs a frame that is linked to its caller.
+    ///
+    /// # Safety
+    /// `frame` lies in the running stack above the top frame, is linked to its caller, and holds the callee and `count`
+    /// arguments.
     #[inline]
-    pub fn enter(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
+    pub unsafe fn enter(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
         let function = match frame.function().kind() {
             Kind::Closure(closure) => return self.enter_closure(frame, closure, count),
             Kind::Builtin(builtin) => builtin.function,
             Kind::Native(native) => native.function,
             _ => return self.enter_callable(frame, count),
         };
-        self.start_native(frame, function, count);
-        if self.must_stop() || self.pending.is_stale {
-            self.stop_at_call()?;
+        self.stack.start_native(frame, function, count);
+        if self.interrupts().must_poll() || self.objects.code.resync.is_needed() {
+            self.start_slowly()?;
         }
         self.run_native(function)
     }
 
     #[cold]
     fn enter_callable(&mut self, frame: Frame, count: usize) -> Result<Returned, Pending> {
-        self.return_to(frame.caller());
+        self.stack.return_to(frame.caller());
         let (frame, count) = self.resolve_callable(frame, count)?;
-        self.enter(frame, count)
+        // SAFETY: it is the same frame, which now holds a function.
+        unsafe { self.enter(frame, count) }
     }
 
     /// Follows `__call` until `frame` holds a function.
@@ -49,7 +56,7 @@ impl Context {
             if callee.is_function() {
                 return Ok((frame, count));
             }
-            let handler = self.metamethod(callee, Event::Call);
+            let handler = self.objects.metamethod(callee, Event::Call);
             if handler.is_nil() {
                 return Err(self.call_error(callee));
             }
@@ -71,25 +78,31 @@ impl Context {
 
     /// Makes room for a frame that is linked but has not started. An overflow is its caller's error.
     #[inline(always)]
-    pub fn ensure_new_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
-        if frame.base().wrapping_add(slots) <= self.stack_limit {
+    pub(crate) fn ensure_new_frame(&mut self, frame: Frame, slots: usize) -> Result<Frame, Pending> {
+        if frame.base().wrapping_add(slots) <= self.stack.limit() {
             return Ok(frame);
         }
-        self.return_to(frame.caller());
+        self.stack.return_to(frame.caller());
         self.ensure_frame(frame, slots)
     }
 
     /// The one way in which native code calls a script function. It polls, whether or not the function's own code does, so
     /// no loop in a builtin or in the host can keep the collector or a deadline waiting.
     #[inline]
-    pub fn enter_closure(&mut self, frame: Frame, closure: Gc<Closure>, count: usize) -> Result<Returned, Pending> {
+    pub(crate) fn enter_closure(
+        &mut self,
+        frame: Frame,
+        closure: Gc<Closure>,
+        count: usize,
+    ) -> Result<Returned, Pending> {
         let proto = self.warm(closure);
-        if proto.is_compiled.get() && !self.must_stop() && !self.pending.is_stale {
+        if proto.is_compiled.get() && !self.interrupts().must_poll() && !self.objects.code.resync.is_needed() {
             return self.enter_code(frame, proto.entry.get(), count);
         }
-        self.frame = self.lay_out(frame, proto, count)?;
-        if self.must_stop() || self.pending.is_stale {
-            self.stop_at_call()?;
+        let frame = self.lay_out(frame, proto, count)?;
+        self.stack.set_frame(frame);
+        if self.interrupts().must_poll() || self.objects.code.resync.is_needed() {
+            self.start_slowly()?;
         }
         self.interpret()
     }
@@ -102,7 +115,7 @@ impl Context {
             if proto.is_superseded.get() {
                 return self.warm_superseded(closure);
             }
-            self.link(proto);
+            self.objects.link(proto);
             if self.jit.is_profiling {
                 proto.count_call();
                 if proto.heat.get() < 0 {
@@ -122,35 +135,44 @@ impl Context {
 
     #[cold]
     fn compile(&mut self, closure: Gc<Closure>) {
-        closure.proto.get().heat.set(self.jit.call_heat);
+        closure.proto.get().heat.set(self.objects.code.tiering.call_heat);
         self.with_compiler(|compiler, context| compiler.compile_function(context, closure));
     }
 
     /// Makes a linked frame an interpreted one that stands at its first instruction.
     #[inline(always)]
     pub(crate) fn lay_out(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Result<Frame, Pending> {
-        let frame = self.place_arguments(frame, proto, count, proto.frame_bytes as usize / size_of::<Slot>())?;
+        let slots = proto.frame_bytes as usize / size_of::<Slot>();
+        // SAFETY: the frame is linked, and holds a call of `proto`.
+        let frame = unsafe { self.place_arguments(frame, proto, count, slots) }?;
         // Making room may have collected, and so discarded the instructions.
-        self.link(proto);
+        self.objects.link(proto);
         frame.interpret_at(proto, proto.code.get());
         Ok(frame)
     }
 
     /// Has the dispatcher interpret a linked frame that compiled code was about to run.
+    ///
+    /// # Safety
+    /// As for [`Context::enter`], and the callee is a closure of `proto`.
     #[cold]
-    pub fn interpret_instead(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Pending {
+    pub unsafe fn interpret_instead(&mut self, frame: Frame, proto: Gc<Proto>, count: usize) -> Pending {
         match self.lay_out(frame, proto, count) {
             Ok(frame) => {
-                (self.frame, self.is_poll_owed) = (frame, true);
-                self.raise(Signal::Resync, Value::NIL)
+                self.stack.set_frame(frame);
+                self.dispatchers.is_poll_owed = true;
+                self.pending.raise(Signal::Resync, Value::NIL)
             }
             Err(pending) => pending,
         }
     }
 
     /// Gives a linked frame `slots` slots, fills in its missing arguments, and moves it above its varargs.
+    ///
+    /// # Safety
+    /// As for [`Context::enter`], and the callee is a closure of `proto`.
     #[inline(always)]
-    pub fn place_arguments(
+    pub unsafe fn place_arguments(
         &mut self,
         frame: Frame,
         proto: Gc<Proto>,
@@ -167,23 +189,17 @@ impl Context {
     }
 
     /// Runs a linked frame as a native function, in a coroutine that has no hook.
+    ///
+    /// # Safety
+    /// As for [`Context::enter`].
     #[cfg_attr(debug_build, inline)]
     #[cfg_attr(not(debug_build), inline(always))]
-    pub fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
-        self.start_native(frame, function, count);
-        if self.must_stop() {
-            self.stop_at_start()?;
+    pub unsafe fn enter_native(&mut self, frame: Frame, function: NativeFn, count: usize) -> Result<Returned, Pending> {
+        self.stack.start_native(frame, function, count);
+        if self.interrupts().must_poll() {
+            self.safepoint()?;
         }
         self.run_native(function)
-    }
-
-    #[inline(always)]
-    pub(super) fn start_native(&mut self, frame: Frame, function: NativeFn, count: usize) {
-        debug_assert!(self.is_in_stack(frame.base(), count));
-        frame.set_point(Point::Native(count));
-        frame.set_continuation(function);
-        self.frame = frame;
-        self.top = frame.base().wrapping_add(count);
     }
 
     /// Runs a function or a continuation in the top frame, and pops the frame if it returns.
@@ -196,19 +212,18 @@ impl Context {
     /// Returns from the top frame: through the dispatcher, if native frames must not be returned to.
     #[inline(always)]
     pub(crate) fn pop_frame(&mut self, returned: Returned) -> Result<Returned, Pending> {
-        if self.pending.is_stale {
+        if self.objects.code.resync.is_needed() {
             return Err(self.return_by_dispatcher(returned));
         }
-        self.frame = self.frame.caller();
+        self.stack.set_frame(self.stack.frame().caller());
         Ok(returned)
     }
 
     /// Ends an operation of compiled code that may have invalidated that code.
     #[inline(always)]
-    pub fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
-        if self.pending.is_stale {
-            self.result_count = 1;
-            return Err(self.raise(Signal::Redeliver, result));
+    pub(crate) fn finish_operation(&mut self, result: Value) -> Result<Value, Pending> {
+        if self.objects.code.resync.is_needed() {
+            return Err(self.pending.raise(Signal::Redeliver, self.stack.returning_one(result).0));
         }
         Ok(result)
     }
@@ -216,9 +231,9 @@ impl Context {
     /// A frame above the top one, of any kind, that holds `function` and has room for `count` arguments.
     #[inline(always)]
     pub(crate) fn push_frame(&mut self, function: Value, count: usize) -> Result<Frame, Pending> {
-        let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 2)?);
-        if let Point::Native(_) = self.frame.point() {
-            self.frame.set_point(Point::Native(self.height()));
+        let frame = Frame::for_callee(self.ensure_stack(self.stack.free_slot(&self.objects.code), count + 2)?);
+        if let Point::Native(_) = self.stack.frame().point() {
+            self.stack.frame().set_point(Point::Native(self.stack.height()));
         }
         frame.function_slot().set(function);
         Ok(frame)
@@ -235,7 +250,7 @@ impl Context {
             frame.slot(index).set(argument);
         }
         let first = self.call_frame(frame, arguments.len(), 0)?;
-        self.return_to(self.frame);
+        self.stack.return_to(self.stack.frame());
         Ok(first.0)
     }
 
@@ -246,11 +261,11 @@ impl Context {
         first: Value,
         rest: &[Slot],
     ) -> Result<Returned, Pending> {
-        let (source, count) = (rest.first().map_or(0, |first| self.position(first)), rest.len());
-        let frame = Frame::for_callee(self.ensure_stack(self.free_slot(), count + 3)?);
+        let (source, count) = (rest.first().map_or(0, |first| self.stack.position(first)), rest.len());
+        let frame = Frame::for_callee(self.ensure_stack(self.stack.free_slot(&self.objects.code), count + 3)?);
         if count > 0 {
             // SAFETY: both ranges lie in the stack. They may overlap.
-            unsafe { std::ptr::copy(self.slot_at(source), frame.base().add(1).cast_mut(), count) };
+            unsafe { std::ptr::copy(self.stack.slot_at(source), frame.base().add(1).cast_mut(), count) };
         }
         let frame = self.push_frame(builtin.into(), count + 1)?;
         frame.slot(0).set(first);
@@ -266,18 +281,18 @@ impl Context {
         mut destination: *const Slot,
         wanted: u16,
     ) -> Result<(), Pending> {
-        let count = self.result_count as usize;
+        let count = self.stack.result_count() as usize;
         let mut wanted = usize::from(wanted);
         if wanted == usize::from(OPEN) {
-            if destination.wrapping_add(count) > self.stack_limit {
+            if destination.wrapping_add(count) > self.stack.limit() {
                 // If this fails, a native frame must not seem to hold what its callee has left above it.
-                self.top = destination;
+                self.stack.set_top(destination);
                 destination = self.ensure_stack(destination, count)?;
             }
-            self.top = destination.wrapping_add(count);
+            self.stack.set_top(destination.wrapping_add(count));
             wanted = count;
         }
-        debug_assert!(self.is_in_stack(destination, wanted));
+        debug_assert!(self.stack.is_in_stack(destination, wanted));
         // SAFETY: the destination has room, and lies below the results if they are in the same stack.
         unsafe {
             if wanted > 0 {
@@ -285,7 +300,7 @@ impl Context {
             }
             for index in 1..wanted {
                 (*destination.add(index)).set(if index < count {
-                    (*self.results.add(index)).get()
+                    (*self.stack.results().add(index)).get()
                 } else {
                     Value::NIL
                 });
@@ -300,19 +315,22 @@ impl Call {
     #[inline]
     pub fn call_at(&mut self, index: usize) -> Result<(), Pending> {
         let count = self.count().checked_sub(index + 2).expect("the frame holds a call at this index");
-        let top = self.top;
+        let top = self.stack.top();
         self.ensure_stack(top, 0)?;
-        self.frame.set_point(Point::Native(index));
-        let callee = Frame::for_callee(self.frame.base().wrapping_add(index));
+        self.stack.frame().set_point(Point::Native(index));
+        let callee = Frame::for_callee(self.stack.frame().base().wrapping_add(index));
         let returned = self.call_frame(callee, count, 0)?;
-        let destination = self.frame.base().wrapping_add(index);
+        let destination = self.stack.frame().base().wrapping_add(index);
         self.land_results(returned, destination, OPEN)
     }
 
     /// Pushes results that lie elsewhere, such as those of a resume.
+    ///
+    /// # Safety
+    /// The call that gave `returned` is the last thing that has run.
     #[inline(always)]
-    pub fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
-        let top = self.top;
+    pub unsafe fn push_results(&mut self, returned: Returned) -> Result<(), Pending> {
+        let top = self.stack.top();
         self.land_results(returned, top, OPEN)
     }
 }

@@ -10,7 +10,9 @@ use crate::object::{
     Closure, IndexPath, Intrinsic, LoopPath, LuaCell, Marks, Op, OperatorPath, Pending, Proto, Returned, ShapeId, Slot,
     Table, Tag, Value,
 };
-use crate::runtime::{Cursor, Frame, Point, Signal};
+use crate::objects::Cursor;
+use crate::signal::Signal;
+use crate::stack::{Frame, Point};
 
 const SLOT: u16 = size_of::<Slot>() as u16;
 
@@ -35,7 +37,7 @@ fn cell_in(slot: &Slot) -> Gc<LuaCell> {
 
 /// The slot that an instruction's cache names, if the table has the cached shape.
 #[inline(always)]
-fn cached_slot<'a>(table: Gc<Table>, op: &Op) -> Option<&'a Slot> {
+fn cached_slot<'a>(table: &'a Table, op: &Op) -> Option<&'a Slot> {
     debug_assert!(table.shape.get().0 != op.x.get() || op.aux.get() <= u16::from(table.header.aux.get()) * SLOT);
     // SAFETY: the cache has the offset of one of that shape's fields, or of the next, which callers check the room for.
     (table.shape.get().0 == op.x.get()).then(|| unsafe { &*table.fields.get().byte_add(op.aux.get().into()) })
@@ -43,12 +45,12 @@ fn cached_slot<'a>(table: Gc<Table>, op: &Op) -> Option<&'a Slot> {
 
 /// The first `count` values of `registers`, or if that is open, all up to the context's top.
 #[inline(always)]
-fn values_in<'a>(context: &Context, registers: Frame, count: u16) -> &'a [Slot] {
+fn values_in<'a>(context: &Context, registers: &'a Frame, count: u16) -> &'a [Slot] {
     if count != OPEN {
         return registers.slots(0, count.into());
     }
-    debug_assert!(context.is_in_stack(context.top, 0), "open values end outside the stack");
-    registers.slots(0, (context.top as usize - registers.base() as usize) / size_of::<Slot>())
+    debug_assert!(context.stack.is_in_stack(context.stack.top(), 0), "open values end outside the stack");
+    registers.slots(0, (context.stack.top() as usize - registers.base() as usize) / size_of::<Slot>())
 }
 
 /// The result of an operator on two numbers, unless it fails.
@@ -61,7 +63,7 @@ fn on_numbers(operator: ArithOp, left: Value, right: Value) -> Option<Value> {
 /// Whether a function can start in `frame` with no more than its header written. It counts the call if so.
 #[inline(always)]
 fn is_quick_call<const PROFILE: bool>(context: &Context, proto: Gc<Proto>, frame: Frame) -> bool {
-    let fits = frame.base().wrapping_byte_add(proto.frame_bytes as usize) <= context.stack_limit;
+    let fits = frame.base().wrapping_byte_add(proto.frame_bytes as usize) <= context.stack.limit();
     let is_quick = proto.is_plain.get() && fits && (!PROFILE || proto.heat.get() > 0);
     if PROFILE && is_quick {
         proto.count_call();
@@ -72,7 +74,7 @@ fn is_quick_call<const PROFILE: bool>(context: &Context, proto: Gc<Proto>, frame
 #[inline(always)]
 fn fill_missing(frame: Frame, count: usize, parameters: u16) {
     for index in count..parameters.into() {
-        // Keeps the compiler from unrolling a loop that rarely turns.
+        // Keeps the compiler from unrolling a loop that rarely runs.
         std::hint::black_box(frame).slot(index).set(Value::NIL);
     }
 }
@@ -80,11 +82,12 @@ fn fill_missing(frame: Frame, count: usize, parameters: u16) {
 /// What the checked build asks before each instruction.
 fn is_sound(context: &Context, frame: Frame, ip: *const Op) -> bool {
     let proto = frame.proto();
-    proto.ops().as_ptr_range().contains(&ip) && context.is_in_stack(frame.base(), proto.prototype.frame_size.into())
+    proto.ops().as_ptr_range().contains(&ip)
+        && context.stack.is_in_stack(frame.base(), proto.prototype.frame_size.into())
 }
 
 pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context) -> Result<Returned, Pending> {
-    let mut frame = context.frame;
+    let mut frame = context.stack.frame();
     let mut ip: *const Op = frame.op();
     loop {
         debug_assert!(is_sound(context, frame, ip), "a frame lies outside its stack, or runs outside its code");
@@ -106,9 +109,9 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         macro_rules! slowly {
             ($work:expr) => {{
                 frame.set_point(Point::Interpreted(op));
-                context.frame = frame;
+                context.stack.set_frame(frame);
                 let result = $work?;
-                frame = context.frame;
+                frame = context.stack.frame();
                 result
             }};
         }
@@ -121,21 +124,21 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         // Goes on by way of the dispatcher if compiled code has been invalidated.
         macro_rules! next_after_store {
             () => {{
-                if !HOOKED && context.pending.is_stale {
+                if !HOOKED && context.objects.code.resync.is_needed() {
                     frame.set_point(Point::Interpreted(ip.wrapping_add(1)));
-                    context.frame = frame;
-                    return Err(context.raise(Signal::Resync, Value::NIL));
+                    context.stack.set_frame(frame);
+                    return Err(context.pending.raise(Signal::Resync, Value::NIL));
                 }
                 next!()
             }};
         }
         macro_rules! poll {
             () => {
-                if context.wants_poll() {
+                if context.interrupts().wants_poll() {
                     frame.set_point(Point::Interpreted(ip));
-                    context.frame = frame;
-                    context.stop_at_start()?;
-                    frame = context.frame;
+                    context.stack.set_frame(frame);
+                    context.safepoint()?;
+                    frame = context.stack.frame();
                 }
             };
         }
@@ -270,7 +273,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 {
                     took!(index, IndexPath::ARRAY);
                     slot.set(value);
-                    context.barrier(object, value);
+                    context.objects.barrier(object, value);
                     next!();
                 }
                 slowly!(context.set_computed(op, object, key, value));
@@ -284,24 +287,25 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
         match op.opcode {
             Opcode::Move => register!(a).set(register!(b).get()),
             Opcode::LoadNil => fill_missing(frame.registers(op.a, op.b), 0, op.b),
-            Opcode::LoadConst => register!(a).set(op.constant()),
+            Opcode::LoadConst => register!(a).set(op.constant_unchecked()),
 
-            Opcode::NewCell => register!(a).set(context.new_cell(register!(a).get()).into()),
+            Opcode::NewCell => register!(a).set(context.objects.new_cell(register!(a).get()).into()),
             Opcode::GetCell => load!(cell_in(register!(b)).get()),
             Opcode::GetUpvalue => load!(upvalue(frame, op.b).get()),
             Opcode::SetCell => {
-                context.set_cell(cell_in(register!(a)), register!(b).get());
+                context.objects.set_cell(cell_in(register!(a)), register!(b).get());
                 next_after_store!();
             }
             Opcode::SetUpvalue => {
-                context.set_cell(upvalue(frame, op.b), register!(a).get());
+                context.objects.set_cell(upvalue(frame, op.b), register!(a).get());
                 next_after_store!();
             }
 
             Opcode::GetGlobal => {
                 let object = upvalue(frame, op.b).get();
                 if let Some(table) = object.as_table()
-                    && let Some(entry) = table.hash.get().as_deref().and_then(|hash| hash.find_short(op.key()))
+                    && let Some(entry) =
+                        table.hash.get().as_deref().and_then(|hash| hash.find_short(op.key_unchecked()))
                     && !entry.value().is_nil()
                 {
                     if PROFILE {
@@ -318,7 +322,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::GetField => {
                 let object = register!(b).get();
-                match object.as_table().and_then(|table| cached_slot(table, op)) {
+                match object.as_table().as_deref().and_then(|table| cached_slot(table, op)) {
                     Some(slot) if !slot.is_nil() => load!(slot.get()),
                     _ => load!(slowly!(context.get_field(op, object))),
                 }
@@ -339,21 +343,21 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::SetField | Opcode::InitField => {
                 let (object, value) = (register!(b).get(), register!(a).get());
                 if let Some(table) = object.as_table()
-                    && let Some(slot) = cached_slot(table, op)
-                    && !(table.header.has(Header::OBSERVED) && op.key().header.has(Header::OBSERVED))
+                    && let Some(slot) = cached_slot(&table, op)
+                    && !(table.header.has(Header::OBSERVED) && op.key_unchecked().header.has(Header::OBSERVED))
                 {
                     let next = op.next_shape();
                     if next == ShapeId::EMPTY {
                         if !slot.is_nil() {
                             slot.set_field(value, Marks::OVERWRITTEN);
-                            context.barrier(object, value);
+                            context.objects.barrier(object, value);
                             next!();
                         }
                     } else if op.aux.get() < u16::from(table.header.aux.get()) * SLOT
-                        && context.may_add_field(op, table, value)
+                        && context.objects.may_add_field(op, table, value)
                     {
                         slot.set_field(value, Marks::empty());
-                        context.reshape(table, next);
+                        context.objects.reshape(table, next);
                         next!();
                     }
                 }
@@ -365,9 +369,10 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::SetItem => set_item!(register!(b).get(), i64::from(op.x.get()).into()),
             Opcode::SetIndex => set_item!(register!(b).get(), register!(c).get()),
 
-            Opcode::NewTable => register!(a).set(context.new_table_at(op).into()),
+            Opcode::NewTable => register!(a).set(context.objects.new_table_at(op).into()),
             Opcode::InitList => {
-                let items = values_in(context, frame.registers(op.b, op.c.get()), op.c.get());
+                let registers = frame.registers(op.b, op.c.get());
+                let items = values_in(context, &registers, op.c.get());
                 slowly!(context.init_list(register!(a).get(), op.x.get() as usize, items));
             }
 
@@ -383,13 +388,13 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::BitXor => arithmetic!(BitXor, register!(c).get()),
             Opcode::Shl => arithmetic!(Shl, register!(c).get()),
             Opcode::Shr => arithmetic!(Shr, register!(c).get()),
-            Opcode::AddK => arithmetic!(Add, op.constant(), op.c.get() != 0),
-            Opcode::SubK => arithmetic!(Sub, op.constant()),
-            Opcode::MulK => arithmetic!(Mul, op.constant(), op.c.get() != 0),
-            Opcode::ModK => arithmetic!(Mod, op.constant()),
-            Opcode::PowK => arithmetic!(Pow, op.constant()),
-            Opcode::DivK => arithmetic!(Div, op.constant()),
-            Opcode::FloorDivK => arithmetic!(FloorDiv, op.constant()),
+            Opcode::AddK => arithmetic!(Add, op.constant_unchecked(), op.c.get() != 0),
+            Opcode::SubK => arithmetic!(Sub, op.constant_unchecked()),
+            Opcode::MulK => arithmetic!(Mul, op.constant_unchecked(), op.c.get() != 0),
+            Opcode::ModK => arithmetic!(Mod, op.constant_unchecked()),
+            Opcode::PowK => arithmetic!(Pow, op.constant_unchecked()),
+            Opcode::DivK => arithmetic!(Div, op.constant_unchecked()),
+            Opcode::FloorDivK => arithmetic!(FloorDiv, op.constant_unchecked()),
             Opcode::BitAndK => arithmetic!(BitAnd, (op.k.get() as i64).into()),
             Opcode::BitOrK => arithmetic!(BitOr, (op.k.get() as i64).into()),
             Opcode::BitXorK => arithmetic!(BitXor, (op.k.get() as i64).into()),
@@ -410,7 +415,8 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 register!(a).set(length);
             }
             Opcode::Concat => {
-                let operands = frame.registers(op.b, op.c.get()).slots(0, op.c.get().into());
+                let registers = frame.registers(op.b, op.c.get());
+                let operands = registers.slots(0, op.c.get().into());
                 if PROFILE {
                     operands.iter().for_each(|operand| op.operator().record_left(operand.get()));
                 }
@@ -440,7 +446,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 });
             }
             Opcode::EqK => {
-                let (left, right) = (register!(a).get(), op.constant());
+                let (left, right) = (register!(a).get(), op.constant_unchecked());
                 see_operands!(left, right);
                 jump_if!(match (left.tag(), right.tag()) {
                     (Tag::Float, _) | (_, Tag::Float) => left.raw_equals(right),
@@ -449,10 +455,10 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::Lt => compare!(register!(a).get(), <, register!(b).get(), less_than),
             Opcode::Le => compare!(register!(a).get(), <=, register!(b).get(), less_equal),
-            Opcode::LtK => compare!(register!(a).get(), <, op.constant(), less_than),
-            Opcode::LeK => compare!(register!(a).get(), <=, op.constant(), less_equal),
-            Opcode::GtK => compare!(op.constant(), <, register!(a).get(), less_than),
-            Opcode::GeK => compare!(op.constant(), <=, register!(a).get(), less_equal),
+            Opcode::LtK => compare!(register!(a).get(), <, op.constant_unchecked(), less_than),
+            Opcode::LeK => compare!(register!(a).get(), <=, op.constant_unchecked(), less_equal),
+            Opcode::GtK => compare!(op.constant_unchecked(), <, register!(a).get(), less_than),
+            Opcode::GeK => compare!(op.constant_unchecked(), <=, register!(a).get(), less_equal),
 
             Opcode::ForPrep => {
                 let (start, limit, step) = (register!(a).get(), register!(a + 1).get(), register!(a + 2).get());
@@ -493,7 +499,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let (iterator, table) = (register!(a).get(), register!(a + 1).get().as_table());
                 let step = if let Some((table, cursor)) = table.zip(register!(a + 3).get().as_integer()) {
                     let mut cursor = Cursor(cursor as u64);
-                    let step = context.advance(table, &mut cursor);
+                    let step = context.objects.advance(table, &mut cursor);
                     register!(a + 3).set((cursor.0 as i64).into());
                     took!(generic_loop, if cursor.is_in_array() { LoopPath::ARRAY } else { LoopPath::PAST_ARRAY });
                     step
@@ -524,7 +530,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
 
             Opcode::Call => {
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
-                let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
+                let count = values_in(context, &frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
                     op.call().record(function, callee.slots(0, count));
                 }
@@ -545,9 +551,10 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     transfer!(context.call_at_instruction(callee, count))
                 };
                 callee.link(frame, 0);
-                let returned = slowly!(context.enter_native(callee, builtin.function, count));
+                // SAFETY: the instruction has laid out the call, and it is linked.
+                let returned = slowly!(unsafe { context.enter_native(callee, builtin.function, count) });
                 if PROFILE {
-                    op.record_results(returned, context.result_count);
+                    op.record_results(returned, context.stack.result_count());
                 }
                 if op.c.get() <= 1 {
                     register!(a).set(returned.0);
@@ -557,7 +564,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             }
             Opcode::TailCall => {
                 let (function, callee) = (register!(a).get(), Frame::for_callee(register!(a)));
-                let count = values_in(context, frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
+                let count = values_in(context, &frame.registers(op.a + 2 * SLOT, op.b), op.b).len();
                 if PROFILE {
                     op.call().record(function, callee.slots(0, count));
                 }
@@ -579,25 +586,26 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 transfer!(context.tail_call(callee, count));
             }
             Opcode::Return => {
-                let results = values_in(context, frame.registers(op.a, op.b), op.b);
-                if op.c.get() != 0 && context.thread.close_top.get() >= context.position(frame.base()) {
+                let registers = frame.registers(op.a, op.b);
+                let results = values_in(context, &registers, op.b);
+                if op.c.get() != 0 && context.stack.thread().close_top.get() >= context.stack.position(frame.base()) {
                     transfer!(context.close_and_return(results));
                 }
                 if HOOKED {
-                    let returned = context.returning(results);
+                    let returned = context.stack.returning(results);
                     return Err(context.return_by_dispatcher(returned));
                 }
                 if !frame.has(Frame::INLINE_RETURN) {
-                    context.frame = frame.caller();
-                    return Ok(context.returning(results));
+                    context.stack.set_frame(frame.caller());
+                    return Ok(context.stack.returning(results));
                 }
                 frame = frame.caller();
                 let op = frame.op();
                 if op.opcode != Opcode::Call || op.c.get() > 1 {
-                    context.frame = frame;
-                    let returned = context.returning(results);
+                    context.stack.set_frame(frame);
+                    let returned = context.stack.returning(results);
                     context.finish_call(returned)?;
-                    frame = context.frame;
+                    frame = context.stack.frame();
                     ip = frame.op();
                     continue;
                 }
@@ -609,31 +617,32 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 ip = op;
             }
             Opcode::Vararg => {
-                let returned = context.returning(frame.varargs());
+                let returned = context.stack.returning(frame.varargs());
                 if PROFILE {
-                    op.record_results(returned, context.result_count);
+                    op.record_results(returned, context.stack.result_count());
                 }
                 slowly!(context.land_results(returned, frame.registers(op.a, op.c.get()).base(), op.c.get()));
             }
             Opcode::Closure => {
                 let proto = frame.proto().child(op.x.get());
-                let closure = context.new_closure(proto, |index| match proto.prototype.upvalues[index].capture {
-                    Capture::Local(register) => cell_in(frame.register(register * SLOT)),
-                    Capture::Upvalue(index) => upvalue(frame, index),
-                });
+                let closure =
+                    context.objects.new_closure(proto, |index| match proto.prototype.upvalues[index].capture {
+                        Capture::Local(register) => cell_in(frame.register(register * SLOT)),
+                        Capture::Upvalue(index) => upvalue(frame, index),
+                    });
                 register!(a).set(closure.into());
                 next_after_store!();
             }
             Opcode::MarkClose => {
                 let value = register!(a).get();
                 if value.is_truthy() {
-                    slowly!(context.mark_closing(frame.proto(), context.position(register!(a)), value));
+                    slowly!(context.mark_closing(frame.proto(), context.stack.position(register!(a)), value));
                     next_after_store!();
                 }
             }
             Opcode::Close => {
-                let position = context.position(register!(a));
-                if context.thread.close_top.get() >= position {
+                let position = context.stack.position(register!(a));
+                if context.stack.thread().close_top.get() >= position {
                     slowly!(context.close_from(position, &[]));
                 }
             }
