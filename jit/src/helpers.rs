@@ -196,6 +196,11 @@ helpers! {
     Join Word reads(RUNTIME) fn(context: &mut Context, slots: Slots, count: usize) -> Option<Gc<LuaStr>> {
         context.objects.try_join(slots.get(count))?.ok()
     }
+    /// Joins the first pieces of those in the context.
+    JoinPieces Word reads(RUNTIME) fn(context: &mut Context, count: usize) -> Gc<LuaStr> {
+        // SAFETY: compiled code has stored them, with no poll since.
+        unsafe { context.objects.join_stored_pieces(count) }
+    }
     /// `string.sub`. Gives null if there is no memory.
     Substring Word fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
         let length = i64::from(text.length);

@@ -40,6 +40,7 @@ offsets! {
     SAVED_REGISTERS = offset_of!(Context, objects.code) + Compiled::REGISTERS_OFFSET;
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
     BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
+    PIECES = offset_of!(Context, objects) + Objects::PIECES_OFFSET;
     LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
     LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;
     LOOKUP_SIZE = size_of::<LookupEntry>();
@@ -86,7 +87,7 @@ offsets! {
     STRING_DATA = LuaStr::DATA_OFFSET;
 
     CLOSURE_SIZE = size_of::<Closure>();
-    CLOSURE_COUNT = Closure::COUNT_OFFSET;
+    CLOSURE_FAMILY = Closure::FAMILY_OFFSET;
     CLOSURE_PROTO = Closure::PROTO_OFFSET;
     CLOSURE_CELLS = Closure::CELLS_OFFSET;
 

@@ -87,7 +87,10 @@ impl Builder<'_> {
             VirtualObject::Closure { cells, .. } => (Closure::size(cells.len()), room),
             _ => (layout::SLOT as usize, room),
         };
-        let cell = self.add(Op::Allocate(size_class(size) as u8), &[], Rep::Word);
+        let cell = match &object {
+            VirtualObject::Text(pieces) => self.join_pieces(pieces),
+            _ => self.add(Op::Allocate(size_class(size) as u8), &[], Rep::Word),
+        };
         let real = Place::Tagged(tag, cell);
         if let Some(object) = self.state.objects.get_mut(number) {
             *object = VirtualObject::Real(real);
@@ -95,7 +98,9 @@ impl Builder<'_> {
         // An exit from before would make a second object.
         self.current = None;
         self.state.virtual_allocations -= u32::from(tag != Tag::Cell && self.state.virtual_allocations > 0);
-        self.establish(Location::Young(cell));
+        if tag != Tag::String {
+            self.establish(Location::Young(cell));
+        }
         match object {
             VirtualObject::Table { shape, metatable, fields, items } => {
                 let flags = if is_metatable { Header::METATABLE | Header::OBSERVED } else { 0 };
@@ -108,7 +113,8 @@ impl Builder<'_> {
                 self.establish(Location::Unobserved(cell));
             }
             VirtualObject::Closure { proto, cells } => {
-                self.initialise_with(cell, 0, (cells.len() as i64) << (8 * layout::CLOSURE_COUNT));
+                let family = i64::from(proto.id) << (8 * layout::CLOSURE_FAMILY);
+                self.initialise_with(cell, 0, (cells.len() as i64) << (8 * layout::AUX) | family);
                 let (proto, start) = (
                     self.bits(Place::Constant(proto.into())),
                     self.ir().int_with(IntOp::Add, cell, layout::CLOSURE_SIZE.into()),
@@ -120,9 +126,19 @@ impl Builder<'_> {
                     self.initialise(cell, offset, captured);
                 }
             }
-            VirtualObject::Real(_) => {}
+            VirtualObject::Text(_) | VirtualObject::Real(_) => {}
         }
         real
+    }
+
+    /// Makes a string. None of its pieces is virtual.
+    fn join_pieces(&mut self, pieces: &[Place]) -> Var {
+        let slots = self.in_context(layout::PIECES);
+        for (offset, &piece) in (0..).step_by(layout::SLOT as usize).zip(pieces) {
+            self.store_value(Scope::Any, slots.plus(offset), piece, ANY);
+        }
+        let count = self.graph.word(pieces.len() as i64);
+        self.runtime(Helper::JoinPieces, &[count])
     }
 
     fn write_table(

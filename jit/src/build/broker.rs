@@ -9,7 +9,7 @@ use perilune_vm::bytecode::Capture;
 use perilune_vm::compiled::Watch;
 use perilune_vm::heap::{Gc, Header};
 use perilune_vm::object::{
-    ClassId, Closure, Event, LuaCell, LuaStr, Op, Proto, ShapeId, Shapes, Slot, Table, Tag, Value,
+    ClassId, Closure, Event, LuaCell, LuaStr, Metamethod, Op, Proto, ShapeId, Shapes, Table, Tag, Value,
 };
 
 pub type Set<T> = indexmap::IndexSet<T, RandomState>;
@@ -112,11 +112,11 @@ impl<'a> Broker<'a> {
         string
     }
 
-    /// The same for `..` of constants, if they are strings and numbers.
-    pub fn join(&mut self, values: &[Slot]) -> Option<Gc<LuaStr>> {
-        let string = self.context.objects.try_join(values)?.ok()?;
-        self.dependencies.kept.push(string.into());
-        Some(string)
+    /// The same for short strings and numbers, joined.
+    pub fn join(&mut self, pieces: &[Value]) -> Gc<LuaStr> {
+        let mut bytes = Vec::new();
+        pieces.iter().for_each(|piece| _ = piece.append_to(&mut bytes));
+        self.string(&bytes)
     }
 
     pub fn event_name(&self, event: Event) -> Gc<LuaStr> {
@@ -214,7 +214,7 @@ impl<'a> Broker<'a> {
     }
 
     /// The metamethod that tables of `shape` have, which may be nil, if their class knows.
-    pub fn metamethod(&mut self, shape: ShapeId, event: Event) -> Option<Value> {
+    pub fn metamethod(&mut self, shape: ShapeId, event: Event) -> Option<Metamethod> {
         let class = self.shapes().get(shape).class;
         let metamethod = self.shapes().class(class).metamethod(event)?;
         if class != ClassId::NONE {
@@ -231,7 +231,7 @@ impl<'a> Broker<'a> {
     }
 
     /// The same for a metatable with these metamethods, which are sorted by event.
-    pub fn class_with(&mut self, entries: &[(Event, Value)]) -> Option<ClassId> {
+    pub fn class_with(&mut self, entries: &[(Event, Metamethod)]) -> Option<ClassId> {
         let class = self.context.objects.class_with(entries);
         self.trust(class)
     }
@@ -290,16 +290,11 @@ impl<'a> Broker<'a> {
         may_be
     }
 
-    /// The table that strings find their methods in, if it is unlikely to change.
-    pub fn string_methods(&mut self) -> Option<Gc<Table>> {
-        let metatable = self
-            .context
-            .objects
-            .type_metatable(Tag::String)
-            .filter(|_| !self.context.objects.code.is_broken(Watch::TypeMetatables))?;
-        self.constant_field(metatable, self.event_name(Event::Index))?
-            .as_table()
-            .inspect(|_| self.assume(Watch::TypeMetatables))
+    /// A metamethod of strings, if it is unlikely to change.
+    pub fn string_metamethod(&mut self, event: Event) -> Option<Value> {
+        let is_steady = !self.context.objects.code.is_broken(Watch::TypeMetatables);
+        let metatable = self.context.objects.type_metatable(Tag::String).filter(|_| is_steady)?;
+        self.constant_field(metatable, self.event_name(event)).inspect(|_| self.assume(Watch::TypeMetatables))
     }
 
     pub fn numbers_lack_metatable(&mut self) -> bool {

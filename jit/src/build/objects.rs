@@ -1,4 +1,4 @@
-//! Virtual objects: tables, cells and closures that compiled code has not allocated, and that are only lists of places.
+//! Virtual objects: tables, cells, closures and strings that compiled code has not allocated, and that are only lists of places.
 //!
 //! An object has one number in a whole graph. Each path has its own description of it.
 
@@ -89,6 +89,7 @@ pub fn same_form(left: Option<&VirtualObject>, right: Option<&VirtualObject>) ->
         ) => shape == other && metatable == its && items.len() == others.len(),
         (Some(Cell(_)), Some(Cell(_)))
         | (Some(Closure { .. }), Some(Closure { .. }))
+        | (Some(Text(_)), Some(Text(_)))
         | (Some(Real(_)), Some(Real(_))) => true,
         _ => false,
     }

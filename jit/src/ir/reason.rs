@@ -45,6 +45,7 @@ reasons! {
     ResultCount "a call gave another number of results" 2,
     VarargCount "`...` had another number of values" 1,
     Number "a number was out of range" 1,
+    Length "a string was long" 1,
     Assertion "an assertion failed" 1,
     Argument "a library function had unusual arguments" 2,
     ArgumentKind "a library function had another kind of argument" 1,

@@ -67,6 +67,8 @@ pub enum VirtualObject {
         proto: Gc<Proto>,
         cells: Vec<Place>,
     },
+    /// A string, as the short strings and the numbers that it joins.
+    Text(Vec<Place>),
     /// It has been allocated after all.
     Real(Place),
 }
@@ -77,7 +79,7 @@ impl VirtualObject {
         let (one, first, second): (_, &mut [Place], &mut [Place]) = match self {
             Self::Table { metatable, fields, items, .. } => (Some(metatable), fields, items),
             Self::Cell(place) | Self::Real(place) => (Some(place), &mut [], &mut []),
-            Self::Closure { cells, .. } => (None, cells, &mut []),
+            Self::Closure { cells: places, .. } | Self::Text(places) => (None, places, &mut []),
         };
         one.into_iter().chain(first).chain(second)
     }
@@ -87,7 +89,7 @@ impl VirtualObject {
         let (one, first, second): (_, &[Place], &[Place]) = match self {
             Self::Table { metatable, fields, items, .. } => (Some(metatable), fields, items),
             Self::Cell(place) | Self::Real(place) => (Some(place), &[], &[]),
-            Self::Closure { cells, .. } => (None, cells, &[]),
+            Self::Closure { cells: places, .. } | Self::Text(places) => (None, places, &[]),
         };
         one.into_iter().chain(first).chain(second)
     }

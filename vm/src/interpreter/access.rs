@@ -139,6 +139,7 @@ impl Context {
             return Ok(value);
         }
         op.index().take(IndexPath::METAMETHOD);
+        op.record_receiver(&[object]);
         self.index(object, key)
     }
 
@@ -175,6 +176,7 @@ impl Context {
             op.index().take(IndexPath::METATABLE);
             if !self.objects.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {
                 op.index().take(IndexPath::METAMETHOD);
+                op.record_receiver(&[object]);
                 return self.assign(object, key, value);
             }
         }
@@ -193,6 +195,7 @@ impl Context {
     #[inline(never)]
     pub(super) fn length_at(&mut self, op: &Op, value: Value) -> Result<Value, Pending> {
         if value.tag() != Tag::String {
+            op.record_receiver(&[value]);
             op.operator().take(if self.objects.metamethod(value, Event::Len).is_nil() {
                 OperatorPath::METATABLE
             } else {
@@ -212,7 +215,7 @@ impl Context {
         if !may_have(left) && !may_have(right) {
             return Ok(false);
         }
-        op.operator().take(OperatorPath::METAMETHOD);
+        op.operator().record_metamethod(left, right);
         self.equals(left, right)
     }
 
@@ -248,7 +251,6 @@ impl Objects {
     #[inline(never)]
     fn new_table_while_learning(&mut self, op: &Op) -> Gc<Table> {
         let (fields, items) = self.learned_sizes(op);
-        op.aux.set(u16::from_le_bytes([fields as u8, items as u8]));
         op.aux.set(u16::from_le_bytes([fields as u8, items as u8]));
         let table = self.new_table(fields, items);
         op.c.set(op.c.get() + 1);

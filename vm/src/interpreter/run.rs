@@ -222,7 +222,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     Some(result) => result,
                     None => {
                         if PROFILE {
-                            op.operator().record_metamethod(left);
+                            op.operator().record_metamethod(left, right);
                         }
                         let (left, right) = if false $(|| $is_flipped)? { (right, left) } else { (left, right) };
                         slowly!(context.arithmetic(ArithOp::$operator, left, right))
@@ -240,6 +240,9 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 }
                 if let (Some(left), Some(right)) = (left.as_float(), right.as_float()) {
                     jump_if!((left $operator right));
+                }
+                if PROFILE {
+                    op.record_receiver(&[left, right]);
                 }
                 jump_if!(slowly!(context.$slow(left, right)))
             }};
@@ -418,7 +421,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 let registers = frame.registers(op.b, op.c.get());
                 let operands = registers.slots(0, op.c.get().into());
                 if PROFILE {
-                    operands.iter().for_each(|operand| op.operator().record_left(operand.get()));
+                    op.operator().record_pieces(operands);
                 }
                 let result = slowly!(context.concat(operands));
                 register!(a).set(result);

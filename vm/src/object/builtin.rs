@@ -102,6 +102,7 @@ pub enum Intrinsic {
     MathSqrt,
     StringByte,
     StringChar,
+    StringFormat,
     StringLen,
     StringSub,
     TableInsert,

@@ -2,10 +2,12 @@
 //!
 //! Feedback is only ever a hint. The identifiers in it may have been reused since, so compiled code checks what it assumes.
 
+use std::cell::Cell;
+
 use bitflags::bitflags;
 
-use super::{Builtin, Intrinsic, Kind, Op, Returned, Seen, ShapeId, Slot, Tag, Targets, Value};
-use crate::bytecode::Opcode;
+use super::{Builtin, Intrinsic, Kind, MAX_PIECE, Op, Returned, Seen, ShapeId, Slot, Tag, Targets, Value};
+use crate::bytecode::{Opcode, Operand};
 
 bitflags! {
     /// The ways that an access to a named field or a global has gone.
@@ -51,6 +53,8 @@ bitflags! {
         /// A division or a remainder had an integer dividend that was negative, or that took more than 32 bits.
         const NEGATIVE = 4;
         const WIDE = 8;
+        /// `..` had a string that is too long for a piece of a virtual one.
+        const LONG = 16;
     }
 
     /// What a call, or a generic loop, has reached besides closures.
@@ -79,6 +83,15 @@ bitflags! {
 }
 
 const _: () = assert!(CallPath::all().bits() & LoopPath::all().bits() == 0);
+
+/// The last table whose metamethod an instruction has called.
+#[derive(Clone, Copy)]
+pub struct Receiver {
+    /// The number of its shape.
+    pub shape: u32,
+    /// Whether the earlier ones had that too.
+    pub is_only_shape: bool,
+}
 
 macro_rules! views {
     ($($(#[$doc:meta])* $name:ident: $view:ident, $path:ident, $($opcode:ident)|*;)*) => {$(
@@ -146,6 +159,37 @@ impl Op {
     pub(crate) fn record_results(&self, first: Returned, count: u32) {
         self.record_result(first.0);
         self.x.set(self.x.get() | 1 << count.min(31));
+    }
+
+    /// The table whose metamethod it has called, if it is an operator, a call, or an access with a computed key.
+    pub fn receiver(&self) -> Option<Receiver> {
+        let word = if self.has_spare_k() { self.k.get() as u32 } else { self.spare_x()?.get() };
+        (word != 0).then(|| Receiver { shape: (word >> 1).wrapping_sub(1), is_only_shape: word & 1 == 0 })
+    }
+
+    /// Notes the first of `operands` that is a table.
+    #[inline]
+    pub(crate) fn record_receiver(&self, operands: &[Value]) {
+        let Some(table) = operands.iter().find_map(|operand| operand.as_table()) else { return };
+        let shape = table.shape.get().0;
+        let is_only_shape = self.receiver().is_none_or(|last| last.is_only_shape && last.shape == shape);
+        let word = (shape + 1) << 1 | u32::from(!is_only_shape);
+        if self.has_spare_k() {
+            self.k.set(word.into())
+        } else {
+            self.spare_x().inspect(|x| x.set(word));
+        }
+    }
+
+    fn has_spare_k(&self) -> bool {
+        match self.opcode {
+            Opcode::Call | Opcode::TailCall | Opcode::ForIn | Opcode::ForInPrep => !self.call().took(CallPath::BUILTIN),
+            opcode => !opcode.operands().contains(&Operand::Constant),
+        }
+    }
+
+    fn spare_x(&self) -> Option<&Cell<u32>> {
+        self.opcode.operator().map(|_| &self.x)
     }
 
     /// Whether it has met a table that has a metatable, but not the metamethod that it looks for.
@@ -217,20 +261,26 @@ impl OperatorFeedback<'_> {
     }
 
     #[inline(always)]
+    pub(crate) fn record_pieces(self, pieces: &[Slot]) {
+        for piece in pieces.iter().map(Slot::get) {
+            self.record_left(piece);
+            if piece.as_string().is_some_and(|string| string.bytes().len() > MAX_PIECE) {
+                self.take(OperatorPath::LONG);
+            }
+        }
+        self.0.record_receiver(&[pieces[0].get()]);
+    }
+
+    #[inline(always)]
     pub(crate) fn record_operands(self, left: Value, right: Value) {
         self.record_left(left);
         self.0.targets.record_tag(right.tag());
     }
 
-    /// The number of the shape that the left operand had when arithmetic last needed a metamethod.
-    pub fn left_shape(self) -> u32 {
-        self.0.x.get()
-    }
-
     #[inline]
-    pub(crate) fn record_metamethod(self, left: Value) {
+    pub(crate) fn record_metamethod(self, left: Value, right: Value) {
         self.take(OperatorPath::METAMETHOD);
-        self.0.x.set(left.as_table().map_or(ShapeId::NEVER, |table| table.shape.get()).0);
+        self.0.record_receiver(&[left, right]);
     }
 }
 
@@ -264,7 +314,10 @@ impl<'a> CallFeedback<'a> {
             Kind::Native(native) if native.values().first().is_some_and(|slot| slot.get().tag() == Tag::Thread) => {
                 self.take(CallPath::OTHER.union(CallPath::WRAPPED));
             }
-            _ => self.take(CallPath::OTHER),
+            _ => {
+                self.take(CallPath::OTHER);
+                self.0.record_receiver(&[function]);
+            }
         }
     }
 

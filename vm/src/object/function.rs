@@ -28,14 +28,19 @@ impl LuaCell {
 /// A script function.
 #[repr(C)]
 pub struct Closure {
+    /// Its `aux` counts the upvalues.
     pub header: Header,
-    pub(crate) count: Cell<u32>,
+    /// The identifier of the prototype that it was made from, or [`Closure::FIRST`]. It never changes.
+    pub(crate) family: u32,
     pub(crate) proto: Cell<Gc<Proto>>,
     /// Points just past this field, or to a buffer of its own if the closure has gained upvalues.
     pub(crate) cells: Cell<*const Cell<Gc<LuaCell>>>,
 }
 
 impl Closure {
+    /// The family of a prototype's first closure, which is often its only one.
+    pub(crate) const FIRST: u32 = u32::MAX;
+
     /// The bytes that a new closure with `count` upvalues takes.
     pub const fn size(count: usize) -> usize {
         size_of::<Self>() + count * size_of::<usize>()
@@ -48,7 +53,7 @@ impl Closure {
 
     #[inline(always)]
     pub fn cells(&self) -> &[Cell<Gc<LuaCell>>] {
-        // SAFETY: `cells` points to `count` cells, which live as long as the closure.
-        unsafe { std::slice::from_raw_parts(self.cells.get(), self.count.get() as usize) }
+        // SAFETY: `cells` points to as many cells as the header says, which live as long as the closure.
+        unsafe { std::slice::from_raw_parts(self.cells.get(), self.header.aux.get().into()) }
     }
 }

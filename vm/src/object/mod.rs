@@ -22,11 +22,11 @@ mod thread;
 mod value;
 
 pub use builtin::{Builtin, Intrinsic, NativeFn, Pending, Returned, Writes};
-pub use class::{Class, ClassId};
+pub use class::{Class, ClassId, Metamethod};
 pub use event::Event;
 pub use feedback::{
     CallFeedback, CallPath, FieldFeedback, FieldPath, IndexFeedback, IndexPath, LoopFeedback, LoopPath,
-    OperatorFeedback, OperatorPath,
+    OperatorFeedback, OperatorPath, Receiver,
 };
 pub(crate) use foreign::slots_offset;
 pub use foreign::{Foreign, NativeClosure, Userdata};
@@ -40,7 +40,7 @@ pub(crate) use revision::{Claim, Revision};
 pub use seen::Seen;
 pub use shape::{Lookup, LookupEntry, MAX_FIELDS, Shape, ShapeId, Shapes};
 pub use slot::{Marks, Slot};
-pub use string::{Interner, LuaStr, MAX_STRING_LENGTH};
+pub use string::{Interner, LuaStr, MAX_PIECE, MAX_PIECES, MAX_STRING_LENGTH};
 pub use table::{Entry, HashPart, Table, table_work};
 pub(crate) use table::{KeySet, count_table_work};
 pub use targets::Targets;

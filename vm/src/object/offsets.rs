@@ -41,7 +41,7 @@ offsets! {
         HASH_OFFSET = hash,
     }
     Closure {
-        COUNT_OFFSET = count,
+        FAMILY_OFFSET = family,
         PROTO_OFFSET = proto,
         CELLS_OFFSET = cells,
     }

@@ -5,11 +5,11 @@
 //!
 //! A shape lives while a table, an inline cache or compiled code names it, and keeps its keys alive.
 
-use std::hash::{BuildHasher, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use foldhash::HashMap;
 
-use super::{Class, ClassId, Event, LuaStr, Slot, Table, Tag, Value};
+use super::{Class, ClassId, Event, LuaStr, Metamethod, Slot, Table, Value};
 use crate::heap::Gc;
 
 /// The most fields that a shape has.
@@ -208,7 +208,7 @@ impl Shapes {
             None => Lookup::ABSENT,
         };
         let class = self.class(description.class);
-        let parent = class.metamethod(Event::Index).and_then(Value::as_table);
+        let parent = class.metamethod(Event::Index).and_then(|index| index.value()?.as_table());
         let lookup = Lookup { field, is_final: class.lacks(Event::Index), parent };
         let index = ((shape.0 ^ key.hash.get()) & self.cache_mask) as usize;
         self.cache[index] = LookupEntry { key: key.address(), shape, lookup };
@@ -266,14 +266,15 @@ impl Shapes {
         })
     }
 
-    fn add_class(&mut self, entries: Box<[(Event, Value)]>, is_known: bool) -> ClassId {
+    fn add_class(&mut self, entries: Box<[(Event, Metamethod)]>, is_known: bool) -> ClassId {
         let id = self.free_classes.pop().unwrap_or(ClassId(self.classes.len() as u32));
         let possible =
             if is_known { entries.iter().fold(0, |bits, entry| bits | 1 << entry.0 as u8) } else { u32::MAX };
         let empty_shape = self.add_shape(id, ShapeId::EMPTY, None, false);
         let dictionary_shape = self.add_shape(id, ShapeId::EMPTY, None, true);
         self.listed_bytes += size_of_val(&*entries);
-        let class = Class { entries, possible, is_known, empty_shape, dictionary_shape };
+        let class =
+            Class { entries, possible, is_known, metatable_shape: ShapeId::NEVER.0, empty_shape, dictionary_shape };
         match self.classes.get_mut(id.0 as usize) {
             Some(place) => *place = class,
             None => self.classes.push(class),
@@ -282,25 +283,24 @@ impl Shapes {
     }
 
     /// The hash of a metatable's entries, which are sorted by event.
-    pub(crate) fn content_hash(&self, entries: &[(Event, Value)]) -> u64 {
+    pub(crate) fn content_hash(&self, entries: &[(Event, Metamethod)]) -> u64 {
         let mut hasher = self.by_content.hasher().build_hasher();
-        for (event, value) in entries {
-            hasher.write_u64(if value.tag() > Tag::True { value.bits() } else { 0 });
-            hasher.write_u16(u16::from_le_bytes([*event as u8, value.tag() as u8]));
-        }
+        entries.iter().for_each(|&(event, metamethod)| (event as u8, metamethod).hash(&mut hasher));
         hasher.finish()
     }
 
     /// The class with this content, if there is one.
-    pub(crate) fn find_class(&self, hash: u64, entries: &[(Event, Value)]) -> Option<ClassId> {
+    pub(crate) fn find_class(&self, hash: u64, entries: &[(Event, Metamethod)]) -> Option<ClassId> {
         let id = *self.by_content.get(&hash)?;
-        let known = &self.class(id).entries;
-        let same = known.len() == entries.len()
-            && known.iter().zip(entries).all(|(left, right)| left.0 == right.0 && left.1.is_identical(right.1));
-        Some(if same { id } else { ClassId::OPAQUE })
+        Some(if *self.class(id).entries == *entries { id } else { ClassId::OPAQUE })
     }
 
-    pub(crate) fn create_class(&mut self, hash: u64, entries: &[(Event, Value)]) -> ClassId {
+    /// Notes the shape of one of a class's metatables.
+    pub(crate) fn record_metatable(&mut self, class: ClassId, metatable: &Table) {
+        self.classes[class.0 as usize].metatable_shape = metatable.shape.get().0;
+    }
+
+    pub(crate) fn create_class(&mut self, hash: u64, entries: &[(Event, Metamethod)]) -> ClassId {
         let id = self.add_class(entries.into(), true);
         self.by_content.insert(hash, id);
         self.young_classes.push(id);
@@ -332,7 +332,7 @@ impl Shapes {
         if all {
             classes = self.by_content.values().copied().collect();
         }
-        classes.retain(|&id| !self.class(id).entries.iter().all(|entry| is_live(entry.1)));
+        classes.retain(|&id| !self.class(id).entries.iter().filter_map(|entry| entry.1.value()).all(&is_live));
         classes
     }
 

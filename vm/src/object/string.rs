@@ -11,6 +11,10 @@ use crate::heap::{Gc, Header};
 
 /// The longest string, in bytes.
 pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
+/// The most pieces that compiled code puts off joining, and the most bytes in each. So few can be joined at any moment, with no
+/// regard to the memory limit.
+pub const MAX_PIECES: usize = 8;
+pub const MAX_PIECE: usize = 160;
 
 /// An immutable string. The header's `aux` is one more than the [`Event`] that it names, if any.
 #[repr(C)]

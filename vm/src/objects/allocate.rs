@@ -166,8 +166,9 @@ impl Objects {
             for index in 0..count {
                 cells.add(index).write(Cell::new(capture(index)));
             }
-            let (count, cells) = (Cell::new(count as u32), Cell::new(cells.cast_const()));
-            Gc::emplace(cell, Closure { header: Header::default(), count, proto: Cell::new(proto), cells })
+            let (header, cells) = (Header::new(count as u8, 0), Cell::new(cells.cast_const()));
+            let family = if proto.closures.get() == 0 { Closure::FIRST } else { proto.id };
+            Gc::emplace(cell, Closure { header, family, proto: Cell::new(proto), cells })
         };
         if proto.closures.get() < 2 {
             self.count_closure(proto, Some(closure));

@@ -141,13 +141,11 @@ impl Objects {
     }
 
     /// Gives a value, which is not nil, to the key of an entry that has been removed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn revive(&mut self, table: Gc<Table>, entry: &Entry, value: Value) -> Result<(), OutOfMemory> {
         let key = entry.key();
         if !entry.can_revive() {
-            self.before_moving_keys(table);
-            table.hash.get().inspect(|hash| hash.unlink(entry));
-            return self.insert(table, key, value);
+            return self.move_to_end(table, entry, value);
         }
         entry.value().set(value);
         // The collector has passed over the key while it was removed.
@@ -156,8 +154,16 @@ impl Objects {
         Ok(())
     }
 
+    #[inline(never)]
+    fn move_to_end(&mut self, table: Gc<Table>, entry: &Entry, value: Value) -> Result<(), OutOfMemory> {
+        let key = entry.key();
+        self.before_moving_keys(table);
+        table.hash.get().inspect(|hash| hash.unlink(entry));
+        self.insert(table, key, value)
+    }
+
     /// Adds a key that is absent, and that is not the one after the array part.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
         let Some(hash) = table.hash.get().filter(|hash| hash.takes_key()) else {
             return self.insert_after_rebuilding(table, key, value);

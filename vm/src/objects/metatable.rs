@@ -6,7 +6,7 @@
 use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
-use crate::object::{ClassId, Event, Kind, ShapeId, Table, Tag, Value};
+use crate::object::{ClassId, Event, Kind, Metamethod, ShapeId, Table, Tag, Value};
 
 /// How many classes may be made between major collections for content that has been seen only once.
 const FREE_CLASSES: u32 = 256;
@@ -21,7 +21,7 @@ pub(crate) struct ClassPolicy {
     retired: [(u32, u8); FILTER_SIZE],
     /// The classes of recent metatables, by address, each in one of a pair of places. Every collection and every retirement empties it.
     recent: [(usize, ClassId); 32],
-    entries: Vec<(Event, Value)>,
+    entries: Vec<(Event, Metamethod)>,
 }
 
 impl Default for ClassPolicy {
@@ -138,6 +138,7 @@ impl Objects {
         }
         metatable.observe_as_metatable();
         let class = self.class_by_content(metatable);
+        self.shapes.record_metatable(class, &metatable);
         let recent = &mut self.class_policy.recent;
         recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));
         class
@@ -152,7 +153,7 @@ impl Objects {
     }
 
     /// The class of metatables with these metamethods, which are sorted by event. Weak tables have none.
-    pub fn class_with(&mut self, entries: &[(Event, Value)]) -> ClassId {
+    pub fn class_with(&mut self, entries: &[(Event, Metamethod)]) -> ClassId {
         if entries.iter().any(|entry| entry.0 == Event::Mode) {
             return ClassId::OPAQUE;
         }
@@ -163,15 +164,17 @@ impl Objects {
         })
     }
 
-    fn read_metamethods(&mut self, metatable: Gc<Table>) -> Vec<(Event, Value)> {
+    fn read_metamethods(&mut self, metatable: Gc<Table>) -> Vec<(Event, Metamethod)> {
         let mut entries = std::mem::take(&mut self.class_policy.entries);
         entries.clear();
         if self.shapes.get(metatable.shape.get()).is_dictionary {
-            entries.extend(Event::ALL.iter().map(|&event| (event, self.get_short(metatable, self.event_name(event)))));
+            entries.extend(
+                Event::ALL.iter().map(|&event| (event, self.get_short(metatable, self.event_name(event)).into())),
+            );
         } else {
             let fields = self.shapes.fields_of(&metatable).iter().rev();
             let fields = self.shapes.keys_backwards(metatable.shape.get()).zip(fields);
-            entries.extend(fields.filter_map(|(key, slot)| Some((key.event()?, slot.get()))));
+            entries.extend(fields.filter_map(|(key, slot)| Some((key.event()?, slot.get().into()))));
             entries.sort_unstable_by_key(|entry| entry.0 as u8);
         }
         entries.retain(|entry| !entry.1.is_nil());

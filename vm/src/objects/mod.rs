@@ -37,7 +37,7 @@ use traverse::Traversals;
 use crate::compiled::Compiled;
 use crate::heap::{Gc, Header, Heap};
 use crate::interrupts::SharedInterrupts;
-use crate::object::{Event, Interner, LuaStr, Shapes, Table, Tag, Value};
+use crate::object::{Event, Interner, LuaStr, MAX_PIECES, Shapes, Slot, Table, Tag, Value};
 
 /// The key of `package.loaded` in the registry.
 pub(crate) const LOADED: &str = "_LOADED";
@@ -68,11 +68,14 @@ pub struct Objects {
     byte_strings: [Option<Gc<LuaStr>>; 256],
     /// A buffer to build strings in.
     scratch: Vec<u8>,
+    /// Where compiled code puts the pieces of a string, just before it has them joined.
+    pieces: [Slot; MAX_PIECES],
     interrupts: SharedInterrupts,
 }
 
 impl Objects {
     pub const BYTE_STRINGS_OFFSET: usize = offset_of!(Self, byte_strings);
+    pub const PIECES_OFFSET: usize = offset_of!(Self, pieces);
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.
     pub(crate) fn new(interrupts: SharedInterrupts) -> Self {
@@ -97,6 +100,7 @@ impl Objects {
             type_names: Vec::new(),
             byte_strings: [None; 256],
             scratch: Vec::new(),
+            pieces: std::array::from_fn(|_| Slot::new(Value::NIL)),
             interrupts,
         };
         objects.heap.budget = isize::MAX;

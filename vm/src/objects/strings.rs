@@ -122,6 +122,27 @@ impl Objects {
         string
     }
 
+    /// The string that `append` writes, which is made of a few pieces that are no longer than `MAX_PIECE`.
+    #[inline]
+    pub(crate) fn join_pieces(&mut self, append: impl FnOnce(&Self, &mut Vec<u8>)) -> Gc<LuaStr> {
+        let mut buffer = self.take_buffer();
+        append(self, &mut buffer);
+        let string = self.string(&buffer);
+        self.recycle_buffer(buffer);
+        string
+    }
+
+    /// The same for the first `count` pieces that compiled code has just stored.
+    ///
+    /// # Safety
+    /// Nothing has been collected since it stored them.
+    #[inline]
+    pub unsafe fn join_stored_pieces(&mut self, count: usize) -> Gc<LuaStr> {
+        self.join_pieces(|objects, buffer| {
+            objects.pieces[..count].iter().for_each(|piece| _ = piece.get().append_to(buffer))
+        })
+    }
+
     /// Joins strings and numbers. Gives `None` if there is anything else. It does not collect.
     pub fn try_join(&mut self, values: &[Slot]) -> Option<Result<Gc<LuaStr>, OutOfMemory>> {
         let mut total = 0usize;

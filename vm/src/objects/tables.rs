@@ -15,9 +15,14 @@ impl Objects {
     /// The slot of a short string, which may hold nil.
     #[inline(always)]
     pub(crate) fn find_field<'a>(&mut self, table: &'a Table, key: Gc<LuaStr>) -> Option<&'a Slot> {
+        find_in(table, key, self.lookup(table, key))
+    }
+
+    #[inline(always)]
+    fn lookup(&mut self, table: &Table, key: Gc<LuaStr>) -> Lookup {
         match table.shape.get() {
-            ShapeId::DICTIONARY => find_in(table, key, Lookup::IN_DICTIONARY),
-            shape => find_in(table, key, self.shapes.lookup(shape, key)),
+            ShapeId::DICTIONARY => Lookup::IN_DICTIONARY,
+            shape => self.shapes.lookup(shape, key),
         }
     }
 
@@ -125,22 +130,35 @@ impl Objects {
         if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
             self.before_observed_store(table, key, value);
         }
-        match self.find_field(&table, key) {
-            Some(slot) if slot.is_nil() && self.shapes.get(table.shape.get()).is_dictionary => {
-                self.set_in_hash(table, key.into(), value)
-            }
-            Some(slot) => {
-                // A store by a reload is no sign that the program changes the field.
-                if !slot.is_nil() && self.checkpoint.is_none() {
-                    slot.marks().update(|marks| marks | Marks::OVERWRITTEN);
+        let slot = match self.lookup(&table, key) {
+            Lookup { field: Lookup::IN_HASH, .. } => {
+                let hash = table.hash.get();
+                match hash.as_deref().and_then(|hash| hash.find_short(key)) {
+                    Some(entry) if entry.is_live() => self.replace_field(table, entry.value(), value),
+                    _ if value.is_nil() => {}
+                    Some(entry) => self.revive(table, entry, value)?,
+                    None => self.insert(table, key.into(), value)?,
                 }
-                slot.set(value);
-                self.barrier(table.into(), value);
-                Ok(())
+                return Ok(());
             }
-            None if value.is_nil() => Ok(()),
-            None => self.add_field(table, key, value, is_named),
+            lookup => find_in(&table, key, lookup),
+        };
+        match slot {
+            Some(slot) => self.replace_field(table, slot, value),
+            None if value.is_nil() => {}
+            None => self.add_field(table, key, value, is_named)?,
         }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn replace_field(&mut self, table: Gc<Table>, slot: &Slot, value: Value) {
+        // A store by a reload is no sign that the program changes the field.
+        if !slot.is_nil() && self.checkpoint.is_none() {
+            slot.marks().update(|marks| marks | Marks::OVERWRITTEN);
+        }
+        slot.set(value);
+        self.barrier(table.into(), value);
     }
 
     /// `table[key] = value`, if that needs no metamethod, no error and no invalidation. Says whether it was done.

@@ -84,6 +84,38 @@ impl Objects {
     /// The next key and value, which moves `cursor` past them.
     #[inline(always)]
     pub fn advance(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
+        match self.entry_at(&table, *cursor) {
+            Some(entry) => {
+                cursor.0 += 1;
+                Some(entry)
+            }
+            None => self.search_from(table, cursor),
+        }
+    }
+
+    /// The key and the value at the very place of a cursor, if there is one. The next place is that of the next number.
+    #[inline(always)]
+    fn entry_at(&self, table: &Table, cursor: Cursor) -> Option<(Value, Value)> {
+        let index = cursor.index();
+        let (key, value) = match cursor.0 & Cursor::START.0 {
+            Cursor::HASH if index < cursor.end() => {
+                let hash = table.hash.get()?;
+                let entry = hash.entries().get(hash.items.get() as usize + index)?;
+                (Some(entry.key()).filter(|key| !key.is_identical(0.into()))?, entry.value().get())
+            }
+            Cursor::FIELDS => {
+                let key = *self.shapes.listed_keys(table.shape.get())?.get(index)?;
+                (key.into(), self.shapes.fields_of(table)[index].get())
+            }
+            0 => ((cursor.0 as i64 + 1).into(), table.item(cursor.0 as i64 + 1)?.get()),
+            _ => return None,
+        };
+        (!value.is_nil()).then_some((key, value))
+    }
+
+    /// [`Objects::advance`] in full: past holes and removed keys, and from one part to the next.
+    #[inline(never)]
+    fn search_from(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
         if *cursor == Cursor::START {
             *cursor = Cursor::ARRAY;
             if let value = table.get_integer(0)

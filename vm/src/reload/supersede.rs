@@ -49,7 +49,7 @@ impl Objects {
             unsafe { buffer.add(index).write(Cell::new(closure.cells().get(index).map_or(filler, Cell::get))) };
         }
         closure.cells.set(buffer.as_ptr());
-        closure.count.set(count as u32);
+        closure.header.aux.set(count as u8);
     }
 }
 

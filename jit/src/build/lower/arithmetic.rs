@@ -1,18 +1,17 @@
-//! Arithmetic, bitwise operators and concatenation.
+//! Arithmetic and bitwise operators.
 
 use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::Place;
 use perilune_vm::number::{self, ArithOp};
-use perilune_vm::object::{OperatorPath, Seen, Slot, Tag};
+use perilune_vm::object::{OperatorPath, Seen, Tag};
 
-use super::{calls, division, generic, results, shapes};
+use super::{division, generic, metamethods};
 use crate::build::Builder;
-use crate::build::state::{State, Values, constant};
+use crate::build::state::{State, constant};
 use crate::helpers::Helper;
 use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding, Var};
 
 const INTEGER: Seen = Seen::of(Tag::Integer);
-const TEXT: Seen = Seen::NUMBER.with(Tag::String);
 
 pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     let (feedback, instruction) = (builder.op().operator(), builder.instruction());
@@ -41,18 +40,24 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
         others.push(builder.suspend());
     }
     builder.join(others);
+    // An operand of a metamethod that was always of one type needs no path for the others.
+    for (place, tags) in [(left, left_tags), (right, right_tags)] {
+        if tags.only().is_some() && builder.op().receiver().is_some() && builder.may_speculate(Reason::Type) {
+            builder.expect_tags(place, tags, Reason::Type);
+        }
+    }
     let is_flipped = matches!(instruction.opcode, Opcode::AddK | Opcode::MulK) && instruction.c != 0;
     let operands = if is_flipped { [right, left] } else { [left, right] };
-    let shape = builder
-        .heap
-        .shapes()
-        .existing(feedback.left_shape())
-        .filter(|_| left_tags == Seen::of(Tag::Table) && builder.may_speculate(Reason::Shape));
-    let is_first = !is_flipped || builder.heap.numbers_lack_metatable();
-    match is_first.then(|| shapes::known_metamethod(builder, left, shape, operator.into())).flatten() {
-        Some(handler) => calls::finish_with_metamethod(builder, handler, &operands),
-        None => generic::finish(builder, &operands),
+    if left_tags.contains(Tag::Table) && (!is_flipped || builder.heap.numbers_lack_metatable()) {
+        metamethods::call(builder, left, operator.into(), &operands, |builder, result| builder.finish(result));
     }
+    if right_tags.contains(Tag::Table) && left_tags.overlaps(Seen::NUMBER) && builder.heap.numbers_lack_metatable() {
+        let other = builder.branch_on_tags(left, Seen::NUMBER);
+        metamethods::call(builder, right, operator.into(), &operands, |builder, result| builder.finish(result));
+        let rest = builder.suspend();
+        builder.join(vec![other, rest]);
+    }
+    generic::finish(builder, &operands);
 }
 
 /// Ends the outcomes on two numbers. If `may_fail`, those that throw go to `others` instead of being exits.
@@ -169,28 +174,4 @@ fn on_floats(builder: &mut Builder, operator: ArithOp, left: Var, right: Var) ->
             builder.ir().real_op(FloatOp::Xor, left, sign)
         }
     }
-}
-
-pub(super) fn concat(builder: &mut Builder, operands: Vec<Place>) {
-    let seen = builder.op().operator().left_tags();
-    if builder.lacks_feedback(!seen.is_empty()) || !seen.is_within(TEXT) || !builder.may_speculate(Reason::Type) {
-        return generic::finish(builder, &operands);
-    }
-    let joined = join_text(builder, &operands);
-    builder.finish(joined);
-}
-
-/// `..` on strings and numbers, or an exit.
-pub(super) fn join_text(builder: &mut Builder, operands: &[Place]) -> Place {
-    let known = |place: &Place| if let Place::Constant(value) = *place { Some(Slot::new(value)) } else { None };
-    if let Some(values) = operands.iter().map(known).collect::<Option<Vec<_>>>()
-        && values.iter().all(|value| value.get().as_string().is_none_or(|string| string.length < 128))
-        && let Some(joined) = builder.heap.join(&values)
-    {
-        return constant(joined);
-    }
-    let (slots, count) = results::store_outgoing(builder, builder.extent(), Values::of(operands));
-    let joined = builder.runtime(Helper::Join, &[slots, count]);
-    builder.guard_nonzero(joined, Reason::Type);
-    Place::Tagged(Tag::String, joined)
 }

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use perilune_vm::bytecode::{CALL_HEADER, Opcode};
 use perilune_vm::compiled::{InlinedFrame, Place, VirtualObject};
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{CallPath, Intrinsic, Proto, Seen, Tag, Value};
+use perilune_vm::object::{CallPath, Event, Intrinsic, Proto, Seen, Tag, Value};
 use perilune_vm::runtime::Frame;
 
-use super::{inline, intrinsics, protect, results};
+use super::{inline, intrinsics, metamethods, protect, results};
 use crate::build::Builder;
 use crate::build::facts::{Location, Scope};
-use crate::build::state::{NIL, Outcome, Values, constant};
+use crate::build::state::{NIL, Outcome, State, Values, constant};
 use crate::build::types::ANY;
 use crate::effects::Regions;
 use crate::ir::{Args, Callee, Cond, IntOp, Op, Reason, Rep, Var, Width, at};
@@ -35,7 +35,7 @@ pub(super) struct Target {
 }
 
 impl Target {
-    fn known(function: Value) -> Self {
+    pub fn known(function: Value) -> Self {
         Self { function: constant(function), proto: function.as_closure().map(|closure| closure.proto()) }
     }
 }
@@ -66,6 +66,9 @@ pub(super) fn call_instruction(builder: &mut Builder) {
     {
         intrinsics::call(builder, intrinsic, function, &arguments);
     }
+    if can_exit && builder.op().receiver().is_some() && builder.tags(callee).contains(Tag::Table) {
+        call_table(builder, callee, &arguments);
+    }
     let uses_feedback = can_exit && !is_blind && !feedback.took(CallPath::BUILTIN | CallPath::OTHER);
     for_each_target(builder, callee, uses_feedback, |builder, target| {
         if instruction.opcode == Opcode::TailCall {
@@ -88,6 +91,18 @@ pub(super) fn call_instruction(builder: &mut Builder) {
     });
 }
 
+/// Ends the current call where it goes to a table's `__call`, and that is a closure.
+fn call_table(builder: &mut Builder, callee: Place, arguments: &Values) {
+    let no_table = metamethods::branch_on_receiver(builder, callee);
+    let arguments = Values::of(&[&[callee], &arguments.fixed[..]].concat());
+    metamethods::for_each_handler(builder, callee, Event::Call, |builder, target| match builder.instruction().opcode {
+        Opcode::TailCall if builder.is(target.function, Tag::Closure) => tail_call(builder, target, arguments.clone()),
+        _ => call_and_land(builder, target, arguments.clone()),
+    });
+    let rest = builder.suspend();
+    builder.join(vec![no_table, rest]);
+}
+
 fn call_and_land(builder: &mut Builder, target: Target, arguments: Values) {
     if builder.state.is_dead {
         return;
@@ -100,7 +115,7 @@ fn call_and_land(builder: &mut Builder, target: Target, arguments: Values) {
 }
 
 /// The prototype of a function that is known to be a closure of one.
-fn known_proto(builder: &mut Builder, function: Place) -> Option<Gc<Proto>> {
+pub(super) fn known_proto(builder: &mut Builder, function: Place) -> Option<Gc<Proto>> {
     match (builder.resolve(function), builder.virtual_object(function)) {
         (_, Some(VirtualObject::Closure { proto, .. })) => Some(*proto),
         (Place::Constant(function), _) => function.as_closure().map(|closure| closure.proto()),
@@ -133,20 +148,30 @@ pub(super) fn for_each_target(
         seen.iter().copied().filter(|&proto| inline::is_inlinable(builder, proto, seen.len())).collect();
     let is_closed = inlined.len() == seen.len() && builder.may_speculate(Reason::Callee);
     for (index, &proto) in inlined.iter().enumerate() {
-        let closure = builder.bits(function);
-        let (operands, function) = match builder.heap.sole_closure(proto) {
-            Some(sole) => ([closure, builder.bits(constant(sole))], constant(sole)),
-            None => ([builder.load_word(Location::Code(closure)), builder.bits(constant(proto))], function),
-        };
-        let other = builder.check(!is_closed || index + 1 < inlined.len(), Cond::Equal, operands, Reason::Callee);
+        let (target, other) = check_prototype(builder, !is_closed || index + 1 < inlined.len(), function, proto);
         if !builder.state.is_dead {
-            build(builder, Target { function, proto: Some(proto) });
+            build(builder, target);
         }
         builder.resume(other);
     }
     if !builder.state.is_dead {
         build(builder, Target { function, proto: None });
     }
+}
+
+/// Carries on where a closure is of `proto`. Gives it as a target, and the other path if that `may_fail`.
+pub(super) fn check_prototype(
+    builder: &mut Builder,
+    may_fail: bool,
+    function: Place,
+    proto: Gc<Proto>,
+) -> (Target, State) {
+    let closure = builder.bits(function);
+    let (operands, function) = match builder.heap.sole_closure(proto) {
+        Some(sole) => ([closure, builder.bits(constant(sole))], constant(sole)),
+        None => ([builder.load_word(Location::Code(closure)), builder.bits(constant(proto))], function),
+    };
+    (Target { function, proto: Some(proto) }, builder.check(may_fail, Cond::Equal, operands, Reason::Callee))
 }
 
 /// Ends the current path with a call, and gives the ways in which that returns.
@@ -304,14 +329,4 @@ pub(super) fn call_metamethod(
         let result = results::take(builder, outcome.values, 1)[0];
         finish(builder, result);
     }
-}
-
-/// Ends the current instruction with what a metamethod gives.
-pub(super) fn finish_with_metamethod(builder: &mut Builder, handler: Value, arguments: &[Place]) {
-    call_metamethod(builder, Target::known(handler), arguments, |builder, result| builder.finish(result));
-}
-
-/// Ends the current store by calling a metamethod.
-pub(super) fn store_with_metamethod(builder: &mut Builder, handler: Value, arguments: &[Place]) {
-    call_metamethod(builder, Target::known(handler), arguments, |builder, _| builder.next());
 }

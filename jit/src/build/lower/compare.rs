@@ -4,7 +4,7 @@ use perilune_vm::bytecode::{MAX_SHORT_STRING, Opcode};
 use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, OperatorPath, Seen, Tag, Value};
 
-use super::{calls, shapes};
+use super::{calls, metamethods, shapes};
 use crate::build::Builder;
 use crate::build::state::{State, Values};
 use crate::build::types::{ANY, NO_PAYLOAD, TRUTHY};
@@ -89,6 +89,9 @@ pub(super) fn equals(builder: &mut Builder, left: Place, right: Place) {
         || !builder.may_speculate(Reason::Metamethod)
         || builder.request.is_complete && is_blind;
     if may_call && (builder.tags(left) & builder.tags(right)).overlaps(WITH_EQ) {
+        if feedback.took(OperatorPath::METAMETHOD) {
+            equals_by_metamethod(builder, left, right);
+        }
         return compare_generically(builder, left, right);
     }
     for (place, seen) in [(left, feedback.left_tags()), (right, feedback.right_tags())] {
@@ -103,6 +106,27 @@ pub(super) fn equals(builder: &mut Builder, left: Place, right: Place) {
         Some(tag) => equals_typed(builder, left, right, tag),
         None => equals_untyped(builder, left, right),
     }
+}
+
+/// Ends a comparison of two tables, if they are the same or the left has `__eq`.
+fn equals_by_metamethod(builder: &mut Builder, left: Place, right: Place) {
+    let mut others = [left, right].map(|place| builder.branch_on_tag(place, Tag::Table)).to_vec();
+    let (left, right) = (builder.resolve(left), builder.resolve(right));
+    let is_virtual = |place| matches!(place, Place::Object(_));
+    if left == right {
+        conclude_here(builder, true);
+    } else if !is_virtual(left) && !is_virtual(right) {
+        let (left, right) = (builder.bits(left), builder.bits(right));
+        let same = builder.branch(!Cond::Equal, left, right);
+        conclude(builder, same, true);
+    }
+    compare_by_metamethod(builder, Event::Eq, left, right);
+    others.push(builder.suspend());
+    builder.join(others);
+}
+
+fn compare_by_metamethod(builder: &mut Builder, event: Event, left: Place, right: Place) {
+    metamethods::call(builder, left, event, &[left, right], |builder, result| jump_on_tags(builder, result, TRUTHY));
 }
 
 /// Builds `type(value) == name` as a test of the value's tag, and says whether it was that.
@@ -130,7 +154,7 @@ fn equals_typed(builder: &mut Builder, left: Place, right: Place, tag: Tag) {
     if tag <= Tag::True || left == right {
         return conclude_here(builder, true);
     }
-    let is_virtual = |place| matches!(place, Place::Object(_));
+    let is_virtual = |place| tag != Tag::String && matches!(place, Place::Object(_));
     let lacks_eq = tag != Tag::Table && tag != Tag::Userdata
         || shapes::known_to_lack(builder, left, Event::Eq) && shapes::known_to_lack(builder, right, Event::Eq);
     if lacks_eq && (is_virtual(left) || is_virtual(right)) {
@@ -219,6 +243,9 @@ pub(super) fn order(builder: &mut Builder, left: Place, right: Place, is_strict:
         .map(|(place, tags)| builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
     compare_numbers(builder, Some(is_strict), left, right);
     builder.join(others.into());
+    if !is_blind && left_tags.contains(Tag::Table) {
+        compare_by_metamethod(builder, if is_strict { Event::Lt } else { Event::Le }, left, right);
+    }
     compare_generically(builder, left, right);
 }
 

@@ -3,7 +3,7 @@
 use perilune_vm::object::OperatorPath;
 
 use crate::build::Builder;
-use crate::ir::{Cond, IntOp, Reason, Var};
+use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Var};
 
 /// What a dividend is guarded to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -11,20 +11,17 @@ enum Range {
     /// From 0 to 2^32 - 1.
     Narrow,
     Natural,
+    /// The same, with no guard.
+    KnownNatural,
     Any,
 }
+
+const EXACT_QUOTIENTS: i64 = 1 << 52;
 
 pub(super) fn divide(builder: &mut Builder, wants_remainder: bool, dividend: Var, divisor: Var) -> Var {
     let Some(by @ 1..) = builder.graph.constant(divisor) else {
         return builder.ir().int(if wants_remainder { IntOp::Mod } else { IntOp::FloorDiv }, dividend, divisor);
     };
-    if by.count_ones() == 1 {
-        return if wants_remainder {
-            builder.ir().int_with(IntOp::And, dividend, by - 1)
-        } else {
-            builder.ir().int_with(IntOp::Sar, dividend, by.ilog2().into())
-        };
-    }
     let feedback = builder.op().operator();
     let range = if !builder.may_speculate(Reason::Number)
         || !feedback.has_run()
@@ -39,8 +36,34 @@ pub(super) fn divide(builder: &mut Builder, wants_remainder: bool, dividend: Var
     divide_by_constant(builder, wants_remainder, dividend, by, range)
 }
 
-/// For a constant that is no power of two.
+/// `math.floor(a / b)`, if `a` is an integer and `b` a whole constant. Below 2^52 a quotient that is not whole lies too far
+/// from the next integer to be rounded to it, so this is `a // b`.
+pub(super) fn floor_of_quotient(builder: &mut Builder, quotient: Var) -> Option<Var> {
+    let node = &builder.graph[quotient];
+    let (Op::Real(operator), &[left, right]) = (node.op, &node.args[..]) else { return None };
+    let divisor = match (operator, builder.graph[right].op) {
+        (FloatOp::Div, Op::Float(bits)) => f64::from_bits(bits),
+        // A division by a power of two has become this.
+        (FloatOp::Mul, Op::Float(bits)) if bits << 12 == 0 => f64::from_bits(bits).recip(),
+        _ => return None,
+    };
+    let is_whole = divisor.fract() == 0.0 && (1.0..EXACT_QUOTIENTS as f64).contains(&divisor);
+    (builder.graph[left].op == Op::IntToFloat && is_whole && builder.may_speculate(Reason::ArgumentKind)).then(|| {
+        let dividend = builder.graph[left].args[0];
+        builder.guard_with(Cond::Below, dividend, EXACT_QUOTIENTS, Reason::ArgumentKind);
+        divide_by_constant(builder, false, dividend, divisor as i64, Range::KnownNatural)
+    })
+}
+
+/// For a positive constant.
 fn divide_by_constant(builder: &mut Builder, wants_remainder: bool, dividend: Var, by: i64, range: Range) -> Var {
+    if by.count_ones() == 1 {
+        return if wants_remainder {
+            builder.ir().int_with(IntOp::And, dividend, by - 1)
+        } else {
+            builder.ir().int_with(IntOp::Sar, dividend, by.ilog2().into())
+        };
+    }
     if range == Range::Narrow {
         // For 32 bits, the fraction of a product with the reciprocal is enough to give the remainder.
         builder.guard_with(Cond::BelowEqual, dividend, u32::MAX.into(), Reason::Number);
@@ -59,7 +82,7 @@ fn divide_by_constant(builder: &mut Builder, wants_remainder: bool, dividend: Va
     let power = by.ilog2();
     let reciprocal = ((1u128 << (64 + power)) / by as u128 + 1) as i64;
     let sign =
-        if range == Range::Natural { builder.graph.word(0) } else { builder.ir().int_with(IntOp::Sar, dividend, 63) };
+        if range == Range::Any { builder.ir().int_with(IntOp::Sar, dividend, 63) } else { builder.graph.word(0) };
     let magnitude = builder.ir().int(IntOp::Xor, dividend, sign);
     let product = builder.ir().int_with(IntOp::MulHigh, magnitude, reciprocal);
     let quotient = builder.ir().int_with(IntOp::Shr, product, power.into());

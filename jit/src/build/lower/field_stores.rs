@@ -2,9 +2,9 @@
 
 use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::{Place, VirtualObject};
-use perilune_vm::object::{Event, FieldPath, Lookup, Marks, Seen, ShapeId, Tag, Value};
+use perilune_vm::object::{Event, FieldPath, Lookup, Marks, Metamethod, Seen, ShapeId, Tag};
 
-use super::{calls, fields, generic, items, shapes, userdata, variables};
+use super::{fields, generic, items, metamethods, shapes, userdata, variables};
 use crate::build::Builder;
 use crate::build::allocate::MAX_VIRTUAL_SLOTS;
 use crate::build::facts::{Location, Scope};
@@ -27,7 +27,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, value: Place) {
     }
     let table = builder.expect(object, Tag::Table, Reason::Type);
     if op.field().took(FieldPath::OBSERVED) && op.key().event().is_some() && builder.is(value, Tag::Table) {
-        // As in `self.__index = builder`, which constructors repeat.
+        // As in `self.__index = self`, which constructors repeat.
         let (bits, new) = (builder.bits(table), builder.bits(value));
         let old = items::find_value(builder, bits, constant(op.key()), Seen::default());
         let mut changed = vec![builder.branch_on_tag(old, Tag::Table)];
@@ -53,6 +53,9 @@ fn set_in_any_shape(builder: &mut Builder, table: Place, value: Place) {
     if op.field().took(FieldPath::REPLACED) {
         items::replace_value(builder, bits, constant(op.key()), value);
     }
+    if op.field().took(FieldPath::METAMETHOD) {
+        items::call_new_index(builder, table, constant(op.key()), value);
+    }
     let args = [[bits, builder.bits(constant(op.key()))], builder.words(value)].concat();
     let operands =
         [builder.runtime_in(Scope::Field(bits, op.key()), Helper::TrySetField, &args), builder.graph.word(0)];
@@ -67,7 +70,7 @@ fn set_in_any_shape(builder: &mut Builder, table: Place, value: Place) {
 fn set_in_shape(builder: &mut Builder, table: Place, shape: ShapeId, value: Place) {
     let (op, key) = (builder.op(), builder.op().key());
     let is_init = op.opcode == Opcode::InitField;
-    let is_raw = is_init || builder.heap.metamethod(shape, Event::NewIndex).is_some_and(Value::is_nil);
+    let is_raw = is_init || builder.heap.metamethod(shape, Event::NewIndex).is_some_and(Metamethod::is_nil);
     let may_be_nil = op.field().took(FieldPath::NIL | FieldPath::METAMETHOD) || !builder.may_speculate(Reason::Absent);
     if let Place::Object(number) = builder.resolve(table)
         && builder.origins[number as usize].is_metatable
@@ -83,10 +86,8 @@ fn set_in_shape(builder: &mut Builder, table: Place, shape: ShapeId, value: Plac
         let absent = builder.check_tags(may_be_nil || old == NIL, old, NOT_NIL, Reason::Absent);
         write_field(builder, table, (shape, shape), field.max(0) as usize, value);
         builder.resume(absent);
-        return match builder.heap.metamethod(shape, Event::NewIndex).filter(|handler| handler.is_function()) {
-            Some(handler) => calls::store_with_metamethod(builder, handler, &[table, constant(key), value]),
-            None => generic::store(builder, &[table, value]),
-        };
+        metamethods::call(builder, table, Event::NewIndex, &[table, constant(key), value], |builder, _| builder.next());
+        return generic::store(builder, &[table, value]);
     }
     if field >= 0 {
         return write_field(builder, table, (shape, shape), field as usize, value);

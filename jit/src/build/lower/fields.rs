@@ -3,9 +3,10 @@
 use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Event, FieldPath, Lookup, LuaStr, Seen, ShapeId, Tag, Value};
+use perilune_vm::object::{Event, FieldPath, Lookup, LuaStr, Metamethod, Seen, ShapeId, Tag, Value};
 
-use super::{calls, generic, shapes, userdata};
+use super::calls::Target;
+use super::{calls, generic, metamethods, shapes, userdata};
 use crate::build::Builder;
 use crate::build::facts::Location;
 use crate::build::state::{NIL, constant};
@@ -45,7 +46,7 @@ pub(super) fn get(builder: &mut Builder, object: Place) {
 }
 
 fn get_string_method(builder: &mut Builder, string: Place) {
-    match builder.heap.string_methods() {
+    match builder.heap.string_metamethod(Event::Index).and_then(Value::as_table) {
         Some(library) => get_from(builder, constant(library), string, 1),
         None => generic::finish(builder, &[string]),
     }
@@ -88,18 +89,17 @@ fn get_from_any_shape(builder: &mut Builder, table: Place, object: Place) {
         builder,
         slot,
         op.field().took(FieldPath::METAMETHOD) || !builder.may_speculate(Reason::Metamethod),
-        object,
     );
+    call_index(builder, table, object);
 }
 
-/// Ends the current load with what a slot holds. A null one leaves it to the vm, if that `may_fail`.
-pub(super) fn finish_with_slot(builder: &mut Builder, slot: Var, may_fail: bool, object: Place) {
+/// Ends the current load with what a slot holds. The current path goes on where it is null, if that `may_fail`.
+pub(super) fn finish_with_slot(builder: &mut Builder, slot: Var, may_fail: bool) {
     let null = builder.graph.word(0);
     let other = builder.check(may_fail, !Cond::Equal, [slot, null], Reason::Metamethod);
     let value = builder.load_value(at(Regions::FIELD, slot, 0), Seen::default());
     builder.finish(value);
     builder.resume(other);
-    generic::finish(builder, &[object]);
 }
 
 pub(super) fn field_slot(builder: &mut Builder, table: Var, shape: ShapeId, index: usize) -> Address {
@@ -146,7 +146,7 @@ pub(super) fn own_field(builder: &mut Builder, table: Place, shape: ShapeId, key
 
 fn get_from_shape(builder: &mut Builder, table: Place, shape: ShapeId, object: Place, depth: u32) {
     let op = builder.op();
-    let is_final = builder.heap.metamethod(shape, Event::Index).is_some_and(Value::is_nil);
+    let is_final = builder.heap.metamethod(shape, Event::Index).is_some_and(Metamethod::is_nil);
     let is_inherited = builder.heap.shapes().get(shape).is_dictionary && op.opcode == Opcode::Method;
     let may_be_nil =
         op.field().took(FieldPath::NIL) || !builder.may_speculate(Reason::Absent) || depth > 0 || is_inherited;
@@ -168,12 +168,22 @@ fn get_from_shape(builder: &mut Builder, table: Place, shape: ShapeId, object: P
 
 /// Ends the current load, given that `table` has nothing under its key.
 fn get_missing(builder: &mut Builder, table: Place, shape: ShapeId, object: Place, depth: u32) {
-    match builder.heap.metamethod(shape, Event::Index).filter(|_| !builder.state.is_dead) {
+    match builder.heap.metamethod(shape, Event::Index).and_then(Metamethod::value).filter(|_| !builder.state.is_dead) {
         Some(handler) if handler.is_nil() => builder.finish(NIL),
         Some(handler) if handler.tag() == Tag::Table => get_from(builder, constant(handler), object, depth + 1),
         Some(handler) if handler.is_function() => {
-            calls::finish_with_metamethod(builder, handler, &[table, constant(builder.op().key())])
+            let arguments = [table, constant(builder.op().key())];
+            calls::call_metamethod(builder, Target::known(handler), &arguments, |builder, result| {
+                builder.finish(result)
+            });
         }
-        _ => generic::finish(builder, &[object]),
+        _ => call_index(builder, table, object),
     }
+}
+
+/// Ends the current load by the `__index` function of a table that has nothing under its key, or else by the vm.
+fn call_index(builder: &mut Builder, table: Place, object: Place) {
+    let arguments = [table, constant(builder.op().key())];
+    metamethods::call(builder, table, Event::Index, &arguments, |builder, result| builder.finish(result));
+    generic::finish(builder, &[object]);
 }

@@ -3,11 +3,11 @@
 use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::{Event, IndexPath, Seen, Tag};
 
-use super::{arithmetic, calls, fields, generic, results, shapes, variables};
+use super::{arithmetic, calls, fields, generic, metamethods, results, shapes, variables};
 use crate::build::Builder;
 use crate::build::allocate::MAX_VIRTUAL_SLOTS;
 use crate::build::facts::{Location, Scope};
-use crate::build::state::{NIL, State};
+use crate::build::state::{NIL, State, constant};
 use crate::build::types::{ANY, NOT_NIL};
 use crate::effects::Regions;
 use crate::helpers::Helper;
@@ -218,10 +218,34 @@ fn finish_item(builder: &mut Builder, table: Place, key: Place, value: Place) {
     builder.finish(value);
     builder.resume(absent);
     if feedback.took(IndexPath::METAMETHOD) || !builder.may_speculate(Reason::Metamethod) {
-        return generic::finish(builder, &[table, key]);
+        return get_missing(builder, table, key);
     }
     shapes::expect_lacking(builder, table, Event::Index);
     builder.finish(NIL);
+}
+
+/// Ends the current load, given that the table has nothing under its key and may have `__index`.
+fn get_missing(builder: &mut Builder, table: Place, key: Place) {
+    metamethods::call(builder, table, Event::Index, &[table, key], |builder, result| builder.finish(result));
+    let shape = shapes::shape_of(builder, table).filter(|_| !builder.state.is_dead);
+    if let Some(parent) = shape.and_then(|shape| builder.heap.metamethod(shape, Event::Index)?.value()?.as_table()) {
+        let parent = builder.bits(constant(parent));
+        let value = find_value(builder, parent, key, Seen::default());
+        let missing = builder.branch_on_tags(value, NOT_NIL);
+        builder.finish(value);
+        builder.resume(missing);
+    }
+    generic::finish(builder, &[table, key]);
+}
+
+/// Ends the current store where the table has nothing under the key, and `__newindex` is a function.
+pub(super) fn call_new_index(builder: &mut Builder, table: Place, key: Place, value: Place) {
+    let bits = builder.bits(table);
+    let old = find_value(builder, bits, key, Seen::default());
+    let present = builder.branch_on_tag(old, Tag::Nil);
+    metamethods::call(builder, table, Event::NewIndex, &[table, key, value], |builder, _| builder.next());
+    let rest = builder.suspend();
+    builder.join(vec![present, rest]);
 }
 
 pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place) {
@@ -235,10 +259,16 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
         items[index] = value;
         return builder.next();
     }
-    if builder.lacks_feedback(feedback.has_run()) || feedback.took(IndexPath::NO_TABLE | IndexPath::METAMETHOD) {
+    if builder.lacks_feedback(feedback.has_run()) || feedback.took(IndexPath::NO_TABLE) {
         return generic::store(builder, &[object, key, value]);
     }
     let place = builder.expect(object, Tag::Table, Reason::Type);
+    if feedback.took(IndexPath::METAMETHOD) {
+        let (table, value) = (builder.bits(place), builder.escape(value));
+        replace_value(builder, table, key, value);
+        call_new_index(builder, place, key, value);
+        return generic::store(builder, &[object, key, value]);
+    }
     let original = key;
     let key = expect_key(builder, key);
     let (table, value) = (builder.bits(place), builder.escape(value));

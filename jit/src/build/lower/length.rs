@@ -1,13 +1,13 @@
 //! `#`.
 
-use perilune_vm::compiled::Place;
+use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::{Event, OperatorPath, Seen, Tag};
 
-use super::{generic, items, shapes};
+use super::{generic, items, metamethods, shapes};
 use crate::build::Builder;
 use crate::build::facts::Location;
 use crate::build::state::constant;
-use crate::ir::{Op, Reason, Rep, Var, Width, fixed};
+use crate::ir::{IntOp, Op, Reason, Rep, Var, Width, fixed};
 use crate::layout;
 
 pub(super) fn measure(builder: &mut Builder, object: Place) {
@@ -23,6 +23,9 @@ pub(super) fn measure(builder: &mut Builder, object: Place) {
         && !feedback.took(OperatorPath::METAMETHOD)
         && builder.may_speculate(Reason::Metamethod);
     if builder.lacks_feedback(feedback.has_run() || builder.is(object, Tag::String)) || !is_simple {
+        if feedback.took(OperatorPath::METAMETHOD) {
+            metamethods::call(builder, object, Event::Len, &[object, object], |builder, result| builder.finish(result));
+        }
         return generic::finish(builder, &[object]);
     }
     let object = builder.expect_tags(object, tags, Reason::Type);
@@ -39,6 +42,14 @@ pub(super) fn measure(builder: &mut Builder, object: Place) {
 pub(super) fn string_length(builder: &mut Builder, string: Place) -> Var {
     if let Place::Constant(value) = string {
         return builder.graph.word(value.as_string().map_or(0, |string| string.length.into()));
+    }
+    if let Some(VirtualObject::Text(pieces)) = builder.virtual_object(string).cloned()
+        && pieces.iter().all(|&piece| builder.is(piece, Tag::String))
+    {
+        return pieces.into_iter().fold(builder.graph.word(0), |sum, piece| {
+            let length = string_length(builder, builder.resolve(piece));
+            builder.ir().int(IntOp::Add, sum, length)
+        });
     }
     let string = builder.bits(string);
     builder.ir().load_fixed(Width::U32, fixed(string, layout::STRING_LENGTH))

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod calls;
 mod compare;
+mod concat;
 mod division;
 mod field_stores;
 mod fields;
@@ -15,6 +16,7 @@ mod inline;
 mod intrinsics;
 mod items;
 mod length;
+mod metamethods;
 mod numeric_for;
 mod protect;
 mod results;
@@ -94,7 +96,7 @@ pub(super) fn instruction(builder: &mut Builder) {
             builder.finish(is_false);
         }
         Len => length::measure(builder, builder.get(b)),
-        Concat => arithmetic::concat(builder, (b..b + c).map(|register| builder.get(register)).collect()),
+        Concat => concat::instruction(builder, &results::operands(builder, b, c).fixed),
 
         Jump | JumpBack => builder.goto(x as usize),
         Test => compare::jump_on_tags(builder, builder.get(a), TRUTHY),

@@ -7,7 +7,7 @@ use perilune_vm::object::{Builtin, CallPath, Intrinsic, Seen, Tag, Value};
 use perilune_vm::runtime::Signal;
 
 use super::calls::{CallSite, Target};
-use super::{arithmetic, calls, results};
+use super::{calls, concat, results};
 use crate::build::Builder;
 use crate::build::facts::Scope;
 use crate::build::flow::Try;
@@ -93,7 +93,7 @@ pub(super) fn throw(builder: &mut Builder, builtin: Value, arguments: &Values) {
             position_at_level(builder, level).filter(|_| !builder.state.is_dead && builder.may_speculate(Reason::Type))
         {
             let position = builder.heap.string(&position);
-            let message = arithmetic::join_text(builder, &[constant(position), builder.resolve(error)]);
+            let message = concat::join(builder, &[constant(position), builder.resolve(error)]);
             jump_to_catch(builder, message);
         }
     }

@@ -1,7 +1,7 @@
 //! What shapes and classes prove of a table, and the checks that establish it.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{ClassId, Event, ShapeId, Tag, Value};
+use perilune_vm::object::{ClassId, Event, Metamethod, ShapeId, Tag};
 
 use crate::build::Builder;
 use crate::build::facts::Location;
@@ -31,29 +31,19 @@ pub(super) fn check_shape(builder: &mut Builder, may_fail: bool, table: Var, loa
 }
 
 pub(super) fn expect_shape(builder: &mut Builder, table: Place, shape: ShapeId) {
-    let table = builder.unbox(table, Tag::Table, Reason::Type);
-    let loaded = builder.load(Width::U32, at(Regions::SHAPE, table, layout::SHAPE));
-    check_shape(builder, false, table, loaded, shape);
+    expect_shape_because(builder, table, shape, Reason::Shape);
 }
 
-/// A function that is the metamethod of a table, given the table's shape or a guess at it.
-pub(super) fn known_metamethod(
-    builder: &mut Builder,
-    table: Place,
-    guess: Option<ShapeId>,
-    event: Event,
-) -> Option<Value> {
-    let known = shape_of(builder, table);
-    let shape = known.or(guess).filter(|_| !builder.state.is_dead)?;
-    let metamethod = builder.heap.metamethod(shape, event).filter(|metamethod| metamethod.is_function())?;
-    if known.is_none() {
-        expect_shape(builder, table, shape);
-    }
-    Some(metamethod)
+pub(super) fn expect_shape_because(builder: &mut Builder, table: Place, shape: ShapeId, reason: Reason) {
+    let table = builder.unbox(table, Tag::Table, Reason::Type);
+    let loaded = builder.load(Width::U32, at(Regions::SHAPE, table, layout::SHAPE));
+    let expected = builder.shape_word(shape);
+    builder.guard(Cond::Equal, loaded, expected, reason);
+    builder.establish(Location::Shape(table, shape));
 }
 
 pub(super) fn known_to_lack(builder: &mut Builder, table: Place, event: Event) -> bool {
-    shape_of(builder, table).and_then(|shape| builder.heap.metamethod(shape, event)).is_some_and(Value::is_nil)
+    shape_of(builder, table).and_then(|shape| builder.heap.metamethod(shape, event)).is_some_and(Metamethod::is_nil)
 }
 
 /// Guards that a table has no metamethod for `event`.

@@ -4,7 +4,7 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, Seen, Tag};
 
 use super::calls::Target;
-use super::{calls, fields, items};
+use super::{calls, fields, generic, items};
 use crate::build::Builder;
 use crate::build::state::{State, constant};
 use crate::effects::Regions;
@@ -27,7 +27,8 @@ pub(super) fn get(builder: &mut Builder, object: Place) {
     let no_table = builder.branch_on_tag(handler, Tag::Table);
     let args = [builder.bits(handler), builder.bits(key)];
     let slot = builder.add(Op::FindInherited, &args, Rep::Word);
-    fields::finish_with_slot(builder, slot, true, object);
+    fields::finish_with_slot(builder, slot, true);
+    generic::finish(builder, &[object]);
     builder.resume(no_table);
     others.push(builder.branch_on_tag(handler, Tag::Native));
     calls::call_metamethod(builder, Target { function: handler, proto: None }, &[object, key], |builder, result| {

@@ -139,7 +139,7 @@ impl HashPart {
     }
 
     /// The first entry from `start` on that has a value, and its index, unless that is `end` or more.
-    #[inline(always)]
+    #[inline]
     pub(crate) fn next_live(&self, start: usize, end: usize) -> Option<(usize, &Entry)> {
         let entries = self.entries();
         let index = if entries.get(start)?.is_live() { start } else { self.skip_removed(start) };

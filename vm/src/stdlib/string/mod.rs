@@ -17,7 +17,7 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("char", bytes::char).intrinsic(Intrinsic::StringChar),
     Builtin::new("dump", dump),
     Builtin::new("find", search::find),
-    Builtin::new("format", format::format),
+    Builtin::new("format", format::format).intrinsic(Intrinsic::StringFormat),
     Builtin::new("gmatch", search::gmatch),
     Builtin::new("gsub", substitute::gsub),
     Builtin::new("len", bytes::len).intrinsic(Intrinsic::StringLen),

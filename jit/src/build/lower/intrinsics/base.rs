@@ -1,12 +1,12 @@
 //! The basic functions.
 
 use perilune_vm::compiled::{Place, VirtualObject};
-use perilune_vm::object::{ClassId, Event, Seen, Tag, Value};
+use perilune_vm::object::{ClassId, Event, Metamethod, Seen, Tag, Value};
 use perilune_vm::stdlib::base::{IPAIRS_STEP, NEXT};
 
 use crate::build::Builder;
 use crate::build::facts::Location;
-use crate::build::lower::{arithmetic, field_stores, generic_for, items, results, shapes, variables};
+use crate::build::lower::{concat, field_stores, generic_for, items, results, shapes, variables};
 use crate::build::state::{NIL, Values, constant};
 use crate::build::types::TRUTHY;
 use crate::effects::Regions;
@@ -105,7 +105,11 @@ fn class_of(builder: &mut Builder, metatable: Place) -> Option<ClassId> {
     let mut entries = Vec::new();
     for (key, &field) in builder.heap.shapes().keys_backwards(shape).zip(fields.iter().rev()) {
         match (key.event(), builder.resolve(field)) {
-            (Some(event), Place::Constant(value)) if !value.is_nil() => entries.push((event, value)),
+            (Some(event), Place::Constant(value)) if !value.is_nil() => entries.push((event, value.into())),
+            (Some(event), Place::Object(number)) => match builder.state.objects.get(number)? {
+                VirtualObject::Closure { proto, .. } => entries.push((event, Metamethod::Family(proto.id))),
+                _ => return None,
+            },
             (Some(_), _) => return None,
             (None, _) => {}
         }
@@ -201,9 +205,23 @@ pub(super) fn convert_to_number(builder: &mut Builder, value: Place) {
     results::give(builder, &[number]);
 }
 
+/// Whether `tostring` shows a value as `..` does.
+pub(super) fn is_plain_text(builder: &mut Builder, value: Place) -> bool {
+    let tags = builder.tags(value);
+    tags.is_within(concat::TEXT)
+        && (!tags.overlaps(Seen::NUMBER) || builder.heap.numbers_lack_metatable())
+        && (!tags.contains(Tag::String) || builder.heap.string_metamethod(Event::ToString).is_some_and(Value::is_nil))
+}
+
 pub(super) fn convert_to_string(builder: &mut Builder, value: Place) {
-    if builder.tags(value).is_within(Seen::NUMBER) && builder.heap.numbers_lack_metatable() {
-        let text = arithmetic::join_text(builder, &[value]);
-        results::give(builder, &[text]);
+    for tags in [Seen::of(Tag::String), Seen::NUMBER] {
+        let other = builder.branch_on_tags(value, tags);
+        if !builder.state.is_dead && is_plain_text(builder, value) {
+            let text =
+                if tags == Seen::NUMBER { concat::join_lazily(builder, &[value]) } else { builder.resolve(value) };
+            results::give(builder, &[text]);
+        }
+        let rest = builder.suspend();
+        builder.join(vec![other, rest]);
     }
 }

@@ -5,7 +5,7 @@ use perilune_vm::object::{Intrinsic, Seen, Tag};
 
 use super::string;
 use crate::build::Builder;
-use crate::build::lower::{arithmetic, compare, results};
+use crate::build::lower::{arithmetic, compare, division, results};
 use crate::helpers::Helper;
 use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding};
 
@@ -13,8 +13,10 @@ pub(super) fn round_to_integer(builder: &mut Builder, number: Place, is_down: bo
     let number = builder.expect_tags(number, Seen::NUMBER, Reason::Argument);
     let integers = builder.branch_on_tag(number, Tag::Float);
     let float = builder.float(number);
-    let rounded = arithmetic::round(builder, if is_down { Rounding::Down } else { Rounding::Up }, float);
-    let integer = builder.float_to_int(rounded);
+    let integer = is_down.then(|| division::floor_of_quotient(builder, float)).flatten().unwrap_or_else(|| {
+        let rounded = arithmetic::round(builder, if is_down { Rounding::Down } else { Rounding::Up }, float);
+        builder.float_to_int(rounded)
+    });
     results::give(builder, &[Place::Tagged(Tag::Integer, integer)]);
     builder.resume(integers);
     results::give(builder, &[builder.resolve(number)]);

@@ -3,10 +3,12 @@
 //! Each ends the outcomes that it can. Whatever it leaves on the current path goes on to a real call.
 
 mod base;
+mod format;
 mod math;
 mod string;
 mod table;
 
+use perilune_vm::compiled::Place;
 use perilune_vm::object::{Intrinsic, Value};
 
 use crate::build::Builder;
@@ -53,6 +55,7 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
         (MathSqrt | MathSin | MathCos | MathExp | MathLog, &[number]) => {
             math::real_function(builder, intrinsic, number)
         }
+        (StringFormat, &[Place::Constant(template), ref values @ ..]) => format::format(builder, template, values),
         (StringLen, &[string, ..]) => string::string_len(builder, string),
         (StringByte, &[string]) => string::string_byte(builder, string, constant(1)),
         (StringByte, &[string, index]) => string::string_byte(builder, string, index),

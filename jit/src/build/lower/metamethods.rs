@@ -1,0 +1,139 @@
+//! Metamethods of tables that are functions: finding them by class or in the metatable, and calling or inlining them.
+
+use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::heap::Gc;
+use perilune_vm::object::{Event, Metamethod, Proto, Seen, ShapeId, Tag};
+
+use super::calls::{self, Target};
+use super::{fields, inline, items, shapes};
+use crate::build::Builder;
+use crate::build::facts::Location;
+use crate::build::state::{State, constant};
+use crate::ir::{Cond, Reason};
+
+/// Carries on where `object` is a table, with a guard on its shape if the current instruction has met only one. Gives the
+/// other path.
+pub(super) fn branch_on_receiver(builder: &mut Builder, object: Place) -> State {
+    let other = builder.branch_on_tag(object, Tag::Table);
+    let only = builder.op().receiver().filter(|receiver| receiver.is_only_shape);
+    if let Some(shape) = only.and_then(|receiver| builder.heap.shapes().existing(receiver.shape))
+        && !builder.state.is_dead
+        && builder.heap.shapes().class_of(shape).is_known()
+        && shapes::shape_of(builder, object).is_none()
+        && builder.may_speculate(Reason::Shape)
+    {
+        shapes::expect_shape(builder, object, shape);
+    }
+    other
+}
+
+/// Calls the metamethod of `object` if that is a table, and ends the instruction by `finish` with its first result.
+/// What it cannot call stays on the current path.
+pub(super) fn call(
+    builder: &mut Builder,
+    object: Place,
+    event: Event,
+    arguments: &[Place],
+    mut finish: impl FnMut(&mut Builder, Place),
+) {
+    let no_table = branch_on_receiver(builder, object);
+    for_each_handler(builder, object, event, |builder, target| {
+        calls::call_metamethod(builder, target, arguments, &mut finish);
+    });
+    let rest = builder.suspend();
+    builder.join(vec![no_table, rest]);
+}
+
+/// Builds a call of a table's metamethod, once for each function that it is told apart as. Where it is no function, the
+/// current path goes on.
+pub(super) fn for_each_handler(
+    builder: &mut Builder,
+    table: Place,
+    event: Event,
+    mut build: impl FnMut(&mut Builder, Target),
+) {
+    if builder.state.is_dead {
+        return;
+    }
+    let table = builder.resolve(table);
+    let shape = shapes::shape_of(builder, table);
+    match shape.and_then(|shape| builder.heap.metamethod(shape, event)) {
+        Some(Metamethod::Value(function)) if function.is_function() => build(builder, Target::known(function)),
+        Some(Metamethod::Value(_)) => {}
+        Some(Metamethod::Family(family)) => {
+            let function = shape.map(|shape| read_closure(builder, table, shape, event));
+            function
+                .into_iter()
+                .for_each(|function| by_prototype(builder, function, builder.heap.proto(family), &mut build));
+        }
+        None => {
+            let table = builder.bits(table);
+            let metatable = builder.load_word(Location::Metatable(table));
+            let mut others = vec![builder.branch_with(!Cond::Equal, metatable, 0)];
+            let function =
+                items::find_value(builder, metatable, constant(builder.heap.event_name(event)), Seen::default());
+            others.push(builder.branch_on_tag(function, Tag::Closure));
+            by_prototype(builder, builder.resolve(function), likely_prototype(builder, event), &mut build);
+            builder.join(others);
+        }
+    }
+}
+
+/// The prototype of the metamethod that the current instruction called last.
+fn likely_prototype(builder: &Builder, event: Event) -> Option<Gc<Proto>> {
+    let shapes = builder.heap.shapes();
+    match shapes.class_of(shapes.existing(builder.op().receiver()?.shape)?).metamethod(event)? {
+        Metamethod::Value(function) => Some(function.as_closure()?.proto()),
+        Metamethod::Family(family) => builder.heap.proto(family),
+    }
+}
+
+/// The metamethod of a table whose class says that it is a closure.
+fn read_closure(builder: &mut Builder, table: Place, shape: ShapeId, event: Event) -> Place {
+    let metatable = match builder.virtual_object(table) {
+        Some(&mut VirtualObject::Table { metatable, .. }) => builder.resolve(metatable),
+        _ => {
+            let table = builder.bits(table);
+            Place::Tagged(Tag::Table, builder.load_word(Location::Metatable(table)))
+        }
+    };
+    let usual = builder.heap.shapes().existing(builder.heap.shapes().class_of(shape).usual_metatable_shape());
+    let layout = shapes::shape_of(builder, metatable).or_else(|| {
+        usual.filter(|_| builder.may_speculate(Reason::Metatable)).inspect(|&usual| {
+            shapes::expect_shape_because(builder, metatable, usual, Reason::Metatable);
+        })
+    });
+    let (name, closure) = (builder.heap.event_name(event), Seen::of(Tag::Closure));
+    let function = match layout {
+        Some(layout) => fields::own_field(builder, metatable, layout, name, closure),
+        None => {
+            let metatable = builder.bits(metatable);
+            items::find_value(builder, metatable, constant(name), closure)
+        }
+    };
+    builder.expect_tags(function, closure, Reason::Type)
+}
+
+/// Builds a call of a closure: inlined where it is of the `likely` prototype, and a real one elsewhere.
+fn by_prototype(
+    builder: &mut Builder,
+    function: Place,
+    likely: Option<Gc<Proto>>,
+    build: &mut impl FnMut(&mut Builder, Target),
+) {
+    if builder.state.is_dead {
+        return;
+    }
+    if let Some(proto) = calls::known_proto(builder, function) {
+        return build(builder, Target { function, proto: Some(proto) });
+    }
+    if let Some(proto) = likely.filter(|&proto| inline::is_inlinable(builder, proto, 1)) {
+        let may_differ = !builder.may_speculate(Reason::Callee);
+        let (target, other) = calls::check_prototype(builder, may_differ, function, proto);
+        build(builder, target);
+        builder.resume(other);
+    }
+    if !builder.state.is_dead {
+        build(builder, Target { function, proto: None });
+    }
+}
