@@ -6,11 +6,14 @@ use perilune_vm::runtime::MAX_FRAME_BYTES;
 use perilune_vm::runtime::Trampoline;
 
 use crate::build::{Request, build};
+use crate::codegen::{self, Emitted, PendingSite};
 use crate::exits::Exits;
+use crate::masm::Assembled;
 use crate::memory::{Arena, Piece, Shortage};
 use crate::report::{CompiledUnit, Reporter, Stage};
+use crate::routines::stubs::{Stub, Stubs};
+use crate::target::TARGET;
 use crate::tuning::Tuning;
-use crate::x64::{self, Emitted, Stubs};
 use crate::{passes, regalloc};
 
 /// Why there is no code.
@@ -47,11 +50,11 @@ pub struct Private {
 impl Machine {
     pub fn new(context: &mut Context, arena_bytes: usize) -> Result<Self, Refusal> {
         let (code, stubs) = Stubs::emit();
-        let arena = Arena::new(code, arena_bytes).map_err(Refusal::Memory)?;
+        let arena = Arena::new(&TARGET.code, code, arena_bytes).map_err(Refusal::Memory)?;
         // SAFETY: the stub has this signature, and lives as long as the context has its compiler.
         context.jit.trampoline =
-            Some(unsafe { std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.trampoline) });
-        context.jit.interpreter_entry = arena.stubs() + stubs.interpret;
+            Some(unsafe { std::mem::transmute::<usize, Trampoline>(arena.stubs() + stubs.offset(Stub::Trampoline)) });
+        context.jit.interpreter_entry = arena.stubs() + stubs.offset(Stub::Interpret);
         context.protos().for_each(|proto| proto.entry.set(context.jit.interpreter_entry));
         Ok(Self { arena, stubs })
     }
@@ -69,11 +72,10 @@ impl Machine {
         let mut built = build(context, request).ok_or(Refusal::TooLarge)?;
         passes::run(&mut built.graph);
         built.graph.fails_guards = tuning.guard_period.is_some();
-        let allocation = regalloc::allocate(&built.graph);
-        let mut emitted =
-            x64::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &self.stubs, &mut context.compiled);
+        let allocation = regalloc::allocate(&built.graph, &TARGET.registers);
+        let mut emitted = codegen::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &mut context.compiled);
         let sites: Vec<u32> = emitted.sites.iter().map(|site| site.number).collect();
-        let memory = self.place(&mut emitted).inspect_err(|_| context.compiled.release_sites(&sites))?;
+        let memory = self.place_function(&mut emitted).inspect_err(|_| context.compiled.release_sites(&sites))?;
 
         let line = request
             .loop_entry
@@ -86,20 +88,23 @@ impl Machine {
             line,
             is_loop: loop_pc.is_some(),
             inlined_calls: built.inlined_calls,
-            code_bytes: emitted.bytes.len(),
+            code_bytes: emitted.code.bytes.len(),
         };
         reporter.dump(Stage::Ir, &unit, || built.graph.to_string());
-        reporter.dump(Stage::Asm, &unit, || x64::disassemble(&emitted.bytes[..emitted.instructions]));
+        reporter.dump(Stage::Asm, &unit, || (TARGET.disassemble)(&emitted.code.bytes[..emitted.code.instructions]));
         reporter.note_compilation(unit, memory.address());
 
         let (id, entry) = (context.compiled.next_code(), memory.address());
-        let exits =
-            Exits::new(emitted.sites.iter().map(|site| (site.number, site.reason)), emitted.bytes.len(), tuning.exits);
+        let exits = Exits::new(
+            emitted.sites.iter().map(|site| (site.number, site.reason)),
+            emitted.code.bytes.len(),
+            tuning.exits,
+        );
         // A rough figure for a site's share of its frame state.
         let size =
             memory.size() + emitted.sites.iter().map(|site| 160 + 2 * size_of_val(&*site.locations)).sum::<usize>();
         for site in emitted.sites {
-            let x64::PendingSite { extent, catch, state, locations, .. } = site;
+            let PendingSite { extent, catch, state, locations, .. } = site;
             let resume = site.resume.map_or(0, |offset| entry + offset);
             context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
         }
@@ -122,17 +127,18 @@ impl Machine {
         ))
     }
 
-    fn place(&mut self, emitted: &mut Emitted) -> Result<Piece, Refusal> {
+    fn place_function(&mut self, emitted: &mut Emitted) -> Result<Piece, Refusal> {
         if emitted.frame_bytes > MAX_FRAME_BYTES {
             return Err(Refusal::TooLarge);
         }
-        let link = |code: &mut [u8], address: usize, stubs: usize| {
-            for &(place, stub) in &emitted.stub_calls {
-                let distance = (stubs + stub).wrapping_sub(address + place + 4).cast_signed();
-                let distance = i32::try_from(distance).expect("a region is within reach of a short call");
-                code[place..place + 4].copy_from_slice(&distance.to_le_bytes());
-            }
-        };
-        self.arena.place(&mut emitted.bytes, link).map_err(Refusal::Memory)
+        self.place(&mut emitted.code).map_err(Refusal::Memory)
+    }
+
+    /// Links code to the stubs, and makes it executable.
+    pub fn place(&mut self, code: &mut Assembled) -> Result<Piece, Shortage> {
+        let piece = self.arena.take(code.bytes.len())?;
+        let stubs = piece.stubs();
+        code.link(&TARGET.code, piece.address(), |symbol| stubs + self.stubs.resolve(symbol));
+        piece.fill(&code.bytes)
     }
 }

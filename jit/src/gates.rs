@@ -18,7 +18,7 @@ pub extern "C" fn enter_native(context: &mut Context, frame: Frame, count: u32, 
     context.enter_native(frame, function, count as usize).into()
 }
 
-/// Carries on with a resume that a stub has started, from the outcome of the coroutine's frames so far.
+/// Carries on with a resume that compiled code has started, from the outcome of the coroutine's frames so far.
 pub extern "C" fn finish_resume(context: &mut Context, outcome: RawResult, resumer: &Resumer) -> RawResult {
     resumer.carry_on(context, outcome.unpack()).into()
 }
@@ -54,7 +54,7 @@ pub extern "C" fn place_arguments(
 }
 
 /// Hands the top frame to the interpreter, and fills the slot.
-pub extern "C" fn exit(context: &mut Context) {
+pub extern "C" fn deoptimise(context: &mut Context) {
     let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
     let (signal, payload) =
         if has_results { (Signal::Redeliver, context.pending.payload.get()) } else { (Signal::Resync, Value::NIL) };
@@ -67,7 +67,7 @@ pub extern "C" fn exit(context: &mut Context) {
 pub extern "C" fn poll(context: &mut Context) -> bool {
     let can_carry_on = context.poll_unnoticed();
     if !can_carry_on {
-        exit(context);
+        deoptimise(context);
     }
     can_carry_on
 }

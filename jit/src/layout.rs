@@ -1,22 +1,24 @@
-//! Every offset that compiled code uses.
+//! Every offset that compiled code uses, and the vm's constants that its routines depend on.
 
 use std::mem::offset_of;
 
-use perilune_vm::Context;
+use perilune_vm::compiled::RawResult;
 use perilune_vm::heap::{Header, Run};
 use perilune_vm::object::{
-    Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Slot, Table, Thread, Userdata,
+    Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Proto, ShapeId, Slot, Table, Thread, Userdata,
 };
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
+use perilune_vm::{Context, bytecode, exec, interpreter, runtime};
 
-macro_rules! offsets {
+macro_rules! constants {
     ($($name:ident = $value:expr;)*) => {
         $(pub const $name: i32 = $value as i32;)*
     };
 }
 
-offsets! {
+constants! {
     SLOT = size_of::<Slot>();
+    SLOT_SHIFT = size_of::<Slot>().ilog2();
     SLOT_BITS = Slot::BITS_OFFSET;
 
     POLL_LIMIT = offset_of!(Context, poll_limit);
@@ -39,13 +41,14 @@ offsets! {
     BYTE_STRINGS = offset_of!(Context, byte_strings);
     LOOKUPS = offset_of!(Context, shapes.cache_start);
     LOOKUP_MASK = offset_of!(Context, shapes.cache_mask);
-    LOOKUP_SIZE = size_of::<LookupEntry>();
+    LOOKUP_SHIFT = size_of::<LookupEntry>().ilog2();
     LOOKUP_KEY = offset_of!(LookupEntry, key);
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
     LOOKUP_FIELD = offset_of!(LookupEntry, lookup.field);
     LOOKUP_IS_FINAL = offset_of!(LookupEntry, lookup.is_final);
     LOOKUP_PARENT = offset_of!(LookupEntry, lookup.parent);
     RUN = size_of::<Run>();
+    RUN_CURSOR = offset_of!(Run, cursor);
     RUN_LIMIT = offset_of!(Run, limit);
 
     HEADER_SIZE = FRAME_HEADER;
@@ -104,8 +107,23 @@ offsets! {
     CLOSE_TOP = offset_of!(Thread, close_top);
 }
 
+constants! {
+    MAX_SHORT_STRING = bytecode::MAX_SHORT_STRING;
+    MAX_QUICK_CHAIN = interpreter::MAX_QUICK_CHAIN;
+    DICTIONARY_SHAPE = ShapeId::DICTIONARY.0;
+    FIELD_IS_ABSENT = Lookup::ABSENT;
+
+    SIGNAL_MARK = RawResult::SIGNAL;
+    MAX_DEPTH = exec::MAX_DEPTH;
+    NESTED_WINDOW = exec::NESTED_WINDOW;
+    MAX_STACK_BYTES = runtime::MAX_STACK_BYTES;
+    UNCHECKED_STACK_BYTES = runtime::UNCHECKED_STACK_BYTES;
+}
+
+pub const HASH_MULTIPLIER: i64 = HashPart::MULTIPLIER as i64;
+
+// Sizes that are multiplied by with a shift.
+const _: () = assert!(size_of::<Slot>().is_power_of_two() && size_of::<LookupEntry>().is_power_of_two());
 // Pairs that are written or read as one word.
 const _: () = assert!(IS_STALE == SIGNAL + 1 && CAPACITY == LENGTH + 4);
 const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);
-// Offsets that are encoded in a byte.
-const _: () = assert!(RESUMER < 128 && UNYIELDABLE_FROM < 128 && NATIVE_FUNCTION < 128 && STACK_LIMIT < 128);

@@ -5,6 +5,7 @@
 #![cfg(all(target_arch = "x86_64", unix))]
 
 mod build;
+mod codegen;
 mod compile;
 mod driver;
 mod exits;
@@ -13,13 +14,16 @@ mod helpers;
 mod history;
 mod ir;
 mod layout;
+mod masm;
 mod memory;
 mod passes;
 mod perf_map;
 mod regalloc;
 mod rep;
 mod report;
+mod routines;
 mod stack_share;
+mod target;
 mod tuning;
 mod x64;
 

@@ -4,7 +4,7 @@
 //! system may refuse to give it back. [`pages`] keeps both rules.
 //!
 //! Code lies in **regions**, which are mapped as they are needed, each twice as large as the last. Two regions may be too far
-//! apart for a short call, so each starts with its own copy of the stubs. They are private, so what a forked child compiles
+//! apart for a relocated call, so each starts with its own copy of the stubs. They are private, so what a forked child compiles
 //! stays its own.
 
 mod pages;
@@ -15,6 +15,8 @@ use std::io;
 use std::rc::Rc;
 
 use memmap2::{MmapMut, MmapOptions};
+
+use crate::masm::CodeRules;
 
 const FIRST_REGION_PAGES: usize = 4;
 
@@ -35,6 +37,7 @@ impl From<io::Error> for Shortage {
 
 /// The code memory of one runtime.
 pub struct Arena {
+    rules: &'static CodeRules,
     stubs: Vec<u8>,
     regions: Vec<Rc<RefCell<Region>>>,
     /// The bytes that it may still map.
@@ -43,8 +46,8 @@ pub struct Arena {
 
 impl Arena {
     /// An arena of at most `limit` bytes, with its first region. The `stubs` must run at any address.
-    pub fn new(stubs: Vec<u8>, limit: usize) -> Result<Self, Shortage> {
-        let mut arena = Self { stubs, regions: Vec::new(), allowance: limit.next_multiple_of(pages::size()) };
+    pub fn new(rules: &'static CodeRules, stubs: Vec<u8>, limit: usize) -> Result<Self, Shortage> {
+        let mut arena = Self { rules, stubs, regions: Vec::new(), allowance: limit.next_multiple_of(pages::size()) };
         arena.grow(0)?;
         Ok(arena)
     }
@@ -59,15 +62,9 @@ impl Arena {
         self.regions.iter().map(|region| region.borrow().touched).sum()
     }
 
-    /// Makes code executable. First `link` is given it, with its address and that of stubs within reach of a short call.
-    pub fn place(&mut self, code: &mut [u8], link: impl FnOnce(&mut [u8], usize, usize)) -> Result<Piece, Shortage> {
-        let piece = self.take(code.len().next_multiple_of(pages::alignment()))?;
-        link(code, piece.address(), piece.region.borrow().address());
-        piece.region.borrow_mut().fill(piece.offset, code)?;
-        Ok(piece)
-    }
-
-    fn take(&mut self, size: usize) -> Result<Piece, Shortage> {
+    /// Takes room for so many bytes of code, which [`Piece::fill`] then writes.
+    pub fn take(&mut self, bytes: usize) -> Result<Piece, Shortage> {
+        let size = bytes.next_multiple_of(pages::alignment(self.rules));
         loop {
             for region in &self.regions {
                 if let Some(offset) = region.borrow_mut().take(size) {
@@ -81,19 +78,21 @@ impl Arena {
     /// Adds a region that has at least `room` bytes free.
     fn grow(&mut self, room: usize) -> Result<(), Shortage> {
         let page = pages::size();
-        let needed = (self.stubs.len().next_multiple_of(pages::alignment()) + room).next_multiple_of(page);
-        if needed > self.allowance {
+        let needed = (self.stubs.len().next_multiple_of(pages::alignment(self.rules)) + room).next_multiple_of(page);
+        let largest = self.allowance.min(self.rules.call_reach / page * page);
+        if needed > largest {
             return Err(Shortage::NoRoom);
         }
         let usual = self.regions.last().map_or(FIRST_REGION_PAGES * page, |last| last.borrow().mapping.len() * 2);
-        let size = usual.clamp(needed, self.allowance);
-        self.regions.push(Rc::new(RefCell::new(Region::new(size, &self.stubs)?)));
+        let size = usual.clamp(needed, largest);
+        self.regions.push(Rc::new(RefCell::new(Region::new(self.rules, size, &self.stubs)?)));
         self.allowance -= size;
         Ok(())
     }
 }
 
 struct Region {
+    rules: &'static CodeRules,
     mapping: MmapMut,
     /// The sizes of the free ranges, by offset.
     free: BTreeMap<usize, usize>,
@@ -102,10 +101,10 @@ struct Region {
 }
 
 impl Region {
-    fn new(size: usize, stubs: &[u8]) -> io::Result<Self> {
+    fn new(rules: &'static CodeRules, size: usize, stubs: &[u8]) -> io::Result<Self> {
         let mapping = MmapOptions::new().len(size).no_reserve_swap().map_anon()?;
-        let start = stubs.len().next_multiple_of(pages::alignment());
-        let mut region = Self { mapping, free: BTreeMap::from([(start, size - start)]), touched: 0 };
+        let start = stubs.len().next_multiple_of(pages::alignment(rules));
+        let mut region = Self { rules, mapping, free: BTreeMap::from([(start, size - start)]), touched: 0 };
         region.fill(0, stubs)?;
         Ok(region)
     }
@@ -125,7 +124,9 @@ impl Region {
     fn fill(&mut self, offset: usize, code: &[u8]) -> io::Result<()> {
         self.touched = self.touched.max((offset + code.len()).next_multiple_of(pages::size()));
         // SAFETY: these are whole pages of our mapping. The range is aligned, and nothing in it can be reached.
-        unsafe { pages::write(&mut self.mapping[..self.touched], offset, code) }
+        unsafe { pages::write(&mut self.mapping[..self.touched], offset, code) }?;
+        (self.rules.flush)(&self.mapping[offset..][..code.len()]);
+        Ok(())
     }
 
     fn give_back(&mut self, offset: usize, size: usize) {
@@ -151,6 +152,18 @@ impl Piece {
 
     pub fn size(&self) -> usize {
         self.size
+    }
+
+    /// The address of a copy of the stubs that its code can reach.
+    pub fn stubs(&self) -> usize {
+        self.region.borrow().address()
+    }
+
+    /// Writes the code that it was taken for, and makes that executable.
+    pub fn fill(self, code: &[u8]) -> Result<Self, Shortage> {
+        assert!(code.len() <= self.size);
+        self.region.borrow_mut().fill(self.offset, code)?;
+        Ok(self)
     }
 }
 

@@ -5,15 +5,16 @@
 
 use std::io;
 
+use crate::masm::CodeRules;
+
 pub fn size() -> usize {
     // SAFETY: the call has no precondition, and every system knows this setting.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
 /// What the offset and the room of each piece of code are multiples of.
-pub fn alignment() -> usize {
-    const CACHE_LINE: usize = 64;
-    if cfg!(target_os = "linux") { CACHE_LINE } else { size() }
+pub fn alignment(rules: &CodeRules) -> usize {
+    if cfg!(target_os = "linux") { rules.alignment } else { size() }
 }
 
 /// Writes `code` at `offset`, and makes it executable.

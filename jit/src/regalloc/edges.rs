@@ -1,7 +1,8 @@
 //! Jumps: what the registers hold where paths meet, and the moves that get there.
 
-use super::{Allocator, FREE, Operand, Register, Registers, Step, pool, register_of};
+use super::{Allocator, FREE, NodePlan, Operand, Registers, Step, pool, register_of};
 use crate::ir::{BlockId, Rep, Var};
+use crate::masm::Register;
 
 /// The registers of each kind that a loop starts with free, for its own values.
 const LOOP_RESERVE: usize = 2;
@@ -25,7 +26,7 @@ impl Allocator<'_> {
         }
         let (live, numbers) = (&self.liveness.live_in[target.index()], &self.liveness.numbers);
         for (register, (&wanted, &held)) in
-            (0..).zip(entry.iter().zip(&self.registers)).filter(|(_, pair)| pair.0 != pair.1)
+            Register::all().zip(entry.iter().zip(&self.registers)).filter(|(_, pair)| pair.0 != pair.1)
         {
             if wanted != FREE && !params.contains(&wanted) {
                 moves.push((self.operand(wanted), Operand::Register(register)));
@@ -38,7 +39,7 @@ impl Allocator<'_> {
         if !moves.is_empty() {
             self.steps.push(Step::Moves(moves));
         }
-        self.steps.push(Step::Node { var: jump, args: Default::default(), result: None, registers: None });
+        self.steps.push(Step::Node(NodePlan { var: jump, args: Default::default(), result: None, registers: None }));
     }
 
     /// Gives free registers to parameters, each with its index. One keeps its argument's where it can.
@@ -52,21 +53,20 @@ impl Allocator<'_> {
         for (param, index) in wanted.clone() {
             let fed = self.liveness.life(param).feeds.and_then(|next| self.param_registers[next.index()]);
             let current = register_of(&self.registers, args[index]);
-            if let Some(register) =
-                current.into_iter().chain(fed).find(|&register| entry[usize::from(register)] == FREE)
-            {
-                entry[usize::from(register)] = param;
+            if let Some(register) = current.into_iter().chain(fed).find(|&register| entry[register.index()] == FREE) {
+                entry[register.index()] = param;
             }
         }
         for (param, _) in wanted {
             if !entry.contains(&param) {
-                place_anywhere(&mut entry, param, self.graph[param].rep);
+                self.place_anywhere(&mut entry, param);
             }
         }
         entry
     }
 
-    /// A loop starts with what it uses soonest in registers. One that calls would only load most of that again.
+    /// What the registers hold at a loop's header: its parameters and then its invariants, by their first use. A loop that
+    /// calls gets no invariants, since each call would evict them.
     fn loop_entry(&self, args: &[Var], header: BlockId, has_calls: bool) -> Registers {
         let ((first, last), params) = (self.liveness.ranges[header.index()], &self.graph[header].params);
         let first_use =
@@ -78,7 +78,7 @@ impl Allocator<'_> {
             candidates.filter_map(|var| Some((!params.contains(&var), first_use(var)?, var))).collect();
         chosen.sort_unstable();
         for rep in [Rep::Word, Rep::Float] {
-            let mut room = pool(rep).len() - LOOP_RESERVE;
+            let mut room = pool(self.file, rep).len() - LOOP_RESERVE;
             chosen.retain(|&(.., var)| {
                 self.graph[var].rep != rep || room.checked_sub(1).inspect(|&less| room = less).is_some()
             });
@@ -89,16 +89,16 @@ impl Allocator<'_> {
             self.place_params(kept, args, params.iter().copied().zip(0..).filter(|&(param, _)| is_chosen(param)));
         for &(.., var) in &chosen {
             if !entry.contains(&var) {
-                place_anywhere(&mut entry, var, self.graph[var].rep);
+                self.place_anywhere(&mut entry, var);
             }
         }
         entry
     }
-}
 
-fn place_anywhere(registers: &mut Registers, var: Var, rep: Rep) {
-    let free = |register: &&Register| registers[usize::from(**register)] == FREE;
-    if let Some(&register) = pool(rep).iter().find(free) {
-        registers[usize::from(register)] = var;
+    fn place_anywhere(&self, registers: &mut Registers, var: Var) {
+        let free = |register: &&Register| registers[register.index()] == FREE;
+        if let Some(&register) = pool(self.file, self.graph[var].rep).iter().find(free) {
+            registers[register.index()] = var;
+        }
     }
 }

@@ -7,6 +7,9 @@
 mod edges;
 mod liveness;
 mod slots;
+#[cfg(test)]
+mod tests;
+mod verify;
 
 use std::ops::Range;
 
@@ -14,17 +17,12 @@ use smallvec::SmallVec;
 
 use self::liveness::{Deaths, Liveness};
 use crate::ir::{BlockId, Graph, Op, Rep, Var};
+use crate::masm::{Register, RegisterFile};
 
-/// A machine register: the general ones by their numbers, and the float ones from 16 on.
-pub type Register = u8;
 /// What each register holds.
-pub type Registers = [Var; 32];
-pub const FREE: Var = Var(u32::MAX);
-
-/// Those that a helper preserves come first. `rax`, `rcx` and `rdx` are for scratch, `r14` has the frame, and `r15` the context.
-pub const WORD_REGISTERS: [Register; 10] = [3, 5, 12, 13, 6, 7, 8, 9, 10, 11];
-/// `xmm14` and `xmm15` are for scratch.
-pub const FLOAT_REGISTERS: [Register; 14] = [16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29];
+pub type Registers = [Var; Register::COUNT];
+const FREE: Var = Var(u32::MAX);
+const ALL_FREE: Registers = [FREE; Register::COUNT];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
@@ -37,13 +35,16 @@ pub enum Operand {
 pub enum Step {
     /// Moves from the first operand to the second, all at once.
     Moves(Vec<(Operand, Operand)>),
-    Node {
-        var: Var,
-        args: SmallVec<[Operand; 4]>,
-        result: Option<Register>,
-        /// For a node that may stop or call a helper: the index of what the registers hold that is needed then or later.
-        registers: Option<u32>,
-    },
+    Node(NodePlan),
+}
+
+/// A node, with the places of its operands and its result.
+pub struct NodePlan {
+    pub var: Var,
+    pub args: SmallVec<[Operand; 4]>,
+    pub result: Option<Register>,
+    /// See [`Allocation::registers_at`].
+    registers: Option<u32>,
 }
 
 #[derive(Default)]
@@ -56,7 +57,7 @@ pub struct BlockPlan {
 pub struct Allocation {
     pub blocks: Vec<BlockPlan>,
     steps: Vec<Step>,
-    pub registers: Vec<Registers>,
+    registers: Vec<Registers>,
     /// For each variable that has a slot, its byte offset from the frame.
     pub slots: Vec<Option<i32>>,
     /// Where the slots end.
@@ -67,10 +68,16 @@ impl Allocation {
     pub fn steps_of(&self, block: BlockId) -> &[Step] {
         &self.steps[self.blocks[block.index()].steps.clone()]
     }
+
+    /// For a node that has a safepoint or may call a helper: what the registers hold that is needed then or later.
+    pub fn registers_at(&self, node: &NodePlan) -> &Registers {
+        &self.registers[node.registers.expect("the node's registers were recorded") as usize]
+    }
 }
 
 struct Allocator<'a> {
     graph: &'a Graph,
+    file: &'a RegisterFile,
     liveness: Liveness,
     blocks: Vec<BlockPlan>,
     is_spilled: Vec<bool>,
@@ -84,13 +91,15 @@ struct Allocator<'a> {
     recorded: Vec<Registers>,
 }
 
-pub fn allocate(graph: &Graph) -> Allocation {
+/// Allocates the registers that `file` offers. A checked build then verifies the result.
+pub fn allocate(graph: &Graph, file: &RegisterFile) -> Allocation {
     let mut allocator = Allocator {
         graph,
+        file,
         liveness: Liveness::new(graph),
         blocks: graph.blocks.iter().map(|_| BlockPlan::default()).collect(),
         is_spilled: vec![false; graph.nodes.len()],
-        registers: [FREE; 32],
+        registers: ALL_FREE,
         param_registers: vec![None; graph.nodes.len()],
         position: 0,
         loops: Vec::new(),
@@ -100,23 +109,44 @@ pub fn allocate(graph: &Graph) -> Allocation {
     let mut deaths = Deaths::default();
     graph.order.iter().for_each(|&block| allocator.block(block, &mut deaths));
     let (slots, frame_bytes) = slots::assign(graph, &allocator.liveness, &allocator.is_spilled);
-    Allocation { blocks: allocator.blocks, steps: allocator.steps, registers: allocator.recorded, slots, frame_bytes }
+    let Allocator { blocks, steps, recorded: registers, .. } = allocator;
+    let allocation = Allocation { blocks, steps, registers, slots, frame_bytes };
+    if perilune_vm::runtime::IS_CHECKED
+        && let Err(fault) = verify::verify(graph, &allocation, file)
+    {
+        panic!("the register allocation is wrong: {fault}");
+    }
+    allocation
 }
 
-fn pool(rep: Rep) -> &'static [Register] {
-    if rep == Rep::Float { &FLOAT_REGISTERS } else { &WORD_REGISTERS }
+fn pool(file: &RegisterFile, rep: Rep) -> &'static [Register] {
+    if rep == Rep::Float { file.floats } else { file.words }
+}
+
+/// Whether a node's code may call Rust, around which it saves the registers that were recorded for it.
+fn may_call_helper(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Helper(_) | HelperIf(..) | Allocate(_) | Find | FindString | FindInherited | Border)
+}
+
+/// The registers that hold something, each with its variable.
+pub fn held(registers: &Registers) -> impl Iterator<Item = (Register, Var)> {
+    Register::all().zip(registers.iter().copied()).filter(|&(_, var)| var != FREE)
 }
 
 /// The register that holds `var`. No two do, so this is a sum, which takes a few vector instructions and no branch.
 pub fn register_of(registers: &Registers, var: Var) -> Option<Register> {
-    let number: u32 = (1..33).zip(registers).map(|(number, &held)| if held == var { number } else { 0 }).sum();
-    (number as Register).checked_sub(1)
+    let number: u32 = (1..Register::COUNT as u32 + 1)
+        .zip(registers)
+        .map(|(number, &held)| if held == var { number } else { 0 })
+        .sum();
+    (number as u8).checked_sub(1).map(Register)
 }
 
 impl Allocator<'_> {
     fn block(&mut self, block: BlockId, deaths: &mut Deaths) {
         let (graph, (first, last)) = (self.graph, self.liveness.ranges[block.index()]);
-        self.registers = self.blocks[block.index()].entry.unwrap_or([FREE; 32]);
+        self.registers = self.blocks[block.index()].entry.unwrap_or(ALL_FREE);
         self.loops.retain(|range| range.1 >= first);
         if graph[block].loop_calls.is_some() {
             self.loops.push((first, last));
@@ -146,7 +176,7 @@ impl Allocator<'_> {
             .map(|var| if var != FREE && live.contains(self.liveness.numbers[var.index()]) { var } else { FREE })
     }
 
-    /// How far off a variable's next use is. Round a loop comes before anything after it.
+    /// How far off a variable's next use is. A use in a loop's next iteration counts as nearer than any after the loop.
     fn next_use(&self, var: Var) -> u32 {
         let life = self.liveness.life(var);
         let index = life.uses.partition_point(|&position| position <= self.position);
@@ -173,20 +203,18 @@ impl Allocator<'_> {
 
     /// Gives `var` a register, evicting if need be anything but the `pinned`.
     fn take_register(&mut self, var: Var, preferred: impl IntoIterator<Item = Register>, pinned: &[Var]) -> Register {
-        let pool = pool(self.graph[var].rep);
+        let pool = pool(self.file, self.graph[var].rep);
         let mut candidates =
             preferred.into_iter().filter(|register| pool.contains(register)).chain(pool.iter().copied());
-        let register =
-            candidates.find(|&register| self.registers[usize::from(register)] == FREE).unwrap_or_else(|| {
-                let unpinned =
-                    pool.iter().filter(|&&register| !pinned.contains(&self.registers[usize::from(register)]));
-                let victim = *unpinned
-                    .max_by_key(|&&register| self.next_use(self.registers[usize::from(register)]))
-                    .expect("a node has few operands");
-                self.is_spilled[self.registers[usize::from(victim)].index()] = true;
-                victim
-            });
-        self.registers[usize::from(register)] = var;
+        let register = candidates.find(|&register| self.registers[register.index()] == FREE).unwrap_or_else(|| {
+            let unpinned = pool.iter().filter(|&&register| !pinned.contains(&self.registers[register.index()]));
+            let victim = *unpinned
+                .max_by_key(|&&register| self.next_use(self.registers[register.index()]))
+                .expect("a node has few operands");
+            self.is_spilled[self.registers[victim.index()].index()] = true;
+            victim
+        });
+        self.registers[register.index()] = var;
         register
     }
 
@@ -202,7 +230,7 @@ impl Allocator<'_> {
             _ => node.args.len(),
         };
         for &arg in &node.args[..loaded] {
-            // An operand that nothing wants again can be read from its slot.
+            // A spilled operand is worth a register only if it has a later use. Otherwise it is read from its slot.
             if !dying.contains(&arg) && self.operand(arg) == Operand::Slot(arg) && self.next_use(arg) != u32::MAX {
                 let register = self.take_register(arg, None, &node.args);
                 self.steps.push(Step::Moves(vec![(Operand::Slot(arg), Operand::Register(register))]));
@@ -213,14 +241,14 @@ impl Allocator<'_> {
         if let Op::Call { .. } = node.op {
             let is_kept =
                 |held: &Var| *held != FREE && (!dying.contains(held) || graph.safepoint_variables(node).contains(held));
-            for held in std::mem::replace(&mut self.registers, [FREE; 32]).into_iter().filter(is_kept) {
+            for held in std::mem::replace(&mut self.registers, ALL_FREE).into_iter().filter(is_kept) {
                 self.is_spilled[held.index()] = true;
             }
             // A message handler is read after the call.
             args.iter_mut().zip(&node.args).skip(2).for_each(|(arg, &var)| *arg = self.operand(var));
         }
-        let at_stop = self.registers;
-        // The result must not overwrite what a stop needs.
+        let at_safepoint = self.registers;
+        // The result must not overwrite what its safepoint needs.
         let (early, late): (&[Var], &[Var]) =
             if matches!(node.op, Op::FloatToInt) { (&[], dying) } else { (dying, &[]) };
         early.iter().for_each(|&dead| self.release(dead));
@@ -233,23 +261,14 @@ impl Allocator<'_> {
                 .filter_map(|&arg| if let Operand::Register(register) = arg { Some(register) } else { None });
             self.take_register(var, fed.into_iter().chain(first), &[])
         });
-        let mut registers = match node.op {
-            Op::Helper(_)
-            | Op::HelperIf(..)
-            | Op::Allocate(_)
-            | Op::Find
-            | Op::FindString
-            | Op::FindInherited
-            | Op::Border
-            | Op::FloatToInt => Some(self.registers),
-            _ => node.safepoint.map(|_| at_stop),
-        };
+        let is_recorded_after = may_call_helper(node.op) || node.op == Op::FloatToInt;
+        let mut registers = if is_recorded_after { Some(self.registers) } else { node.safepoint.map(|_| at_safepoint) };
         if let Some((registers, result)) = registers.as_mut().zip(result) {
-            registers[usize::from(result)] = FREE;
+            registers[result.index()] = FREE;
         }
         late.iter().for_each(|&dead| self.release(dead));
         let index = registers.map(|_| self.recorded.len() as u32);
         self.recorded.extend(registers);
-        self.steps.push(Step::Node { var, args, result, registers: index });
+        self.steps.push(Step::Node(NodePlan { var, args, result, registers: index }));
     }
 }

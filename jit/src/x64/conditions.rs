@@ -1,138 +1,153 @@
-//! Tests, and the jumps and selections that follow from them.
+//! Comparisons, and the jumps and conditional moves that follow from them.
 
-use dynasmrt::{DynamicLabel, DynasmApi};
+use super::assembler::in_place;
+use super::encode::{self, Alu, AnySize, Extension, Form, Rm};
+use super::{Assembler, RAX, RCX, XMM14};
+use crate::ir::Cond;
+use crate::masm::{Comparison, Condition, Label, MacroAssembler, Outcome, Register, Size, Source};
 
-use super::encode::{self, Alu, Form, RAX, RCX, Rm, XMM14};
-use super::{Emitter, Placed};
-use crate::ir::{Access, BlockId, Cond, Test, Width};
-use crate::regalloc::Operand;
+/// A condition code, by the processor's number for it.
+#[derive(Clone, Copy)]
+pub(super) struct Flags(u8);
 
-/// A condition code, by its number. Flipping the lowest bit negates it.
-type Flags = u8;
-const BELOW: Flags = 2;
-const ABOVE_EQUAL: Flags = 3;
-const EQUAL: Flags = 4;
-const BELOW_EQUAL: Flags = 6;
-const ABOVE: Flags = 7;
-const LESS: Flags = 12;
-const LESS_EQUAL: Flags = 14;
+impl Flags {
+    const BELOW: Self = Self(2);
+    const ABOVE_EQUAL: Self = Self(3);
+    const EQUAL: Self = Self(4);
+    const BELOW_EQUAL: Self = Self(6);
+    const ABOVE: Self = Self(7);
+    const SIGN: Self = Self(8);
+    const LESS: Self = Self(12);
+    const LESS_EQUAL: Self = Self(14);
 
-impl Emitter<'_> {
-    /// Sets the flags, and gives the code under which the test holds. It may use `rax` and `rcx`.
-    fn test(&mut self, test: Test, args: &[Operand]) -> Flags {
-        let (left, right) = (args[0], args[1]);
-        let code = match test.cond {
-            Cond::Equal | Cond::Disjoint | Cond::FloatEqual => EQUAL,
-            Cond::Less => LESS,
-            Cond::LessEqual => LESS_EQUAL,
-            Cond::Below | Cond::Among => BELOW,
-            Cond::BelowEqual => BELOW_EQUAL,
-            Cond::FloatLess => ABOVE,
-            Cond::FloatLessEqual => ABOVE_EQUAL,
+    pub fn negated_if(self, is_negated: bool) -> Self {
+        Self(self.0 ^ u8::from(is_negated))
+    }
+}
+
+impl From<Condition> for Flags {
+    fn from(condition: Condition) -> Self {
+        let flags = match condition.cond {
+            Cond::Equal | Cond::Disjoint | Cond::FloatEqual => Self::EQUAL,
+            Cond::Less => Self::LESS,
+            Cond::LessEqual => Self::LESS_EQUAL,
+            Cond::Below | Cond::Among => Self::BELOW,
+            Cond::BelowEqual => Self::BELOW_EQUAL,
+            Cond::FloatLess => Self::ABOVE,
+            Cond::FloatLessEqual => Self::ABOVE_EQUAL,
         };
-        match (test.cond, test.memory, self.small_constant(right)) {
-            (_, Some(access), Some(constant)) => self.test_memory(test.cond, access, args, constant),
-            (Cond::FloatEqual | Cond::FloatLess | Cond::FloatLessEqual, ..) => {
+        flags.negated_if(condition.is_negated)
+    }
+}
+
+impl From<Outcome> for Flags {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::Zero => Self::EQUAL,
+            Outcome::NotZero => Self::EQUAL.negated_if(true),
+            Outcome::Negative => Self::SIGN,
+        }
+    }
+}
+
+/// Whether comparing memory at its own size gives the answer that comparing the loaded word would.
+fn compares_in_place(size: Size, cond: Cond, constant: i32) -> bool {
+    let is_unsigned = !matches!(cond, Cond::Less | Cond::LessEqual);
+    match size {
+        Size::U8 => is_unsigned && u8::try_from(constant).is_ok(),
+        Size::U32 => is_unsigned && constant >= 0,
+        Size::U16 | Size::I16 => false,
+        Size::I32 | Size::Word => true,
+    }
+}
+
+impl Assembler {
+    /// Sets the flags from integer operands that need no other register.
+    pub(super) fn compare(&mut self, cond: Cond, left: Rm, right: Source) {
+        if let Some(constant) = right.small_constant() {
+            return self.compare_constant(cond, left.size(), left, constant);
+        }
+        match (left, in_place(right)) {
+            (other, Rm::Register(register)) | (Rm::Register(register), other) if cond == Cond::Disjoint => {
+                self.put(AnySize::TEST.of(other.size()), register, other)
+            }
+            (Rm::Register(left), right) => self.put(Alu::Cmp.form(right.size()), left, right),
+            (left, Rm::Register(right)) => self.put(AnySize::COMPARE_MEMORY.of(left.size()), right, left),
+            _ => unreachable!("memory is not compared with memory"),
+        }
+    }
+
+    pub(super) fn compare_constant(&mut self, cond: Cond, size: Size, left: Rm, constant: i32) {
+        match (left, size) {
+            _ if cond == Cond::Disjoint => {
+                encode::with_constant(&mut self.code, AnySize::TEST_CONSTANT, Extension(0), size, left, constant)
+            }
+            (Rm::Register(RAX), Size::U8) => asm!(self.code; cmp al, constant as i8),
+            (Rm::Register(register), Size::Word) if constant == 0 => self.put(AnySize::TEST.of(size), register, left),
+            _ => encode::alu_constant(&mut self.code, Alu::Cmp, size, left, constant),
+        }
+    }
+
+    /// Sets the flags from any operands, and gives the code under which the comparison holds.
+    pub(super) fn compare_any(&mut self, Comparison(condition, left, right): Comparison) -> Flags {
+        let cond = condition.cond;
+        match (cond, right.small_constant()) {
+            (Cond::FloatEqual | Cond::FloatLess | Cond::FloatLessEqual, _) => {
                 // Backwards, because "above" is false for NaN and "below" is not.
                 let right = self.in_register(right, XMM14);
                 self.with_float_operand(encode::UCOMISD, right, left);
-                if test.cond == Cond::FloatEqual {
+                if cond == Cond::FloatEqual {
                     asm!(self.code; setp al; setne cl; or al, cl);
                 }
             }
-            (Cond::Among, ..) => {
-                let (tag, set) = (self.in_register(left, RAX), self.in_register(right, RCX));
-                self.put(encode::BIT_TEST, tag, Rm::Register(set));
+            (Cond::Among, _) => {
+                let (bit, set) = (self.in_register(left, RAX), self.in_register(right, RCX));
+                self.put(encode::BIT_TEST, bit, Rm::Register(set));
             }
-            (Cond::Disjoint, ..) => {
+            (_, Some(constant)) => {
+                let left = match left {
+                    Source::Memory(memory) if compares_in_place(memory.size, cond, constant) => Rm::Memory(memory),
+                    _ => Rm::Register(self.in_register(left, RAX)),
+                };
+                self.compare(cond, left, right);
+            }
+            (Cond::Disjoint, None) => {
                 let (left, right) = (self.rm(left, RAX), self.in_register(right, RCX));
-                self.put(encode::TEST, right, left);
+                self.compare(cond, left, right.into());
             }
-            (_, _, Some(constant)) => match self.source(left) {
-                super::operands::Source::FrameByte(offset)
-                    if test.cond == Cond::Equal && u8::try_from(constant).is_ok() =>
-                {
-                    self.put(Form(0, false, &[0x80]), Alu::Cmp as u8, encode::memory(encode::FRAME, offset));
-                    self.code.push(constant as u8);
-                }
-                _ => {
-                    let left = self.rm(left, RAX);
-                    encode::alu_constant(&mut self.code, Alu::Cmp, true, left, constant);
-                }
-            },
-            _ => {
+            (_, None) => {
                 let left = self.in_register(left, RAX);
-                self.with_word_operand(Alu::Cmp.form(), left, right);
+                self.with_word_operand(Alu::Cmp.form(Size::Word), left, right);
             }
         }
-        code ^ u8::from(test.is_negated)
+        condition.into()
     }
 
-    fn test_memory(&mut self, cond: Cond, access: Access, args: &[Operand], constant: i32) {
-        let (rm, is_wide) = (self.address(access, args), access.width == Width::Word);
-        match (access.width == Width::U8, cond == Cond::Disjoint) {
-            (true, is_mask) => {
-                self.put(
-                    Form(0, false, if is_mask { &[0xF6] } else { &[0x80] }),
-                    if is_mask { 0 } else { Alu::Cmp as u8 },
-                    rm,
-                );
-                self.code.push(constant as u8);
-            }
-            (false, true) => {
-                self.put(Form(0, is_wide, &[0xF7]), 0, rm);
-                self.code.push_i32(constant);
-            }
-            (false, false) => encode::alu_constant(&mut self.code, Alu::Cmp, is_wide, rm, constant),
+    pub(super) fn jump_on(&mut self, flags: Flags, to: Label) {
+        // dynasm has no way to take the condition as an operand.
+        macro_rules! jumps {
+            ($($number:literal $mnemonic:ident)*) => {
+                match (flags.0, to.is_near) {
+                    $(
+                        ($number, true) => asm!(self.code; $mnemonic BYTE =>to.id),
+                        ($number, false) => asm!(self.code; $mnemonic =>to.id),
+                    )*
+                    _ => unreachable!("no comparison has this code"),
+                }
+            };
         }
+        jumps!(2 jb 3 jae 4 je 5 jne 6 jbe 7 ja 8 js 12 jl 13 jge 14 jle 15 jg);
     }
 
-    pub(super) fn jump_if(&mut self, test: Test, args: &[Operand], label: DynamicLabel) {
-        match self.test(test, args) {
-            2 => asm!(self.code; jb =>label),
-            3 => asm!(self.code; jae =>label),
-            4 => asm!(self.code; je =>label),
-            5 => asm!(self.code; jne =>label),
-            6 => asm!(self.code; jbe =>label),
-            7 => asm!(self.code; ja =>label),
-            12 => asm!(self.code; jl =>label),
-            13 => asm!(self.code; jge =>label),
-            14 => asm!(self.code; jle =>label),
-            _ => asm!(self.code; jg =>label),
-        }
-    }
-
-    pub(super) fn jump(&mut self, target: BlockId) {
-        if Some(self.destination(target)) != self.following {
-            let label = self.label(target);
-            asm!(self.code; jmp =>label);
-        }
-    }
-
-    pub(super) fn branch(&mut self, test: Test, yes: BlockId, no: BlockId, node: Placed) {
-        let falls_to_yes = Some(self.destination(yes)) == self.following
-            || self.graph[self.destination(no)].is_cold && Some(self.destination(no)) != self.following;
-        let (test, taken, other) = if falls_to_yes { (!test, no, yes) } else { (test, yes, no) };
-        let label = self.label(taken);
-        self.jump_if(test, node.args, label);
-        self.jump(other);
-    }
-
-    pub(super) fn select(&mut self, test: Test, node: Placed) {
-        const MOVES_IF: [[u8; 2]; 16] = {
-            let (mut opcodes, mut code) = ([[0x0F, 0x40]; 16], 0);
-            while code < 16 {
-                opcodes[code][1] += code as u8;
-                code += 1;
+    pub(super) fn move_on(&mut self, flags: Flags, to: Register, from: Rm) {
+        const OPCODES: [[u8; 2]; 16] = {
+            let (mut opcodes, mut number) = ([[0x0F, 0x40]; 16], 0);
+            while number < 16 {
+                opcodes[number][1] += number as u8;
+                number += 1;
             }
             opcodes
         };
-        let code = self.test(test, node.args);
-        // Starts with whichever the result's register has already, if either.
-        let is_reversed = node.args[2] == Operand::Register(node.result());
-        let (first, other) = if is_reversed { (node.args[2], node.args[3]) } else { (node.args[3], node.args[2]) };
-        self.load_into(node.result(), first);
-        let other = self.rm(other, RAX);
-        self.put(Form(0, true, &MOVES_IF[usize::from(code ^ u8::from(is_reversed))]), node.result(), other);
+        self.put(Form(0, true, &OPCODES[usize::from(flags.0)]), to, from);
     }
 }

@@ -1,4 +1,4 @@
-//! Instructions whose operands the register allocator chooses.
+//! The encoding of instructions that have a ModRM byte.
 //!
 //! dynasm gives a memory operand with a dynamic base its longest encoding, and needs a separate line for each kind of
 //! operand. So the ModRM forms are put together here, and dynasm does the rest: labels, jumps and fixed sequences.
@@ -6,42 +6,64 @@
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynasmApi, VecAssembler};
 
-use crate::regalloc::Register;
+use crate::masm::{Memory, Register, Size};
 
-pub type Assembler = VecAssembler<X64Relocation>;
-
-pub const RAX: Register = 0;
-pub const RCX: Register = 1;
-pub const RDX: Register = 2;
-pub const RBX: Register = 3;
-pub const RSI: Register = 6;
-pub const RDI: Register = 7;
-pub const FRAME: Register = 14;
-pub const CONTEXT: Register = 15;
-pub const XMM0: Register = 16;
-pub const XMM14: Register = 30;
-pub const XMM15: Register = 31;
+pub type Buffer = VecAssembler<X64Relocation>;
 
 /// A register or memory operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rm {
     Register(Register),
-    Memory {
-        base: Register,
-        index: Option<(Register, u8)>,
-        offset: i32,
-    },
+    Memory(Memory),
+    /// `index * scale + offset`, with no base.
+    Scaled(Register, u8, i32),
     /// Memory at a distance from the instruction's end, which is its last four bytes, to be filled in.
     Relative,
 }
 
-pub fn memory(base: Register, offset: i32) -> Rm {
-    Rm::Memory { base, index: None, offset }
+impl Rm {
+    pub fn size(self) -> Size {
+        if let Self::Memory(memory) = self { memory.size } else { Size::Word }
+    }
+}
+
+/// What the middle field of ModRM holds: a register, or a number that extends the opcode.
+#[derive(Clone, Copy)]
+pub struct Extension(pub u8);
+
+impl From<Register> for Extension {
+    fn from(register: Register) -> Self {
+        Self(register.0 & 15)
+    }
 }
 
 /// An opcode: its mandatory prefix or 0, whether it works on 64 bits, and its bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Form(pub u8, pub bool, pub &'static [u8]);
+
+/// The opcodes of an instruction that comes in every size: the one for bytes, and the one for the rest.
+#[derive(Clone, Copy)]
+pub struct AnySize(&'static [u8; 2]);
+
+impl AnySize {
+    pub const STORE: Self = Self(&[0x88, 0x89]);
+    pub const STORE_CONSTANT: Self = Self(&[0xC6, 0xC7]);
+    pub const COMPARE_MEMORY: Self = Self(&[0x38, 0x39]);
+    pub const TEST: Self = Self(&[0x84, 0x85]);
+    pub const TEST_CONSTANT: Self = Self(&[0xF6, 0xF7]);
+    const ALU_CONSTANT: Self = Self(&[0x80, 0x81]);
+    const ALU_SHORT_CONSTANT: Self = Self(&[0x80, 0x83]);
+
+    pub fn of(self, size: Size) -> Form {
+        let (byte, other) = self.0.split_at(1);
+        match size {
+            Size::U8 => Form(0, false, byte),
+            Size::U16 | Size::I16 => Form(0x66, false, other),
+            Size::U32 | Size::I32 => Form(0, false, other),
+            Size::Word => Form(0, true, other),
+        }
+    }
+}
 
 macro_rules! forms {
     ($($name:ident = $prefix:literal $is_wide:literal [$($byte:literal)*];)*) => {
@@ -53,20 +75,16 @@ forms! {
     LOAD = 0 true [0x8B];
     LOAD_U32 = 0 false [0x8B];
     LOAD_I32 = 0 true [0x63];
+    LOAD_U16 = 0 false [0x0F 0xB7];
+    LOAD_I16 = 0 true [0x0F 0xBF];
     LOAD_U8 = 0 false [0x0F 0xB6];
-    STORE = 0 true [0x89];
-    STORE_32 = 0 false [0x89];
-    STORE_8 = 0 false [0x88];
-    STORE_CONSTANT = 0 true [0xC7];
-    STORE_CONSTANT_32 = 0 false [0xC7];
-    STORE_CONSTANT_8 = 0 false [0xC6];
     LEA = 0 true [0x8D];
-    TEST = 0 true [0x85];
     IMUL = 0 true [0x0F 0xAF];
     IMUL_CONSTANT = 0 true [0x69];
     SHIFT_CONSTANT = 0 true [0xC1];
     SHIFT_BY_CL = 0 true [0xD3];
     UNARY = 0 true [0xF7];
+    INDIRECT = 0 false [0xFF];
     BIT_TEST = 0 false [0x0F 0xA3];
     LOAD_FLOAT = 0xF2 false [0x0F 0x10];
     STORE_FLOAT = 0xF2 false [0x0F 0x11];
@@ -99,81 +117,96 @@ pub enum Alu {
 
 impl Alu {
     /// The form of `register = register op rm`.
-    pub fn form(self) -> Form {
-        const OPCODES: [[u8; 1]; 8] = [[0x03], [0x0B], [0x13], [0x1B], [0x23], [0x2B], [0x33], [0x3B]];
-        Form(0, true, &OPCODES[self as usize])
+    pub fn form(self, size: Size) -> Form {
+        const OPCODES: [[u8; 2]; 8] =
+            [[2, 3], [0x0A, 0x0B], [0x12, 0x13], [0x1A, 0x1B], [0x22, 0x23], [0x2A, 0x2B], [0x32, 0x33], [0x3A, 0x3B]];
+        AnySize(&OPCODES[self as usize]).of(size)
     }
 }
 
-/// Emits an instruction. `register` is a register, or the number that extends the opcode.
-pub fn encode(code: &mut Assembler, Form(prefix, is_wide, opcode): Form, register: Register, rm: Rm) {
-    let register = register & 15;
+pub fn encode(code: &mut Buffer, Form(prefix, is_wide, opcode): Form, Extension(middle): Extension, rm: Rm) {
     let (base, index) = match rm {
-        Rm::Register(other) => (other & 15, 0),
-        Rm::Memory { base, index, .. } => (base, index.map_or(0, |index| index.0)),
+        Rm::Register(register) => (register.0 & 15, 0),
+        Rm::Memory(memory) => (memory.base.0, memory.index.map_or(0, |(index, _)| index.0)),
+        Rm::Scaled(index, ..) => (0, index.0),
         Rm::Relative => (0, 0),
     };
     if prefix != 0 {
         code.push(prefix);
     }
-    let rex = u8::from(is_wide) << 3 | register >> 3 << 2 | index >> 3 << 1 | base >> 3;
+    let rex = u8::from(is_wide) << 3 | middle >> 3 << 2 | index >> 3 << 1 | base >> 3;
     // Without the prefix, the byte registers 4 to 7 are `ah` to `bh`.
-    if rex != 0 || opcode == STORE_8.2 && register >= 4 {
+    let needs_byte_prefix = match opcode {
+        [0x38 | 0x3A | 0x84 | 0x88] => middle >= 4,
+        [0x80 | 0xF6] => matches!(rm, Rm::Register(_)) && base >= 4,
+        _ => false,
+    };
+    if rex != 0 || needs_byte_prefix {
         code.push(0x40 | rex);
     }
     code.extend(opcode);
-    let middle = (register & 7) << 3;
-    let Rm::Memory { index, offset, .. } = rm else {
-        return if rm == Rm::Relative {
-            code.extend([middle | 5, 0, 0, 0, 0])
-        } else {
-            code.push(0xC0 | middle | base & 7)
-        };
-    };
-    let mode = match i8::try_from(offset) {
-        Ok(0) if base & 7 != 5 => 0,
-        Ok(_) => 0x40,
-        Err(_) => 0x80,
-    };
-    match index {
-        Some((index, scale)) => {
-            code.extend([mode | middle | 4, (scale.ilog2() as u8) << 6 | (index & 7) << 3 | base & 7])
+    let (middle, base) = ((middle & 7) << 3, base & 7);
+    let scaled = |scale: u8| (scale.ilog2() as u8) << 6 | (index & 7) << 3;
+    match rm {
+        Rm::Register(_) => code.push(0xC0 | middle | base),
+        Rm::Relative => code.extend([middle | 5, 0, 0, 0, 0]),
+        Rm::Scaled(_, scale, offset) => {
+            code.extend([middle | 4, scaled(scale) | 5]);
+            code.push_i32(offset);
         }
-        None if base & 7 == 4 => code.extend([mode | middle | 4, 0x24]),
-        None => code.push(mode | middle | base & 7),
+        Rm::Memory(Memory { index, offset, .. }) => {
+            let (mode, offset_bytes) = match i8::try_from(offset) {
+                Ok(0) if base != 5 => (0, 0),
+                Ok(_) => (0x40, 1),
+                Err(_) => (0x80, 4),
+            };
+            match index {
+                Some((_, scale)) => code.extend([mode | middle | 4, scaled(scale) | base]),
+                None if base == 4 => code.extend([mode | middle | 4, 0x24]),
+                None => code.push(mode | middle | base),
+            }
+            code.extend(&offset.to_le_bytes()[..offset_bytes]);
+        }
     }
-    code.extend(&offset.to_le_bytes()[..[0, 1, 4][usize::from(mode >> 6)]]);
 }
 
-/// `register = register op rm`
-pub fn alu(code: &mut Assembler, op: Alu, register: Register, rm: Rm) {
-    encode(code, op.form(), register, rm);
+/// An instruction that ends in a constant as large as its operand, or of four bytes for a word.
+pub fn with_constant(code: &mut Buffer, opcodes: AnySize, extension: Extension, size: Size, rm: Rm, constant: i32) {
+    encode(code, opcodes.of(size), extension, rm);
+    let bytes = match size {
+        Size::U8 => 1,
+        Size::U16 | Size::I16 => 2,
+        Size::U32 | Size::I32 | Size::Word => 4,
+    };
+    code.extend(&constant.to_le_bytes()[..bytes]);
 }
 
-/// `rm = rm op constant`, on 64 bits or 32.
-pub fn alu_constant(code: &mut Assembler, op: Alu, is_wide: bool, rm: Rm, constant: i32) {
-    let is_short = i8::try_from(constant).is_ok();
-    encode(code, Form(0, is_wide, if is_short { &[0x83] } else { &[0x81] }), op as u8, rm);
-    code.extend(&constant.to_le_bytes()[..if is_short { 1 } else { 4 }]);
+/// `rm = rm op constant`
+pub fn alu_constant(code: &mut Buffer, op: Alu, size: Size, rm: Rm, constant: i32) {
+    let Ok(short) = i8::try_from(constant) else {
+        return with_constant(code, AnySize::ALU_CONSTANT, Extension(op as u8), size, rm, constant);
+    };
+    encode(code, AnySize::ALU_SHORT_CONSTANT.of(size), Extension(op as u8), rm);
+    code.push_i8(short);
 }
 
 /// Loads a constant, leaving the flags alone.
-pub fn load_constant(code: &mut Assembler, register: Register, constant: i64) {
+pub fn load_constant(code: &mut Buffer, register: Register, constant: i64) {
+    let (high, low) = (register.0 >> 3, register.0 & 7);
     if let Ok(constant) = u32::try_from(constant) {
-        code.extend((register >= 8).then_some(0x41));
-        code.push(0xB8 | register & 7);
+        code.extend((high != 0).then_some(0x41));
+        code.push(0xB8 | low);
         code.push_u32(constant);
     } else if let Ok(constant) = i32::try_from(constant) {
-        encode(code, STORE_CONSTANT, 0, Rm::Register(register));
-        code.push_i32(constant);
+        with_constant(code, AnySize::STORE_CONSTANT, Extension(0), Size::Word, Rm::Register(register), constant);
     } else {
-        code.extend([0x48 | register >> 3, 0xB8 | register & 7]);
+        code.extend([0x48 | high, 0xB8 | low]);
         code.push_i64(constant);
     }
 }
 
-/// Pads to a multiple of 16 with as few instructions as may be.
-pub fn align(code: &mut Assembler) {
+/// Pads to a multiple of 16 with the fewest instructions.
+pub fn align(code: &mut Buffer) {
     let mut missing = code.offset().0.wrapping_neg() % 16;
     while missing > 0 {
         let size = missing.min(8);

@@ -11,7 +11,7 @@ const LESSONS: u16 = 12;
 const MAX_LEARNED_FIELDS: u8 = 32;
 const MAX_LEARNED_ITEMS: usize = 12;
 /// How many `__index` tables a lookup follows by class before it asks the metatables.
-const MAX_QUICK_CHAIN: usize = 8;
+pub const MAX_QUICK_CHAIN: usize = 8;
 
 /// Whether comparing with this value may take long, and so must first look for a halt: code with no loop and no call may
 /// hold any number of comparisons.

@@ -14,6 +14,8 @@ mod finish;
 mod perform;
 mod run;
 
+pub use access::MAX_QUICK_CHAIN;
+
 use crate::Context;
 use crate::object::{Pending, Returned};
 

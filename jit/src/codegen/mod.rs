@@ -1,0 +1,95 @@
+//! From a graph and its register allocation to machine code, for any target.
+//!
+//! This layer lays out the frame and the blocks, turns the allocator's operands into the assembler's, and records the sites.
+//! A node that computes goes to the target's selector, and one that needs the runtime to a routine.
+
+mod blocks;
+mod frame;
+mod nodes;
+mod sites;
+
+use perilune_vm::compiled::Compiled;
+use perilune_vm::heap::Gc;
+use perilune_vm::object::Proto;
+pub use sites::PendingSite;
+
+use self::blocks::Blocks;
+use self::frame::FrameLayout;
+use self::sites::Sites;
+use crate::ir::{BlockId, Graph, Var};
+use crate::masm::{Assembled, MacroAssembler, Register};
+use crate::regalloc::{Allocation, Operand, Step, register_of};
+use crate::routines::frames::Function;
+use crate::routines::{Assembly, moves};
+
+/// Code that has yet to be given an address, and what the vm will need to know of it.
+pub struct Emitted {
+    pub code: Assembled,
+    pub sites: Vec<PendingSite>,
+    /// The bytes of stack that its frame may take.
+    pub frame_bytes: usize,
+}
+
+struct Emitter<'a> {
+    asm: Assembly,
+    graph: &'a Graph,
+    allocation: &'a Allocation,
+    function: Function,
+    frame: FrameLayout<'a>,
+    blocks: Blocks<'a>,
+    sites: Sites<'a>,
+}
+
+/// Emits a function, or with `is_loop` a loop that is entered with its frame in place.
+pub fn emit(
+    graph: &Graph,
+    allocation: &Allocation,
+    proto: Gc<Proto>,
+    is_loop: bool,
+    compiled: &mut Compiled,
+) -> Emitted {
+    let (mut asm, frame) = (Assembly::new(graph.order.len()), FrameLayout { graph, allocation });
+    let function = Function::enter(&mut asm, proto.prototype.parameters.into(), proto.prototype.is_vararg);
+    let frame_bytes = frame.bytes();
+    if !is_loop {
+        function.place_arguments(&mut asm, proto.address(), frame_bytes);
+    }
+    let (blocks, sites) = (Blocks::new(graph, allocation), Sites::new(frame, compiled));
+    let mut emitter = Emitter { asm, graph, allocation, function, frame, blocks, sites };
+    while let Some(block) = emitter.blocks.start_next(&mut emitter.asm) {
+        emitter.block(block);
+    }
+    function.finish(&mut emitter.asm);
+    let (code, resume_points) = emitter.asm.finish();
+    Emitted { code, sites: emitter.sites.finish(resume_points), frame_bytes: frame_bytes as usize }
+}
+
+impl Emitter<'_> {
+    fn block(&mut self, block: BlockId) {
+        let allocation = self.allocation;
+        if let Some(entry) = &allocation.blocks[block.index()].entry {
+            self.graph[block].params.iter().for_each(|&param| self.spill(param, register_of(entry, param)));
+        }
+        for step in allocation.steps_of(block) {
+            match step {
+                Step::Moves(moves) => self.move_operands(moves),
+                Step::Node(node) => {
+                    self.node(node);
+                    self.spill(node.var, node.result);
+                }
+            }
+        }
+    }
+
+    /// Stores a variable that has just been defined in a register, if it has a slot.
+    fn spill(&mut self, var: Var, register: Option<Register>) {
+        if let Some((slot, register)) = self.frame.slot(var).zip(register) {
+            self.asm.store(slot, register);
+        }
+    }
+
+    fn move_operands(&mut self, operands: &[(Operand, Operand)]) {
+        let frame = self.frame;
+        moves::move_all(&mut self.asm, operands.iter().map(|&(from, to)| (frame.source(from), frame.source(to))));
+    }
+}
