@@ -1,11 +1,11 @@
-//! One compilation, from a request to installed code.
+//! One compilation, from a request to installed code. It runs the stages in order, for whichever target this build has.
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Code, CodeId, Site};
 use perilune_vm::runtime::MAX_FRAME_BYTES;
 use perilune_vm::runtime::Trampoline;
 
-use crate::build::{Request, build};
+use crate::build::{Dependencies, Request, build};
 use crate::codegen::{self, Emitted, PendingSite};
 use crate::exits::Exits;
 use crate::masm::Assembled;
@@ -109,7 +109,9 @@ impl Machine {
             context.compiled.describe_site(site.number, Site { extent, code: id, catch, state, locations }, resume);
         }
         let private = Box::new(Private { exits, _memory: memory });
-        let (objects, kept, shapes) = (built.objects, built.kept, built.shapes.into_iter().collect());
+        built.dependencies.commit(context);
+        let Dependencies { assumptions, objects, kept, shapes, .. } = built.dependencies;
+        let (objects, shapes) = (objects.into_values().collect(), shapes.into_iter().collect());
         Ok(context.install_code(
             Code {
                 proto,
@@ -123,7 +125,7 @@ impl Machine {
                 size,
                 private,
             },
-            built.assumptions,
+            assumptions,
         ))
     }
 

@@ -1,4 +1,4 @@
-//! The functions that stubs call: the ways from compiled code into the vm that may signal.
+//! The functions that stubs and routines call: the ways from compiled code into the vm that may signal.
 
 use perilune_vm::Context;
 use perilune_vm::compiled::RawResult;
@@ -53,7 +53,7 @@ pub extern "C" fn place_arguments(
     placed.map_or(std::ptr::null(), Frame::base)
 }
 
-/// Hands the top frame to the interpreter, and fills the slot.
+/// Hands the top frame to the interpreter, and raises the signal that drops the native frames.
 pub extern "C" fn deoptimise(context: &mut Context) {
     let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
     let (signal, payload) =

@@ -20,6 +20,7 @@ constants! {
     SLOT = size_of::<Slot>();
     SLOT_SHIFT = size_of::<Slot>().ilog2();
     SLOT_BITS = Slot::BITS_OFFSET;
+    SLOT_MARKS = Slot::MARKS_OFFSET;
 
     POLL_LIMIT = offset_of!(Context, poll_limit);
     STACK_LIMIT = offset_of!(Context, stack_limit);

@@ -8,6 +8,7 @@ mod build;
 mod codegen;
 mod compile;
 mod driver;
+mod effects;
 mod exits;
 mod gates;
 mod helpers;

@@ -130,7 +130,7 @@ impl<'a> Emitter<'a> {
     fn guard(&mut self, test: Test, node: &'a NodePlan) {
         let (graph, exit) = (self.graph, self.sites.exit(&mut self.asm, self.function, node));
         // A guard that follows a helper's store may not fail needlessly, for the interpreter would store again.
-        let follows_store = |tested: Op| matches!(tested, Op::Helper(_)) && tested.has_effect();
+        let follows_store = |tested: Op| matches!(tested, Op::Helper(_)) && tested.is_needed();
         if graph.fails_guards && !follows_store(graph[graph[node.var].args[0]].op) {
             safepoints::fail_at_random(&mut self.asm, exit);
         }

@@ -3,6 +3,8 @@
 //! A variable that is ever evicted, or live across a call, is stored once, where it is defined. From then on it is either
 //! in a register or read from its slot, and eviction costs nothing. Where paths meet, the first to arrive decides what the
 //! registers hold, and the others move to match.
+//!
+//! It knows a target only by its [`RegisterFile`]. [`verify`] checks its work.
 
 mod edges;
 mod liveness;

@@ -1,6 +1,6 @@
 //! The verifier accepts what the allocator does, and catches faults that are planted in it.
 
-use perilune_vm::{Context, compiler};
+use perilune_vm::{Context, compiler, stdlib};
 
 use super::verify::verify;
 use super::{Allocation, FREE, NodePlan, Operand, Step, allocate, held, may_call_helper};
@@ -16,18 +16,17 @@ const SOURCE: &str = "local function subject(n, list, f)
         local a, b, c, d, e, g, h, x = n, n + 1, n + 2, n + 3, n + 4, n + 5, n + 6, n * 0.5
         for i = 1, n do
             a, b, c = b, c, a + list[i % #list + 1]
-            if i % 3 == 0 then d, e = e, f(d) elseif i % 3 == 1 then list.last = { g, h } end
+            if i % 3 == 0 then d, e = e, f(i, 1) // 1 | 0 elseif i % 3 == 1 then list.last = { g, h } end
             g, h, x = h ~ i, g + d * e, x ^ 0.5 + i
         end
         return a + b + c + d + e + g + h + x
     end
-    local double = function(n) return n * 2 end
-    subject(9, { 1, 2, 3 }, function(n) return n end)
-    subject(9, { 1, 2, 3 }, double)
+    subject(9, { 1, 2, 3 }, os.difftime)
     return subject";
 
 fn graph() -> Graph {
     let mut context = Context::new();
+    stdlib::LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
     set_mode(&mut context, Mode::Tiered);
     let main = context.instantiate(compiler::compile(SOURCE.as_bytes(), b"=test").unwrap(), context.globals.into());
     let proto = context.call_protected(main.into(), &[]).unwrap().as_closure().unwrap().proto.get();
