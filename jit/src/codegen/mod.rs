@@ -90,6 +90,13 @@ impl Emitter<'_> {
 
     fn move_operands(&mut self, operands: &[(Operand, Operand)]) {
         let frame = self.frame;
-        moves::move_all(&mut self.asm, operands.iter().map(|&(from, to)| (frame.source(from), frame.source(to))));
+        match *operands {
+            // Most are the reload of one operand.
+            [(from, to)] => moves::move_one(&mut self.asm, frame.source(from), frame.source(to)),
+            _ => moves::move_all(
+                &mut self.asm,
+                operands.iter().map(|&(from, to)| (frame.source(from), frame.source(to))),
+            ),
+        }
     }
 }

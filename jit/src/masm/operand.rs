@@ -26,7 +26,8 @@ pub struct RegisterSet(u32);
 
 impl RegisterSet {
     pub fn iter(self) -> impl Iterator<Item = Register> {
-        Register::all().filter(move |register| self.0 >> register.0 & 1 != 0)
+        let rests = std::iter::successors(Some(self.0), |rest| Some(rest & rest.wrapping_sub(1)));
+        rests.take_while(|&rest| rest != 0).map(|rest| Register(rest.trailing_zeros() as u8))
     }
 }
 
