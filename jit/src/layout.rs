@@ -2,13 +2,15 @@
 
 use std::mem::offset_of;
 
-use perilune_vm::compiled::RawResult;
-use perilune_vm::heap::{Header, Run};
+use perilune_vm::compiled::{Compiled, RawResult};
+use perilune_vm::exec::Dispatchers;
+use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
-    Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Proto, ShapeId, Slot, Table, Thread, Userdata,
+    Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Proto, Resync, ShapeId, Shapes, Slot, Table,
+    Thread, Userdata,
 };
-use perilune_vm::runtime::{FRAME_HEADER, FrameHeader};
-use perilune_vm::{Context, bytecode, exec, interpreter, runtime};
+use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
+use perilune_vm::{Context, bytecode, exec, runtime};
 
 macro_rules! constants {
     ($($name:ident = $value:expr;)*) => {
@@ -22,26 +24,26 @@ constants! {
     SLOT_BITS = Slot::BITS_OFFSET;
     SLOT_MARKS = Slot::MARKS_OFFSET;
 
-    POLL_LIMIT = offset_of!(Context, poll_limit);
-    STACK_LIMIT = offset_of!(Context, stack_limit);
-    STACK_BASE = offset_of!(Context, stack_base);
-    TOP_FRAME = offset_of!(Context, frame);
-    TOP = offset_of!(Context, top);
-    DEPTH = offset_of!(Context, depth);
-    RESUME_POINTS = offset_of!(Context, compiled.resume_start);
-    RESULTS = offset_of!(Context, results);
-    RESULT_COUNT = offset_of!(Context, result_count);
-    SIGNAL = offset_of!(Context, pending.signal);
-    IS_STALE = offset_of!(Context, pending.is_stale);
-    PAYLOAD = offset_of!(Context, pending.payload);
-    THREAD = offset_of!(Context, thread);
-    RUNS = offset_of!(Context, heap.runs);
-    BUDGET = offset_of!(Context, heap.budget);
-    SAVED_REGISTERS = offset_of!(Context, jit.registers);
+    POLL_LIMIT = Context::INTERRUPTS_OFFSET + Interrupts::POLL_LIMIT_OFFSET as isize;
+    STACK_LIMIT = offset_of!(Context, stack) + Stack::LIMIT_OFFSET;
+    STACK_BASE = offset_of!(Context, stack) + Stack::BASE_OFFSET;
+    TOP_FRAME = offset_of!(Context, stack) + Stack::FRAME_OFFSET;
+    TOP = offset_of!(Context, stack) + Stack::TOP_OFFSET;
+    DEPTH = offset_of!(Context, dispatchers) + Dispatchers::DEPTH_OFFSET;
+    RESUME_POINTS = offset_of!(Context, objects.code) + Compiled::RESUME_POINTS_OFFSET;
+    RESULTS = offset_of!(Context, stack) + Stack::RESULTS_OFFSET;
+    RESULT_COUNT = offset_of!(Context, stack) + Stack::RESULT_COUNT_OFFSET;
+    SIGNAL = offset_of!(Context, pending) + SignalSlot::SIGNAL_OFFSET;
+    RESYNC = offset_of!(Context, objects.code.resync);
+    PAYLOAD = offset_of!(Context, pending) + SignalSlot::PAYLOAD_OFFSET;
+    THREAD = offset_of!(Context, stack) + Stack::THREAD_OFFSET;
+    RUNS = offset_of!(Context, objects.heap) + Heap::RUNS_OFFSET;
+    BUDGET = offset_of!(Context, objects.heap) + Heap::BUDGET_OFFSET;
+    SAVED_REGISTERS = offset_of!(Context, objects.code) + Compiled::REGISTERS_OFFSET;
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
-    BYTE_STRINGS = offset_of!(Context, byte_strings);
-    LOOKUPS = offset_of!(Context, shapes.cache_start);
-    LOOKUP_MASK = offset_of!(Context, shapes.cache_mask);
+    BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
+    LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
+    LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;
     LOOKUP_SHIFT = size_of::<LookupEntry>().ilog2();
     LOOKUP_KEY = offset_of!(LookupEntry, key);
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
@@ -61,60 +63,61 @@ constants! {
     FRAME_OWNER = offset_of!(FrameHeader, owner) as i32 - HEADER_SIZE;
     VARARG_COUNT = SLOT_BITS - SLOT - HEADER_SIZE;
 
-    AUX = offset_of!(Header, aux);
-    GUARD = offset_of!(Header, guard);
-    FLAGS = offset_of!(Header, flags);
-    EXTRA = offset_of!(Header, extra);
+    AUX = Header::AUX_OFFSET;
+    GUARD = Header::GUARD_OFFSET;
+    FLAGS = Header::FLAGS_OFFSET;
+    EXTRA = Header::EXTRA_OFFSET;
 
     TABLE_SIZE = size_of::<Table>();
-    SHAPE = offset_of!(Table, shape);
+    SHAPE = Table::SHAPE_OFFSET;
     METATABLE = offset_of!(Table, metatable);
-    FIELDS = offset_of!(Table, fields);
-    ARRAY = offset_of!(Table, array);
-    LENGTH = offset_of!(Table, length);
-    CAPACITY = offset_of!(Table, capacity);
-    HASH = offset_of!(Table, hash);
+    FIELDS = Table::FIELDS_OFFSET;
+    ARRAY = Table::ARRAY_OFFSET;
+    LENGTH = Table::LENGTH_OFFSET;
+    CAPACITY = Table::CAPACITY_OFFSET;
+    HASH = Table::HASH_OFFSET;
 
-    HASH_MASK = offset_of!(HashPart, mask);
-    HASH_BUCKETS = offset_of!(HashPart, buckets);
-    HASH_SEED = offset_of!(HashPart, seed);
-    ENTRY_KEY_TAG = offset_of!(Entry, key_tag);
-    ENTRY_KEY = offset_of!(Entry, key_bits);
-    ENTRY_NEXT = offset_of!(Entry, next);
+    HASH_MASK = HashPart::MASK_OFFSET;
+    HASH_BUCKETS = HashPart::BUCKETS_OFFSET;
+    HASH_SEED = HashPart::SEED_OFFSET;
+    ENTRY_KEY_TAG = Entry::KEY_TAG_OFFSET;
+    ENTRY_KEY = Entry::KEY_BITS_OFFSET;
+    ENTRY_NEXT = Entry::NEXT_OFFSET;
 
     STRING_LENGTH = offset_of!(LuaStr, length);
-    STRING_HASH = offset_of!(LuaStr, hash);
-    STRING_DATA = offset_of!(LuaStr, data);
+    STRING_HASH = LuaStr::HASH_OFFSET;
+    STRING_DATA = LuaStr::DATA_OFFSET;
 
     CLOSURE_SIZE = size_of::<Closure>();
-    CLOSURE_COUNT = offset_of!(Closure, count);
-    CLOSURE_PROTO = offset_of!(Closure, proto);
-    CLOSURE_CELLS = offset_of!(Closure, cells);
+    CLOSURE_COUNT = Closure::COUNT_OFFSET;
+    CLOSURE_PROTO = Closure::PROTO_OFFSET;
+    CLOSURE_CELLS = Closure::CELLS_OFFSET;
 
-    PROTO_ENTRY = offset_of!(Proto, entry);
+    PROTO_ENTRY = Proto::ENTRY_OFFSET;
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
     USERDATA_METATABLE = offset_of!(Userdata, metatable);
     NATIVE_FUNCTION = offset_of!(NativeClosure, function);
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
 
-    STATUS = offset_of!(Thread, status);
-    HAS_HOOK = offset_of!(Thread, has_hook);
-    THREAD_STACK = offset_of!(Thread, stack);
-    THREAD_CAPACITY = offset_of!(Thread, capacity);
-    THREAD_FRAME = offset_of!(Thread, frame);
-    UNYIELDABLE_FROM = offset_of!(Thread, unyieldable_from);
-    RESUMER = offset_of!(Thread, resumer);
-    CLOSE_TOP = offset_of!(Thread, close_top);
+    STATUS = Thread::STATUS_OFFSET;
+    HAS_HOOK = Thread::RESYNC_OFFSET;
+    THREAD_STACK = Thread::STACK_OFFSET;
+    THREAD_CAPACITY = Thread::CAPACITY_OFFSET;
+    THREAD_FRAME = Thread::FRAME_OFFSET;
+    UNYIELDABLE_FROM = Thread::UNYIELDABLE_FROM_OFFSET;
+    RESUMER = Thread::RESUMER_OFFSET;
+    CLOSE_TOP = Thread::CLOSE_TOP_OFFSET;
 }
 
 constants! {
     MAX_SHORT_STRING = bytecode::MAX_SHORT_STRING;
-    MAX_QUICK_CHAIN = interpreter::MAX_QUICK_CHAIN;
+    MAX_QUICK_CHAIN = runtime::MAX_QUICK_CHAIN;
     DICTIONARY_SHAPE = ShapeId::DICTIONARY.0;
     FIELD_IS_ABSENT = Lookup::ABSENT;
 
     SIGNAL_MARK = RawResult::SIGNAL;
+    RESYNC_TO_CATCH = Resync::CATCH_BYTE;
     MAX_DEPTH = exec::MAX_DEPTH;
     NESTED_WINDOW = exec::NESTED_WINDOW;
     MAX_STACK_BYTES = runtime::MAX_STACK_BYTES;
@@ -126,5 +129,5 @@ pub const HASH_MULTIPLIER: i64 = HashPart::MULTIPLIER as i64;
 // Sizes that are multiplied by with a shift.
 const _: () = assert!(size_of::<Slot>().is_power_of_two() && size_of::<LookupEntry>().is_power_of_two());
 // Pairs that are written or read as one word.
-const _: () = assert!(IS_STALE == SIGNAL + 1 && CAPACITY == LENGTH + 4);
+const _: () = assert!(RESYNC == SIGNAL + 1 && CAPACITY == LENGTH + 4);
 const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);

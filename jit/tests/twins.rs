@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 use perilune_jit::{Mode, Stage};
-use perilune_vm::{Context, compiler, stdlib};
+use perilune_vm::{Runtime, compiler, stdlib};
 
 const SCRIPTS: u64 = 40;
 
@@ -23,14 +23,16 @@ const PRELUDE: &str = "local lines = {}
     local function opaque(f) local all = {} for i = 1, 7 do all[i] = f(i) end return all end";
 
 fn run(body: &str, mode: Mode, ir: &Rc<RefCell<String>>) -> String {
-    let mut context = Context::new();
+    // SAFETY: nothing is kept across a collection.
+    let mut context = unsafe { Runtime::new() };
     stdlib::LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
     perilune_jit::set_mode(&mut context, mode);
     assert!(perilune_jit::tune(&mut context, "heat", 3));
     let ir = ir.clone();
     perilune_jit::set_dump(&mut context, Stage::Ir, Box::new(move |text| ir.borrow_mut().push_str(text)));
     let source = format!("{PRELUDE}\n{body}\nreturn table.concat(lines, '\\n')");
-    let main = context.instantiate(compiler::compile(source.as_bytes(), b"=test").unwrap(), context.globals.into());
+    let globals = context.objects.globals();
+    let main = context.objects.instantiate(compiler::compile(source.as_bytes(), b"=test").unwrap(), globals.into());
     let Ok(log) = context.call_protected(main.into(), &[]) else { panic!("this failed in {mode:?}:\n{source}") };
     assert!(!perilune_jit::stats(&context).discarded.iter().any(|(why, _)| why.contains("panicked")));
     String::from_utf8_lossy(log.as_string().unwrap().bytes()).into_owned()

@@ -3,18 +3,17 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
-use std::ptr::NonNull;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use perilune_vm::Context;
+use perilune_vm::Runtime;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Table;
 
 use super::app_data::AppData;
-use super::lodger::Lodgers;
 use super::panics::CaughtPanic;
 use super::remote::Remote;
+use super::weak_callback::WeakCallbacks;
 use super::{Lock, Raw, Ref};
 use crate::{Error, Traceback};
 
@@ -30,11 +29,13 @@ pub(super) enum Phase {
 /// All but `lock` and `remote` is touched only under the lock.
 pub(crate) struct Shared {
     pub(super) lock: Lock,
-    pub(super) context: NonNull<Context>,
+    pub(super) runtime: Runtime,
+    /// Whether a borrow of the context is in use. Only a checked build keeps it.
+    pub(super) is_borrowed: Cell<bool>,
     pub(super) owners: Cell<usize>,
     pub(super) phase: Cell<Phase>,
     pub(super) remote: Arc<Remote>,
-    pub(super) lodgers: Lodgers,
+    pub(super) callbacks: WeakCallbacks,
     pub(super) panic: CaughtPanic,
     pub(super) app_data: RefCell<AppData>,
     pub(crate) errors: ErrorState,
@@ -67,8 +68,6 @@ unsafe impl Sync for Shared {}
 impl Drop for Shared {
     fn drop(&mut self) {
         self.remote.disconnect();
-        // SAFETY: the context came from a box, and nothing else can reach it now.
-        drop(unsafe { Box::from_raw(self.context.as_ptr()) });
     }
 }
 
@@ -93,14 +92,17 @@ pub struct WeakLua(pub(super) Ref<Shared>);
 impl Lua {
     /// A runtime with no libraries.
     pub(crate) fn bare(options: crate::LuaOptions) -> Self {
-        let context = NonNull::from(Box::leak(Context::new()));
+        // SAFETY: this crate keeps the vm's rules by those at the top of `state`.
+        let runtime = unsafe { Runtime::new() };
+        let remote = Arc::new(Remote::new(runtime.shared_interrupts()));
         Self(WeakLua(Ref::new(Shared {
             lock: Lock::default(),
-            context,
+            runtime,
+            is_borrowed: Cell::new(false),
             owners: Cell::new(1),
             phase: Cell::new(Phase::Open),
-            remote: Arc::new(Remote::new(context)),
-            lodgers: Lodgers::default(),
+            remote,
+            callbacks: WeakCallbacks::default(),
             panic: CaughtPanic::default(),
             app_data: RefCell::default(),
             errors: ErrorState { options, ..ErrorState::default() },
@@ -166,11 +168,11 @@ impl WeakLua {
         let session = self.inspect();
         // An interrupt that came too late for the last call is not meant for the finalizers.
         session.lua().interrupt_handle().reset();
-        session.context().shut_down();
-        perilune_vm::stdlib::streams::flush_all(session.context());
+        session.with(|context| context.shut_down());
+        session.with(perilune_vm::stdlib::streams::flush_all);
         self.0.phase.set(Phase::Closed);
         // SAFETY: a closed runtime refuses all but the reading of strings and tables.
-        unsafe { session.context().drop_all_objects() };
+        unsafe { session.with(|context| context.drop_all_objects()) };
         session.release_host_state();
         session.end_halt();
     }

@@ -113,7 +113,7 @@ pub fn allocate(graph: &Graph, file: &RegisterFile) -> Allocation {
     let (slots, frame_bytes) = slots::assign(graph, &allocator.liveness, &allocator.is_spilled);
     let Allocator { blocks, steps, recorded: registers, .. } = allocator;
     let allocation = Allocation { blocks, steps, registers, slots, frame_bytes };
-    if perilune_vm::runtime::IS_CHECKED
+    if perilune_vm::IS_CHECKED
         && let Err(fault) = verify::verify(graph, &allocation, file)
     {
         panic!("the register allocation is wrong: {fault}");

@@ -1,6 +1,6 @@
 //! The verifier accepts what the allocator does, and catches faults that are planted in it.
 
-use perilune_vm::{Context, compiler, stdlib};
+use perilune_vm::{Runtime, compiler, stdlib};
 
 use super::verify::verify;
 use super::{Allocation, FREE, NodePlan, Operand, Step, allocate, held, may_call_helper};
@@ -25,11 +25,13 @@ const SOURCE: &str = "local function subject(n, list, f)
     return subject";
 
 fn graph() -> Graph {
-    let mut context = Context::new();
+    // SAFETY: nothing is kept across a collection.
+    let mut context = unsafe { Runtime::new() };
     stdlib::LIBRARIES.iter().for_each(|(_, open)| open(&mut context).unwrap());
     set_mode(&mut context, Mode::Tiered);
-    let main = context.instantiate(compiler::compile(SOURCE.as_bytes(), b"=test").unwrap(), context.globals.into());
-    let proto = context.call_protected(main.into(), &[]).unwrap().as_closure().unwrap().proto.get();
+    let globals = context.objects.globals();
+    let main = context.objects.instantiate(compiler::compile(SOURCE.as_bytes(), b"=test").unwrap(), globals.into());
+    let proto = context.call_protected(main.into(), &[]).unwrap().as_closure().unwrap().proto();
     let (effort, stack) = (Effort::Quick, StackShare::here().unwrap());
     let request = Request { proto, loop_entry: None, is_first_run: false, is_complete: true, effort, stack };
     let mut graph = build(&mut context, &request).unwrap().graph;

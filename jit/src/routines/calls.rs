@@ -104,7 +104,7 @@ fn enter(asm: &mut Assembly, callee: Callee, offset: i32, known_count: Option<i3
 
 /// Goes to `caught`, with the mark of a signal in `TAG`, if the slot holds an error that the catcher can simply take.
 pub(super) fn catch(asm: &mut Assembly, Catcher { slot, handler }: Catcher, caught: Label, leave: Label) {
-    // The byte after the signal says that the frames are stale, which makes the pair larger than any error.
+    // The byte after the signal has the reasons to go back to the dispatcher, any of which makes the pair larger than any error.
     let leave_unless_error =
         |asm: &mut Assembly| asm.branch(ABOVE, u16_at(CONTEXT, layout::SIGNAL), Signal::OutOfMemory, leave);
     leave_unless_error(asm);
@@ -122,6 +122,6 @@ pub(super) fn catch(asm: &mut Assembly, Catcher { slot, handler }: Catcher, caug
     asm.load(TAG, layout::SIGNAL_MARK);
     asm.branch(BELOW, last_to_close, catcher, caught);
     // Only the dispatcher closes variables, so no compiled code on the way to it may catch this error.
-    asm.store(u8_at(CONTEXT, layout::IS_STALE), 1);
+    asm.store(u8_at(CONTEXT, layout::RESYNC), layout::RESYNC_TO_CATCH);
     asm.jump(leave);
 }

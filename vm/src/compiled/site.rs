@@ -1,4 +1,4 @@
-//! The record of a place where compiled code can stop: the frames inlined there, and where each of their values is.
+//! The record of a safepoint of compiled code: the frames inlined there, and where each of their values is.
 
 use std::rc::Rc;
 
@@ -47,7 +47,7 @@ impl PartialEq for Place {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
     Constant(u64),
-    /// An index into `JitLink::registers`. Only a site that calls nothing has these.
+    /// A machine register, which the exit or the poll has saved. Only a site that calls nothing has these.
     Register(u8),
     /// A byte offset from the frame. A tag is only the first byte there.
     Frame(i32),
@@ -168,7 +168,7 @@ pub enum Catch {
     Never,
     /// The code catches it, if it is resumed with the signal.
     InCode,
-    /// One of the inlined frames catches it, once they are rewritten.
+    /// One of the inlined frames catches it, once they are deoptimised.
     Interpreted,
 }
 

@@ -1,4 +1,4 @@
-//! Values, and the layout of each kind of object. Reading one needs no context; making or changing one is in `runtime`.
+//! Values, and the layout of each kind of object. Reading one needs no context; making or changing one takes the runtime's `Objects`.
 
 mod builtin;
 mod class;
@@ -7,8 +7,10 @@ mod feedback;
 mod foreign;
 mod function;
 mod hook;
+mod offsets;
 mod op;
 mod proto;
+mod resync;
 mod revision;
 mod seen;
 mod shape;
@@ -33,6 +35,7 @@ pub(crate) use hook::HookState;
 pub use hook::{Hook, HookEvents};
 pub use op::Op;
 pub use proto::{Linked, Proto};
+pub use resync::Resync;
 pub(crate) use revision::{Claim, Revision};
 pub use seen::Seen;
 pub use shape::{Lookup, LookupEntry, MAX_FIELDS, Shape, ShapeId, Shapes};

@@ -21,7 +21,7 @@ fn name(index: usize) -> String {
 
 impl Bench {
     fn short_string(&mut self) -> Gc<LuaStr> {
-        self.context.string(name(self.random.usize(..NAMES)))
+        self.context.objects.string(name(self.random.usize(..NAMES)))
     }
 
     /// A key of any kind, from few enough that a table often has it. Some have the payload of a key with another tag.
@@ -33,8 +33,8 @@ impl Bench {
             2 => (small << 40).into(),
             3 => Value::light_userdata(small as usize),
             4 => (self.short_string().address() as i64).into(),
-            5 => self.context.string(format!("{small:>60}")).into(),
-            6 => [self.context.globals, self.context.registry][self.random.usize(..2)].into(),
+            5 => self.context.objects.string(format!("{small:>60}")).into(),
+            6 => [self.context.objects.globals(), self.context.objects.registry()][self.random.usize(..2)].into(),
             7 | 8 => self.short_string().into(),
             _ => small.into(),
         }
@@ -42,7 +42,7 @@ impl Bench {
 
     /// A table with some fields, items and other keys, of which a few have been removed.
     fn table(&mut self, most_other_keys: usize) -> Gc<Table> {
-        let table = self.context.new_table(0, 0);
+        let table = self.context.objects.new_table(0, 0);
         let value = |bench: &mut Self| if bench.random.u8(..5) == 0 { Value::NIL } else { Value::from(true) };
         for _ in 0..self.random.usize(..5) {
             let (name, value) = (name(self.random.usize(..NAMES)), value(self));
@@ -60,9 +60,9 @@ impl Bench {
     fn chain(&mut self) -> Gc<Table> {
         let mut index = if self.random.u8(..4) == 0 { self.short_string().into() } else { Value::NIL };
         for _ in 0..self.random.i32(1..layout::MAX_QUICK_CHAIN + 3) {
-            let (table, metatable) = (self.table(4), self.context.new_table(0, 0));
+            let (table, metatable) = (self.table(4), self.context.objects.new_table(0, 0));
             self.context.set_named(metatable, "__index", index).unwrap();
-            self.context.set_metatable(table.into(), Some(metatable));
+            self.context.objects.set_metatable(table.into(), Some(metatable));
             index = table.into();
         }
         index.as_table().unwrap()
@@ -89,7 +89,7 @@ fn every_kind_of_key_is_found_where_the_vm_finds_it() {
             // The routine goes first, so that it sometimes finds the cache cold.
             let is_string = key.tag() == Tag::String && bench.random.bool();
             let found = bench.run(args, if is_string { find_string } else { find });
-            assert_eq!(found, address(bench.context.find(&table, key)), "a {:?}", key.tag());
+            assert_eq!(found, address(bench.context.objects.find(&table, key)), "a {:?}", key.tag());
 
             let is_refused = match key.kind() {
                 Kind::String(string) => !string.is_short(),
@@ -106,17 +106,17 @@ fn every_kind_of_key_is_found_where_the_vm_finds_it() {
 fn a_dictionary_has_a_short_string_where_the_vm_finds_it() {
     let mut bench = Bench::new();
     for round in 0..100 {
-        let table = bench.context.new_dictionary(0);
+        let table = bench.context.objects.new_dictionary(0);
         for _ in 0..round % 50 {
             let key = bench.key();
             bench.context.set(table, key, key).unwrap();
         }
-        assert!(table.shape.get() == ShapeId::DICTIONARY);
+        assert!(table.shape() == ShapeId::DICTIONARY);
         for _ in 0..10 {
-            let (key, part) = (bench.short_string(), table.hash.get().map_or(0, Gc::address));
-            let args = [part as u64, key.address() as u64, key.hash.get().into()];
+            let (key, part) = (bench.short_string(), table.hash().map_or(0, Gc::address));
+            let args = [part as u64, key.address() as u64, key.short_hash().into()];
             let found = bench.run(args, |asm, args, output| find_entry(asm, args, output.result.unwrap()));
-            assert_eq!(found, address(bench.context.find(&table, key.into())));
+            assert_eq!(found, address(bench.context.objects.find(&table, key.into())));
         }
     }
 }
@@ -129,9 +129,9 @@ fn an_inherited_field_is_found_as_far_along_the_chain_as_the_vm_looks() {
         for _ in 0..10 {
             let key = bench.short_string();
             let args @ [table_bits, key_bits, _] =
-                [table.address() as u64, key.address() as u64, key.hash.get().into()];
+                [table.address() as u64, key.address() as u64, key.short_hash().into()];
             let cold = bench.run([table_bits, key_bits], find_inherited);
-            let expected = bench.context.find_inherited(table, key).map_or(0, address);
+            let expected = bench.context.objects.find_inherited(table, key).map_or(0, address);
             assert_eq!((cold, bench.run(args, find_own_or_inherited)), (expected, expected));
             // Two tables of a chain may evict each other from the cache, and then the stub refuses.
             let answer = bench.ask(Stub::FindInherited, table, key.into());

@@ -7,7 +7,7 @@ mod lookups;
 mod moves;
 
 use fastrand::Rng;
-use perilune_vm::Context;
+use perilune_vm::Runtime;
 
 use super::{Assembly, Output};
 use crate::compile::Machine;
@@ -27,14 +27,15 @@ fn allocated_registers() -> impl Iterator<Item = Register> {
 }
 
 struct Bench {
-    context: Box<Context>,
+    context: Runtime,
     machine: Machine,
     random: Rng,
 }
 
 impl Bench {
     fn new() -> Self {
-        let mut context = Context::new();
+        // SAFETY: nothing is kept across a collection.
+        let mut context = unsafe { Runtime::new() };
         let Ok(machine) = Machine::new(&mut context, 1 << 20) else { panic!("there is no code memory") };
         Self { context, machine, random: Rng::with_seed(1) }
     }
@@ -55,7 +56,7 @@ impl Bench {
         asm.leave_native_frame();
         asm.ret();
         let code = self.machine.place(&mut asm.finish().0).unwrap();
-        let trampoline = self.context.jit.trampoline.unwrap();
+        let trampoline = self.machine.trampoline();
         // SAFETY: the code keeps the convention, and reaches no further into its frame than `words`.
         unsafe { trampoline(&mut *self.context, words.as_mut_ptr().cast(), code.address(), 0, 0) };
         words
