@@ -1,4 +1,4 @@
-//! The functions that stubs call: the ways from compiled code into the vm that may signal.
+//! The functions that stubs and routines call: the ways from compiled code into the vm that may signal.
 
 use perilune_vm::Context;
 use perilune_vm::compiled::RawResult;
@@ -20,7 +20,7 @@ pub extern "C" fn enter_native(context: &mut Context, frame: Frame, count: u32, 
     unsafe { context.enter_native(frame, function, count as usize) }.into()
 }
 
-/// Carries on with a resume that a stub has started, from the outcome of the coroutine's frames so far.
+/// Carries on with a resume that compiled code has started, from the outcome of the coroutine's frames so far.
 pub extern "C" fn finish_resume(context: &mut Context, outcome: RawResult, resumer: &Resumer) -> RawResult {
     // SAFETY: compiled code has switched to the coroutine from a frame of this function.
     unsafe { resumer.carry_on(context, outcome.unpack()) }.into()
@@ -61,8 +61,8 @@ pub extern "C" fn place_arguments(
     placed.map_or(std::ptr::null(), Frame::base)
 }
 
-/// Hands the top frame to the interpreter, and fills the slot.
-pub extern "C" fn exit(context: &mut Context) {
+/// Hands the top frame to the interpreter, and raises the signal that drops the native frames.
+pub extern "C" fn deoptimise(context: &mut Context) {
     let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
     let (signal, payload) =
         if has_results { (Signal::Redeliver, context.pending.payload()) } else { (Signal::Resync, Value::NIL) };
@@ -76,7 +76,7 @@ pub extern "C" fn exit(context: &mut Context) {
 pub extern "C" fn poll(context: &mut Context) -> bool {
     let can_carry_on = context.poll_in_place();
     if !can_carry_on {
-        exit(context);
+        deoptimise(context);
     }
     can_carry_on
 }

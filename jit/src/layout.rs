@@ -1,24 +1,26 @@
-//! Every offset that compiled code uses.
+//! Every offset that compiled code uses, and the vm's constants that its routines depend on.
 
 use std::mem::offset_of;
 
-use perilune_vm::Context;
-use perilune_vm::compiled::Compiled;
+use perilune_vm::compiled::{Compiled, RawResult};
 use perilune_vm::exec::Dispatchers;
 use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
-    Closure, Entry, HashPart, LookupEntry, LuaStr, NativeClosure, Proto, Shapes, Slot, Table, Thread, Userdata,
+    Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Proto, Resync, ShapeId, Shapes, Slot, Table,
+    Thread, Userdata,
 };
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
+use perilune_vm::{Context, bytecode, exec, runtime};
 
-macro_rules! offsets {
+macro_rules! constants {
     ($($name:ident = $value:expr;)*) => {
         $(pub const $name: i32 = $value as i32;)*
     };
 }
 
-offsets! {
+constants! {
     SLOT = size_of::<Slot>();
+    SLOT_SHIFT = size_of::<Slot>().ilog2();
     SLOT_BITS = Slot::BITS_OFFSET;
     SLOT_MARKS = Slot::MARKS_OFFSET;
 
@@ -32,7 +34,7 @@ offsets! {
     RESULTS = offset_of!(Context, stack) + Stack::RESULTS_OFFSET;
     RESULT_COUNT = offset_of!(Context, stack) + Stack::RESULT_COUNT_OFFSET;
     SIGNAL = offset_of!(Context, pending) + SignalSlot::SIGNAL_OFFSET;
-    IS_STALE = offset_of!(Context, objects.code.resync);
+    RESYNC = offset_of!(Context, objects.code.resync);
     PAYLOAD = offset_of!(Context, pending) + SignalSlot::PAYLOAD_OFFSET;
     THREAD = offset_of!(Context, stack) + Stack::THREAD_OFFSET;
     RUNS = offset_of!(Context, objects.heap) + Heap::RUNS_OFFSET;
@@ -43,13 +45,14 @@ offsets! {
     PIECES = offset_of!(Context, objects) + Objects::PIECES_OFFSET;
     LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
     LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;
-    LOOKUP_SIZE = size_of::<LookupEntry>();
+    LOOKUP_SHIFT = size_of::<LookupEntry>().ilog2();
     LOOKUP_KEY = offset_of!(LookupEntry, key);
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
     LOOKUP_FIELD = offset_of!(LookupEntry, lookup.field);
     LOOKUP_IS_FINAL = offset_of!(LookupEntry, lookup.is_final);
     LOOKUP_PARENT = offset_of!(LookupEntry, lookup.parent);
     RUN = size_of::<Run>();
+    RUN_CURSOR = offset_of!(Run, cursor);
     RUN_LIMIT = offset_of!(Run, limit);
 
     HEADER_SIZE = FRAME_HEADER;
@@ -108,9 +111,24 @@ offsets! {
     CLOSE_TOP = Thread::CLOSE_TOP_OFFSET;
 }
 
+constants! {
+    MAX_SHORT_STRING = bytecode::MAX_SHORT_STRING;
+    MAX_QUICK_CHAIN = runtime::MAX_QUICK_CHAIN;
+    DICTIONARY_SHAPE = ShapeId::DICTIONARY.0;
+    FIELD_IS_ABSENT = Lookup::ABSENT;
+
+    SIGNAL_MARK = RawResult::SIGNAL;
+    RESYNC_TO_CATCH = Resync::CATCH_BYTE;
+    MAX_DEPTH = exec::MAX_DEPTH;
+    NESTED_WINDOW = exec::NESTED_WINDOW;
+    MAX_STACK_BYTES = runtime::MAX_STACK_BYTES;
+    UNCHECKED_STACK_BYTES = runtime::UNCHECKED_STACK_BYTES;
+}
+
+pub const HASH_MULTIPLIER: i64 = HashPart::MULTIPLIER as i64;
+
+// Sizes that are multiplied by with a shift.
+const _: () = assert!(size_of::<Slot>().is_power_of_two() && size_of::<LookupEntry>().is_power_of_two());
 // Pairs that are written or read as one word.
-const _: () = assert!(IS_STALE == SIGNAL + 1 && CAPACITY == LENGTH + 4);
+const _: () = assert!(RESYNC == SIGNAL + 1 && CAPACITY == LENGTH + 4);
 const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);
-// Offsets that are encoded in a byte.
-const _: () = assert!(RESUMER < 128 && UNYIELDABLE_FROM < 128 && NATIVE_FUNCTION < 128 && STACK_LIMIT < 128);
-const _: () = assert!(POLL_LIMIT >= -128 && THREAD < 128 && RESULT_COUNT < 128 && IS_STALE < 128);

@@ -19,7 +19,7 @@ impl Set {
         self.0[number as usize / 64] >> (number % 64) & 1 != 0
     }
 
-    /// Says whether it was absent.
+    /// Says whether it is new.
     fn insert(&mut self, number: u32) -> bool {
         let (word, bit) = (&mut self.0[number as usize / 64], 1 << (number % 64));
         std::mem::replace(word, *word | bit) & bit == 0
@@ -29,7 +29,7 @@ impl Set {
         self.0[number as usize / 64] &= !(1 << (number % 64));
     }
 
-    /// Says whether any was absent.
+    /// Says whether any is new.
     fn add_all(&mut self, other: &Self) -> bool {
         self.0.iter_mut().zip(&other.0).fold(0, |new, (word, more)| new | more & !std::mem::replace(word, *word | more))
             != 0

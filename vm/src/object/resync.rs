@@ -12,8 +12,9 @@ pub struct Resync(u8);
 impl Resync {
     pub const NONE: Self = Self(0);
     /// A protected call cannot take its error in place: it has variables to close, or its message handler was interrupted.
-    /// Compiled code stores this one itself, as the outcome of a comparison, so it is 1.
     pub const CATCH: Self = Self(1);
+    /// The same as a byte, for compiled code, which stores this one itself.
+    pub const CATCH_BYTE: u8 = Self::CATCH.0;
     /// Code has been invalidated, and native frames may belong to it.
     pub const INVALIDATED: Self = Self(2);
     /// A debugger has deoptimised frames that native frames still take for compiled ones.

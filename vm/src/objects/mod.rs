@@ -30,6 +30,7 @@ use link::Linking;
 use metatable::ClassPolicy;
 pub use protos::Protos;
 pub use roots::{Root, Roots};
+pub use tables::MAX_QUICK_CHAIN;
 pub(crate) use tables::find_in;
 pub use traverse::Cursor;
 use traverse::Traversals;

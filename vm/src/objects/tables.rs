@@ -9,7 +9,7 @@ use crate::number::float_to_integer;
 use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, Marks, ShapeId, Slot, Table, Value};
 
 /// How many `__index` tables a lookup follows by class before it asks the metatables.
-const MAX_QUICK_CHAIN: usize = 8;
+pub const MAX_QUICK_CHAIN: usize = 8;
 
 impl Objects {
     /// The slot of a short string, which may hold nil.
