@@ -75,10 +75,11 @@ impl Objects {
     pub const BYTE_STRINGS_OFFSET: usize = offset_of!(Self, byte_strings);
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.
-    pub(crate) fn new(interrupts: SharedInterrupts) -> Self {
+    #[inline(never)]
+    pub(crate) fn new(interrupts: SharedInterrupts) -> Box<Self> {
         // SAFETY: it stands in until the real tables are made, and nothing reads it before.
         let placeholder = unsafe { Gc::from_address(16) };
-        let mut objects = Self {
+        let mut objects = Box::new(Self {
             code: Compiled::default(),
             heap: Heap::new(),
             shapes: Shapes::new(),
@@ -98,7 +99,7 @@ impl Objects {
             byte_strings: [None; 256],
             scratch: Vec::new(),
             interrupts,
-        };
+        });
         objects.heap.budget = isize::MAX;
         objects.event_names = Event::ALL.iter().map(|&event| objects.new_event_name(event)).collect();
         objects.type_names = Tag::ALL.iter().map(|tag| objects.string(tag.name())).collect();

@@ -1,6 +1,7 @@
 //! The state of one runtime. The interpreter and compiled code share it.
 
 use std::marker::PhantomPinned;
+use std::mem::MaybeUninit;
 
 use super::owner::Allocation;
 use super::{Extensions, Stress};
@@ -47,15 +48,17 @@ impl Context {
     /// Where its [`Interrupts`] lie, which is before its start.
     pub const INTERRUPTS_OFFSET: isize = Allocation::CONTEXT_TO_INTERRUPTS;
 
-    pub(super) fn new(interrupts: SharedInterrupts) -> Self {
-        let mut objects = Objects::new(interrupts.clone());
+    /// Makes a context of new `objects` in its place.
+    #[inline(never)]
+    #[allow(clippy::boxed_local, reason = "they are too large to pass on the stack")]
+    pub(super) fn init(place: &mut MaybeUninit<Self>, mut objects: Box<Objects>, interrupts: SharedInterrupts) {
         let main_thread = objects.new_thread(Value::NIL);
         let well_known = [main_thread.into(), objects.globals().into()].map(Slot::new);
         objects.set_list(objects.registry(), 0, &well_known).expect("there is no limit yet");
-        Self {
+        place.write(Self {
             stack: Stack::new(main_thread),
             pending: SignalSlot::empty(),
-            objects,
+            objects: *objects,
             dispatchers: Dispatchers::default(),
             limits: Limits::new(interrupts.clone()),
             gc: GcState::default(),
@@ -66,7 +69,7 @@ impl Context {
             journal: None,
             shared_interrupts: interrupts,
             _reentered: PhantomPinned,
-        }
+        });
     }
 
     /// The words that other threads write. They are found by their offset, so that a poll is one load.

@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 use super::Context;
 use crate::interrupts::{Interrupts, SharedInterrupts};
+use crate::objects::Objects;
 
 #[repr(C)]
 pub(super) struct Allocation {
@@ -28,6 +29,15 @@ impl RefUnwindSafe for Allocation {}
 impl Allocation {
     pub(super) const CONTEXT_TO_INTERRUPTS: isize =
         offset_of!(Self, interrupts) as isize - offset_of!(Self, context) as isize;
+
+    #[inline(never)]
+    fn new() -> Arc<Self> {
+        let context = UnsafeCell::new(MaybeUninit::uninit());
+        let allocation = Arc::new(Self { interrupts: Interrupts::default(), context });
+        // `Context::interrupts` finds its way back by an address.
+        Arc::as_ptr(&allocation).expose_provenance();
+        allocation
+    }
 }
 
 impl AsRef<Interrupts> for Allocation {
@@ -55,14 +65,13 @@ impl Runtime {
     /// - A method that wants a native frame on top, or a coroutine that is not running, is called only when that holds.
     /// - Neither the context nor a part of it is moved out or swapped.
     pub unsafe fn new() -> Self {
-        let context = UnsafeCell::new(MaybeUninit::uninit());
-        let allocation = Arc::new(Allocation { interrupts: Interrupts::default(), context });
-        // `Context::interrupts` finds its way back by an address.
-        Arc::as_ptr(&allocation).expose_provenance();
-        let context = allocation.context.get().cast::<Context>();
+        // A context is large, and the native stack may be nearly full. So each step keeps at most one copy of it there.
+        let allocation = Allocation::new();
+        let (interrupts, place) = (SharedInterrupts::new(allocation.clone()), allocation.context.get());
+        let objects = Objects::new(interrupts.clone());
         // SAFETY: the place is fresh, and nothing else reaches it.
-        unsafe { context.write(Context::new(SharedInterrupts::new(allocation.clone()))) };
-        let mut runtime = Self { context, allocation };
+        Context::init(unsafe { &mut *place }, objects, interrupts);
+        let mut runtime = Self { context: place.cast(), allocation };
         runtime.collector().renew_budget();
         runtime
     }
