@@ -8,6 +8,9 @@ use crate::number::{ArithError, ArithOp, Number};
 use crate::object::{Event, Pending, Tag, Value};
 use crate::stack::Frame;
 
+/// Enough bytes for most messages, so that one allocation builds them.
+const USUAL_MESSAGE: usize = 96;
+
 /// Which operand of the current instruction an error is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Culprit {
@@ -67,9 +70,16 @@ impl Context {
 
     /// The name of a value's type in messages: its `__name`, if it has one.
     pub fn describe_type(&mut self, value: Value) -> Vec<u8> {
+        let mut text = Vec::new();
+        self.write_type(value, &mut text);
+        text
+    }
+
+    fn write_type(&mut self, value: Value, text: &mut Vec<u8>) {
         let name =
             matches!(value.tag(), Tag::Table | Tag::Userdata).then(|| self.objects.metamethod(value, Event::Name));
-        name.and_then(Value::as_string).map_or_else(|| value.type_name().into(), |name| name.bytes().to_vec())
+        let name = name.and_then(Value::as_string);
+        text.extend_from_slice(name.as_deref().map_or(value.type_name().as_bytes(), |name| name.bytes()));
     }
 
     fn variable_name(&self, culprit: Culprit) -> Option<VariableName> {
@@ -90,8 +100,14 @@ impl Context {
 
     /// Throws "attempt to `action` a ... value".
     fn operation_error(&mut self, action: &str, value: Value, name: Option<VariableName>) -> Pending {
-        let (kind, name) = (self.describe_type(value), parenthesized(name));
-        self.runtime_error([b"attempt to ", action.as_bytes(), b" a ", &kind, b" value", &name].concat())
+        let mut text = Vec::with_capacity(USUAL_MESSAGE);
+        text.extend_from_slice(b"attempt to ");
+        text.extend_from_slice(action.as_bytes());
+        text.extend_from_slice(b" a ");
+        self.write_type(value, &mut text);
+        text.extend_from_slice(b" value");
+        write_variable(name, &mut text);
+        self.runtime_error(text)
     }
 
     /// The error of an operand whose type does not allow `action`.
@@ -114,7 +130,10 @@ impl Context {
             ArithError::DivideByZero | ArithError::ModuloByZero => self.runtime_error(error.message()),
             ArithError::NoIntegerRepresentation => {
                 let name = self.variable_name(Culprit::Operand(left.to_integer().is_some().into()));
-                self.runtime_error([b"number", &parenthesized(name)[..], b" has no integer representation"].concat())
+                let mut text = b"number".to_vec();
+                write_variable(name, &mut text);
+                text.extend_from_slice(b" has no integer representation");
+                self.runtime_error(text)
             }
         }
     }
@@ -159,6 +178,9 @@ impl Context {
     }
 }
 
-fn parenthesized(name: Option<VariableName>) -> Vec<u8> {
-    name.map_or(Vec::new(), |name| [b" (", name.kind.as_bytes(), b" '", &name.name, b"')"].concat())
+/// Appends ` (local 'x')` or the like, if the variable is known.
+fn write_variable(variable: Option<VariableName>, text: &mut Vec<u8>) {
+    if let Some(VariableName { kind, name }) = variable {
+        [b" (", kind.as_bytes(), b" '", &name, b"')"].into_iter().for_each(|piece| text.extend_from_slice(piece));
+    }
 }
