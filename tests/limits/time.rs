@@ -183,7 +183,12 @@ fn an_interrupt_reaches_native_code_that_calls_a_function_that_calls_nothing() {
     ];
     in_every_mode(|lua| {
         let handle = lua.interrupt_handle();
-        let interrupt = lua.create_function(move |_, ()| Ok(handle.interrupt())).unwrap();
+        let interrupt = lua
+            .create_function(move |_, ()| {
+                handle.interrupt();
+                Ok(())
+            })
+            .unwrap();
         let source = "late = setmetatable({}, { __newindex = ... })
             list = {} for i = 1, 50000 do list[i] = i * 7919 % 50021 end";
         lua.load(source).call::<()>(interrupt).unwrap();
@@ -193,4 +198,12 @@ fn an_interrupt_reaches_native_code_that_calls_a_function_that_calls_nothing() {
             assert!(lua.globals().get::<usize>("calls").unwrap() < 100_002, "{caller}");
         }
     });
+}
+
+#[test]
+fn an_interrupt_handle_may_outlive_its_runtime() {
+    let handle = perilune::Lua::new().interrupt_handle();
+    let next = perilune::Lua::new();
+    std::thread::spawn(move || handle.interrupt()).join().unwrap();
+    next.load("for i = 1, 10 do end").exec().unwrap();
 }

@@ -8,7 +8,7 @@ use crate::native::Call;
 #[must_use = "a signal must be passed on or taken from the slot"]
 pub struct Pending(pub(crate) ());
 
-/// Proof that a function has delivered its results: the first is here, and the context has their count and the rest.
+/// Proof that a function has delivered its results: the first is here, and the stack has their count and the rest.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Returned(pub(crate) Value);

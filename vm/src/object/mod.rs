@@ -1,4 +1,4 @@
-//! Values, and the layout of each kind of object. Reading one needs no context; making or changing one takes the runtime's `Objects`.
+//! Values, and the layout of each kind of object. Reading one needs nothing else. Making or changing one is in `objects`.
 
 mod builtin;
 mod class;

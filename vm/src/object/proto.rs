@@ -51,7 +51,7 @@ pub struct Proto {
     pub is_superseded: Cell<bool>,
     /// Whether closures of its other revisions may come to run it.
     pub(crate) takes_old_closures: Cell<bool>,
-    /// Its index in the context's list, which is its identifier unless it is superseded.
+    /// Its index in the table of prototypes, which is its identifier unless it is superseded.
     pub(crate) place: Cell<u32>,
     /// Set if it belongs to a reloadable module.
     pub(crate) revision: OnceCell<Box<Revision>>,

@@ -32,7 +32,7 @@ pub struct Thread {
     pub(crate) stack: Cell<*const Slot>,
     /// The size of the stack in bytes.
     pub(crate) capacity: Cell<u32>,
-    /// The top frame. The context has the truth while the coroutine runs.
+    /// The top frame. `Stack` has the truth while the coroutine runs.
     pub(crate) frame: Cell<u32>,
     /// The position of the highest to-be-closed variable, or 0.
     pub(crate) close_top: Cell<u32>,
