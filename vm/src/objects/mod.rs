@@ -79,10 +79,11 @@ impl Objects {
     pub const PIECES_OFFSET: usize = offset_of!(Self, pieces);
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.
-    pub(crate) fn new(interrupts: SharedInterrupts) -> Self {
+    #[inline(never)]
+    pub(crate) fn new(interrupts: SharedInterrupts) -> Box<Self> {
         // SAFETY: it stands in until the real tables are made, and nothing reads it before.
         let placeholder = unsafe { Gc::from_address(16) };
-        let mut objects = Self {
+        let mut objects = Box::new(Self {
             code: Compiled::default(),
             heap: Heap::new(),
             shapes: Shapes::new(),
@@ -103,7 +104,7 @@ impl Objects {
             scratch: Vec::new(),
             pieces: std::array::from_fn(|_| Slot::new(Value::NIL)),
             interrupts,
-        };
+        });
         objects.heap.budget = isize::MAX;
         objects.event_names = Event::ALL.iter().map(|&event| objects.new_event_name(event)).collect();
         objects.type_names = Tag::ALL.iter().map(|tag| objects.string(tag.name())).collect();
