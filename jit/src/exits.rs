@@ -40,7 +40,10 @@ impl Exits {
         (
             exit.reason,
             self.total >= self.allowed
-                || matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot | Reason::LoopEntry | Reason::LoopValue),
+                || matches!(
+                    exit.reason,
+                    Reason::Unprofiled | Reason::VeryHot | Reason::LoopEntry | Reason::LoopValue | Reason::LoopRange
+                ),
         )
     }
 

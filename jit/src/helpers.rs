@@ -6,7 +6,7 @@ use perilune_vm::compiled::RawResult;
 use perilune_vm::heap::{Gc, Header};
 use perilune_vm::number::{self, Number};
 use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
-use perilune_vm::runtime::Cursor;
+use perilune_vm::runtime::{Cursor, Indexed};
 use perilune_vm::stdlib::math::generator;
 
 use crate::effects::{Effects, Regions};
@@ -143,15 +143,8 @@ helpers! {
         (context.objects.shapes.class_of(table.shape()).lacks(event) || context.objects.metamethod(table.into(), event).is_nil()).into()
     }
     /// Whether `table[key]` is nil, with no function to call on the way.
-    IsCertainlyNil Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
-        let mut object = Value::from(table);
-        for _ in 0..8 {
-            if object.as_table().is_none_or(|table| !context.objects.get(table, key.get()).is_nil()) {
-                break;
-            }
-            object = context.objects.metamethod(object, Event::Index);
-        }
-        object.is_nil().into()
+    IsCertainlyNil Word reads(METATABLE, TABLE) writes(SHAPE) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
+        matches!(context.objects.follow_index(table.into(), key.get()), Indexed::Value(value) if value.is_nil()).into()
     }
     /// `table[key] = value`, if that needs no metamethod, error, collection or invalidation. Says whether it was done.
     TrySet Word reads(METATABLE, TABLE, WATCH) writes(TABLE)

@@ -116,7 +116,9 @@ fn a_table_that_each_iteration_replaces_is_never_made() {
 #[test]
 fn many_long_operations_in_a_row_have_polls_between_them() {
     let compare = "if a < b then n = n + 1 end a, b = b, a .. n ".repeat(40);
-    let ir = optimised(&format!("function subject(n) local a, b = n .. 'a', n .. 'b' {compare} return n end"));
+    let ir = optimised(&format!(
+        "function subject(n) local a, b = long .. 'a', long .. 'b' {compare} return n end long = ('x'):rep(200)"
+    ));
     let longest = ir.split("Poll").map(|part| part.matches("Helper Join").count()).max();
     assert!(ir.matches("Helper Join").count() >= 40 && longest <= Some(16), "{ir}");
 }
@@ -235,4 +237,39 @@ fn inlining_goes_on_however_many_functions_are_alive() {
          functions = { load 'return ... + 1', load 'return ... * 3' }",
     );
     assert!(!ir.contains("Call "), "{ir}");
+}
+
+#[test]
+fn the_entry_of_a_loop_checks_its_bounds() {
+    let ir = optimised(
+        "function subject(n) local sum, list, k = 0, lists[n & 1], n & 3 for i = 6, 2, -1 do sum = sum + list[i + k] end return sum end
+         lists = { [0] = {}, {} } for i = 1, 9 do lists[0][i], lists[1][i] = i, i end",
+    );
+    assert!(ir.contains("LoopRange") && last_loop(&ir).contains("Load") && !last_loop(&ir).contains("Bounds"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_message_that_nothing_reads_is_never_made() {
+    let ir = optimised("function subject(n) return assert(n, ('bad %s: %d'):format('number', n) .. '!') + 1 end");
+    assert!(!ir.contains("Join") && !ir.contains("Call"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_metamethod_that_each_object_has_its_own_closure_of_is_inlined() {
+    let ir = optimised(
+        "local function proxy(n) return setmetatable({}, { __index = function() return n end }) end
+         proxy(0) proxies = {} for i = 1, 8 do proxies[i] = proxy(i) end
+         function subject(n) return proxies[(n & 7) + 1].x end",
+    );
+    assert!(!ir.contains("Call"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn the_floor_of_a_quotient_of_integers_is_an_integer_division() {
+    let ir = optimised("function subject(n) return math.floor(n / 10) end");
+    assert!(ir.contains("MulHigh") && !ir.contains("Round"), "{ir}");
+    insta::assert_snapshot!(ir);
 }

@@ -1,11 +1,22 @@
-//! The indices of numeric loops, and the bounds checks that they make needless.
+//! The counters of numeric loops, and the bounds checks that they make needless or let the loop's entry do.
 
 use perilune_vm::compiled::Place;
 use perilune_vm::object::Tag;
 
-use super::Builder;
-use super::state::constant;
-use crate::ir::{IntOp, Var};
+use super::{Builder, Effort};
+use crate::ir::{BlockId, Cond, IntOp, Op, Reason, Rep, SnapshotId, Var};
+
+/// The most sums and differences between a counter and an index.
+const MAX_TERMS: u32 = 4;
+
+/// The index of an integer loop whose step is a constant.
+#[derive(Clone, Copy)]
+pub(super) struct Counter {
+    /// Its least and its greatest value.
+    bounds: [Var; 2],
+    /// The block that jumps to the loop's header, and the frame state there, if it may have guards for the whole loop.
+    entry: Option<(BlockId, SnapshotId)>,
+}
 
 impl Builder<'_> {
     /// Before the first iteration of a numeric loop whose state starts at register `a`, computes what its steps compare with.
@@ -19,24 +30,86 @@ impl Builder<'_> {
         }
     }
 
-    /// Notes the bounds of a numeric loop's `index`, if it counts up by one from a constant.
+    /// Notes the bounds of a numeric loop's `index`. The current path is about to enter the loop.
     pub(super) fn note_counter(&mut self, a: u16, index: Place) {
-        if let (Place::Tagged(Tag::Integer, index), Place::Constant(first)) = (index, self.get(a))
-            && let (Some(first), Place::Tagged(Tag::Integer, last)) = (first.as_integer(), self.get(a + 1))
-            && self.get(a + 2) == constant(1)
+        let [first, last, step] = [a, a + 1, a + 2].map(|register| self.get(register));
+        if let (Place::Tagged(Tag::Integer, index), Place::Constant(step)) = (index, step)
+            && let Some(step) =
+                step.as_integer().filter(|_| self.is(first, Tag::Integer) && self.is(last, Tag::Integer))
         {
-            self.counters.insert(index, (first, last));
+            let bounds = if step > 0 { [first, last] } else { [last, first] }.map(|bound| self.bits(bound));
+            let may_guard =
+                self.request.effort == Effort::Thorough && !self.state.is_dead && self.may_speculate(Reason::LoopRange);
+            let entry = may_guard.then(|| (self.state.block, self.current_snapshot()));
+            self.counters.insert(index, Counter { bounds, entry });
         }
     }
 
     /// Whether `index` is known to lie from 0 to below `length`, by the loop that counts it.
     pub(super) fn is_counted_within(&self, index: Var, length: Var) -> bool {
         let (counter, ahead) = self.graph.split_sum(index);
-        let Some(&(first, last)) = self.counters.get(&counter) else { return false };
-        let ((measured, beyond), is_small) = (self.graph.split_sum(last), |amount: i64| i32::try_from(amount).is_ok());
-        measured == length
-            && [first, ahead, beyond].into_iter().all(is_small)
-            && first + ahead >= 0
-            && beyond + ahead < 0
+        let Some(&Counter { bounds: [least, greatest], .. }) = self.counters.get(&counter) else { return false };
+        let ((measured, beyond), is_small) =
+            (self.graph.split_sum(greatest), |amount: i64| i32::try_from(amount).is_ok());
+        self.graph.constant(least).is_some_and(|least| {
+            measured == length
+                && [least, ahead, beyond].into_iter().all(is_small)
+                && least + ahead >= 0
+                && beyond + ahead < 0
+        })
+    }
+
+    /// Has the entry of a loop guard that `index` lies from 0 to below `length` in every iteration, and says whether it could.
+    pub(super) fn hoist_bounds_check(&mut self, index: Var, length: Var) -> bool {
+        let Some((counter, is_rising)) = self.find_counter(index, MAX_TERMS) else { return false };
+        let Counter { bounds: [least, greatest], entry: Some((block, snapshot)) } = self.counters[&counter] else {
+            return false;
+        };
+        if !self.is_known_in(block, length) || self.state.is_dead {
+            return false;
+        }
+        let jump = self.graph[block].nodes.pop();
+        let [low, high] = if is_rising { [least, greatest] } else { [greatest, least] }
+            .map(|bound| self.substitute(block, index, (counter, bound)));
+        // The first also rules out an index that wraps around on its way.
+        for (cond, operands) in [(Cond::BelowEqual, [low, high]), (Cond::Below, [high, length])] {
+            let mut end = self.graph.at_end(block, false);
+            if end.decide(cond.into(), operands[0], operands[1]) != Some(true) {
+                let guard = end.pure(Op::Guard(cond.into()), &operands, Rep::Nothing);
+                self.set_safepoint(guard, snapshot, Reason::LoopRange);
+            }
+        }
+        self.graph[block].nodes.extend(jump);
+        true
+    }
+
+    fn is_known_in(&self, block: BlockId, var: Var) -> bool {
+        self.graph.dominates(self.graph[var].block, block)
+    }
+
+    /// The counter that `var` follows, give or take what is known before its loop, and whether the two rise together.
+    fn find_counter(&self, var: Var, terms: u32) -> Option<(Var, bool)> {
+        if self.counters.contains_key(&var) {
+            return Some((var, true));
+        }
+        let (Op::Int(op @ (IntOp::Add | IntOp::Sub)), 1..) = (self.graph[var].op, terms) else { return None };
+        (0..2).find_map(|side| {
+            let (counter, is_rising) = self.find_counter(self.graph[var].args[side], terms - 1)?;
+            let is_invariant = self.is_known_in(self.counters[&counter].entry?.0, self.graph[var].args[1 - side]);
+            is_invariant.then_some((counter, is_rising != (op == IntOp::Sub && side == 1)))
+        })
+    }
+
+    /// Computes in `block` what `var` is when the counter that it follows has a value.
+    fn substitute(&mut self, block: BlockId, var: Var, (counter, value): (Var, Var)) -> Var {
+        match self.graph[var].op {
+            _ if var == counter => value,
+            Op::Int(op) if !self.is_known_in(block, var) => {
+                let [left, right] =
+                    [0, 1].map(|side| self.substitute(block, self.graph[var].args[side], (counter, value)));
+                self.graph.at_end(block, false).int(op, left, right)
+            }
+            _ => var,
+        }
     }
 }

@@ -39,6 +39,7 @@ use perilune_vm::object::{Proto, Tag, Value};
 
 pub use self::broker::Dependencies;
 use self::broker::{Broker, Set};
+use self::counters::Counter;
 use self::flow::{Try, Unit};
 use self::loops::Hint;
 use self::objects::Origin;
@@ -97,8 +98,7 @@ struct Builder<'a> {
     tries: Vec<Try>,
     /// The frame state at the start of the current instruction, once it has been needed.
     current: Option<SnapshotId>,
-    /// The indices of loops that count up by one, each with its first and last values.
-    counters: HashMap<Var, (i64, Var)>,
+    counters: HashMap<Var, Counter>,
     /// The virtual objects, by number.
     origins: Vec<Origin>,
     hints: HashMap<u64, Hint>,

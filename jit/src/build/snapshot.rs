@@ -78,15 +78,19 @@ impl Builder<'_> {
 
     /// Makes a node deoptimise to the start of the current instruction when it exits.
     pub(super) fn exits_here(&mut self, node: Var, reason: Reason) {
-        if self.state.is_dead {
-            return;
+        if !self.state.is_dead {
+            let snapshot = self.current_snapshot();
+            self.set_safepoint(node, snapshot, reason);
         }
+    }
+
+    /// The frame state at the start of the current instruction.
+    pub(super) fn current_snapshot(&mut self) -> SnapshotId {
         let snapshot = self.current.unwrap_or_else(|| {
             let (frame, extent) = (self.frame(false), self.extent());
             self.snapshot_of(frame, extent, self.state.open.map(|open| open.end))
         });
-        self.current = Some(snapshot);
-        self.set_safepoint(node, snapshot, reason);
+        *self.current.insert(snapshot)
     }
 
     /// Polls before the current instruction.

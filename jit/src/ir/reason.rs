@@ -51,12 +51,13 @@ reasons! {
     ArgumentKind "a library function had another kind of argument" 1,
     LoopEntry "a loop started with other types" 2,
     LoopValue "a loop started with other values" 1,
+    LoopRange "a loop might have run past the end of a list" 1,
     Memory "a store or an allocation needed the interpreter" 2,
 }
 
 impl Reason {
     /// Whether it is about how an instruction is reached, and not about what that does.
     pub fn is_of_flow(self) -> bool {
-        matches!(self, Self::Unreached | Self::LoopEntry | Self::LoopValue)
+        matches!(self, Self::Unreached | Self::LoopEntry | Self::LoopValue | Self::LoopRange)
     }
 }

@@ -2,37 +2,20 @@
 
 use crate::Context;
 use crate::object::{Event, Pending, Value};
+use crate::objects::{Indexed, MAX_CHAIN};
 use crate::signal::Culprit;
-
-/// How many `__index` or `__newindex` values an access follows.
-pub(crate) const MAX_CHAIN: usize = 2000;
 
 impl Context {
     /// `object[key]`.
-    pub fn index(&mut self, mut object: Value, key: Value) -> Result<Value, Pending> {
-        let mut culprit = Culprit::Operand(0);
-        for _ in 0..MAX_CHAIN {
-            if let Some(table) = object.as_table() {
-                let value = self.objects.get(table, key);
-                if !value.is_nil() || self.objects.shapes.class_of(table.shape.get()).lacks(Event::Index) {
-                    return Ok(value);
-                }
-                self.objects.refresh_shape(table);
+    pub fn index(&mut self, object: Value, key: Value) -> Result<Value, Pending> {
+        match self.objects.follow_index(object, key) {
+            Indexed::Value(value) => Ok(value),
+            Indexed::Call { handler, object } => self.call(handler, &[object, key]),
+            Indexed::NoTable { object, is_first } => {
+                Err(self.type_error("index", object, if is_first { Culprit::Operand(0) } else { Culprit::Unnamed }))
             }
-            let handler = self.objects.metamethod(object, Event::Index);
-            if handler.is_function() {
-                return self.call(handler, &[object, key]);
-            }
-            if handler.is_nil() {
-                return if object.as_table().is_some() {
-                    Ok(handler)
-                } else {
-                    Err(self.type_error("index", object, culprit))
-                };
-            }
-            (object, culprit) = (handler, Culprit::Unnamed);
+            Indexed::Endless => Err(self.runtime_error("'__index' chain too long; possible loop")),
         }
-        Err(self.runtime_error("'__index' chain too long; possible loop"))
     }
 
     /// `object[key] = value`. The three must be rooted. It may invalidate compiled code.

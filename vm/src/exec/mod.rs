@@ -29,7 +29,6 @@ pub use compiled::{Compiler, JitLink, Trampoline};
 pub use coroutine::Resumed;
 pub use dispatch::{Dispatchers, MAX_DEPTH, NESTED_WINDOW};
 pub use entry::Entry;
-pub(crate) use index::MAX_CHAIN;
 pub(crate) use locals::Local;
 pub use loops::last_loop_value;
 pub(crate) use protect::protected_call;

@@ -14,6 +14,25 @@ const FREE_CLASSES: u32 = 256;
 const MAX_RETIREMENTS: u8 = 6;
 const FILTER_SIZE: usize = 64;
 
+/// How many `__index` or `__newindex` values an access follows.
+pub(crate) const MAX_CHAIN: usize = 2000;
+
+/// Where the `__index` values of an object lead for one key.
+pub enum Indexed {
+    Value(Value),
+    /// To a function, which takes the last object on the way.
+    Call {
+        handler: Value,
+        object: Value,
+    },
+    /// To what cannot be indexed, which may be the object itself.
+    NoTable {
+        object: Value,
+        is_first: bool,
+    },
+    Endless,
+}
+
 /// Keeps metatables that are each different, or that keep changing, from making a class each time.
 pub(crate) struct ClassPolicy {
     made: u32,
@@ -75,6 +94,27 @@ impl Objects {
     #[inline]
     pub fn metamethod(&mut self, value: Value, event: Event) -> Value {
         self.metatable(value).map_or(Value::NIL, |metatable| self.get_short(metatable, self.event_name(event)))
+    }
+
+    /// `object[key]`, as far as that takes no call. It may move tables on from retired classes.
+    #[inline]
+    pub fn follow_index(&mut self, mut object: Value, key: Value) -> Indexed {
+        for step in 0..MAX_CHAIN {
+            if let Some(table) = object.as_table() {
+                let value = self.get(table, key);
+                if !value.is_nil() || self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+                    return Indexed::Value(value);
+                }
+                self.refresh_shape(table);
+            }
+            match self.metamethod(object, Event::Index) {
+                handler if handler.is_function() => return Indexed::Call { handler, object },
+                handler if !handler.is_nil() => object = handler,
+                _ if object.tag() == Tag::Table => return Indexed::Value(Value::NIL),
+                _ => return Indexed::NoTable { object, is_first: step == 0 },
+            }
+        }
+        Indexed::Endless
     }
 
     /// Sets the metatable of any value, whatever `__metatable` says. It may invalidate compiled code.

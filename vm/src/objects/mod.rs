@@ -28,6 +28,8 @@ pub(crate) use barrier::{RESCAN, SHADE_VALUES};
 use checkpoint::Checkpoint;
 use link::Linking;
 use metatable::ClassPolicy;
+pub use metatable::Indexed;
+pub(crate) use metatable::MAX_CHAIN;
 pub use protos::Protos;
 pub use roots::{Root, Roots};
 pub use tables::MAX_QUICK_CHAIN;

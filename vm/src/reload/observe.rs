@@ -3,9 +3,9 @@
 use super::journal::Recorder;
 use crate::Context;
 use crate::bytecode::Opcode;
-use crate::exec::MAX_CHAIN;
 use crate::heap::{Gc, OutOfMemory};
 use crate::object::{Event, Pending, Slot, Table, Value, Writes};
+use crate::objects::MAX_CHAIN;
 
 impl Context {
     /// The top frame is about to run an instruction.

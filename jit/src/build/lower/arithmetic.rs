@@ -10,6 +10,7 @@ use crate::build::Builder;
 use crate::build::state::{State, constant};
 use crate::helpers::Helper;
 use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding, Var};
+use crate::target::TARGET;
 
 const INTEGER: Seen = Seen::of(Tag::Integer);
 
@@ -143,7 +144,7 @@ fn shift(builder: &mut Builder, forwards: IntOp, backwards: IntOp, value: Var, c
 
 pub(super) fn round(builder: &mut Builder, rounding: Rounding, float: Var) -> Var {
     let op = match rounding {
-        _ if std::arch::is_x86_feature_detected!("sse4.1") => Op::Round(rounding),
+        _ if (TARGET.can_round)() => Op::Round(rounding),
         Rounding::Down => Op::Helper(Helper::Floor),
         Rounding::Up => Op::Helper(Helper::Ceil),
     };

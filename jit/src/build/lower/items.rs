@@ -63,7 +63,7 @@ pub(super) fn check_bounds(builder: &mut Builder, may_fail: bool, table: Var, in
 
 /// Carries on where `index` is from 0 to below `length`, which takes at most 32 bits.
 pub(super) fn check_index(builder: &mut Builder, may_fail: bool, index: Var, length: Var) -> State {
-    if builder.is_counted_within(index, length) {
+    if builder.is_counted_within(index, length) || !may_fail && builder.hoist_bounds_check(index, length) {
         return State::default();
     }
     builder.check(may_fail, Cond::Below, [index, length], Reason::Bounds)
