@@ -90,6 +90,9 @@ macro_rules! helpers {
 
 helpers! {
     FloatMod Float fn(left: f64, right: f64) -> f64 { number::float_mod(left, right) }
+    TruncatedMod Float fn(left: f64, right: f64) -> f64 { number::truncated_mod(left, right) }
+    Atan Float fn(y: f64, x: f64) -> f64 { y.atan2(x) }
+    Tan Float fn(value: f64) -> f64 { value.tan() }
     Pow Float fn(left: f64, right: f64) -> f64 { number::float_pow(left, right) }
     Floor Float fn(value: f64) -> f64 { value.floor() }
     Ceil Float fn(value: f64) -> f64 { value.ceil() }
@@ -151,6 +154,11 @@ helpers! {
     fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
         context.objects.try_assign(table, key.get(), value.get(), false).into()
     }
+    /// `TrySet` for `rawset`.
+    TrySetRaw Word reads(TABLE, WATCH) writes(TABLE)
+    fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
+        context.objects.try_assign_raw(table, key.get(), value.get(), false).into()
+    }
     /// `TrySet` for a named field.
     TrySetField Word reads(METATABLE, TABLE, WATCH) writes(LAYOUT, CAPACITY, FIELD)
     fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
@@ -194,6 +202,11 @@ helpers! {
         // SAFETY: compiled code has stored them, with no poll since.
         unsafe { context.objects.join_stored_pieces(count) }
     }
+    /// These four make no more than `MAX_PIECE` bytes.
+    Lower Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::make_ascii_lowercase) }
+    Upper Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::make_ascii_uppercase) }
+    Reverse Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::reverse) }
+    Repeat Word fn(context: &mut Context, text: Gc<LuaStr>, count: usize) -> Gc<LuaStr> { context.objects.repeated_piece(text, count) }
     /// `string.sub`. Gives null if there is no memory.
     Substring Word fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
         let length = i64::from(text.length);

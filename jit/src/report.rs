@@ -82,7 +82,7 @@ impl Reporter {
     }
 
     pub fn note_exit(&mut self, prototype: &Prototype, pc: usize, reason: Reason) {
-        let key = (prototype.source.short_name(), prototype.line_at(pc).unwrap_or(0), reason);
+        let key = (prototype.source.short_name().into_owned(), prototype.line_at(pc).unwrap_or(0), reason);
         if self.exits.len() < MAX_ENTRIES || self.exits.contains_key(&key) {
             *self.exits.entry(key).or_default() += 1;
         }

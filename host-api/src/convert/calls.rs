@@ -31,7 +31,7 @@ impl Session {
             let callee = calls.first()?;
             let name = callee
                 .name(calls.get(1))
-                .map(|name| name.name)
+                .map(|name| name.name.into_owned())
                 .or_else(|| context.objects.global_name(callee.function))?;
             Some(String::from_utf8_lossy(&name).into_owned())
         })

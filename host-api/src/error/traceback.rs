@@ -49,7 +49,7 @@ enum Naming {
     /// By the instruction at which the next record stands.
     ByCaller,
     /// The runtime made the call, as it does for a `__gc`.
-    Given(Box<VariableName>),
+    Given(Box<VariableName<'static>>),
     Unknown,
 }
 

@@ -39,6 +39,8 @@ pub(super) struct Unit {
     pub loops: Vec<Loop>,
     pub waiting: Waiting,
     pub returns: Vec<Outcome>,
+    /// While the first version of a loop is walked: the paths that have left it for the second.
+    pub aside: Option<Waiting>,
 }
 
 impl Unit {
@@ -59,6 +61,7 @@ impl Unit {
             loops: find_loops(&proto.prototype),
             waiting: Waiting::default(),
             returns: Vec::new(),
+            aside: None,
         }
     }
 }
@@ -138,12 +141,7 @@ impl<'a> Builder<'a> {
                 continue;
             };
             self.loop_depth += 1;
-            // A path that enters in the middle walks the rest of an iteration by itself.
-            self.walk_region(inner.first + 1, inner.last);
-            let entries: Vec<State> = self.unit_mut().waiting.take(inner.first).collect();
-            if !entries.is_empty() {
-                self.walk_loop(inner, entries);
-            }
+            self.walk_versions(inner);
             self.loop_depth -= u32::from(!self.is_too_large());
         }
     }

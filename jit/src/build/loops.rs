@@ -5,6 +5,9 @@
 //!
 //! The first iteration of a small innermost loop is peeled. What it checked and loaded is then known in the loop itself,
 //! which is how invariants are hoisted without running any that would not have run.
+//!
+//! An innermost loop that has met both numbers and objects has two versions. The first is for numbers alone, and keeps their
+//! types and its facts. An object takes the path to the second, which finishes the loop.
 
 use foldhash::HashMap;
 use perilune_vm::bytecode::{Instruction, Opcode, Prototype, RegisterSet};
@@ -14,11 +17,13 @@ use perilune_vm::object::Seen;
 use super::Builder;
 use super::broker::Checkpoint;
 use super::facts::{Fact, Kind, Scope};
+use super::flow::Unit;
 use super::merge::Position;
 use super::objects::same_form;
 use super::renewal::Renewed;
 use super::state::State;
 use super::types::ANY;
+use super::waiting::Waiting;
 use crate::ir::{BlockId, Op, Reason};
 
 /// The largest loop, in nodes, whose first iteration is peeled.
@@ -122,10 +127,35 @@ impl Builder<'_> {
             .then_some(closing.a)
     }
 
-    pub(super) fn walk_loop(&mut self, range: Loop, entries: Vec<State>) {
+    /// Walks the paths that wait in a loop, until they have left it.
+    pub(super) fn walk_versions(&mut self, range: Loop) {
+        let is_innermost = !self.unit().loops.iter().any(|inner| (range.first + 1..=range.last).contains(&inner.first));
+        for is_first in [true, false] {
+            // A path that enters in the middle walks the rest of an iteration by itself.
+            self.walk_region(range.first + 1, range.last);
+            let entries: Vec<State> = self.unit_mut().waiting.take(range.first).collect();
+            if entries.is_empty() {
+                return;
+            }
+            let may_split = is_first && is_innermost && self.request.effort == super::Effort::Thorough;
+            self.unit_mut().aside = may_split.then(Waiting::default);
+            self.walk_loop(range, entries, is_first);
+            let unit = self.unit_mut();
+            unit.aside.take().into_iter().for_each(|aside| unit.waiting.append(aside));
+        }
+    }
+
+    /// Leaves the current path, which has done nothing yet in its instruction, to the second version of its loop if there is one.
+    pub(super) fn step_aside(&mut self) {
+        if let Some(Unit { pc, aside: Some(aside), .. }) = self.units.last_mut().filter(|_| !self.state.is_dead) {
+            aside.add(*pc, std::mem::take(&mut self.state));
+        }
+    }
+
+    fn walk_loop(&mut self, range: Loop, entries: Vec<State>, is_first_version: bool) {
         self.unit_mut().pc = range.first;
         self.merge(entries);
-        let (site, written) = (self.site(), self.written_in(range));
+        let (site, written) = (self.site() ^ u64::from(is_first_version), self.written_in(range));
         if let Some(a) = self.numeric_state(range) {
             self.prepare_steps(a);
         }
@@ -175,6 +205,7 @@ impl Builder<'_> {
         self.ranges.roll_back(start);
         let unit = self.unit_mut();
         unit.waiting.retain(|state| state.block < start);
+        unit.aside.iter_mut().for_each(|aside| aside.retain(|state| state.block < start));
         unit.returns.retain(|outcome| outcome.state.block < start);
         for region in &mut self.tries {
             region.caught.retain(|outcome| outcome.state.block < start);

@@ -16,6 +16,10 @@ impl Waiting {
         self.0.insert(self.count_from(pc), (pc, state));
     }
 
+    pub fn append(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(pc, state)| self.add(pc, state));
+    }
+
     /// The first instruction from `pc` on at which a path waits.
     pub fn first_from(&self, pc: usize) -> Option<usize> {
         self.0[..self.count_from(pc)].last().map(|path| path.0)

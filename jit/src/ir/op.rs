@@ -271,7 +271,16 @@ impl Op {
         let Self::Helper(helper) = self else { return matches!(self, Self::Find | Self::FindString) };
         matches!(
             helper,
-            CompareStrings | RawEquals | TrySet | Join | Substring | ToNumber | CursorAfter | Advance | AdvanceOnce
+            CompareStrings
+                | RawEquals
+                | TrySet
+                | TrySetRaw
+                | Join
+                | Substring
+                | ToNumber
+                | CursorAfter
+                | Advance
+                | AdvanceOnce
         )
     }
 

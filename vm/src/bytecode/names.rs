@@ -1,5 +1,7 @@
 //! Names and lines for messages and for the debug library, worked out from the bytecode when they are asked for.
 
+use std::borrow::Cow;
+
 use super::{CALL_HEADER, Constant, Instruction, LocalVariable, Opcode, Prototype, Register, Source};
 
 /// The most bytes in a chunk's short name.
@@ -10,37 +12,43 @@ const MAX_NAMED_INDEX: i64 = 255;
 
 /// What the source calls a value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct VariableName {
+pub struct VariableName<'a> {
     /// `local`, `global`, `field`, `upvalue`, `method`, `constant`, `for iterator` or `metamethod`.
     pub kind: &'static str,
-    pub name: Vec<u8>,
+    pub name: Cow<'a, [u8]>,
 }
 
-fn named(kind: &'static str, name: &[u8]) -> VariableName {
-    VariableName { kind, name: name.to_vec() }
+impl VariableName<'_> {
+    pub fn into_owned(self) -> VariableName<'static> {
+        VariableName { kind: self.kind, name: self.name.into_owned().into() }
+    }
+}
+
+fn named<'a>(kind: &'static str, name: &'a [u8]) -> VariableName<'a> {
+    VariableName { kind, name: name.into() }
 }
 
 /// How messages show a chunk's name: `short_src` in the debug library.
-pub fn short_name(chunk_name: &[u8]) -> Vec<u8> {
+pub fn short_name(chunk_name: &[u8]) -> Cow<'_, [u8]> {
     const ELLIPSIS: &[u8] = b"...";
     let name = &chunk_name[..memchr::memchr(0, chunk_name).unwrap_or(chunk_name.len())];
     match name {
-        [b'=', label @ ..] => label[..label.len().min(SHORT_NAME_SIZE)].to_vec(),
-        [b'@', path @ ..] if path.len() <= SHORT_NAME_SIZE => path.to_vec(),
-        [b'@', path @ ..] => [ELLIPSIS, &path[path.len() - (SHORT_NAME_SIZE - ELLIPSIS.len())..]].concat(),
+        [b'=', label @ ..] => label[..label.len().min(SHORT_NAME_SIZE)].into(),
+        [b'@', path @ ..] if path.len() <= SHORT_NAME_SIZE => path.into(),
+        [b'@', path @ ..] => [ELLIPSIS, &path[path.len() - (SHORT_NAME_SIZE - ELLIPSIS.len())..]].concat().into(),
         text => {
             let (open, close) = (&b"[string \""[..], &b"\"]"[..]);
             let room = SHORT_NAME_SIZE - open.len() - ELLIPSIS.len() - close.len();
             let shown = text.iter().take(room).take_while(|&&byte| byte != b'\n').count();
             let is_whole = shown == text.len() && shown < room;
-            [open, &text[..shown], if is_whole { b"" } else { ELLIPSIS }, close].concat()
+            [open, &text[..shown], if is_whole { b"" } else { ELLIPSIS }, close].concat().into()
         }
     }
 }
 
 impl Source {
     /// How messages show this chunk's name. A stripped chunk is named `=?`, and so shows as `?`.
-    pub fn short_name(&self) -> Vec<u8> {
+    pub fn short_name(&self) -> Cow<'_, [u8]> {
         short_name(&self.name)
     }
 }
@@ -69,12 +77,12 @@ impl Prototype {
     }
 
     /// The name of an upvalue, which is `?` in a stripped chunk.
-    pub fn describe_upvalue(&self, index: u16) -> VariableName {
+    pub fn describe_upvalue(&self, index: u16) -> VariableName<'_> {
         named("upvalue", self.upvalues[usize::from(index)].name.as_deref().unwrap_or(b"?"))
     }
 
     /// Where the value that is in `register` before instruction `pc` came from, if that is certain.
-    pub fn describe_register(&self, pc: usize, register: Register) -> Option<VariableName> {
+    pub fn describe_register(&self, pc: usize, register: Register) -> Option<VariableName<'_>> {
         let pc = match self.origin(pc, register)? {
             Origin::Variable(name) => return Some(name),
             Origin::Instruction(pc) => pc,
@@ -100,7 +108,7 @@ impl Prototype {
     }
 
     /// The name of the function that instruction `pc` calls.
-    pub fn describe_callee(&self, pc: usize) -> Option<VariableName> {
+    pub fn describe_callee(&self, pc: usize) -> Option<VariableName<'_>> {
         use Opcode::*;
         let instruction = self.code.get(pc)?;
         let event = match instruction.opcode {
@@ -134,7 +142,7 @@ impl Prototype {
     }
 
     /// Follows a value back through copies of variables.
-    fn origin(&self, mut pc: usize, mut register: Register) -> Option<Origin> {
+    fn origin(&self, mut pc: usize, mut register: Register) -> Option<Origin<'_>> {
         loop {
             let local = self.locals_at(pc).find(|local| local.register == register);
             if let Some(name) = local.and_then(|local| local.name.as_deref()) {
@@ -160,7 +168,7 @@ impl Prototype {
         (!earlier_targets.any(|target| writer < target && target <= pc)).then_some(writer)
     }
 
-    fn variable_in(&self, pc: usize, register: Register) -> Option<VariableName> {
+    fn variable_in(&self, pc: usize, register: Register) -> Option<VariableName<'_>> {
         match self.origin(pc, register)? {
             Origin::Variable(name) => Some(name),
             Origin::Instruction(_) => None,
@@ -180,11 +188,11 @@ impl Prototype {
     }
 }
 
-enum Origin {
-    Variable(VariableName),
+enum Origin<'a> {
+    Variable(VariableName<'a>),
     Instruction(usize),
 }
 
-fn entry(table: Option<VariableName>, key: &[u8]) -> VariableName {
-    named(if table.is_some_and(|table| table.name == b"_ENV") { "global" } else { "field" }, key)
+fn entry<'a>(table: Option<VariableName>, key: &'a [u8]) -> VariableName<'a> {
+    named(if table.is_some_and(|table| *table.name == *b"_ENV") { "global" } else { "field" }, key)
 }

@@ -29,7 +29,8 @@ pub struct CompileError {
 
 impl CompileError {
     pub(crate) fn in_text(SyntaxError { message, line, incomplete }: SyntaxError, chunk_name: &[u8]) -> Self {
-        let message = [bytecode::short_name(chunk_name), format!(":{line}: ").into_bytes(), message].concat();
+        let message =
+            [bytecode::short_name(chunk_name).into_owned(), format!(":{line}: ").into_bytes(), message].concat();
         Self { message, line, incomplete }
     }
 }

@@ -50,7 +50,7 @@ enum Identity {
 impl Samples {
     /// `None` for a native function that has no name.
     fn index_of(&mut self, call: &Activation, caller: Option<&Activation>) -> Option<u32> {
-        let name = || caller.and_then(|caller| call.name(Some(caller))).map(|name| name.name);
+        let name = || caller.and_then(|caller| call.name(Some(caller))).map(|name| name.name.into_owned());
         let (prototype, builtin) =
             (call.script.as_ref().map(|(proto, _)| &proto.prototype), call.function.as_builtin());
         let identity = match (prototype, builtin) {
@@ -61,7 +61,8 @@ impl Samples {
         let index = *self.indices.entry(identity).or_insert_with(|| {
             self.functions.push(SampledFunction {
                 name: builtin.map(|builtin| builtin.name.into()),
-                definition: prototype.map(|prototype| (prototype.source.short_name(), prototype.first_line)),
+                definition: prototype
+                    .map(|prototype| (prototype.source.short_name().into_owned(), prototype.first_line)),
                 _prototype: prototype.map(Arc::downgrade).unwrap_or_default(),
                 builtin: builtin.map(|_| call.function),
             });

@@ -19,7 +19,10 @@ impl Call {
         let name = calls.first().and_then(|call| call.name(calls.get(1)));
         let number = number.saturating_sub(name.as_ref().is_some_and(|name| name.kind == "method").into());
         let function = self.stack.frame().function();
-        let name = name.map(|name| name.name).or_else(|| self.objects.global_name(function)).unwrap_or(b"?".into());
+        let name = name
+            .map(|name| name.name.into_owned())
+            .or_else(|| self.objects.global_name(function))
+            .unwrap_or(b"?".into());
         if number == 0 {
             return self.error([b"calling '", &name[..], b"' on bad self (", problem.as_ref(), b")"].concat());
         }

@@ -103,14 +103,24 @@ pub fn floor_mod(dividend: i64, divisor: i64) -> i64 {
     if remainder != 0 && (remainder ^ divisor) < 0 { remainder + divisor } else { remainder }
 }
 
+/// C's `fmod`, whose result has the sign of the dividend.
+#[inline]
+pub fn truncated_mod(dividend: f64, divisor: f64) -> f64 {
+    // These two ways are several times quicker than `fmod`, and as exact.
+    let is_power_of_two = divisor.is_normal() && divisor.to_bits() << 12 == 0;
+    match (super::float_to_integer(dividend), super::float_to_integer(divisor)) {
+        (Some(a), Some(b)) if b > 0 => ((a % b) as f64).copysign(dividend),
+        _ if is_power_of_two && (dividend / divisor).abs() < i64::MAX as f64 => {
+            (dividend - (dividend / divisor) as i64 as f64 * divisor).copysign(dividend)
+        }
+        _ => dividend % divisor,
+    }
+}
+
 /// `%` on floats.
 #[inline]
 pub fn float_mod(dividend: f64, divisor: f64) -> f64 {
-    // An integer division is several times quicker than `fmod`, and as exact.
-    let remainder = match (super::float_to_integer(dividend), super::float_to_integer(divisor)) {
-        (Some(a), Some(b)) if b > 0 => ((a % b) as f64).copysign(dividend),
-        _ => dividend % divisor,
-    };
+    let remainder = truncated_mod(dividend, divisor);
     if (remainder > 0.0 && divisor < 0.0) || (remainder < 0.0 && divisor > 0.0) {
         remainder + divisor
     } else {

@@ -8,7 +8,9 @@ mod parse;
 pub mod random;
 mod write;
 
-pub use arith::{ArithError, ArithOp, arith, float_mod, float_pow, floor_div, floor_mod, shift_left, shift_right};
+pub use arith::{
+    ArithError, ArithOp, arith, float_mod, float_pow, floor_div, floor_mod, shift_left, shift_right, truncated_mod,
+};
 pub use compare::{equal, float_to_integer, less_equal, less_than};
 pub use parse::{is_space, parse};
 pub use write::{write_exponential, write_fixed, write_float, write_general, write_integer, write_unsigned};

@@ -39,16 +39,18 @@ pub fn write_integer(out: &mut Vec<u8>, value: i64) {
 
 /// Appends `value` with zeros in front up to `least_digits`, which is from 1 to 20.
 pub fn write_unsigned(out: &mut Vec<u8>, mut value: u64, least_digits: usize) {
-    let mut pairs = [*b"00"; 10];
-    let mut first = pairs.len();
-    while value != 0 {
-        first -= 1;
-        pairs[first] = DIGIT_PAIRS[(value % 100) as usize];
+    const MOST_DIGITS: usize = 20;
+    let length = least_digits.max(value.checked_ilog10().map_or(1, |log| log as usize + 1));
+    // A fill of a fixed size needs no call.
+    let start = out.len();
+    out.extend_from_slice(&[b'0'; MOST_DIGITS]);
+    out.truncate(start + length);
+    let (first, pairs) = out[start..].as_rchunks_mut();
+    for pair in pairs.iter_mut().rev() {
+        *pair = DIGIT_PAIRS[(value % 100) as usize];
         value /= 100;
     }
-    let digits = pairs.as_flattened();
-    let start = 2 * first + usize::from(digits.get(2 * first) == Some(&b'0'));
-    out.extend_from_slice(&digits[start.min(digits.len() - least_digits)..]);
+    first.iter_mut().for_each(|digit| *digit += value as u8);
 }
 
 /// Appends a float as `tostring` shows it: `%.14g`, with `.0` if that looks like an integer.

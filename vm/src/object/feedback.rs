@@ -155,6 +155,12 @@ impl Op {
         self.x.get().is_power_of_two().then_some(self.x.get().trailing_zeros() as usize).filter(|&count| count < 31)
     }
 
+    /// The numbers of results that a call, or `...`, has given, from the greatest down. The greatest stands for 31 or more.
+    pub fn result_counts(&self) -> impl Iterator<Item = usize> + use<> {
+        let counts = self.x.get();
+        (0..32).rev().filter(move |count| counts >> count & 1 != 0)
+    }
+
     #[inline(always)]
     pub(crate) fn record_results(&self, first: Returned, count: u32) {
         self.record_result(first.0);

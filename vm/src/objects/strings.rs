@@ -132,7 +132,29 @@ impl Objects {
         string
     }
 
-    /// The same for the first `count` pieces that compiled code has just stored.
+    /// A copy of a string that is no longer than `MAX_PIECE`, as `edit` leaves it.
+    #[inline]
+    pub fn edited_piece(&mut self, string: Gc<LuaStr>, edit: impl FnOnce(&mut [u8])) -> Gc<LuaStr> {
+        if let &[byte] = string.bytes() {
+            let mut bytes = [byte];
+            edit(&mut bytes);
+            return self.byte_string(bytes[0]);
+        }
+        self.join_pieces(|_, buffer| {
+            buffer.extend_from_slice(string.bytes());
+            edit(buffer);
+        })
+    }
+
+    /// A string so many times over, which is no longer than `MAX_PIECE` in all.
+    pub fn repeated_piece(&mut self, string: Gc<LuaStr>, count: usize) -> Gc<LuaStr> {
+        self.join_pieces(|_, buffer| match string.bytes() {
+            &[byte] => buffer.resize(count, byte),
+            bytes => (0..count).for_each(|_| buffer.extend_from_slice(bytes)),
+        })
+    }
+
+    /// Joins the first `count` pieces that compiled code has just stored.
     ///
     /// # Safety
     /// Nothing has been collected since it stored them.
@@ -245,10 +267,14 @@ unsafe fn write_string(
 
 impl Value {
     /// Appends a string, or a number as text. Says whether this was one.
-    #[inline]
+    #[inline(always)]
     pub fn append_to(self, buffer: &mut Vec<u8>) -> bool {
         match self.kind() {
-            Kind::String(string) => buffer.extend_from_slice(string.bytes()),
+            Kind::String(string) => match string.bytes() {
+                // A copy of any length is a call.
+                &[byte] => buffer.push(byte),
+                bytes => buffer.extend_from_slice(bytes),
+            },
             Kind::Integer(integer) => number::write_integer(buffer, integer),
             Kind::Float(float) => number::write_float(buffer, float),
             _ => return false,

@@ -168,8 +168,13 @@ impl Objects {
             || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex)
             || self.metamethod(table.into(), Event::NewIndex).is_nil()
             || !self.get(table, key).is_nil();
+        is_raw && self.try_assign_raw(table, key, value, is_named)
+    }
+
+    /// The same, whatever metamethods there are.
+    #[inline(always)]
+    pub fn try_assign_raw(&mut self, table: Gc<Table>, key: Value, value: Value, is_named: bool) -> bool {
         match key.kind() {
-            _ if !is_raw => false,
             Kind::Nil => false,
             Kind::Float(float) if float.is_nan() => false,
             Kind::String(key) if key.is_short() => {

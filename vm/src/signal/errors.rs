@@ -2,14 +2,11 @@
 
 use super::Signal;
 use crate::Context;
-use crate::bytecode::{Opcode, VariableName};
+use crate::bytecode::{Opcode, Prototype, VariableName};
 use crate::heap::MAX_SMALL;
 use crate::number::{ArithError, ArithOp, Number};
 use crate::object::{Event, Pending, Tag, Value};
-use crate::stack::Frame;
-
-/// Enough bytes for most messages, so that one allocation builds them.
-const USUAL_MESSAGE: usize = 96;
+use crate::stack::{Activation, Frame};
 
 /// Which operand of the current instruction an error is about.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -18,6 +15,22 @@ pub(crate) enum Culprit {
     Operand(u16),
     /// A value that the instruction does not name, such as one that `__index` led to.
     Unnamed,
+}
+
+impl Culprit {
+    /// What the source calls it in an instruction.
+    fn name(self, prototype: &Prototype, pc: usize) -> Option<VariableName<'_>> {
+        let (Self::Operand(index), instruction) = (self, prototype.code[pc]) else { return None };
+        let register = match (instruction.opcode, instruction.opcode.operands()[3]) {
+            (Opcode::GetGlobal | Opcode::SetGlobal, _) => return Some(prototype.describe_upvalue(instruction.b)),
+            (Opcode::Concat, _) => instruction.b + index,
+            (Opcode::AddK | Opcode::MulK, _) if instruction.c == 1 => (index == 1).then_some(instruction.b)?,
+            (_, crate::bytecode::Operand::Constant) => (index == 0).then_some(instruction.b)?,
+            _ if index == 0 => instruction.b,
+            _ => instruction.c,
+        };
+        prototype.describe_register(pc, register)
+    }
 }
 
 impl Context {
@@ -43,14 +56,27 @@ impl Context {
 
     /// Throws `message`, after the position of the call `level` below the running one if that is a script.
     pub fn error_at_level(&mut self, level: usize, message: &[u8]) -> Pending {
-        if message.len() > MAX_SMALL && !self.objects.may_overdraw(message.len()) {
+        let activation = self.activations().nth(level).filter(|call| level == 0 || call.line().is_some());
+        if !self.may_throw(message.len()) {
             return self.out_of_memory();
         }
-        let mut text = self.objects.take_buffer();
-        if let Some(activation) = self.activations().nth(level).filter(|call| level == 0 || call.line().is_some()) {
-            activation.write_position(&mut text);
-        }
+        let mut text = self.start_message(activation);
         text.extend(message);
+        self.throw_text(text)
+    }
+
+    fn may_throw(&mut self, length: usize) -> bool {
+        length <= MAX_SMALL || self.objects.may_overdraw(length)
+    }
+
+    /// A buffer that holds the position of a call, if that is a script.
+    fn start_message(&mut self, activation: Option<Activation>) -> Vec<u8> {
+        let mut text = self.objects.take_buffer();
+        activation.inspect(|activation| activation.write_position(&mut text));
+        text
+    }
+
+    fn throw_text(&mut self, text: Vec<u8>) -> Pending {
         // The message has been allowed for, and a position is short.
         let limit = std::mem::replace(&mut self.objects.heap.limit, usize::MAX);
         let string = self.objects.try_string(&text);
@@ -82,45 +108,34 @@ impl Context {
         text.extend_from_slice(name.as_deref().map_or(value.type_name().as_bytes(), |name| name.bytes()));
     }
 
-    fn variable_name(&self, culprit: Culprit) -> Option<VariableName> {
-        let (Culprit::Operand(index), Some((proto, pc))) = (culprit, self.activations().next()?.script) else {
-            return None;
-        };
-        let instruction = proto.prototype.code[pc];
-        let register = match (instruction.opcode, instruction.opcode.operands()[3]) {
-            (Opcode::GetGlobal | Opcode::SetGlobal, _) => return Some(proto.prototype.describe_upvalue(instruction.b)),
-            (Opcode::Concat, _) => instruction.b + index,
-            (Opcode::AddK | Opcode::MulK, _) if instruction.c == 1 => (index == 1).then_some(instruction.b)?,
-            (_, crate::bytecode::Operand::Constant) => (index == 0).then_some(instruction.b)?,
-            _ if index == 0 => instruction.b,
-            _ => instruction.c,
-        };
-        proto.prototype.describe_register(pc, register)
-    }
-
-    /// Throws "attempt to `action` a ... value".
-    fn operation_error(&mut self, action: &str, value: Value, name: Option<VariableName>) -> Pending {
-        let mut text = Vec::with_capacity(USUAL_MESSAGE);
-        text.extend_from_slice(b"attempt to ");
-        text.extend_from_slice(action.as_bytes());
-        text.extend_from_slice(b" a ");
+    /// Throws "attempt to `action` a ... value", with what `name` makes of the running instruction.
+    fn operation_error(
+        &mut self,
+        action: &str,
+        value: Value,
+        name: impl FnOnce(&Prototype, usize) -> Option<VariableName<'_>>,
+    ) -> Pending {
+        let running = self.activations().next();
+        let mut text = self.start_message(running);
+        [b"attempt to ", action.as_bytes(), b" a "].into_iter().for_each(|piece| text.extend_from_slice(piece));
         self.write_type(value, &mut text);
         text.extend_from_slice(b" value");
-        write_variable(name, &mut text);
-        self.runtime_error(text)
+        if let Some((proto, pc)) = running.and_then(|running| running.script) {
+            write_variable(name(&proto.prototype, pc), &mut text);
+        }
+        if self.may_throw(text.len()) { self.throw_text(text) } else { self.out_of_memory() }
     }
 
     /// The error of an operand whose type does not allow `action`.
     #[cold]
     pub(crate) fn type_error(&mut self, action: &str, value: Value, culprit: Culprit) -> Pending {
-        self.operation_error(action, value, self.variable_name(culprit))
+        self.operation_error(action, value, |prototype, pc| culprit.name(prototype, pc))
     }
 
     #[cold]
     pub(crate) fn call_error(&mut self, callee: Value) -> Pending {
-        let script = self.activations().next().and_then(|caller| caller.script);
-        let script = script.filter(|_| !self.stack.frame().has(Frame::BOUNDARY));
-        self.operation_error("call", callee, script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc)))
+        let is_by_script = !self.stack.frame().has(Frame::BOUNDARY);
+        self.operation_error("call", callee, |prototype, pc| prototype.describe_callee(pc).filter(|_| is_by_script))
     }
 
     /// The error of an operation whose operands are both numbers.
@@ -129,9 +144,10 @@ impl Context {
         match error {
             ArithError::DivideByZero | ArithError::ModuloByZero => self.runtime_error(error.message()),
             ArithError::NoIntegerRepresentation => {
-                let name = self.variable_name(Culprit::Operand(left.to_integer().is_some().into()));
-                let mut text = b"number".to_vec();
-                write_variable(name, &mut text);
+                let (culprit, mut text) = (Culprit::Operand(left.to_integer().is_some().into()), b"number".to_vec());
+                if let Some((proto, pc)) = self.activations().next().and_then(|running| running.script) {
+                    write_variable(culprit.name(&proto.prototype, pc), &mut text);
+                }
                 text.extend_from_slice(b" has no integer representation");
                 self.runtime_error(text)
             }

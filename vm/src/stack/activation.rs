@@ -33,7 +33,7 @@ impl Activation {
     /// Appends `chunk:line: ` for a script function.
     pub fn write_position(&self, text: &mut Vec<u8>) {
         let Some((proto, _)) = self.script else { return };
-        text.extend(proto.prototype.source.short_name());
+        text.extend_from_slice(&proto.prototype.source.short_name());
         text.push(b':');
         crate::number::write_integer(text, self.line().map_or(-1, i64::from));
         text.extend(b": ");
@@ -45,18 +45,18 @@ impl Activation {
     }
 
     /// What the code that called it calls it. `caller` is the next activation.
-    pub fn name(&self, caller: Option<&Self>) -> Option<VariableName> {
+    pub fn name(&self, caller: Option<&Self>) -> Option<VariableName<'static>> {
         if self.is_tail {
             return None;
         }
         if self.entry.is_some_and(|entry| entry.is_identical((&HOOK).into())) {
-            return Some(VariableName { kind: "hook", name: b"?".to_vec() });
+            return Some(VariableName { kind: "hook", name: b"?".into() });
         }
         if let Some(entry) = self.entry {
             let purpose = entry.as_builtin()?;
-            return Some(VariableName { kind: "metamethod", name: purpose.name.into() });
+            return Some(VariableName { kind: "metamethod", name: purpose.name.as_bytes().into() });
         }
-        caller?.script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc))
+        caller?.script.and_then(|(proto, pc)| proto.prototype.describe_callee(pc).map(VariableName::into_owned))
     }
 }
 
@@ -99,6 +99,7 @@ impl Context {
         })
     }
 
+    #[inline]
     fn inlined_activation(&self, frame: Frame, site: u32, inlined: &InlinedFrame) -> Activation {
         let is_outermost = inlined.caller.is_none();
         Activation {

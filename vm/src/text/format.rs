@@ -193,6 +193,13 @@ fn insert(out: &mut Vec<u8>, at: usize, byte: u8, count: usize) {
 }
 
 /// Appends `value` in the base that has `bits` bits to a digit.
+/// Appends an address as `%p` does.
+pub fn write_address(out: &mut Vec<u8>, address: usize) {
+    out.extend_from_slice(b"0x");
+    write_in_bits(out, address as u64, 4, b"0123456789abcdef");
+}
+
+#[inline]
 fn write_in_bits(out: &mut Vec<u8>, value: u64, bits: u32, alphabet: &[u8]) {
     let last_place = value.checked_ilog2().unwrap_or(0) / bits;
     out.extend((0..=last_place).rev().map(|place| alphabet[(value >> (place * bits)) as usize & (alphabet.len() - 1)]));

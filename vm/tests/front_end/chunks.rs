@@ -16,7 +16,7 @@ fn refusal(bytes: &[u8]) -> String {
 }
 
 fn upvalue_names(function: &Prototype) -> Vec<Vec<u8>> {
-    (0..function.upvalues.len()).map(|index| function.describe_upvalue(index as u16).name).collect()
+    (0..function.upvalues.len()).map(|index| function.describe_upvalue(index as u16).name.into_owned()).collect()
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn stripping_removes_names_and_lines_but_not_meaning() {
     }
     let copy = load(&chunk, b"=copy").unwrap();
     assert_eq!((&copy.code, &copy.constants), (&outer.children[0].code, &outer.children[0].constants));
-    assert_eq!((copy.source.short_name(), copy.line_at(0), copy.first_line), (b"?".to_vec(), None, 2));
+    assert_eq!((copy.source.short_name().into_owned(), copy.line_at(0), copy.first_line), (b"?".to_vec(), None, 2));
     assert_eq!(upvalue_names(&copy), [b"?", b"?"]);
     assert!(copy.locals.iter().all(|local| local.name.is_none()));
 }

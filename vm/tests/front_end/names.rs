@@ -63,7 +63,7 @@ fn a_silent_instruction_takes_the_line_of_what_runs_next() {
 
 #[test]
 fn chunk_names_are_cut_to_fit() {
-    let short = |name: &str| String::from_utf8(short_name(name.as_bytes())).unwrap();
+    let short = |name: &str| String::from_utf8(short_name(name.as_bytes()).into_owned()).unwrap();
     let x = |count| "x".repeat(count);
     assert_eq!(short(&format!("={}", x(99))), x(59));
     assert_eq!(short(&format!("@{}", x(59))), x(59));

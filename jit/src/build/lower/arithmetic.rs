@@ -32,7 +32,8 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     let may_fail =
         is_blind || feedback.took(OperatorPath::METAMETHOD) || !(left_tags | right_tags).is_within(Seen::NUMBER);
     let mut others = Vec::new();
-    if left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER) {
+    let has_numbers = left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER);
+    if has_numbers {
         for (place, tags) in [(left, left_tags), (right, right_tags)] {
             others.push(builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
         }
@@ -41,6 +42,9 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
         others.push(builder.suspend());
     }
     builder.join(others);
+    if has_numbers && !is_blind {
+        builder.step_aside();
+    }
     // An operand of a metamethod that was always of one type needs no path for the others.
     for (place, tags) in [(left, left_tags), (right, right_tags)] {
         if tags.only().is_some() && builder.op().receiver().is_some() && builder.may_speculate(Reason::Type) {

@@ -243,6 +243,9 @@ pub(super) fn order(builder: &mut Builder, left: Place, right: Place, is_strict:
         .map(|(place, tags)| builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
     compare_numbers(builder, Some(is_strict), left, right);
     builder.join(others.into());
+    if !is_blind && left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER) {
+        builder.step_aside();
+    }
     if !is_blind && left_tags.contains(Tag::Table) {
         compare_by_metamethod(builder, if is_strict { Event::Lt } else { Event::Le }, left, right);
     }

@@ -36,6 +36,14 @@ pub(super) fn divide(builder: &mut Builder, wants_remainder: bool, dividend: Var
     divide_by_constant(builder, wants_remainder, dividend, by, range)
 }
 
+/// `%` of an integer that is not negative, by one that is positive.
+pub(super) fn remainder_of_natural(builder: &mut Builder, dividend: Var, divisor: Var) -> Var {
+    match builder.graph.constant(divisor) {
+        Some(by @ 1..) => divide_by_constant(builder, true, dividend, by, Range::KnownNatural),
+        _ => builder.ir().int(IntOp::Mod, dividend, divisor),
+    }
+}
+
 /// `math.floor(a / b)`, if `a` is an integer and `b` a whole constant. Below 2^52 a quotient that is not whole lies too far
 /// from the next integer to be rounded to it, so this is `a // b`.
 pub(super) fn floor_of_quotient(builder: &mut Builder, quotient: Var) -> Option<Var> {

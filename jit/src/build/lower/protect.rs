@@ -115,7 +115,7 @@ fn position_at_level(builder: &Builder, level: i64) -> Option<Vec<u8>> {
     if let Body::Script { proto, pc, .. } = frame.outwards().nth(usize::try_from(level).ok()?.checked_sub(1)?)?.body
         && let Some(line) = proto.prototype.line_at(pc as usize)
     {
-        text = proto.prototype.source.short_name();
+        text = proto.prototype.source.short_name().into_owned();
         text.extend(format!(":{line}: ").bytes());
     }
     Some(text)

@@ -5,10 +5,10 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::Seen;
 
 use super::{calls, variables};
-use crate::build::Builder;
 use crate::build::facts::Scope;
 use crate::build::state::{NIL, Open, Outcome, State, Values};
 use crate::build::types::ANY;
+use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::helpers::{Helper, NIL_SLOT};
 use crate::ir::{Base, Cond, IntOp, Op, Reason, Rep, Var, Width, at, fixed};
@@ -16,6 +16,9 @@ use crate::layout;
 
 /// The most open values that are given registers on the strength of feedback.
 const MAX_EXPECTED: usize = 8;
+/// The most numbers of values that each get a path, while the graph has fewer nodes than the second.
+const MAX_COUNTS: usize = 3;
+const MAX_SPLIT_SIZE: usize = 2000;
 
 /// The values that the current instruction takes from `start` on.
 pub(super) fn operands(builder: &Builder, start: u16, count: u16) -> Values {
@@ -82,10 +85,16 @@ pub(super) fn land(builder: &mut Builder, mut values: Values) {
     if wanted != OPEN {
         values = Values::of(&take(builder, values, wanted.into()));
     } else if let (Some(first), true) = (values.rest, values.fixed.is_empty() && instruction.opcode == Opcode::Call)
-        && let Some(count) = expected_count(builder)
+        && let Some(counts) = expected_counts(builder)
     {
-        expect_result_count(builder, first, count);
-        values = Values::of(&take_exactly(builder, first, count));
+        let count = result_count(builder);
+        for expected in counts {
+            let other = builder.branch_with(Cond::Equal, count, expected as i64);
+            let values = take_exactly(builder, first, expected);
+            give(builder, &values);
+            builder.resume(other);
+        }
+        return hand_results_over(builder, first);
     }
     (instruction.a..).zip(&values.fixed).for_each(|(register, &value)| builder.set(register, value));
     builder.state.open =
@@ -98,27 +107,25 @@ pub(super) fn give(builder: &mut Builder, results: &[Place]) {
     land(builder, Values::of(results));
 }
 
-fn expected_count(builder: &Builder) -> Option<usize> {
-    builder
-        .op()
-        .usual_result_count()
-        .filter(|&count| count <= MAX_EXPECTED && builder.may_speculate(Reason::ResultCount))
+/// The numbers of results that the current instruction has given, if they are few and small.
+fn expected_counts(builder: &Builder) -> Option<Vec<usize>> {
+    let counts: Vec<usize> = builder.op().result_counts().collect();
+    let most =
+        if builder.request.effort == Effort::Thorough && builder.size() < MAX_SPLIT_SIZE { MAX_COUNTS } else { 1 };
+    (*counts.first()? <= MAX_EXPECTED && counts.len() <= most && builder.may_speculate(Reason::ResultCount))
+        .then_some(counts)
 }
 
-/// Leaves the code, handing the results to the interpreter, unless the call has given so many.
-fn expect_result_count(builder: &mut Builder, first: Place, expected: usize) {
-    let count = result_count(builder);
-    let mut other = builder.branch_with(Cond::Equal, count, expected as i64);
-    builder.on_path(&mut other, |builder| {
-        if !builder.state.is_dead {
-            let payload = builder.in_context(layout::PAYLOAD);
-            builder.store_value(Scope::Any, payload, first, ANY);
-            let snapshot = builder.snapshot_of(builder.frame(true), builder.extent(), None);
-            builder.graph[builder.state.block].is_cold = true;
-            let exit = builder.terminate(Op::Exit, &[]);
-            builder.set_safepoint(exit, snapshot, Reason::ResultCount);
-        }
-    });
+/// Leaves the code, and hands the open results of the current call to the interpreter.
+fn hand_results_over(builder: &mut Builder, first: Place) {
+    if !builder.state.is_dead {
+        let payload = builder.in_context(layout::PAYLOAD);
+        builder.store_value(Scope::Any, payload, first, ANY);
+        let snapshot = builder.snapshot_of(builder.frame(true), builder.extent(), None);
+        builder.mark_cold();
+        let exit = builder.terminate(Op::Exit, &[]);
+        builder.set_safepoint(exit, snapshot, Reason::ResultCount);
+    }
 }
 
 /// Stores values in the frame above `extent` slots, and gives its address and their count.
@@ -180,12 +187,16 @@ pub(super) fn vararg_instruction(builder: &mut Builder) {
     let frame = builder.graph.base(Base::Frame);
     let count = builder.ir().load_fixed(Width::Word, fixed(frame, layout::VARARG_COUNT));
     let end = layout::VARARG_COUNT - layout::SLOT_BITS;
-    if let Some(expected) = expected_count(builder).filter(|_| builder.may_speculate(Reason::VarargCount)) {
-        builder.guard_with(Cond::Equal, count, expected as i64, Reason::VarargCount);
-        let slots = (0..expected as i32)
-            .map(|index| at(Regions::RUNTIME, frame, end + (index - expected as i32) * layout::SLOT));
-        let values: Vec<Place> = slots.map(|slot| builder.load_value(slot, Seen::default())).collect();
-        return land(builder, Values::of(&values));
+    if let Some(counts) = expected_counts(builder).filter(|_| builder.may_speculate(Reason::VarargCount)) {
+        for &expected in &counts {
+            let operands = [count, builder.graph.word(expected as i64)];
+            let other = builder.check(Some(&expected) != counts.last(), Cond::Equal, operands, Reason::VarargCount);
+            let slots = (-(expected as i32)..0).map(|index| at(Regions::RUNTIME, frame, end + index * layout::SLOT));
+            let values: Vec<Place> = slots.map(|slot| builder.load_value(slot, Seen::default())).collect();
+            give(builder, &values);
+            builder.resume(other);
+        }
+        return;
     }
     // The stack may move, so no address in it is ever reused.
     let size = builder.ir().int_with(IntOp::Mul, count, layout::SLOT.into());

@@ -54,8 +54,8 @@ pub fn write_traceback(context: &mut Context, thread: Gc<Thread>, level: usize, 
 
 fn write_call(context: &mut Context, activation: &Activation, caller: Option<&Activation>, text: &mut Vec<u8>) {
     let proto = activation.script.map(|(proto, _)| proto);
-    let source = proto.map_or(b"[C]".to_vec(), |proto| proto.prototype.source.short_name());
-    text.extend(&source);
+    let source = proto.as_deref().map_or(b"[C]".into(), |proto| proto.prototype.source.short_name());
+    text.extend_from_slice(&source);
     if let Some(line) = activation.line() {
         text.extend(format!(":{line}").bytes());
     }

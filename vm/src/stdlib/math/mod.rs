@@ -11,29 +11,32 @@ use crate::native::{Call, NativeResult};
 use crate::number::{self, Number};
 use crate::object::{Builtin, Intrinsic, Pending, Tag, Value};
 
+pub const DEGREES_PER_RADIAN: f64 = 180.0 / PI;
+pub const RADIANS_PER_DEGREE: f64 = PI / 180.0;
+
 static FUNCTIONS: [Builtin; 23] = [
     Builtin::new("abs", abs).intrinsic(Intrinsic::MathAbs),
     Builtin::new("acos", |call| unary(call, f64::acos)),
     Builtin::new("asin", |call| unary(call, f64::asin)),
-    Builtin::new("atan", atan),
+    Builtin::new("atan", atan).intrinsic(Intrinsic::MathAtan),
     Builtin::new("ceil", |call| round(call, f64::ceil)).intrinsic(Intrinsic::MathCeil),
     Builtin::new("cos", |call| unary(call, f64::cos)).intrinsic(Intrinsic::MathCos),
-    Builtin::new("deg", |call| unary(call, |radians| radians * (180.0 / PI))),
+    Builtin::new("deg", |call| unary(call, |radians| radians * DEGREES_PER_RADIAN)).intrinsic(Intrinsic::MathDeg),
     Builtin::new("exp", |call| unary(call, f64::exp)).intrinsic(Intrinsic::MathExp),
     Builtin::new("floor", |call| round(call, f64::floor)).intrinsic(Intrinsic::MathFloor),
-    Builtin::new("fmod", fmod),
+    Builtin::new("fmod", fmod).intrinsic(Intrinsic::MathFmod),
     Builtin::new("log", log).intrinsic(Intrinsic::MathLog),
     Builtin::new("max", extreme::<true>).intrinsic(Intrinsic::MathMax),
     Builtin::new("min", extreme::<false>).intrinsic(Intrinsic::MathMin),
-    Builtin::new("modf", modf),
-    Builtin::new("rad", |call| unary(call, |degrees| degrees * (PI / 180.0))),
+    Builtin::new("modf", modf).intrinsic(Intrinsic::MathModf),
+    Builtin::new("rad", |call| unary(call, |degrees| degrees * RADIANS_PER_DEGREE)).intrinsic(Intrinsic::MathRad),
     Builtin::new("random", random::random).intrinsic(Intrinsic::MathRandom),
     Builtin::new("randomseed", random::randomseed),
     Builtin::new("sin", |call| unary(call, f64::sin)).intrinsic(Intrinsic::MathSin),
     Builtin::new("sqrt", |call| unary(call, f64::sqrt)).intrinsic(Intrinsic::MathSqrt),
-    Builtin::new("tan", |call| unary(call, f64::tan)),
-    Builtin::new("tointeger", tointeger),
-    Builtin::new("type", subtype),
+    Builtin::new("tan", |call| unary(call, f64::tan)).intrinsic(Intrinsic::MathTan),
+    Builtin::new("tointeger", tointeger).intrinsic(Intrinsic::MathToInteger),
+    Builtin::new("type", subtype).intrinsic(Intrinsic::MathType),
     Builtin::new("ult", ult),
 ];
 
@@ -84,7 +87,7 @@ fn fmod(call: &mut Call) -> NativeResult {
     }
     // Of two bad arguments, PUC Lua names the second.
     let (divisor, dividend) = (call.float(2)?, call.float(1)?);
-    call.ret(dividend % divisor)
+    call.ret(number::truncated_mod(dividend, divisor))
 }
 
 fn log(call: &mut Call) -> NativeResult {

@@ -21,15 +21,15 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("gmatch", search::gmatch),
     Builtin::new("gsub", substitute::gsub),
     Builtin::new("len", bytes::len).intrinsic(Intrinsic::StringLen),
-    Builtin::new("lower", bytes::lower),
+    Builtin::new("lower", bytes::lower).intrinsic(Intrinsic::StringLower),
     Builtin::new("match", search::first_match),
     Builtin::new("pack", pack::pack),
     Builtin::new("packsize", pack::packsize),
-    Builtin::new("rep", bytes::rep),
-    Builtin::new("reverse", bytes::reverse),
+    Builtin::new("rep", bytes::rep).intrinsic(Intrinsic::StringRep),
+    Builtin::new("reverse", bytes::reverse).intrinsic(Intrinsic::StringReverse),
     Builtin::new("sub", bytes::sub).intrinsic(Intrinsic::StringSub),
     Builtin::new("unpack", pack::unpack),
-    Builtin::new("upper", bytes::upper),
+    Builtin::new("upper", bytes::upper).intrinsic(Intrinsic::StringUpper),
 ];
 
 /// Opens the library, and gives strings their methods and their arithmetic.

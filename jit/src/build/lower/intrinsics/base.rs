@@ -6,9 +6,9 @@ use perilune_vm::stdlib::base::{IPAIRS_STEP, NEXT};
 
 use crate::build::Builder;
 use crate::build::facts::Location;
-use crate::build::lower::{concat, field_stores, generic_for, items, results, shapes, variables};
+use crate::build::lower::{concat, field_stores, generic_for, items, length, results, shapes, variables};
 use crate::build::state::{NIL, Values, constant};
-use crate::build::types::TRUTHY;
+use crate::build::types::{NOT_NIL, TRUTHY};
 use crate::effects::Regions;
 use crate::helpers::Helper;
 use crate::ir::{Base, Cond, IntOp, Reason, Width, at, fixed};
@@ -185,6 +185,38 @@ pub(super) fn raw_get(builder: &mut Builder, table: Place, key: Place) {
     let table = builder.unbox(table, Tag::Table, Reason::Argument);
     let value = items::find_value(builder, table, key, Seen::default());
     results::give(builder, &[value]);
+}
+
+pub(super) fn raw_set(builder: &mut Builder, table: Place, key: Place, value: Place) {
+    let table = builder.expect(table, Tag::Table, Reason::Argument);
+    let args = [&[builder.bits(table)][..], &builder.words(key), &builder.words(value)].concat();
+    let is_done = builder.runtime(Helper::TrySetRaw, &args);
+    builder.guard_nonzero(is_done, Reason::Memory);
+    results::give(builder, &[builder.resolve(table)]);
+}
+
+pub(super) fn raw_length(builder: &mut Builder, table: Place) {
+    let table = builder.unbox(table, Tag::Table, Reason::Argument);
+    let border = length::border(builder, table);
+    results::give(builder, &[Place::Tagged(Tag::Integer, border)]);
+}
+
+/// The iterator of `ipairs`, where the script calls it. Lists with a metatable have their ends left to the call.
+pub(super) fn step_ipairs(builder: &mut Builder, list: Place, index: Place) {
+    let (table, index) =
+        (builder.unbox(list, Tag::Table, Reason::Argument), builder.unbox(index, Tag::Integer, Reason::Argument));
+    let outside = items::check_bounds(builder, true, table, index);
+    let item = items::load_item(builder, table, index, Seen::default());
+    let hole = builder.branch_on_tags(item, NOT_NIL);
+    let key = Place::Tagged(Tag::Integer, builder.ir().int_with(IntOp::Add, index, 1));
+    results::give(builder, &[key, item]);
+    builder.join(vec![outside, hole]);
+    let length = builder.load_word(Location::Length(table));
+    builder.guard(Cond::BelowEqual, index, length, Reason::Argument);
+    let operands = [builder.load_word(Location::Metatable(table)), builder.graph.word(0)];
+    let others = builder.check(!builder.may_speculate(Reason::Metatable), Cond::Equal, operands, Reason::Metatable);
+    results::give(builder, &[NIL]);
+    builder.resume(others);
 }
 
 pub(super) fn raw_equal(builder: &mut Builder, left: Place, right: Place) {

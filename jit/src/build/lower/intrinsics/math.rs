@@ -2,12 +2,14 @@
 
 use perilune_vm::compiled::Place;
 use perilune_vm::object::{Intrinsic, Seen, Tag};
+use perilune_vm::stdlib::math::{DEGREES_PER_RADIAN, RADIANS_PER_DEGREE};
 
 use super::string;
 use crate::build::Builder;
 use crate::build::lower::{arithmetic, compare, division, results};
+use crate::build::state::{NIL, constant};
 use crate::helpers::Helper;
-use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding};
+use crate::ir::{Args, Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding};
 
 pub(super) fn round_to_integer(builder: &mut Builder, number: Place, is_down: bool) {
     let number = builder.expect_tags(number, Seen::NUMBER, Reason::Argument);
@@ -102,14 +104,77 @@ pub(super) fn random_integer(builder: &mut Builder, low: Place, high: Place) {
 
 pub(super) fn real_function(builder: &mut Builder, function: Intrinsic, number: Place) {
     let number = builder.expect_tags(number, Seen::NUMBER, Reason::Argument);
-    let op = match function {
-        Intrinsic::MathSin => Op::Helper(Helper::Sin),
-        Intrinsic::MathCos => Op::Helper(Helper::Cos),
-        Intrinsic::MathExp => Op::Helper(Helper::Exp),
-        Intrinsic::MathLog => Op::Helper(Helper::Log),
-        _ => Op::Sqrt,
-    };
     let float = builder.float(number);
-    let result = builder.ir().pure(op, &[float], Rep::Float);
+    let (op, factor) = match function {
+        Intrinsic::MathSin => (Op::Helper(Helper::Sin), None),
+        Intrinsic::MathCos => (Op::Helper(Helper::Cos), None),
+        Intrinsic::MathTan => (Op::Helper(Helper::Tan), None),
+        Intrinsic::MathExp => (Op::Helper(Helper::Exp), None),
+        Intrinsic::MathLog => (Op::Helper(Helper::Log), None),
+        Intrinsic::MathDeg => (Op::Real(FloatOp::Mul), Some(DEGREES_PER_RADIAN)),
+        Intrinsic::MathRad => (Op::Real(FloatOp::Mul), Some(RADIANS_PER_DEGREE)),
+        _ => (Op::Sqrt, None),
+    };
+    let args: Args = [float].into_iter().chain(factor.map(|factor| builder.graph.real(factor))).collect();
+    let result = builder.ir().pure(op, &args, Rep::Float);
     results::give(builder, &[Place::Tagged(Tag::Float, result)]);
+}
+
+fn give_helper_of_floats(builder: &mut Builder, helper: Helper, numbers: [Place; 2]) {
+    let floats = numbers.map(|number| builder.float(number));
+    let result = builder.ir().pure(Op::Helper(helper), &floats, Rep::Float);
+    results::give(builder, &[Place::Tagged(Tag::Float, result)]);
+}
+
+pub(super) fn arc_tangent(builder: &mut Builder, y: Place, x: Place) {
+    let numbers = [y, x].map(|number| builder.expect_tags(number, Seen::NUMBER, Reason::Argument));
+    give_helper_of_floats(builder, Helper::Atan, numbers);
+}
+
+/// `math.fmod`, which is `%` on integers that are not negative.
+pub(super) fn truncated_remainder(builder: &mut Builder, dividend: Place, divisor: Place) {
+    let numbers = [dividend, divisor].map(|number| builder.expect_tags(number, Seen::NUMBER, Reason::Argument));
+    let floats = numbers.map(|number| builder.branch_on_tag(number, Tag::Integer));
+    let [dividend, divisor] = numbers.map(|number| builder.bits(number));
+    builder.guard_with(!Cond::Less, dividend, 0, Reason::Argument);
+    builder.guard_with(!Cond::Less, divisor, 1, Reason::Argument);
+    let remainder = division::remainder_of_natural(builder, dividend, divisor);
+    results::give(builder, &[Place::Tagged(Tag::Integer, remainder)]);
+    builder.join(floats.into());
+    give_helper_of_floats(builder, Helper::TruncatedMod, numbers);
+}
+
+/// `math.modf`, of a number whose whole part is an integer.
+pub(super) fn split(builder: &mut Builder, number: Place) {
+    let number = builder.expect_tags(number, Seen::NUMBER, Reason::Argument);
+    let integers = builder.branch_on_tag(number, Tag::Float);
+    let (float, zero) = (builder.float(number), builder.graph.real(0.0));
+    let negative = builder.branch(Cond::FloatLessEqual, zero, float);
+    for (rounding, next) in [(Rounding::Down, negative), (Rounding::Up, integers)] {
+        let whole = arithmetic::round(builder, rounding, float);
+        let integer = builder.float_to_int(whole);
+        let fraction = builder.ir().real_op(FloatOp::Sub, float, whole);
+        results::give(builder, &[Place::Tagged(Tag::Integer, integer), Place::Tagged(Tag::Float, fraction)]);
+        builder.resume(next);
+    }
+    results::give(builder, &[builder.resolve(number), constant(0.0)]);
+}
+
+/// `math.tointeger`, where that has always given an integer.
+pub(super) fn to_integer(builder: &mut Builder, value: Place) {
+    if builder.op().result_tags() == Seen::of(Tag::Integer) {
+        let number = builder.expect_tags(value, Seen::NUMBER, Reason::Argument);
+        let integer = arithmetic::exact_integer(builder, number);
+        results::give(builder, &[Place::Tagged(Tag::Integer, integer)]);
+    }
+}
+
+pub(super) fn subtype(builder: &mut Builder, value: Place) {
+    for (tag, name) in [(Tag::Integer, "integer"), (Tag::Float, "float")] {
+        let other = builder.branch_on_tag(value, tag);
+        let name = builder.heap.string(name.as_bytes());
+        results::give(builder, &[constant(name)]);
+        builder.resume(other);
+    }
+    results::give(builder, &[NIL]);
 }

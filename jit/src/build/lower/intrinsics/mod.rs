@@ -14,6 +14,7 @@ use perilune_vm::object::{Intrinsic, Value};
 use crate::build::Builder;
 use crate::build::lower::protect;
 use crate::build::state::{NIL, Values, constant};
+use crate::helpers::Helper;
 use crate::ir::Reason;
 
 /// The exits that an intrinsic has no way around but the call.
@@ -42,6 +43,9 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
         (Next, &[table]) => base::next_entry(builder, table, NIL),
         (Next, &[table, key, ..]) => base::next_entry(builder, table, key),
         (RawGet, &[table, key, ..]) => base::raw_get(builder, table, key),
+        (RawSet, &[table, key, value, ..]) => base::raw_set(builder, table, key, value),
+        (RawLen, &[table, ..]) => base::raw_length(builder, table),
+        (IpairsStep, &[list, index, ..]) => base::step_ipairs(builder, list, index),
         (RawEqual, &[left, right, ..]) => base::raw_equal(builder, left, right),
         (ToNumber, &[value]) => base::convert_to_number(builder, value),
         (ToString, &[value]) => base::convert_to_string(builder, value),
@@ -49,10 +53,16 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
         (MathAbs, &[number, ..]) => math::absolute(builder, number),
         (MathMin | MathMax, &[left, right]) => math::extreme(builder, left, right, intrinsic == MathMax),
         (MathMin | MathMax, numbers @ [_, _, _, ..]) => math::extreme_of_many(builder, numbers, intrinsic == MathMax),
+        (MathAtan, &[y]) => math::arc_tangent(builder, y, constant(1.0)),
+        (MathAtan, &[y, x]) => math::arc_tangent(builder, y, x),
+        (MathFmod, &[dividend, divisor, ..]) => math::truncated_remainder(builder, dividend, divisor),
+        (MathModf, &[number, ..]) => math::split(builder, number),
+        (MathToInteger, &[value, ..]) => math::to_integer(builder, value),
+        (MathType, &[value, ..]) => math::subtype(builder, value),
         (MathRandom, []) => math::random_float(builder),
         (MathRandom, &[high]) if high != constant(0) => math::random_integer(builder, constant(1), high),
         (MathRandom, &[low, high]) => math::random_integer(builder, low, high),
-        (MathSqrt | MathSin | MathCos | MathExp | MathLog, &[number]) => {
+        (MathSqrt | MathSin | MathCos | MathTan | MathDeg | MathRad | MathExp | MathLog, &[number]) => {
             math::real_function(builder, intrinsic, number)
         }
         (StringFormat, &[Place::Constant(template), ref values @ ..]) => format::format(builder, template, values),
@@ -61,6 +71,10 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
         (StringByte, &[string, index]) => string::string_byte(builder, string, index),
         (StringByte, &[string, first, last]) if first == last => string::string_byte(builder, string, first),
         (StringByte, &[string, first, last]) => string::string_bytes(builder, string, first, last),
+        (StringLower, &[string, ..]) => string::edit(builder, Helper::Lower, string),
+        (StringUpper, &[string, ..]) => string::edit(builder, Helper::Upper, string),
+        (StringReverse, &[string, ..]) => string::edit(builder, Helper::Reverse, string),
+        (StringRep, &[string, count]) => string::repeat(builder, string, count),
         (StringChar, &[code]) => string::string_char(builder, code),
         (StringSub, &[string, first]) => string::string_sub(builder, string, first, constant(-1)),
         (StringSub, &[string, first, last]) => string::string_sub(builder, string, first, last),

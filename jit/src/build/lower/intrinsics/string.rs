@@ -1,7 +1,7 @@
 //! `string`.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{Seen, Tag};
+use perilune_vm::object::{MAX_PIECE, Seen, Tag};
 
 use crate::build::Builder;
 use crate::build::lower::{arithmetic, items, length, results};
@@ -100,4 +100,37 @@ pub(super) fn string_sub(builder: &mut Builder, string: Place, first: Place, las
     let part = builder.runtime(Helper::Substring, &[string, first, last]);
     builder.guard_nonzero(part, Reason::Memory);
     results::give(builder, &[Place::Tagged(Tag::String, part)]);
+}
+
+/// `lower`, `upper` or `reverse` of a short string. The others are left on the current path.
+pub(super) fn edit(builder: &mut Builder, helper: Helper, string: Place) {
+    let string = builder.expect(string, Tag::String, Reason::Argument);
+    let length = length::string_length(builder, string);
+    let long = check_short(builder, length);
+    let string = builder.bits(string);
+    give_new_string(builder, helper, &[string]);
+    builder.resume(long);
+}
+
+/// `string.rep` with a short result. The others are left on the current path.
+pub(super) fn repeat(builder: &mut Builder, string: Place, count: Place) {
+    let (string, count) = (builder.expect(string, Tag::String, Reason::Argument), integer_argument(builder, count));
+    let length = length::string_length(builder, string);
+    let total = builder.ir().int(IntOp::Mul, length, count);
+    let others = vec![check_short(builder, count), check_short(builder, total)];
+    let string = builder.bits(string);
+    give_new_string(builder, Helper::Repeat, &[string, count]);
+    builder.join(others);
+}
+
+fn check_short(builder: &mut Builder, length: Var) -> State {
+    let operands = [length, builder.graph.word(MAX_PIECE as i64)];
+    builder.check(!builder.may_speculate(Reason::Length), Cond::BelowEqual, operands, Reason::Length)
+}
+
+/// Ends the current call with the string that a helper makes, which is not made if nothing reads it.
+fn give_new_string(builder: &mut Builder, helper: Helper, args: &[Var]) {
+    let string = builder.runtime(helper, args);
+    builder.state.virtual_allocations += 1;
+    results::give(builder, &[Place::Tagged(Tag::String, string)]);
 }
