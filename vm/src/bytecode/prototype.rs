@@ -22,6 +22,8 @@ pub enum Constant {
     String(Spelling),
 }
 
+const _: () = assert!(size_of::<Constant>() <= 16);
+
 /// Where a new closure finds a cell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capture {

@@ -12,18 +12,11 @@ use std::sync::Arc;
 
 use self::envelope::Flaw;
 use crate::bytecode::{Prototype, Source};
-use crate::compiler::{self, CompileError, scope};
+use crate::compiler::{CompileError, Workspace, scope};
 use crate::syntax::{self, FunctionId, Meter, Tree};
 
 /// What the functions of a stripped chunk give as their source.
 const STRIPPED_NAME: &[u8] = b"=?";
-
-/// What a chunk holds.
-struct Contents {
-    tree: Tree,
-    /// Absent in a stripped chunk.
-    source_name: Option<Box<[u8]>>,
-}
 
 /// Whether `load` in Lua takes these bytes for a binary chunk, which it tells by the first alone.
 pub fn is_binary(bytes: &[u8]) -> bool {
@@ -37,12 +30,11 @@ pub fn load(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileEr
 
 /// [`load`] for as long as `meter` allows.
 pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
-    let contents = envelope::open(bytes).and_then(|payload| reader::read(payload, meter));
-    let loaded = contents.and_then(|Contents { tree, source_name }| {
+    let loaded = Workspace::with(bytes.len(), |workspace| {
+        let source_name = reader::read(&mut workspace.tree, envelope::open(bytes)?, meter)?;
         let strip = source_name.is_none();
         let source = Source { name: source_name.unwrap_or_else(|| STRIPPED_NAME.into()), bytes: bytes.into() };
-        compiler::compile_tree(tree, Arc::new(source), strip, meter)
-            .map_err(|fault| Flaw::Damaged(fault.message.into()))
+        workspace.compile(Arc::new(source), strip, meter).map_err(|fault| Flaw::Damaged(fault.message.into()))
     });
     loaded.map_err(|flaw| {
         let name = match chunk_name {
@@ -75,7 +67,9 @@ pub fn dump(prototype: &Prototype, strip: bool) -> Vec<u8> {
 pub fn dump_metered(prototype: &Prototype, strip: bool, meter: &Meter) -> Option<Vec<u8>> {
     let Source { name, bytes } = &*prototype.source;
     let tree = if is_binary(bytes) {
-        reader::read(envelope::open(bytes).ok()?, meter).ok()?.tree
+        let mut tree = Tree::default();
+        reader::read(&mut tree, envelope::open(bytes).ok()?, meter).ok()?;
+        tree
     } else {
         syntax::parse_metered(bytes, meter).ok()?
     };

@@ -2,7 +2,6 @@
 //!
 //! Nothing is allocated on the word of a count, and each node takes at least one byte.
 
-use super::Contents;
 use super::envelope::{Flaw, damaged};
 use super::tags::{self, field, link, start, statement, symbol};
 use crate::compiler::scope::MAX_UPVALUES;
@@ -25,17 +24,16 @@ fn require(holds: bool, detail: &'static str) -> Read<()> {
     if holds { Ok(()) } else { refuse(detail) }
 }
 
-pub(super) fn read(payload: &[u8], meter: &Meter) -> Result<Contents, Flaw> {
-    let mut reader =
-        Reader { rest: payload, meter, tree: Tree::default(), strip: false, symbols: Vec::new(), line: 0, depth: 0 };
-    let source_name = reader.root().map_err(|flaw| *flaw)?;
-    Ok(Contents { tree: reader.tree, source_name })
+/// Fills an empty tree, and gives the name of the source, which a stripped chunk lacks.
+pub(super) fn read(tree: &mut Tree, payload: &[u8], meter: &Meter) -> Result<Option<Box<[u8]>>, Flaw> {
+    let mut reader = Reader { rest: payload, meter, tree, strip: false, symbols: Vec::new(), line: 0, depth: 0 };
+    reader.root().map_err(|flaw| *flaw)
 }
 
 struct Reader<'a> {
     rest: &'a [u8],
     meter: &'a Meter<'a>,
-    tree: Tree,
+    tree: &'a mut Tree,
     strip: bool,
     symbols: Vec<Symbol>,
     line: u32,

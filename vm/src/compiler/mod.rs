@@ -6,15 +6,17 @@
 mod fold;
 mod generate;
 pub mod scope;
+mod workspace;
 
 use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use self::generate::{Piece, generate, generate_piece};
+pub(crate) use self::workspace::Workspace;
 use crate::bytecode::{self, Prototype, Source};
 use crate::platform::native_stack;
-use crate::syntax::{self, Meter, Offset, SyntaxError, Tree};
+use crate::syntax::{Meter, Offset, SyntaxError};
 
 /// Why a chunk could not be loaded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -62,6 +64,13 @@ impl Fault {
         Box::new(Self { message, offset, names_token: false })
     }
 
+    /// Why a pass cannot go on, which is no fault of the text.
+    #[cold]
+    #[inline(never)]
+    fn stop(message: &str) -> Box<Self> {
+        Self::rule(message.into(), 0)
+    }
+
     #[cold]
     fn limit(message: String, offset: Offset) -> Box<Self> {
         Box::new(Self { message, offset, names_token: true })
@@ -74,9 +83,9 @@ type Checked<T = ()> = Result<T, Box<Fault>>;
 #[inline]
 fn step(meter: Option<&Meter>) -> Checked {
     if native_stack::is_exhausted() {
-        return Err(Fault::rule(native_stack::OVERFLOW.into(), 0));
+        return Err(Fault::stop(native_stack::OVERFLOW));
     }
-    if meter.is_none_or(Meter::step) { Ok(()) } else { Err(Fault::rule("stopped".into(), 0)) }
+    if meter.is_none_or(Meter::step) { Ok(()) } else { Err(Fault::stop("stopped")) }
 }
 
 /// Compiles a text into a vararg function whose one upvalue is `_ENV`.
@@ -94,15 +103,9 @@ pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, Compil
 
 /// [`compile`] for as long as `meter` allows. The functions keep the text, so one that is owned saves a copy.
 pub fn compile_metered(bytes: Cow<[u8]>, chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
-    let tree = syntax::parse_metered(&bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
-    let source = Arc::new(Source { name: chunk_name.into(), bytes: bytes.into() });
-    compile_tree(tree, source.clone(), false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
-}
-
-/// Compiles the root of `tree`. With `strip`, the result has no lines and no names of variables.
-pub(crate) fn compile_tree(tree: Tree, source: Arc<Source>, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
-    let scopes = scope::resolve_metered(&tree, meter)?;
-    let prototype = generate::generate_metered(tree, &scopes, source, strip, meter)?;
-    debug_assert_eq!(bytecode::verify(&prototype), Ok(()));
-    Ok(prototype)
+    Workspace::with(bytes.len(), |workspace| {
+        workspace.parse(&bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
+        let source = Arc::new(Source { name: chunk_name.into(), bytes: bytes.into() });
+        workspace.compile(source.clone(), false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
+    })
 }

@@ -9,6 +9,7 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
 use super::Objects;
 use crate::bytecode::{Constant, Instruction, MAX_SHORT_STRING, Opcode, Operand, Prototype, Source};
@@ -17,6 +18,9 @@ use crate::object::{Closure, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
 
 /// Fewer bytes of instructions than this are not worth discarding.
 const MIN_DISCARDED: usize = 32 << 10;
+
+/// The values of a prototype's constants, while it is being linked.
+type Constants = SmallVec<[Value; 32]>;
 
 /// What linking keeps track of.
 #[derive(Default)]
@@ -61,7 +65,7 @@ impl Objects {
     /// A closure of a chunk's main function. Its first upvalue is `environment`, and any others are nil.
     pub fn instantiate(&mut self, prototype: Arc<Prototype>, environment: Value) -> Gc<Closure> {
         let values = (0..prototype.upvalues.len()).map(|index| if index == 0 { environment } else { Value::NIL });
-        let cells: Vec<_> = values.map(|value| self.new_cell(value)).collect();
+        let cells: SmallVec<[_; 1]> = values.map(|value| self.new_cell(value)).collect();
         let proto = self.new_proto(prototype);
         self.new_closure(proto, |index| cells[index])
     }
@@ -131,7 +135,7 @@ impl Objects {
         if let Some(linked) = proto.linked.get() {
             let mut strings = linked.strings.iter();
             let value = |constant| value_of(constant, |_| *strings.next().expect("each string was kept"));
-            return self.link_ops(proto, &proto.prototype.constants.iter().map(value).collect::<Vec<_>>());
+            return self.link_ops(proto, &proto.prototype.constants.iter().map(value).collect::<Constants>());
         }
         self.linking.newly_linked.push(proto);
         // Brings the next collection forward, so that later instructions can take the memory of these.
@@ -143,8 +147,8 @@ impl Objects {
 
     /// Links a new prototype, given those of the functions that are nested in it.
     pub(crate) fn link_with(&mut self, proto: Gc<Proto>, children: Box<[Gc<Proto>]>) {
-        let constants = proto.prototype.constants.iter();
-        let constants: Vec<Value> = constants.map(|constant| value_of(constant, |bytes| self.literal(bytes))).collect();
+        let mut constants = Constants::new();
+        constants.extend(proto.prototype.constants.iter().map(|it| value_of(it, |bytes| self.literal(bytes))));
         let mut strings = Vec::with_capacity(constants.iter().filter(|it| it.as_string().is_some()).count());
         strings.extend(constants.iter().filter_map(|constant| constant.as_string()));
         self.charge(size_of_val(&*strings));

@@ -44,25 +44,35 @@ impl Default for Symbols {
 }
 
 impl Symbols {
+    /// Forgets every symbol but `_ENV`.
+    pub(super) fn clear(&mut self) {
+        self.spellings.clear();
+        self.by_spelling.clear();
+        self.intern(b"_ENV");
+    }
+
     /// The symbol with this spelling.
-    #[inline]
     pub fn intern(&mut self, spelling: &[u8]) -> Symbol {
-        self.find(spelling).unwrap_or_else(|| self.add(spelling))
+        let hash = self.hasher.hash_one(spelling);
+        self.find_hashed(hash, spelling).unwrap_or_else(|| self.add(hash, spelling))
     }
 
     #[inline(never)]
-    fn add(&mut self, spelling: &[u8]) -> Symbol {
+    fn add(&mut self, hash: u64, spelling: &[u8]) -> Symbol {
         let symbol = Symbol(self.spellings.len() as u32);
         self.spellings.push(spelling.into());
-        let hash = |symbol: &Symbol| self.hasher.hash_one(&*self.spellings[symbol.index()]);
-        self.by_spelling.insert_unique(hash(&symbol), symbol, hash);
+        self.by_spelling.insert_unique(hash, symbol, |symbol| self.hasher.hash_one(&*self.spellings[symbol.index()]));
         symbol
     }
 
     /// The symbol with this spelling, if the tree has one.
-    #[inline]
     pub fn find(&self, spelling: &[u8]) -> Option<Symbol> {
-        self.by_spelling.find(self.hasher.hash_one(spelling), |&symbol| *self[symbol] == *spelling).copied()
+        self.find_hashed(self.hasher.hash_one(spelling), spelling)
+    }
+
+    #[inline]
+    fn find_hashed(&self, hash: u64, spelling: &[u8]) -> Option<Symbol> {
+        self.by_spelling.find(hash, |&symbol| *self[symbol] == *spelling).copied()
     }
 
     /// A symbol that differs from every other, for a name that was stripped.
@@ -112,6 +122,14 @@ impl<T> Default for Nodes<T> {
 }
 
 impl<T> Nodes<T> {
+    /// Removes every node, and keeps the room of the first segment.
+    pub(super) fn clear(&mut self) {
+        self.segments.truncate(1);
+        self.segments[0].clear();
+        self.freeable.clear();
+        (self.open, self.resting, self.is_second_lane) = (0, None, false);
+    }
+
     /// A number above every index.
     pub(crate) fn len(&self) -> usize {
         (self.segments.len() - 1) * SEGMENT + self.segments.last().map_or(0, Vec::len)
@@ -190,6 +208,12 @@ impl<T> Default for Pool<T> {
 }
 
 impl<T: Copy> Pool<T> {
+    pub(super) fn clear(&mut self) {
+        self.items.clear();
+        self.ends.clear();
+        self.unfinished.clear();
+    }
+
     /// Starts a list, and gives the mark that [`Pool::finish`] takes.
     pub fn start(&self) -> usize {
         self.unfinished.len()
@@ -202,7 +226,12 @@ impl<T: Copy> Pool<T> {
 
     /// Ends the list that began at `mark`.
     pub fn finish(&mut self, mark: usize) -> List<T> {
-        self.items.extend_from_slice(&self.unfinished[mark..]);
+        match &self.unfinished[mark..] {
+            // Most lists are this short, and not worth a call of `memcpy`.
+            [] => {}
+            &[only] => self.items.push(only),
+            items => self.items.extend_from_slice(items),
+        }
         self.unfinished.truncate(mark);
         self.ends.push(self.items.len() as u32);
         List(self.ends.len() as u32 - 1, PhantomData)

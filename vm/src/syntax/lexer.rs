@@ -1,21 +1,25 @@
-//! Bytes to tokens. Only the first occurrence of a name or a string allocates.
+//! Bytes to tokens. Names and strings become symbols of the tree that is being built.
 
 use super::token::{Lexeme, Token};
-use super::{Literal, Offset, Parsed, Symbol, Symbols, SyntaxError};
+use super::words::Words;
+use super::{Literal, Offset, Parsed, Symbols, SyntaxError};
 use crate::number::{self, Number};
 
-const RECENT_WORDS: usize = 256;
+/// The memory that a lexer works in, which the next one can use again.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    string: Vec<u8>,
+    words: Words,
+}
 
 pub(super) struct Lexer<'a> {
     text: &'a [u8],
     position: usize,
     /// The line on which the latest token ends.
     pub line: u32,
-    pub symbols: Symbols,
     /// The decoded part of the string being read.
-    buffer: Vec<u8>,
-    /// A cache of the words that fit in a number, by their bytes. No word has a zero byte.
-    recent_words: Box<[(u64, (Token, Symbol)); RECENT_WORDS]>,
+    buffer: &'a mut Vec<u8>,
+    words: &'a mut Words,
 }
 
 static NAME_BYTES: [bool; 256] = {
@@ -32,9 +36,9 @@ fn is_name_byte(byte: u8) -> bool {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a [u8]) -> Self {
-        let recent_words = Box::new([(0, (Token::End, Symbol::ENVIRONMENT)); RECENT_WORDS]);
-        Self { text, position: 0, line: 1, symbols: Symbols::default(), buffer: Vec::new(), recent_words }
+    pub fn new(text: &'a [u8], Buffers { string, words }: &'a mut Buffers) -> Self {
+        words.clear();
+        Self { text, position: 0, line: 1, buffer: string, words }
     }
 
     fn peek(&self) -> Option<u8> {
@@ -62,13 +66,13 @@ impl<'a> Lexer<'a> {
         self.line += 1;
     }
 
-    pub fn scan(&mut self) -> Parsed<Lexeme> {
+    pub fn scan(&mut self, symbols: &mut Symbols) -> Parsed<Lexeme> {
         let mut lexeme = Lexeme { token: Token::End, value: Literal::Nil, start: 0, end: 0 };
-        self.scan_into(&mut lexeme).map(|()| lexeme)
+        self.scan_into(&mut lexeme, symbols).map(|()| lexeme)
     }
 
     /// Reads the next token in place. One that has no value leaves the old one there.
-    pub fn scan_into(&mut self, lexeme: &mut Lexeme) -> Parsed<()> {
+    pub fn scan_into(&mut self, lexeme: &mut Lexeme, symbols: &mut Symbols) -> Parsed<()> {
         let value = &mut lexeme.value;
         loop {
             self.skip_while(|byte| byte == b' ');
@@ -90,7 +94,7 @@ impl<'a> Lexer<'a> {
                 }
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
                     self.skip_while(is_name_byte);
-                    let (token, symbol) = self.word(start);
+                    let (token, symbol) = self.words.meaning(&self.text[start..], self.position - start, symbols);
                     *value = Literal::String(symbol);
                     token
                 }
@@ -104,42 +108,17 @@ impl<'a> Lexer<'a> {
                     Token::Number
                 }
                 b'"' | b'\'' => {
-                    *value = self.quoted_string(byte)?;
+                    *value = self.quoted_string(byte, symbols)?;
                     Token::String
                 }
                 b'[' if matches!(self.peek(), Some(b'[' | b'=')) => {
-                    *value = self.long_string(start)?;
+                    *value = self.long_string(start, symbols)?;
                     Token::String
                 }
                 _ => self.punctuation(byte),
             };
             (lexeme.token, lexeme.start, lexeme.end) = (token, start as Offset, self.position as Offset);
             return Ok(());
-        }
-    }
-
-    /// The keyword or the name that has just been passed. A keyword's symbol means nothing.
-    #[inline]
-    fn word(&mut self, start: usize) -> (Token, Symbol) {
-        let length = self.position - start;
-        let Some(&bytes) = self.text[start..].first_chunk().filter(|_| length <= size_of::<u64>()) else {
-            return self.look_up_word(start);
-        };
-        let bytes = u64::from_le_bytes(bytes) << (u64::BITS as usize - 8 * length);
-        let place =
-            (bytes.swap_bytes().wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECENT_WORDS.ilog2())) as usize;
-        if self.recent_words[place].0 != bytes {
-            self.recent_words[place] = (bytes, self.look_up_word(start));
-        }
-        self.recent_words[place].1
-    }
-
-    #[inline(never)]
-    fn look_up_word(&mut self, start: usize) -> (Token, Symbol) {
-        let word = &self.text[start..self.position];
-        match Token::keyword(word) {
-            Some(keyword) => (keyword, Symbol::ENVIRONMENT),
-            None => (Token::Name, self.symbols.intern(word)),
         }
     }
 
@@ -223,12 +202,12 @@ impl<'a> Lexer<'a> {
     }
 
     #[inline(never)]
-    fn long_string(&mut self, start: usize) -> Parsed<Literal> {
+    fn long_string(&mut self, start: usize, symbols: &mut Symbols) -> Parsed<Literal> {
         let Some(level) = self.bracket_level(b'[') else {
             return Err(self.error_quoting("invalid long string delimiter", &self.text[start..self.position]));
         };
         self.long_text(level, "string")?;
-        Ok(Literal::String(self.symbols.intern(&self.buffer)))
+        Ok(Literal::String(symbols.intern(self.buffer)))
     }
 
     /// Reads from the second opening bracket past the closing ones, and leaves what they hold in the buffer.
@@ -259,7 +238,7 @@ impl<'a> Lexer<'a> {
 
     /// The buffer starts with the quote, because messages show it.
     #[inline(never)]
-    fn quoted_string(&mut self, quote: u8) -> Parsed<Literal> {
+    fn quoted_string(&mut self, quote: u8, symbols: &mut Symbols) -> Parsed<Literal> {
         self.buffer.clear();
         self.buffer.push(quote);
         loop {
@@ -268,18 +247,18 @@ impl<'a> Lexer<'a> {
             self.buffer.extend_from_slice(&self.text[start..self.position]);
             match self.peek() {
                 None => return Err(self.error_at_end("unfinished string")),
-                Some(b'\n' | b'\r') => return Err(self.error_quoting("unfinished string", &self.buffer)),
+                Some(b'\n' | b'\r') => return Err(self.error_quoting("unfinished string", self.buffer)),
                 Some(b'\\') => {
                     let backslash = self.position;
                     self.position += 1;
                     if let Err(message) = self.escape() {
                         let escape = &self.text[backslash..self.text.len().min(self.position + 1)];
-                        return Err(self.error_quoting(message, &[&self.buffer, escape].concat()));
+                        return Err(self.error_quoting(message, &[&self.buffer[..], escape].concat()));
                     }
                 }
                 Some(_) => {
                     self.position += 1;
-                    return Ok(Literal::String(self.symbols.intern(&self.buffer[1..])));
+                    return Ok(Literal::String(symbols.intern(&self.buffer[1..])));
                 }
             }
         }
@@ -381,7 +360,7 @@ impl<'a> Lexer<'a> {
     }
 
     #[cold]
-    pub fn error_near(&self, message: &str, lexeme: &Lexeme) -> Box<SyntaxError> {
+    pub fn error_near(&self, message: &str, lexeme: &Lexeme, symbols: &Symbols) -> Box<SyntaxError> {
         let text = &self.text[lexeme.start as usize..lexeme.end as usize];
         match (lexeme.token, lexeme.value) {
             (Token::End, _) => self.error_at_end(message),
@@ -391,10 +370,7 @@ impl<'a> Lexer<'a> {
             (Token::String, Literal::String(symbol)) => {
                 let level = text[1..].iter().take_while(|&&byte| byte == b'=').count();
                 let width = if text[0] == b'[' { level + 2 } else { 1 };
-                self.error_quoting(
-                    message,
-                    &[&text[..width], &self.symbols[symbol], &text[text.len() - width..]].concat(),
-                )
+                self.error_quoting(message, &[&text[..width], &symbols[symbol], &text[text.len() - width..]].concat())
             }
             _ => self.error_quoting(message, text),
         }

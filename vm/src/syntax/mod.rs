@@ -9,9 +9,12 @@ mod parser;
 mod spelling;
 mod token;
 mod tree;
+mod words;
 
 pub use arena::{List, Nodes, Pool, Symbol, Symbols};
+pub(crate) use lexer::Buffers;
 pub use meter::Meter;
+pub(crate) use parser::parse_into;
 pub use parser::{MAX_DEPTH, parse, parse_metered};
 pub use spelling::Spelling;
 pub use tree::*;
@@ -29,11 +32,12 @@ pub struct SyntaxError {
 impl SyntaxError {
     /// An error that a later pass found, placed at the token of `text` that starts at `offset`.
     pub fn at(text: &[u8], offset: Offset, message: &str, name_token: bool) -> Box<Self> {
-        let mut lexer = lexer::Lexer::new(text);
+        let (mut buffers, mut symbols) = Default::default();
+        let mut lexer = lexer::Lexer::new(text, &mut buffers);
         loop {
-            match lexer.scan() {
+            match lexer.scan(&mut symbols) {
                 Ok(lexeme) if lexeme.start < offset && lexeme.token != token::Token::End => {}
-                Ok(lexeme) if name_token => return lexer.error_near(message, &lexeme),
+                Ok(lexeme) if name_token => return lexer.error_near(message, &lexeme, &symbols),
                 Ok(_) => return lexer.error(message),
                 Err(error) => return error,
             }

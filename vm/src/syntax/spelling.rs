@@ -6,16 +6,32 @@ use std::ops::Deref;
 
 use triomphe::ThinArc;
 
-/// Shared bytes. It is one word wide, since a program has one for each of its constants and variables.
+/// The most bytes that fit in place, beside their count and the tag.
+const MAX_INLINE: usize = 14;
+
+/// Bytes that are cheap to clone. Most are short and lie in place. The clones of a longer one have the same address.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Spelling(ThinArc<(), u8>);
+pub struct Spelling(Storage);
+
+#[derive(Clone, PartialEq, Eq)]
+enum Storage {
+    /// Padded with zeros.
+    Inline {
+        length: u8,
+        bytes: [u8; MAX_INLINE],
+    },
+    Shared(ThinArc<(), u8>),
+}
 
 impl Deref for Spelling {
     type Target = [u8];
 
     #[inline]
     fn deref(&self) -> &[u8] {
-        &self.0.slice
+        match &self.0 {
+            Storage::Inline { length, bytes } => &bytes[..usize::from(*length)],
+            Storage::Shared(shared) => &shared.slice,
+        }
     }
 }
 
@@ -27,8 +43,14 @@ impl AsRef<[u8]> for Spelling {
 }
 
 impl From<&[u8]> for Spelling {
-    fn from(bytes: &[u8]) -> Self {
-        Self(ThinArc::from_header_and_slice((), bytes))
+    #[inline]
+    fn from(text: &[u8]) -> Self {
+        if text.len() > MAX_INLINE {
+            return Self(Storage::Shared(ThinArc::from_header_and_slice((), text)));
+        }
+        let mut bytes = [0; MAX_INLINE];
+        bytes[..text.len()].copy_from_slice(text);
+        Self(Storage::Inline { length: text.len() as u8, bytes })
     }
 }
 

@@ -39,6 +39,21 @@ pub struct Branch {
 }
 
 impl Tree {
+    /// Empties it for another chunk. Its arrays keep their room.
+    pub(crate) fn clear(&mut self) {
+        self.symbols.clear();
+        self.expressions.clear();
+        self.statements.clear();
+        self.declarations.clear();
+        self.functions.clear();
+        self.expression_lists.clear();
+        self.statement_lists.clear();
+        self.field_lists.clear();
+        self.clause_lists.clear();
+        self.upvalues = Declarations::default();
+        self.branches.clear();
+    }
+
     /// Starts the body of a branch.
     pub(super) fn open_branch(&mut self) {
         self.expressions.change_lanes();

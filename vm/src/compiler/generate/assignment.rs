@@ -2,6 +2,8 @@
 
 use std::iter;
 
+use smallvec::SmallVec;
+
 use super::Generator;
 use super::builder::{SILENT, instruction};
 use super::value::Value;
@@ -68,7 +70,7 @@ impl Generator<'_> {
     }
 
     fn multiple_assignment(&mut self, targets: &[ExpressionId], mut values: &[ExpressionId]) -> Checked {
-        let mut places = Vec::with_capacity(targets.len());
+        let mut places = SmallVec::<[Place; 4]>::with_capacity(targets.len());
         for &target in targets {
             let place = self.place(target)?;
             if let Place::Variable(variable) = place {

@@ -6,6 +6,7 @@ use crate::bytecode::Constant;
 use crate::syntax::{Literal, Symbol, Symbols};
 
 /// The constants of the open functions lie end to end, innermost last.
+#[derive(Default)]
 pub(super) struct Constants {
     entries: Vec<Entry>,
     /// Where those of the innermost function start.
@@ -32,8 +33,13 @@ enum Key {
 }
 
 impl Constants {
-    pub fn new(symbols: &Symbols) -> Self {
-        Self { entries: Vec::new(), first: 0, strings: vec![0; symbols.count()], others: HashMap::default() }
+    /// Readies it for a tree with these symbols.
+    pub fn reset(&mut self, symbols: &Symbols) {
+        self.entries.clear();
+        self.first = 0;
+        self.strings.clear();
+        self.strings.resize(symbols.count(), 0);
+        self.others.clear();
     }
 
     /// Gives the mark that [`Constants::finish_function`] takes.

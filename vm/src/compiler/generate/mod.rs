@@ -34,28 +34,51 @@ use crate::syntax::{
 /// In how many parts a tree's branches are compiled and freed.
 const PARTS: usize = 12;
 
+/// For how many levels of nested functions the builders are kept between compilations.
+const KEPT_BUILDERS: usize = 4;
+
 pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    Generator::new(tree, scopes, source, strip).function(tree.root())
+    Generator::new(tree, scopes, source, strip, &mut Buffers::default()).function(tree.root())
 }
 
 /// Compiles the tree's branches before its root, so that the code of each can take the memory of those before it.
 pub(super) fn generate_metered(
-    mut tree: Tree,
+    tree: &mut Tree,
     scopes: &Scopes,
     source: Arc<Source>,
     strip: bool,
     meter: &Meter,
+    buffers: &mut Buffers,
 ) -> Checked<Arc<Prototype>> {
     let (branches, meter) = (std::mem::take(&mut tree.branches), Some(meter));
     let mut compiled = HashMap::default();
     for part in branches.chunks(branches.len().div_ceil(PARTS).max(1)) {
-        let mut generator = Generator { meter, ..Generator::new(&tree, scopes, source.clone(), strip) };
+        let mut generator = Generator { meter, ..Generator::new(tree, scopes, source.clone(), strip, buffers) };
         for branch in part {
             compiled.insert(branch.function, generator.function(branch.function)?);
         }
         tree.free_through(part[part.len() - 1]);
     }
-    Generator { meter, branches: compiled, ..Generator::new(&tree, scopes, source, strip) }.function(tree.root())
+    Generator { meter, branches: compiled, ..Generator::new(tree, scopes, source, strip, buffers) }
+        .function(tree.root())
+}
+
+/// The memory that a [`Generator`] works in, which the next one can use again.
+#[derive(Default)]
+pub(super) struct Buffers {
+    registers: Vec<Register>,
+    chain: Vec<ExpressionId>,
+    constants: Constants,
+    enclosing: Vec<(Builder, Frame)>,
+    spare: Vec<(Builder, Frame)>,
+}
+
+impl Buffers {
+    /// Lets go of the functions that a fault left unfinished, and of all but a few builders.
+    pub fn trim(&mut self) {
+        self.enclosing.clear();
+        self.spare.truncate(KEPT_BUILDERS);
+    }
 }
 
 struct Generator<'a> {
@@ -66,20 +89,19 @@ struct Generator<'a> {
     /// Whether it compiles a [`Piece`] and not a whole tree.
     is_piece: bool,
     meter: Option<&'a Meter<'a>>,
-    loop_state_name: Spelling,
     /// By declaration.
-    registers: Vec<Register>,
+    registers: &'a mut Vec<Register>,
     labels: HashMap<StatementId, Label>,
     /// Functions that have been compiled already, but for where they find their upvalues.
     branches: HashMap<FunctionId, Arc<Prototype>>,
     /// Operators and suffixes that wait for their left operands.
-    chain: Vec<ExpressionId>,
+    chain: &'a mut Vec<ExpressionId>,
     builder: Builder,
     frame: Frame,
-    constants: Constants,
-    enclosing: Vec<(Builder, Frame)>,
+    constants: &'a mut Constants,
+    enclosing: &'a mut Vec<(Builder, Frame)>,
     /// Those of functions that are finished, for their buffers.
-    spare: Vec<(Builder, Frame)>,
+    spare: &'a mut Vec<(Builder, Frame)>,
 }
 
 /// What is in scope in the current function.
@@ -114,7 +136,12 @@ struct Scope {
 }
 
 impl<'a> Generator<'a> {
-    fn new(tree: &'a Tree, scopes: &'a Scopes, source: Arc<Source>, strip: bool) -> Self {
+    fn new(tree: &'a Tree, scopes: &'a Scopes, source: Arc<Source>, strip: bool, buffers: &'a mut Buffers) -> Self {
+        let Buffers { registers, chain, constants, enclosing, spare } = buffers;
+        registers.clear();
+        registers.resize(tree.declarations.len(), 0);
+        chain.clear();
+        constants.reset(&tree.symbols);
         Self {
             tree,
             scopes,
@@ -122,21 +149,22 @@ impl<'a> Generator<'a> {
             strip,
             is_piece: false,
             meter: None,
-            loop_state_name: b"(for state)"[..].into(),
-            registers: vec![0; tree.declarations.len()],
+            registers,
             labels: HashMap::default(),
             branches: HashMap::default(),
-            chain: Vec::new(),
+            chain,
             builder: Builder::default(),
             frame: Frame::default(),
-            constants: Constants::new(&tree.symbols),
-            enclosing: Vec::new(),
-            spare: Vec::new(),
+            constants,
+            enclosing,
+            spare,
         }
     }
 
     fn function(&mut self, id: FunctionId) -> Checked<Arc<Prototype>> {
-        if let Some(mut branch) = self.branches.remove(&id) {
+        if !self.branches.is_empty()
+            && let Some(mut branch) = self.branches.remove(&id)
+        {
             Arc::get_mut(&mut branch).expect("nothing else has it yet").upvalues = self.upvalues_of(id);
             return Ok(branch);
         }
@@ -290,7 +318,7 @@ impl<'a> Generator<'a> {
 
     fn declare_loop_state(&mut self, first: Register, count: u16) {
         for register in first..first + count {
-            self.start_local((!self.strip).then(|| self.loop_state_name.clone()), register, false);
+            self.start_local((!self.strip).then(|| b"(for state)"[..].into()), register, false);
         }
     }
 

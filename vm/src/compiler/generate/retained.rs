@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Generator;
 use super::builder::{SILENT, instruction};
 use super::value::Value;
+use super::{Buffers, Generator};
 use crate::bytecode::{Opcode, Prototype, Register, Source};
 use crate::compiler::Checked;
 use crate::compiler::scope::Scopes;
@@ -30,7 +30,8 @@ pub(crate) fn generate_piece(
     line: u32,
     registers: Register,
 ) -> Checked<Arc<Prototype>> {
-    let mut generator = Generator::new(tree, scopes, source, false);
+    let mut buffers = Buffers::default();
+    let mut generator = Generator::new(tree, scopes, source, false, &mut buffers);
     generator.is_piece = true;
     generator.start_function(true);
     generator.builder.line = line;
@@ -71,6 +72,7 @@ impl Generator<'_> {
     }
 
     /// Records how far the root has come.
+    #[inline]
     pub(super) fn checkpoint(&mut self, statement: StatementId) -> Checked {
         let retention = &self.scopes.retention;
         let Some(&number) = retention.checkpoints.get(&statement).filter(|_| !self.is_piece) else { return Ok(()) };

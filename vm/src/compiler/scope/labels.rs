@@ -43,7 +43,9 @@ impl Labels {
     }
 
     pub fn leave_block(&mut self, mark: Mark) {
-        for name in self.order.drain(mark.visible..) {
+        while self.order.len() > mark.visible
+            && let Some(name) = self.order.pop()
+        {
             self.visible.remove(&name);
         }
     }
@@ -77,6 +79,9 @@ impl Labels {
 
     /// Reports the first jump that found nowhere to go.
     pub fn finish(self, tree: &Tree, end: Offset) -> Checked {
+        if self.now == 0 {
+            return Ok(());
+        }
         let stray = self.waiting.into_values().flatten().chain(self.first_stray_break).min_by_key(|&(time, _)| time);
         let Some((_, jump)) = stray else { return Ok(()) };
         let line = tree[jump].line;

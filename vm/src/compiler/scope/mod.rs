@@ -7,7 +7,9 @@ mod labels;
 mod resolver;
 
 use foldhash::HashMap;
+use smallvec::SmallVec;
 
+pub(super) use resolver::{Buffers, resolve_into};
 pub use resolver::{resolve, resolve_metered, resolve_retaining};
 
 use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, FunctionId, Literal, StatementId, Symbol, Tree};
@@ -27,14 +29,14 @@ pub struct Retention {
 }
 
 /// What is known about a tree once its names are resolved.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Scopes {
     /// By expression.
     meanings: Vec<PackedMeaning>,
     /// By declaration.
     pub variables: Vec<Variable>,
     /// By function, in the order of first use.
-    pub upvalues: Vec<Vec<Captured>>,
+    pub upvalues: Vec<SmallVec<[Captured; 4]>>,
     pub gotos: HashMap<StatementId, Destination>,
     /// For a constructor that initialises a local, how many more named fields the same block goes on to set.
     pub later_fields: HashMap<ExpressionId, usize>,
@@ -45,6 +47,24 @@ pub struct Scopes {
 }
 
 impl Scopes {
+    /// Empties it for another tree. Its arrays keep their room.
+    pub(super) fn clear(&mut self) {
+        self.meanings.clear();
+        self.variables.clear();
+        self.upvalues.clear();
+        self.gotos.clear();
+        self.later_fields.clear();
+        self.folded_names.clear();
+        self.constants.clear();
+    }
+
+    /// Makes an entry for each node of `tree`.
+    fn cover(&mut self, tree: &Tree) {
+        self.meanings.resize(tree.expressions.len(), PackedMeaning::default());
+        self.variables.resize(tree.declarations.len(), Variable::default());
+        self.upvalues.resize_with(tree.functions.len(), SmallVec::new);
+    }
+
     /// What resolution found out about an expression.
     #[inline]
     pub fn meaning(&self, id: ExpressionId) -> Meaning {

@@ -1,9 +1,9 @@
 //! The walk that fills [`Scopes`]. It visits names in the order of the text, which fixes the order of upvalues.
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 
 use super::labels::{self, Labels, Time, is_label, spelling};
-use super::{Captured, Destination, MAX_UPVALUES, Meaning, Retention, Scopes, Variable, split_final_labels};
+use super::{Captured, Destination, MAX_UPVALUES, Meaning, Retention, Scopes, split_final_labels};
 use crate::compiler::{Checked, Fault, fold, step};
 use crate::syntax::{
     self, Attribute, Block, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop, FunctionId,
@@ -26,54 +26,64 @@ pub fn resolve_retaining(tree: &Tree, retention: Retention) -> Result<Scopes, Bo
 }
 
 fn resolve_with(tree: &Tree, retention: Retention, meter: Option<&Meter>) -> Result<Scopes, Box<Fault>> {
-    let root_upvalues: Vec<_> = tree.upvalues.iter().chain(retention.variables.iter().copied()).collect();
-    let scopes = Scopes {
-        meanings: vec![Default::default(); tree.expressions.len()],
-        variables: vec![Variable::default(); tree.declarations.len()],
-        upvalues: vec![Vec::new(); tree.functions.len()],
-        gotos: HashMap::default(),
-        later_fields: HashMap::default(),
-        folded_names: HashMap::default(),
-        retention,
-        constants: Vec::new(),
-    };
-    let mut resolver = Resolver {
-        tree,
-        meter,
-        scopes,
-        bindings: Vec::new(),
-        by_name: vec![None; tree.symbols.count()],
-        functions: Vec::new(),
-        function: FunctionScope::default(),
-        block_depth: 0,
-        known_fields: HashSet::default(),
-        chain: Vec::new(),
-    };
+    let mut scopes = Scopes { retention, ..Scopes::default() };
+    resolve_into(&mut scopes, tree, meter, &mut Buffers::default()).map(|()| scopes)
+}
+
+/// Fills `scopes`, which hold nothing but their retention.
+pub(crate) fn resolve_into(scopes: &mut Scopes, tree: &Tree, meter: Option<&Meter>, buffers: &mut Buffers) -> Checked {
+    scopes.cover(tree);
+    buffers.reset(tree);
+    let Buffers { bindings, by_name, functions, known_fields, chain } = buffers;
+    let function = FunctionScope::default();
+    let mut resolver =
+        Resolver { tree, meter, scopes, bindings, by_name, functions, function, block_depth: 0, known_fields, chain };
     tree.upvalues.iter().for_each(|variable| resolver.bind(variable));
-    for (variable, index) in root_upvalues.into_iter().zip(0..) {
-        resolver.scopes.variables[variable.index()].root_upvalue = Some(index);
-        resolver.scopes.upvalues[tree.root().index()].push(Captured { variable, outer_index: Some(index) });
+    let Scopes { variables, upvalues, retention, .. } = &mut *resolver.scopes;
+    for (variable, index) in tree.upvalues.iter().chain(retention.variables.iter().copied()).zip(0..) {
+        variables[variable.index()].root_upvalue = Some(index);
+        upvalues[tree.root().index()].push(Captured { variable, outer_index: Some(index) });
     }
-    resolver.function(tree.root())?;
-    Ok(resolver.scopes)
+    resolver.function(tree.root())
+}
+
+/// The memory that a [`Resolver`] works in, which the next one can use again.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    bindings: Vec<Binding>,
+    by_name: Vec<Option<u32>>,
+    functions: Vec<FunctionId>,
+    known_fields: HashSet<(ExpressionId, Symbol)>,
+    chain: Vec<ExpressionId>,
+}
+
+impl Buffers {
+    fn reset(&mut self, tree: &Tree) {
+        self.bindings.clear();
+        self.by_name.clear();
+        self.by_name.resize(tree.symbols.count(), None);
+        self.functions.clear();
+        self.known_fields.clear();
+        self.chain.clear();
+    }
 }
 
 struct Resolver<'a> {
     tree: &'a Tree,
     meter: Option<&'a Meter<'a>>,
-    scopes: Scopes,
+    scopes: &'a mut Scopes,
     /// The variables in scope, innermost last.
-    bindings: Vec<Binding>,
+    bindings: &'a mut Vec<Binding>,
     /// For each symbol, the index of the binding that it names now.
-    by_name: Vec<Option<u32>>,
+    by_name: &'a mut Vec<Option<u32>>,
     /// The functions being walked, outermost first.
-    functions: Vec<FunctionId>,
+    functions: &'a mut Vec<FunctionId>,
     function: FunctionScope,
     block_depth: usize,
     /// The named fields counted so far for the constructors in `later_fields`.
-    known_fields: HashSet<(ExpressionId, Symbol)>,
+    known_fields: &'a mut HashSet<(ExpressionId, Symbol)>,
     /// Operators and suffixes that wait for their left operands.
-    chain: Vec<ExpressionId>,
+    chain: &'a mut Vec<ExpressionId>,
 }
 
 #[derive(Default)]
@@ -143,7 +153,9 @@ impl Resolver<'_> {
         let outer = std::mem::take(&mut self.function);
         self.functions.push(id);
         self.block_with(function.parameters, function.body)?;
-        self.capture_idle(id)?;
+        if !self.scopes.retention.idle_captures.is_empty() {
+            self.capture_idle(id)?;
+        }
         self.functions.pop();
         std::mem::replace(&mut self.function, outer).labels.finish(self.tree, function.next)
     }

@@ -257,7 +257,7 @@ impl Parser<'_> {
     fn parameters(&mut self, is_method: bool) -> Parsed<()> {
         self.expect(Token::OpenParen)?;
         if is_method {
-            let name = self.lexer.symbols.intern(b"self");
+            let name = self.tree.symbols.intern(b"self");
             self.declare(name)?;
         }
         let mut more = self.token() != Token::CloseParen;

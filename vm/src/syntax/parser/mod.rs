@@ -3,7 +3,7 @@
 mod expression;
 mod statement;
 
-use super::lexer::Lexer;
+use super::lexer::{Buffers, Lexer};
 use super::token::{Lexeme, Token};
 use super::{Attribute, Declaration, DeclarationId, Function, Literal, Meter, Parsed, Symbol, SyntaxError, Tree};
 use crate::platform::native_stack;
@@ -26,14 +26,19 @@ pub fn parse(text: &[u8]) -> Result<Tree, Box<SyntaxError>> {
 
 /// [`parse`] for as long as `meter` allows.
 pub fn parse_metered(text: &[u8], meter: &Meter) -> Result<Tree, Box<SyntaxError>> {
-    let mut lexer = Lexer::new(text);
+    let mut tree = Tree::default();
+    parse_into(&mut tree, text, meter, &mut Buffers::default()).map(|()| tree)
+}
+
+/// [`parse_metered`] into an empty tree.
+pub(crate) fn parse_into(tree: &mut Tree, text: &[u8], meter: &Meter, buffers: &mut Buffers) -> Parsed<()> {
+    let mut lexer = Lexer::new(text, buffers);
     if text.len() > MAX_TEXT_SIZE {
         return Err(lexer.error("chunk is too large (limit is 1 GiB)"));
     }
-    let current = lexer.scan()?;
+    let current = lexer.scan(&mut tree.symbols)?;
     let function = FunctionState { first_line: 0, is_vararg: true, locals: 0, has_branches: text.len() >= LONG_TEXT };
-    let mut parser =
-        Parser { lexer, meter, current, ahead: None, last_line: 1, depth: 0, function, tree: Tree::default() };
+    let mut parser = Parser { lexer, meter, current, ahead: None, last_line: 1, depth: 0, function, tree };
     parser.tree.add_declaration(Declaration { name: Symbol::ENVIRONMENT, attribute: Attribute::None });
     parser.tree.upvalues = parser.tree.declarations_since(0);
     let parameters = parser.tree.declarations_since(1);
@@ -41,10 +46,9 @@ pub fn parse_metered(text: &[u8], meter: &Meter) -> Result<Tree, Box<SyntaxError
     if parser.token() != Token::End {
         return Err(parser.expected(Token::End));
     }
-    let Parser { mut tree, lexer, current, .. } = parser;
+    let Parser { tree, current, .. } = parser;
     tree.add_function(Function { parameters, is_vararg: true, body, first_line: 0, last_line: 0, next: current.start });
-    tree.symbols = lexer.symbols;
-    Ok(tree)
+    Ok(())
 }
 
 struct Parser<'a> {
@@ -56,7 +60,7 @@ struct Parser<'a> {
     last_line: u32,
     depth: usize,
     function: FunctionState,
-    tree: Tree,
+    tree: &'a mut Tree,
 }
 
 #[derive(Clone, Copy)]
@@ -83,13 +87,13 @@ impl Parser<'_> {
             return Err(self.lexer.error("stopped"));
         }
         self.last_line = self.lexer.line;
-        let Some(lexeme) = &self.ahead else { return self.lexer.scan_into(&mut self.current) };
+        let Some(lexeme) = &self.ahead else { return self.lexer.scan_into(&mut self.current, &mut self.tree.symbols) };
         (self.current, self.ahead) = (*lexeme, None);
         Ok(())
     }
 
     fn look_ahead(&mut self) -> Parsed<Token> {
-        Ok(self.ahead.insert(self.lexer.scan()?).token)
+        Ok(self.ahead.insert(self.lexer.scan(&mut self.tree.symbols)?).token)
     }
 
     fn accept(&mut self, token: Token) -> Parsed<bool> {
@@ -148,7 +152,7 @@ impl Parser<'_> {
     }
 
     fn error(&self, message: &str) -> Box<SyntaxError> {
-        self.lexer.error_near(message, &self.current)
+        self.lexer.error_near(message, &self.current, &self.tree.symbols)
     }
 
     #[cold]

@@ -99,7 +99,7 @@ impl Parser<'_> {
         }
         let name = self.name()?;
         self.expect(Token::Greater)?;
-        match &*self.lexer.symbols[name] {
+        match &*self.tree.symbols[name] {
             b"const" => Ok(Attribute::Const),
             b"close" => Ok(Attribute::Close),
             other => Err(self.lexer.error([b"unknown attribute '", other, b"'"].concat())),
