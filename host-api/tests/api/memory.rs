@@ -61,6 +61,34 @@ fn calls_in_either_direction_allocate_nothing() {
 }
 
 #[test]
+fn loading_a_short_chunk_allocates_little_but_its_functions() {
+    let lua = Lua::new();
+    let load: Function = lua.globals().get("load").unwrap();
+    for (text, most) in [
+        ("local x = ... return x * 5 + 1", 10),
+        ("return { name = 'server', port = 80, hosts = { 'a', 'b' }, tls = { enabled = true } }", 10),
+        ("return function(items) for _, item in ipairs(items) do print('<b>' .. item .. '</b>') end end", 18),
+    ] {
+        let allocations = || {
+            let before = USE.get().0;
+            load.call::<Function>(text).unwrap();
+            USE.get().0 - before
+        };
+        // Some rounds also grow the runtime's tables.
+        let least = (0..8).map(|_| allocations()).min().unwrap();
+        assert!(least <= most, "{least} allocations for {text}");
+    }
+}
+
+#[test]
+fn a_long_chunk_leaves_no_buffers_behind() {
+    let before = BYTES.get();
+    Lua::new().load("x = { 1, f(2), y = 3 }\n".repeat(10_000)).into_function().unwrap();
+    let kept = BYTES.get().wrapping_sub(before).cast_signed();
+    assert!(kept <= 32 << 10, "{kept} bytes");
+}
+
+#[test]
 fn throws_leave_nothing_allocated() {
     in_every_mode(|lua, _| {
         let pass_on = lua.create_function(|_, inner: Function| inner.call::<()>(()))?;

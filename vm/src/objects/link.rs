@@ -159,7 +159,8 @@ impl Objects {
 
     fn link_ops(&mut self, proto: Gc<Proto>, constants: &[Value]) {
         let (code, loop_heat) = (proto.prototype.code.iter().enumerate(), self.code.tiering.loop_heat);
-        let ops: Box<[Op]> = code.map(|(pc, &instruction)| link_op(instruction, pc, constants, loop_heat)).collect();
+        let ops: Box<[Op]> =
+            code.map(move |(pc, &instruction)| link_op(instruction, pc, constants, loop_heat)).collect();
         self.charge(size_of_val(&*ops));
         proto.set_ops(ops);
     }
@@ -252,7 +253,7 @@ static LINKAGES: [Linkage; Opcode::ALL.len()] = {
 #[inline(always)]
 fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: u16) -> Op {
     let Instruction { opcode, a, mut b, c, mut x } = instruction;
-    let linkage = LINKAGES[opcode as usize];
+    let linkage = &LINKAGES[opcode as usize];
     let mut constant = Value::NIL;
     if linkage.x == Operand::Constant {
         (constant, x) = (constants[x as usize], ShapeId::NEVER.0);

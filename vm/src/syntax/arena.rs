@@ -147,10 +147,16 @@ impl<T> Nodes<T> {
         let index = self.open * SEGMENT + segment.len();
         segment.push(node);
         if segment.len() == SEGMENT {
-            self.freeable.extend(self.is_second_lane.then_some(self.open));
-            self.open = self.new_segment();
+            self.close_segment();
         }
         index
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn close_segment(&mut self) {
+        self.freeable.extend(self.is_second_lane.then_some(self.open));
+        self.open = self.new_segment();
     }
 
     #[cold]
@@ -225,6 +231,7 @@ impl<T: Copy> Pool<T> {
     }
 
     /// Ends the list that began at `mark`.
+    #[inline]
     pub fn finish(&mut self, mark: usize) -> List<T> {
         match &self.unfinished[mark..] {
             // Most lists are this short, and not worth a call of `memcpy`.

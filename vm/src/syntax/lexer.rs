@@ -236,15 +236,17 @@ impl<'a> Lexer<'a> {
         Err(self.error_at_end(&format!("unfinished long {what} (starting at line {first_line})")))
     }
 
-    /// The buffer starts with the quote, because messages show it.
+    /// Only a string with an escape goes through the buffer. That starts with the quote, because messages show it.
     #[inline(never)]
     fn quoted_string(&mut self, quote: u8, symbols: &mut Symbols) -> Parsed<Literal> {
+        let mut plain = self.plain_text(quote);
+        if self.accept(quote) {
+            return Ok(Literal::String(symbols.intern(plain)));
+        }
         self.buffer.clear();
         self.buffer.push(quote);
         loop {
-            let start = self.position;
-            self.skip_while(|byte| byte != quote && !matches!(byte, b'\\' | b'\n' | b'\r'));
-            self.buffer.extend_from_slice(&self.text[start..self.position]);
+            self.buffer.extend_from_slice(plain);
             match self.peek() {
                 None => return Err(self.error_at_end("unfinished string")),
                 Some(b'\n' | b'\r') => return Err(self.error_quoting("unfinished string", self.buffer)),
@@ -261,7 +263,16 @@ impl<'a> Lexer<'a> {
                     return Ok(Literal::String(symbols.intern(&self.buffer[1..])));
                 }
             }
+            plain = self.plain_text(quote);
         }
+    }
+
+    /// Passes the bytes of a quoted string that stand for themselves.
+    #[inline]
+    fn plain_text(&mut self, quote: u8) -> &'a [u8] {
+        let start = self.position;
+        self.skip_while(|byte| byte != quote && !matches!(byte, b'\\' | b'\n' | b'\r'));
+        &self.text[start..self.position]
     }
 
     /// Decodes what follows a backslash. A failure stops at the byte that is to blame.

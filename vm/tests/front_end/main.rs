@@ -7,6 +7,7 @@ mod limits;
 mod liveness;
 mod names;
 mod round_trip;
+mod workspace;
 
 use std::sync::Arc;
 

@@ -31,14 +31,11 @@ use crate::syntax::{
     Tree,
 };
 
-/// In how many parts a tree's branches are compiled and freed.
-const PARTS: usize = 12;
-
 /// For how many levels of nested functions the builders are kept between compilations.
 const KEPT_BUILDERS: usize = 4;
 
 pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    Generator::new(tree, scopes, source, strip, &mut Buffers::default()).function(tree.root())
+    Generator::new(tree, scopes, source, strip, &mut Buffers::new(tree)).function(tree.root())
 }
 
 /// Compiles the tree's branches before its root, so that the code of each can take the memory of those before it.
@@ -52,12 +49,11 @@ pub(super) fn generate_metered(
 ) -> Checked<Arc<Prototype>> {
     let (branches, meter) = (std::mem::take(&mut tree.branches), Some(meter));
     let mut compiled = HashMap::default();
-    for part in branches.chunks(branches.len().div_ceil(PARTS).max(1)) {
+    buffers.reset(tree);
+    for branch in branches {
         let mut generator = Generator { meter, ..Generator::new(tree, scopes, source.clone(), strip, buffers) };
-        for branch in part {
-            compiled.insert(branch.function, generator.function(branch.function)?);
-        }
-        tree.free_through(part[part.len() - 1]);
+        compiled.insert(branch.function, generator.function(branch.function)?);
+        tree.free_through(branch);
     }
     Generator { meter, branches: compiled, ..Generator::new(tree, scopes, source, strip, buffers) }
         .function(tree.root())
@@ -74,6 +70,20 @@ pub(super) struct Buffers {
 }
 
 impl Buffers {
+    fn new(tree: &Tree) -> Self {
+        let mut buffers = Self::default();
+        buffers.reset(tree);
+        buffers
+    }
+
+    /// Readies them for any number of generators of `tree`, one after another.
+    fn reset(&mut self, tree: &Tree) {
+        self.registers.clear();
+        self.registers.resize(tree.declarations.len(), 0);
+        self.chain.clear();
+        self.constants.reset(&tree.symbols);
+    }
+
     /// Lets go of the functions that a fault left unfinished, and of all but a few builders.
     pub fn trim(&mut self) {
         self.enclosing.clear();
@@ -138,10 +148,6 @@ struct Scope {
 impl<'a> Generator<'a> {
     fn new(tree: &'a Tree, scopes: &'a Scopes, source: Arc<Source>, strip: bool, buffers: &'a mut Buffers) -> Self {
         let Buffers { registers, chain, constants, enclosing, spare } = buffers;
-        registers.clear();
-        registers.resize(tree.declarations.len(), 0);
-        chain.clear();
-        constants.reset(&tree.symbols);
         Self {
             tree,
             scopes,

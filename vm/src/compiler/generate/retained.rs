@@ -30,7 +30,7 @@ pub(crate) fn generate_piece(
     line: u32,
     registers: Register,
 ) -> Checked<Arc<Prototype>> {
-    let mut buffers = Buffers::default();
+    let mut buffers = Buffers::new(tree);
     let mut generator = Generator::new(tree, scopes, source, false, &mut buffers);
     generator.is_piece = true;
     generator.start_function(true);

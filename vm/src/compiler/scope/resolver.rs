@@ -357,6 +357,7 @@ impl Resolver<'_> {
         }
     }
 
+    #[inline(never)] // Keeps its large frame away from the simple cases.
     fn compound(&mut self, mut id: ExpressionId) -> Checked<Option<Literal>> {
         let floor = self.chain.len();
         while let Some(left) = self.tree[id].kind.left() {

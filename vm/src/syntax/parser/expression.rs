@@ -38,6 +38,7 @@ fn binary_operator(token: Token) -> Option<(BinaryOperator, u8)> {
 }
 
 impl Parser<'_> {
+    #[inline]
     pub(super) fn node(&mut self, kind: ExpressionKind) -> ExpressionId {
         self.tree.add_expression(Expression { kind, line: self.last_line, next: self.current.start })
     }
