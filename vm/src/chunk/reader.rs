@@ -93,12 +93,12 @@ impl<'a> Reader<'a> {
     }
 
     fn list<T: Copy>(&mut self, pool: fn(&mut Tree) -> &mut Pool<T>, item: fn(&mut Self) -> Read<T>) -> Read<List<T>> {
-        let mark = pool(&mut self.tree).start();
+        let mark = pool(self.tree).start();
         for _ in 0..self.small()? {
             let item = item(self)?;
-            pool(&mut self.tree).push(item);
+            pool(self.tree).push(item);
         }
-        Ok(pool(&mut self.tree).finish(mark))
+        Ok(pool(self.tree).finish(mark))
     }
 
     fn nested<T>(&mut self, read: fn(&mut Self) -> Read<T>) -> Read<T> {
