@@ -64,10 +64,11 @@ fn calls_in_either_direction_allocate_nothing() {
 fn loading_a_short_chunk_allocates_little_but_its_functions() {
     let lua = Lua::new();
     let load: Function = lua.globals().get("load").unwrap();
+    // The bounds leave room for the verifier of a checked build.
     for (text, most) in [
-        ("local x = ... return x * 5 + 1", 10),
-        ("return { name = 'server', port = 80, hosts = { 'a', 'b' }, tls = { enabled = true } }", 10),
-        ("return function(items) for _, item in ipairs(items) do print('<b>' .. item .. '</b>') end end", 18),
+        ("local x = ... return x * 5 + 1", 14),
+        ("return { name = 'server', port = 80, hosts = { 'a', 'b' }, tls = { enabled = true } }", 14),
+        ("return function(items) for _, item in ipairs(items) do print('<b>' .. item .. '</b>') end end", 26),
     ] {
         let allocations = || {
             let before = USE.get().0;
