@@ -38,6 +38,7 @@ fn binary_operator(token: Token) -> Option<(BinaryOperator, u8)> {
 }
 
 impl Parser<'_> {
+    #[inline]
     pub(super) fn node(&mut self, kind: ExpressionKind) -> ExpressionId {
         self.tree.add_expression(Expression { kind, line: self.last_line, next: self.current.start })
     }
@@ -257,7 +258,7 @@ impl Parser<'_> {
     fn parameters(&mut self, is_method: bool) -> Parsed<()> {
         self.expect(Token::OpenParen)?;
         if is_method {
-            let name = self.lexer.symbols.intern(b"self");
+            let name = self.tree.symbols.intern(b"self");
             self.declare(name)?;
         }
         let mut more = self.token() != Token::CloseParen;
