@@ -1,6 +1,6 @@
 -- What generated programs call, besides the functions of `host.lua`. Blank lines part the definitions.
 -- luacheck: globals emit pause drive peek poke replace join trace forgets reloadable
--- luacheck: globals rejects in_reload holes churn
+-- luacheck: globals rejects in_reload holes churn scratch_prefix
 
 function pause(...)
   if coroutine.isyieldable() then coroutine.yield(...) end
@@ -82,7 +82,7 @@ return M]]
 local paths = {}
 
 local function read_module(read, name, text)
-  local path = paths[name] or os.tmpname()
+  local path = paths[name] or scratch_prefix and scratch_prefix .. name or os.tmpname()
   paths[name], package.path = path, path
   local _ <close> = setmetatable({}, { __close = function() os.remove(path) end })
   assert(io.open(path, "w")):write(text):close()

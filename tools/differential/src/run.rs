@@ -136,6 +136,9 @@ fn run_here(
         lua.set_jit_mode(JitMode::Off)?;
         lua.globals().set("start_jit", lua.create_function(move |lua, ()| lua.set_jit_mode(mode))?)?;
         define_host_functions(&lua, printed.clone())?;
+        // Messages name a module's file, which must be the same in each run.
+        let scratch = std::env::temp_dir().join(format!("perilune-differential-{}-", std::process::id()));
+        lua.globals().set("scratch_prefix", scratch.to_string_lossy())?;
         if let Some(coverage) = coverage.filter(|_| mode != JitMode::Off).cloned() {
             lua.set_jit_dump(JitStage::Ir, move |graph| coverage.borrow_mut().note_graph(graph))?;
         }

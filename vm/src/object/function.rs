@@ -28,7 +28,7 @@ impl LuaCell {
 /// A script function.
 #[repr(C)]
 pub struct Closure {
-    /// Its `aux` counts the upvalues.
+    /// Its `aux` and `extra` count the upvalues, of which a reload can leave more than 255.
     pub header: Header,
     /// The identifier of the prototype that it was made from, or [`Closure::FIRST`]. It never changes.
     pub(crate) family: u32,
@@ -54,6 +54,17 @@ impl Closure {
     #[inline(always)]
     pub fn cells(&self) -> &[Cell<Gc<LuaCell>>] {
         // SAFETY: `cells` points to as many cells as the header says, which live as long as the closure.
-        unsafe { std::slice::from_raw_parts(self.cells.get(), self.header.aux.get().into()) }
+        unsafe { std::slice::from_raw_parts(self.cells.get(), self.count()) }
+    }
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        u16::from_le_bytes([self.header.aux.get(), self.header.extra.get()]).into()
+    }
+
+    pub(crate) fn set_count(&self, count: u16) {
+        let [low, high] = count.to_le_bytes();
+        self.header.aux.set(low);
+        self.header.extra.set(high);
     }
 }

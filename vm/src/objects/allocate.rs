@@ -166,10 +166,11 @@ impl Objects {
             for index in 0..count {
                 cells.add(index).write(Cell::new(capture(index)));
             }
-            let (header, cells) = (Header::new(count as u8, 0), Cell::new(cells.cast_const()));
+            let (header, cells) = (Header::default(), Cell::new(cells.cast_const()));
             let family = if proto.closures.get() == 0 { Closure::FIRST } else { proto.id };
             Gc::emplace(cell, Closure { header, family, proto: Cell::new(proto), cells })
         };
+        closure.set_count(count as u16);
         if proto.closures.get() < 2 {
             self.count_closure(proto, Some(closure));
         }

@@ -49,7 +49,7 @@ impl Objects {
             unsafe { buffer.add(index).write(Cell::new(closure.cells().get(index).map_or(filler, Cell::get))) };
         }
         closure.cells.set(buffer.as_ptr());
-        closure.header.aux.set(count as u8);
+        closure.set_count(u16::try_from(count).expect("an instruction can name each upvalue"));
     }
 }
 
