@@ -1,4 +1,4 @@
--- A string that compiled code has put off making is the same whenever it is made: at an exit, after a collection, or never.
+-- A string that compiled code has put off making is the same whenever it is made: at an exit, or after a collection.
 local function label(name, n, check)
   local text = ("%s#%d"):format(name, n) .. "/" .. n / 2
   if check then collectgarbage() return text, #text end
