@@ -2,7 +2,7 @@
 //! spares a call its check. Each declares what it reads and writes; one that has a second result writes `RUNTIME`.
 
 use perilune_vm::Context;
-use perilune_vm::compiled::RawResult;
+use perilune_vm::compiled::{Assembly, RawResult};
 use perilune_vm::heap::{Gc, Header};
 use perilune_vm::number::{self, Number};
 use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
@@ -145,9 +145,12 @@ helpers! {
     Lacks Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>, event: Event) -> usize {
         (context.objects.shapes.class_of(table.shape()).lacks(event) || context.objects.metamethod(table.into(), event).is_nil()).into()
     }
-    /// Whether `table[key]` is nil, with no function to call on the way.
-    IsCertainlyNil Word reads(METATABLE, TABLE) writes(SHAPE) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
-        matches!(context.objects.follow_index(table.into(), key.get()), Indexed::Value(value) if value.is_nil()).into()
+    /// Stores `table[key]` in a slot, if there is no function to call on the way. Says whether it was done.
+    TryGet Word reads(METATABLE, TABLE) writes(SHAPE, RUNTIME)
+    fn(context: &mut Context, table: Gc<Table>, key: Passed, slots: Slots) -> usize {
+        let Indexed::Value(value) = context.objects.follow_index(table.into(), key.get()) else { return 0 };
+        slots.get(1)[0].set(value);
+        1
     }
     /// `table[key] = value`, if that needs no metamethod, error, collection or invalidation. Says whether it was done.
     TrySet Word reads(METATABLE, TABLE, WATCH) writes(TABLE)
@@ -197,10 +200,18 @@ helpers! {
     Join Word reads(RUNTIME) fn(context: &mut Context, slots: Slots, count: usize) -> Option<Gc<LuaStr>> {
         context.objects.try_join(slots.get(count))?.ok()
     }
-    /// Joins the first pieces of those in the context.
+    /// These two make a string of the first pieces of those in the context.
     JoinPieces Word reads(RUNTIME) fn(context: &mut Context, count: usize) -> Gc<LuaStr> {
         // SAFETY: compiled code has stored them, with no poll since.
-        unsafe { context.objects.join_stored_pieces(count) }
+        unsafe { context.objects.assemble_stored_pieces(Assembly::Join, count) }
+    }
+    FormatPieces Word reads(RUNTIME) fn(context: &mut Context, count: usize) -> Gc<LuaStr> {
+        // SAFETY: as above.
+        unsafe { context.objects.assemble_stored_pieces(Assembly::Format, count) }
+    }
+    /// Where plain text is found from a position on, or 0.
+    FindText Word fn(subject: Gc<LuaStr>, needle: Gc<LuaStr>, position: i64) -> i64 {
+        perilune_vm::stdlib::string::position_of(subject.bytes(), needle.bytes(), position).unwrap_or(0)
     }
     /// These four make no more than `MAX_PIECE` bytes.
     Lower Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::make_ascii_lowercase) }

@@ -1,6 +1,6 @@
 //! Making virtual objects, and allocating them once they escape.
 
-use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::compiled::{Assembly, Place, VirtualObject};
 use perilune_vm::heap::{Header, MAX_SMALL, size_class};
 use perilune_vm::object::{Closure, ShapeId, Table, Tag};
 use perilune_vm::runtime::Objects;
@@ -88,7 +88,7 @@ impl Builder<'_> {
             _ => (layout::SLOT as usize, room),
         };
         let cell = match &object {
-            VirtualObject::Text(pieces) => self.join_pieces(pieces),
+            VirtualObject::Text(assembly, pieces) => self.assemble(*assembly, pieces),
             _ => self.add(Op::Allocate(size_class(size) as u8), &[], Rep::Word),
         };
         let real = Place::Tagged(tag, cell);
@@ -126,19 +126,19 @@ impl Builder<'_> {
                     self.initialise(cell, offset, captured);
                 }
             }
-            VirtualObject::Text(_) | VirtualObject::Real(_) => {}
+            VirtualObject::Text(..) | VirtualObject::Real(_) => {}
         }
         real
     }
 
     /// Makes a string. None of its pieces is virtual.
-    fn join_pieces(&mut self, pieces: &[Place]) -> Var {
+    fn assemble(&mut self, assembly: Assembly, pieces: &[Place]) -> Var {
         let slots = self.in_context(layout::PIECES);
         for (offset, &piece) in (0..).step_by(layout::SLOT as usize).zip(pieces) {
             self.store_value(Scope::Any, slots.plus(offset), piece, ANY);
         }
         let count = self.graph.word(pieces.len() as i64);
-        self.runtime(Helper::JoinPieces, &[count])
+        self.runtime(if assembly == Assembly::Join { Helper::JoinPieces } else { Helper::FormatPieces }, &[count])
     }
 
     fn write_table(

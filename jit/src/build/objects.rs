@@ -89,7 +89,7 @@ pub fn same_form(left: Option<&VirtualObject>, right: Option<&VirtualObject>) ->
         ) => shape == other && metatable == its && items.len() == others.len(),
         (Some(Cell(_)), Some(Cell(_)))
         | (Some(Closure { .. }), Some(Closure { .. }))
-        | (Some(Text(_)), Some(Text(_)))
+        | (Some(Text(..)), Some(Text(..)))
         | (Some(Real(_)), Some(Real(_))) => true,
         _ => false,
     }

@@ -274,6 +274,8 @@ impl Op {
             CompareStrings
                 | RawEquals
                 | TrySet
+                | TryGet
+                | FindText
                 | TrySetRaw
                 | Join
                 | Substring

@@ -18,3 +18,10 @@ getmetatable("").__tostring = function() return "text" end
 local shown = show("a")
 getmetatable("").__tostring = nil
 assert(shown == "<text>text")
+
+local function report(n, keep)
+  local line = ("%6.2f%% of %s, %#x"):format(n / 8, n, n)
+  return keep and line
+end
+for n = 1, 100000 do assert(not report(n)) end
+assert(report(255, true) == " 31.88% of 255, 0xff" and not pcall(report, 0.5))

@@ -7,10 +7,12 @@ mod invalidate;
 mod registry;
 mod result;
 mod site;
+mod text;
 mod watch;
 
 pub use registry::{Code, CodeId, Compiled, Tiering};
 pub use result::RawResult;
 pub(crate) use site::Reader;
 pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, Var, VirtualObject};
+pub use text::Assembly;
 pub use watch::Watch;

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::CodeId;
+use super::{Assembly, CodeId};
 use crate::bytecode::{CALL_HEADER, Register};
 use crate::heap::Gc;
 use crate::object::{Proto, ShapeId, Slot, Tag, Value};
@@ -67,8 +67,8 @@ pub enum VirtualObject {
         proto: Gc<Proto>,
         cells: Vec<Place>,
     },
-    /// A string, as the short strings and the numbers that it joins.
-    Text(Vec<Place>),
+    /// A string, as the short strings and the numbers that it is made of.
+    Text(Assembly, Vec<Place>),
     /// It has been allocated after all.
     Real(Place),
 }
@@ -79,7 +79,7 @@ impl VirtualObject {
         let (one, first, second): (_, &mut [Place], &mut [Place]) = match self {
             Self::Table { metatable, fields, items, .. } => (Some(metatable), fields, items),
             Self::Cell(place) | Self::Real(place) => (Some(place), &mut [], &mut []),
-            Self::Closure { cells: places, .. } | Self::Text(places) => (None, places, &mut []),
+            Self::Closure { cells: places, .. } | Self::Text(_, places) => (None, places, &mut []),
         };
         one.into_iter().chain(first).chain(second)
     }
@@ -89,7 +89,7 @@ impl VirtualObject {
         let (one, first, second): (_, &[Place], &[Place]) = match self {
             Self::Table { metatable, fields, items, .. } => (Some(metatable), fields, items),
             Self::Cell(place) | Self::Real(place) => (Some(place), &[], &[]),
-            Self::Closure { cells: places, .. } | Self::Text(places) => (None, places, &[]),
+            Self::Closure { cells: places, .. } | Self::Text(_, places) => (None, places, &[]),
         };
         one.into_iter().chain(first).chain(second)
     }

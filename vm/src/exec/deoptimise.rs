@@ -127,9 +127,9 @@ impl Materialiser<'_> {
             VirtualObject::Real(_) => self.resolve(objects, self.contents[index][0]),
             VirtualObject::Cell(_) => objects.new_cell(Value::NIL).into(),
             VirtualObject::Table { fields, items, .. } => objects.new_table(fields.len(), items.len()).into(),
-            VirtualObject::Text(_) => {
+            &VirtualObject::Text(assembly, _) => {
                 let pieces = self.resolve_contents(objects, index);
-                objects.join_pieces(|_, buffer| pieces.iter().for_each(|piece| _ = piece.append_to(buffer))).into()
+                objects.join_pieces(|_, buffer| assembly.write(pieces.into_iter(), buffer)).into()
             }
             &VirtualObject::Closure { proto, .. } => {
                 let cells = self.resolve_contents(objects, index);

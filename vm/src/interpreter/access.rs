@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
+use crate::number::float_to_integer;
 use crate::object::{
     Event, FieldPath, HashPart, IndexPath, Kind, Op, OperatorPath, Pending, ShapeId, Slot, Table, Tag, Value,
 };
@@ -149,7 +150,7 @@ impl Context {
         if let Some((table, _, key)) = hashed_integer(object, key)
             && let Some(is_replaced) = self.objects.try_set_hashed_integer(table, key, value)
         {
-            op.index().take(if is_replaced { IndexPath::HASH | IndexPath::REPLACED } else { IndexPath::HASH });
+            op.index().take(IndexPath::HASH | if is_replaced { IndexPath::REPLACED } else { IndexPath::INSERTED });
             return Ok(());
         }
         if is_long_string(key) {
@@ -167,10 +168,13 @@ impl Context {
         });
         if self.jit.is_profiling
             && !is_append
-            && !op.index().took(IndexPath::REPLACED)
-            && !self.objects.get(table, key).is_nil()
+            && !(op.index().took(IndexPath::REPLACED) && op.index().took(IndexPath::INSERTED))
         {
-            op.index().take(IndexPath::REPLACED);
+            op.index().take(if self.objects.get(table, key).is_nil() {
+                IndexPath::INSERTED
+            } else {
+                IndexPath::REPLACED
+            });
         }
         if table.metatable.get().is_some() && self.objects.get(table, key).is_nil() {
             op.index().take(IndexPath::METATABLE);
@@ -284,7 +288,7 @@ fn hashed_integer(object: Value, key: Value) -> Option<(Gc<Table>, Gc<HashPart>,
 /// Which part of a table an access under `key` goes to.
 #[inline(always)]
 fn path_of(table: Gc<Table>, key: Value) -> IndexPath {
-    match key.as_integer() {
+    match key.as_integer().or_else(|| float_to_integer(key.as_float()?)) {
         Some(key) if table.item(key).is_some() => IndexPath::ARRAY,
         Some(_) if table.hash.get().is_none() => IndexPath::PAST_END,
         _ => IndexPath::HASH,

@@ -112,6 +112,7 @@ pub enum Intrinsic {
     MathType,
     StringByte,
     StringChar,
+    StringFind,
     StringFormat,
     StringLen,
     StringLower,

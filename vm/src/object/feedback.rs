@@ -41,6 +41,8 @@ bitflags! {
         /// A store found a value to replace.
         const REPLACED = 32;
         const NO_TABLE = 64;
+        /// A store outside the array part found no value to replace, and did not append.
+        const INSERTED = 128;
     }
 
     /// The ways that an operator or a comparison has gone.

@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use super::Objects;
 use crate::bytecode::MAX_SHORT_STRING;
+use crate::compiled::Assembly;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number;
 use crate::object::{Kind, LuaStr, MAX_STRING_LENGTH, Slot, Value};
@@ -154,15 +155,13 @@ impl Objects {
         })
     }
 
-    /// Joins the first `count` pieces that compiled code has just stored.
+    /// The string of the first `count` pieces that compiled code has just stored.
     ///
     /// # Safety
     /// Nothing has been collected since it stored them.
     #[inline]
-    pub unsafe fn join_stored_pieces(&mut self, count: usize) -> Gc<LuaStr> {
-        self.join_pieces(|objects, buffer| {
-            objects.pieces[..count].iter().for_each(|piece| _ = piece.get().append_to(buffer))
-        })
+    pub unsafe fn assemble_stored_pieces(&mut self, assembly: Assembly, count: usize) -> Gc<LuaStr> {
+        self.join_pieces(|objects, buffer| assembly.write(objects.pieces[..count].iter().map(Slot::get), buffer))
     }
 
     /// Joins strings and numbers. Gives `None` if there is anything else. It does not collect.

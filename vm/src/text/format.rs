@@ -46,6 +46,35 @@ pub struct Directive {
     precision: Option<u8>,
 }
 
+/// A stretch of a format.
+#[derive(Clone, Copy, Debug)]
+pub enum Part<'a> {
+    Literal(&'a [u8]),
+    Directive(Directive),
+    /// A malformed directive. It is the last part.
+    Invalid,
+}
+
+/// The parts of a format, in order.
+pub fn parts(mut format: &[u8]) -> impl Iterator<Item = Part<'_>> {
+    std::iter::from_fn(move || {
+        let (part, length) = match format {
+            [] => return None,
+            [b'%', b'%', ..] => (Part::Literal(b"%"), 2),
+            [b'%', rest @ ..] => match Directive::parse(rest) {
+                Ok(directive) => (Part::Directive(directive), 1 + usize::from(directive.length)),
+                Err(_) => (Part::Invalid, format.len()),
+            },
+            _ => {
+                let length = format.iter().take_while(|&&byte| byte != b'%').count();
+                (Part::Literal(&format[..length]), length)
+            }
+        };
+        format = &format[length..];
+        Some(part)
+    })
+}
+
 impl Directive {
     /// Reads the directive that starts `format`, just after a `%`. The error is Lua's message.
     #[inline]
@@ -94,6 +123,11 @@ impl Directive {
     /// Whether it has flags, a width or a precision.
     pub fn has_modifiers(&self) -> bool {
         self.length > 1
+    }
+
+    /// Whether it shows its value as `..` does.
+    pub fn is_plain(&self) -> bool {
+        !self.has_modifiers() && matches!(self.letter, b's' | b'd' | b'i')
     }
 
     /// Appends `text`, cut to the precision and padded to the width.

@@ -1,6 +1,6 @@
 //! `..`. A string of a few short pieces is virtual, so it is made only if, and where, something reads it.
 
-use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::compiled::{Assembly, Place, VirtualObject};
 use perilune_vm::object::{Event, MAX_PIECE, MAX_PIECES, OperatorPath, Seen, Tag};
 
 use super::{generic, length, metamethods, results};
@@ -49,12 +49,11 @@ pub(super) fn join_lazily(builder: &mut Builder, operands: &[Place]) -> Place {
     for (index, &operand) in operands.iter().enumerate() {
         let room = MAX_PIECES - pieces.len() - (operands.len() - 1 - index);
         match builder.virtual_object(operand) {
-            Some(VirtualObject::Text(inner)) if inner.len() <= room => {
+            Some(VirtualObject::Text(Assembly::Join, inner)) if inner.len() <= room => {
                 inner.clone().into_iter().for_each(|piece| push(builder, &mut pieces, piece));
             }
             _ => {
-                let piece = builder.escape(operand);
-                expect_short(builder, piece);
+                let piece = expect_short(builder, operand);
                 push(builder, &mut pieces, piece);
             }
         }
@@ -62,7 +61,7 @@ pub(super) fn join_lazily(builder: &mut Builder, operands: &[Place]) -> Place {
     match pieces[..] {
         [] => constant(builder.heap.string(b"")),
         [only] if builder.is(only, Tag::String) => only,
-        _ => builder.new_object(Tag::String, (0, 0), VirtualObject::Text(pieces)),
+        _ => builder.new_object(Tag::String, (0, 0), VirtualObject::Text(Assembly::Join, pieces)),
     }
 }
 
@@ -82,10 +81,13 @@ fn push(builder: &mut Builder, pieces: &mut Vec<Place>, piece: Place) {
     pieces.extend(joined.map(constant));
 }
 
-fn expect_short(builder: &mut Builder, piece: Place) {
+/// Makes a string or a number fit to be a piece, or exits.
+pub(super) fn expect_short(builder: &mut Builder, operand: Place) -> Place {
+    let piece = builder.escape(operand);
     let number = builder.branch_on_tag(piece, Tag::String);
     let length = length::string_length(builder, builder.resolve(piece));
     builder.guard_with(Cond::BelowEqual, length, MAX_PIECE as i64, Reason::Length);
     let string = builder.suspend();
     builder.join(vec![string, number]);
+    piece
 }

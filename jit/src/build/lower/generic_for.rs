@@ -182,9 +182,9 @@ fn step_ipairs(builder: &mut Builder) {
     builder.guard(Cond::BelowEqual, index, length, Reason::Bounds);
     if may_call {
         // An object with a class: its missing item is looked for through `__index` tables.
-        let (tag, key) = (builder.graph.word(Tag::Integer as i64), builder.ir().int_with(IntOp::Add, index, 1));
-        let is_nil = builder.runtime(Helper::IsCertainlyNil, &[table, tag, key]);
-        builder.guard_nonzero(is_nil, Reason::Metamethod);
+        let key = Place::Tagged(Tag::Integer, builder.ir().int_with(IntOp::Add, index, 1));
+        let item = items::try_get(builder, false, list, key).0;
+        builder.expect(item, Tag::Nil, Reason::Metamethod);
     } else {
         shapes::expect_lacking(builder, list, Event::Index);
     }

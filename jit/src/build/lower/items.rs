@@ -11,7 +11,7 @@ use crate::build::state::{NIL, State, constant};
 use crate::build::types::{ANY, NOT_NIL};
 use crate::effects::Regions;
 use crate::helpers::Helper;
-use crate::ir::{Address, Cond, IntOp, Op, Reason, Rep, Var, Width, at};
+use crate::ir::{Address, Base, Cond, IntOp, Op, Reason, Rep, Var, Width, at};
 use crate::layout;
 
 /// The slot at an index of the array part, counting from 0.
@@ -235,7 +235,20 @@ fn get_missing(builder: &mut Builder, table: Place, key: Place) {
         builder.finish(value);
         builder.resume(missing);
     }
+    let (value, refused) = try_get(builder, true, table, key);
+    builder.finish(value);
+    builder.resume_cold(refused);
     generic::finish(builder, &[table, key]);
+}
+
+/// Has a helper follow `__index` tables. Gives the value, and the path on which it met a function if that `may_fail`.
+pub(super) fn try_get(builder: &mut Builder, may_fail: bool, table: Place, key: Place) -> (Place, State) {
+    let slot = builder.graph.base(Base::Outgoing(0));
+    builder.graph.outgoing_slots = builder.graph.outgoing_slots.max(1);
+    let args = [&[builder.bits(table)][..], &builder.words(key), &[slot]].concat();
+    let operands = [builder.runtime(Helper::TryGet, &args), builder.graph.word(0)];
+    let refused = builder.check(may_fail, !Cond::Equal, operands, Reason::Metamethod);
+    (builder.load_value(at(Regions::RUNTIME, slot, 0), Seen::default()), refused)
 }
 
 /// Ends the current store where the table has nothing under the key, and `__newindex` is a function.
@@ -314,6 +327,11 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
     }
     if feedback.took(IndexPath::REPLACED) && !builder.state.is_dead {
         replace_value(builder, table, key, value);
+        // The helper would end what is known of every list, as in a loop over one that starts at 0.
+        let only_replaces = !feedback.took(IndexPath::INSERTED | IndexPath::PAST_END) && builder.is(key, Tag::Integer);
+        if only_replaces && builder.may_speculate(Reason::Absent) {
+            return builder.exit(Reason::Absent);
+        }
     }
     let refused = try_set(builder, !builder.may_speculate(Reason::Memory), table, key, value);
     builder.next();

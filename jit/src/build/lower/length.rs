@@ -1,6 +1,6 @@
 //! `#`.
 
-use perilune_vm::compiled::{Place, VirtualObject};
+use perilune_vm::compiled::{Assembly, Place, VirtualObject};
 use perilune_vm::object::{Event, OperatorPath, Seen, Tag};
 
 use super::{generic, items, metamethods, shapes};
@@ -43,7 +43,7 @@ pub(super) fn string_length(builder: &mut Builder, string: Place) -> Var {
     if let Place::Constant(value) = string {
         return builder.graph.word(value.as_string().map_or(0, |string| string.length.into()));
     }
-    if let Some(VirtualObject::Text(pieces)) = builder.virtual_object(string).cloned()
+    if let Some(VirtualObject::Text(Assembly::Join, pieces)) = builder.virtual_object(string).cloned()
         && pieces.iter().all(|&piece| builder.is(piece, Tag::String))
     {
         return pieces.into_iter().fold(builder.graph.word(0), |sum, piece| {

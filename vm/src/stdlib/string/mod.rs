@@ -8,6 +8,7 @@ mod patterns;
 mod search;
 mod substitute;
 
+pub use self::search::position_of;
 use crate::Context;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Intrinsic, Pending};
@@ -16,7 +17,7 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("byte", bytes::byte).intrinsic(Intrinsic::StringByte),
     Builtin::new("char", bytes::char).intrinsic(Intrinsic::StringChar),
     Builtin::new("dump", dump),
-    Builtin::new("find", search::find),
+    Builtin::new("find", search::find).intrinsic(Intrinsic::StringFind),
     Builtin::new("format", format::format).intrinsic(Intrinsic::StringFormat),
     Builtin::new("gmatch", search::gmatch),
     Builtin::new("gsub", substitute::gsub),

@@ -26,13 +26,19 @@ fn arguments(call: &mut Call) -> Result<Arguments, Pending> {
     Ok((subject, pattern, start_offset(call.optional(3, Call::integer)?.unwrap_or(1), subject.bytes().len())))
 }
 
+/// Where a search for plain text from `position` finds it, counting from 1.
+#[inline]
+pub fn position_of(subject: &[u8], needle: &[u8], position: i64) -> Option<i64> {
+    let from = start_offset(position, subject.len())?;
+    Some((from + find_plain(&subject[from..], needle)?) as i64 + 1)
+}
+
 pub(super) fn find(call: &mut Call) -> NativeResult {
     let (subject, pattern, Some(from)) = arguments(call)? else { return call.ret(Value::NIL) };
     let (subject, needle) = (subject.bytes(), pattern.bytes());
     if call.arg(4).is_truthy() || is_plain(needle) {
-        let found = find_plain(&subject[from..], needle);
-        let Some(start) = found.map(|offset| from + offset) else { return call.ret(Value::NIL) };
-        return call.ret_all(&[(start as i64 + 1).into(), ((start + needle.len()) as i64).into()]);
+        let Some(first) = position_of(subject, needle, from as i64 + 1) else { return call.ret(Value::NIL) };
+        return call.ret_all(&[first.into(), (first + needle.len() as i64 - 1).into()]);
     }
     let searcher = Searcher::new(call, pattern, true);
     let Some(whole) = searcher.find(call, subject, from, None)? else { return call.ret(Value::NIL) };

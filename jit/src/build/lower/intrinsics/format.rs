@@ -1,7 +1,8 @@
-//! `string.format` with a constant template whose directives are `%s` and `%d`, which is `..` by another name.
+//! `string.format` with a constant format, whose result is a virtual string.
 
-use perilune_vm::compiled::Place;
-use perilune_vm::object::{MAX_PIECE, MAX_PIECES, Tag, Value};
+use perilune_vm::compiled::{Assembly, Place, VirtualObject};
+use perilune_vm::object::{MAX_PIECE, MAX_PIECES, Seen, Tag, Value};
+use perilune_vm::text::format::{Conversion, Directive, Part, parts};
 
 use super::{base, string};
 use crate::build::Builder;
@@ -9,64 +10,58 @@ use crate::build::lower::{concat, results};
 use crate::build::state::constant;
 use crate::ir::Reason;
 
-#[derive(Debug, PartialEq)]
-enum Part {
-    Literal(Vec<u8>),
-    Text,
-    Integer,
+/// The directives of a format, if none of them can fail on a value of its type.
+fn directives(format: &[u8]) -> Option<Vec<Directive>> {
+    let is_safe = |it: &Directive| it.is_plain() || matches!(it.conversion, Conversion::Integer | Conversion::Float);
+    let directive = |part| if let Part::Directive(directive) = part { Some(directive).filter(is_safe) } else { None };
+    parts(format).filter(|part| !matches!(part, Part::Literal(_))).map(directive).collect()
 }
 
-/// The parts of a template, unless it has another directive.
-fn parse(template: &[u8]) -> Option<Vec<Part>> {
-    let (mut parts, mut bytes) = (Vec::new(), template.iter().copied());
-    while let Some(byte) = bytes.next() {
-        match (if byte == b'%' { Some(bytes.next()?) } else { None }, parts.last_mut()) {
-            (Some(b's'), _) => parts.push(Part::Text),
-            (Some(b'd'), _) => parts.push(Part::Integer),
-            (None | Some(b'%'), Some(Part::Literal(text))) => text.push(byte),
-            (None | Some(b'%'), _) => parts.push(Part::Literal(vec![byte])),
-            _ => return None,
+/// Guards a value to be of the type that a directive takes.
+fn expect_argument(builder: &mut Builder, directive: Directive, value: Place) -> Option<Place> {
+    match directive.conversion {
+        Conversion::Integer => Some(Place::Tagged(Tag::Integer, string::integer_argument(builder, value))),
+        Conversion::Float => {
+            let number = builder.expect_tags(value, Seen::NUMBER, Reason::Argument);
+            Some(Place::Tagged(Tag::Float, builder.float(number)))
         }
+        _ if !builder.tags(value).overlaps(concat::TEXT) => None,
+        _ => Some(builder.expect_tags(value, concat::TEXT, Reason::Argument))
+            .filter(|&text| base::is_plain_text(builder, text)),
     }
-    Some(parts)
 }
 
-pub(super) fn format(builder: &mut Builder, template: Value, values: &[Place]) {
-    let template = template.as_string().filter(|template| template.bytes().len() <= MAX_PIECE);
-    let Some(parts) = template.and_then(|template| parse(template.bytes())) else { return };
-    if parts.len() > MAX_PIECES
-        || parts.iter().filter(|part| !matches!(part, Part::Literal(_))).count() > values.len()
-        || !builder.may_speculate(Reason::Length)
-    {
+pub(super) fn format(builder: &mut Builder, format: Value, values: &[Place]) {
+    let Some(format) = format.as_string().filter(|format| format.bytes().len() <= MAX_PIECE) else { return };
+    let Some(directives) = directives(format.bytes()) else { return };
+    if directives.len() >= MAX_PIECES || directives.len() > values.len() || !builder.may_speculate(Reason::Length) {
         return;
     }
-    let (mut pieces, mut values) = (Vec::new(), values.iter().copied());
-    for part in parts {
-        pieces.extend(match part {
-            Part::Literal(text) => Some(constant(builder.heap.string(&text))),
-            Part::Integer => {
-                values.next().map(|value| Place::Tagged(Tag::Integer, string::integer_argument(builder, value)))
-            }
-            Part::Text => {
-                let text = values.next().filter(|&value| builder.tags(value).overlaps(concat::TEXT));
-                let text = text.map(|value| builder.expect_tags(value, concat::TEXT, Reason::Argument));
-                let Some(text) = text.filter(|&text| base::is_plain_text(builder, text)) else { return };
-                Some(text)
-            }
-        });
-    }
-    let text = concat::join_lazily(builder, &pieces);
+    let expect = |(&directive, &value)| expect_argument(builder, directive, value);
+    let Some(values) = directives.iter().zip(values).map(expect).collect::<Option<Vec<Place>>>() else { return };
+    let text = if directives.iter().all(Directive::is_plain) && parts(format.bytes()).count() <= MAX_PIECES {
+        // It is `..` by another name, which folds constants and joins the strings around it.
+        let mut values = values.into_iter();
+        let piece = |part| match part {
+            Part::Literal(text) => Some(constant(builder.heap.string(text))),
+            _ => values.next(),
+        };
+        let pieces: Vec<Place> = parts(format.bytes()).filter_map(piece).collect();
+        concat::join_lazily(builder, &pieces)
+    } else {
+        let pieces = [constant(format)].into_iter().chain(values).map(|it| concat::expect_short(builder, it)).collect();
+        builder.new_object(Tag::String, (0, 0), VirtualObject::Text(Assembly::Format, pieces))
+    };
     results::give(builder, &[text]);
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Part::*;
     use super::*;
 
     #[test]
-    fn only_bare_directives_are_parts() {
-        assert_eq!(parse(b"%s: 100%%%d"), Some(vec![Text, Literal(b": 100%".to_vec()), Integer]));
-        assert_eq!([parse(b"%5d"), parse(b"%q"), parse(b"a%")], [None, None, None]);
+    fn only_directives_that_cannot_fail_are_taken() {
+        assert_eq!(directives(b"%s: 100%%%5.2f%#x").map(|all| all.len()), Some(3));
+        assert!([&b"%5s"[..], b"%q", b"%c", b"a%", b"%y"].into_iter().all(|format| directives(format).is_none()));
     }
 }

@@ -1,11 +1,13 @@
 //! `string`.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{MAX_PIECE, Seen, Tag};
+use perilune_vm::object::{MAX_PIECE, Seen, Tag, Value};
+use perilune_vm::text::pattern;
 
 use crate::build::Builder;
 use crate::build::lower::{arithmetic, items, length, results};
-use crate::build::state::State;
+use crate::build::state::{NIL, State};
+use crate::build::types::TRUTHY;
 use crate::helpers::Helper;
 use crate::ir::{Cond, IntOp, Reason, Var, Width, fixed};
 use crate::layout;
@@ -92,7 +94,12 @@ pub(super) fn string_sub(builder: &mut Builder, string: Place, first: Place, las
     let string = builder.expect(string, Tag::String, Reason::Argument);
     let (first, last) = (integer_argument(builder, first), integer_argument(builder, last));
     if first == last {
-        let (byte, outside) = byte_at(builder, true, string, first);
+        let length = length::string_length(builder, string);
+        let position = match builder.graph.constant(first) {
+            Some(from_end @ ..0) => builder.ir().int_with(IntOp::Add, length, from_end + 1),
+            _ => first,
+        };
+        let (byte, outside) = byte_at(builder, true, string, position);
         give_byte_string(builder, byte);
         builder.resume_cold(outside);
     }
@@ -133,4 +140,22 @@ fn give_new_string(builder: &mut Builder, helper: Helper, args: &[Var]) {
     let string = builder.runtime(helper, args);
     builder.state.virtual_allocations += 1;
     results::give(builder, &[Place::Tagged(Tag::String, string)]);
+}
+
+/// `string.find` of plain text.
+pub(super) fn find(builder: &mut Builder, subject: Place, needle: Place, position: Place, is_plain: Place) {
+    let has_no_pattern = |needle: Value| needle.as_string().is_some_and(|needle| pattern::is_plain(needle.bytes()));
+    if !builder.tags(is_plain).is_within(TRUTHY) && !matches!(needle, Place::Constant(it) if has_no_pattern(it)) {
+        return;
+    }
+    let strings = [subject, needle].map(|string| builder.expect(string, Tag::String, Reason::Argument));
+    let (position, length) = (integer_argument(builder, position), length::string_length(builder, strings[1]));
+    let [subject, needle] = strings.map(|string| builder.bits(string));
+    let first = builder.helper(Helper::FindText, &[subject, needle, position]);
+    let absent = builder.branch_with(!Cond::Equal, first, 0);
+    let end = builder.ir().int(IntOp::Add, first, length);
+    let last = builder.ir().int_with(IntOp::Add, end, -1);
+    results::give(builder, &[first, last].map(|position| Place::Tagged(Tag::Integer, position)));
+    builder.resume(absent);
+    results::give(builder, &[NIL]);
 }
