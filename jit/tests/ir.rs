@@ -273,3 +273,33 @@ fn the_floor_of_a_quotient_of_integers_is_an_integer_division() {
     assert!(ir.contains("MulHigh") && !ir.contains("Round"), "{ir}");
     insta::assert_snapshot!(ir);
 }
+
+#[test]
+fn a_loop_from_zero_looks_for_that_key_only_in_its_peeled_iteration() {
+    let ir = optimised(
+        "function subject(n) local list = lists[n & 1] for i = 0, 5 do list[i] = list[i] + 1 end end
+         lists = { [0] = { [0] = 0, 1, 2, 3, 4, 5 }, { [0] = 0, 1, 2, 3, 4, 5 } }",
+    );
+    assert!(last_loop(&ir).contains("Store") && !last_loop(&ir).contains("Below"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_loop_that_has_met_objects_has_a_version_for_numbers() {
+    let ir = optimised(
+        "function subject(n) local sum, list = 0.5, lists[n & 1] for i = 1, #list do sum = sum + list[i] end return sum end
+         lists = { [0] = { 1.5, 2.5, 3.5 }, { 0.5, setmetatable({}, { __add = math.abs }), 0.5, 0.5 } }",
+    );
+    assert_eq!(ir.matches("loop:").count(), 2, "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn each_number_of_results_has_a_path_on_which_the_next_call_is_inlined() {
+    let ir = optimised(
+        "function subject(n) return (count(string.byte('ab', 1, (n & 1) + 1))) end
+         function count(...) return select('#', ...) end",
+    );
+    assert!(ir.matches("Call ").count() == 1 && ir.contains("Return 3, 2"), "{ir}");
+    insta::assert_snapshot!(ir);
+}

@@ -16,6 +16,8 @@ pub(super) struct Counter {
     bounds: [Var; 2],
     /// The block that jumps to the loop's header, and the frame state there, if it may have guards for the whole loop.
     entry: Option<(BlockId, SnapshotId)>,
+    /// Whether an iteration has been peeled off before the least value.
+    follows_peeled: bool,
 }
 
 impl Builder<'_> {
@@ -31,7 +33,7 @@ impl Builder<'_> {
     }
 
     /// Notes the bounds of a numeric loop's `index`. The current path is about to enter the loop.
-    pub(super) fn note_counter(&mut self, a: u16, index: Place) {
+    pub(super) fn note_counter(&mut self, a: u16, index: Place, is_peeled: bool) {
         let [first, last, step] = [a, a + 1, a + 2].map(|register| self.get(register));
         if let (Place::Tagged(Tag::Integer, index), Place::Constant(step)) = (index, step)
             && let Some(step) =
@@ -41,7 +43,7 @@ impl Builder<'_> {
             let may_guard =
                 self.request.effort == Effort::Thorough && !self.state.is_dead && self.may_speculate(Reason::LoopRange);
             let entry = may_guard.then(|| (self.state.block, self.current_snapshot()));
-            self.counters.insert(index, Counter { bounds, entry });
+            self.counters.insert(index, Counter { bounds, entry, follows_peeled: is_peeled && step == 1 });
         }
     }
 
@@ -59,10 +61,17 @@ impl Builder<'_> {
         })
     }
 
+    /// Whether the peeled iteration of a loop took the key 0, where `index` takes the keys that follow.
+    pub(super) fn follows_key_zero(&self, index: Var) -> bool {
+        let (counter, ahead) = self.graph.split_sum(index);
+        let counter = self.counters.get(&counter).filter(|counter| counter.follows_peeled);
+        counter.and_then(|counter| self.graph.constant(counter.bounds[0])) == Some(ahead.wrapping_neg())
+    }
+
     /// Has the entry of a loop guard that `index` lies from 0 to below `length` in every iteration, and says whether it could.
     pub(super) fn hoist_bounds_check(&mut self, index: Var, length: Var) -> bool {
         let Some((counter, is_rising)) = self.find_counter(index, MAX_TERMS) else { return false };
-        let Counter { bounds: [least, greatest], entry: Some((block, snapshot)) } = self.counters[&counter] else {
+        let Counter { bounds: [least, greatest], entry: Some((block, snapshot)), .. } = self.counters[&counter] else {
             return false;
         };
         if !self.is_known_in(block, length) || self.state.is_dead {

@@ -297,7 +297,7 @@ impl Builder<'_> {
             }
         }
         if let Some(a) = numeric {
-            self.note_counter(a, state.at(Position::Register(a)));
+            self.note_counter(a, state.at(Position::Register(a)), hint.is_peeled);
         }
         state.objects.keep_only(&objects);
         // Every iteration starts with a poll.

@@ -57,6 +57,10 @@ pub(super) fn check_bounds(builder: &mut Builder, may_fail: bool, table: Var, in
     if may_fail {
         // So that it is still known where the paths meet again.
         builder.load_word(Location::Array(table));
+        // Key 0 is then likely to be all that has been outside.
+        if builder.follows_key_zero(index) && builder.hoist_bounds_check(index, length) {
+            return State::default();
+        }
     }
     check_index(builder, may_fail, index, length)
 }
@@ -321,7 +325,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
         }
         others.push(builder.suspend());
         builder.join(others);
-        if !feedback.took(IndexPath::HASH) {
+        if !feedback.took(IndexPath::HASH) || feedback.took(IndexPath::ARRAY) && !feedback.took(IndexPath::INSERTED) {
             builder.mark_cold();
         }
     }
