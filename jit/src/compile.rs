@@ -81,7 +81,7 @@ impl Machine {
         passes::run(&mut built.graph);
         built.graph.fails_guards = tuning.guard_period.is_some();
         let allocation = regalloc::allocate(&built.graph, &TARGET.registers);
-        let mut emitted = codegen::emit(&built.graph, &allocation, proto, loop_pc.is_some(), &mut context.objects.code);
+        let mut emitted = codegen::emit(&built.graph, &allocation, proto, loop_pc.is_some(), context);
         let sites: Vec<u32> = emitted.sites.iter().map(|site| site.number).collect();
         let memory = self.place_function(&mut emitted).inspect_err(|_| context.objects.code.release_sites(&sites))?;
 

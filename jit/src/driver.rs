@@ -7,7 +7,7 @@ use perilune_vm::Context;
 use perilune_vm::compiled::{Body, CodeId};
 use perilune_vm::exec::Compiler;
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Closure, Proto, Slot};
+use perilune_vm::object::{Closure, Proto, Slot, Table};
 use perilune_vm::runtime::Point;
 
 use crate::build::{Effort, Request};
@@ -160,7 +160,7 @@ fn effort(proto: Gc<Proto>) -> Effort {
 }
 
 impl Compiler for Jit {
-    fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>) {
+    fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>, receiver: Option<Gc<Table>>) {
         let proto = closure.proto();
         let (compilations, is_rested) = {
             let mut history = history(&proto);
@@ -175,7 +175,11 @@ impl Compiler for Jit {
         let effort = if is_unprofiled { Effort::Unprofiled } else { effort(proto) };
         let is_complete = is_unprofiled || compilations >= COMPLETE_AFTER;
         if let Some(stack) = StackShare::here() {
-            let request = Request { proto, loop_entry: None, is_first_run: false, is_complete, effort, stack };
+            let address = receiver.map(Gc::address);
+            let is_same = std::mem::replace(&mut history(&proto).receiver, address) == address;
+            let receiver = receiver.filter(|&receiver| is_same && context.objects.has_own_method(receiver));
+            let request =
+                Request { proto, receiver, loop_entry: None, is_first_run: false, is_complete, effort, stack };
             self.compile(context, &request, None);
         }
     }
@@ -205,6 +209,7 @@ impl Compiler for Jit {
             }
             let request = Request {
                 proto,
+                receiver: None,
                 loop_entry: Some((start, context.stack.interpreted_frame()?.2.collect())),
                 is_first_run: proto.calls.get() <= 1 && !proto.is_compiled(),
                 is_complete: compilations >= COMPLETE_AFTER * 4,

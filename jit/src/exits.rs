@@ -37,14 +37,8 @@ impl Exits {
             exit.count += 1;
             self.total += 1;
         }
-        (
-            exit.reason,
-            self.total >= self.allowed
-                || matches!(
-                    exit.reason,
-                    Reason::Unprofiled | Reason::VeryHot | Reason::LoopEntry | Reason::LoopValue | Reason::LoopRange
-                ),
-        )
+        let is_final = matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot) || exit.reason.is_of_entry();
+        (exit.reason, is_final || self.total >= self.allowed)
     }
 
     /// The sites that had a real share in the exits.

@@ -133,8 +133,8 @@ helpers! {
     Remember Nothing writes(RUNTIME) fn(context: &mut Context, table: Gc<Table>) { context.objects.remember(table.into()) }
     GrowFields Nothing reads(SHAPE) writes(SHAPE) fn(context: &mut Context, table: Gc<Table>) { context.objects.grow_fields(table) }
 
-    /// The address of a key's slot, or of a nil one.
-    Find Word reads(LAYOUT) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
+    /// The address of a key's slot, of a copy of its item, or of a nil slot.
+    Find Word reads(LAYOUT, ITEM) writes(RUNTIME) fn(context: &mut Context, table: Gc<Table>, key: Passed) -> usize {
         slot_address(context.objects.find(&table, key.get()))
     }
     /// The same for a named field, through any `__index` tables. Null if that takes a metamethod.
@@ -156,6 +156,11 @@ helpers! {
     TrySet Word reads(METATABLE, TABLE, WATCH) writes(TABLE)
     fn(context: &mut Context, table: Gc<Table>, key: Passed, value: Passed) -> usize {
         context.objects.try_assign(table, key.get(), value.get(), false).into()
+    }
+    /// `TrySet` for a string.
+    TrySetString Word reads(METATABLE, TABLE, WATCH) writes(TABLE)
+    fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
+        context.objects.try_assign_string(table, key, value.get()).into()
     }
     /// `TrySet` for `rawset`.
     TrySetRaw Word reads(TABLE, WATCH) writes(TABLE)

@@ -9,7 +9,7 @@ use perilune_vm::object::Proto;
 use crate::ir::Reason;
 
 /// After this many failures of any kind an instruction speculates no more, and after one more it is left to the vm.
-const MAX_FAILURES: u8 = 3;
+const MAX_FAILURES: u8 = 4;
 
 /// How often code has been given up because of one instruction.
 #[derive(Clone, Copy, Default)]
@@ -37,6 +37,8 @@ pub struct History {
     failures: HashMap<usize, Failures>,
     /// How often it, or one of its loops, has been compiled.
     pub compilations: u32,
+    /// The address of the table that was its first argument when it was last compiled.
+    pub receiver: Option<usize>,
     /// Whether the interpreter has run it for a while since its code was last given up.
     pub is_rested: bool,
     /// Whether its quick code has run for long enough to be worth replacing.

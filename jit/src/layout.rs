@@ -6,8 +6,8 @@ use perilune_vm::compiled::{Compiled, RawResult};
 use perilune_vm::exec::Dispatchers;
 use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
-    Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Proto, Resync, ShapeId, Shapes, Slot, Table,
-    Thread, Userdata,
+    Builtin, Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Origin, Proto, Resync, ShapeId,
+    Shapes, Slot, Table, Thread, Userdata,
 };
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
 use perilune_vm::{Context, bytecode, exec, runtime};
@@ -43,6 +43,7 @@ constants! {
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
     BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
     PIECES = offset_of!(Context, objects) + Objects::PIECES_OFFSET;
+    FOUND_ITEM = offset_of!(Context, objects) + Objects::FOUND_ITEM_OFFSET;
     LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
     LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;
     LOOKUP_SHIFT = size_of::<LookupEntry>().ilog2();
@@ -77,6 +78,8 @@ constants! {
     LENGTH = Table::LENGTH_OFFSET;
     CAPACITY = Table::CAPACITY_OFFSET;
     HASH = Table::HASH_OFFSET;
+    ITEM = Origin::PAYLOAD_SIZE;
+    ITEM_TAG = Origin::TAG_OFFSET;
 
     HASH_MASK = HashPart::MASK_OFFSET;
     HASH_BUCKETS = HashPart::BUCKETS_OFFSET;
@@ -98,6 +101,7 @@ constants! {
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
     USERDATA_METATABLE = offset_of!(Userdata, metatable);
+    BUILTIN_FUNCTION = offset_of!(Builtin, function);
     NATIVE_FUNCTION = offset_of!(NativeClosure, function);
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
 
@@ -115,6 +119,7 @@ constants! {
     MAX_SHORT_STRING = bytecode::MAX_SHORT_STRING;
     MAX_QUICK_CHAIN = runtime::MAX_QUICK_CHAIN;
     DICTIONARY_SHAPE = ShapeId::DICTIONARY.0;
+    OWNS_FIELDS = Table::OWNS_FIELDS;
     FIELD_IS_ABSENT = Lookup::ABSENT;
 
     SIGNAL_MARK = RawResult::SIGNAL;
@@ -129,6 +134,8 @@ pub const HASH_MULTIPLIER: i64 = HashPart::MULTIPLIER as i64;
 
 // Sizes that are multiplied by with a shift.
 const _: () = assert!(size_of::<Slot>().is_power_of_two() && size_of::<LookupEntry>().is_power_of_two());
+// No shape lies between these two, which are all that have no field and no class.
+const _: () = assert!(ShapeId::EMPTY.0 == 0 && DICTIONARY_SHAPE == 1);
 // Pairs that are written or read as one word.
 const _: () = assert!(RESYNC == SIGNAL + 1 && CAPACITY == LENGTH + 4);
 const _: () = assert!(FRAME_FLAGS == FRAME_TAG + 1 && FRAME_BACK == FRAME_TAG + 4);

@@ -2,12 +2,14 @@
 
 use perilune_vm::compiled::{Assembly, Place, VirtualObject};
 use perilune_vm::heap::{Header, MAX_SMALL, size_class};
-use perilune_vm::object::{Closure, ShapeId, Table, Tag};
+use perilune_vm::object::{Closure, Origin as ArrayOrigin, ShapeId, Table, Tag};
 use perilune_vm::runtime::Objects;
 
 use super::Builder;
 use super::facts::{Location, Scope};
+use super::memory::Slot;
 use super::objects::Origin;
+use super::state::NIL;
 use super::types::ANY;
 use crate::effects::Regions;
 use crate::helpers::Helper;
@@ -154,26 +156,28 @@ impl Builder<'_> {
         let header = (room.0 as i64) << (8 * layout::AUX)
             | i64::from(flags) << (8 * layout::FLAGS)
             | i64::from(shape.0) << (8 * layout::SHAPE);
-        let first_item = layout::TABLE_SIZE + room.0 as i32 * layout::SLOT;
+        let origin = (Table::size(room.0, 0) + ArrayOrigin::front(room.1)) as i32;
         self.initialise_with(table, 0, header);
         let metatable = self.bits(metatable);
-        let (field_start, item_start) = (
-            self.ir().int_with(IntOp::Add, table, layout::TABLE_SIZE.into()),
-            self.ir().int_with(IntOp::Add, table, first_item.into()),
-        );
+        let field_start = self.ir().int_with(IntOp::Add, table, layout::TABLE_SIZE.into());
+        let array = match room.1 {
+            0 => self.graph.word(ArrayOrigin::none().address() as i64),
+            _ => self.ir().int_with(IntOp::Add, table, origin.into()),
+        };
         self.initialise(table, layout::METATABLE, metatable);
         self.initialise(table, layout::FIELDS, field_start);
-        self.initialise(table, layout::ARRAY, item_start);
+        self.initialise(table, layout::ARRAY, array);
         self.initialise_with(table, layout::LENGTH, items.len() as i64 | (room.1 as i64) << 32);
         self.initialise_with(table, layout::HASH, 0);
-        let offsets = |start: i32| (start..).step_by(layout::SLOT as usize);
-        for (offset, &field) in offsets(layout::TABLE_SIZE).zip(fields) {
+        for (offset, &field) in (layout::TABLE_SIZE..).step_by(layout::SLOT as usize).zip(fields) {
             self.store_new_field(Scope::New, within(table, offset), field);
         }
-        for (offset, &item) in offsets(first_item).zip(items) {
-            self.store_value(Scope::New, within(table, offset), item, ANY);
+        let origin = Slot { tag: within(table, origin), payload: within(table, origin) };
+        for (key, &item) in (0..).zip([NIL].iter().chain(items)).filter(|_| room.1 > 0) {
+            self.store_value(Scope::New, origin.item(key), item, ANY);
         }
         self.establish(Location::Shape(table, shape));
+        self.establish(Location::InlineFields(table, shape));
         self.learn_word(Location::Metatable(table), metatable);
         if flags == 0 {
             self.establish(Location::Unobserved(table));

@@ -16,8 +16,6 @@ pub(super) struct Counter {
     bounds: [Var; 2],
     /// The block that jumps to the loop's header, and the frame state there, if it may have guards for the whole loop.
     entry: Option<(BlockId, SnapshotId)>,
-    /// Whether an iteration has been peeled off before the least value.
-    follows_peeled: bool,
 }
 
 impl Builder<'_> {
@@ -32,8 +30,14 @@ impl Builder<'_> {
         }
     }
 
+    /// How many iterations a numeric loop whose state starts at register `a` has left, with the present one, if that is known.
+    pub(super) fn remaining_iterations(&self, a: u16) -> Option<u64> {
+        let known = |register| if let Place::Constant(value) = self.get(register) { value.as_integer() } else { None };
+        known(a)?.abs_diff(known(a + 1)?).checked_div(known(a + 2)?.unsigned_abs())?.checked_add(1)
+    }
+
     /// Notes the bounds of a numeric loop's `index`. The current path is about to enter the loop.
-    pub(super) fn note_counter(&mut self, a: u16, index: Place, is_peeled: bool) {
+    pub(super) fn note_counter(&mut self, a: u16, index: Place) {
         let [first, last, step] = [a, a + 1, a + 2].map(|register| self.get(register));
         if let (Place::Tagged(Tag::Integer, index), Place::Constant(step)) = (index, step)
             && let Some(step) =
@@ -43,12 +47,12 @@ impl Builder<'_> {
             let may_guard =
                 self.request.effort == Effort::Thorough && !self.state.is_dead && self.may_speculate(Reason::LoopRange);
             let entry = may_guard.then(|| (self.state.block, self.current_snapshot()));
-            self.counters.insert(index, Counter { bounds, entry, follows_peeled: is_peeled && step == 1 });
+            self.counters.insert(index, Counter { bounds, entry });
         }
     }
 
-    /// Whether `index` is known to lie from 0 to below `length`, by the loop that counts it.
-    pub(super) fn is_counted_within(&self, index: Var, length: Var) -> bool {
+    /// Whether `index` is known to be `Below`, or `BelowEqual`, a `length`, by the loop that counts it.
+    pub(super) fn is_counted_within(&self, cond: Cond, index: Var, length: Var) -> bool {
         let (counter, ahead) = self.graph.split_sum(index);
         let Some(&Counter { bounds: [least, greatest], .. }) = self.counters.get(&counter) else { return false };
         let ((measured, beyond), is_small) =
@@ -57,19 +61,12 @@ impl Builder<'_> {
             measured == length
                 && [least, ahead, beyond].into_iter().all(is_small)
                 && least + ahead >= 0
-                && beyond + ahead < 0
+                && beyond + ahead < i64::from(cond == Cond::BelowEqual)
         })
     }
 
-    /// Whether the peeled iteration of a loop took the key 0, where `index` takes the keys that follow.
-    pub(super) fn follows_key_zero(&self, index: Var) -> bool {
-        let (counter, ahead) = self.graph.split_sum(index);
-        let counter = self.counters.get(&counter).filter(|counter| counter.follows_peeled);
-        counter.and_then(|counter| self.graph.constant(counter.bounds[0])) == Some(ahead.wrapping_neg())
-    }
-
-    /// Has the entry of a loop guard that `index` lies from 0 to below `length` in every iteration, and says whether it could.
-    pub(super) fn hoist_bounds_check(&mut self, index: Var, length: Var) -> bool {
+    /// Has the entry of a loop guard the same for every iteration, and says whether it could.
+    pub(super) fn hoist_bounds_check(&mut self, cond: Cond, index: Var, length: Var) -> bool {
         let Some((counter, is_rising)) = self.find_counter(index, MAX_TERMS) else { return false };
         let Counter { bounds: [least, greatest], entry: Some((block, snapshot)), .. } = self.counters[&counter] else {
             return false;
@@ -81,7 +78,7 @@ impl Builder<'_> {
         let [low, high] = if is_rising { [least, greatest] } else { [greatest, least] }
             .map(|bound| self.substitute(block, index, (counter, bound)));
         // The first also rules out an index that wraps around on its way.
-        for (cond, operands) in [(Cond::BelowEqual, [low, high]), (Cond::Below, [high, length])] {
+        for (cond, operands) in [(Cond::BelowEqual, [low, high]), (cond, [high, length])] {
             let mut end = self.graph.at_end(block, false);
             if end.decide(cond.into(), operands[0], operands[1]) != Some(true) {
                 let guard = end.pure(Op::Guard(cond.into()), &operands, Rep::Nothing);

@@ -17,8 +17,9 @@ const MAX_FACTS: usize = 64;
 pub enum Location {
     /// That a table has this shape.
     Shape(Var, ShapeId),
-    /// Where the fields of a table of this shape are.
+    /// Where the fields of a table of this shape are, or that they are in its own cell.
     Fields(Var, ShapeId),
+    InlineFields(Var, ShapeId),
     Metatable(Var),
     /// That a table has no such metamethod.
     Lacks(Var, Event),
@@ -27,8 +28,12 @@ pub enum Location {
     Array(Var),
     Length(Var),
     Capacity(Var),
-    /// The item at an index, counting from 0.
+    /// The item under an integer.
     Item(Var, Var),
+    /// The negation of an integer, by which a tag is found. It is a fact so that no call has to keep it.
+    Negation(Var),
+    /// That a table has had the key 0.
+    HasZero(Var),
     /// A length of the array part at which it does not end in nil.
     Border(Var),
     /// The address of the slot of the key with this payload.
@@ -55,7 +60,7 @@ impl Location {
     /// The regions in which a write may make the fact untrue.
     fn regions(self) -> Regions {
         match self {
-            Self::Shape(..) | Self::Fields(..) => Regions::SHAPE,
+            Self::Shape(..) | Self::Fields(..) | Self::InlineFields(..) => Regions::SHAPE,
             // A store that changes a metamethod is a call.
             Self::Metatable(_) | Self::Lacks(..) => Regions::METATABLE,
             Self::Field(..) => Regions::FIELD,
@@ -65,7 +70,7 @@ impl Location {
             Self::Item(..) | Self::Border(_) => Regions::ITEM,
             Self::Slot(..) => Regions::LAYOUT,
             Self::Cell(_) => Regions::CELL,
-            Self::Code(_) => Regions::CODE,
+            Self::Code(_) | Self::Negation(_) | Self::HasZero(_) => Regions::CODE,
             Self::Young(_) => Regions::AGE,
             Self::Unobserved(_) | Self::Unwatched(..) => Regions::WATCH,
         }
@@ -73,7 +78,7 @@ impl Location {
 
     pub fn kind(self) -> Kind {
         match self {
-            Self::Shape(_, shape) | Self::Fields(_, shape) => Kind::Layout(shape),
+            Self::Shape(_, shape) | Self::Fields(_, shape) | Self::InlineFields(_, shape) => Kind::Layout(shape),
             Self::Field(_, key) => Kind::Field(key),
             _ => Kind::Other(self.regions()),
         }
@@ -93,7 +98,7 @@ pub enum Scope {
     Shape(Var, ShapeId),
     /// Of the fields, only this one.
     Field(Var, Gc<LuaStr>),
-    /// Of the items, only those at this index.
+    /// Of the items, only those under this key.
     Item(Var),
 }
 
@@ -105,9 +110,10 @@ impl Scope {
                 (Self::New, _) => false,
                 (Self::Outside(spared), _) => location.regions().intersects(regions - spared),
                 (Self::Cell(cell), Location::Cell(other)) => may_alias(graph, cell, other),
-                (Self::Shape(table, shape), Location::Shape(other, its) | Location::Fields(other, its)) => {
-                    shape == its && may_alias(graph, table, other)
-                }
+                (
+                    Self::Shape(table, shape),
+                    Location::Shape(other, its) | Location::Fields(other, its) | Location::InlineFields(other, its),
+                ) => shape == its && may_alias(graph, table, other),
                 (Self::Field(table, key), Location::Field(other, its)) => key == its && may_alias(graph, table, other),
                 (Self::Item(index), Location::Item(_, other)) => may_be_equal(graph, index, other),
                 _ => true,
@@ -115,10 +121,11 @@ impl Scope {
     }
 }
 
-/// Whether two variables may be one object. Each allocation, and each constant, is a different one.
+/// Whether two variables may be one object. Each constant is a different one, and an allocation is none that was known before it.
 fn may_alias(graph: &Graph, left: Var, right: Var) -> bool {
     let is_distinct = |var: Var| matches!(graph[var].op, Op::Allocate(_)) || graph[var].op.is_immediate();
-    left == right || !(is_distinct(left) && is_distinct(right))
+    let is_new = matches!(graph[left.max(right)].op, Op::Allocate(_));
+    left == right || !(is_new || is_distinct(left) && is_distinct(right))
 }
 
 /// Whether two integers may be equal. They are not if they differ by a constant.

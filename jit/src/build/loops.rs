@@ -4,7 +4,7 @@
 //! true. Where a back edge shows otherwise, the attempt is thrown away, and a [`Hint`] makes the next one assume less.
 //!
 //! The first iteration of a small innermost loop is peeled. What it checked and loaded is then known in the loop itself,
-//! which is how invariants are hoisted without running any that would not have run.
+//! which is how invariants are hoisted without running any that would not have run. A loop of a few known iterations is unrolled.
 //!
 //! An innermost loop that has met both numbers and objects has two versions. The first is for numbers alone, and keeps their
 //! types and its facts. An object takes the path to the second, which finishes the loop.
@@ -28,6 +28,11 @@ use crate::ir::{BlockId, Op, Reason};
 
 /// The largest loop, in nodes, whose first iteration is peeled.
 const MAX_PEELED: usize = 700;
+/// The most iterations of a loop that is unrolled, which then takes no more nodes than one that is peeled.
+const MAX_UNROLLED: u64 = 8;
+const NODES_PER_INSTRUCTION: usize = 5;
+/// Nothing is unrolled in a graph of more nodes than this.
+const MAX_UNROLLING_SIZE: usize = 3000;
 /// After this many rebuilds, a loop is built with no speculation on its header, so that building ends.
 const MAX_ATTEMPTS: u32 = 8;
 
@@ -155,6 +160,9 @@ impl Builder<'_> {
     fn walk_loop(&mut self, range: Loop, entries: Vec<State>, is_first_version: bool) {
         self.unit_mut().pc = range.first;
         self.merge(entries);
+        if self.unroll(range) {
+            return;
+        }
         let (site, written) = (self.site() ^ u64::from(is_first_version), self.written_in(range));
         if let Some(a) = self.numeric_state(range) {
             self.prepare_steps(a);
@@ -178,6 +186,27 @@ impl Builder<'_> {
             }
             self.abandon(mark, start);
         }
+    }
+
+    /// Builds the iterations of a loop one by one, for as long as they are known to be few and small. Says whether that ended it.
+    fn unroll(&mut self, range: Loop) -> bool {
+        let Some(a) = self.numeric_state(range).filter(|_| self.request.effort == super::Effort::Thorough) else {
+            return false;
+        };
+        let (start, mut iteration_size) = (self.size(), NODES_PER_INSTRUCTION * (range.last + 1 - range.first));
+        while let Some(remaining @ ..=MAX_UNROLLED) = self.remaining_iterations(a)
+            && self.size() - start + remaining as usize * iteration_size <= MAX_PEELED
+            && self.size() < MAX_UNROLLING_SIZE
+        {
+            let before = self.size();
+            let again = self.walk_iteration(range);
+            if again.is_empty() {
+                return true;
+            }
+            self.merge(again);
+            iteration_size = self.size() - before;
+        }
+        false
     }
 
     fn mark(&self) -> Mark {
@@ -297,7 +326,7 @@ impl Builder<'_> {
             }
         }
         if let Some(a) = numeric {
-            self.note_counter(a, state.at(Position::Register(a)), hint.is_peeled);
+            self.note_counter(a, state.at(Position::Register(a)));
         }
         state.objects.keep_only(&objects);
         // Every iteration starts with a poll.

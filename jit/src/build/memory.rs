@@ -12,6 +12,26 @@ use crate::helpers::Helper;
 use crate::ir::{Address, Base, Cond, IntOp, Op, Reason, Rep, Var, Width, at};
 use crate::layout;
 
+/// Where the two parts of a value are.
+#[derive(Clone, Copy)]
+pub(super) struct Slot {
+    pub tag: Address,
+    pub payload: Address,
+}
+
+impl From<Address> for Slot {
+    fn from(slot: Address) -> Self {
+        Self { tag: slot, payload: slot.plus(layout::SLOT_BITS) }
+    }
+}
+
+impl Slot {
+    /// The item under a constant key, given the origin of its array part. It may also be an offset from another key's.
+    pub fn item(self, key: i32) -> Self {
+        Self { tag: self.tag.plus(layout::ITEM_TAG - key), payload: self.payload.plus(key * layout::ITEM) }
+    }
+}
+
 /// The width and the address of a location that is one word of an object.
 fn word_at(location: Location) -> (Width, Address) {
     match location {
@@ -51,6 +71,16 @@ impl Builder<'_> {
     /// Notes a fact that has no value.
     pub(super) fn establish(&mut self, location: Location) {
         self.learn(location, NIL);
+    }
+
+    /// `0 - word`, which is computed again after a call.
+    pub(super) fn negation(&mut self, word: Var) -> Var {
+        self.recall_word(Location::Negation(word)).unwrap_or_else(|| {
+            let zero = self.graph.word(0);
+            let negation = self.add(Op::Int(IntOp::Sub), &[zero, word], Rep::Word);
+            self.learn_word(Location::Negation(word), negation);
+            negation
+        })
     }
 
     pub(super) fn in_context(&mut self, offset: i32) -> Address {
@@ -93,40 +123,41 @@ impl Builder<'_> {
     }
 
     /// Loads a value. If `expected` is one tag, it is guarded to have that.
-    pub(super) fn load_value(&mut self, slot: Address, expected: Seen) -> Place {
-        let tag = self.load(Width::U8, slot);
+    pub(super) fn load_value(&mut self, slot: impl Into<Slot>, expected: Seen) -> Place {
+        let slot = slot.into();
+        let tag = self.load(Width::U8, slot.tag);
         let Some(expected) = expected.only() else {
-            return Place::Dynamic(tag, self.load(Width::Word, slot.plus(layout::SLOT_BITS)));
+            return Place::Dynamic(tag, self.load(Width::Word, slot.payload));
         };
         self.guard_with(Cond::Equal, tag, expected as i64, Reason::Type);
         let width = if expected == Tag::Float { Width::Float } else { Width::Word };
-        tagged(expected, self.load(width, slot.plus(layout::SLOT_BITS)))
+        tagged(expected, self.load(width, slot.payload))
     }
 
     /// Stores a value, with no write barrier, in a slot that may hold any of the `old` tags.
-    pub(super) fn store_value(&mut self, scope: Scope, slot: Address, value: Place, old: Seen) {
-        let tags = self.tags(value);
+    pub(super) fn store_value(&mut self, scope: Scope, slot: impl Into<Slot>, value: Place, old: Seen) {
+        let (slot, tags) = (slot.into(), self.tags(value));
         self.store_payload(scope, slot, value);
         if tags.only().is_none() || tags != old {
             let tag = self.tag(value);
-            self.store_in(scope, Width::U8, slot, tag);
+            self.store_in(scope, Width::U8, slot.tag, tag);
         }
     }
 
     /// Stores the first value of a field, which has no marks yet.
     pub(super) fn store_new_field(&mut self, scope: Scope, slot: Address, value: Place) {
-        self.store_payload(scope, slot, value);
+        self.store_payload(scope, slot.into(), value);
         // One store clears the marks too. Only the first byte of a tag that is no constant means anything.
         let tag = self.tag(value);
         let tag = self.ir().int_with(IntOp::And, tag, u8::MAX.into());
         self.store_in(scope, Width::U32, slot, tag);
     }
 
-    fn store_payload(&mut self, scope: Scope, slot: Address, value: Place) {
+    fn store_payload(&mut self, scope: Scope, slot: Slot, value: Place) {
         if !self.tags(value).is_within(NO_PAYLOAD) {
             let payload = self.payload(value);
             let width = if self.graph[payload].rep == Rep::Float { Width::Float } else { Width::Word };
-            self.store_in(scope, width, slot.plus(layout::SLOT_BITS), payload);
+            self.store_in(scope, width, slot.payload, payload);
         }
     }
 

@@ -87,7 +87,7 @@ impl Builder<'_> {
         (positions, objects)
     }
 
-    /// Allocates one object on which the paths disagree, and says whether there was one.
+    /// Unifies or allocates one object on which the paths disagree, and says whether there was one.
     fn settle_one(&mut self, states: &mut [State]) -> bool {
         let (positions, objects) = self.positions(&states[0]);
         let differs = |&&number: &&u32| {
@@ -111,6 +111,9 @@ impl Builder<'_> {
             }
             let first = self.resolve_in(&states[0], states[0].at(position));
             if states.iter().any(|state| self.resolve_in(state, state.at(position)) != first) {
+                if self.unify(states, position) {
+                    return true;
+                }
                 for state in states.iter_mut() {
                     if let place @ Place::Object(_) = self.resolve_in(state, state.at(position)) {
                         self.on_path(state, |builder| builder.escape(place));
@@ -125,9 +128,9 @@ impl Builder<'_> {
         has_changed
     }
 
-    /// Carries on from where some paths meet again inside the current instruction, before any has changed an object.
+    /// Carries on from where some paths meet the current one again inside an instruction, before any has changed an object.
     pub(super) fn join(&mut self, mut states: Vec<State>) {
-        debug_assert!(self.state.is_dead, "a path was dropped");
+        states.insert(0, self.suspend());
         states.retain(|state| !state.is_dead);
         if states.len() <= 1 {
             return self.resume(states.pop().unwrap_or_default());

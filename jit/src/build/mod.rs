@@ -35,7 +35,7 @@ use foldhash::HashMap;
 use perilune_vm::Context;
 use perilune_vm::compiled::Place;
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Proto, Tag, Value};
+use perilune_vm::object::{Proto, Table, Tag, Value};
 
 pub use self::broker::Dependencies;
 use self::broker::{Broker, Set};
@@ -59,6 +59,8 @@ const MAX_LOOPS: usize = 2000;
 /// What to compile.
 pub struct Request {
     pub proto: Gc<Proto>,
+    /// For a function: the module, or other table with methods of its own, that its first argument seems always to be.
+    pub receiver: Option<Gc<Table>>,
     /// For a loop: where it starts, and what the registers hold now.
     pub loop_entry: Option<(usize, Vec<(u16, Value)>)>,
     /// Whether this is the function's only run so far, so that what its registers hold may be taken for constants.
@@ -188,6 +190,13 @@ impl<'a> Builder<'a> {
                 self.set(register, value);
             }
             self.poll();
+            if let Some(receiver) = request.receiver.filter(|_| self.may_speculate(Reason::Receiver))
+                && proto.parameters > 0
+                && proto.prototype.live_in(0).contains(0)
+            {
+                let receiver = self.expect_constant(self.get(0), receiver.into(), Reason::Receiver);
+                self.set(0, receiver);
+            }
             return self.goto(0);
         };
         self.unit_mut().pc = *pc;

@@ -57,7 +57,7 @@ pub(super) struct State {
     pub open: Option<Open>,
     pub objects: VirtualObjects,
     pub facts: Facts,
-    /// The most calls on any path to here.
+    /// The most calls on any path to here, but for those that rarely run.
     pub calls: u32,
     /// The most allocations optimised away on any path since they were last charged for.
     pub virtual_allocations: u32,

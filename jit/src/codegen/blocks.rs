@@ -40,7 +40,7 @@ impl<'a> Blocks<'a> {
         let graph = self.graph;
         let passes_on = |&block: &BlockId| {
             let is_plain = graph[block].params.is_empty() && graph[block].loop_calls.is_none();
-            let [Step::Node(node)] = self.allocation.steps_of(block) else { return None };
+            let Some(Step::Node(node)) = self.allocation.steps_of(block).next() else { return None };
             let Op::Jump(target) = graph[node.var].op else { return None };
             (is_plain && block != graph.order[0]).then_some(target)
         };

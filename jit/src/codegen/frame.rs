@@ -7,7 +7,7 @@
 
 use crate::ir::{Base, Graph, Op, Var};
 use crate::layout;
-use crate::masm::{Memory, Source, u8_at, word_at};
+use crate::masm::{Memory, Register, Source, u8_at, word_at};
 use crate::regalloc::{Allocation, Operand};
 use crate::target::{CONTEXT, FRAME};
 
@@ -15,6 +15,8 @@ use crate::target::{CONTEXT, FRAME};
 pub(super) struct FrameLayout<'a> {
     pub graph: &'a Graph,
     pub allocation: &'a Allocation,
+    /// The address of the context, which never moves.
+    pub context: usize,
 }
 
 impl FrameLayout<'_> {
@@ -37,6 +39,19 @@ impl FrameLayout<'_> {
 
     pub fn slot(self, var: Var) -> Option<Memory> {
         self.allocation.slots[var.index()].map(|offset| word_at(FRAME, offset))
+    }
+
+    /// A register and an offset for the memory at `offset` from `base`, unless that takes loading the base.
+    pub fn address(self, base: Source, offset: i32) -> Option<(Register, i32)> {
+        match base {
+            Source::Register(base) => Some((base, offset)),
+            Source::Address(base, first) => Some((base, first + offset)),
+            // The objects that a program makes first often lie near its context.
+            Source::Word(address) => {
+                Some((CONTEXT, address.wrapping_sub(self.context as i64).wrapping_add(offset.into()).try_into().ok()?))
+            }
+            _ => None,
+        }
     }
 
     #[inline]

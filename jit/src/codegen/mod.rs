@@ -8,7 +8,7 @@ mod frame;
 mod nodes;
 mod sites;
 
-use perilune_vm::compiled::Compiled;
+use perilune_vm::Context;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Proto;
 pub use sites::PendingSite;
@@ -41,20 +41,15 @@ struct Emitter<'a> {
 }
 
 /// Emits a function, or with `is_loop` a loop that is entered with its frame in place.
-pub fn emit(
-    graph: &Graph,
-    allocation: &Allocation,
-    proto: Gc<Proto>,
-    is_loop: bool,
-    compiled: &mut Compiled,
-) -> Emitted {
-    let (mut asm, frame) = (Assembly::new(graph.order.len()), FrameLayout { graph, allocation });
+pub fn emit(graph: &Graph, allocation: &Allocation, proto: Gc<Proto>, is_loop: bool, context: &mut Context) -> Emitted {
+    let frame = FrameLayout { graph, allocation, context: std::ptr::from_mut(context).addr() };
+    let mut asm = Assembly::new(graph.order.len());
     let function = Function::enter(&mut asm, proto.prototype.parameters.into(), proto.prototype.is_vararg);
     let frame_bytes = frame.bytes();
     if !is_loop {
         function.place_arguments(&mut asm, proto.address(), frame_bytes);
     }
-    let (blocks, sites) = (Blocks::new(graph, allocation), Sites::new(frame, compiled));
+    let (blocks, sites) = (Blocks::new(graph, allocation), Sites::new(frame, &mut context.objects.code));
     let mut emitter = Emitter { asm, graph, allocation, function, frame, blocks, sites };
     while let Some(block) = emitter.blocks.start_next(&mut emitter.asm) {
         emitter.block(block);
@@ -73,6 +68,7 @@ impl Emitter<'_> {
         for step in allocation.steps_of(block) {
             match step {
                 Step::Moves(moves) => self.move_operands(moves),
+                &Step::Spill(var, register) => self.move_operands(&[(Operand::Register(register), Operand::Slot(var))]),
                 Step::Node(node) => {
                     self.node(node);
                     self.spill(node.var, node.result);
@@ -81,9 +77,11 @@ impl Emitter<'_> {
         }
     }
 
-    /// Stores a variable that has just been defined in a register, if it has a slot.
+    /// Stores a variable that has just been defined in a register, if that is where it is stored.
     fn spill(&mut self, var: Var, register: Option<Register>) {
-        if let Some((slot, register)) = self.frame.slot(var).zip(register) {
+        if let Some((slot, register)) =
+            self.frame.slot(var).zip(register).filter(|_| self.allocation.is_stored_early(var))
+        {
             self.asm.store(slot, register);
         }
     }

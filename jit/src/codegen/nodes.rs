@@ -60,6 +60,8 @@ impl<'a> Emitter<'a> {
             Op::FindEntry => lookups::find_entry(asm, [0, 1, 2].map(arg), result()),
             Op::Find => lookups::find(asm, [0, 1, 2].map(arg), output()),
             Op::FindString => lookups::find_string(asm, [0, 1, 2].map(arg), output()),
+            Op::FindField => lookups::find_field(asm, [0, 1, 2].map(arg), output()),
+            Op::FindHashed => lookups::find_hashed(asm, [0, 1, 2].map(arg), result()),
             Op::FindInherited if node.args.len() > 2 => {
                 lookups::find_own_or_inherited(asm, [0, 1, 2].map(arg), output())
             }
@@ -95,10 +97,9 @@ impl<'a> Emitter<'a> {
 
     /// The memory that a node accesses. Its address may be in `S0` and `S1`.
     fn memory(&mut self, access: Access, node: &NodePlan) -> Memory {
-        let (base, offset) = match self.arg(node, 0) {
-            Source::Address(base, offset) => (base, offset + access.offset),
-            base => (self.asm.in_register(base, S0), access.offset),
-        };
+        let base = self.arg(node, 0);
+        let (base, offset) =
+            self.frame.address(base, access.offset).unwrap_or_else(|| (self.asm.in_register(base, S0), access.offset));
         let index = (access.scale != 0).then(|| {
             let index = self.arg(node, node.args.len() - 1);
             (self.asm.in_register(index, S1), access.scale)

@@ -94,7 +94,7 @@ impl<'a> Sites<'a> {
 
     /// The guards of one instruction mostly find its values in the same places.
     fn can_share_exit(&self, first: &NodePlan, second: &NodePlan) -> bool {
-        let FrameLayout { graph, allocation } = self.frame;
+        let FrameLayout { graph, allocation, .. } = self.frame;
         let needed = graph.safepoint_variables(&graph[second.var]);
         let is_same_place = |(old, new): (&Var, &Var)| old == new || !needed.contains(old) && !needed.contains(new);
         self.safepoint(first) == self.safepoint(second)

@@ -174,10 +174,13 @@ pub enum Op {
     Store(Access),
     /// `(hash part or null, short string, its hash)`: the address of the key's slot, or of a nil one.
     FindEntry,
-    /// `(table, tag, payload)`: the same for any key of any table.
+    /// `(table, tag, payload)`: the same for any key of any table. An item is copied to a slot in the context.
     Find,
-    /// `Find` for a string, which is looked for in the hash part without a call.
+    /// `Find` for a string, which is looked for without a call: in the hash part, or among the fields.
     FindString,
+    FindField,
+    /// `Find` for a key that only the hash part can have, and that is compared by its payload.
+    FindHashed,
     /// `(table, short string)`: the same through any `__index` tables, or null if that takes a metamethod. With the
     /// string's hash as a third operand, a field of the table itself is found without a call.
     FindInherited,
@@ -246,8 +249,9 @@ impl Op {
             Select(test) | Guard(test) | Branch(test, ..) => fused(test),
             Load(access) => Effects::reading(access.region),
             Store(access) => Effects::NONE.writing(access.region),
-            FindEntry => Effects::reading(Regions::HASH),
-            Find | FindString => self::Helper::Find.effects(),
+            FindEntry | FindHashed => Effects::reading(Regions::HASH),
+            Find => self::Helper::Find.effects(),
+            FindString | FindField => Effects::reading(Regions::LAYOUT),
             FindInherited => self::Helper::FindInherited.effects(),
             Border => self::Helper::Border.effects(),
             Op::Helper(helper) => helper.effects(),
@@ -268,12 +272,13 @@ impl Op {
     /// Whether its time can grow with a string or a table.
     pub fn may_take_long(self) -> bool {
         use Helper::*;
-        let Self::Helper(helper) = self else { return matches!(self, Self::Find | Self::FindString) };
+        let Self::Helper(helper) = self else { return matches!(self, Self::Find | Self::FindString | Self::FindField) };
         matches!(
             helper,
             CompareStrings
                 | RawEquals
                 | TrySet
+                | TrySetString
                 | TryGet
                 | FindText
                 | TrySetRaw

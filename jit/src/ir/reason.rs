@@ -35,13 +35,14 @@ reasons! {
     VeryHot "the code became hot enough to compile thoroughly" 0,
     Unreached "this code had not run before" 2,
     Type "a value had another type" 2,
-    Shape "a table had other fields" 2,
+    Shape "a table had other fields" 3,
     Bounds "an index was outside the array part" 1,
     Absent "a value was nil" 1,
     Metatable "a table had a metatable" 1,
     Metamethod "a table had a metamethod" 1,
     Observed "a store went to what other code takes for a constant" 1,
     Callee "another function was called" 2,
+    Receiver "a method was called on another object" 1,
     ResultCount "a call gave another number of results" 2,
     VarargCount "`...` had another number of values" 1,
     Number "a number was out of range" 1,
@@ -58,6 +59,11 @@ reasons! {
 impl Reason {
     /// Whether it is about how an instruction is reached, and not about what that does.
     pub fn is_of_flow(self) -> bool {
-        matches!(self, Self::Unreached | Self::LoopEntry | Self::LoopValue | Self::LoopRange)
+        self == Self::Unreached || self.is_of_entry()
+    }
+
+    /// Whether it is about how a function or a loop starts, so that the code is of no use to such a run.
+    pub fn is_of_entry(self) -> bool {
+        matches!(self, Self::Receiver | Self::LoopEntry | Self::LoopValue | Self::LoopRange)
     }
 }

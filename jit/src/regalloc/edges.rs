@@ -24,15 +24,16 @@ impl Allocator<'_> {
             self.is_spilled[param.index()] |= register_of(&entry, param).is_none();
             moves.push((self.operand(arg), register_of(&entry, param).map_or(Operand::Slot(param), Operand::Register)));
         }
-        let (live, numbers) = (&self.liveness.live_in[target.index()], &self.liveness.numbers);
+        let registers = self.registers;
         for (register, (&wanted, &held)) in
-            Register::all().zip(entry.iter().zip(&self.registers)).filter(|(_, pair)| pair.0 != pair.1)
+            Register::all().zip(entry.iter().zip(&registers)).filter(|(_, pair)| pair.0 != pair.1)
         {
+            let (live, numbers) = (&self.liveness.live_in[target.index()], &self.liveness.numbers);
             if wanted != FREE && !params.contains(&wanted) {
                 moves.push((self.operand(wanted), Operand::Register(register)));
             }
             if held != FREE && live.contains(numbers[held.index()]) && !entry.contains(&held) {
-                self.is_spilled[held.index()] = true;
+                self.evict(held, register);
             }
         }
         moves.retain(|(from, to)| from != to);

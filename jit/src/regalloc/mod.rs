@@ -1,12 +1,13 @@
 //! Register allocation: one linear scan over the blocks, evicting the variable whose next use is farthest.
 //!
-//! A variable that is ever evicted, or live across a call, is stored once, where it is defined. From then on it is either
-//! in a register or read from its slot, and eviction costs nothing. Where paths meet, the first to arrive decides what the
-//! registers hold, and the others move to match.
+//! A variable that is ever evicted, or live across a call, gets a slot. It is stored either once, where it is defined, or at each
+//! eviction, whichever [`frequency`] expects to run less often. So a cold path pays for its own spills. Where paths meet, the
+//! first to arrive decides what the registers hold, and the others move to match.
 //!
 //! It knows a target only by its [`RegisterFile`]. [`verify`] checks its work.
 
 mod edges;
+mod frequency;
 mod liveness;
 mod slots;
 #[cfg(test)]
@@ -37,6 +38,8 @@ pub enum Operand {
 pub enum Step {
     /// Moves from the first operand to the second, all at once.
     Moves(Vec<(Operand, Operand)>),
+    /// Stores a variable that is about to lose its register.
+    Spill(Var, Register),
     Node(NodePlan),
 }
 
@@ -64,11 +67,19 @@ pub struct Allocation {
     pub slots: Vec<Option<i32>>,
     /// Where the slots end.
     pub frame_bytes: i32,
+    /// For each variable, how much more often it is evicted than defined.
+    excess: Vec<f32>,
 }
 
 impl Allocation {
-    pub fn steps_of(&self, block: BlockId) -> &[Step] {
-        &self.steps[self.blocks[block.index()].steps.clone()]
+    pub fn steps_of(&self, block: BlockId) -> impl Iterator<Item = &Step> {
+        let steps = self.steps[self.blocks[block.index()].steps.clone()].iter();
+        steps.filter(|step| !matches!(step, &&Step::Spill(var, _) if self.is_stored_early(var)))
+    }
+
+    /// Whether a variable that has a slot is stored where it is defined.
+    pub fn is_stored_early(&self, var: Var) -> bool {
+        self.excess[var.index()] > 0.0
     }
 
     /// For a node that has a safepoint or may call a helper: what the registers hold that is needed then or later.
@@ -83,6 +94,10 @@ struct Allocator<'a> {
     liveness: Liveness,
     blocks: Vec<BlockPlan>,
     is_spilled: Vec<bool>,
+    /// How often each block runs, and the current one.
+    frequencies: Vec<f32>,
+    frequency: f32,
+    excess: Vec<f32>,
     registers: Registers,
     /// The register that each parameter was given.
     param_registers: Vec<Option<Register>>,
@@ -95,10 +110,16 @@ struct Allocator<'a> {
 
 /// Allocates the registers that `file` offers. A checked build then verifies the result.
 pub fn allocate(graph: &Graph, file: &RegisterFile) -> Allocation {
+    let liveness = Liveness::new(graph);
+    let frequencies = frequency::estimate(graph, &liveness);
     let mut allocator = Allocator {
         graph,
         file,
-        liveness: Liveness::new(graph),
+        liveness,
+        // One store is the less code where both would run as often.
+        excess: graph.nodes.iter().map(|node| -0.99 * frequencies[node.block.index()]).collect(),
+        frequencies,
+        frequency: 1.0,
         blocks: graph.blocks.iter().map(|_| BlockPlan::default()).collect(),
         is_spilled: vec![false; graph.nodes.len()],
         registers: ALL_FREE,
@@ -111,8 +132,8 @@ pub fn allocate(graph: &Graph, file: &RegisterFile) -> Allocation {
     let mut deaths = Deaths::default();
     graph.order.iter().for_each(|&block| allocator.block(block, &mut deaths));
     let (slots, frame_bytes) = slots::assign(graph, &allocator.liveness, &allocator.is_spilled);
-    let Allocator { blocks, steps, recorded: registers, .. } = allocator;
-    let allocation = Allocation { blocks, steps, registers, slots, frame_bytes };
+    let Allocator { blocks, steps, recorded: registers, excess, .. } = allocator;
+    let allocation = Allocation { blocks, steps, registers, slots, frame_bytes, excess };
     if perilune_vm::IS_CHECKED
         && let Err(fault) = verify::verify(graph, &allocation, file)
     {
@@ -128,7 +149,7 @@ fn pool(file: &RegisterFile, rep: Rep) -> &'static [Register] {
 /// Whether a node's code may call Rust, around which it saves the registers that were recorded for it.
 fn may_call_helper(op: Op) -> bool {
     use Op::*;
-    matches!(op, Helper(_) | HelperIf(..) | Allocate(_) | Find | FindString | FindInherited | Border)
+    matches!(op, Helper(_) | HelperIf(..) | Allocate(_) | Find | FindString | FindField | FindInherited | Border)
 }
 
 /// The registers that hold something, each with its variable.
@@ -149,6 +170,7 @@ impl Allocator<'_> {
     fn block(&mut self, block: BlockId, deaths: &mut Deaths) {
         let (graph, (first, last)) = (self.graph, self.liveness.ranges[block.index()]);
         self.registers = self.blocks[block.index()].entry.unwrap_or(ALL_FREE);
+        self.frequency = self.frequencies[block.index()];
         self.loops.retain(|range| range.1 >= first);
         if graph[block].loop_calls.is_some() {
             self.loops.push((first, last));
@@ -213,11 +235,20 @@ impl Allocator<'_> {
             let victim = *unpinned
                 .max_by_key(|&&register| self.next_use(self.registers[register.index()]))
                 .expect("a node has few operands");
-            self.is_spilled[self.registers[victim.index()].index()] = true;
+            self.evict(self.registers[victim.index()], victim);
             victim
         });
         self.registers[register.index()] = var;
         register
+    }
+
+    /// Notes that a variable which is still needed is about to lose its register.
+    fn evict(&mut self, var: Var, register: Register) {
+        self.is_spilled[var.index()] = true;
+        if !matches!(self.graph[var].op, Op::Entry { .. }) {
+            self.excess[var.index()] += self.frequency;
+            self.steps.push(Step::Spill(var, register));
+        }
     }
 
     fn release(&mut self, var: Var) {
@@ -242,10 +273,9 @@ impl Allocator<'_> {
         node.args.iter().for_each(|&arg| args.push(self.operand(arg)));
         if let Op::Call { .. } = node.op {
             let is_kept =
-                |held: &Var| *held != FREE && (!dying.contains(held) || graph.safepoint_variables(node).contains(held));
-            for held in std::mem::replace(&mut self.registers, ALL_FREE).into_iter().filter(is_kept) {
-                self.is_spilled[held.index()] = true;
-            }
+                |(_, var): &(Register, Var)| !dying.contains(var) || graph.safepoint_variables(node).contains(var);
+            let registers = std::mem::replace(&mut self.registers, ALL_FREE);
+            held(&registers).filter(is_kept).for_each(|(register, var)| self.evict(var, register));
             // A message handler is read after the call.
             args.iter_mut().zip(&node.args).skip(2).for_each(|(arg, &var)| *arg = self.operand(var));
         }

@@ -95,6 +95,7 @@ impl Machine<'_> {
         for step in self.allocation.steps_of(block) {
             match step {
                 Step::Moves(moves) => self.move_all(moves)?,
+                &Step::Spill(var, register) => self.move_all(&[(Operand::Register(register), Operand::Slot(var))])?,
                 Step::Node(plan) if nodes.next() != Some(&plan.var) => return Err("a node is out of place".into()),
                 Step::Node(plan) => self.node(plan).map_err(|fault| format!("at {:?}: {fault}", graph[plan.var].op))?,
             }
@@ -152,10 +153,10 @@ impl Machine<'_> {
         params.iter().try_for_each(|&param| self.write(self.home(target, param), param))
     }
 
-    /// Puts a variable in its register, and in its slot if it has one.
+    /// Puts a variable in its register, and in its slot if it is stored early.
     fn define(&mut self, var: Var, register: Register) -> Verdict {
         self.write(Operand::Register(register), var)?;
-        self.allocation.slots[var.index()].map_or(Ok(()), |_| self.write(Operand::Slot(var), var))
+        if self.allocation.is_stored_early(var) { self.write(Operand::Slot(var), var) } else { Ok(()) }
     }
 
     fn expect(&self, place: Operand, var: Var) -> Verdict {

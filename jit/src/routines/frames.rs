@@ -1,4 +1,4 @@
-//! Entering and leaving a function. The twins are the vm's `place_arguments`, and its return from a vararg frame.
+//! Entering and leaving a function. The twins are the vm's `place_arguments`, and its moves of a vararg frame.
 
 use perilune_vm::object::Tag;
 use perilune_vm::runtime::Frame;
@@ -43,18 +43,48 @@ impl Function {
             asm.branch(EQUAL, S0, 0, signalled);
             asm.load(FRAME, S0);
         };
-        if self.is_vararg {
-            return ask_vm(asm);
-        }
         let placed = asm.label();
-        let grow_stack = asm.slow_path(placed, ask_vm);
+        let (grow_stack, filled) = (asm.slow_path(placed, ask_vm), asm.label());
         asm.load(S0, Source::Address(FRAME, frame_bytes));
         asm.branch(ABOVE, S0, word_at(CONTEXT, layout::STACK_LIMIT), grow_stack);
         if self.parameters > 0 {
-            let too_few = asm.slow_path(placed, move |asm| self.fill_with_nil(asm));
+            let too_few = asm.slow_path(filled, move |asm| self.fill_with_nil(asm));
             asm.branch(BELOW, COUNT, self.parameters, too_few);
         }
+        asm.bind(filled);
+        if self.is_vararg {
+            self.move_above_varargs(asm, frame_bytes, grow_stack);
+        }
         asm.bind(placed);
+    }
+
+    /// Moves the frame above its `COUNT` arguments, their count and a new header, or goes to `no_room`.
+    fn move_above_varargs(self, asm: &mut Assembly, frame_bytes: i32, no_room: Label) {
+        let (distance, moved) = (S0, T0);
+        asm.load(distance, Source::Address(COUNT, 1 + layout::HEADER_SIZE / layout::SLOT));
+        asm.update(IntOp::Shl, distance, layout::SLOT_SHIFT);
+        asm.add(moved, FRAME, distance);
+        asm.load(S2, Source::Address(moved, frame_bytes));
+        asm.branch(ABOVE, S2, word_at(CONTEXT, layout::STACK_LIMIT), no_room);
+
+        asm.update(IntOp::Sub, COUNT, self.parameters);
+        asm.store(u8_at(moved, layout::VARARG_COUNT - layout::SLOT_BITS), Tag::Integer);
+        asm.store(word_at(moved, layout::VARARG_COUNT), COUNT);
+        asm.update(IntOp::Add, distance, u32_at(FRAME, layout::FRAME_BACK));
+        asm.store(u32_at(moved, layout::FRAME_BACK), distance);
+        asm.load(S2, u8_at(FRAME, layout::FRAME_FLAGS));
+        asm.update(IntOp::And, S2, i32::from(!Frame::COUNTED));
+        asm.update(IntOp::Or, S2, i32::from(Frame::VARARG));
+        asm.store(u8_at(moved, layout::FRAME_FLAGS), S2);
+        for slot in [layout::FRAME_TAG].into_iter().chain((0..self.parameters).map(|index| index * layout::SLOT)) {
+            asm.store_any(u8_at(moved, slot), u8_at(FRAME, slot).into(), S2);
+            asm.store_any(
+                word_at(moved, slot + layout::SLOT_BITS),
+                word_at(FRAME, slot + layout::SLOT_BITS).into(),
+                S2,
+            );
+        }
+        asm.load(FRAME, moved);
     }
 
     /// Clears the parameters from `COUNT` on, of which there is at least one.

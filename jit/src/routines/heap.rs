@@ -8,7 +8,7 @@ use super::{Assembly, Output};
 use crate::helpers::Helper;
 use crate::ir::IntOp;
 use crate::layout;
-use crate::masm::{EQUAL, MacroAssembler, Outcome, Source, u8_at, u32_at, word_at};
+use crate::masm::{EQUAL, MacroAssembler, Source, u8_at, u32_at, word_at};
 use crate::target::{CONTEXT, S0, S1, S2};
 
 /// Takes an uninitialised cell from the free run of a size class.
@@ -28,14 +28,16 @@ pub fn allocate(asm: &mut Assembly, class: u8, output: Output) {
 
 /// `#table`. It is the length of the array part, unless that ends in a nil, which the vm then trims.
 pub fn border(asm: &mut Assembly, table: Source, output: Output) {
-    let (end, length, array, done) = (S0, S1, S2, asm.label());
-    let trim = asm.slow_path(done, move |asm| call_helper(asm, Helper::Border, &[table], output.redirected(length)));
+    let (length, tag, done) = (S1, S2, asm.label());
+    let trim = asm.slow_path(done, move |asm| {
+        asm.branch(EQUAL, length, 0, done);
+        call_helper(asm, Helper::Border, &[table], output.redirected(length));
+    });
     let table = asm.in_register(table, S0);
     asm.load(length, u32_at(table, layout::LENGTH));
-    asm.load(array, word_at(table, layout::ARRAY));
-    asm.load(end, length);
-    asm.update_and_branch(IntOp::Shl, end, layout::SLOT_SHIFT, Outcome::Zero, done);
-    asm.branch(EQUAL, u8_at(array, -layout::SLOT).indexed(end, 1), Tag::Nil, trim);
+    asm.load(tag, word_at(table, layout::ARRAY));
+    asm.update(IntOp::Sub, tag, length);
+    asm.branch(EQUAL, u8_at(tag, layout::ITEM_TAG), Tag::Nil, trim);
     asm.bind(done);
     output.set(asm, length);
 }

@@ -13,8 +13,7 @@ use crate::helpers::{Helper, NIL_SLOT};
 use crate::ir::IntOp;
 use crate::layout;
 use crate::masm::{
-    ABOVE, ABOVE_EQUAL, EQUAL, Label, MacroAssembler, NOT_EQUAL, Outcome, Register, Source, i16_at, u8_at, u32_at,
-    word_at,
+    ABOVE, EQUAL, Label, MacroAssembler, NOT_EQUAL, Outcome, Register, Source, i16_at, u8_at, u32_at, word_at,
 };
 use crate::target::{CONTEXT, S0, S1, S2, T0, T1, T2};
 
@@ -31,6 +30,7 @@ const KEY_TAG: Register = S2;
 fn probe_cache(asm: &mut Assembly, table: Register, key: Source, hash: Source, spare: Register, miss: Label) {
     let shape = spare;
     asm.load(shape, u32_at(table, layout::SHAPE));
+    asm.update(IntOp::And, shape, !layout::OWNS_FIELDS);
     asm.load(CACHED, hash);
     asm.update(IntOp::Xor, CACHED, shape);
     asm.update(IntOp::And, CACHED, u32_at(CONTEXT, layout::LOOKUP_MASK));
@@ -104,7 +104,13 @@ pub fn find(asm: &mut Assembly, [table, tag, payload]: [Source; 3], output: Outp
 /// [`find`] for a string that is likely to be in the hash part.
 pub fn find_string(asm: &mut Assembly, args @ [table, _, string]: [Source; 3], output: Output) {
     let done = asm.label();
-    let elsewhere = asm.slow_path(done, move |asm| find(asm, args, output));
+    let elsewhere = asm.slow_path(done, move |asm| {
+        let ask = asm.slow_path(done, move |asm| find(asm, args, output));
+        let [table, string] = [(table, S0), (string, S1)].map(|(value, spare)| asm.in_register(value, spare));
+        asm.branch(ABOVE, u32_at(table, layout::SHAPE), layout::DICTIONARY_SHAPE, ask);
+        asm.branch(ABOVE, u32_at(string, layout::STRING_LENGTH), layout::MAX_SHORT_STRING, ask);
+        output.result.into_iter().for_each(|result| asm.load(result, nil_slot()));
+    });
     let table = asm.in_register(table, S0);
     asm.load(S2, word_at(table, layout::HASH));
     let key = asm.in_register(string, S1);
@@ -112,6 +118,36 @@ pub fn find_string(asm: &mut Assembly, args @ [table, _, string]: [Source; 3], o
     search_for_string(asm, string, elsewhere);
     output.set(asm, FOUND);
     asm.bind(done);
+}
+
+/// [`find`] for a string that is likely to be short, in a table that is likely to have a shape.
+pub fn find_field(asm: &mut Assembly, args @ [table, _, string]: [Source; 3], output: Output) {
+    let (slot, done) = (S1, asm.label());
+    let elsewhere = asm.slow_path(done, move |asm| find(asm, args, output));
+    let no_field = asm.slow_path(done, move |asm| {
+        asm.branch(NOT_EQUAL, slot, layout::FIELD_IS_ABSENT * layout::SLOT, elsewhere);
+        output.result.into_iter().for_each(|result| asm.load(result, nil_slot()));
+    });
+    // A long string is never in the cache, whatever it has for a hash.
+    let (table, key) = (asm.in_register(table, S0), asm.in_register(string, CACHED));
+    probe_cache(asm, table, string, u32_at(key, layout::STRING_HASH).into(), S1, elsewhere);
+    asm.load(slot, i16_at(CACHED, layout::LOOKUP_FIELD));
+    field_address(asm, table, slot, no_field);
+    output.set(asm, slot);
+    asm.bind(done);
+}
+
+/// [`find`] for a key that is no string, float or item, and whose tag is a constant.
+pub fn find_hashed(asm: &mut Assembly, [table, tag, payload]: [Source; 3], result: Register) {
+    let done = asm.label();
+    let absent = asm.slow_path(done, |asm| asm.load(FOUND, nil_slot()));
+    let table = asm.in_register(table, S0);
+    asm.load(S1, word_at(table, layout::HASH));
+    asm.branch(EQUAL, S1, 0, absent);
+    hash_payload(asm, S1, payload);
+    search_bucket(asm, Search { part: S1, hash: S2, tag, payload }, absent);
+    asm.bind(done);
+    asm.load(result, FOUND);
 }
 
 /// The slot of a short string in a hash part, which may be null.
@@ -179,15 +215,17 @@ fn search_dictionary(asm: &mut Assembly, absent: Label) {
     search_bucket(asm, Search { part: T1, hash: T0, tag: Tag::String.into(), payload: KEY.into() }, absent);
 }
 
-/// Puts in `T0` the hash that the part in `T1` gives the payload in [`KEY`]. The twin is `HashPart::spread`.
-fn hash_payload(asm: &mut Assembly) {
-    asm.load(S2, u32_at(T1, layout::HASH_MASK));
-    asm.update(IntOp::Or, S2, KEY);
-    asm.update(IntOp::Xor, S2, word_at(T1, layout::HASH_SEED));
+/// Puts in `S2` the hash that a part gives a payload, by way of `S0`. The twin is `HashPart::spread`.
+fn hash_payload(asm: &mut Assembly, part: Register, payload: Source) {
+    asm.load(S2, u32_at(part, layout::HASH_MASK));
+    let bits = asm.in_register(payload, S0);
+    asm.update(IntOp::Or, S2, bits);
+    asm.update(IntOp::Xor, S2, word_at(part, layout::HASH_SEED));
     asm.load(S0, Source::Word(layout::HASH_MULTIPLIER));
     asm.multiply_wide();
-    asm.update(IntOp::Xor, S0, S2);
-    asm.add(T0, S0, KEY);
+    asm.update(IntOp::Xor, S2, S0);
+    let bits = asm.in_register(payload, S0);
+    asm.update(IntOp::Add, S2, bits);
 }
 
 /// [`Stub::Find`]. It refuses long strings, floats, booleans and nil.
@@ -209,17 +247,21 @@ pub(super) fn find_stub(asm: &mut Assembly) {
     // The tags after the numbers are of values that are compared by address.
     asm.branch(ABOVE, KEY_TAG, Tag::Float, hashed);
     asm.branch(NOT_EQUAL, KEY_TAG, Tag::Integer, refuse);
-    asm.load(T0, Source::Address(KEY, -1));
     asm.load(S2, u32_at(TABLE, layout::LENGTH));
-    asm.branch(ABOVE_EQUAL, T0, S2, hashed);
-    asm.update(IntOp::Shl, T0, layout::SLOT_SHIFT);
-    asm.update(IntOp::Add, T0, word_at(TABLE, layout::ARRAY));
-    answer(asm, T0.into());
+    asm.branch(ABOVE, KEY, S2, hashed);
+    let (array, copy) = (T0, layout::FOUND_ITEM);
+    asm.load(array, word_at(TABLE, layout::ARRAY));
+    asm.load(S2, word_at(array, 0).indexed(KEY, layout::ITEM as u8));
+    asm.store(word_at(CONTEXT, copy + layout::SLOT_BITS), S2);
+    asm.update(IntOp::Sub, array, KEY);
+    asm.load(S2, u8_at(array, layout::ITEM_TAG));
+    asm.store(u8_at(CONTEXT, copy), S2);
+    answer(asm, Source::Address(CONTEXT, copy));
 
     asm.bind(hashed);
     load_hash_part(asm, nil);
-    hash_payload(asm);
-    search_bucket(asm, Search { part: T1, hash: T0, tag: T2.into(), payload: KEY.into() }, nil);
+    hash_payload(asm, T1, KEY.into());
+    search_bucket(asm, Search { part: T1, hash: S2, tag: T2.into(), payload: KEY.into() }, nil);
     answer(asm, FOUND.into());
 }
 

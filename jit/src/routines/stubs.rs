@@ -134,15 +134,19 @@ fn call_native(asm: &mut Assembly) {
 
 fn call_value(asm: &mut Assembly) {
     let (tag, function) = (u8_at(FRAME, layout::FRAME_TAG), word_at(FRAME, layout::FRAME_FUNCTION));
-    let (not_closure, other) = (asm.near_label(), asm.out_of_line(interpret));
+    let (not_closure, not_native, other) = (asm.near_label(), asm.label(), asm.out_of_line(interpret));
     asm.branch(NOT_EQUAL, tag, Tag::Closure, not_closure);
     asm.load(S0, function);
     asm.load(S0, word_at(S0, layout::CLOSURE_PROTO));
     asm.tail_call(Destination::Indirect(word_at(S0, layout::PROTO_ENTRY).into()));
     asm.bind(not_closure);
-    asm.branch(NOT_EQUAL, tag, Tag::Native, other);
     asm.load(S0, function);
+    asm.branch(NOT_EQUAL, tag, Tag::Native, not_native);
     asm.load(S0, word_at(S0, layout::NATIVE_FUNCTION));
+    call_native(asm);
+    asm.bind(not_native);
+    asm.branch(NOT_EQUAL, tag, Tag::Builtin, other);
+    asm.load(S0, word_at(S0, layout::BUILTIN_FUNCTION));
     call_native(asm);
 }
 

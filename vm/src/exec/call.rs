@@ -95,7 +95,7 @@ impl Context {
         closure: Gc<Closure>,
         count: usize,
     ) -> Result<Returned, Pending> {
-        let proto = self.warm(closure);
+        let proto = self.warm(closure, frame.slots(0, count));
         if proto.is_compiled.get() && !self.interrupts().must_poll() && !self.objects.code.resync.is_needed() {
             return self.enter_code(frame, proto.entry.get(), count);
         }
@@ -109,17 +109,17 @@ impl Context {
 
     /// Links a function that is about to be called, counts the call, and compiles the function if it is hot.
     #[inline(always)]
-    pub(crate) fn warm(&mut self, closure: Gc<Closure>) -> Gc<Proto> {
+    pub(crate) fn warm(&mut self, closure: Gc<Closure>, arguments: &[Slot]) -> Gc<Proto> {
         let proto = closure.proto.get();
         if !proto.is_compiled.get() {
             if proto.is_superseded.get() {
-                return self.warm_superseded(closure);
+                return self.warm_superseded(closure, arguments);
             }
             self.objects.link(proto);
             if self.jit.is_profiling {
                 proto.count_call();
                 if proto.heat.get() < 0 {
-                    self.compile(closure);
+                    self.compile(closure, arguments);
                 }
             }
         }
@@ -128,15 +128,16 @@ impl Context {
 
     #[cold]
     #[inline(never)]
-    fn warm_superseded(&mut self, closure: Gc<Closure>) -> Gc<Proto> {
+    fn warm_superseded(&mut self, closure: Gc<Closure>, arguments: &[Slot]) -> Gc<Proto> {
         self.current_proto(closure);
-        self.warm(closure)
+        self.warm(closure, arguments)
     }
 
     #[cold]
-    fn compile(&mut self, closure: Gc<Closure>) {
+    fn compile(&mut self, closure: Gc<Closure>, arguments: &[Slot]) {
+        let receiver = arguments.first().and_then(|first| first.get().as_table());
         closure.proto.get().heat.set(self.objects.code.tiering.call_heat);
-        self.with_compiler(|compiler, context| compiler.compile_function(context, closure));
+        self.with_compiler(|compiler, context| compiler.compile_function(context, closure, receiver));
     }
 
     /// Makes a linked frame an interpreted one that stands at its first instruction.

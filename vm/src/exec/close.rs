@@ -31,10 +31,11 @@ impl Stack {
     #[inline]
     pub(crate) fn pop_closing(&mut self, position: u32) -> Option<Value> {
         let list = self.thread().closing.get().filter(|_| self.thread().close_top.get() >= position)?;
-        let [.., below, value] = list.array() else { return None };
-        self.thread().close_top.set(below.get().bits() as u32);
-        list.length.set(list.length.get() - 2);
-        Some(value.get())
+        let length = list.length.get().checked_sub(2)?;
+        let [below, value] = [1, 2].map(|step| list.get_integer((length + step).into()));
+        self.thread().close_top.set(below.bits() as u32);
+        list.length.set(length);
+        Some(value)
     }
 }
 

@@ -5,13 +5,14 @@ use std::any::Any;
 use crate::Context;
 use crate::compiled::RawResult;
 use crate::heap::Gc;
-use crate::object::{Closure, Pending, Returned, Slot};
+use crate::object::{Closure, Pending, Returned, Slot, Table};
 use crate::stack::Frame;
 
 /// The JIT, as the vm sees it.
 pub trait Compiler: Any {
-    /// A function is hot. The compiler installs code for it, or renews its heat.
-    fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>);
+    /// A function is hot. The compiler installs code for it, or renews its heat. The `receiver` is the first argument of the
+    /// call that is about to start, if that is a table.
+    fn compile_function(&mut self, context: &mut Context, closure: Gc<Closure>, receiver: Option<Gc<Table>>);
 
     /// The loop whose back edge is at `pc` is hot, and the top frame stands at its start. Gives the code to carry on in.
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize>;

@@ -154,7 +154,7 @@ impl Materialiser<'_> {
                     let (values, items) = contents[1..].split_at(fields.len());
                     assert_eq!(values.len(), objects.shapes.get(*shape).fields.into());
                     assert!(values.len() <= table.header.aux.get().into() && items.len() <= table.array_capacity());
-                    table.shape.set(*shape);
+                    table.set_shape(*shape);
                     objects
                         .shapes
                         .fields_of(&table)

@@ -36,7 +36,7 @@ impl Context {
         for _ in 0..MAX_CHAIN {
             let table = object.as_table();
             let is_raw = table.is_some_and(|table| {
-                self.objects.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) || {
+                self.objects.shapes.class_of(table.shape()).lacks(Event::NewIndex) || {
                     self.objects.refresh_shape(table);
                     !self.objects.get(table, key).is_nil()
                 }

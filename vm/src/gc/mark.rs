@@ -1,5 +1,7 @@
 //! Tracing: what each kind of object keeps alive.
 
+use std::ops::Range;
+
 use super::Collector;
 use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
@@ -89,13 +91,13 @@ impl Collector<'_> {
     fn scan_table(&mut self, table: Gc<Table>) -> usize {
         let fields = self.objects.shapes.fields_of(&table);
         if self.objects.heap.is_marking() {
-            self.objects.shapes.mark(table.shape.get());
+            self.objects.shapes.mark(table.shape());
         }
-        if table.has(Table::OWNS_FIELDS) {
+        if table.owns_fields() {
             self.objects.heap.mark(table.fields.get() as usize);
         }
-        if table.has(Table::OWNS_ARRAY) {
-            self.objects.heap.mark(table.array.get() as usize);
+        if let Some(buffer) = table.array_buffer() {
+            self.objects.heap.mark(buffer);
             self.note_oversized_array(table);
         }
         let hash = table.hash.get();
@@ -117,7 +119,7 @@ impl Collector<'_> {
             self.state.unfinished.push((table, 0));
             return count + 3;
         }
-        self.shade_slots(table.array());
+        table.array_from_zero().values().for_each(|value| self.objects.shade(value));
         self.shade_entries(table, 0, entries);
         size + count + 3
     }
@@ -126,11 +128,14 @@ impl Collector<'_> {
     fn scan_piece(&mut self, table: Gc<Table>, from: usize) -> usize {
         let hash = table.hash.get();
         let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
-        if table.array().len().max(entries.len()) > from + PIECE {
+        let items = table.array_from_zero();
+        if items.len().max(entries.len()) > from + PIECE {
             self.state.unfinished.push((table, from + PIECE));
         }
-        let (items, entries) = (piece(table.array(), from), piece(entries, from));
-        self.shade_slots(items);
+        let (items, entries) = (items.part(piece(from, items.len())), &entries[piece(from, entries.len())]);
+        if items.has_collectable() {
+            items.values().for_each(|value| self.objects.shade(value));
+        }
         self.shade_entries(table, from, entries);
         items.len() + entries.len() * 2
     }
@@ -167,7 +172,7 @@ impl Collector<'_> {
             // If the hash part has been rebuilt, the table was scanned again.
             let Some(hash) = table.hash.get() else { continue };
             let is_dead = |entry: &&Entry| entry.value().is_nil() && !self.objects.is_marked(entry.key());
-            piece(hash.entries(), from).iter().filter(is_dead).for_each(|entry| hash.kill(entry));
+            hash.entries()[piece(from, hash.entries().len())].iter().filter(is_dead).for_each(|entry| hash.kill(entry));
         }
     }
 
@@ -213,7 +218,7 @@ impl Collector<'_> {
                 if matches!(op.opcode, Opcode::GetField | Opcode::SetField | Opcode::InitField | Opcode::Method)
                     && op.x.get() != ShapeId::NEVER.0
                 {
-                    self.objects.shapes.mark(ShapeId(op.x.get()));
+                    self.objects.shapes.mark(ShapeId(op.x.get() & !Table::OWNS_FIELDS));
                     if matches!(op.opcode, Opcode::SetField | Opcode::InitField) {
                         self.objects.shapes.mark(op.next_shape());
                     }
@@ -259,6 +264,7 @@ impl Collector<'_> {
     }
 }
 
-fn piece<T>(all: &[T], from: usize) -> &[T] {
-    &all[from.min(all.len())..(from + PIECE).min(all.len())]
+/// The indices of the piece that starts at `from`, among so many.
+fn piece(from: usize, count: usize) -> Range<usize> {
+    from.min(count)..(from + PIECE).min(count)
 }

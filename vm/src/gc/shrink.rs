@@ -5,7 +5,7 @@
 
 use super::Collector;
 use crate::heap::Gc;
-use crate::object::{Kind, Slot, Table, Thread, Value};
+use crate::object::{Kind, Origin, Slot, Table, Thread, Value};
 use crate::stack::{MAX_FRAME_BYTES, Point};
 
 /// A stack of this size is never worth moving.
@@ -16,7 +16,7 @@ impl Collector<'_> {
     pub(super) fn note_oversized_array(&mut self, table: Gc<Table>) {
         if table.has(Table::TRIMMED)
             && self.objects.heap.is_marking()
-            && self.objects.array_bytes(table) > 2 * table.array_capacity() * size_of::<Slot>()
+            && self.objects.array_bytes(table) > 2 * Origin::size(table.array_capacity())
         {
             self.state.oversized.push(table.into());
         }

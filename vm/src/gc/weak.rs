@@ -5,7 +5,7 @@
 
 use super::Collector;
 use crate::heap::{Gc, Header};
-use crate::object::{Event, HashPart, Slot, Table, Tag, Value};
+use crate::object::{Event, HashPart, Item, Slot, Table, Tag, Value};
 
 /// The allocation that pays for scanning an entry of a weak table. An empty place must earn far less than an object takes,
 /// or a cache would grow with the nursery, and the nursery with it.
@@ -22,7 +22,7 @@ pub(super) struct WeakMode {
 impl Collector<'_> {
     #[inline(always)]
     pub(super) fn weak_mode(&mut self, table: Gc<Table>, metatable: Gc<Table>) -> Option<WeakMode> {
-        if self.objects.shapes.class_of(table.shape.get()).lacks(Event::Mode) {
+        if self.objects.shapes.class_of(table.shape()).lacks(Event::Mode) {
             return None;
         }
         let mode = self.objects.get_short(metatable, self.objects.event_name(Event::Mode)).as_string()?;
@@ -40,8 +40,8 @@ impl Collector<'_> {
     #[inline(never)]
     pub(super) fn scan_weak(&mut self, table: Gc<Table>, mode: WeakMode, fields: &[Slot]) {
         self.state.weak.push((table, mode));
-        for slot in fields.iter().chain(table.array()) {
-            self.shade_unless_weak(slot.get(), mode.values);
+        for value in fields.iter().map(Slot::get).chain(table.array_from_zero().values()) {
+            self.shade_unless_weak(value, mode.values);
         }
         let Some(hash) = table.hash.get() else { return };
         for entry in hash.entries() {
@@ -76,9 +76,9 @@ impl Collector<'_> {
         self.state.awaiting = awaiting;
     }
 
-    fn clear_if_dead(&mut self, slot: &Slot) {
-        if !self.objects.is_marked(slot.get()) {
-            slot.set(Value::NIL);
+    fn clear_if_dead(&mut self, place: Item) {
+        if !self.objects.is_marked(place.get()) {
+            place.set(Value::NIL);
             self.state.cleared_weak_entry = true;
         }
     }
@@ -86,8 +86,7 @@ impl Collector<'_> {
     /// Ends what classes and compiled code assume of the fields that a table is about to lose.
     #[cold]
     fn fire_dying_fields(&mut self, table: Gc<Table>) {
-        let (keys, hash): (Vec<_>, _) =
-            (self.objects.shapes.keys_backwards(table.shape.get()).collect(), table.hash.get());
+        let (keys, hash): (Vec<_>, _) = (self.objects.shapes.keys_backwards(table.shape()).collect(), table.hash.get());
         let hashed = hash.iter().flat_map(|hash| hash.entries()).filter(|entry| !entry.value().is_nil());
         for key in keys.into_iter().chain(hashed.filter_map(|entry| entry.key().as_string())) {
             let value = if key.header.has(Header::OBSERVED) { self.objects.get_short(table, key) } else { Value::NIL };
@@ -107,9 +106,10 @@ impl Collector<'_> {
             if table.header.has(Header::OBSERVED) {
                 self.fire_dying_fields(table);
             }
-            self.objects.shapes.fields_of(&table).iter().chain(table.array()).for_each(|slot| self.clear_if_dead(slot));
+            let fields = self.objects.shapes.fields_of(&table).iter().map(Item::from);
+            fields.chain(table.array_from_zero().iter()).for_each(|place| self.clear_if_dead(place));
             if let Some(hash) = table.hash.get() {
-                hash.entries().iter().for_each(|entry| self.clear_if_dead(entry.value()));
+                hash.entries().iter().for_each(|entry| self.clear_if_dead(entry.value().into()));
             }
         }
     }
@@ -120,7 +120,7 @@ impl Collector<'_> {
         while let Some((table, _)) = self.state.weak.pop() {
             let hash = table.hash.get();
             let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
-            let mut live = table.array().iter().filter(|slot| !slot.is_nil()).count();
+            let mut live = table.array().iter().filter(|item| !item.is_nil()).count();
             for entry in entries {
                 if entry.key().tag() == Tag::String && entry.is_live() {
                     self.objects.shade(entry.key());

@@ -8,11 +8,15 @@ use crate::object::{
     Event, FieldPath, HashPart, IndexPath, Kind, Op, OperatorPath, Pending, ShapeId, Slot, Table, Tag, Value,
 };
 use crate::objects::{Objects, find_in};
+use crate::stack::Frame;
 
 /// How many tables of one constructor are looked at to learn its sizes, and the most fields and items that it learns.
 const SAMPLED_TABLES: u16 = 12;
 const MAX_LEARNED_FIELDS: u8 = 32;
 const MAX_LEARNED_ITEMS: usize = 12;
+/// The room that the first has for fields that are added later, so that all instances of a class have one layout.
+const SPARE_FIELDS: usize = 12;
+
 /// Whether comparing with this value may take long, and so must first look for a halt: code with no loop and no call may
 /// hold any number of comparisons.
 #[inline(always)]
@@ -25,7 +29,7 @@ impl Context {
     pub(super) fn find_method<const PROFILE: bool>(&mut self, op: &Op, object: Value) -> Option<Value> {
         let table = object.as_table()?;
         if PROFILE {
-            op.field().record_shape(table.shape.get());
+            op.field().record_layout(&table);
         }
         self.objects.inherited(table, op.key_unchecked())
     }
@@ -36,13 +40,12 @@ impl Context {
         let key = op.key_unchecked();
         let holder = match object.kind() {
             Kind::Table(table) => {
-                let shape = table.shape.get();
-                op.field().record_shape(shape);
-                let lookup = self.objects.shapes.lookup(shape, key);
+                op.field().record_layout(&table);
+                let lookup = self.objects.shapes.lookup(table.shape(), key);
                 if let index @ 0.. = lookup.field
                     && op.opcode == Opcode::GetField
                 {
-                    op.x.set(shape.0);
+                    op.x.set(table.layout.get());
                     op.aux.set(index as u16 * size_of::<Slot>() as u16);
                 }
                 match find_in(&table, key, lookup) {
@@ -84,8 +87,8 @@ impl Context {
             return self.assign_key(object, key.into(), value, true);
         };
         self.objects.refresh_shape(table);
-        let shape = table.shape.get();
-        op.field().record_shape(shape);
+        let (shape, layout) = (table.shape(), table.layout.get());
+        op.field().record_layout(&table);
         let slot = self.objects.find_field(&table, key);
         let is_absent = slot.is_none_or(Slot::is_nil);
         if is_absent && (slot.is_some() || value.is_nil() || self.objects.shapes.get(shape).is_dictionary) {
@@ -105,11 +108,12 @@ impl Context {
         } else {
             self.retry_after_collecting(|context| context.objects.try_set_short(table, key, value, true))?;
         }
-        let next = table.shape.get();
+        op.field().record_placement(&table);
+        let next = table.shape();
         if op.opcode != Opcode::SetGlobal
             && let index @ 0.. = self.objects.shapes.lookup(next, key).field
         {
-            op.x.set(shape.0);
+            op.x.set(layout);
             op.aux.set(index as u16 * size_of::<Slot>() as u16);
             op.set_next_shape(if next == shape { ShapeId::EMPTY } else { next });
         }
@@ -131,12 +135,13 @@ impl Context {
             return self.index(object, key);
         };
         op.index().take(path_of(table, key));
+        self.record_name(op, table, key);
         let value = self.objects.get(table, key);
         if !value.is_nil() || table.metatable.get().is_none() {
             return Ok(value);
         }
         op.index().take(IndexPath::METATABLE);
-        if self.objects.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+        if self.objects.shapes.class_of(table.shape()).lacks(Event::Index) {
             return Ok(value);
         }
         op.index().take(IndexPath::METAMETHOD);
@@ -161,13 +166,18 @@ impl Context {
             return self.assign(object, key, value);
         };
         let is_append = key.as_integer() == Some(i64::from(table.length.get()) + 1);
+        let is_zero = key.raw_equals(0.into());
         op.index().take(match path_of(table, key) {
             _ if is_append => IndexPath::PAST_END,
+            IndexPath::ARRAY if is_zero && !table.has(Table::HAS_ZERO) => IndexPath::PAST_END | IndexPath::ZERO,
+            IndexPath::ARRAY if is_zero => IndexPath::ARRAY | IndexPath::ZERO,
             IndexPath::PAST_END => IndexPath::HASH,
             path => path,
         });
+        self.record_name(op, table, key);
         if self.jit.is_profiling
             && !is_append
+            && !is_zero
             && !(op.index().took(IndexPath::REPLACED) && op.index().took(IndexPath::INSERTED))
         {
             op.index().take(if self.objects.get(table, key).is_nil() {
@@ -178,7 +188,7 @@ impl Context {
         }
         if table.metatable.get().is_some() && self.objects.get(table, key).is_nil() {
             op.index().take(IndexPath::METATABLE);
-            if !self.objects.shapes.class_of(table.shape.get()).lacks(Event::NewIndex) {
+            if !self.objects.shapes.class_of(table.shape()).lacks(Event::NewIndex) {
                 op.index().take(IndexPath::METAMETHOD);
                 op.record_receiver(&[object]);
                 return self.assign(object, key, value);
@@ -193,6 +203,19 @@ impl Context {
             self.check_key(key)?;
         }
         self.retry_after_collecting(|context| context.objects.try_set(table, key, value))
+    }
+
+    /// Notes where a computed key is looked for, if it is a short string.
+    #[inline(always)]
+    fn record_name(&self, op: &Op, table: Gc<Table>, key: Value) {
+        if self.jit.is_profiling && key.as_string().is_some_and(|key| key.is_short()) {
+            if self.objects.shapes.get(table.shape()).is_dictionary {
+                op.index().take(IndexPath::DICTIONARY);
+            } else if table.shape() != ShapeId::EMPTY {
+                op.index().take(IndexPath::SHAPED);
+                op.record_receiver(&[table.into()]);
+            }
+        }
     }
 
     /// `#value` for the instruction `op`.
@@ -213,7 +236,7 @@ impl Context {
     #[inline]
     pub(super) fn equals_at(&mut self, op: &Op, left: Value, right: Value) -> Result<bool, Pending> {
         let mut may_have = |value: Value| match value.as_table() {
-            Some(table) if self.objects.shapes.class_of(table.shape.get()).lacks(Event::Eq) => false,
+            Some(table) if self.objects.shapes.class_of(table.shape()).lacks(Event::Eq) => false,
             _ => !self.objects.metamethod(value, Event::Eq).is_nil(),
         };
         if !may_have(left) && !may_have(right) {
@@ -239,24 +262,26 @@ impl Objects {
     pub(super) fn may_add_field(&self, op: &Op, table: Gc<Table>, value: Value) -> bool {
         op.opcode == Opcode::InitField
             || !value.is_nil()
-                && (table.metatable.get().is_none() || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex))
+                && (table.metatable.get().is_none() || self.shapes.class_of(table.shape()).lacks(Event::NewIndex))
     }
 
     /// A table for the constructor `op`, with room for what its first tables came to hold.
     #[inline(always)]
-    pub(super) fn new_table_at(&mut self, op: &Op) -> Gc<Table> {
+    pub(super) fn new_table_at(&mut self, op: &Op, frame: Frame) -> Gc<Table> {
         if op.c.get() < SAMPLED_TABLES {
-            return self.new_table_while_learning(op);
+            return self.new_table_while_learning(op, frame);
         }
         let [fields, items] = op.aux.get().to_le_bytes();
         self.new_table(fields.into(), items.into())
     }
 
     #[inline(never)]
-    fn new_table_while_learning(&mut self, op: &Op) -> Gc<Table> {
+    fn new_table_while_learning(&mut self, op: &Op, frame: Frame) -> Gc<Table> {
         let (fields, items) = self.learned_sizes(op);
         op.aux.set(u16::from_le_bytes([fields as u8, items as u8]));
-        let table = self.new_table(fields, items);
+        // A chunk runs once, and may be a file of data.
+        let may_be_instance = op.c.get() == 0 && items == 0 && frame.proto().prototype.first_line > 0;
+        let table = self.new_table(if may_be_instance { fields + SPARE_FIELDS } else { fields }, items);
         op.c.set(op.c.get() + 1);
         op.k.set(if op.c.get() < SAMPLED_TABLES { table.address() as u64 } else { 0 });
         op.x.set(self.heap.collections);
@@ -270,7 +295,7 @@ impl Objects {
         if op.k.get() != 0 && op.x.get() == self.heap.collections {
             // SAFETY: the instruction made this table, and nothing has been freed since.
             let last = unsafe { Gc::<Table>::from_address(op.k.get() as usize) };
-            fields = fields.max(self.shapes.get(last.shape.get()).fields.min(MAX_LEARNED_FIELDS));
+            fields = fields.max(self.shapes.get(last.shape()).fields.min(MAX_LEARNED_FIELDS));
             items = items.max(if last.array().len() <= MAX_LEARNED_ITEMS { last.array().len() as u8 } else { 0 });
         }
         (fields.into(), items.into())
@@ -281,7 +306,7 @@ impl Objects {
 #[inline(always)]
 fn hashed_integer(object: Value, key: Value) -> Option<(Gc<Table>, Gc<HashPart>, i64)> {
     let (table, key) = (object.as_table()?, key.as_integer()?);
-    let is_hashed = (key as u64).wrapping_sub(1) > table.length.get().into() && table.metatable.get().is_none();
+    let is_hashed = key as u64 > u64::from(table.length.get()) + 1 && table.metatable.get().is_none();
     Some((table, table.hash.get().filter(|_| is_hashed)?, key))
 }
 
@@ -289,7 +314,7 @@ fn hashed_integer(object: Value, key: Value) -> Option<(Gc<Table>, Gc<HashPart>,
 #[inline(always)]
 fn path_of(table: Gc<Table>, key: Value) -> IndexPath {
     match key.as_integer().or_else(|| float_to_integer(key.as_float()?)) {
-        Some(key) if table.item(key).is_some() => IndexPath::ARRAY,
+        Some(key) if table.get_item(key).is_some() => IndexPath::ARRAY,
         Some(_) if table.hash.get().is_none() => IndexPath::PAST_END,
         _ => IndexPath::HASH,
     }

@@ -31,7 +31,7 @@ impl Context {
     /// Starts a linked frame of a closure: in this loop, unless it has compiled code.
     #[inline(always)]
     fn start_closure(&mut self, frame: Frame, count: usize) -> Result<Transfer, Pending> {
-        let proto = self.warm(frame.function().as_closure().expect("the callee is a closure"));
+        let proto = self.warm(frame.function().as_closure().expect("the callee is a closure"), frame.slots(0, count));
         if proto.is_compiled.get() && !self.objects.code.resync.is_needed() {
             return self.run_compiled(frame, proto.entry.get(), count);
         }

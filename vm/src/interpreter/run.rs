@@ -38,9 +38,9 @@ fn cell_in(slot: &Slot) -> Gc<LuaCell> {
 /// The slot that an instruction's cache names, if the table has the cached shape.
 #[inline(always)]
 fn cached_slot<'a>(table: &'a Table, op: &Op) -> Option<&'a Slot> {
-    debug_assert!(table.shape.get().0 != op.x.get() || op.aux.get() <= u16::from(table.header.aux.get()) * SLOT);
+    debug_assert!(table.layout.get() != op.x.get() || op.aux.get() <= u16::from(table.header.aux.get()) * SLOT);
     // SAFETY: the cache has the offset of one of that shape's fields, or of the next, which callers check the room for.
-    (table.shape.get().0 == op.x.get()).then(|| unsafe { &*table.fields.get().byte_add(op.aux.get().into()) })
+    (table.layout.get() == op.x.get()).then(|| unsafe { &*table.fields.get().byte_add(op.aux.get().into()) })
 }
 
 /// The first `count` values of `registers`, or if that is open, all up to the context's top.
@@ -253,8 +253,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                 if PROFILE {
                     op.index().record_key(key);
                 }
-                let item =
-                    object.as_table().zip(key.as_integer()).and_then(|(table, key)| table.item(key).map(Slot::get));
+                let item = object.as_table().zip(key.as_integer()).and_then(|(table, key)| table.get_item(key));
                 match item {
                     Some(item) if !item.is_nil() => {
                         took!(index, IndexPath::ARRAY);
@@ -271,11 +270,11 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     op.index().record_key(key);
                 }
                 if let Some(table) = object.as_table()
-                    && let Some(slot) = key.as_integer().and_then(|key| table.item(key))
-                    && (table.metatable.get().is_none() || !slot.is_nil())
+                    && let Some(item) = key.as_integer().and_then(|key| table.item(key))
+                    && (table.metatable.get().is_none() || !item.is_nil())
                 {
                     took!(index, IndexPath::ARRAY);
-                    slot.set(value);
+                    item.set(value);
                     context.objects.barrier(object, value);
                     next!();
                 }
@@ -312,7 +311,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
                     && !entry.value().is_nil()
                 {
                     if PROFILE {
-                        op.field().record_shape(table.shape.get());
+                        op.field().record_layout(&table);
                     }
                     load!(entry.value().get());
                     next!();
@@ -372,7 +371,7 @@ pub(super) fn run<const PROFILE: bool, const HOOKED: bool>(context: &mut Context
             Opcode::SetItem => set_item!(register!(b).get(), i64::from(op.x.get()).into()),
             Opcode::SetIndex => set_item!(register!(b).get(), register!(c).get()),
 
-            Opcode::NewTable => register!(a).set(context.objects.new_table_at(op).into()),
+            Opcode::NewTable => register!(a).set(context.objects.new_table_at(op, frame).into()),
             Opcode::InitList => {
                 let registers = frame.registers(op.b, op.c.get());
                 let items = values_in(context, &registers, op.c.get());

@@ -6,7 +6,7 @@ use std::cell::Cell;
 
 use bitflags::bitflags;
 
-use super::{Builtin, Intrinsic, Kind, MAX_PIECE, Op, Returned, Seen, ShapeId, Slot, Tag, Targets, Value};
+use super::{Builtin, Intrinsic, Kind, MAX_PIECE, Op, Returned, Seen, ShapeId, Slot, Table, Tag, Targets, Value};
 use crate::bytecode::{Opcode, Operand};
 
 bitflags! {
@@ -24,11 +24,14 @@ bitflags! {
         const REPLACED = 16;
         /// A store went to a table that is observed, under a key that is.
         const OBSERVED = 32;
+        /// The table had its fields in its own cell, or in a buffer.
+        const INLINE = 64;
+        const BUFFERED = 128;
     }
 
     /// The ways that an access with a computed key has gone.
     #[derive(Clone, Copy, PartialEq, Eq)]
-    pub struct IndexPath: u8 {
+    pub struct IndexPath: u16 {
         const ARRAY = 1;
         /// A store appended to the array part, or a load was past its end in a table with no hash part.
         const PAST_END = 2;
@@ -43,6 +46,11 @@ bitflags! {
         const NO_TABLE = 64;
         /// A store outside the array part found no value to replace, and did not append.
         const INSERTED = 128;
+        /// A store went to the key 0.
+        const ZERO = 256;
+        /// The key was a short string, and the table had a shape, or was a dictionary.
+        const SHAPED = 512;
+        const DICTIONARY = 1024;
     }
 
     /// The ways that an operator or a comparison has gone.
@@ -93,10 +101,22 @@ pub struct Receiver {
     pub shape: u32,
     /// Whether the earlier ones had that too.
     pub is_only_shape: bool,
+    /// Whether all of them had their fields in their own cells.
+    pub is_inline: bool,
+}
+
+impl Receiver {
+    fn decode(word: u32) -> Option<Self> {
+        Some(Self { shape: (word >> 2).checked_sub(1)?, is_only_shape: word & 1 != 0, is_inline: word & 2 != 0 })
+    }
+
+    fn encode(self) -> u32 {
+        (self.shape + 1) << 2 | u32::from(self.is_inline) << 1 | u32::from(self.is_only_shape)
+    }
 }
 
 macro_rules! views {
-    ($($(#[$doc:meta])* $name:ident: $view:ident, $path:ident, $($opcode:ident)|*;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $view:ident, $path:ident in $field:ident, $($opcode:ident)|*;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy)]
         pub struct $view<'a>(&'a Op);
@@ -114,12 +134,12 @@ macro_rules! views {
             /// Whether it has gone any of these ways.
             #[inline(always)]
             pub fn took(self, paths: $path) -> bool {
-                self.0.paths.get() & paths.bits() != 0
+                self.0.$field.get() & paths.bits() != 0
             }
 
             #[inline(always)]
             pub(crate) fn take(self, paths: $path) {
-                self.0.paths.set(self.0.paths.get() | paths.bits());
+                self.0.$field.set(self.0.$field.get() | paths.bits());
             }
         }
     )*};
@@ -127,18 +147,18 @@ macro_rules! views {
 
 views! {
     /// The feedback of an access to a named field or a global.
-    field: FieldFeedback, FieldPath, GetField | SetField | InitField | Method | GetGlobal | SetGlobal;
+    field: FieldFeedback, FieldPath in paths, GetField | SetField | InitField | Method | GetGlobal | SetGlobal;
     /// The feedback of an access with a computed key.
-    index: IndexFeedback, IndexPath, GetItem | SetItem | GetIndex | SetIndex;
+    index: IndexFeedback, IndexPath in aux, GetItem | SetItem | GetIndex | SetIndex;
     /// The feedback of an operator, a comparison, or the start of a numeric loop.
-    operator: OperatorFeedback, OperatorPath,
+    operator: OperatorFeedback, OperatorPath in paths,
         Add | Sub | Mul | Mod | Pow | Div | FloorDiv | BitAnd | BitOr | BitXor | Shl | Shr | Neg | BitNot | Len | Concat
         | AddK | SubK | MulK | ModK | PowK | DivK | FloorDivK | BitAndK | BitOrK | BitXorK | ShlK | ShrK
         | Eq | EqK | Lt | Le | LtK | LeK | GtK | GeK | ForPrep;
     /// The feedback of a call, or of a generic loop about its iterator.
-    call: CallFeedback, CallPath, Call | TailCall | ForInPrep | ForIn;
+    call: CallFeedback, CallPath in paths, Call | TailCall | ForInPrep | ForIn;
     /// The feedback of the start, or the step, of a generic loop.
-    generic_loop: LoopFeedback, LoopPath, ForInPrep | ForIn;
+    generic_loop: LoopFeedback, LoopPath in paths, ForInPrep | ForIn;
 }
 
 impl Op {
@@ -154,7 +174,7 @@ impl Op {
 
     /// How many results a call, or `...`, has given, if that was always the same.
     pub fn usual_result_count(&self) -> Option<usize> {
-        self.x.get().is_power_of_two().then_some(self.x.get().trailing_zeros() as usize).filter(|&count| count < 31)
+        self.result_counts().next().filter(|&count| count < 31 && self.result_counts().count() == 1)
     }
 
     /// The numbers of results that a call, or `...`, has given, from the greatest down. The greatest stands for 31 or more.
@@ -169,19 +189,20 @@ impl Op {
         self.x.set(self.x.get() | 1 << count.min(31));
     }
 
-    /// The table whose metamethod it has called, if it is an operator, a call, or an access with a computed key.
+    /// The table whose metamethod an operator or a call has called. For an access with a computed key, that or the table
+    /// with a shape in which it has looked for a name.
     pub fn receiver(&self) -> Option<Receiver> {
-        let word = if self.has_spare_k() { self.k.get() as u32 } else { self.spare_x()?.get() };
-        (word != 0).then(|| Receiver { shape: (word >> 1).wrapping_sub(1), is_only_shape: word & 1 == 0 })
+        Receiver::decode(if self.has_spare_k() { self.k.get() as u32 } else { self.spare_x()?.get() })
     }
 
     /// Notes the first of `operands` that is a table.
     #[inline]
     pub(crate) fn record_receiver(&self, operands: &[Value]) {
         let Some(table) = operands.iter().find_map(|operand| operand.as_table()) else { return };
-        let shape = table.shape.get().0;
-        let is_only_shape = self.receiver().is_none_or(|last| last.is_only_shape && last.shape == shape);
-        let word = (shape + 1) << 1 | u32::from(!is_only_shape);
+        let (shape, last) = (table.shape().0, self.receiver());
+        let is_only_shape = last.is_none_or(|last| last.is_only_shape && last.shape == shape);
+        let is_inline = last.is_none_or(|last| last.is_inline) && !table.owns_fields();
+        let word = Receiver { shape, is_only_shape, is_inline }.encode();
         if self.has_spare_k() {
             self.k.set(word.into())
         } else {
@@ -200,12 +221,15 @@ impl Op {
         self.opcode.operator().map(|_| &self.x)
     }
 
+    /// Whether it has the feedback of [`Op::index`].
+    pub fn has_computed_key(&self) -> bool {
+        matches!(self.opcode, Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex)
+    }
+
     /// Whether it has met a table that has a metatable, but not the metamethod that it looks for.
     pub fn has_met_metatable(&self) -> bool {
         match self.opcode {
-            Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex => {
-                self.index().took(IndexPath::METATABLE)
-            }
+            _ if self.has_computed_key() => self.index().took(IndexPath::METATABLE),
             Opcode::Len => self.operator().took(OperatorPath::METATABLE),
             _ => false,
         }
@@ -223,8 +247,14 @@ impl<'a> FieldFeedback<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn record_shape(self, shape: ShapeId) {
-        self.0.targets.record(shape.0);
+    pub(crate) fn record_layout(self, table: &Table) {
+        self.0.targets.record(table.shape().0);
+        self.record_placement(table);
+    }
+
+    #[inline(always)]
+    pub(crate) fn record_placement(self, table: &Table) {
+        self.take(if table.owns_fields() { FieldPath::BUFFERED } else { FieldPath::INLINE });
     }
 
     /// Whether a load has found its key among a table's own fields.

@@ -41,7 +41,7 @@ pub use seen::Seen;
 pub use shape::{Lookup, LookupEntry, MAX_FIELDS, Shape, ShapeId, Shapes};
 pub use slot::{Marks, Slot};
 pub use string::{Interner, LuaStr, MAX_PIECE, MAX_PIECES, MAX_STRING_LENGTH};
-pub use table::{Entry, HashPart, Table, table_work};
+pub use table::{Entry, HashPart, Item, Items, Origin, Table, table_work};
 pub(crate) use table::{KeySet, count_table_work};
 pub use targets::Targets;
 pub use thread::{Status, Thread};

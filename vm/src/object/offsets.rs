@@ -19,7 +19,7 @@ offsets! {
         EXTRA_OFFSET = extra,
     }
     Table {
-        SHAPE_OFFSET = shape,
+        SHAPE_OFFSET = layout,
         FIELDS_OFFSET = fields,
         ARRAY_OFFSET = array,
         LENGTH_OFFSET = length,

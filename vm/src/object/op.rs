@@ -13,10 +13,10 @@ use crate::heap::Gc;
 /// | Instructions | `aux` | `x` | `k` |
 /// |---|---|---|---|
 /// | with a constant | its tag | | its payload |
-/// | field loads | the cached slot's offset | the cached shape | the key |
+/// | field loads | the cached slot's offset | the cached layout | the key |
 /// | field stores | the same | the same, and `c` and `seen` have the next shape if it adds the field | the key |
 /// | `NewTable` | the learned numbers of fields and items | the collection count | the last table made |
-/// | operators, calls and computed accesses | | the [receiver](Op::receiver), if `k` is taken | the receiver |
+/// | operators, calls and computed accesses | feedback | the [receiver](Op::receiver), if `k` is taken | the receiver |
 /// | back edges | the loop's heat | | |
 #[repr(C)]
 pub struct Op {

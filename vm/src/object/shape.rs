@@ -175,7 +175,7 @@ impl Shapes {
     /// The fields of a table, in the order of its shape's keys. The slice is stale once the table gains a key.
     #[inline(always)]
     pub(crate) fn fields_of<'a>(&self, table: &'a Table) -> &'a [Slot] {
-        let count = self.get(table.shape.get()).fields;
+        let count = self.get(table.shape()).fields;
         debug_assert!(count <= table.header.aux.get());
         // SAFETY: a table has as many fields as its shape says.
         unsafe { std::slice::from_raw_parts(table.fields.get(), count.into()) }
@@ -297,7 +297,7 @@ impl Shapes {
 
     /// Notes the shape of one of a class's metatables.
     pub(crate) fn record_metatable(&mut self, class: ClassId, metatable: &Table) {
-        self.classes[class.0 as usize].metatable_shape = metatable.shape.get().0;
+        self.classes[class.0 as usize].metatable_shape = metatable.shape().0;
     }
 
     pub(crate) fn create_class(&mut self, hash: u64, entries: &[(Event, Metamethod)]) -> ClassId {

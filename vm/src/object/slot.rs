@@ -18,8 +18,8 @@ bitflags::bitflags! {
 /// A place that holds a value. Storing one leaves the seven bytes after the tag alone, so their owner can use them.
 #[repr(C)]
 pub struct Slot {
-    tag: Cell<Tag>,
-    bits: Cell<u64>,
+    pub(super) tag: Cell<Tag>,
+    pub(super) bits: Cell<u64>,
 }
 
 impl Slot {

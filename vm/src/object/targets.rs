@@ -7,7 +7,7 @@ use super::{Seen, Tag};
 const UNUSED: u32 = u32::MAX;
 
 /// The identifiers of a site that has seen several.
-type List = [Cell<u32>; 4];
+type List = [Cell<u32>; 8];
 
 /// A few identifiers. The word is 0 for none, odd for one, `Targets::MANY`, or else a boxed `List`.
 ///
@@ -49,7 +49,9 @@ impl Targets {
                 None => drop(Self(self.0.replace(Self::MANY).into())),
             }
         } else if let Some(first) = self.single() {
-            self.0.set(Box::into_raw(Box::<List>::new([first, identifier, UNUSED, UNUSED].map(Cell::new))) as usize);
+            let list: List =
+                std::array::from_fn(|index| *[first, identifier].get(index).unwrap_or(&UNUSED)).map(Cell::new);
+            self.0.set(Box::into_raw(Box::new(list)) as usize);
         } else {
             self.0.set(Self::odd(identifier));
         }

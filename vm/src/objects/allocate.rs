@@ -7,11 +7,12 @@ use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, MAX_SMALL, OutOfMemory, size_class};
 use crate::object::{
-    Closure, Foreign, LuaCell, NativeClosure, NativeFn, Proto, ShapeId, Slot, Table, Userdata, Value, slots_offset,
+    Closure, Foreign, LuaCell, NativeClosure, NativeFn, Origin, Proto, ShapeId, Slot, Table, Userdata, Value,
+    slots_offset,
 };
 
-/// The most fields and items, together, that a table has room for in its own cell.
-const MAX_INLINE_SLOTS: usize = (MAX_SMALL - size_of::<Table>()) / size_of::<Slot>();
+/// The most fields that a table has room for in its own cell.
+const MAX_INLINE_FIELDS: usize = (MAX_SMALL - size_of::<Table>()) / size_of::<Slot>();
 /// How far small allocations may pass the limit before a poll sees it.
 pub(crate) const SLACK: usize = 64 << 10;
 
@@ -39,6 +40,12 @@ impl Objects {
         let cell = self.heap.allocate_large(size);
         self.check_budget();
         cell
+    }
+
+    /// A cell that only the system can refuse. The limit is the caller's to ask.
+    #[inline]
+    pub(super) fn allocate_any(&mut self, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+        if size > MAX_SMALL { self.allocate_large(size) } else { Ok(self.allocate(size)) }
     }
 
     /// A cell of a size that a script chose.
@@ -75,7 +82,7 @@ impl Objects {
             self.check_budget();
             return Ok(cell.as_ptr() as usize);
         }
-        let cell = if size > MAX_SMALL { self.allocate_large(size)? } else { self.allocate(size) };
+        let cell = self.allocate_any(size)?;
         // SAFETY: the source has `kept` bytes, and the new cell is at least that large.
         unsafe { std::ptr::copy_nonoverlapping(source as *const u8, cell.as_ptr(), kept) };
         if let Some(owned) = owned {
@@ -118,8 +125,8 @@ impl Objects {
     /// How many of the `fields` and `items` that were asked for a new table has room for in its own cell.
     #[inline(always)]
     pub fn inline_capacities(fields: usize, items: usize) -> (usize, usize) {
-        let fields = fields.min(MAX_INLINE_SLOTS);
-        (fields, if items <= MAX_INLINE_SLOTS - fields { items } else { 0 })
+        let fields = fields.min(MAX_INLINE_FIELDS);
+        (fields, if items <= MAX_SMALL && Table::size(fields, items) <= MAX_SMALL { items } else { 0 })
     }
 
     /// An empty table. The numbers of named fields and of list items are hints, followed only while they are small.
@@ -130,10 +137,11 @@ impl Objects {
         let first = cell.as_ptr().wrapping_add(size_of::<Table>()).cast_const().cast::<Slot>();
         let table = Table {
             header: Header::new(fields as u8, 0),
-            shape: Cell::new(ShapeId::EMPTY),
+            layout: Cell::new(ShapeId::EMPTY.0),
             metatable: Cell::new(None),
             fields: Cell::new(first),
-            array: Cell::new(first.wrapping_add(fields)),
+            // SAFETY: the cell has room for the items after the fields.
+            array: Cell::new(unsafe { Origin::format(first.wrapping_add(fields).cast_mut().cast(), items) }),
             length: Cell::new(0),
             capacity: Cell::new(items as u32),
             hash: Cell::new(None),
@@ -145,7 +153,7 @@ impl Objects {
     /// An empty table that is meant as a map, with room for a small number of `keys`.
     pub fn new_dictionary(&mut self, keys: usize) -> Gc<Table> {
         let table = self.new_table(0, 0);
-        table.shape.set(ShapeId::DICTIONARY);
+        table.set_shape(ShapeId::DICTIONARY);
         table.hash.set(self.new_hash_part(keys.min(1024)).ok());
         table
     }

@@ -2,13 +2,16 @@
 //!
 //! It keeps the rules at the top of `grow`.
 
+use std::ptr::NonNull;
+
 use super::Objects;
 use crate::heap::{Gc, MAX_SMALL, OutOfMemory};
-use crate::object::{HashPart, KeySet, Slot, Table, Value, count_table_work};
+use crate::object::{HashPart, KeySet, Origin, Table, Value, count_table_work};
 
 /// The most items in an array part.
-pub const MAX_ARRAY_LENGTH: usize = 1 << 30;
-const SLOT: usize = size_of::<Slot>();
+pub const MAX_ARRAY_LENGTH: usize = 1 << if cfg!(target_pointer_width = "64") { 30 } else { 27 };
+/// From this size on a buffer grows in place if it can. The items move within it, so for a smaller one that is a second copy.
+const MIN_REALLOCATED: usize = 64 << 10;
 
 impl Objects {
     /// Appends a value that is not nil, where the array is full or the hash part may hold the keys that follow.
@@ -19,6 +22,20 @@ impl Objects {
             return self.try_set_integer(table, length as i64 + 1, value);
         }
         self.extend_with(table, length + 1, length + 1, value)
+    }
+
+    /// Stores under the key 0.
+    pub(crate) fn set_zero(&mut self, table: Gc<Table>, value: Value) -> Result<(), OutOfMemory> {
+        if !table.has(Table::HAS_ZERO) {
+            if value.is_nil() {
+                return Ok(());
+            }
+            self.reserve_array(table, table.array_capacity().max(capacity_for(1)))?;
+            table.set_flags(Table::HAS_ZERO);
+        }
+        table.array_from_zero().at(0).set(value);
+        self.barrier(table.into(), value);
+        Ok(())
     }
 
     /// Adds a small integer that is absent, and that leaves a gap after the array part.
@@ -36,7 +53,7 @@ impl Objects {
     #[inline(always)]
     fn extend_with(&mut self, table: Gc<Table>, length: usize, key: usize, value: Value) -> Result<(), OutOfMemory> {
         self.extend_array(table, length)?;
-        table.array()[key - 1].set(value);
+        table.array().at(key - 1).set(value);
         self.barrier(table.into(), value);
         Ok(())
     }
@@ -56,8 +73,7 @@ impl Objects {
         }
         let length = table.scattered_part().map_or(length, |hash| with_following(&hash, length));
         if length > table.array_capacity() {
-            // The same whatever room the table started with, since a long array is checked for holes when it is full.
-            self.reserve_array(table, length.checked_next_power_of_two().ok_or(OutOfMemory)?.max(4))?;
+            self.reserve_array(table, capacity_for(length))?;
         }
         Ok(length)
     }
@@ -82,9 +98,9 @@ impl Objects {
             hash.unlink(entry);
             Some(value)
         };
-        for index in old..length {
-            // SAFETY: the index is below the capacity.
-            unsafe { table.array.get().add(index).cast_mut().write(Slot::new(take(index + 1).unwrap_or(Value::NIL))) };
+        for key in old + 1..=length {
+            // SAFETY: the key is at most the capacity.
+            unsafe { table.array.get().write(key, take(key).unwrap_or(Value::NIL)) };
         }
         table.length.set(length as u32);
         if hash.is_some() {
@@ -98,37 +114,52 @@ impl Objects {
         if capacity <= table.array_capacity() {
             return Ok(());
         }
-        let size = capacity.checked_mul(SLOT).filter(|_| capacity <= MAX_ARRAY_LENGTH).ok_or(OutOfMemory)?;
+        if capacity > MAX_ARRAY_LENGTH {
+            return Err(OutOfMemory);
+        }
+        let size = Origin::size(capacity);
         if let Some(more @ 1..) = size.checked_sub(self.array_bytes(table)) {
             if size > MAX_SMALL && !self.heap.has_room(more) {
                 return Err(OutOfMemory);
             }
-            self.resize_array(table, size)?;
+            self.resize_array(table, capacity)?;
         }
         table.set_array_capacity(capacity);
         Ok(())
     }
 
-    /// The memory that the array part has, which is more than its capacity once it has been truncated.
+    /// The memory that the array part has, which is more than its capacity needs once it has been truncated.
     #[inline]
     pub(crate) fn array_bytes(&self, table: Gc<Table>) -> usize {
-        let owned = table.has(Table::OWNS_ARRAY).then(|| self.heap.large_size(table.array.get() as usize));
-        owned.flatten().unwrap_or(table.array_capacity() * SLOT)
+        let owned = table.array_buffer().and_then(|buffer| self.heap.large_size(buffer));
+        owned.unwrap_or(Origin::size(table.array_capacity()))
     }
 
     /// Gives back the memory that the array part has beyond its capacity.
     pub(crate) fn shrink_array(&mut self, table: Gc<Table>) {
         // If the system refuses, the table keeps what it has.
-        _ = self.resize_array(table, table.array_capacity() * SLOT);
+        _ = self.resize_array(table, table.array_capacity());
     }
 
-    fn resize_array(&mut self, table: Gc<Table>, size: usize) -> Result<(), OutOfMemory> {
-        let source = table.array.get() as usize;
-        let owned = table.has(Table::OWNS_ARRAY).then_some(source);
-        let buffer = self.resize_buffer(owned, source, size_of_val(table.array()), size)?;
-        table.array.set(buffer as *const Slot);
+    fn resize_array(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
+        let (size, mut origin, mut old) = (Origin::size(capacity), table.array.get(), table.array_buffer());
+        let is_worth_keeping = |&mut old: &mut usize| {
+            self.heap.large_size(old).is_some_and(|old_size| (MIN_REALLOCATED..size).contains(&old_size))
+        };
+        let buffer = match old.take_if(is_worth_keeping).and_then(|kept| NonNull::new(kept as *mut u8)) {
+            Some(kept) => {
+                let buffer = self.heap.resize_large(kept, size)?;
+                origin = origin.relocated(kept.as_ptr() as usize, buffer.as_ptr());
+                self.check_budget();
+                buffer
+            }
+            None => self.allocate_any(size)?,
+        };
+        // SAFETY: the keys up to the length are initialised, and the buffer has the size for the capacity.
+        table.array.set(unsafe { origin.move_to(table.array().len(), buffer.as_ptr(), capacity) });
+        old.into_iter().for_each(|old| self.heap.release(old));
         table.set_flags(Table::OWNS_ARRAY);
-        self.adopt_buffer(table, buffer);
+        self.adopt_buffer(table, buffer.as_ptr() as usize);
         Ok(())
     }
 
@@ -139,9 +170,9 @@ impl Objects {
         let (array, capacity) = (table.array(), table.array_capacity());
         let is_sparse = length > capacity
             && array.len() >= Table::SMALL_ARRAY
-            && array.iter().rev().filter(|slot| !slot.is_nil()).nth(array.len() / 4).is_none();
+            && array.iter().rev().filter(|item| !item.is_nil()).nth(array.len() / 4).is_none();
         if is_sparse {
-            self.scatter_array(table, array.iter().take_while(|slot| !slot.is_nil()).count())?;
+            self.scatter_array(table, array.iter().take_while(|item| !item.is_nil()).count())?;
         }
         Ok(is_sparse)
     }
@@ -149,7 +180,7 @@ impl Objects {
     /// Moves the items after the first `kept` to the hash part. The first of their places is a hole. Traversals that are
     /// under way notice nothing.
     pub(super) fn scatter_array(&mut self, table: Gc<Table>, kept: usize) -> Result<(), OutOfMemory> {
-        let items = || (1i64..).zip(table.array()).skip(kept).filter(|(_, slot)| !slot.is_nil());
+        let items = || (1i64..).zip(table.array().values()).skip(kept).filter(|(_, value)| !value.is_nil());
         self.before_moving_keys(table);
         count_table_work(table.array().len());
         if let count @ 1.. = items().count() {
@@ -158,7 +189,7 @@ impl Objects {
                 old.as_deref().map_or_else(Default::default, |old| old.entries().split_at(old.items.get() as usize));
             let old_items = old_items.iter().filter(|entry| entry.is_live());
             let hash = self.new_hash_part((count + old_items.clone().count()) * 3 / 2 + others.len() + 1)?;
-            items().for_each(|(key, slot)| table.push_entry(hash, key.into(), slot.get()));
+            items().for_each(|(key, value)| table.push_entry(hash, key.into(), value));
             old_items.for_each(|entry| hash.push(entry.key(), entry.value().get()));
             hash.items.set(hash.used.get());
             hash.push_copies(others);
@@ -166,6 +197,16 @@ impl Objects {
         }
         table.truncate(kept);
         Ok(())
+    }
+}
+
+/// The capacity that an array part grows to. It is the same whatever room the table started with, since a long one is checked for
+/// holes when it is full. Two sizes are skipped, where growing costs more than the items do.
+fn capacity_for(length: usize) -> usize {
+    match length.checked_next_power_of_two().unwrap_or(usize::MAX) {
+        ..=4 => 4,
+        skipped @ (32 | 128) => skipped * 2,
+        capacity => capacity,
     }
 }
 

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use super::{Cursor, Objects, Root};
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{Entry, LuaStr, Marks, Table, Value};
+use crate::object::{Entry, Item, LuaStr, Marks, Table, Value};
 
 /// See the module.
 pub(super) struct Checkpoint {
@@ -105,7 +105,7 @@ impl Objects {
     }
 
     fn layout_of(&mut self, table: Gc<Table>) -> Layout {
-        let (shape, hash) = (table.shape.get(), table.hash.get());
+        let (shape, hash) = (table.shape(), table.hash.get());
         let (items, others) =
             hash.as_deref().map_or_else(Default::default, |hash| hash.entries().split_at(hash.items.get() as usize));
         // A traversal finds its place among the items by their keys alone.
@@ -131,16 +131,20 @@ impl Objects {
         }
         hash.items.set(layout.items as u32);
         if let Some(fields) = &layout.fields {
-            let empty = self.shapes.class_of(table.shape.get()).empty_shape;
+            while usize::from(table.header.aux.get()) < fields.len() {
+                self.grow_fields(table);
+            }
+            let empty = self.shapes.class_of(table.shape()).empty_shape;
             let shape = fields.iter().try_fold(empty, |shape, &key| self.shape_with_key(shape, key));
-            table.shape.set(shape.expect("a table has had these fields"));
+            table.set_shape(shape.expect("a table has had these fields"));
             self.shapes.fields_of(&table).iter().for_each(|slot| slot.set_field(Value::NIL, Marks::empty()));
         }
         self.remember(table.into());
         let mut added = Vec::new();
         for (key, value) in pairs {
-            match self.find(&table, key) {
-                Some(slot) => slot.set(value),
+            let item = key.as_integer().and_then(|key| table.item(key));
+            match item.or_else(|| self.find_outside_array(&table, key).map(Item::from)) {
+                Some(place) => place.set(value),
                 None => added.push((key, value)),
             }
         }

@@ -38,7 +38,7 @@ impl Objects {
         if let Watch::Field(table, key) = watch {
             self.field_marks(&table, key).inspect(|marks| marks.update(|marks| marks | Marks::WATCHED));
             // A dictionary stays one, and stores to dictionaries always look.
-            if !self.shapes.get(table.shape.get()).is_dictionary {
+            if !self.shapes.get(table.shape()).is_dictionary {
                 self.code.fire(Watch::Unwatched(key));
             }
         }

@@ -48,7 +48,7 @@ impl Objects {
     /// Gives a table another shape. A major collection may have seen the old one, and must see this one.
     #[inline(always)]
     pub(crate) fn reshape(&mut self, table: Gc<Table>, shape: ShapeId) {
-        table.shape.set(shape);
+        table.set_shape(shape);
         self.remember(table.into());
     }
 
@@ -60,8 +60,8 @@ impl Objects {
         value: Value,
         is_named: bool,
     ) -> Result<(), OutOfMemory> {
-        if !self.shapes.get(table.shape.get()).is_dictionary {
-            if is_named && let Some(shape) = self.shape_with_key(table.shape.get(), key) {
+        if !self.shapes.get(table.shape()).is_dictionary {
+            if is_named && let Some(shape) = self.shape_with_key(table.shape(), key) {
                 let index = usize::from(self.shapes.get(shape).fields) - 1;
                 if index == usize::from(table.header.aux.get()) {
                     self.grow_fields(table);
@@ -84,13 +84,13 @@ impl Objects {
         unsafe { buffer.copy_from_nonoverlapping(table.fields.get(), count) };
         table.fields.set(buffer);
         table.header.aux.set(capacity as u8);
-        table.set_flags(Table::OWNS_FIELDS);
+        table.layout.set(table.layout.get() | Table::OWNS_FIELDS);
         self.adopt_buffer(table, buffer as usize);
     }
 
     /// Moves the fields to the front of the hash part.
     fn make_dictionary(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
-        let shape = table.shape.get();
+        let shape = table.shape();
         let count = usize::from(self.shapes.get(shape).fields);
         self.before_moving_keys(table);
         if count > 0 {
@@ -101,6 +101,11 @@ impl Objects {
                 hash.copy_marks(slot);
             }
             self.replace_hash_part(table, Some(hash));
+        }
+        if table.owns_fields() {
+            table.fields.set((table.address() + size_of::<Table>()) as *const Slot);
+            table.header.aux.set(0);
+            table.layout.set(shape.0);
         }
         self.reshape(table, self.shapes.class_of(shape).dictionary_shape);
         Ok(())

@@ -102,7 +102,7 @@ impl Objects {
         for step in 0..MAX_CHAIN {
             if let Some(table) = object.as_table() {
                 let value = self.get(table, key);
-                if !value.is_nil() || self.shapes.class_of(table.shape.get()).lacks(Event::Index) {
+                if !value.is_nil() || self.shapes.class_of(table.shape()).lacks(Event::Index) {
                     return Indexed::Value(value);
                 }
                 self.refresh_shape(table);
@@ -126,7 +126,7 @@ impl Objects {
                 }
                 table.metatable.set(metatable);
                 self.classify(table);
-                if self.shapes.class_of(table.shape.get()).lacks(Event::Gc) {
+                if self.shapes.class_of(table.shape()).lacks(Event::Gc) {
                     return;
                 }
             }
@@ -149,14 +149,14 @@ impl Objects {
     /// Gives a table the shape that its metatable calls for.
     fn classify(&mut self, table: Gc<Table>) {
         let class = table.metatable.get().map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable));
-        let shape = self.shape_with_class(table.shape.get(), class);
+        let shape = self.shape_with_class(table.shape(), class);
         self.reshape(table, shape);
     }
 
     /// Moves a table on from a class that has been retired.
     #[inline]
     pub fn refresh_shape(&mut self, table: Gc<Table>) {
-        let class = self.shapes.get(table.shape.get()).class;
+        let class = self.shapes.get(table.shape()).class;
         if class != ClassId::OPAQUE && !self.shapes.class(class).is_known() {
             self.classify(table);
         }
@@ -207,13 +207,13 @@ impl Objects {
     fn read_metamethods(&mut self, metatable: Gc<Table>) -> Vec<(Event, Metamethod)> {
         let mut entries = std::mem::take(&mut self.class_policy.entries);
         entries.clear();
-        if self.shapes.get(metatable.shape.get()).is_dictionary {
+        if self.shapes.get(metatable.shape()).is_dictionary {
             entries.extend(
                 Event::ALL.iter().map(|&event| (event, self.get_short(metatable, self.event_name(event)).into())),
             );
         } else {
             let fields = self.shapes.fields_of(&metatable).iter().rev();
-            let fields = self.shapes.keys_backwards(metatable.shape.get()).zip(fields);
+            let fields = self.shapes.keys_backwards(metatable.shape()).zip(fields);
             entries.extend(fields.filter_map(|(key, slot)| Some((key.event()?, slot.get().into()))));
             entries.sort_unstable_by_key(|entry| entry.0 as u8);
         }

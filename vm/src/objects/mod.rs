@@ -73,12 +73,15 @@ pub struct Objects {
     scratch: Vec<u8>,
     /// Where compiled code puts the pieces of a string, just before it has them joined.
     pieces: [Slot; MAX_PIECES],
+    /// A copy of the item that a lookup has just found.
+    found_item: Slot,
     interrupts: SharedInterrupts,
 }
 
 impl Objects {
     pub const BYTE_STRINGS_OFFSET: usize = offset_of!(Self, byte_strings);
     pub const PIECES_OFFSET: usize = offset_of!(Self, pieces);
+    pub const FOUND_ITEM_OFFSET: usize = offset_of!(Self, found_item);
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.
     #[inline(never)]
@@ -105,6 +108,7 @@ impl Objects {
             byte_strings: [None; 256],
             scratch: Vec::new(),
             pieces: std::array::from_fn(|_| Slot::new(Value::NIL)),
+            found_item: Slot::new(Value::NIL),
             interrupts,
         });
         objects.heap.budget = isize::MAX;

@@ -20,7 +20,7 @@ impl Objects {
 
     #[inline(always)]
     fn lookup(&mut self, table: &Table, key: Gc<LuaStr>) -> Lookup {
-        match table.shape.get() {
+        match table.shape() {
             ShapeId::DICTIONARY => Lookup::IN_DICTIONARY,
             shape => self.shapes.lookup(shape, key),
         }
@@ -32,19 +32,26 @@ impl Objects {
         self.find_field(&table, key).map_or(Value::NIL, Slot::get)
     }
 
-    /// The slot of `key`, which may hold nil. It is stale once the table gains a key.
+    /// The slot of `key`, which may hold nil. It is stale once the table gains a key. An item has no slot, so its value is
+    /// copied to one that lasts until the next call.
     #[inline(always)]
-    pub fn find<'a>(&mut self, table: &'a Gc<Table>, key: Value) -> Option<&'a Slot> {
-        let key = match key.kind() {
-            Kind::String(key) if key.is_short() => return self.find_field(table, key),
-            Kind::Float(float) => float_to_integer(float).map_or(key, Value::from),
-            Kind::Nil => return None,
-            _ => key,
+    pub fn find<'a>(&'a mut self, table: &'a Table, key: Value) -> Option<&'a Slot> {
+        let key = key.as_float().and_then(float_to_integer).map_or(key, Value::from);
+        let Some(item) = key.as_integer().and_then(|key| table.get_item(key)) else {
+            return self.find_outside_array(table, key);
         };
-        if let Some(slot) = key.as_integer().and_then(|key| table.item(key)) {
-            return Some(slot);
-        }
-        let slot: *const Slot = table.hash.get()?.find(key)?.value();
+        self.found_item.set(item);
+        Some(&self.found_item)
+    }
+
+    /// The field or the entry of a key, which is no float that equals an integer.
+    #[inline(always)]
+    pub(super) fn find_outside_array<'a>(&mut self, table: &'a Table, key: Value) -> Option<&'a Slot> {
+        let slot: *const Slot = match key.kind() {
+            Kind::String(key) if key.is_short() => return self.find_field(table, key),
+            Kind::Nil => return None,
+            _ => table.hash.get()?.find(key)?.value(),
+        };
         // SAFETY: the hash part lives as long as the table has it.
         Some(unsafe { &*slot })
     }
@@ -60,7 +67,7 @@ impl Objects {
     pub fn find_inherited(&mut self, mut table: Gc<Table>, key: Gc<LuaStr>) -> Option<Option<&Slot>> {
         let mut steps = MAX_QUICK_CHAIN;
         while steps > 0 {
-            let lookup = self.shapes.lookup(table.shape.get(), key);
+            let lookup = self.shapes.lookup(table.shape(), key);
             match find_in(&table, key, lookup) {
                 // SAFETY: no table is changed or freed while the objects are borrowed.
                 Some(slot) if !slot.is_nil() => return Some(Some(unsafe { &*std::ptr::from_ref(slot) })),
@@ -106,8 +113,10 @@ impl Objects {
 
     #[inline(always)]
     pub fn try_set_integer(&mut self, table: Gc<Table>, key: i64, value: Value) -> Result<(), OutOfMemory> {
-        if let Some(slot) = table.item(key) {
-            slot.set(value);
+        if let Some(item) = table.item(key) {
+            item.set(value);
+        } else if key == 0 {
+            return self.set_zero(table, value);
         } else if key != i64::from(table.length.get()) + 1 {
             return self.set_hashed_integer(table, key, value);
         } else if !value.is_nil() && !table.try_append(value) {
@@ -131,22 +140,25 @@ impl Objects {
             self.before_observed_store(table, key, value);
         }
         let slot = match self.lookup(&table, key) {
-            Lookup { field: Lookup::IN_HASH, .. } => {
-                let hash = table.hash.get();
-                match hash.as_deref().and_then(|hash| hash.find_short(key)) {
-                    Some(entry) if entry.is_live() => self.replace_field(table, entry.value(), value),
-                    _ if value.is_nil() => {}
-                    Some(entry) => self.revive(table, entry, value)?,
-                    None => self.insert(table, key.into(), value)?,
-                }
-                return Ok(());
-            }
+            Lookup { field: Lookup::IN_HASH, .. } => return self.set_in_dictionary(table, key, value),
             lookup => find_in(&table, key, lookup),
         };
         match slot {
             Some(slot) => self.replace_field(table, slot, value),
             None if value.is_nil() => {}
             None => self.add_field(table, key, value, is_named)?,
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn set_in_dictionary(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> Result<(), OutOfMemory> {
+        let hash = table.hash.get();
+        match hash.as_deref().and_then(|hash| hash.find_short(key)) {
+            Some(entry) if entry.is_live() => self.replace_field(table, entry.value(), value),
+            _ if value.is_nil() => {}
+            Some(entry) => self.revive(table, entry, value)?,
+            None => self.insert(table, key.into(), value)?,
         }
         Ok(())
     }
@@ -165,13 +177,27 @@ impl Objects {
     #[inline]
     pub fn try_assign(&mut self, table: Gc<Table>, key: Value, value: Value, is_named: bool) -> bool {
         let is_raw = table.metatable.get().is_none()
-            || self.shapes.class_of(table.shape.get()).lacks(Event::NewIndex)
+            || self.shapes.class_of(table.shape()).lacks(Event::NewIndex)
             || self.metamethod(table.into(), Event::NewIndex).is_nil()
             || !self.get(table, key).is_nil();
         is_raw && self.try_assign_raw(table, key, value, is_named)
     }
 
-    /// The same, whatever metamethods there are.
+    /// [`Objects::try_assign`] for a computed string, which is likely to be new to a dictionary.
+    #[inline(always)]
+    pub fn try_assign_string(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> bool {
+        if table.shape() == ShapeId::DICTIONARY && key.is_short() && !table.header.has(Header::OBSERVED) {
+            return self.set_in_dictionary(table, key, value).is_ok();
+        }
+        self.try_assign(table, key.into(), value, false)
+    }
+
+    /// Whether a table keeps a function in a field of its own, as a module or a class does.
+    pub fn has_own_method(&self, table: Gc<Table>) -> bool {
+        self.shapes.fields_of(&table).iter().any(|field| field.get().is_function())
+    }
+
+    /// [`Objects::try_assign`], whatever metamethods there are.
     #[inline(always)]
     pub fn try_assign_raw(&mut self, table: Gc<Table>, key: Value, value: Value, is_named: bool) -> bool {
         match key.kind() {
@@ -215,7 +241,7 @@ impl Objects {
 
     /// The marks of a short string's field, or of its entry unless that has been removed.
     pub(super) fn field_marks<'a>(&mut self, table: &'a Table, key: Gc<LuaStr>) -> Option<&'a Cell<Marks>> {
-        let is_dictionary = self.shapes.get(table.shape.get()).is_dictionary;
+        let is_dictionary = self.shapes.get(table.shape()).is_dictionary;
         self.find_field(table, key).filter(|slot| !(is_dictionary && slot.is_nil())).map(Slot::marks)
     }
 
@@ -271,8 +297,8 @@ impl Objects {
     /// Stores `values` under the keys that follow `after`. Nils keep their places in the array part.
     pub(crate) fn set_list(&mut self, table: Gc<Table>, after: usize, values: &[Slot]) -> Result<(), OutOfMemory> {
         self.extend_array(table, after + values.len())?;
-        for (slot, value) in table.array()[after..].iter().zip(values) {
-            slot.set(value.get());
+        for (item, value) in table.array().part(after..).iter().zip(values) {
+            item.set(value.get());
         }
         if table.header.guard.get() != 0 {
             values.iter().for_each(|value| self.barrier(table.into(), value.get()));

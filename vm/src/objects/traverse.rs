@@ -6,7 +6,7 @@
 use super::Objects;
 use crate::heap::Gc;
 use crate::number::float_to_integer;
-use crate::object::{Slot, Table, Value, count_table_work};
+use crate::object::{Table, Value, count_table_work};
 
 /// The shortest run of holes in an array part that is worth shedding.
 const LONG_GAP: usize = 64;
@@ -73,11 +73,14 @@ impl Objects {
     #[cold]
     fn shed_long_gaps(&mut self, table: Gc<Table>) {
         table.clear_flags(Table::SPARSE);
-        let mut runs = table.array().chunk_by(|left, right| left.is_nil() == right.is_nil());
-        if let Some(gap) = runs.find(|run| run.len() >= LONG_GAP && run[0].is_nil()) {
-            let kept = (gap.as_ptr() as usize - table.array.get() as usize) / size_of::<Slot>();
+        let mut run = 0;
+        let is_in_long_gap = |value: Value| {
+            run = if value.is_nil() { run + 1 } else { 0 };
+            run == LONG_GAP
+        };
+        if let Some(last) = table.array().values().position(is_in_long_gap) {
             // Without the memory, traversals are only slower.
-            _ = self.scatter_array(table, kept);
+            _ = self.scatter_array(table, last + 1 - LONG_GAP);
         }
     }
 
@@ -101,10 +104,10 @@ impl Objects {
             Cursor::HASH if index < cursor.end() => {
                 let hash = table.hash.get()?;
                 let entry = hash.entries().get(hash.items.get() as usize + index)?;
-                (Some(entry.key()).filter(|key| !key.is_identical(0.into()))?, entry.value().get())
+                (entry.key(), entry.value().get())
             }
             Cursor::FIELDS => {
-                let key = *self.shapes.listed_keys(table.shape.get())?.get(index)?;
+                let key = *self.shapes.listed_keys(table.shape())?.get(index)?;
                 (key.into(), self.shapes.fields_of(table)[index].get())
             }
             0 => ((cursor.0 as i64 + 1).into(), table.item(cursor.0 as i64 + 1)?.get()),
@@ -127,7 +130,7 @@ impl Objects {
         if cursor.is_in_array() {
             let key = cursor.0 as i64 + 1;
             let item = match table.item(key) {
-                Some(slot) if !slot.is_nil() => Some((key, slot.get())),
+                Some(item) if !item.is_nil() => Some((key, item.get())),
                 None if table.scattered_part().is_none() => None,
                 _ => self.item_after_gap(table, cursor.0),
             };
@@ -142,20 +145,16 @@ impl Objects {
             if let Some((index, slot)) = fields.iter().enumerate().skip(cursor.index()).find(|field| !field.1.is_nil())
             {
                 *cursor = Cursor::new(Cursor::FIELDS, index + 1, cursor.end());
-                return Some((self.field_keys(table.shape.get())[index].into(), slot.get()));
+                return Some((self.field_keys(table.shape())[index].into(), slot.get()));
             }
             // If it has become a dictionary meanwhile, its fields are now the first entries.
             *cursor = Cursor::new(Cursor::HASH, if fields.is_empty() { cursor.index() } else { 0 }, cursor.end());
         }
         let hash = table.hash.get()?;
         let first = hash.items.get() as usize;
-        loop {
-            let (index, entry) = hash.next_live(first + cursor.index(), first + cursor.end())?;
-            *cursor = Cursor::new(Cursor::HASH, index + 1 - first, cursor.end());
-            if !entry.key().is_identical(0.into()) {
-                return Some((entry.key(), entry.value().get()));
-            }
-        }
+        let (index, entry) = hash.next_live(first + cursor.index(), first + cursor.end())?;
+        *cursor = Cursor::new(Cursor::HASH, index + 1 - first, cursor.end());
+        Some((entry.key(), entry.value().get()))
     }
 
     /// How many fields and entries a traversal has to look at after the items.
@@ -168,8 +167,8 @@ impl Objects {
     /// The first item after the key `last`: in the array part, or among those that it has given up.
     #[inline(never)]
     fn item_after_gap(&mut self, table: Gc<Table>, last: u64) -> Option<(i64, Value)> {
-        let rest = usize::try_from(last).ok().and_then(|last| table.array().get(last..)).unwrap_or_default();
-        let holes = rest.iter().take_while(|slot| slot.is_nil()).count();
+        let rest = table.array().part(last.min(table.length.get().into()) as usize..);
+        let holes = rest.iter().take_while(|item| item.is_nil()).count();
         count_table_work(holes);
         if holes >= LONG_GAP && table.array().len() > Table::SMALL_ARRAY {
             self.traversals.holes += holes;
@@ -178,8 +177,8 @@ impl Objects {
                 table.set_flags(Table::SPARSE);
             }
         }
-        if let Some(slot) = rest.get(holes) {
-            return Some((last as i64 + holes as i64 + 1, slot.get()));
+        if holes < rest.len() {
+            return Some((last as i64 + holes as i64 + 1, rest.at(holes).get()));
         }
         let hash = table.hash.get().filter(|hash| hash.items.get() > 0)?;
         let (_, entry) = hash.next_live(hash.item_after(last), hash.items.get() as usize)?;
@@ -200,7 +199,7 @@ impl Objects {
             _ => {}
         }
         if let Some(name) = key.as_string().filter(|name| name.is_short())
-            && let index @ 0.. = self.shapes.lookup(table.shape.get(), name).field
+            && let index @ 0.. = self.shapes.lookup(table.shape(), name).field
         {
             return Some(self.resumed_cursor(table, Cursor::FIELDS, index as usize + 1));
         }

@@ -77,7 +77,7 @@ impl Frame {
     /// The frame runs a message handler.
     pub const HANDLER: u8 = 64;
     /// The header says how many native functions are in progress below the frame.
-    pub(crate) const COUNTED: u8 = 128;
+    pub const COUNTED: u8 = 128;
 
     /// # Safety
     /// `registers` lies in a stack, just past a header that is written before it is read.

@@ -38,8 +38,6 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
             others.push(builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
         }
         on_numbers(builder, operator, left, right, may_fail, &mut others);
-    } else {
-        others.push(builder.suspend());
     }
     builder.join(others);
     if has_numbers && !is_blind {
@@ -59,13 +57,12 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     if right_tags.contains(Tag::Table) && left_tags.overlaps(Seen::NUMBER) && builder.heap.numbers_lack_metatable() {
         let other = builder.branch_on_tags(left, Seen::NUMBER);
         metamethods::call(builder, right, operator.into(), &operands, |builder, result| builder.finish(result));
-        let rest = builder.suspend();
-        builder.join(vec![other, rest]);
+        builder.join(vec![other]);
     }
     generic::finish(builder, &operands);
 }
 
-/// Ends the outcomes on two numbers. If `may_fail`, those that throw go to `others` instead of being exits.
+/// Ends the outcomes on two numbers. If `may_fail`, those that throw go on, or to `others`, instead of being exits.
 fn on_numbers(
     builder: &mut Builder,
     operator: ArithOp,
@@ -93,7 +90,7 @@ fn on_numbers(
         builder.join(floats);
     }
     if is_bitwise {
-        return others.push(builder.suspend());
+        return;
     }
     let (left, right) = (builder.float(left), builder.float(right));
     let result = on_floats(builder, operator, left, right);

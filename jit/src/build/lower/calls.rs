@@ -5,7 +5,7 @@ use std::rc::Rc;
 use perilune_vm::bytecode::{CALL_HEADER, Opcode};
 use perilune_vm::compiled::{InlinedFrame, Place, VirtualObject};
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{CallPath, Event, Intrinsic, Proto, Seen, Tag, Value};
+use perilune_vm::object::{Builtin, CallPath, Event, Intrinsic, Proto, Seen, Tag, Value};
 use perilune_vm::runtime::Frame;
 
 use super::{inline, intrinsics, metamethods, protect, results};
@@ -52,25 +52,27 @@ pub(super) fn call_instruction(builder: &mut Builder) {
         (builder.get(instruction.a), results::operands(builder, instruction.a + CALL_HEADER, instruction.b));
     let can_exit = arguments.rest.is_none();
     let is_blind = builder.lacks_feedback(feedback.count() > 0 || !can_exit);
-    if let Some(builtin) = feedback
-        .builtin()
-        .filter(|_| can_exit && builder.may_speculate(Reason::Callee) && !feedback.took(CallPath::OTHER))
-        && (feedback.prototypes().is_empty() || protect::is_protected_call(builtin))
-        && builder.tags(callee).contains(Tag::Builtin)
-        && !matches!(callee, Place::Constant(_))
-    {
-        callee = builder.expect_constant(callee, builtin.into(), Reason::Callee);
+    let is_unknown = can_exit && builder.tags(callee).contains(Tag::Builtin) && !matches!(callee, Place::Constant(_));
+    let mut has_others = feedback.took(CallPath::BUILTIN | CallPath::OTHER);
+    if let Some(builtin) = feedback.builtin().filter(|_| is_unknown && builder.may_speculate(Reason::Callee)) {
+        if !feedback.took(CallPath::OTHER) && (feedback.prototypes().is_empty() || protect::is_protected_call(builtin))
+        {
+            callee = builder.expect_constant(callee, builtin.into(), Reason::Callee);
+        } else if !protect::is_protected_call(builtin) {
+            call_if_builtin(builder, callee, builtin, &arguments);
+            has_others = feedback.took(CallPath::OTHER);
+        }
     }
-    if let Place::Constant(function) = callee
-        && let Some(intrinsic) = function.as_builtin().and_then(|builtin| builtin.intrinsic)
-    {
-        intrinsics::call(builder, intrinsic, function, &arguments);
+    if let Place::Constant(function) = callee {
+        call_intrinsic(builder, function, &arguments);
     }
     if can_exit && builder.op().receiver().is_some() && builder.tags(callee).contains(Tag::Table) {
         call_table(builder, callee, &arguments);
     }
-    let uses_feedback = can_exit && !is_blind && !feedback.took(CallPath::BUILTIN | CallPath::OTHER);
-    for_each_target(builder, callee, uses_feedback, |builder, target| {
+    let uses_feedback = can_exit && !is_blind;
+    let others =
+        if uses_feedback && has_others { builder.branch_on_tag(callee, Tag::Closure) } else { State::default() };
+    let mut build = |builder: &mut Builder, target: Target| {
         if instruction.opcode == Opcode::TailCall {
             let others = builder.branch_on_tag(target.function, Tag::Closure);
             tail_call(builder, Target { function: builder.resolve(target.function), ..target }, arguments.clone());
@@ -88,7 +90,26 @@ pub(super) fn call_instruction(builder: &mut Builder) {
         } else {
             call_and_land(builder, target, arguments.clone());
         }
-    });
+    };
+    for_each_target(builder, builder.resolve(callee), uses_feedback, &mut build);
+    builder.resume(others);
+    for_each_target(builder, builder.resolve(callee), false, build);
+}
+
+/// Ends the outcomes of the current call that can be built in place, if `function` is a builtin.
+fn call_intrinsic(builder: &mut Builder, function: Value, arguments: &Values) {
+    if let Some(intrinsic) = function.as_builtin().and_then(|builtin| builtin.intrinsic) {
+        intrinsics::call(builder, intrinsic, function, arguments);
+    }
+}
+
+/// Ends the current call where it goes to a builtin, which is guarded to be this one.
+fn call_if_builtin(builder: &mut Builder, callee: Place, builtin: &'static Builtin, arguments: &Values) {
+    let others = builder.branch_on_tag(callee, Tag::Builtin);
+    builder.expect_constant(callee, builtin.into(), Reason::Callee);
+    call_intrinsic(builder, builtin.into(), arguments);
+    call_and_land(builder, Target::known(builtin.into()), arguments.clone());
+    builder.resume(others);
 }
 
 /// Ends the current call where it goes to a table's `__call`, and that is a closure.
@@ -99,8 +120,7 @@ fn call_table(builder: &mut Builder, callee: Place, arguments: &Values) {
         Opcode::TailCall if builder.is(target.function, Tag::Closure) => tail_call(builder, target, arguments.clone()),
         _ => call_and_land(builder, target, arguments.clone()),
     });
-    let rest = builder.suspend();
-    builder.join(vec![no_table, rest]);
+    builder.join(vec![no_table]);
 }
 
 fn call_and_land(builder: &mut Builder, target: Target, arguments: Values) {
@@ -253,7 +273,7 @@ fn checked_call(
     let tag = builder.add(Op::Call { callee, flags, catch }, &args, Rep::Word);
     builder.set_safepoint(tag, snapshot, Reason::Call);
     let first = builder.returned(tag);
-    builder.state.calls += 1;
+    builder.state.calls += u32::from(!builder.graph[builder.state.block].is_cold);
     builder.current = None;
     if catch.is_some() {
         protect::catch_signal(builder, tag);

@@ -110,7 +110,7 @@ pub(super) fn equals(builder: &mut Builder, left: Place, right: Place) {
 
 /// Ends a comparison of two tables, if they are the same or the left has `__eq`.
 fn equals_by_metamethod(builder: &mut Builder, left: Place, right: Place) {
-    let mut others = [left, right].map(|place| builder.branch_on_tag(place, Tag::Table)).to_vec();
+    let others = [left, right].map(|place| builder.branch_on_tag(place, Tag::Table)).to_vec();
     let (left, right) = (builder.resolve(left), builder.resolve(right));
     let is_virtual = |place| matches!(place, Place::Object(_));
     if left == right {
@@ -121,7 +121,6 @@ fn equals_by_metamethod(builder: &mut Builder, left: Place, right: Place) {
         conclude(builder, same, true);
     }
     compare_by_metamethod(builder, Event::Eq, left, right);
-    others.push(builder.suspend());
     builder.join(others);
 }
 
@@ -219,8 +218,7 @@ fn equals_untyped(builder: &mut Builder, left: Place, right: Place) {
     builder.resume(other_tag);
     unequal_unless(builder, left, Seen::NUMBER);
     unequal_unless(builder, right, Seen::NUMBER);
-    let mixed = builder.suspend();
-    builder.join(vec![floats, mixed]);
+    builder.join(vec![floats]);
     let is_equal = builder.helper(Helper::RawEquals, &[left_tag, left_bits, right_tag, right_bits]);
     jump_on_nonzero(builder, is_equal);
 }

@@ -87,7 +87,6 @@ pub(super) fn expect_short(builder: &mut Builder, operand: Place) -> Place {
     let number = builder.branch_on_tag(piece, Tag::String);
     let length = length::string_length(builder, builder.resolve(piece));
     builder.guard_with(Cond::BelowEqual, length, MAX_PIECE as i64, Reason::Length);
-    let string = builder.suspend();
-    builder.join(vec![string, number]);
+    builder.join(vec![number]);
     piece
 }

@@ -2,9 +2,11 @@
 
 use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::{Place, VirtualObject};
-use perilune_vm::object::{Event, FieldPath, Lookup, Marks, Metamethod, Seen, ShapeId, Tag};
+use perilune_vm::heap::Gc;
+use perilune_vm::object::{Event, FieldPath, Lookup, LuaStr, Marks, Metamethod, Seen, ShapeId, Tag};
 
-use super::{fields, generic, items, metamethods, shapes, userdata, variables};
+use super::shapes::{self, Placement};
+use super::{fields, generic, index_stores, keys, metamethods, userdata, variables};
 use crate::build::Builder;
 use crate::build::allocate::MAX_VIRTUAL_SLOTS;
 use crate::build::facts::{Location, Scope};
@@ -12,7 +14,7 @@ use crate::build::state::{NIL, State, constant};
 use crate::build::types::{ANY, NOT_NIL};
 use crate::effects::Regions;
 use crate::helpers::Helper;
-use crate::ir::{Address, Cond, Reason, Var, Width, at};
+use crate::ir::{Address, Cond, IntOp, Reason, Var, Width, at};
 use crate::layout;
 
 pub(super) fn set(builder: &mut Builder, object: Place, value: Place) {
@@ -29,7 +31,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, value: Place) {
     if op.field().took(FieldPath::OBSERVED) && op.key().event().is_some() && builder.is(value, Tag::Table) {
         // As in `self.__index = self`, which constructors repeat.
         let (bits, new) = (builder.bits(table), builder.bits(value));
-        let old = items::find_value(builder, bits, constant(op.key()), Seen::default());
+        let old = keys::find_value(builder, bits, constant(op.key()), Seen::default());
         let mut changed = vec![builder.branch_on_tag(old, Tag::Table)];
         let old = builder.bits(old);
         changed.push(builder.branch(Cond::Equal, old, new));
@@ -51,10 +53,10 @@ fn set_in_any_shape(builder: &mut Builder, table: Place, value: Place) {
     }
     let (bits, value) = (builder.bits(table), builder.escape(value));
     if op.field().took(FieldPath::REPLACED) {
-        items::replace_value(builder, bits, constant(op.key()), value);
+        index_stores::replace_value(builder, bits, constant(op.key()), value);
     }
     if op.field().took(FieldPath::METAMETHOD) {
-        items::call_new_index(builder, table, constant(op.key()), value);
+        index_stores::call_new_index(builder, table, constant(op.key()), value);
     }
     let args = [[bits, builder.bits(constant(op.key()))], builder.words(value)].concat();
     let operands =
@@ -102,17 +104,16 @@ fn set_in_shape(builder: &mut Builder, table: Place, shape: ShapeId, value: Plac
     write_field(builder, table, (shape, next), builder.heap.shapes().get(shape).fields.into(), value);
 }
 
-/// Carries on where no code takes the current key's `field` for a constant, or no part of the table if it has yet to get
+/// Carries on where no code takes the `field` of `key` for a constant, or no part of the table if it has yet to get
 /// that field. Gives the other path.
-fn check_unwatched(builder: &mut Builder, table: Var, field: Option<Address>) -> State {
-    let (op, key) = (builder.op(), builder.op().key());
+fn check_unwatched(builder: &mut Builder, table: Var, key: Gc<LuaStr>, field: Option<Address>) -> State {
     if builder.knows(Location::Unobserved(table)) || builder.knows(Location::Unwatched(table, key)) {
         return State::default();
     }
     let may_fail = !builder.may_speculate(Reason::Observed);
     // A metamethod is relied on through its class, which leaves no mark on the field.
     let Some(field) = field.filter(|_| key.event().is_none()) else {
-        return variables::check_unobserved(builder, may_fail || op.field().took(FieldPath::OBSERVED), table);
+        return variables::check_unobserved(builder, may_fail || builder.op().field().took(FieldPath::OBSERVED), table);
     };
     let marks = field.plus(layout::SLOT_MARKS).within(Regions::WATCH);
     let operands = [builder.load(Width::U8, marks), builder.graph.word(Marks::WATCHED.bits().into())];
@@ -121,9 +122,21 @@ fn check_unwatched(builder: &mut Builder, table: Var, field: Option<Address>) ->
     watched
 }
 
-/// Ends a store to a field, which takes the table from the first shape to the second.
-fn write_field(builder: &mut Builder, place: Place, (shape, next): (ShapeId, ShapeId), index: usize, value: Place) {
-    let key = builder.op().key();
+/// Ends the current store to a field, which takes the table from the first shape to the second.
+fn write_field(builder: &mut Builder, table: Place, shapes: (ShapeId, ShapeId), index: usize, value: Place) {
+    try_write_field(builder, table, shapes, (builder.op().key(), index), value);
+    generic::store(builder, &[table, value]);
+}
+
+/// The same for any key, which names no event unless it is the instruction's own. Where the field is watched, the current
+/// path goes on.
+pub(super) fn try_write_field(
+    builder: &mut Builder,
+    place: Place,
+    (shape, next): (ShapeId, ShapeId),
+    (key, index): (Gc<LuaStr>, usize),
+    value: Place,
+) {
     if builder.state.is_dead {
         return;
     }
@@ -139,20 +152,13 @@ fn write_field(builder: &mut Builder, place: Place, (shape, next): (ShapeId, Sha
     let (table, value) = (builder.bits(place), builder.escape(value));
     let field = (next == shape).then(|| fields::field_slot(builder, table, shape, index));
     let observed =
-        if builder.heap.may_be_watched(key) { check_unwatched(builder, table, field) } else { State::default() };
+        if builder.heap.may_be_watched(key) { check_unwatched(builder, table, key, field) } else { State::default() };
     if let Some(field) = field {
         let old = builder.recall(Location::Field(table, key)).map_or(ANY, |old| builder.tags(old));
         builder.store_value(Scope::Field(table, key), field, value, old);
         builder.barrier(table, Tag::Table, value);
     } else {
-        let room = builder.load(Width::U8, at(Regions::SHAPE, table, layout::AUX));
-        builder.runtime_if_in(
-            Scope::Shape(table, shape),
-            Cond::BelowEqual,
-            (room, index as i64),
-            Helper::GrowFields,
-            &[table],
-        );
+        make_room(builder, table, shape, index);
         change_shape(builder, table, shape, next);
         let field = fields::field_slot(builder, table, next, index);
         builder.store_new_field(Scope::Field(table, key), field, value);
@@ -160,14 +166,30 @@ fn write_field(builder: &mut Builder, place: Place, (shape, next): (ShapeId, Sha
     builder.learn(Location::Field(table, key), value);
     builder.next();
     builder.resume_cold(observed);
-    generic::store(builder, &[place, value]);
+}
+
+/// Makes sure that a table has room for the field at `index`, which is the next.
+fn make_room(builder: &mut Builder, table: Var, shape: ShapeId, index: usize) {
+    let room = builder.load(Width::U8, at(Regions::SHAPE, table, layout::AUX));
+    if builder.op().field().took(FieldPath::BUFFERED) || !builder.may_speculate(Reason::Bounds) {
+        let is_full = (room, index as i64);
+        builder.runtime_if_in(Scope::Shape(table, shape), Cond::BelowEqual, is_full, Helper::GrowFields, &[table]);
+    } else {
+        builder.guard_with(!Cond::BelowEqual, room, index as i64, Reason::Bounds);
+    }
 }
 
 /// Stores a table's new shape. The collector scans the table again, so what is stored with it needs no barrier.
 pub(super) fn change_shape(builder: &mut Builder, table: Var, old: ShapeId, new: ShapeId) {
-    let word = builder.shape_word(new);
-    builder.store_in(Scope::Shape(table, old), Width::U32, at(Regions::SHAPE, table, layout::SHAPE), word);
-    builder.establish(Location::Shape(table, new));
+    let (address, mut word) = (at(Regions::SHAPE, table, layout::SHAPE), builder.shape_word(new));
+    let placement =
+        if builder.knows(Location::InlineFields(table, old)) { Placement::Inline } else { Placement::Either };
+    if placement != Placement::Inline {
+        let before = builder.load(Width::U32, address);
+        word = builder.ir().int_with(IntOp::Add, before, i64::from(new.0) - i64::from(old.0));
+    }
+    builder.store_in(Scope::Shape(table, old), Width::U32, address, word);
+    shapes::establish_shape(builder, table, new, placement);
     if !builder.knows(Location::Young(table)) {
         let guard = builder.load_guard(table);
         builder.runtime_if(!Cond::Equal, guard, 0, Helper::Remember, &[table]);
@@ -189,7 +211,7 @@ fn set_in_dictionary(builder: &mut Builder, place: Place, value: Place) {
         let tag = builder.load(Width::U8, slot);
         builder.guard_with(!Cond::Equal, tag, Tag::Nil as i64, Reason::Absent);
     }
-    check_unwatched(builder, table, Some(slot));
+    check_unwatched(builder, table, key, Some(slot));
     builder.store_value(Scope::Field(table, key), slot, value, old);
     builder.barrier(table, Tag::Table, value);
     builder.learn(Location::Field(table, key), value);

@@ -103,7 +103,11 @@ pub(super) fn finish_with_slot(builder: &mut Builder, slot: Var, may_fail: bool)
 }
 
 pub(super) fn field_slot(builder: &mut Builder, table: Var, shape: ShapeId, index: usize) -> Address {
-    at(Regions::FIELD, builder.load_word(Location::Fields(table, shape)), index as i32 * layout::SLOT)
+    let fields = match builder.knows(Location::InlineFields(table, shape)) {
+        true => at(Regions::FIELD, table, layout::TABLE_SIZE),
+        false => at(Regions::FIELD, builder.load_word(Location::Fields(table, shape)), 0),
+    };
+    fields.plus(index as i32 * layout::SLOT)
 }
 
 /// The address of a short string's slot in a dictionary, or of a nil one.
@@ -146,7 +150,8 @@ pub(super) fn own_field(builder: &mut Builder, table: Place, shape: ShapeId, key
 
 fn get_from_shape(builder: &mut Builder, table: Place, shape: ShapeId, object: Place, depth: u32) {
     let op = builder.op();
-    let is_final = builder.heap.metamethod(shape, Event::Index).is_some_and(Metamethod::is_nil);
+    let is_final = builder.heap.metamethod(shape, Event::Index).is_some_and(Metamethod::is_nil)
+        || op.field().took(FieldPath::NIL) && is_never_inherited(builder, shape);
     let is_inherited = builder.heap.shapes().get(shape).is_dictionary && op.opcode == Opcode::Method;
     let may_be_nil =
         op.field().took(FieldPath::NIL) || !builder.may_speculate(Reason::Absent) || depth > 0 || is_inherited;
@@ -164,6 +169,20 @@ fn get_from_shape(builder: &mut Builder, table: Place, shape: ShapeId, object: P
     builder.finish(value);
     builder.resume(missing);
     get_missing(builder, table, shape, object, depth);
+}
+
+/// Whether the `__index` tables of `shape` lack the current key, and are unlikely to get it.
+fn is_never_inherited(builder: &mut Builder, mut shape: ShapeId) -> bool {
+    for _ in 0..MAX_CHAIN {
+        let Some(handler) = builder.heap.metamethod(shape, Event::Index).and_then(Metamethod::value) else { break };
+        let Some(parent) = handler.as_table() else { return handler.is_nil() };
+        if !builder.heap.constant_own_field(parent, builder.op().key()).is_some_and(Value::is_nil) {
+            break;
+        }
+        builder.heap.hold(handler);
+        shape = builder.heap.shape_of(parent);
+    }
+    false
 }
 
 /// Ends the current load, given that `table` has nothing under its key.

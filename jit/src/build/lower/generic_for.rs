@@ -5,7 +5,7 @@ use perilune_vm::object::{CallPath, Event, Intrinsic, LoopPath, Seen, Table, Tag
 use perilune_vm::runtime::Cursor;
 use perilune_vm::stdlib::base::NEXT;
 
-use super::{calls, items, results, shapes, variables};
+use super::{calls, index_loads, items, results, shapes, variables};
 use crate::build::Builder;
 use crate::build::facts::Location;
 use crate::build::state::{NIL, State, Values, constant};
@@ -141,13 +141,10 @@ fn step_cursor(builder: &mut Builder) {
     }
     let (table, cursor) = (builder.bits(builder.get(a + 1)), builder.bits(builder.get(a + 3)));
     if feedback.took(LoopPath::ARRAY) {
-        let outside = items::check_bounds(builder, true, table, cursor);
-        let item = items::load_item(builder, table, cursor, Seen::default());
-        let hole = builder.branch_on_tags(item, NOT_NIL);
-        let key = Place::Tagged(Tag::Integer, builder.ir().int_with(IntOp::Add, cursor, 1));
-        builder.set(a + 3, key);
-        enter_body(builder, Values::of(&[key, item]));
-        builder.join(vec![outside, hole]);
+        let (entry, others) = items::next_item(builder, table, cursor);
+        builder.set(a + 3, entry[0]);
+        enter_body(builder, Values::of(&entry));
+        builder.join(others);
     }
     let slots = builder.graph.base(Base::Outgoing(0));
     builder.graph.outgoing_slots = builder.graph.outgoing_slots.max(2);
@@ -168,22 +165,19 @@ fn step_ipairs(builder: &mut Builder) {
     let (a, may_call) = (builder.instruction().a, builder.op().generic_loop().took(LoopPath::CALLED));
     let list = builder.expect(builder.get(a + 1), Tag::Table, Reason::Type);
     let (table, index) = (builder.bits(list), builder.unbox(builder.get(a + 2), Tag::Integer, Reason::Type));
-    let outside = items::check_bounds(builder, true, table, index);
-    let item = items::load_item(builder, table, index, Seen::default());
-    let hole = builder.branch_on_tags(item, NOT_NIL);
+    let ([key, item], others) = items::next_item(builder, table, index);
     let item = match expected_item(builder).only() {
         Some(tag) => builder.expect(item, tag, Reason::Type),
         None => item,
     };
-    let key = Place::Tagged(Tag::Integer, builder.ir().int_with(IntOp::Add, index, 1));
     enter_body(builder, Values::of(&[key, item]));
-    builder.join(vec![outside, hole]);
+    builder.join(others);
     let length = builder.load_word(Location::Length(table));
     builder.guard(Cond::BelowEqual, index, length, Reason::Bounds);
     if may_call {
         // An object with a class: its missing item is looked for through `__index` tables.
         let key = Place::Tagged(Tag::Integer, builder.ir().int_with(IntOp::Add, index, 1));
-        let item = items::try_get(builder, false, list, key).0;
+        let item = index_loads::try_get(builder, false, list, key).0;
         builder.expect(item, Tag::Nil, Reason::Metamethod);
     } else {
         shapes::expect_lacking(builder, list, Event::Index);

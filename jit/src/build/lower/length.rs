@@ -58,10 +58,8 @@ pub(super) fn string_length(builder: &mut Builder, string: Place) -> Var {
 /// `#table` without metamethods, which is then the length of its array part.
 pub(super) fn border(builder: &mut Builder, table: Var) -> Var {
     let ends_in_value = |builder: &Builder, length: Var| {
-        let (index, more) = builder.graph.split_sum(length);
-        let last = builder.recall(Location::Item(table, index)).filter(|_| more == 1);
         builder.recall_word(Location::Border(table)) == Some(length)
-            || last.is_some_and(|last| !builder.tags(last).contains(Tag::Nil))
+            || !items::known_tags(builder, table, length).contains(Tag::Nil)
     };
     if let Some(length) = builder.recall_word(Location::Length(table)).filter(|&length| ends_in_value(builder, length))
     {

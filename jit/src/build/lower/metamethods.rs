@@ -5,7 +5,8 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::{Event, Metamethod, Proto, Seen, ShapeId, Tag};
 
 use super::calls::{self, Target};
-use super::{fields, inline, items, shapes};
+use super::shapes::{self, Placement};
+use super::{fields, inline, keys};
 use crate::build::Builder;
 use crate::build::facts::Location;
 use crate::build::state::{State, constant};
@@ -15,15 +16,7 @@ use crate::ir::{Cond, Reason};
 /// other path.
 pub(super) fn branch_on_receiver(builder: &mut Builder, object: Place) -> State {
     let other = builder.branch_on_tag(object, Tag::Table);
-    let only = builder.op().receiver().filter(|receiver| receiver.is_only_shape);
-    if let Some(shape) = only.and_then(|receiver| builder.heap.shapes().existing(receiver.shape))
-        && !builder.state.is_dead
-        && builder.heap.shapes().class_of(shape).is_known()
-        && shapes::shape_of(builder, object).is_none()
-        && builder.may_speculate(Reason::Shape)
-    {
-        shapes::expect_shape(builder, object, shape);
-    }
+    shapes::expect_receiver_shape(builder, object);
     other
 }
 
@@ -40,8 +33,7 @@ pub(super) fn call(
     for_each_handler(builder, object, event, |builder, target| {
         calls::call_metamethod(builder, target, arguments, &mut finish);
     });
-    let rest = builder.suspend();
-    builder.join(vec![no_table, rest]);
+    builder.join(vec![no_table]);
 }
 
 /// Builds a call of a table's metamethod, once for each function that it is told apart as. Where it is no function, the
@@ -71,7 +63,7 @@ pub(super) fn for_each_handler(
             let metatable = builder.load_word(Location::Metatable(table));
             let mut others = vec![builder.branch_with(!Cond::Equal, metatable, 0)];
             let function =
-                items::find_value(builder, metatable, constant(builder.heap.event_name(event)), Seen::default());
+                keys::find_value(builder, metatable, constant(builder.heap.event_name(event)), Seen::default());
             others.push(builder.branch_on_tag(function, Tag::Closure));
             by_prototype(builder, builder.resolve(function), likely_prototype(builder, event), &mut build);
             builder.join(others);
@@ -100,7 +92,7 @@ fn read_closure(builder: &mut Builder, table: Place, shape: ShapeId, event: Even
     let usual = builder.heap.shapes().existing(builder.heap.shapes().class_of(shape).usual_metatable_shape());
     let layout = shapes::shape_of(builder, metatable).or_else(|| {
         usual.filter(|_| builder.may_speculate(Reason::Metatable)).inspect(|&usual| {
-            shapes::expect_shape_because(builder, metatable, usual, Reason::Metatable);
+            shapes::expect_shape(builder, metatable, usual, Placement::Either, Reason::Metatable);
         })
     });
     let (name, closure) = (builder.heap.event_name(event), Seen::of(Tag::Closure));
@@ -108,7 +100,7 @@ fn read_closure(builder: &mut Builder, table: Place, shape: ShapeId, event: Even
         Some(layout) => fields::own_field(builder, metatable, layout, name, closure),
         None => {
             let metatable = builder.bits(metatable);
-            items::find_value(builder, metatable, constant(name), closure)
+            keys::find_value(builder, metatable, constant(name), closure)
         }
     };
     builder.expect_tags(function, closure, Reason::Type)

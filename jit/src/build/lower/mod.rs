@@ -12,9 +12,12 @@ mod field_stores;
 mod fields;
 mod generic;
 mod generic_for;
+mod index_loads;
+mod index_stores;
 mod inline;
 mod intrinsics;
 mod items;
+mod keys;
 mod length;
 mod metamethods;
 mod numeric_for;
@@ -71,10 +74,10 @@ pub(super) fn instruction(builder: &mut Builder) {
         }
         GetField | Method => fields::get(builder, builder.get(b)),
         SetField | InitField => field_stores::set(builder, builder.get(b), builder.get(a)),
-        GetItem => items::get(builder, builder.get(b), constant(i64::from(x))),
-        GetIndex => items::get(builder, builder.get(b), builder.get(c)),
-        SetItem => items::set(builder, builder.get(b), constant(i64::from(x)), builder.get(a)),
-        SetIndex => items::set(builder, builder.get(b), builder.get(c), builder.get(a)),
+        GetItem => index_loads::get(builder, builder.get(b), constant(i64::from(x))),
+        GetIndex => index_loads::get(builder, builder.get(b), builder.get(c)),
+        SetItem => index_stores::set(builder, builder.get(b), constant(i64::from(x)), builder.get(a)),
+        SetIndex => index_stores::set(builder, builder.get(b), builder.get(c), builder.get(a)),
         NewTable => {
             let room = builder.heap.learned_sizes(builder.op());
             let table =

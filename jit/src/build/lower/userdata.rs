@@ -4,7 +4,7 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, Seen, Tag};
 
 use super::calls::Target;
-use super::{calls, fields, generic, items};
+use super::{calls, fields, generic, keys};
 use crate::build::Builder;
 use crate::build::state::{State, constant};
 use crate::effects::Regions;
@@ -17,7 +17,7 @@ fn userdata_metamethod(builder: &mut Builder, object: Place, event: Event) -> (P
     let userdata = builder.bits(object);
     let metatable = builder.load(Width::Word, at(Regions::METATABLE, userdata, layout::USERDATA_METATABLE));
     others.push(builder.branch_with(!Cond::Equal, metatable, 0));
-    (items::find_value(builder, metatable, constant(builder.heap.event_name(event)), Seen::default()), others)
+    (keys::find_value(builder, metatable, constant(builder.heap.event_name(event)), Seen::default()), others)
 }
 
 /// Ends the current load where `__index` is a table or a host's function. The rest is left on the current path.

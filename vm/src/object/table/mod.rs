@@ -1,16 +1,18 @@
-//! A table has three parts: fields laid out by its shape, an array for the keys `1..=length`, and a hash part.
+//! A table has three parts: fields laid out by its shape, an array for the keys `0..=length`, and a hash part.
 //!
-//! Storing nil changes no layout. The hash part never holds a value under a key in `1..=length + 1`, so a border of the
-//! array is a border of the table. Traversal takes the key 0, the array, the fields and the hash part, the last two in the
+//! Storing nil changes no layout. The hash part never holds a value under a key in `0..=length + 1`, so a border of the
+//! array is a border of the table. Traversal takes the array, the fields and the hash part, the last two in the
 //! order of insertion: it depends neither on hashes nor on addresses.
 
 mod hash;
+mod items;
 mod key_set;
 mod work;
 
 use std::cell::Cell;
 
 pub use hash::{Entry, HashPart};
+pub use items::{Item, Items, Origin};
 pub(crate) use key_set::KeySet;
 pub(crate) use work::count_table_work;
 pub use work::table_work;
@@ -24,10 +26,11 @@ use crate::heap::{Gc, Header};
 #[repr(C, align(8))]
 pub struct Table {
     pub header: Header,
-    pub(crate) shape: Cell<ShapeId>,
+    /// The number of its shape, with [`Table::OWNS_FIELDS`].
+    pub(crate) layout: Cell<u32>,
     pub metatable: Cell<Option<Gc<Table>>>,
     pub(crate) fields: Cell<*const Slot>,
-    pub(crate) array: Cell<*const Slot>,
+    pub(crate) array: Cell<Origin>,
     pub(crate) length: Cell<u32>,
     /// The capacity of `array`, with [`Table::SCATTERED`] set while the hash part may have positive integer keys.
     pub(crate) capacity: Cell<u32>,
@@ -37,12 +40,13 @@ pub struct Table {
 impl Table {
     /// Makes the capacity negative, so that one signed comparison says whether an append is simple.
     pub const SCATTERED: u32 = 1 << 31;
-    /// The fields, and the array part, are buffers of their own.
-    pub(crate) const OWNS_FIELDS: u8 = 1;
+    /// The fields have outgrown the table's own cell. It lies beside the shape, so that one comparison says where a field is.
+    pub const OWNS_FIELDS: u32 = 1 << 30;
+    /// The array part is a buffer of its own.
     pub(crate) const OWNS_ARRAY: u8 = 2;
     /// Keys have been dropped from the array part, which a traversal may still stand at.
     pub(crate) const TRIMMED: u8 = 4;
-    /// It has, or has had, the key 0.
+    /// It has, or has had, the key 0, and so has room for items.
     pub const HAS_ZERO: u8 = 8;
     /// Traversals have spent too long on the holes of its array part. The next one to start sheds them.
     pub const SPARSE: u8 = 16;
@@ -51,7 +55,7 @@ impl Table {
 
     /// The bytes that a new table takes.
     pub const fn size(fields: usize, items: usize) -> usize {
-        size_of::<Self>() + (fields + items) * size_of::<Slot>()
+        size_of::<Self>() + fields * size_of::<Slot>() + Origin::size(items)
     }
 
     /// Notes that it serves as a metatable, so that changes to its metamethods are noticed.
@@ -62,7 +66,17 @@ impl Table {
 
     #[inline(always)]
     pub fn shape(&self) -> ShapeId {
-        self.shape.get()
+        ShapeId(self.layout.get() & !Self::OWNS_FIELDS)
+    }
+
+    #[inline(always)]
+    pub(crate) fn set_shape(&self, shape: ShapeId) {
+        self.layout.set(self.layout.get() & Self::OWNS_FIELDS | shape.0);
+    }
+
+    #[inline(always)]
+    pub fn owns_fields(&self) -> bool {
+        self.layout.get() & Self::OWNS_FIELDS != 0
     }
 
     /// The hash part. It is stale once the table gains a key.
@@ -87,11 +101,25 @@ impl Table {
         self.header.extra.set(self.header.extra.get() & !flags);
     }
 
-    /// The array part, which may have holes. The slice is stale once the table gains a key or [`Table::border`] runs.
+    /// The items from the key 1 on, which may have holes. They are stale once the table gains a key or [`Table::border`] runs.
     #[inline(always)]
-    pub fn array(&self) -> &[Slot] {
-        // SAFETY: `array` is never null, and its first `length` slots are initialised.
-        unsafe { std::slice::from_raw_parts(self.array.get(), self.length.get() as usize) }
+    pub fn array(&self) -> Items<'_> {
+        // SAFETY: the keys up to `length` are initialised.
+        unsafe { self.array.get().items(1..self.length.get() as usize + 1) }
+    }
+
+    /// The same with the key 0 before them. Only an item that has a value may be written.
+    #[inline(always)]
+    pub(crate) fn array_from_zero(&self) -> Items<'_> {
+        // SAFETY: as above.
+        unsafe { self.array.get().items(0..self.length.get() as usize + 1) }
+    }
+
+    /// The buffer of the array part, unless that lies in the table's own cell.
+    #[inline(always)]
+    pub(crate) fn array_buffer(&self) -> Option<usize> {
+        // SAFETY: the flag is set when the items move to a buffer.
+        self.has(Self::OWNS_ARRAY).then(|| unsafe { self.array.get().buffer() })
     }
 
     #[inline(always)]
@@ -110,12 +138,19 @@ impl Table {
         self.hash.get().filter(|_| self.capacity.get() & Self::SCATTERED != 0)
     }
 
-    /// The slot of `key`, if it lies in the array part.
+    /// The item under `key`, if that is from 1 up and lies in the array part.
     #[inline(always)]
-    pub fn item(&self, key: i64) -> Option<&Slot> {
-        let index = (key as u64).wrapping_sub(1);
-        // SAFETY: the index is below the length.
-        (index < u64::from(self.length.get())).then(|| unsafe { &*self.array.get().add(index as usize) })
+    pub fn item(&self, key: i64) -> Option<Item<'_>> {
+        // SAFETY: the key is at most the length.
+        ((key as u64).wrapping_sub(1) < self.length.get().into())
+            .then(|| unsafe { self.array.get().item(key as usize) })
+    }
+
+    /// What the array part has under `key`, which may be 0, if it belongs there.
+    #[inline(always)]
+    pub fn get_item(&self, key: i64) -> Option<Value> {
+        // SAFETY: as above.
+        (key as u64 <= self.length.get().into()).then(|| unsafe { self.array.get().item(key as usize) }.get())
     }
 
     /// The field at `index`.
@@ -132,16 +167,13 @@ impl Table {
     /// `t[key]` without metamethods.
     #[inline]
     pub fn get_integer(&self, key: i64) -> Value {
-        match self.item(key) {
-            Some(slot) => slot.get(),
-            None => self.hash.get().map_or(Value::NIL, |hash| hash.get(key.into())),
-        }
+        self.get_item(key).unwrap_or_else(|| self.hash.get().map_or(Value::NIL, |hash| hash.get(key.into())))
     }
 
     /// `#t` without metamethods. It drops the nils at the end of the array part.
     #[inline]
     pub fn border(&self) -> i64 {
-        let length = self.array().iter().rposition(|slot| !slot.is_nil()).map_or(0, |last| last + 1);
+        let length = self.array().iter().rposition(|item| !item.is_nil()).map_or(0, |last| last + 1);
         if length != self.array().len() {
             self.truncate(length);
         }
@@ -167,7 +199,7 @@ impl Table {
         let fits = (length as i32) < self.capacity.get() as i32;
         if fits {
             // SAFETY: the length is below the capacity.
-            unsafe { self.array.get().add(length as usize).cast_mut().write(Slot::new(value)) };
+            unsafe { self.array.get().write(length as usize + 1, value) };
             self.length.set(length + 1);
         }
         fits
@@ -177,10 +209,8 @@ impl Table {
     #[inline(always)]
     pub(crate) fn push_entry(&self, hash: Gc<HashPart>, key: Value, value: Value) {
         hash.push(key, value);
-        match key.as_integer() {
-            Some(1..) => self.capacity.set(self.capacity.get() | Self::SCATTERED),
-            Some(0) => self.set_flags(Self::HAS_ZERO),
-            _ => {}
+        if let Some(1..) = key.as_integer() {
+            self.capacity.set(self.capacity.get() | Self::SCATTERED);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use super::list::{Measured, READ, READ_ALL, list, plain};
 use crate::native::{Call, NativeResult};
-use crate::object::{Pending, Slot, Value};
+use crate::object::{Item, Pending, Value};
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::kept::Kept;
 
@@ -41,7 +41,7 @@ impl Measured for Progress {
         if let Some(table) = call.arg(LIST).as_table() {
             // A collection that makes room takes no string from the table, even if that is weak.
             let is_plain = plain(call, table.into(), READ).is_some();
-            while is_plain || !table.item(progress.key).is_none_or(Slot::is_nil) {
+            while is_plain || !table.item(progress.key).is_none_or(Item::is_nil) {
                 if progress.append(call, table.get_integer(progress.key), separator)? {
                     return progress.result.ret(call);
                 }

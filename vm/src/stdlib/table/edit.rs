@@ -16,7 +16,7 @@ const LAST: usize = 4;
 /// The most elements that are shifted without a look at the deadline.
 const SHORT_SHIFT: i64 = 1024;
 
-/// The table and the position's index in its array, if an edit there shifts only a few slots and meets no metamethod.
+/// The table and the position's index in its array, if an edit there shifts only a few items and meets no metamethod.
 #[inline(always)]
 fn short_shift(call: &mut Call) -> Option<(Gc<Table>, usize)> {
     let (table, position) = (plain(call, call.arg(LIST), EDIT)?, call.arg(POSITION).as_integer()?);
@@ -37,13 +37,10 @@ pub(super) fn insert(call: &mut Call) -> NativeResult {
     {
         let length = table.array().len();
         call.retry_after_collecting(|context| context.objects.extend_array(table, length + 1))?;
-        let mut carried = call.arg(ELEMENT);
-        call.objects.barrier(table.into(), carried);
-        for slot in &table.array()[index..=length] {
-            let displaced = slot.get();
-            slot.set(carried);
-            carried = displaced;
-        }
+        let (items, element) = (table.array(), call.arg(ELEMENT));
+        items.part(index + 1..=length).copy_from(items.part(index..length));
+        items.at(index).set(element);
+        call.objects.barrier(table.into(), element);
         call.objects.after_moving_values(table);
         return call.ret_none();
     }
@@ -93,11 +90,10 @@ pub(super) fn remove(call: &mut Call) -> NativeResult {
         return call.ret(element);
     }
     if let Some((table, index)) = short_shift(call) {
-        let element = table.array()[index..].iter().rfold(Value::NIL, |carried, slot| {
-            let displaced = slot.get();
-            slot.set(carried);
-            displaced
-        });
+        let (items, last) = (table.array(), table.array().len() - 1);
+        let element = items.at(index).get();
+        items.part(index..last).copy_from(items.part(index + 1..));
+        items.at(last).set(Value::NIL);
         call.objects.after_moving_values(table);
         return call.ret(element);
     }

@@ -2,7 +2,7 @@
 
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Event, Pending, Slot, Table, Tag, Value};
+use crate::object::{Event, Items, Pending, Table, Tag, Value};
 
 pub(super) const READ: &[Event] = &[Event::Index];
 pub(super) const WRITE: &[Event] = &[Event::NewIndex];
@@ -24,14 +24,14 @@ pub(super) fn list(call: &mut Call, number: usize, events: &[Event]) -> Result<V
 pub(super) fn plain(call: &mut Call, value: Value, events: &[Event]) -> Option<Gc<Table>> {
     let table = value.as_table()?;
     let lacks = |call: &mut Call, event| {
-        call.objects.shapes.class_of(table.shape.get()).lacks(event) || call.objects.metamethod(value, event).is_nil()
+        call.objects.shapes.class_of(table.shape()).lacks(event) || call.objects.metamethod(value, event).is_nil()
     };
     (table.metatable.get().is_none() || events.iter().all(|&event| lacks(call, event))).then_some(table)
 }
 
-/// The slots for `count` keys from `first` on, if the array part has them all.
+/// The items for `count` keys from `first` on, if the array part has them all.
 #[inline(always)]
-pub(super) fn span(table: &Table, first: i64, count: i64) -> Option<&[Slot]> {
+pub(super) fn span(table: &Table, first: i64, count: i64) -> Option<Items<'_>> {
     let start = usize::try_from(first).ok()?.checked_sub(1)?;
     table.array().get(start..)?.get(..usize::try_from(count).ok()?)
 }

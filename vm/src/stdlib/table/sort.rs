@@ -85,8 +85,8 @@ impl Progress {
                 Step::Invalid => return Err(call.error("invalid order function for sorting")),
                 Step::Done => return call.ret_none(),
             };
-            let slots = table.as_deref().and_then(|table| table.item(left.into()).zip(table.item(right.into())));
-            match slots.filter(|(left, right)| !left.is_nil() && !right.is_nil()) {
+            let items = table.as_deref().and_then(|table| table.item(left.into()).zip(table.item(right.into())));
+            match items.filter(|(left, right)| !left.is_nil() && !right.is_nil()) {
                 Some((left, right)) if matches!(self.step, Step::Less(..)) => {
                     self.stage = Stage::Compare;
                     answer = is_less(call, order, left.get(), right.get())?;

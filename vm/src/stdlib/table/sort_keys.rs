@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use crate::heap::Gc;
 use crate::native::Call;
-use crate::object::{Kind, LuaStr, Pending, Slot, Table, Value};
+use crate::object::{Items, Kind, LuaStr, Pending, Table, Value};
 
 /// The most keys that are sorted without a look at the deadline.
 const STRETCH: usize = 1 << 16;
@@ -29,40 +29,40 @@ impl StringKey {
 
 /// Sorts the first `length` items if they are all of one of those kinds, and says whether they were.
 pub(super) fn sort_by_keys(call: &mut Call, table: Gc<Table>, length: usize) -> Result<bool, Pending> {
-    let Some(slots) = table.array().get(..length) else { return Ok(false) };
-    let is_sorted = match slots[0].get().kind() {
-        Kind::Integer(_) => sort_slots(call, slots, Value::as_integer, i64::cmp, Value::from)?,
+    let Some(items) = table.array().get(..length) else { return Ok(false) };
+    let is_sorted = match items.at(0).get().kind() {
+        Kind::Integer(_) => sort_items(call, items, Value::as_integer, i64::cmp, Value::from)?,
         Kind::Float(_) => {
             // NaN has no place in the order, and the two zeros share one.
             let is_ordered = |float: &f64| !float.is_nan() && (*float != 0.0 || float.is_sign_positive());
-            sort_slots(call, slots, |value| value.as_float().filter(is_ordered), f64::total_cmp, Value::from)?
+            sort_items(call, items, |value| value.as_float().filter(is_ordered), f64::total_cmp, Value::from)?
         }
         _ => {
             let key = |value: Value| value.as_string().filter(|string| string.length <= MAX_STRING_KEY);
-            sort_slots(call, slots, |value| key(value).map(StringKey::new), StringKey::compare, |key| key.1.into())?
+            sort_items(call, items, |value| key(value).map(StringKey::new), StringKey::compare, |key| key.1.into())?
         }
     };
     call.objects.after_moving_values(table);
     Ok(is_sorted)
 }
 
-fn sort_slots<Key>(
+fn sort_items<Key>(
     call: &mut Call,
-    slots: &[Slot],
+    items: Items,
     to_key: impl Fn(Value) -> Option<Key>,
     compare: impl Fn(&Key, &Key) -> Ordering + Copy,
     to_value: impl Fn(Key) -> Value,
 ) -> Result<bool, Pending> {
     let mut keys = Vec::new();
-    if !call.objects.heap.has_room(slots.len() * size_of::<Key>()) || keys.try_reserve_exact(slots.len()).is_err() {
+    if !call.objects.heap.has_room(items.len() * size_of::<Key>()) || keys.try_reserve_exact(items.len()).is_err() {
         return Ok(false);
     }
-    keys.extend(slots.iter().map_while(|slot| to_key(slot.get())));
-    if keys.len() < slots.len() {
+    keys.extend(items.values().map_while(to_key));
+    if keys.len() < items.len() {
         return Ok(false);
     }
     sort_in_stretches(call, &mut keys, compare)?;
-    slots.iter().zip(keys).for_each(|(slot, key)| slot.set(to_value(key)));
+    items.iter().zip(keys).for_each(|(item, key)| item.set(to_value(key)));
     Ok(true)
 }
 

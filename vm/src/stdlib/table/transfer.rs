@@ -2,7 +2,7 @@
 
 use super::list::{READ, WRITE, plain, span};
 use crate::native::{Call, NativeResult};
-use crate::object::{Pending, Slot, Value};
+use crate::object::{Pending, Value};
 
 // The frame of a transfer that goes an element at a time, after the five values that its builtin may use.
 const SOURCE: usize = 6;
@@ -14,7 +14,7 @@ const REMAINING: usize = 11;
 /// The element that has been read and is being written. The frame ends before it while one is being read.
 const ELEMENT: usize = 12;
 
-/// How many slots are copied between two looks at the deadline.
+/// How many items are copied between two looks at the deadline.
 const STRETCH: usize = 1 << 16;
 
 /// `count` elements to copy, from the key `from` on in `source` to the key `to` on in `destination`.
@@ -38,7 +38,7 @@ impl Transfer {
     /// Copies, which may run script code, and goes on with `Function`.
     #[inline]
     pub fn run<Function: Transferring>(self, call: &mut Call) -> NativeResult {
-        if self.count <= 0 || self.copy_slots(call)? {
+        if self.count <= 0 || self.copy_items(call)? {
             return Function::after_transfer(call);
         }
         let (start, step) = if self.backwards { (self.count - 1, -1) } else { (0, 1) };
@@ -52,39 +52,32 @@ impl Transfer {
     }
 
     /// Copies between array parts, and says whether that was possible.
-    fn copy_slots(&self, call: &mut Call) -> Result<bool, Pending> {
+    fn copy_items(&self, call: &mut Call) -> Result<bool, Pending> {
         let (source, destination) = (self.source.as_table(), plain(call, self.destination, WRITE));
         let Some((source, destination)) = source.zip(destination) else { return Ok(false) };
-        let Some(slots) = span(&source, self.from, self.count) else { return Ok(false) };
+        let Some(items) = span(&source, self.from, self.count) else { return Ok(false) };
         if !(1..=i64::from(destination.length.get()) + 1).contains(&self.to)
-            || (plain(call, self.source, READ).is_none() && slots.iter().any(Slot::is_nil))
+            || (plain(call, self.source, READ).is_none() && items.has_nil())
         {
             return Ok(false);
         }
-        let (from, to, count) = (self.from as usize - 1, self.to as usize - 1, slots.len());
+        let (from, to, count) = (self.from as usize - 1, self.to as usize - 1, items.len());
         if call.retry_after_collecting(|context| context.objects.shed_holes_before_growing(destination, to + count))? {
             return Ok(false);
         }
         call.retry_after_collecting(|context| context.objects.extend_array(destination, to + count))?;
-        let (sources, targets) = (&source.array()[from..][..count], &destination.array()[to..][..count]);
+        let (sources, targets) = (source.array().part(from..from + count), destination.array().part(to..to + count));
         // The barrier comes first, since a halt may end the copy early.
         if source == destination {
             call.objects.after_moving_values(destination);
-        } else {
-            sources.iter().for_each(|slot| call.objects.barrier(self.destination, slot.get()));
+        } else if sources.has_collectable() {
+            sources.values().for_each(|value| call.objects.barrier(self.destination, value));
         }
-        let stretches = sources.chunks(STRETCH).zip(targets.chunks(STRETCH));
-        let copy = |(source, target): (&Slot, &Slot)| target.set(source.get());
-        if self.backwards {
-            for (sources, targets) in stretches.rev() {
-                sources.iter().zip(targets).rev().for_each(copy);
-                call.check_halt()?;
-            }
-        } else {
-            for (sources, targets) in stretches {
-                sources.iter().zip(targets).for_each(copy);
-                call.check_halt()?;
-            }
+        for done in (0..count).step_by(STRETCH) {
+            let size = STRETCH.min(count - done);
+            let start = if self.backwards { count - done - size } else { done };
+            targets.part(start..start + size).copy_from(sources.part(start..start + size));
+            call.check_halt()?;
         }
         Ok(true)
     }

@@ -2,7 +2,6 @@
 
 use super::list::{Measured, READ, plain, span};
 use crate::native::{Call, NativeResult};
-use crate::object::Slot;
 
 // The frame of `unpack`. The elements follow.
 const LIST: usize = 1;
@@ -14,8 +13,8 @@ pub(super) fn pack(call: &mut Call) -> NativeResult {
     let table = call.objects.new_table(1, count);
     call.push(table);
     call.retry_after_collecting(|context| context.objects.extend_array(table, count))?;
-    for (index, slot) in table.array().iter().enumerate() {
-        slot.set(call.arg(index + 1));
+    for (index, item) in table.array().iter().enumerate() {
+        item.set(call.arg(index + 1));
     }
     call.objects.remember(table.into());
     call.set_named(table, "n", count as i64)?;
@@ -44,10 +43,10 @@ impl Measured for Unpack {
         }
         let (list, arguments) = (call.arg(LIST), call.count());
         if let Some(table) = list.as_table()
-            && let Some(slots) = span(&table, first, count as i64)
-            && (plain(call, list, READ).is_some() || !slots.iter().any(Slot::is_nil))
+            && let Some(items) = span(&table, first, count as i64)
+            && (plain(call, list, READ).is_some() || !items.has_nil())
         {
-            slots.iter().for_each(|slot| call.push(slot.get()));
+            items.values().for_each(|value| call.push(value));
             return call.ret_from(arguments);
         }
         call.resize(LAST);

@@ -6,9 +6,9 @@ use perilune_vm::stdlib::base::{IPAIRS_STEP, NEXT};
 
 use crate::build::Builder;
 use crate::build::facts::Location;
-use crate::build::lower::{concat, field_stores, generic_for, items, length, results, shapes, variables};
+use crate::build::lower::{concat, field_stores, generic_for, items, keys, length, results, shapes, variables};
 use crate::build::state::{NIL, Values, constant};
-use crate::build::types::{NOT_NIL, TRUTHY};
+use crate::build::types::TRUTHY;
 use crate::effects::Regions;
 use crate::helpers::Helper;
 use crate::ir::{Base, Cond, IntOp, Reason, Width, at, fixed};
@@ -183,7 +183,7 @@ pub(super) fn next_entry(builder: &mut Builder, table: Place, key: Place) {
 
 pub(super) fn raw_get(builder: &mut Builder, table: Place, key: Place) {
     let table = builder.unbox(table, Tag::Table, Reason::Argument);
-    let value = items::find_value(builder, table, key, Seen::default());
+    let value = keys::find_value(builder, table, key, Seen::default());
     results::give(builder, &[value]);
 }
 
@@ -205,12 +205,9 @@ pub(super) fn raw_length(builder: &mut Builder, table: Place) {
 pub(super) fn step_ipairs(builder: &mut Builder, list: Place, index: Place) {
     let (table, index) =
         (builder.unbox(list, Tag::Table, Reason::Argument), builder.unbox(index, Tag::Integer, Reason::Argument));
-    let outside = items::check_bounds(builder, true, table, index);
-    let item = items::load_item(builder, table, index, Seen::default());
-    let hole = builder.branch_on_tags(item, NOT_NIL);
-    let key = Place::Tagged(Tag::Integer, builder.ir().int_with(IntOp::Add, index, 1));
-    results::give(builder, &[key, item]);
-    builder.join(vec![outside, hole]);
+    let (entry, others) = items::next_item(builder, table, index);
+    results::give(builder, &entry);
+    builder.join(others);
     let length = builder.load_word(Location::Length(table));
     builder.guard(Cond::BelowEqual, index, length, Reason::Argument);
     let operands = [builder.load_word(Location::Metatable(table)), builder.graph.word(0)];
@@ -253,7 +250,6 @@ pub(super) fn convert_to_string(builder: &mut Builder, value: Place) {
                 if tags == Seen::NUMBER { concat::join_lazily(builder, &[value]) } else { builder.resolve(value) };
             results::give(builder, &[text]);
         }
-        let rest = builder.suspend();
-        builder.join(vec![other, rest]);
+        builder.join(vec![other]);
     }
 }

@@ -32,7 +32,7 @@ pub(super) fn string_len(builder: &mut Builder, string: Place) {
 /// The byte at a position that counts from 1. Gives the path on which that is outside the string, if it `may_fail`.
 fn byte_at(builder: &mut Builder, may_fail: bool, string: Place, position: Var) -> (Var, State) {
     let (index, length) = (builder.ir().int_with(IntOp::Add, position, -1), length::string_length(builder, string));
-    let outside = items::check_index(builder, may_fail, index, length);
+    let outside = items::check_index(builder, may_fail, Cond::Below, index, length);
     if let (Place::Constant(known), Some(index)) = (string, builder.graph.constant(index))
         && let Some(&byte) = known.as_string().as_deref().and_then(|known| known.bytes().get(index as usize))
     {

@@ -4,7 +4,7 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, Seen, Tag};
 
 use crate::build::Builder;
-use crate::build::lower::{items, length, results, shapes};
+use crate::build::lower::{index_stores, items, length, results, shapes};
 use crate::build::state::NIL;
 use crate::ir::{Cond, IntOp, Reason, Var};
 
@@ -22,12 +22,12 @@ fn plain_list(builder: &mut Builder, list: Place, events: &[Event]) -> (Var, Var
 pub(super) fn push_item(builder: &mut Builder, list: Place, value: Place) {
     let value = builder.escape(value);
     let (table, length) = plain_list(builder, list, &[Event::Len, Event::NewIndex]);
-    let others = items::append(builder, table, length, value);
+    let key = builder.ir().int_with(IntOp::Add, length, 1);
+    let others = items::append(builder, table, key, value);
     results::give(builder, &[]);
     builder.join(others.into());
     builder.mark_cold();
-    let key = builder.ir().int_with(IntOp::Add, length, 1);
-    items::try_set(builder, false, table, Place::Tagged(Tag::Integer, key), value);
+    index_stores::try_set(builder, false, table, Place::Tagged(Tag::Integer, key), value);
     results::give(builder, &[]);
 }
 
@@ -40,9 +40,8 @@ pub(super) fn pop_item(builder: &mut Builder, list: Place) {
         operands,
         Reason::Bounds,
     );
-    let index = builder.ir().int_with(IntOp::Add, length, -1);
-    let item = items::load_item(builder, table, index, Seen::default());
-    items::store_item(builder, table, index, NIL);
+    let item = items::load_item(builder, table, length, Seen::default());
+    items::store_item(builder, table, length, NIL);
     results::give(builder, &[item]);
     builder.resume(empty);
 }
@@ -63,9 +62,9 @@ pub(super) fn unpack(builder: &mut Builder, list: Place) {
     let (table, length) = plain_list(builder, list, &[Event::Len, Event::Index]);
     builder.guard_with(Cond::Equal, length, count as i64, Reason::ArgumentKind);
     let mut items = Vec::new();
-    for index in 0..count {
-        let index = builder.graph.word(index as i64);
-        items.push(items::load_item(builder, table, index, Seen::default()));
+    for key in 1..=count {
+        let key = builder.graph.word(key as i64);
+        items.push(items::load_item(builder, table, key, Seen::default()));
     }
     results::give(builder, &items);
 }
