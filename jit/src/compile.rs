@@ -78,6 +78,7 @@ impl Machine {
     ) -> Result<CodeId, Refusal> {
         let proto = request.proto;
         let mut built = build(context, request).ok_or(Refusal::TooLarge)?;
+        built.graph.lanes = tuning.lanes.min((TARGET.vector_lanes)());
         passes::run(&mut built.graph);
         built.graph.fails_guards = tuning.guard_period.is_some();
         let allocation = regalloc::allocate(&built.graph, &TARGET.registers);

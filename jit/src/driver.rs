@@ -67,6 +67,7 @@ pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
         "quick" => tuning.quick_heat = heat.into(),
         "exits" => tuning.exits = Some(number),
         "guards" => tuning.guard_period = Some(number.clamp(2, 1 << 20)),
+        "lanes" => tuning.lanes = if number < 4 { 2 } else { 4 },
         "arena" => tuning.arena_bytes = (number as usize).min(Tuning::default().arena_bytes),
         _ => return false,
     }

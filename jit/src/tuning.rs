@@ -15,6 +15,8 @@ pub struct Tuning {
     pub exits: Option<u32>,
     /// Makes one guard in about so many fail though it holds.
     pub guard_period: Option<u32>,
+    /// The most words in a vector.
+    pub lanes: u8,
     /// The most memory that a runtime maps for code.
     pub arena_bytes: usize,
 }
@@ -28,6 +30,7 @@ impl Default for Tuning {
             unprofiled_heat: 2000,
             exits: None,
             guard_period: None,
+            lanes: u8::MAX,
             arena_bytes: 64 << 20,
         }
     }

@@ -214,7 +214,7 @@ impl Builder<'_> {
         Mark { nodes, blocks, wasted: self.wasted, inlined_calls: self.inlined_calls, dependencies }
     }
 
-    /// Whether the loop that has been built since `mark` is small and innermost, makes no call, and has guards to hoist.
+    /// Whether the loop that has been built since `mark` is small and innermost, makes no call, and has guards or loads to hoist.
     fn is_worth_peeling(&self, mark: Mark) -> bool {
         let mut loops = self.graph.order[mark.blocks..].iter().filter_map(|&block| self.graph[block].loop_calls);
         let nodes = &self.graph.nodes[mark.nodes..];
@@ -222,7 +222,10 @@ impl Builder<'_> {
             && nodes.len() <= MAX_PEELED
             && loops.next() != Some(true)
             && loops.next().is_none()
-            && nodes.iter().any(|node| matches!(node.op, Op::Guard(_)) && node.safepoint.is_some())
+            && nodes.iter().any(|node| match node.op {
+                Op::Guard(_) => node.safepoint.is_some(),
+                op => matches!(op, Op::Load(_)),
+            })
     }
 
     /// Throws away the attempt that began at `mark`, with the block `start`: its blocks, what it relied on, and the paths that

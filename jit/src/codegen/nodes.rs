@@ -12,7 +12,7 @@ use crate::masm::{Comparison, EQUAL, Label, MacroAssembler, Memory, Register, Se
 use crate::regalloc::{NodePlan, held};
 use crate::routines::calls::{self, Call, Catcher};
 use crate::routines::native::call_helper;
-use crate::routines::{Output, heap, lookups, safepoints};
+use crate::routines::{Output, heap, lookups, safepoints, vectors};
 use crate::target::{PAYLOAD, S0, S1, S2, TAG, TARGET};
 
 impl<'a> Emitter<'a> {
@@ -68,6 +68,10 @@ impl<'a> Emitter<'a> {
             Op::FindInherited => lookups::find_inherited(asm, [0, 1].map(arg), output()),
             Op::Border => heap::border(asm, arg(0), output()),
             Op::Allocate(class) => heap::allocate(asm, class, output()),
+            Op::Vector(kernel) => {
+                vectors::run_kernel(asm, &self.graph[kernel], &all_args());
+                self.take_result(node, S0);
+            }
 
             Op::Guard(test) => self.guard(test, node),
             Op::Poll => safepoints::poll(asm, function, self.sites.record(node, Catch::Never).number),

@@ -31,6 +31,12 @@ impl DerefMut for GraphBuilder {
     }
 }
 
+impl From<Graph> for GraphBuilder {
+    fn from(graph: Graph) -> Self {
+        Self { graph, known: HashMap::new(), words: HashMap::new(), other_immediates: HashMap::new() }
+    }
+}
+
 impl GraphBuilder {
     /// An empty graph with room for about so many nodes.
     pub fn with_capacity(nodes: usize) -> Self {

@@ -10,6 +10,7 @@ mod address;
 mod analysis;
 mod builder;
 mod fold;
+mod kernel;
 mod op;
 mod print;
 mod reason;
@@ -20,6 +21,7 @@ use std::rc::Rc;
 pub use address::{Address, at, fixed};
 pub use analysis::{LoopTree, Predecessors, Uses};
 pub use builder::{GraphBuilder, Inserter};
+pub use kernel::{Kernel, KernelId, Stream, VectorOp, VectorStep};
 pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
 use perilune_vm::compiled::FrameState;
 pub use perilune_vm::compiled::Var;
@@ -95,6 +97,7 @@ pub struct Graph {
     /// The blocks that are in use. Each follows its predecessors, but for a loop's back edges.
     pub order: Vec<BlockId>,
     pub snapshots: Vec<Snapshot>,
+    pub kernels: Vec<Kernel>,
     /// The variables, other than immediates, that each snapshot needs. It is filled once replacements are known.
     pub needed: Vec<Var>,
     /// For each variable, the one that stands for it now. Snapshots keep their original variables.
@@ -105,6 +108,8 @@ pub struct Graph {
     pub inlined_slots: u32,
     /// The most slots that any call or return stores above the frame.
     pub outgoing_slots: u32,
+    /// The words in a vector.
+    pub lanes: u8,
     /// Whether guards are to fail now and then though they hold, for a test.
     pub fails_guards: bool,
 }
@@ -233,4 +238,5 @@ indices! {
     Var => nodes: Node;
     BlockId => blocks: Block;
     SnapshotId => snapshots: Snapshot;
+    KernelId => kernels: Kernel;
 }

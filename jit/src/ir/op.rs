@@ -1,6 +1,6 @@
 //! What nodes do. Operands are given as `(first, second, ...)`.
 
-use super::BlockId;
+use super::{BlockId, KernelId};
 use crate::effects::{Effects, Regions};
 use crate::helpers::Helper;
 
@@ -188,6 +188,9 @@ pub enum Op {
     Border,
     /// An uninitialised cell of a size class.
     Allocate(u8),
+    /// `(most iterations, pointers..., values to splat...)`: runs a kernel, and gives how many iterations it did. Its sum is
+    /// the payload.
+    Vector(KernelId),
 
     /// Exits unless the test holds.
     Guard(Test),
@@ -205,7 +208,7 @@ pub enum Op {
         flags: u8,
         catch: Option<u32>,
     },
-    /// The payload that goes with the tag from the call or helper just before.
+    /// The payload that goes with the tag from the call or helper just before, or the sum of a kernel.
     Payload,
 
     // Terminators.
@@ -254,6 +257,7 @@ impl Op {
             FindString | FindField => Effects::reading(Regions::LAYOUT),
             FindInherited => self::Helper::FindInherited.effects(),
             Border => self::Helper::Border.effects(),
+            Vector(_) => Effects::reading(Regions::ITEM | Regions::RUNTIME).writing(Regions::ITEM),
             Op::Helper(helper) => helper.effects(),
             HelperIf(test, helper) => Effects { reads: helper.effects().reads | fused(test).reads, ..helper.effects() },
             // A collection that changes anything else makes the poll leave the code.

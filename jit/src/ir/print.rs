@@ -51,6 +51,7 @@ impl Names {
             Op::Call { callee, catch, .. } => {
                 format!("CheckedCall {callee:?}{}", if catch.is_some() { " catching" } else { "" })
             }
+            Op::Vector(_) => "Vector".into(),
             Op::Jump(target) => format!("Jump b{}", self.blocks[&target]),
             Op::Branch(test, yes, no) => format!("Branch b{} b{} {test}", self.blocks[&yes], self.blocks[&no]),
             op => format!("{op:?}"),

@@ -8,6 +8,8 @@ pub struct Description {
     pub code: CodeRules,
     /// Whether this processor rounds a float up or down in one instruction. If not, `Op::Round` may not be built.
     pub can_round: fn() -> bool,
+    /// The words in a vector of this processor: 2 or 4.
+    pub vector_lanes: fn() -> u8,
     /// Gives a line for each instruction, with its offset.
     pub disassemble: fn(&[u8]) -> String,
 }

@@ -1,6 +1,6 @@
-//! What a target provides: a macro assembler, an instruction selector, and a [`Description`].
+//! What a target provides: a macro assembler, an instruction selector, vectors, and a [`Description`].
 //!
-//! Nothing here, or in a target, knows the runtime. The two traits differ in who owns the scratch registers:
+//! Nothing here, or in a target, knows the runtime. The first two traits differ in who owns the scratch registers:
 //!
 //! - An operation of [`MacroAssembler`] changes only the registers that it names, so routines can keep values in the scratch
 //!   registers. In return it takes only the operands that it lists, and panics on others.
@@ -15,7 +15,7 @@ mod operand;
 pub use description::{CodeRules, Convention, Description, RegisterFile};
 pub use operand::*;
 
-use crate::ir::{FloatOp, IntOp, Rounding};
+use crate::ir::{FloatOp, IntOp, Rounding, VectorOp};
 
 /// Code that has yet to be given an address.
 pub struct Assembled {
@@ -140,4 +140,20 @@ pub trait Selector: MacroAssembler {
     /// if it is the left operand and the right one is a small constant.
     fn jump_if(&mut self, comparison: Comparison, to: Label);
     fn select(&mut self, comparison: Comparison, result: Register, yes: Source, no: Source);
+}
+
+/// Operations on float registers as vectors of so many `lanes`, each a word. They may change the float scratch register.
+pub trait Vectors {
+    /// Copies the first lane to the others.
+    fn splat(&mut self, lanes: u8, register: Register);
+    fn copy_vector(&mut self, lanes: u8, to: Register, from: Register);
+    /// The memory need not be aligned.
+    fn load_vector(&mut self, lanes: u8, to: Register, from: Memory);
+    fn store_vector(&mut self, lanes: u8, to: Memory, from: Register);
+    /// The result is not the second operand, unless it is also the first.
+    fn compute_vector(&mut self, lanes: u8, op: VectorOp, result: Register, operands: [Register; 2]);
+    /// Adds up the lanes as integers. No vector is valid afterwards.
+    fn add_lanes(&mut self, lanes: u8, to: Register, vector: Register);
+    /// Follows the last use of vectors.
+    fn leave_vectors(&mut self, lanes: u8);
 }

@@ -1,8 +1,9 @@
-//! Passes over a finished graph. The builder has done the optimising that needs to know Lua; these tidy up after it.
+//! Passes over a finished graph. The builder has done the optimising that needs to know Lua; these need only the graph.
 
 mod dead_code;
 mod fuse;
 mod params;
+mod vectorise;
 mod verify;
 
 use crate::ir::Graph;
@@ -10,11 +11,12 @@ use crate::ir::Graph;
 /// A pass, with its name.
 type Pass = (&'static str, fn(&mut Graph));
 
-const PASSES: [Pass; 4] = [
+const PASSES: [Pass; 5] = [
     ("needless polls", dead_code::remove_needless_poll),
     // Those after it read the lists of variables that it makes.
     ("needless parameters", params::remove_needless),
     ("dead code", dead_code::remove_unused),
+    ("vectors", vectorise::vectorise),
     ("loads in tests", fuse::loads_into_tests),
 ];
 

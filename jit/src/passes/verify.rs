@@ -88,7 +88,7 @@ impl Verifier<'_> {
         if let (Op::Call { .. }, Some(safepoint)) = (node.op, node.safepoint) {
             require(safepoint.reason == Reason::Call, || "its frame state is not that of a call".into())?;
         }
-        let follows_call = matches!(previous, Some(Op::Call { .. } | Op::Helper(_)));
+        let follows_call = matches!(previous, Some(Op::Call { .. } | Op::Helper(_) | Op::Vector(_)));
         require(node.op != Op::Payload || follows_call, || "it does not follow a call".into())?;
         self.representations(var)
     }

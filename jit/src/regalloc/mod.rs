@@ -19,7 +19,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use self::liveness::{Deaths, Liveness};
-use crate::ir::{BlockId, Graph, Op, Rep, Var};
+use crate::ir::{BlockId, Graph, Node, Op, Rep, Var};
 use crate::masm::{Register, RegisterFile};
 
 /// What each register holds.
@@ -152,6 +152,15 @@ fn may_call_helper(op: Op) -> bool {
     matches!(op, Helper(_) | HelperIf(..) | Allocate(_) | Find | FindString | FindField | FindInherited | Border)
 }
 
+/// For a node that takes every register: how many of its operands it reads before that. A call's message handler is read after.
+fn operands_before_clobber(node: &Node) -> Option<usize> {
+    match node.op {
+        Op::Call { .. } => Some(2),
+        Op::Vector(_) => Some(node.args.len()),
+        _ => None,
+    }
+}
+
 /// The registers that hold something, each with its variable.
 pub fn held(registers: &Registers) -> impl Iterator<Item = (Register, Var)> {
     Register::all().zip(registers.iter().copied()).filter(|&(_, var)| var != FREE)
@@ -258,7 +267,7 @@ impl Allocator<'_> {
     fn node(&mut self, var: Var, dying: &[Var]) {
         let (graph, node) = (self.graph, &self.graph[var]);
         let loaded = match node.op {
-            Op::Helper(_) | Op::Call { .. } | Op::Return | Op::TailCall | Op::TailCallOutgoing => 0,
+            Op::Helper(_) | Op::Call { .. } | Op::Vector(_) | Op::Return | Op::TailCall | Op::TailCallOutgoing => 0,
             Op::HelperIf(..) => 2,
             _ => node.args.len(),
         };
@@ -271,13 +280,12 @@ impl Allocator<'_> {
         }
         let mut args: SmallVec<[Operand; 4]> = SmallVec::new();
         node.args.iter().for_each(|&arg| args.push(self.operand(arg)));
-        if let Op::Call { .. } = node.op {
+        if let Some(early) = operands_before_clobber(node) {
             let is_kept =
                 |(_, var): &(Register, Var)| !dying.contains(var) || graph.safepoint_variables(node).contains(var);
             let registers = std::mem::replace(&mut self.registers, ALL_FREE);
             held(&registers).filter(is_kept).for_each(|(register, var)| self.evict(var, register));
-            // A message handler is read after the call.
-            args.iter_mut().zip(&node.args).skip(2).for_each(|(arg, &var)| *arg = self.operand(var));
+            args.iter_mut().zip(&node.args).skip(early).for_each(|(arg, &var)| *arg = self.operand(var));
         }
         let at_safepoint = self.registers;
         // The result must not overwrite what its safepoint needs.

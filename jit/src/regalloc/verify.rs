@@ -117,9 +117,9 @@ impl Machine<'_> {
             return Err("an operand is missing".into());
         }
         let mut operands = plan.args.iter().zip(&node.args);
-        if let Op::Call { .. } = node.op {
-            // The callee takes every register. The message handler and the safepoint are read while it runs, or later.
-            operands.by_ref().take(2).try_for_each(|(&operand, &var)| self.expect(operand, var))?;
+        if let Some(early) = super::operands_before_clobber(node) {
+            // The other operands, and the safepoint, are read while it runs or later.
+            operands.by_ref().take(early).try_for_each(|(&operand, &var)| self.expect(operand, var))?;
             self.state.registers = ALL_FREE;
         }
         operands.try_for_each(|(&operand, &var)| self.expect(operand, var))?;

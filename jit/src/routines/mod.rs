@@ -21,6 +21,7 @@ pub mod safepoints;
 pub mod stubs;
 #[cfg(test)]
 mod tests;
+pub mod vectors;
 
 use std::ops::{Deref, DerefMut};
 

@@ -23,6 +23,10 @@ pub fn exit(asm: &mut Assembly, function: Function, site: u32) {
 }
 
 /// One comparison asks whether a poll is wanted, and whether the native stack is low.
+pub(super) fn jump_if_poll_is_wanted(asm: &mut Assembly, to: Label) {
+    asm.branch(BELOW, NATIVE_STACK, word_at(CONTEXT, layout::POLL_LIMIT), to);
+}
+
 pub fn poll(asm: &mut Assembly, function: Function, site: u32) {
     let done = asm.label();
     let answer = asm.out_of_line(move |asm| {
@@ -31,7 +35,7 @@ pub fn poll(asm: &mut Assembly, function: Function, site: u32) {
         asm.branch_on_byte(NOT_EQUAL, S0, false.into(), done);
         asm.jump(function.leave);
     });
-    asm.branch(BELOW, NATIVE_STACK, word_at(CONTEXT, layout::POLL_LIMIT), answer);
+    jump_if_poll_is_wanted(asm, answer);
     asm.bind(done);
 }
 

@@ -25,6 +25,16 @@ impl Rm {
     pub fn size(self) -> Size {
         if let Self::Memory(memory) = self { memory.size } else { Size::Word }
     }
+
+    /// The numbers of its base and index registers, or 0.
+    fn numbers(self) -> (u8, u8) {
+        match self {
+            Self::Register(register) => (register.0 & 15, 0),
+            Self::Memory(memory) => (memory.base.0, memory.index.map_or(0, |(index, _)| index.0)),
+            Self::Scaled(index, ..) => (0, index.0),
+            Self::Relative => (0, 0),
+        }
+    }
 }
 
 /// What the middle field of ModRM holds: a register, or a number that extends the opcode.
@@ -102,6 +112,21 @@ forms! {
     ROUNDSD = 0x66 false [0x0F 0x3A 0x0B];
     CVTSI2SD = 0xF2 true [0x0F 0x2A];
     CVTTSD2SI = 0xF2 true [0x0F 0x2C];
+    LOAD_VECTOR = 0 false [0x0F 0x10];
+    STORE_VECTOR = 0 false [0x0F 0x11];
+    ADDPD = 0x66 false [0x0F 0x58];
+    MULPD = 0x66 false [0x0F 0x59];
+    SUBPD = 0x66 false [0x0F 0x5C];
+    DIVPD = 0x66 false [0x0F 0x5E];
+    SQRTPD = 0x66 false [0x0F 0x51];
+    ORPS = 0 false [0x0F 0x56];
+    PADDQ = 0x66 false [0x0F 0xD4];
+    PSUBQ = 0x66 false [0x0F 0xFB];
+    SHIFT_LANES = 0x66 false [0x0F 0x73];
+    UNPCKLPD = 0x66 false [0x0F 0x14];
+    MOVHLPS = 0 false [0x0F 0x12];
+    VBROADCASTSD = 0x66 false [0x0F 0x38 0x19];
+    VEXTRACTI128 = 0x66 false [0x0F 0x3A 0x39];
 }
 
 /// The operations that share one family of encodings, by their numbers in it.
@@ -125,12 +150,7 @@ impl Alu {
 }
 
 pub fn encode(code: &mut Buffer, Form(prefix, is_wide, opcode): Form, Extension(middle): Extension, rm: Rm) {
-    let (base, index) = match rm {
-        Rm::Register(register) => (register.0 & 15, 0),
-        Rm::Memory(memory) => (memory.base.0, memory.index.map_or(0, |(index, _)| index.0)),
-        Rm::Scaled(index, ..) => (0, index.0),
-        Rm::Relative => (0, 0),
-    };
+    let (base, index) = rm.numbers();
     if prefix != 0 {
         code.push(prefix);
     }
@@ -145,6 +165,32 @@ pub fn encode(code: &mut Buffer, Form(prefix, is_wide, opcode): Form, Extension(
         code.push(0x40 | rex);
     }
     code.extend(opcode);
+    encode_operands(code, middle, rm);
+}
+
+/// The VEX encoding of a form, on 256 bits. An instruction that has no `extra` operand is given `xmm0`.
+pub fn encode_wide(
+    code: &mut Buffer,
+    Form(prefix, _, opcode): Form,
+    Extension(middle): Extension,
+    extra: Register,
+    rm: Rm,
+) {
+    let (base, index) = rm.numbers();
+    let (map, opcode) = match *opcode {
+        [0x0F, 0x38, opcode] => (2, opcode),
+        [0x0F, 0x3A, opcode] => (3, opcode),
+        [0x0F, opcode] => (1, opcode),
+        _ => unreachable!("this form has no VEX encoding"),
+    };
+    let high_bits = middle >> 3 << 2 | index >> 3 << 1 | base >> 3;
+    code.extend([0xC4, !high_bits << 5 | map, (!extra.0 & 15) << 3 | 4 | u8::from(prefix == 0x66), opcode]);
+    encode_operands(code, middle, rm);
+}
+
+/// ModRM, and what follows it.
+fn encode_operands(code: &mut Buffer, middle: u8, rm: Rm) {
+    let (base, index) = rm.numbers();
     let (middle, base) = ((middle & 7) << 3, base & 7);
     let scaled = |scale: u8| (scale.ilog2() as u8) << 6 | (index & 7) << 3;
     match rm {

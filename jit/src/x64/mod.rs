@@ -16,6 +16,7 @@ mod conditions;
 mod disassemble;
 mod encode;
 mod select;
+mod vectors;
 
 pub use assembler::Assembler;
 
@@ -72,6 +73,7 @@ pub const SYSTEM_V: Description = Description {
         flush: |_| {},
     },
     can_round: || std::arch::is_x86_feature_detected!("sse4.1"),
+    vector_lanes: vectors::lanes,
     disassemble: disassemble::disassemble,
 };
 

@@ -141,7 +141,7 @@ fn step_cursor(builder: &mut Builder) {
     }
     let (table, cursor) = (builder.bits(builder.get(a + 1)), builder.bits(builder.get(a + 3)));
     if feedback.took(LoopPath::ARRAY) {
-        let (entry, others) = items::next_item(builder, table, cursor);
+        let (entry, others) = items::next_item(builder, table, cursor, expected_item(builder));
         builder.set(a + 3, entry[0]);
         enter_body(builder, Values::of(&entry));
         builder.join(others);
@@ -165,12 +165,8 @@ fn step_ipairs(builder: &mut Builder) {
     let (a, may_call) = (builder.instruction().a, builder.op().generic_loop().took(LoopPath::CALLED));
     let list = builder.expect(builder.get(a + 1), Tag::Table, Reason::Type);
     let (table, index) = (builder.bits(list), builder.unbox(builder.get(a + 2), Tag::Integer, Reason::Type));
-    let ([key, item], others) = items::next_item(builder, table, index);
-    let item = match expected_item(builder).only() {
-        Some(tag) => builder.expect(item, tag, Reason::Type),
-        None => item,
-    };
-    enter_body(builder, Values::of(&[key, item]));
+    let (entry, others) = items::next_item(builder, table, index, expected_item(builder));
+    enter_body(builder, Values::of(&entry));
     builder.join(others);
     let length = builder.load_word(Location::Length(table));
     builder.guard(Cond::BelowEqual, index, length, Reason::Bounds);

@@ -103,13 +103,16 @@ pub(super) fn check_index(builder: &mut Builder, may_fail: bool, cond: Cond, ind
 }
 
 /// Carries on where the array part has a value after the key `last`, and gives the key and that value. Gives the other paths too.
-pub(super) fn next_item(builder: &mut Builder, table: Var, last: Var) -> ([Place; 2], Vec<State>) {
+/// If only one tag is `expected`, a value is guarded to have it.
+pub(super) fn next_item(builder: &mut Builder, table: Var, last: Var, expected: Seen) -> ([Place; 2], Vec<State>) {
     let length = length_to_check(builder, true, table);
     let outside = builder.branch(Cond::Below, last, length);
     let key = builder.ir().int_with(IntOp::Add, last, 1);
     let item = load_item(builder, table, key, Seen::default());
-    let hole = builder.branch_on_tags(item, NOT_NIL);
-    ([Place::Tagged(Tag::Integer, key), item], vec![outside, hole])
+    let expected = expected.only().filter(|&tag| tag != Tag::Nil).map(Seen::of);
+    let mut hole = builder.branch_on_tags(item, expected.unwrap_or(NOT_NIL));
+    builder.on_path(&mut hole, |builder| builder.expect(item, Tag::Nil, Reason::Type));
+    ([Place::Tagged(Tag::Integer, key), builder.resolve(item)], vec![outside, hole])
 }
 
 /// Stores under `key`, which is the one after the array part. Gives the paths on which that is not so simple.

@@ -205,7 +205,7 @@ pub(super) fn raw_length(builder: &mut Builder, table: Place) {
 pub(super) fn step_ipairs(builder: &mut Builder, list: Place, index: Place) {
     let (table, index) =
         (builder.unbox(list, Tag::Table, Reason::Argument), builder.unbox(index, Tag::Integer, Reason::Argument));
-    let (entry, others) = items::next_item(builder, table, index);
+    let (entry, others) = items::next_item(builder, table, index, Seen::default());
     results::give(builder, &entry);
     builder.join(others);
     let length = builder.load_word(Location::Length(table));
