@@ -24,6 +24,8 @@ pub enum VectorOp {
     Int(IntOp),
     /// `Shl` or `Shr`, by a constant.
     Shift(IntOp, u8),
+    /// All ones where the first operand is the greater integer, and zeros elsewhere.
+    Greater,
 }
 
 /// A step of a kernel. Vectors are known by number.

@@ -38,6 +38,9 @@ pub enum FloatOp {
     Sub,
     Mul,
     Div,
+    /// The first if it is beyond the second, and else the second.
+    Min,
+    Max,
     /// On the bits.
     And,
     Xor,

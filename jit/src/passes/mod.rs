@@ -3,6 +3,7 @@
 mod dead_code;
 mod fuse;
 mod params;
+mod sink;
 mod vectorise;
 mod verify;
 
@@ -11,12 +12,13 @@ use crate::ir::Graph;
 /// A pass, with its name.
 type Pass = (&'static str, fn(&mut Graph));
 
-const PASSES: [Pass; 5] = [
+const PASSES: [Pass; 6] = [
     ("needless polls", dead_code::remove_needless_poll),
     // Those after it read the lists of variables that it makes.
     ("needless parameters", params::remove_needless),
     ("dead code", dead_code::remove_unused),
     ("vectors", vectorise::vectorise),
+    ("increments", sink::increments),
     ("loads in tests", fuse::loads_into_tests),
 ];
 

@@ -20,6 +20,15 @@ impl Flags {
     const LESS: Self = Self(12);
     const LESS_EQUAL: Self = Self(14);
 
+    /// The code for the same comparison of integers with its operands exchanged.
+    fn swapped(self) -> Self {
+        match self.0 {
+            2 | 3 | 6 | 7 => Self(self.0 ^ 5),
+            12..=15 => Self(self.0 ^ 3),
+            _ => self,
+        }
+    }
+
     pub fn negated_if(self, is_negated: bool) -> Self {
         Self(self.0 ^ u8::from(is_negated))
     }
@@ -100,6 +109,12 @@ impl Assembler {
                     asm!(self.code; setp al; setne cl; or al, cl);
                 }
             }
+            (Cond::Among, Some(set @ 1..)) if (set >> set.trailing_zeros()).trailing_ones() == set.count_ones() => {
+                // A run of tags takes a comparison, which the processor fuses with its jump.
+                let tag = self.in_register(left, RAX);
+                self.load(RAX, Source::Address(tag, -(set.trailing_zeros() as i32)));
+                self.compare_constant(Cond::Below, Size::Word, Rm::Register(RAX), set.count_ones() as i32);
+            }
             (Cond::Among, _) => {
                 let (bit, set) = (self.in_register(left, RAX), self.in_register(right, RCX));
                 self.put(encode::BIT_TEST, bit, Rm::Register(set));
@@ -114,6 +129,10 @@ impl Assembler {
             (Cond::Disjoint, None) => {
                 let (left, right) = (self.rm(left, RAX), self.in_register(right, RCX));
                 self.compare(cond, left, right.into());
+            }
+            (_, None) if left.small_constant().is_some() && matches!(right, Source::Register(_)) => {
+                self.compare(cond, in_place(right), left);
+                return Flags::from(condition).swapped();
             }
             (_, None) => {
                 let left = self.in_register(left, RAX);

@@ -42,6 +42,10 @@ impl Selector for Assembler {
                 Some(sum) => self.put(encode::LEA, result, Rm::Memory(sum)),
                 None => self.binary(op, result, left, right),
             },
+            IntOp::Sub if left == Source::Word(0) => {
+                self.load(result, right);
+                self.put(encode::UNARY, Extension(3), Rm::Register(result));
+            }
             IntOp::Sub | IntOp::And | IntOp::Or | IntOp::Xor | IntOp::Mul => self.binary(op, result, left, right),
             IntOp::Shl | IntOp::Shr | IntOp::Sar => self.shift(op, result, left, right),
             IntOp::MulHigh => {
@@ -67,6 +71,8 @@ impl Selector for Assembler {
             FloatOp::Sub => self.with_float_operand(encode::SUBSD, register, right),
             FloatOp::Mul => self.with_float_operand(encode::MULSD, register, right),
             FloatOp::Div => self.with_float_operand(encode::DIVSD, register, right),
+            FloatOp::Min => self.with_float_operand(encode::MINSD, register, right),
+            FloatOp::Max => self.with_float_operand(encode::MAXSD, register, right),
             // These would read sixteen aligned bytes of memory.
             FloatOp::And | FloatOp::Xor => {
                 let right = Rm::Register(self.in_register(right, XMM15));

@@ -19,6 +19,8 @@ fn form(op: VectorOp) -> Form {
         VectorOp::Real(FloatOp::Sub) => encode::SUBPD,
         VectorOp::Real(FloatOp::Mul) => encode::MULPD,
         VectorOp::Real(FloatOp::Div) => encode::DIVPD,
+        VectorOp::Real(FloatOp::Min) => encode::MINPD,
+        VectorOp::Real(FloatOp::Max) => encode::MAXPD,
         VectorOp::Real(FloatOp::And) | VectorOp::Int(IntOp::And) => encode::ANDPS,
         VectorOp::Real(FloatOp::Xor) | VectorOp::Int(IntOp::Xor) => encode::XORPS,
         VectorOp::Sqrt => encode::SQRTPD,
@@ -27,6 +29,7 @@ fn form(op: VectorOp) -> Form {
         VectorOp::Int(IntOp::Or) => encode::ORPS,
         VectorOp::Int(op) => unreachable!("lanes have no {op:?}"),
         VectorOp::Shift(..) => encode::SHIFT_LANES,
+        VectorOp::Greater => encode::PCMPGTQ,
     }
 }
 

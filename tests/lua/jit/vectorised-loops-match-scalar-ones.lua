@@ -11,6 +11,7 @@ local loops = {
     "for i = 1, n do a[i] = a[i] / b[d + 20] end",
     "for i = 1, n do a[i], b[i + d] = b[i + d], a[i] end",
     "for i = 1, n do a[i] = 1 b[i + d] = b[i + d] * 2 end",
+    "for i = 1, n do a[i] = math.max(math.min(b[i], 4.5), a[i + d]) end",
     "for i = 0, n do a[i] = k * 2 end",
     "for i, v in ipairs(b) do a[i] = v * v end",
     "local i, j = 1, d + 1 while i < n do a[j] = b[i] + k i, j = i + 1, j + 1 end return i, j",
@@ -21,6 +22,7 @@ local loops = {
     "local s = 0 for _, v in ipairs(a) do s = (v & 0xFF) + s end return s",
     "for i = 1, n do a[i] = (a[i] << 3 | b[i] >> 61) ~ k end",
     "local s, count = 0, 0 for i = n, 1, -1 do a[i] = b[i] - k s, count = s + a[i], count + 3 end return s, count",
+    "for i = n, d, -1 do a[i] = math.max(a[i], b[i - d] + k) b[i] = math.min(b[i], k) end",
     "for i = 1, n do a[i + d] = false b[i] = true end",
   },
 }

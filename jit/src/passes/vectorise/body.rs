@@ -189,6 +189,7 @@ impl Body {
             Op::Load(access) => self.load(access, args)?,
             Op::Int(op) => self.integer(graph, op, args[0], args[1])?,
             Op::Real(op) => self.map(VectorOp::Real(op), args[0], args[1])?,
+            Op::Select(test) => self.select(test, args)?,
             Op::Sqrt => self.map(VectorOp::Sqrt, args[0], args[0])?,
             Op::BitsFloat | Op::FloatBits => Value::Vector(self.vector(args[0])?),
             _ => return None,
@@ -211,6 +212,20 @@ impl Body {
             (Shl | Shr, ..) => self.map(VectorOp::Shift(op, graph.constant(right)? as u8 & 63), left, left),
             _ => None,
         }
+    }
+
+    fn select(&mut self, test: Test, args: &[Var]) -> Option<Value> {
+        let [left, right, yes, no] = [self.vector(args[0])?, self.vector(args[1])?, self.vector(args[2])?, self.vector(args[3])?];
+        let (mask, is_negated) = match test.cond {
+            // SSE2 cannot compare words.
+            _ if self.kernel.lanes < 4 => return None,
+            Cond::Less => (self.compute(VectorOp::Greater, [right, left]), test.is_negated),
+            Cond::LessEqual => (self.compute(VectorOp::Greater, [left, right]), !test.is_negated),
+            _ => return None,
+        };
+        let difference = self.compute(VectorOp::Int(IntOp::Xor), [yes, no]);
+        let change = self.compute(VectorOp::Int(IntOp::And), [difference, mask]);
+        Some(Value::Vector(self.compute(VectorOp::Int(IntOp::Xor), [change, if is_negated { yes } else { no }])))
     }
 
     /// Notes an access to each item in turn.

@@ -17,6 +17,8 @@ const MIN_SKIPPED: usize = 16;
 /// From this many entries on, a part that has lost nearly all of its keys is rebuilt before it is full.
 const MIN_SAMPLED: u32 = 256;
 const SAMPLES: u64 = 64;
+/// From this many entries on, there are two buckets for each, so that most keys are first in their chains.
+const MIN_SPARSE: usize = 16;
 /// Marks an entry that is never revived, so that traversals can skip it.
 const SKIPPED: u16 = 1 << 15;
 /// Tells a digest from what other dead keys leave.
@@ -72,7 +74,7 @@ impl Entry {
 #[repr(C)]
 pub struct HashPart {
     pub(crate) used: Cell<u32>,
-    /// One less than the number of entries, which is that of the buckets and a power of two.
+    /// One less than the number of buckets, which is a power of two.
     pub(crate) mask: u32,
     pub(crate) buckets: *const Cell<u32>,
     pub(crate) seed: u64,
@@ -90,18 +92,29 @@ impl HashPart {
     pub(crate) const MAX_CAPACITY: usize = 1 << 26;
 
     pub(crate) fn size(capacity: usize) -> usize {
-        size_of::<Self>() + capacity * (size_of::<Entry>() + size_of::<u32>())
+        size_of::<Self>() + capacity * size_of::<Entry>() + Self::bucket_count(capacity) * size_of::<u32>()
+    }
+
+    fn bucket_count(capacity: usize) -> usize {
+        if capacity < MIN_SPARSE { capacity } else { 2 * capacity }
+    }
+
+    /// The entries end where the buckets start.
+    #[inline(always)]
+    fn has_room(&self) -> bool {
+        self.entries().as_ptr_range().end.addr() < self.buckets.addr()
     }
 
     /// # Safety
     /// `cell` is fresh from the heap and has [`HashPart::size`] bytes. `capacity` is a power of two.
     pub(crate) unsafe fn format(cell: NonNull<u8>, capacity: usize, seed: u64) -> Gc<Self> {
-        // SAFETY: the buckets are the last `capacity` words of the cell.
+        let count = Self::bucket_count(capacity);
+        // SAFETY: the buckets are the last `count` words of the cell.
         unsafe {
             let buckets = cell.as_ptr().add(size_of::<Self>() + capacity * size_of::<Entry>()).cast::<Cell<u32>>();
-            buckets.write_bytes(0, capacity);
+            buckets.write_bytes(0, count);
             let (used, items, small_keys) = Default::default();
-            Gc::emplace(cell, Self { used, mask: capacity as u32 - 1, buckets, seed, items, small_keys })
+            Gc::emplace(cell, Self { used, mask: count as u32 - 1, buckets, seed, items, small_keys })
         }
     }
 
@@ -120,7 +133,7 @@ impl HashPart {
     #[inline(always)]
     pub(crate) fn takes_key(&self) -> bool {
         let used = self.used.get();
-        used <= self.mask
+        self.has_room()
             && (used < MIN_SAMPLED || self.entries()[used as usize / 8 * 7].is_live() || self.has_live_sample())
     }
 
@@ -332,7 +345,7 @@ impl HashPart {
     /// Adds an entry, which is in no chain if it has no `hash`.
     #[inline(always)]
     fn push_parts(&self, hash: Option<u32>, key_tag: Tag, key_bits: u64, value: Value) {
-        assert!(self.used.get() <= self.mask);
+        assert!(self.has_room());
         count_table_work(1);
         let offset = size_of::<Self>() + self.used.get() as usize * size_of::<Entry>();
         let entry = Entry {

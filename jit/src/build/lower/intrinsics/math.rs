@@ -45,16 +45,29 @@ pub(super) fn absolute(builder: &mut Builder, number: Place) {
     results::give(builder, &[Place::Tagged(Tag::Float, magnitude)]);
 }
 
+fn integer_extreme(builder: &mut Builder, first: Place, second: Place, is_max: bool) -> Place {
+    let [kept, beyond] = [first, second].map(|number| builder.bits(number));
+    let ordered = if is_max { [kept, beyond] } else { [beyond, kept] };
+    Place::Tagged(Tag::Integer, builder.ir().select(Cond::Less, ordered, beyond, kept))
+}
+
+fn float_extreme(builder: &mut Builder, first: Place, second: Place, is_max: bool) -> Place {
+    let [kept, beyond] = [first, second].map(|number| builder.float(number));
+    Place::Tagged(Tag::Float, builder.ir().real_op(if is_max { FloatOp::Max } else { FloatOp::Min }, beyond, kept))
+}
+
 /// `math.min` or `math.max`, which keeps the first unless the second is beyond it.
 pub(super) fn extreme(builder: &mut Builder, first: Place, second: Place, is_max: bool) {
     let [first, second] = [first, second].map(|number| like_result(builder, number));
     let ordered = if is_max { [first, second] } else { [second, first] };
     let floats = vec![builder.branch_on_tag(first, Tag::Integer), builder.branch_on_tag(second, Tag::Integer)];
-    let (operands, [kept, beyond]) =
-        (ordered.map(|number| builder.bits(number)), [first, second].map(|number| builder.bits(number)));
-    let integer = builder.ir().select(Cond::Less, operands, beyond, kept);
-    results::give(builder, &[Place::Tagged(Tag::Integer, integer)]);
+    let best = integer_extreme(builder, first, second, is_max);
+    results::give(builder, &[best]);
     builder.join(floats);
+    if builder.is(first, Tag::Float) && builder.is(second, Tag::Float) {
+        let best = float_extreme(builder, first, second, is_max);
+        return results::give(builder, &[best]);
+    }
     compare::check_exact(builder, false, first);
     compare::check_exact(builder, false, second);
     let [low, high] = ordered.map(|number| builder.float(number));
@@ -77,13 +90,7 @@ pub(super) fn extreme_of_many(builder: &mut Builder, numbers: &[Place], is_max: 
     let mut best = builder.expect(numbers[0], tag, Reason::ArgumentKind);
     for &number in &numbers[1..] {
         let number = builder.expect(number, tag, Reason::ArgumentKind);
-        let ordered = if is_max { [best, number] } else { [number, best] };
-        let (cond, operands) = match tag {
-            Tag::Float => (Cond::FloatLess, ordered.map(|number| builder.float(number))),
-            _ => (Cond::Less, ordered.map(|number| builder.bits(number))),
-        };
-        let [kept, beyond] = [best, number].map(|number| builder.bits(number));
-        best = Place::Tagged(tag, builder.ir().select(cond, operands, beyond, kept));
+        best = if tag == Tag::Float { float_extreme } else { integer_extreme }(builder, best, number, is_max);
     }
     results::give(builder, &[best]);
 }
