@@ -43,6 +43,9 @@ pub struct History {
     pub is_rested: bool,
     /// Whether its quick code has run for long enough to be worth replacing.
     pub is_very_hot: bool,
+    /// Whether its arithmetic goes on meeting both integers and floats. One such result makes the next, so this is not kept
+    /// by instruction.
+    pub mixes_numbers: bool,
     pub is_refused: bool,
 }
 
@@ -57,6 +60,7 @@ pub fn failures(proto: Gc<Proto>, pc: usize) -> Failures {
 
 pub fn note_failure(proto: Gc<Proto>, pc: usize, reason: Reason) {
     let mut history = history(&proto);
+    history.mixes_numbers |= reason == Reason::Integers;
     let failures = history.failures.entry(pc).or_default();
     failures.by_reason[reason as usize] = failures.by_reason[reason as usize].saturating_add(1);
     failures.total = failures.total.saturating_add((!reason.is_of_flow()).into());

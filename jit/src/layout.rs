@@ -81,6 +81,10 @@ constants! {
     ITEM = Origin::PAYLOAD_SIZE;
     ITEM_TAG = Origin::TAG_OFFSET;
 
+    HASH_USED = HashPart::USED_OFFSET;
+    HASH_ITEMS = HashPart::ITEMS_OFFSET;
+    HASH_ENTRIES = size_of::<HashPart>();
+    ENTRY = size_of::<Entry>();
     HASH_MASK = HashPart::MASK_OFFSET;
     HASH_BUCKETS = HashPart::BUCKETS_OFFSET;
     HASH_SEED = HashPart::SEED_OFFSET;

@@ -24,7 +24,7 @@ use super::renewal::Renewed;
 use super::state::State;
 use super::types::ANY;
 use super::waiting::Waiting;
-use crate::ir::{BlockId, Op, Reason};
+use crate::ir::{BlockId, Node, Op, Reason};
 
 /// The largest loop, in nodes, whose first iteration is peeled.
 const MAX_PEELED: usize = 700;
@@ -79,6 +79,8 @@ pub(super) struct Hint {
     changed: Vec<Kind>,
     /// The fields and cells whose values change but stay known, and so can go round in registers.
     carried: Vec<Kind>,
+    /// Whether a number starts as one kind and goes round as the other, as a sum of floats that starts at 0 does.
+    changes_kind: bool,
     is_peeled: bool,
 }
 
@@ -175,7 +177,7 @@ impl Builder<'_> {
             self.resume(State { block: start, ..entry.clone() });
             let mut hint = self.hints.get(&site).cloned().unwrap_or_default();
             let mut is_right = self.attempt_loop(range, written, &mut hint, attempt >= MAX_ATTEMPTS);
-            if !hint.is_peeled && self.is_worth_peeling(mark) {
+            if !hint.is_peeled && self.is_worth_peeling(mark, &hint) {
                 (hint.is_peeled, is_right) = (true, false);
             }
             self.hints.insert(site, hint);
@@ -214,18 +216,19 @@ impl Builder<'_> {
         Mark { nodes, blocks, wasted: self.wasted, inlined_calls: self.inlined_calls, dependencies }
     }
 
-    /// Whether the loop that has been built since `mark` is small and innermost, makes no call, and has guards or loads to hoist.
-    fn is_worth_peeling(&self, mark: Mark) -> bool {
+    /// Whether the loop that has been built since `mark` is small and innermost, and either has a number to settle, or makes no
+    /// call and has guards or loads to hoist.
+    fn is_worth_peeling(&self, mark: Mark, hint: &Hint) -> bool {
         let mut loops = self.graph.order[mark.blocks..].iter().filter_map(|&block| self.graph[block].loop_calls);
-        let nodes = &self.graph.nodes[mark.nodes..];
+        let (calls, nodes) = (loops.next() == Some(true), &self.graph.nodes[mark.nodes..]);
+        let may_be_invariant = |node: &Node| match node.op {
+            Op::Guard(_) => node.safepoint.is_some(),
+            op => matches!(op, Op::Load(_)),
+        };
         self.request.effort == super::Effort::Thorough
             && nodes.len() <= MAX_PEELED
-            && loops.next() != Some(true)
             && loops.next().is_none()
-            && nodes.iter().any(|node| match node.op {
-                Op::Guard(_) => node.safepoint.is_some(),
-                op => matches!(op, Op::Load(_)),
-            })
+            && (hint.changes_kind || !calls && nodes.iter().any(may_be_invariant))
     }
 
     /// Throws away the attempt that began at `mark`, with the block `start`: its blocks, what it relied on, and the paths that
@@ -400,6 +403,7 @@ impl Builder<'_> {
                 let could_be_checked =
                     is_new && possible == ANY && tags.only().is_some() && tags.is_within(Seen::NUMBER);
                 is_right &= tags.is_within(possible) && !could_be_checked;
+                hint.changes_kind |= (tags | possible) == Seen::NUMBER && tags.only().is_some() && tags != possible;
             } else if self.resolve(assumed) == self.resolve(actual) {
                 continue;
             } else {

@@ -46,6 +46,7 @@ reasons! {
     ResultCount "a call gave another number of results" 2,
     VarargCount "`...` had another number of values" 1,
     Number "a number was out of range" 1,
+    Integers "numbers that were often floats were both integers" 1,
     Length "a string was long" 1,
     Assertion "an assertion failed" 1,
     Argument "a library function had unusual arguments" 2,

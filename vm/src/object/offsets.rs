@@ -27,6 +27,8 @@ offsets! {
         HASH_OFFSET = hash,
     }
     HashPart {
+        USED_OFFSET = used,
+        ITEMS_OFFSET = items,
         MASK_OFFSET = mask,
         BUCKETS_OFFSET = buckets,
         SEED_OFFSET = seed,

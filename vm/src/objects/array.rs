@@ -6,18 +6,27 @@ use std::ptr::NonNull;
 
 use super::Objects;
 use crate::heap::{Gc, MAX_SMALL, OutOfMemory};
-use crate::object::{HashPart, KeySet, Origin, Table, Value, count_table_work};
+use crate::object::{Entry, HashPart, KeySet, Origin, Table, Value, count_table_work};
 
 /// The most items in an array part.
 pub const MAX_ARRAY_LENGTH: usize = 1 << if cfg!(target_pointer_width = "64") { 30 } else { 27 };
 /// From this size on a buffer grows in place if it can. The items move within it, so for a smaller one that is a second copy.
 const MIN_REALLOCATED: usize = 64 << 10;
+/// How many entries are worth looking at for each that has moved to the array part.
+const ENTRIES_PER_MOVE: usize = 16;
 
 impl Objects {
     /// Appends a value that is not nil, where the array is full or the hash part may hold the keys that follow.
     #[inline(never)]
     pub(crate) fn append_slowly(&mut self, table: Gc<Table>, value: Value) -> Result<(), OutOfMemory> {
         let length = table.array().len();
+        let stays_apart = |hash: Gc<HashPart>| hash.find((length as i64 + 2).into()).is_none();
+        if (KeySet::LAST..table.array_capacity()).contains(&length) && table.scattered_part().is_some_and(stays_apart) {
+            // SAFETY: the length is below the capacity.
+            unsafe { table.push_item(value) };
+            self.barrier(table.into(), value);
+            return Ok(());
+        }
         if self.shed_holes_before_growing(table, length + 1)? {
             return self.try_set_integer(table, length as i64 + 1, value);
         }
@@ -90,9 +99,11 @@ impl Objects {
             self.before_moving_keys(table);
         }
         count_table_work(length - old);
-        let take = |key: usize| {
+        let mut taken = 0;
+        let mut take = |key: usize| {
             let hash = hash?;
             let entry = hash.find((key as i64).into())?;
+            taken += 1;
             let value = entry.value().get();
             // A traversal must never take this entry for the key's place.
             hash.unlink(entry);
@@ -103,8 +114,12 @@ impl Objects {
             unsafe { table.array.get().write(key, take(key).unwrap_or(Value::NIL)) };
         }
         table.length.set(length as u32);
-        if hash.is_some() {
+        if let Some(hash) = hash {
             take(length + 1);
+            // Appends are simple again once the last such key has gone.
+            if hash.entries().len() <= taken * ENTRIES_PER_MOVE && !hash.entries().iter().any(Entry::is_scattered) {
+                table.capacity.set(table.array_capacity() as u32);
+            }
             self.after_moving_values(table);
         }
     }

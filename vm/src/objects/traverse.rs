@@ -26,8 +26,8 @@ impl Cursor {
     /// Before every key but 0.
     pub const ARRAY: Self = Self(0);
     const FIELDS: u64 = 1 << 60;
-    const HASH: u64 = 2 << 60;
-    const INDEX_BITS: u32 = 30;
+    pub const HASH: u64 = 2 << 60;
+    pub const INDEX_BITS: u32 = 30;
     const INDEX: u64 = (1 << Self::INDEX_BITS) - 1;
 
     #[inline(always)]
@@ -38,6 +38,12 @@ impl Cursor {
     #[inline(always)]
     pub(crate) fn is_in_array(self) -> bool {
         self.0 < Self::FIELDS
+    }
+
+    /// Whether it has passed all the fields and entries that it set out to.
+    #[inline(always)]
+    fn is_at_end(self) -> bool {
+        (Self::FIELDS..Self::START.0).contains(&self.0) && self.index() == self.end()
     }
 
     #[inline(always)]
@@ -87,11 +93,17 @@ impl Objects {
     /// The next key and value, which moves `cursor` past them.
     #[inline(always)]
     pub fn advance(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
+        if *cursor == Cursor(table.length.get().into()) && table.scattered_part().is_none() {
+            let places = self.other_places(table);
+            let has_fields = !self.shapes.fields_of(&table).is_empty();
+            *cursor = Cursor::new(if has_fields { Cursor::FIELDS } else { Cursor::HASH }, 0, places);
+        }
         match self.entry_at(&table, *cursor) {
             Some(entry) => {
                 cursor.0 += 1;
                 Some(entry)
             }
+            None if cursor.is_at_end() => None,
             None => self.search_from(table, cursor),
         }
     }

@@ -6,9 +6,10 @@ use perilune_vm::number::{self, ArithOp};
 use perilune_vm::object::{OperatorPath, Seen, Tag};
 
 use super::{division, generic, metamethods};
-use crate::build::Builder;
 use crate::build::state::{State, constant};
+use crate::build::{Builder, Effort};
 use crate::helpers::Helper;
+use crate::history::history;
 use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding, Var};
 use crate::target::TARGET;
 
@@ -78,7 +79,8 @@ fn on_numbers(
         let result = on_integers(builder, operator, left, right);
         return builder.finish(Place::Tagged(Tag::Integer, result));
     }
-    if !matches!(operator, Div | Pow) && builder.tags(left).overlaps(INTEGER) && builder.tags(right).overlaps(INTEGER) {
+    let may_be_integers = builder.tags(left).overlaps(INTEGER) && builder.tags(right).overlaps(INTEGER);
+    if may_be_integers && !matches!(operator, Div | Pow) && (is_bitwise || !expect_a_float(builder, left, right)) {
         let floats = vec![builder.branch_on_tags(left, INTEGER), builder.branch_on_tags(right, INTEGER)];
         let (left, right) = (builder.bits(left), builder.bits(right));
         if matches!(operator, Mod | FloorDiv) {
@@ -93,8 +95,52 @@ fn on_numbers(
         return;
     }
     let (left, right) = (builder.float(left), builder.float(right));
+    if operator == Mod && is_power_of_two(builder, right) {
+        finish_positive_remainder(builder, left, right);
+    }
     let result = on_floats(builder, operator, left, right);
     builder.finish(Place::Tagged(Tag::Float, result));
+}
+
+/// Guards that two numbers are not both integers, if they have been floats, and says whether it did. Such integers are
+/// mostly initial values, which very hot code has left behind.
+fn expect_a_float(builder: &mut Builder, left: Place, right: Place) -> bool {
+    let is_likely = builder.request.effort == Effort::Thorough
+        && (builder.tags(left) | builder.tags(right)).contains(Tag::Float)
+        && builder.may_speculate(Reason::Integers)
+        && !history(&builder.unit().proto).mixes_numbers;
+    if !is_likely {
+        return false;
+    }
+    if builder.is(left, Tag::Integer) || builder.is(right, Tag::Integer) || left == right {
+        builder.expect(if builder.is(left, Tag::Integer) { right } else { left }, Tag::Float, Reason::Integers);
+    } else {
+        let [left, right] = [left, right].map(|number| builder.tag(number));
+        const { assert!(Tag::Integer as u8 | Tag::Float as u8 != Tag::Integer as u8) };
+        let both = builder.ir().int(IntOp::Or, left, right);
+        builder.guard_with(!Cond::Equal, both, Tag::Integer as i64, Reason::Integers);
+    }
+    true
+}
+
+/// Whether a float is a constant power of two, of either sign, by whose reciprocal one can multiply instead of dividing.
+fn is_power_of_two(builder: &Builder, float: Var) -> bool {
+    let Op::Float(bits) = builder.graph[float].op else { return false };
+    bits << 12 == 0 && f64::from_bits(bits).is_normal() && f64::from_bits(bits).recip().is_normal()
+}
+
+/// Ends the outcome of `%` by a whole power of two in which the dividend is positive. No step then rounds.
+fn finish_positive_remainder(builder: &mut Builder, dividend: Var, divisor: Var) {
+    if !matches!(builder.graph[divisor].op, Op::Float(bits) if f64::from_bits(bits) >= 1.0) {
+        return;
+    }
+    let zero = builder.graph.real(0.0);
+    let other = builder.branch(Cond::FloatLess, zero, dividend);
+    let quotient = on_floats(builder, ArithOp::FloorDiv, dividend, divisor);
+    let whole = builder.ir().real_op(FloatOp::Mul, quotient, divisor);
+    let remainder = builder.ir().real_op(FloatOp::Sub, dividend, whole);
+    builder.finish(Place::Tagged(Tag::Float, remainder));
+    builder.join(vec![other]);
 }
 
 /// A number as the integer that it equals, or an exit.
@@ -154,12 +200,11 @@ pub(super) fn round(builder: &mut Builder, rounding: Rounding, float: Var) -> Va
 
 fn on_floats(builder: &mut Builder, operator: ArithOp, left: Var, right: Var) -> Var {
     let known = if let Op::Float(bits) = builder.graph[right].op { f64::from_bits(bits) } else { f64::NAN };
-    let is_power_of_two = known.is_normal() && known.to_bits() << 12 == 0 && known.recip().is_normal();
     match operator {
         ArithOp::Add => builder.ir().real_op(FloatOp::Add, left, right),
         ArithOp::Sub => builder.ir().real_op(FloatOp::Sub, left, right),
         ArithOp::Mul => builder.ir().real_op(FloatOp::Mul, left, right),
-        ArithOp::Div if is_power_of_two => {
+        ArithOp::Div if is_power_of_two(builder, right) => {
             let reciprocal = builder.graph.real(known.recip());
             builder.ir().real_op(FloatOp::Mul, left, reciprocal)
         }

@@ -6,10 +6,11 @@ use perilune_vm::runtime::Cursor;
 use perilune_vm::stdlib::base::NEXT;
 
 use super::{calls, index_loads, items, results, shapes, variables};
-use crate::build::Builder;
 use crate::build::facts::Location;
+use crate::build::memory::Slot;
 use crate::build::state::{NIL, State, Values, constant};
 use crate::build::types::{FALSY, NOT_NIL};
+use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::helpers::Helper;
 use crate::ir::{Base, Cond, IntOp, Reason, Var, Width, at};
@@ -146,17 +147,47 @@ fn step_cursor(builder: &mut Builder) {
         enter_body(builder, Values::of(&entry));
         builder.join(others);
     }
+    if !feedback.key_tags().is_empty() && builder.request.effort == Effort::Thorough {
+        step_in_hash_part(builder, table, cursor);
+    }
     let slots = builder.graph.base(Base::Outgoing(0));
     builder.graph.outgoing_slots = builder.graph.outgoing_slots.max(2);
     let cursor = builder.runtime(Helper::Advance, &[table, cursor, slots]);
     let done = builder.branch_with(!Cond::Equal, cursor, -1);
     leave_loop(builder, done);
-    let key = builder.load_value(at(Regions::RUNTIME, slots, 0), builder.trusted(feedback.key_tags()));
     let value = builder.load_value(at(Regions::RUNTIME, slots, layout::SLOT), Seen::default());
+    enter_with_entry(builder, cursor, at(Regions::RUNTIME, slots, 0).into(), value);
+}
+
+/// Ends the outcome of a step in which the cursor stands at an entry that has a value. The others are left on the current path.
+fn step_in_hash_part(builder: &mut Builder, table: Var, cursor: Var) {
+    let place = builder.ir().int_with(IntOp::Sub, cursor, Cursor::HASH as i64);
+    let end = builder.ir().int_with(IntOp::Shr, place, Cursor::INDEX_BITS.into());
+    let mut others = vec![builder.branch_with(Cond::Below, end, 1 << Cursor::INDEX_BITS)];
+    let index = builder.ir().int_with(IntOp::And, place, (1 << Cursor::INDEX_BITS) - 1);
+    others.push(builder.branch(Cond::Below, index, end));
+    let hash = builder.load(Width::Word, at(Regions::HASH, table, layout::HASH));
+    others.push(builder.branch_with(!Cond::Equal, hash, 0));
+    let [first, used] =
+        [layout::HASH_ITEMS, layout::HASH_USED].map(|offset| builder.load(Width::U32, at(Regions::HASH, hash, offset)));
+    let index = builder.ir().int(IntOp::Add, index, first);
+    others.push(builder.branch(Cond::Below, index, used));
+    let words = builder.ir().int_with(IntOp::Mul, index, (layout::ENTRY / 8).into());
+    let entry = at(Regions::HASH | Regions::FIELD | Regions::ITEM, hash, layout::HASH_ENTRIES).indexed(words, 8);
+    let value = builder.load_value(entry, Seen::default());
+    others.push(builder.branch_on_tags(value, NOT_NIL));
+    let key = Slot { tag: entry.plus(layout::ENTRY_KEY_TAG), payload: entry.plus(layout::ENTRY_KEY) };
+    let cursor = builder.ir().int_with(IntOp::Add, cursor, 1);
+    enter_with_entry(builder, cursor, key, value);
+    builder.join(others);
+}
+
+fn enter_with_entry(builder: &mut Builder, cursor: Var, key: Slot, value: Place) {
+    let key = builder.load_value(key, builder.trusted(builder.op().generic_loop().key_tags()));
     if let Place::Dynamic(tag, _) = key {
         builder.ranges.declare(tag, NOT_NIL);
     }
-    builder.set(a + 3, Place::Tagged(Tag::Integer, cursor));
+    builder.set(builder.instruction().a + 3, Place::Tagged(Tag::Integer, cursor));
     enter_body(builder, Values::of(&[key, value]));
 }
 

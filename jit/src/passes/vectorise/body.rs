@@ -215,7 +215,8 @@ impl Body {
     }
 
     fn select(&mut self, test: Test, args: &[Var]) -> Option<Value> {
-        let [left, right, yes, no] = [self.vector(args[0])?, self.vector(args[1])?, self.vector(args[2])?, self.vector(args[3])?];
+        let [left, right, yes, no] =
+            [self.vector(args[0])?, self.vector(args[1])?, self.vector(args[2])?, self.vector(args[3])?];
         let (mask, is_negated) = match test.cond {
             // SSE2 cannot compare words.
             _ if self.kernel.lanes < 4 => return None,

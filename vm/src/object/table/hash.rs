@@ -59,6 +59,11 @@ impl Entry {
         !self.value().is_nil()
     }
 
+    /// Whether its key is one that an array part could have.
+    pub(crate) fn is_scattered(&self) -> bool {
+        matches!(self.key().as_integer(), Some(1..))
+    }
+
     /// Whether its key may have this place again.
     #[inline(always)]
     pub(crate) fn can_revive(&self) -> bool {

@@ -195,14 +195,22 @@ impl Table {
     /// Appends without a write barrier, if that takes no more than a store.
     #[inline(always)]
     pub(crate) fn try_append(&self, value: Value) -> bool {
-        let length = self.length.get();
-        let fits = (length as i32) < self.capacity.get() as i32;
+        let fits = (self.length.get() as i32) < self.capacity.get() as i32;
         if fits {
             // SAFETY: the length is below the capacity.
-            unsafe { self.array.get().write(length as usize + 1, value) };
-            self.length.set(length + 1);
+            unsafe { self.push_item(value) };
         }
         fits
+    }
+
+    /// # Safety
+    /// The array part is not full.
+    #[inline(always)]
+    pub(crate) unsafe fn push_item(&self, value: Value) {
+        let key = self.length.get() + 1;
+        // SAFETY: the key is at most the capacity.
+        unsafe { self.array.get().write(key as usize, value) };
+        self.length.set(key);
     }
 
     /// Adds a key that is absent to `hash`, which is the table's own and has room. It has no write barrier.
