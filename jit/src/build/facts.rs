@@ -5,7 +5,7 @@
 
 use perilune_vm::compiled::Place;
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Event, LuaStr, ShapeId};
+use perilune_vm::object::{Event, LuaStr, ShapeId, Tag};
 
 use crate::effects::Regions;
 use crate::ir::{Graph, Op, Var};
@@ -53,6 +53,8 @@ pub enum Location {
 pub enum Kind {
     Layout(ShapeId),
     Field(Gc<LuaStr>),
+    /// Items that are tables.
+    Row,
     Other(Regions),
 }
 
@@ -75,14 +77,6 @@ impl Location {
             Self::Unobserved(_) | Self::Unwatched(..) => Regions::WATCH,
         }
     }
-
-    pub fn kind(self) -> Kind {
-        match self {
-            Self::Shape(_, shape) | Self::Fields(_, shape) | Self::InlineFields(_, shape) => Kind::Layout(shape),
-            Self::Field(_, key) => Kind::Field(key),
-            _ => Kind::Other(self.regions()),
-        }
-    }
 }
 
 /// Where a node writes, within the regions that it declares.
@@ -98,8 +92,8 @@ pub enum Scope {
     Shape(Var, ShapeId),
     /// Of the fields, only this one.
     Field(Var, Gc<LuaStr>),
-    /// Of the items, only those under this key.
-    Item(Var),
+    /// Of the items, only that of this table under this key.
+    Item(Var, Var),
 }
 
 impl Scope {
@@ -115,7 +109,10 @@ impl Scope {
                     Location::Shape(other, its) | Location::Fields(other, its) | Location::InlineFields(other, its),
                 ) => shape == its && may_alias(graph, table, other),
                 (Self::Field(table, key), Location::Field(other, its)) => key == its && may_alias(graph, table, other),
-                (Self::Item(index), Location::Item(_, other)) => may_be_equal(graph, index, other),
+                (Self::Item(table, key), Location::Item(other, its)) => {
+                    may_be_equal(graph, key, its) && may_alias(graph, table, other)
+                }
+                (Self::Item(table, _), Location::Border(other)) => may_alias(graph, table, other),
                 _ => true,
             }
     }
@@ -142,6 +139,19 @@ pub struct Fact {
     pub location: Location,
     /// Nil where the location says all.
     pub value: Place,
+}
+
+impl Fact {
+    pub fn kind(self) -> Kind {
+        match (self.location, self.value) {
+            (Location::Shape(_, shape) | Location::Fields(_, shape) | Location::InlineFields(_, shape), _) => {
+                Kind::Layout(shape)
+            }
+            (Location::Field(_, key), _) => Kind::Field(key),
+            (Location::Item(..), Place::Tagged(Tag::Table, _)) => Kind::Row,
+            (location, _) => Kind::Other(location.regions()),
+        }
+    }
 }
 
 /// See the module. The oldest come first.
@@ -190,10 +200,10 @@ impl Facts {
 
     /// Keeps only the kinds that a loop is assumed to leave true.
     pub fn keep_kinds(&mut self, is_kept: impl Fn(Kind) -> bool) {
-        self.0.retain(|fact| is_kept(fact.location.kind()));
+        self.0.retain(|fact| is_kept(fact.kind()));
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Fact> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Fact> {
         self.0.iter()
     }
 

@@ -340,7 +340,7 @@ impl Builder<'_> {
         state.facts.keep_kinds(|kind| !is_last && !hint.changed.contains(&kind));
         let mut arguments: Vec<_> = params.iter().map(|&(position, param)| (param, self.state.at(position))).collect();
         let mut carried = Vec::new();
-        for fact in state.facts.iter_mut().filter(|fact| hint.carried.contains(&fact.location.kind())) {
+        for fact in state.facts.iter_mut().filter(|fact| hint.carried.contains(&fact.kind())) {
             let (value, tags) = (self.resolve(fact.value), self.tags(fact.value));
             if tags.only().is_some() && tags.is_within(Seen::NUMBER) {
                 fact.value = self.new_param(block, tags);
@@ -422,8 +422,8 @@ impl Builder<'_> {
             } else if now != Some(self.resolve(fact.value)) {
                 let can_carry = is_like
                     && self.tags(fact.value).is_within(Seen::NUMBER)
-                    && !hint.carried[..tried].contains(&fact.location.kind());
-                if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.location.kind());
+                    && !hint.carried[..tried].contains(&fact.kind());
+                if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.kind());
                 is_right = false;
             }
         }

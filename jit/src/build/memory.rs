@@ -122,14 +122,19 @@ impl Builder<'_> {
         self.learn_word(location, word);
     }
 
-    /// Loads a value. If `expected` is one tag, it is guarded to have that.
+    /// Loads a value. If `expected` is one tag, or the two of numbers, it is guarded to have that.
     pub(super) fn load_value(&mut self, slot: impl Into<Slot>, expected: Seen) -> Place {
         let slot = slot.into();
         let tag = self.load(Width::U8, slot.tag);
-        let Some(expected) = expected.only() else {
-            return Place::Dynamic(tag, self.load(Width::Word, slot.payload));
+        let (only, reason) = match expected {
+            Seen::NUMBER if self.expects_floats() => (Some(Tag::Float), Reason::Integers),
+            _ => (expected.only(), Reason::Type),
         };
-        self.guard_with(Cond::Equal, tag, expected as i64, Reason::Type);
+        let Some(expected) = only else {
+            let value = Place::Dynamic(tag, self.load(Width::Word, slot.payload));
+            return if expected == Seen::NUMBER { self.expect_tags(value, expected, Reason::Type) } else { value };
+        };
+        self.guard_with(Cond::Equal, tag, expected as i64, reason);
         let width = if expected == Tag::Float { Width::Float } else { Width::Word };
         tagged(expected, self.load(width, slot.payload))
     }

@@ -2,8 +2,8 @@
 
 use perilune_vm::object::Seen;
 
-use super::Builder;
-use crate::history::{Failures, failures};
+use super::{Builder, Effort};
+use crate::history::{Failures, failures, history};
 use crate::ir::Reason;
 
 impl Builder<'_> {
@@ -27,6 +27,14 @@ impl Builder<'_> {
             self.exit(Reason::Unreached);
         }
         !has_run || self.is_generic()
+    }
+
+    /// Whether it may take numbers that have been of both kinds for floats. Such integers are mostly initial values, which very
+    /// hot code has left behind.
+    pub(super) fn expects_floats(&self) -> bool {
+        self.request.effort == Effort::Thorough
+            && self.may_speculate(Reason::Integers)
+            && !history(&self.unit().proto).mixes_numbers
     }
 
     /// The tags that a load is guarded to give, if there is one.

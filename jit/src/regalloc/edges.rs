@@ -1,7 +1,7 @@
 //! Jumps: what the registers hold where paths meet, and the moves that get there.
 
-use super::{Allocator, FREE, NodePlan, Operand, Registers, Step, pool, register_of};
-use crate::ir::{BlockId, Rep, Var};
+use super::{Allocator, FREE, NEAR, NodePlan, Operand, Registers, Step, pool, register_of};
+use crate::ir::{BlockId, Op, Rep, Var};
 use crate::masm::Register;
 
 /// The registers of each kind that a loop starts with free, for its own values.
@@ -13,7 +13,7 @@ impl Allocator<'_> {
         let entry = self.blocks[target.index()].entry.unwrap_or_else(|| {
             let entry = match self.graph[target].loop_calls {
                 Some(has_calls) => self.loop_entry(args, target, has_calls),
-                None => self.place_params(self.live_registers(target), args, params.iter().copied().zip(0..)),
+                None => self.merge_entry(args, target),
             };
             params.iter().for_each(|&param| self.param_registers[param.index()] = register_of(&entry, param));
             self.blocks[target.index()].entry = Some(entry);
@@ -41,6 +41,32 @@ impl Allocator<'_> {
             self.steps.push(Step::Moves(moves));
         }
         self.steps.push(Step::Node(NodePlan { var: jump, args: Default::default(), result: None, registers: None }));
+    }
+
+    /// What the registers hold where paths meet, going by the first. What only that path has reloaded is left out, or all the
+    /// others would have to reload it too.
+    fn merge_entry(&self, args: &[Var], target: BlockId) -> Registers {
+        let (graph, mut entry) = (self.graph, self.live_registers(target));
+        if let Op::Branch(_, yes, no) = graph[graph.terminator(graph[target].dominator)].op {
+            let was_held = |var: Var| {
+                [yes, no].iter().any(|side| self.blocks[side.index()].entry.is_some_and(|before| before.contains(&var)))
+            };
+            entry = entry.map(|var| if var == FREE || was_held(var) { var } else { FREE });
+        }
+        let params = &graph[target].params;
+        entry = self.place_params(entry, args, params.iter().copied().zip(0..));
+        for &param in params {
+            let Some(&first_use) = self.liveness.life(param).uses.first().filter(|_| !entry.contains(&param)) else {
+                continue;
+            };
+            let others =
+                pool(self.file, graph[param].rep).iter().filter(|register| !params.contains(&entry[register.index()]));
+            let farthest = others.map(|register| (self.next_use(entry[register.index()]), register.index())).max();
+            if let Some((_, index)) = farthest.filter(|farthest| farthest.0 > first_use + NEAR) {
+                entry[index] = param;
+            }
+        }
+        entry
     }
 
     /// Gives free registers to parameters, each with its index. One keeps its argument's where it can.

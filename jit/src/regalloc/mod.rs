@@ -25,6 +25,8 @@ use crate::masm::{Register, RegisterFile};
 /// What each register holds.
 pub type Registers = [Var; Register::COUNT];
 const FREE: Var = Var(u32::MAX);
+/// The positions by which a use in a loop's next iteration counts as nearer than any after the loop.
+const NEAR: u32 = 64;
 const ALL_FREE: Registers = [FREE; Register::COUNT];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -221,10 +223,10 @@ impl Allocator<'_> {
             if let Some(&again) =
                 life.uses[..index].iter().find(|&&position| position > first).filter(|_| life.start < first)
             {
-                return last + (again - first).min(64);
+                return last + (again - first).min(NEAR);
             }
         }
-        ahead.map_or(u32::MAX, |position| position + 64)
+        ahead.map_or(u32::MAX, |position| position + NEAR)
     }
 
     fn operand(&self, var: Var) -> Operand {

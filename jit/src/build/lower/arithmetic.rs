@@ -6,10 +6,9 @@ use perilune_vm::number::{self, ArithOp};
 use perilune_vm::object::{OperatorPath, Seen, Tag};
 
 use super::{division, generic, metamethods};
+use crate::build::Builder;
 use crate::build::state::{State, constant};
-use crate::build::{Builder, Effort};
 use crate::helpers::Helper;
-use crate::history::history;
 use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding, Var};
 use crate::target::TARGET;
 
@@ -80,36 +79,53 @@ fn on_numbers(
         return builder.finish(Place::Tagged(Tag::Integer, result));
     }
     let may_be_integers = builder.tags(left).overlaps(INTEGER) && builder.tags(right).overlaps(INTEGER);
-    if may_be_integers && !matches!(operator, Div | Pow) && (is_bitwise || !expect_a_float(builder, left, right)) {
-        let floats = vec![builder.branch_on_tags(left, INTEGER), builder.branch_on_tags(right, INTEGER)];
-        let (left, right) = (builder.bits(left), builder.bits(right));
-        if matches!(operator, Mod | FloorDiv) {
-            let zero = builder.graph.word(0);
-            others.push(builder.check(may_fail, !Cond::Equal, [right, zero], Reason::Number));
+    if !may_be_integers || matches!(operator, Div | Pow) || !is_bitwise && expect_a_float(builder, left, right) {
+        if !is_bitwise {
+            finish_floats(builder, operator, left, right);
         }
-        let result = on_integers(builder, operator, left, right);
-        builder.finish(Place::Tagged(Tag::Integer, result));
-        builder.join(floats);
-    }
-    if is_bitwise {
         return;
     }
+    for_each_kind(builder, [left, right], |builder| {
+        if builder.is(left, Tag::Integer) && builder.is(right, Tag::Integer) {
+            let (left, right) = (builder.bits(left), builder.bits(right));
+            if matches!(operator, Mod | FloorDiv) {
+                let zero = builder.graph.word(0);
+                others.push(builder.check(may_fail, !Cond::Equal, [right, zero], Reason::Number));
+            }
+            let result = on_integers(builder, operator, left, right);
+            builder.finish(Place::Tagged(Tag::Integer, result));
+        } else if is_bitwise {
+            others.push(builder.suspend());
+        } else {
+            finish_floats(builder, operator, left, right);
+        }
+    });
+}
+
+/// Has `end` end a path for each way in which two numbers can be integers and floats.
+pub(super) fn for_each_kind(builder: &mut Builder, [left, right]: [Place; 2], mut end: impl FnMut(&mut Builder)) {
+    let floats = builder.branch_on_tag(left, Tag::Integer);
+    for mut path in [builder.suspend(), floats] {
+        let floats = builder.on_path(&mut path, |builder| builder.branch_on_tag(right, Tag::Integer));
+        for path in [path, floats].into_iter().filter(|path| !path.is_dead) {
+            builder.resume(path);
+            end(builder);
+        }
+    }
+}
+
+fn finish_floats(builder: &mut Builder, operator: ArithOp, left: Place, right: Place) {
     let (left, right) = (builder.float(left), builder.float(right));
-    if operator == Mod && is_power_of_two(builder, right) {
+    if operator == ArithOp::Mod && is_power_of_two(builder, right) {
         finish_positive_remainder(builder, left, right);
     }
     let result = on_floats(builder, operator, left, right);
     builder.finish(Place::Tagged(Tag::Float, result));
 }
 
-/// Guards that two numbers are not both integers, if they have been floats, and says whether it did. Such integers are
-/// mostly initial values, which very hot code has left behind.
+/// Guards that two numbers are not both integers, if that is likely, and says whether it did.
 fn expect_a_float(builder: &mut Builder, left: Place, right: Place) -> bool {
-    let is_likely = builder.request.effort == Effort::Thorough
-        && (builder.tags(left) | builder.tags(right)).contains(Tag::Float)
-        && builder.may_speculate(Reason::Integers)
-        && !history(&builder.unit().proto).mixes_numbers;
-    if !is_likely {
+    if !(builder.tags(left) | builder.tags(right)).contains(Tag::Float) || !builder.expects_floats() {
         return false;
     }
     if builder.is(left, Tag::Integer) || builder.is(right, Tag::Integer) || left == right {

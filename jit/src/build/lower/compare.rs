@@ -4,7 +4,7 @@ use perilune_vm::bytecode::{MAX_SHORT_STRING, Opcode};
 use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, OperatorPath, Seen, Tag, Value};
 
-use super::{calls, metamethods, shapes};
+use super::{arithmetic, calls, metamethods, shapes};
 use crate::build::Builder;
 use crate::build::state::{State, Values};
 use crate::build::types::{ANY, NO_PAYLOAD, TRUTHY};
@@ -257,17 +257,18 @@ fn compare_numbers(builder: &mut Builder, is_strict: Option<bool>, left: Place, 
         Some(false) => (Cond::LessEqual, Cond::FloatLessEqual),
         None => (Cond::Equal, Cond::FloatEqual),
     };
-    if builder.tags(left).contains(Tag::Integer) && builder.tags(right).contains(Tag::Integer) {
-        let floats = vec![builder.branch_on_tag(left, Tag::Integer), builder.branch_on_tag(right, Tag::Integer)];
-        let (left, right) = (builder.bits(left), builder.bits(right));
-        jump_on(builder, on_integers, left, right);
-        builder.join(floats);
-    }
     let may_fail = !builder.may_speculate(Reason::Number)
         || builder.instruction().opcode == Opcode::EqK && !builder.op().operator().has_run();
-    let inexact = vec![check_exact(builder, may_fail, left), check_exact(builder, may_fail, right)];
-    let floats = (builder.float(left), builder.float(right));
-    jump_on(builder, on_floats, floats.0, floats.1);
+    let mut inexact = Vec::new();
+    arithmetic::for_each_kind(builder, [left, right], |builder| {
+        if builder.is(left, Tag::Integer) && builder.is(right, Tag::Integer) {
+            let (left, right) = (builder.bits(left), builder.bits(right));
+            return jump_on(builder, on_integers, left, right);
+        }
+        inexact.extend([left, right].map(|number| check_exact(builder, may_fail, number)));
+        let floats = (builder.float(left), builder.float(right));
+        jump_on(builder, on_floats, floats.0, floats.1);
+    });
     builder.join(inexact);
     let words = [builder.words(left), builder.words(right)].concat();
     let holds = match is_strict {
@@ -289,6 +290,6 @@ pub(super) fn check_exact(builder: &mut Builder, may_fail: bool, place: Place) -
         (builder.words(place), builder.graph.word(Tag::Integer as i64), builder.graph.word(0));
     let integer = builder.ir().select(Cond::Equal, [tag, integer], bits, zero);
     let shifted = builder.ir().int_with(IntOp::Add, integer, EXACT);
-    let high = builder.ir().int_with(IntOp::Shr, shifted, (EXACT.ilog2() + 1).into());
-    builder.check(may_fail, Cond::Equal, [high, zero], Reason::Number)
+    let range = builder.graph.word(2 * EXACT);
+    builder.check(may_fail, Cond::Below, [shifted, range], Reason::Number)
 }

@@ -4,18 +4,20 @@ use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::{Event, Seen, Table, Tag};
 
 use super::{calls, results, shapes};
-use crate::build::Builder;
 use crate::build::allocate::MAX_VIRTUAL_SLOTS;
-use crate::build::facts::{Location, Scope};
+use crate::build::facts::{Fact, Kind, Location, Scope};
 use crate::build::memory::Slot;
 use crate::build::state::State;
 use crate::build::types::{ANY, NOT_NIL};
+use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::ir::{Cond, IntOp, Reason, Var, Width, at};
 use crate::layout;
 
 /// The farthest that a constant part of a key goes in an address.
 const MAX_OFFSET: u64 = 1 << 20;
+/// The most lists that one store is guarded not to be in.
+const MAX_LISTS_APART: usize = 2;
 
 fn item_slot(builder: &mut Builder, table: Var, key: Var) -> Slot {
     let origin = at(Regions::ITEM, builder.load_word(Location::Array(table)), 0);
@@ -43,15 +45,49 @@ pub(super) fn known_tags(builder: &Builder, table: Var, key: Var) -> Seen {
     builder.recall(Location::Item(table, key)).map_or(ANY, |item| builder.tags(item))
 }
 
-/// Stores under a key that may be written.
+/// Stores under a key that may be written. It may exit first.
 pub(super) fn store_item(builder: &mut Builder, table: Var, key: Var, value: Place) {
-    write_item(builder, table, key, value, known_tags(builder, table, key));
+    let old = known_tags(builder, table, key);
+    let mut spared = items_unlike(builder, old);
+    if old.contains(Tag::Table) && !builder.tags(value).contains(Tag::Table) {
+        spared.extend(rows_apart_from(builder, table));
+    }
+    write_item(builder, table, key, value, old, spared);
 }
 
-fn write_item(builder: &mut Builder, table: Var, key: Var, value: Place, old: Seen) {
+/// What is known of items that have none of `tags`, and so are not the one that has.
+fn items_unlike(builder: &Builder, tags: Seen) -> Vec<Fact> {
+    let is_unlike =
+        |fact: &Fact| matches!(fact.location, Location::Item(..)) && !builder.tags(fact.value).overlaps(tags);
+    builder.state.facts.iter().copied().filter(is_unlike).collect()
+}
+
+/// In a loop, guards that `table` is none of the lists whose items are known to be tables, and gives those facts. So a store
+/// in `grid[y][x]` leaves `grid[y]` known.
+fn rows_apart_from(builder: &mut Builder, table: Var) -> Vec<Fact> {
+    let (mut lists, mut rows) = (Vec::new(), Vec::new());
+    if builder.loop_depth == 0 || builder.request.effort != Effort::Thorough || !builder.may_speculate(Reason::Alias) {
+        return rows;
+    }
+    for &fact in builder.state.facts.iter().rev().filter(|fact| fact.kind() == Kind::Row) {
+        if let Location::Item(list, _) = fact.location
+            && list != table
+            && (lists.contains(&list) || lists.len() < MAX_LISTS_APART)
+        {
+            lists.extend((!lists.contains(&list)).then_some(list));
+            rows.push(fact);
+        }
+    }
+    lists.into_iter().for_each(|list| builder.guard(!Cond::Equal, table, list, Reason::Alias));
+    rows
+}
+
+/// Stores in a place that has one of the `old` tags, and is none of those that the `spared` facts are about.
+fn write_item(builder: &mut Builder, table: Var, key: Var, value: Place, old: Seen, spared: Vec<Fact>) {
     let slot = item_slot(builder, table, key);
-    builder.store_value(Scope::Item(key), slot, value, old);
+    builder.store_value(Scope::Item(table, key), slot, value, old);
     builder.barrier(table, Tag::Table, value);
+    spared.into_iter().for_each(|fact| builder.learn(fact.location, fact.value));
     builder.learn(Location::Item(table, key), value);
 }
 
@@ -121,7 +157,7 @@ pub(super) fn append(builder: &mut Builder, table: Var, key: Var, value: Place) 
     let capacity = builder.load_word(Location::Capacity(table));
     let full = builder.branch(Cond::LessEqual, key, capacity);
     // The place may never have been written, whatever is known of an item that was once under this key.
-    write_item(builder, table, key, value, ANY);
+    write_item(builder, table, key, value, ANY, items_unlike(builder, Seen::of(Tag::Nil)));
     builder.store_word(Location::Length(table), key);
     [nil, full]
 }
