@@ -46,6 +46,9 @@ constants! {
     FOUND_ITEM = offset_of!(Context, objects) + Objects::FOUND_ITEM_OFFSET;
     LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
     LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;
+    RECENT_SHAPE = offset_of!(Context, objects.shapes) + Shapes::RECENT_SHAPE_OFFSET;
+    RECENT_KEY_COUNT = offset_of!(Context, objects.shapes) + Shapes::RECENT_COUNT_OFFSET;
+    RECENT_KEYS = offset_of!(Context, objects.shapes) + Shapes::RECENT_KEYS_OFFSET;
     LOOKUP_SHIFT = size_of::<LookupEntry>().ilog2();
     LOOKUP_KEY = offset_of!(LookupEntry, key);
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);

@@ -275,12 +275,64 @@ fn the_floor_of_a_quotient_of_integers_is_an_integer_division() {
 }
 
 #[test]
-fn a_loop_from_zero_looks_for_that_key_only_in_its_peeled_iteration() {
+fn the_key_zero_is_an_item_like_any_other() {
     let ir = optimised(
-        "function subject(n) local list = lists[n & 1] for i = 0, 5 do list[i] = list[i] + 1 end end
+        "function subject(n) local list = lists[n & 1] for i = 0, #list do list[i] = list[i] * 3 end end
          lists = { [0] = { [0] = 0, 1, 2, 3, 4, 5 }, { [0] = 0, 1, 2, 3, 4, 5 } }",
     );
-    assert!(last_loop(&ir).contains("Store") && !last_loop(&ir).contains("Below"), "{ir}");
+    assert!(last_loop(&ir).contains("Store") && !ir.contains("Find"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_loop_over_floats_starts_with_a_kernel() {
+    let ir = optimised(
+        "function subject(n) local x, y = xs[n & 1], ys for i = 1, #y do y[i] = y[i] + 0.5 * x[i] end end
+         xs, ys = { [0] = { 0.5, 1.5, 2.5 }, { 0.5, 1.5, 2.5 } }, { 0.5, 1.5, 2.5 }",
+    );
+    assert_eq!(ir.matches(" = Vector ").count(), 1, "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_sum_of_floats_is_not_regrouped() {
+    let ir = optimised(
+        "function subject(n) local sum = 0.5 for i = 1, #list do sum = sum + list[i] end return sum end
+         list = { 0.5, 1.5, 2.5 }",
+    );
+    assert!(!ir.contains("Vector"), "{ir}");
+}
+
+#[test]
+fn a_loop_of_a_few_known_iterations_is_unrolled() {
+    let ir = optimised("function subject(n) local sum = 0 for i = 1, 3 do sum = sum * n + i end return sum end");
+    assert!(!ir.contains("loop"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_float_that_starts_as_an_integer_has_one_kind_in_the_loop() {
+    let ir = optimised("function subject(n) local z = 0 for _ = 0, n & 3 do z = z * z + 0.25 end return z end");
+    assert!(last_loop(&ir).contains("FloatMul") && !ir.contains("NumberToFloat"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_store_in_a_row_leaves_the_row_known() {
+    let ir = optimised(
+        "function subject(n) local y = (n & 1) + 1 for x = 1, #grid do grid[y][x] = x end end
+         grid = { { 0, 0, 0 }, { 0, 0, 0 }, { 0, 0, 0 } } grid[3] = nil",
+    );
+    assert!(last_loop(&ir).contains("Store") && !last_loop(&ir).contains("Load"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn tables_from_two_paths_merge_without_being_made() {
+    let ir = optimised(
+        "function subject(n) local point = n & 1 == 0 and { x = n, y = 1 } or { x = 2, y = n } return point.x - point.y end",
+    );
+    assert!(!ir.contains("Allocate"), "{ir}");
     insta::assert_snapshot!(ir);
 }
 

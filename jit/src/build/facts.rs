@@ -59,6 +59,31 @@ pub enum Kind {
 }
 
 impl Location {
+    /// Its first variable.
+    pub fn subject(self) -> Var {
+        use Location::*;
+        let (Shape(var, _)
+        | Fields(var, _)
+        | InlineFields(var, _)
+        | Metatable(var)
+        | Lacks(var, _)
+        | Field(var, _)
+        | Array(var)
+        | Length(var)
+        | Capacity(var)
+        | Item(var, _)
+        | Negation(var)
+        | HasZero(var)
+        | Border(var)
+        | Slot(var, _)
+        | Cell(var)
+        | Code(var)
+        | Young(var)
+        | Unobserved(var)
+        | Unwatched(var, _)) = self;
+        var
+    }
+
     /// The regions in which a write may make the fact untrue.
     fn regions(self) -> Regions {
         match self {
@@ -87,6 +112,8 @@ pub enum Scope {
     New,
     /// Not in these regions, with the operands that it has.
     Outside(Regions),
+    /// The same, and only in this table.
+    Table(Var, Regions),
     Cell(Var),
     /// Of the shapes, only that of this table, which has this one.
     Shape(Var, ShapeId),
@@ -103,6 +130,9 @@ impl Scope {
             && match (self, location) {
                 (Self::New, _) => false,
                 (Self::Outside(spared), _) => location.regions().intersects(regions - spared),
+                (Self::Table(table, spared), _) => {
+                    location.regions().intersects(regions - spared) && may_alias(graph, table, location.subject())
+                }
                 (Self::Cell(cell), Location::Cell(other)) => may_alias(graph, cell, other),
                 (
                     Self::Shape(table, shape),

@@ -118,7 +118,7 @@ impl Builder<'_> {
 
     pub(super) fn store_word(&mut self, location: Location, word: Var) {
         let (width, address) = word_at(location);
-        self.store(width, address, word);
+        self.store_in(Scope::Table(location.subject(), Regions::empty()), width, address, word);
         self.learn_word(location, word);
     }
 

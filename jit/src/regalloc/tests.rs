@@ -100,11 +100,22 @@ fn a_lost_move_is_caught() {
 }
 
 #[test]
+fn a_spill_of_the_wrong_register_is_caught() {
+    assert_most_caught(planted(|_, allocation, place| {
+        let Allocation { steps, excess, .. } = allocation;
+        let is_made = |step: &&mut Step| matches!(step, Step::Spill(var, _) if excess[var.index()] <= 0.0);
+        let Step::Spill(_, register) = steps.iter_mut().filter(is_made).nth(place)? else { return None };
+        *register = TARGET.registers.scratch[0];
+        Some(())
+    }));
+}
+
+#[test]
 fn parallel_moves_that_are_crossed_are_caught() {
     assert_all_caught(planted(|_, allocation, place| {
         let pairs = allocation.steps.iter_mut().filter_map(|step| match step {
             Step::Moves(moves) => moves.first_chunk_mut().filter(|[first, second]| first.0 != second.0),
-            Step::Node(_) => None,
+            Step::Node(_) | Step::Spill(..) => None,
         });
         pairs.into_iter().nth(place).map(|[first, second]| std::mem::swap(&mut first.0, &mut second.0))
     }));

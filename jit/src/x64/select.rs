@@ -191,6 +191,14 @@ impl Assembler {
         self.load(RCX, divisor);
         self.load(RAX, dividend);
         asm!(self.code
+            // Small operands that are not negative need no adjustment, and a shorter division.
+            ; mov rdx, rax
+            ; or rdx, rcx
+            ; shr rdx, 32
+            ; jnz BYTE >wide
+            ; div ecx
+            ; jmp BYTE >done
+            ; wide:
             // The least integer divided by -1 would trap.
             ; cmp rcx, -1
             ; jne BYTE >divide

@@ -106,13 +106,18 @@ pub fn floor_mod(dividend: i64, divisor: i64) -> i64 {
 /// C's `fmod`, whose result has the sign of the dividend.
 #[inline]
 pub fn truncated_mod(dividend: f64, divisor: f64) -> f64 {
-    // These two ways are several times quicker than `fmod`, and as exact.
-    let is_power_of_two = divisor.is_normal() && divisor.to_bits() << 12 == 0;
+    let (magnitude, unit) = (dividend.abs(), divisor.abs());
+    if magnitude < unit {
+        return dividend;
+    }
+    let quotient = magnitude / unit;
+    if quotient < (1u64 << 52) as f64 {
+        // The quotient is right or one too large, and either way what is left is a float. So this is as exact as `fmod`.
+        let rest = (-(quotient as i64) as f64).mul_add(unit, magnitude);
+        return if rest < 0.0 { rest + unit } else { rest }.copysign(dividend);
+    }
     match (super::float_to_integer(dividend), super::float_to_integer(divisor)) {
         (Some(a), Some(b)) if b > 0 => ((a % b) as f64).copysign(dividend),
-        _ if is_power_of_two && (dividend / divisor).abs() < i64::MAX as f64 => {
-            (dividend - (dividend / divisor) as i64 as f64 * divisor).copysign(dividend)
-        }
         _ => dividend % divisor,
     }
 }

@@ -4,9 +4,9 @@ use super::{Closure, Entry, HashPart, LuaStr, Proto, Shapes, Table, Thread};
 use crate::heap::Header;
 
 macro_rules! offsets {
-    ($($type:ty { $($name:ident = $field:ident,)* })*) => {
+    ($($type:ty { $($name:ident = $($field:ident).+,)* })*) => {
         $(impl $type {
-            $(pub const $name: usize = std::mem::offset_of!(Self, $field);)*
+            $(pub const $name: usize = std::mem::offset_of!(Self, $($field).+);)*
         })*
     };
 }
@@ -63,5 +63,8 @@ offsets! {
     Shapes {
         CACHE_START_OFFSET = cache_start,
         CACHE_MASK_OFFSET = cache_mask,
+        RECENT_SHAPE_OFFSET = recent_keys.shape,
+        RECENT_COUNT_OFFSET = recent_keys.count,
+        RECENT_KEYS_OFFSET = recent_keys.keys,
     }
 }

@@ -77,12 +77,23 @@ pub struct LookupEntry {
 const NO_ENTRY: LookupEntry =
     LookupEntry { key: 0, shape: ShapeId::NEVER, lookup: Lookup { field: 0, is_final: false, parent: None } };
 
+/// The keys of the shape that a traversal last stepped through, from which compiled code takes the next.
+#[repr(C)]
+pub struct RecentKeys {
+    pub(crate) shape: ShapeId,
+    pub(crate) count: u32,
+    pub(crate) keys: *const Gc<LuaStr>,
+}
+
+const NO_KEYS: RecentKeys = RecentKeys { shape: ShapeId::NEVER, count: 0, keys: std::ptr::null() };
+
 /// The shapes and classes of a runtime.
 #[repr(C)]
 pub struct Shapes {
     /// The start of `cache`. An entry's index is `(shape ^ key.hash) & cache_mask`.
     pub(crate) cache_start: *const LookupEntry,
     pub(crate) cache_mask: u32,
+    pub(crate) recent_keys: RecentKeys,
     cache: Box<[LookupEntry]>,
     cache_misses: usize,
     shapes: Vec<Shape>,
@@ -104,6 +115,7 @@ impl Shapes {
         let mut shapes = Self {
             cache_start: cache.as_ptr(),
             cache_mask: cache.len() as u32 - 1,
+            recent_keys: NO_KEYS,
             cache,
             cache_misses: 0,
             shapes: Vec::new(),
@@ -161,6 +173,14 @@ impl Shapes {
     #[inline]
     pub(crate) fn listed_keys(&self, shape: ShapeId) -> Option<&[Gc<LuaStr>]> {
         self.get(shape).keys.as_deref()
+    }
+
+    /// One of those, for a step of a traversal.
+    #[inline(always)]
+    pub(crate) fn traversed_key(&mut self, shape: ShapeId, index: usize) -> Option<Gc<LuaStr>> {
+        let keys = self.shapes[shape.0 as usize].keys.as_deref()?;
+        self.recent_keys = RecentKeys { shape, count: keys.len() as u32, keys: keys.as_ptr() };
+        keys.get(index).copied()
     }
 
     #[cold]
@@ -371,6 +391,7 @@ impl Shapes {
         self.with_key.shrink_to(self.with_key.len() * 4);
         self.with_class.shrink_to(self.with_class.len() * 4);
         self.free_shapes.clear();
+        self.recent_keys = NO_KEYS;
         self.listed_bytes = self.classes.iter().map(|class| size_of_val(&*class.entries)).sum();
         for (index, shape) in shapes.iter_mut().enumerate().rev() {
             shape.successor = ShapeId::NEVER;

@@ -25,7 +25,7 @@ impl Cursor {
     pub const START: Self = Self(3 << 60);
     /// Before every key but 0.
     pub const ARRAY: Self = Self(0);
-    const FIELDS: u64 = 1 << 60;
+    pub const FIELDS: u64 = 1 << 60;
     pub const HASH: u64 = 2 << 60;
     pub const INDEX_BITS: u32 = 30;
     const INDEX: u64 = (1 << Self::INDEX_BITS) - 1;
@@ -43,7 +43,7 @@ impl Cursor {
     /// Whether it has passed all the fields and entries that it set out to.
     #[inline(always)]
     fn is_at_end(self) -> bool {
-        (Self::FIELDS..Self::START.0).contains(&self.0) && self.index() == self.end()
+        (Self::FIELDS..Self::START.0).contains(&self.0) && self.index() >= self.end()
     }
 
     #[inline(always)]
@@ -98,28 +98,30 @@ impl Objects {
             let has_fields = !self.shapes.fields_of(&table).is_empty();
             *cursor = Cursor::new(if has_fields { Cursor::FIELDS } else { Cursor::HASH }, 0, places);
         }
+        if cursor.is_at_end() {
+            return None;
+        }
         match self.entry_at(&table, *cursor) {
             Some(entry) => {
                 cursor.0 += 1;
                 Some(entry)
             }
-            None if cursor.is_at_end() => None,
             None => self.search_from(table, cursor),
         }
     }
 
     /// The key and the value at the very place of a cursor, if there is one. The next place is that of the next number.
     #[inline(always)]
-    fn entry_at(&self, table: &Table, cursor: Cursor) -> Option<(Value, Value)> {
+    fn entry_at(&mut self, table: &Table, cursor: Cursor) -> Option<(Value, Value)> {
         let index = cursor.index();
         let (key, value) = match cursor.0 & Cursor::START.0 {
-            Cursor::HASH if index < cursor.end() => {
+            Cursor::HASH => {
                 let hash = table.hash.get()?;
                 let entry = hash.entries().get(hash.items.get() as usize + index)?;
                 (entry.key(), entry.value().get())
             }
             Cursor::FIELDS => {
-                let key = *self.shapes.listed_keys(table.shape())?.get(index)?;
+                let key = self.shapes.traversed_key(table.shape(), index)?;
                 (key.into(), self.shapes.fields_of(table)[index].get())
             }
             0 => ((cursor.0 as i64 + 1).into(), table.item(cursor.0 as i64 + 1)?.get()),

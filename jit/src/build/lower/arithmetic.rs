@@ -116,10 +116,13 @@ pub(super) fn for_each_kind(builder: &mut Builder, [left, right]: [Place; 2], mu
 
 fn finish_floats(builder: &mut Builder, operator: ArithOp, left: Place, right: Place) {
     let (left, right) = (builder.float(left), builder.float(right));
-    if operator == ArithOp::Mod && is_power_of_two(builder, right) {
-        finish_positive_remainder(builder, left, right);
+    if operator == ArithOp::Mod {
+        finish_simple_remainder(builder, left, right);
     }
     let result = on_floats(builder, operator, left, right);
+    if operator == ArithOp::Div {
+        division::anticipate_floor(builder, result);
+    }
     builder.finish(Place::Tagged(Tag::Float, result));
 }
 
@@ -145,18 +148,22 @@ fn is_power_of_two(builder: &Builder, float: Var) -> bool {
     bits << 12 == 0 && f64::from_bits(bits).is_normal() && f64::from_bits(bits).recip().is_normal()
 }
 
-/// Ends the outcome of `%` by a whole power of two in which the dividend is positive. No step then rounds.
-fn finish_positive_remainder(builder: &mut Builder, dividend: Var, divisor: Var) {
-    if !matches!(builder.graph[divisor].op, Op::Float(bits) if f64::from_bits(bits) >= 1.0) {
-        return;
-    }
+/// Ends the outcomes of `%` in which the dividend is positive, and either is below the divisor or that is a whole power of two.
+/// No step then rounds.
+fn finish_simple_remainder(builder: &mut Builder, dividend: Var, divisor: Var) {
     let zero = builder.graph.real(0.0);
-    let other = builder.branch(Cond::FloatLess, zero, dividend);
-    let quotient = on_floats(builder, ArithOp::FloorDiv, dividend, divisor);
-    let whole = builder.ir().real_op(FloatOp::Mul, quotient, divisor);
-    let remainder = builder.ir().real_op(FloatOp::Sub, dividend, whole);
+    let mut others = vec![builder.branch(Cond::FloatLess, zero, dividend)];
+    let is_whole = matches!(builder.graph[divisor].op, Op::Float(bits) if f64::from_bits(bits) >= 1.0);
+    let remainder = if is_whole && is_power_of_two(builder, divisor) {
+        let quotient = on_floats(builder, ArithOp::FloorDiv, dividend, divisor);
+        let whole = builder.ir().real_op(FloatOp::Mul, quotient, divisor);
+        builder.ir().real_op(FloatOp::Sub, dividend, whole)
+    } else {
+        others.push(builder.branch(Cond::FloatLess, dividend, divisor));
+        dividend
+    };
     builder.finish(Place::Tagged(Tag::Float, remainder));
-    builder.join(vec![other]);
+    builder.join(others);
 }
 
 /// A number as the integer that it equals, or an exit.

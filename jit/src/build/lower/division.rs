@@ -1,6 +1,8 @@
 //! Integer `//` and `%`. A positive constant divisor needs no division.
 
-use perilune_vm::object::OperatorPath;
+use perilune_vm::bytecode::Opcode;
+use perilune_vm::compiled::Place;
+use perilune_vm::object::{Intrinsic, OperatorPath};
 
 use crate::build::Builder;
 use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Var};
@@ -41,6 +43,17 @@ pub(super) fn remainder_of_natural(builder: &mut Builder, dividend: Var, divisor
     match builder.graph.constant(divisor) {
         Some(by @ 1..) => divide_by_constant(builder, true, dividend, by, Range::KnownNatural),
         _ => builder.ir().int(IntOp::Mod, dividend, divisor),
+    }
+}
+
+/// Where the next instruction calls `math.floor`, makes the guard of [`floor_of_quotient`] now. No exit then needs the float.
+pub(super) fn anticipate_floor(builder: &mut Builder, quotient: Var) {
+    let call = builder.unit().proto.prototype.code[builder.unit().pc + 1];
+    if matches!(call.opcode, Opcode::Call | Opcode::TailCall)
+        && let Place::Constant(function) = builder.get(call.a)
+        && function.as_builtin().is_some_and(|builtin| builtin.intrinsic == Some(Intrinsic::MathFloor))
+    {
+        floor_of_quotient(builder, quotient);
     }
 }
 

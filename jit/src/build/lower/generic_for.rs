@@ -5,15 +5,13 @@ use perilune_vm::object::{CallPath, Event, Intrinsic, LoopPath, Seen, Table, Tag
 use perilune_vm::runtime::Cursor;
 use perilune_vm::stdlib::base::NEXT;
 
-use super::{calls, index_loads, items, results, shapes, variables};
+use super::{calls, index_loads, items, results, shapes, traversal, variables};
+use crate::build::Builder;
 use crate::build::facts::Location;
-use crate::build::memory::Slot;
 use crate::build::state::{NIL, State, Values, constant};
 use crate::build::types::{FALSY, NOT_NIL};
-use crate::build::{Builder, Effort};
 use crate::effects::Regions;
-use crate::helpers::Helper;
-use crate::ir::{Base, Cond, IntOp, Reason, Var, Width, at};
+use crate::ir::{Cond, IntOp, Reason, Var, Width, at};
 use crate::layout;
 
 pub(super) fn leave_loop(builder: &mut Builder, state: State) {
@@ -75,7 +73,7 @@ pub(super) fn start(builder: &mut Builder) {
 }
 
 /// Ends one outcome of the current step, with the values that its variables take.
-fn enter_body(builder: &mut Builder, values: Values) {
+pub(super) fn enter_body(builder: &mut Builder, values: Values) {
     let instruction = builder.instruction();
     let values = results::take(builder, values, instruction.c.max(1).into());
     let done = builder.branch_on_tags(values[0], NOT_NIL);
@@ -86,7 +84,7 @@ fn enter_body(builder: &mut Builder, values: Values) {
 }
 
 /// The tags that the current step's second value is guarded to have, if there is one.
-fn expected_item(builder: &Builder) -> Seen {
+pub(super) fn expected_item(builder: &Builder) -> Seen {
     if builder.instruction().c > 1 {
         builder.trusted(builder.op().generic_loop().value_tags())
     } else {
@@ -105,7 +103,7 @@ pub(super) fn step(builder: &mut Builder) {
             builder.branch_on_tag(builder.get(a + 3), Tag::Integer),
             builder.branch_on_tag(builder.get(a + 1), Tag::Table),
         ];
-        step_cursor(builder);
+        traversal::step(builder);
         builder.join(others);
     } else {
         // The interpreter keeps its place in a cursor, which a call would leave behind.
@@ -133,62 +131,6 @@ pub(super) fn step(builder: &mut Builder) {
             }
         },
     );
-}
-
-fn step_cursor(builder: &mut Builder) {
-    let (feedback, a) = (builder.op().generic_loop(), builder.instruction().a);
-    if builder.state.is_dead {
-        return;
-    }
-    let (table, cursor) = (builder.bits(builder.get(a + 1)), builder.bits(builder.get(a + 3)));
-    if feedback.took(LoopPath::ARRAY) {
-        let (entry, others) = items::next_item(builder, table, cursor, expected_item(builder));
-        builder.set(a + 3, entry[0]);
-        enter_body(builder, Values::of(&entry));
-        builder.join(others);
-    }
-    if !feedback.key_tags().is_empty() && builder.request.effort == Effort::Thorough {
-        step_in_hash_part(builder, table, cursor);
-    }
-    let slots = builder.graph.base(Base::Outgoing(0));
-    builder.graph.outgoing_slots = builder.graph.outgoing_slots.max(2);
-    let cursor = builder.runtime(Helper::Advance, &[table, cursor, slots]);
-    let done = builder.branch_with(!Cond::Equal, cursor, -1);
-    leave_loop(builder, done);
-    let value = builder.load_value(at(Regions::RUNTIME, slots, layout::SLOT), Seen::default());
-    enter_with_entry(builder, cursor, at(Regions::RUNTIME, slots, 0).into(), value);
-}
-
-/// Ends the outcome of a step in which the cursor stands at an entry that has a value. The others are left on the current path.
-fn step_in_hash_part(builder: &mut Builder, table: Var, cursor: Var) {
-    let place = builder.ir().int_with(IntOp::Sub, cursor, Cursor::HASH as i64);
-    let end = builder.ir().int_with(IntOp::Shr, place, Cursor::INDEX_BITS.into());
-    let mut others = vec![builder.branch_with(Cond::Below, end, 1 << Cursor::INDEX_BITS)];
-    let index = builder.ir().int_with(IntOp::And, place, (1 << Cursor::INDEX_BITS) - 1);
-    others.push(builder.branch(Cond::Below, index, end));
-    let hash = builder.load(Width::Word, at(Regions::HASH, table, layout::HASH));
-    others.push(builder.branch_with(!Cond::Equal, hash, 0));
-    let [first, used] =
-        [layout::HASH_ITEMS, layout::HASH_USED].map(|offset| builder.load(Width::U32, at(Regions::HASH, hash, offset)));
-    let index = builder.ir().int(IntOp::Add, index, first);
-    others.push(builder.branch(Cond::Below, index, used));
-    let words = builder.ir().int_with(IntOp::Mul, index, (layout::ENTRY / 8).into());
-    let entry = at(Regions::HASH | Regions::FIELD | Regions::ITEM, hash, layout::HASH_ENTRIES).indexed(words, 8);
-    let value = builder.load_value(entry, Seen::default());
-    others.push(builder.branch_on_tags(value, NOT_NIL));
-    let key = Slot { tag: entry.plus(layout::ENTRY_KEY_TAG), payload: entry.plus(layout::ENTRY_KEY) };
-    let cursor = builder.ir().int_with(IntOp::Add, cursor, 1);
-    enter_with_entry(builder, cursor, key, value);
-    builder.join(others);
-}
-
-fn enter_with_entry(builder: &mut Builder, cursor: Var, key: Slot, value: Place) {
-    let key = builder.load_value(key, builder.trusted(builder.op().generic_loop().key_tags()));
-    if let Place::Dynamic(tag, _) = key {
-        builder.ranges.declare(tag, NOT_NIL);
-    }
-    builder.set(builder.instruction().a + 3, Place::Tagged(Tag::Integer, cursor));
-    enter_body(builder, Values::of(&[key, value]));
 }
 
 /// Ends the outcomes of a step of `ipairs` that need no metamethod. The others are left on the current path.

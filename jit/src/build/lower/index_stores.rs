@@ -162,11 +162,9 @@ pub(super) fn try_set(builder: &mut Builder, may_fail: bool, table: Var, key: Pl
     let (words, value) = (builder.words(key), builder.words(value));
     let (helper, words) =
         if builder.is(key, Tag::String) { (Helper::TrySetString, &words[1..]) } else { (Helper::TrySet, &words[..]) };
-    let scope = if builder.tags(key).contains(Tag::String) {
-        Scope::Any
-    } else {
-        Scope::Outside(Regions::SHAPE | Regions::FIELD)
-    };
+    let spared =
+        if builder.tags(key).contains(Tag::String) { Regions::empty() } else { Regions::SHAPE | Regions::FIELD };
+    let scope = Scope::Table(table, spared);
     let operands = [builder.runtime_in(scope, helper, &[&[table], words, &value].concat()), builder.graph.word(0)];
     builder.check(may_fail, !Cond::Equal, operands, Reason::Memory)
 }

@@ -5,8 +5,9 @@ use perilune_vm::object::{Event, OperatorPath, Seen, Tag};
 
 use super::{generic, items, metamethods, shapes};
 use crate::build::Builder;
-use crate::build::facts::Location;
+use crate::build::facts::{Location, Scope};
 use crate::build::state::constant;
+use crate::effects::Regions;
 use crate::ir::{IntOp, Op, Reason, Rep, Var, Width, fixed};
 use crate::layout;
 
@@ -65,7 +66,7 @@ pub(super) fn border(builder: &mut Builder, table: Var) -> Var {
     {
         return length;
     }
-    let border = builder.add(Op::Border, &[table], Rep::Word);
+    let border = builder.add_in(Scope::Table(table, Regions::empty()), Op::Border, &[table], Rep::Word);
     builder.learn_word(Location::Length(table), border);
     builder.learn_word(Location::Border(table), border);
     border

@@ -5,7 +5,9 @@ use super::Bench;
 use crate::helpers::NIL_SLOT;
 use crate::layout;
 use crate::masm::MacroAssembler;
-use crate::routines::lookups::{find, find_entry, find_inherited, find_own_or_inherited, find_string};
+use crate::routines::lookups::{
+    find, find_entry, find_field, find_hashed, find_inherited, find_own_or_inherited, find_string,
+};
 use crate::routines::stubs::Stub;
 use crate::target::{S0, S1, S2};
 
@@ -88,8 +90,20 @@ fn every_kind_of_key_is_found_where_the_vm_finds_it() {
             let args = [table.address() as u64, key.tag() as u64, key.bits()];
             // The routine goes first, so that it sometimes finds the cache cold.
             let is_string = key.tag() == Tag::String && bench.random.bool();
-            let found = bench.run(args, if is_string { find_string } else { find });
+            let found = bench.run(args, if is_string { [find_string, find_field][index % 2] } else { find });
+            // SAFETY: the routine gives the address of a slot.
+            let read = || unsafe { &*(found as *const Slot) }.get();
+            let value = read();
             assert_eq!(found, address(bench.context.objects.find(&table, key)), "a {:?}", key.tag());
+            assert!(value.is_identical(read()));
+
+            let is_item = key.as_integer().is_some_and(|key| (0..=table.array().len() as i64).contains(&key));
+            if matches!(key.tag(), Tag::Integer | Tag::Table | Tag::LightUserdata) && !is_item {
+                let hashed = bench.run(args, |asm, [table, _, payload], output| {
+                    find_hashed(asm, [table, key.tag().into(), payload], output.result.unwrap())
+                });
+                assert_eq!(hashed, found, "a {:?}", key.tag());
+            }
 
             let is_refused = match key.kind() {
                 Kind::String(string) => !string.is_short(),
