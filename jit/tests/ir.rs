@@ -81,7 +81,7 @@ fn objects_closures_and_metatables_that_do_not_escape_are_not_allocated() {
 #[test]
 fn invariant_checks_and_loads_leave_the_loop() {
     let ir = optimised(
-        "function subject(n) local sum, config = 0, configs[n & 1] for i = 1, 8 do sum = sum + i * config.scale end return sum end
+        "function subject(n) local sum, config = 0, configs[n & 1] for i = 1, 12 do sum = sum + i * config.scale end return sum end
          configs = { [0] = { scale = 2 }, { scale = 3 } }",
     );
     let in_loop = ir.split_once("loop:").expect("there is a loop").1;
@@ -108,7 +108,7 @@ fn a_loop_over_a_list_checks_no_bounds() {
 #[test]
 fn a_table_that_each_iteration_replaces_is_never_made() {
     let ir =
-        optimised("function subject(n) local p = { x = n } for i = 1, 8 do p = { x = p.x + i } end return p.x end");
+        optimised("function subject(n) local p = { x = n } for i = 1, 12 do p = { x = p.x + i } end return p.x end");
     assert!(ir.contains("loop:") && !ir.contains("Allocate"), "{ir}");
     insta::assert_snapshot!(ir);
 }
@@ -222,7 +222,7 @@ snapshots! {
         "function subject() local sum = 0 for _, item in pairs(map) do sum = sum + item end return sum end map = { 1, 2, a = 3 }"
         has [(1, " loop")] lacks ["Call "];
     nested_loops_form_a_tree:
-        "function subject(n) local sum = 0 for i = 1, 3 do for j = 1, n % 3 + 2 do sum = sum + i * j end end return sum end"
+        "function subject(n) local sum = 0 for i = 1, 12 do for j = 1, n % 3 + 2 do sum = sum + i * j end end return sum end"
         has [(1, " loop:"), (1, " loop, 2 deep")] lacks [];
     a_yield_switches_in_place:
         "function subject(n) if coroutine.isyieldable() then coroutine.yield(n) else coroutine.wrap(subject)(n) end end"
@@ -242,8 +242,8 @@ fn inlining_goes_on_however_many_functions_are_alive() {
 #[test]
 fn the_entry_of_a_loop_checks_its_bounds() {
     let ir = optimised(
-        "function subject(n) local sum, list, k = 0, lists[n & 1], n & 3 for i = 6, 2, -1 do sum = sum + list[i + k] end return sum end
-         lists = { [0] = {}, {} } for i = 1, 9 do lists[0][i], lists[1][i] = i, i end",
+        "function subject(n) local sum, list, k = 1, lists[n & 1], n & 3 for i = 12, 2, -1 do sum = sum * list[i + k] end return sum end
+         lists = { [0] = {}, {} } for i = 1, 15 do lists[0][i], lists[1][i] = i, i end",
     );
     assert!(ir.contains("LoopRange") && last_loop(&ir).contains("Load") && !last_loop(&ir).contains("Bounds"), "{ir}");
     insta::assert_snapshot!(ir);

@@ -65,6 +65,9 @@ impl<'a> Blocks<'a> {
 
     /// Whether a branch had better jump to `no` and fall through to `yes` than the reverse.
     pub fn falls_through_to_yes(&self, yes: BlockId, no: BlockId) -> bool {
-        self.comes_next(yes) || self.graph[self.destination(no)].is_cold && !self.comes_next(no)
+        let [first, second] = [yes, no].map(|block| &self.graph[self.destination(block)]);
+        // Where neither comes next, the likelier one had better take one jump than two.
+        let is_no_likelier = second.loop_calls.is_some() || first.is_cold && !second.is_cold;
+        self.comes_next(yes) || !self.comes_next(no) && first.loop_calls.is_none() && is_no_likelier
     }
 }

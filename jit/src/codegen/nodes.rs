@@ -8,7 +8,7 @@ use super::Emitter;
 use crate::helpers::Helper;
 use crate::ir::{Access, BlockId, Callee, Op, Test};
 use crate::layout;
-use crate::masm::{Comparison, Label, MacroAssembler, Memory, NOT_EQUAL, Register, Selector, Source};
+use crate::masm::{Comparison, EQUAL, Label, MacroAssembler, Memory, Register, Selector, Source};
 use crate::regalloc::{NodePlan, held};
 use crate::routines::calls::{self, Call, Catcher};
 use crate::routines::native::call_helper;
@@ -125,11 +125,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn number_to_float(&mut self, result: Register, tag: Source, payload: Source) {
-        // Where the two kinds mix, the integers are mostly initial values.
-        let done = self.asm.label();
-        let convert = self.asm.slow_path(done, move |asm| asm.int_to_float(result, payload));
-        self.asm.jump_if(Comparison(NOT_EQUAL, tag, Tag::Float.into()), convert);
+        let done = self.asm.near_label();
         self.asm.load(result, payload);
+        self.asm.jump_if(Comparison(EQUAL, tag, Tag::Float.into()), done);
+        self.asm.int_to_float(result, payload);
         self.asm.bind(done);
     }
 

@@ -20,17 +20,20 @@ impl Objects {
     #[inline(never)]
     pub(crate) fn append_slowly(&mut self, table: Gc<Table>, value: Value) -> Result<(), OutOfMemory> {
         let length = table.array().len();
-        let stays_apart = |hash: Gc<HashPart>| hash.find((length as i64 + 2).into()).is_none();
-        if (KeySet::LAST..table.array_capacity()).contains(&length) && table.scattered_part().is_some_and(stays_apart) {
-            // SAFETY: the length is below the capacity.
-            unsafe { table.push_item(value) };
-            self.barrier(table.into(), value);
-            return Ok(());
-        }
         if self.shed_holes_before_growing(table, length + 1)? {
             return self.try_set_integer(table, length as i64 + 1, value);
         }
-        self.extend_with(table, length + 1, length + 1, value)
+        let may_join = |hash: Gc<HashPart>| length < KeySet::LAST || hash.find((length as i64 + 2).into()).is_some();
+        if table.scattered_part().is_some_and(may_join) {
+            return self.extend_with(table, length + 1, length + 1, value);
+        }
+        if length == table.array_capacity() {
+            self.reserve_array(table, capacity_for(length + 1))?;
+        }
+        // SAFETY: the length is below the capacity.
+        unsafe { table.push_item(value) };
+        self.barrier(table.into(), value);
+        Ok(())
     }
 
     /// Stores under the key 0.
@@ -125,6 +128,7 @@ impl Objects {
     }
 
     /// Makes room for `capacity` items.
+    #[inline]
     pub fn reserve_array(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
         if capacity <= table.array_capacity() {
             return Ok(());
@@ -156,6 +160,7 @@ impl Objects {
         _ = self.resize_array(table, table.array_capacity());
     }
 
+    #[inline]
     fn resize_array(&mut self, table: Gc<Table>, capacity: usize) -> Result<(), OutOfMemory> {
         let (size, mut origin, mut old) = (Origin::size(capacity), table.array.get(), table.array_buffer());
         let is_worth_keeping = |&mut old: &mut usize| {

@@ -12,6 +12,7 @@ use crate::object::{
 
 /// The size that a small hash part grows to if its keys come and go.
 const CHURNING_KEYS: usize = 64;
+const MIN_KEYS: usize = 4;
 const SLOT: usize = size_of::<Slot>();
 
 impl Objects {
@@ -111,6 +112,7 @@ impl Objects {
         Ok(())
     }
 
+    #[inline]
     pub(crate) fn new_hash_part(&mut self, keys: usize) -> Result<Gc<HashPart>, OutOfMemory> {
         let capacity = keys.next_power_of_two().max(2);
         if capacity > HashPart::MAX_CAPACITY {
@@ -122,11 +124,15 @@ impl Objects {
     }
 
     /// Moves the live entries of the hash part to the end of `new`, which has room for them.
+    #[inline]
     fn replace_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
         table.capacity.set(table.array_capacity() as u32);
         if let Some((old, new)) = table.hash.get().zip(new) {
             for entry in old.entries().iter().filter(|entry| entry.is_live()) {
-                table.push_entry(new, entry.key(), entry.value().get());
+                match entry.key().as_string().filter(|key| key.is_short()) {
+                    Some(key) => new.push_short(key, entry.value().get()),
+                    None => table.push_entry(new, entry.key(), entry.value().get()),
+                }
                 new.copy_marks(entry.value());
             }
         }
@@ -173,16 +179,28 @@ impl Objects {
         let Some(hash) = table.hash.get().filter(|hash| hash.takes_key()) else {
             return self.insert_after_rebuilding(table, key, value);
         };
+        self.push_new_key(table, hash, key, value);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_new_key(&mut self, table: Gc<Table>, hash: Gc<HashPart>, key: Value, value: Value) {
         table.push_entry(hash, key, value);
         self.barrier(table.into(), key);
         self.barrier(table.into(), value);
-        Ok(())
     }
 
     #[inline(never)]
     fn insert_after_rebuilding(&mut self, table: Gc<Table>, key: Value, value: Value) -> Result<(), OutOfMemory> {
         self.before_moving_keys(table);
         let (old, mut live) = (table.array().len(), live_keys(&table.hash.get()).count());
+        let used = table.hash.get().map_or(0, |hash| hash.entries().len());
+        if used == live && table.scattered_part().is_none() && key.as_integer().is_none() {
+            let hash = self.new_hash_part((live + 1).max(MIN_KEYS))?;
+            self.replace_hash_part(table, Some(hash));
+            self.push_new_key(table, hash, key, value);
+            return Ok(());
+        }
         let dense = if table.scattered_part().is_some() { dense_length(table, key, live) } else { old };
         if self.shed_holes_before_growing(table, dense)? {
             return self.insert(table, key, value);
@@ -198,13 +216,12 @@ impl Objects {
         let joins_array = is_item(key);
         live += usize::from(joins_array.is_none());
         // Spare room keeps a table whose keys come and go from being rebuilt each time.
-        let used = table.hash.get().map_or(0, |hash| hash.entries().len());
         let keys = match used >= live {
             true if length == old => (live * 2).max((used * 2).min(CHURNING_KEYS)),
             true => live * 2,
             false => live,
         };
-        let hash = if live == 0 { None } else { Some(self.new_hash_part(keys.max(4))?) };
+        let hash = if live == 0 { None } else { Some(self.new_hash_part(keys.max(MIN_KEYS))?) };
         self.take_into_array(table, length);
         self.replace_hash_part(table, hash);
         match joins_array {

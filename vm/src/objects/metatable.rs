@@ -99,6 +99,10 @@ impl Objects {
     /// `object[key]`, as far as that takes no call. It may move tables on from retired classes.
     #[inline]
     pub fn follow_index(&mut self, mut object: Value, key: Value) -> Indexed {
+        let field = object.as_table().zip(key.as_string().filter(|key| key.is_short()));
+        if let Some(value) = field.and_then(|(table, key)| self.inherited(table, key)) {
+            return Indexed::Value(value);
+        }
         for step in 0..MAX_CHAIN {
             if let Some(table) = object.as_table() {
                 let value = self.get(table, key);

@@ -38,17 +38,39 @@ pub(super) fn result_count(builder: &mut Builder) -> Var {
     builder.load(Width::U32, count)
 }
 
+fn results_address(builder: &mut Builder) -> Var {
+    let results = builder.in_context(layout::RESULTS);
+    builder.load(Width::Word, results)
+}
+
 /// The open result at `index`, which is not the first.
 pub(super) fn later_result(builder: &mut Builder, index: Var, count: Option<Var>) -> Place {
-    let results = builder.in_context(layout::RESULTS);
-    let (results, offset) =
-        (builder.load(Width::Word, results), builder.ir().int_with(IntOp::Mul, index, layout::SLOT.into()));
-    let mut slot = builder.ir().int(IntOp::Add, results, offset);
+    let results = results_address(builder);
+    result_among(builder, results, index, count)
+}
+
+/// It is nil if there is a `count` and the index is not below that.
+fn result_among(builder: &mut Builder, results: Var, index: Var, count: Option<Var>) -> Place {
+    let offset = builder.ir().int_with(IntOp::Mul, index, layout::SLOT.into());
+    let (mut base, offset) = match builder.graph.constant(offset).and_then(|offset| i32::try_from(offset).ok()) {
+        Some(offset) => (results, offset),
+        None => (builder.ir().int(IntOp::Add, results, offset), 0),
+    };
     if let Some(count) = count {
-        let nil = builder.graph.word(NIL_SLOT.as_ptr() as i64);
-        slot = builder.ir().select(Cond::Below, [index, count], slot, nil);
+        let nil = builder.graph.word(NIL_SLOT.as_ptr() as i64 - i64::from(offset));
+        base = builder.ir().select(Cond::Below, [index, count], base, nil);
     }
-    builder.load_value(at(Regions::RUNTIME, slot, 0), Seen::default())
+    builder.load_value(at(Regions::RUNTIME, base, offset), Seen::default())
+}
+
+/// The first `wanted` open results, of which there are `count`, or else enough.
+fn first_results(builder: &mut Builder, first: Place, wanted: usize, count: Option<Var>) -> Vec<Place> {
+    let (mut values, results) = (vec![first; wanted.min(1)], results_address(builder));
+    for index in 1..wanted {
+        let index = builder.graph.word(index as i64);
+        values.push(result_among(builder, results, index, count));
+    }
+    values
 }
 
 /// Exactly `wanted` values.
@@ -56,25 +78,10 @@ pub(super) fn take(builder: &mut Builder, values: Values, wanted: usize) -> Vec<
     let Values { mut fixed, rest } = values;
     if let Some(first) = rest.filter(|_| fixed.len() < wanted) {
         let count = result_count(builder);
-        let more = wanted - fixed.len();
-        fixed.push(first);
-        for index in 1..more {
-            let index = builder.graph.word(index as i64);
-            fixed.push(later_result(builder, index, Some(count)));
-        }
+        fixed.extend(first_results(builder, first, wanted - fixed.len(), Some(count)));
     }
     fixed.resize(wanted, NIL);
     fixed
-}
-
-/// The open results, which are known to be `count`.
-fn take_exactly(builder: &mut Builder, first: Place, count: usize) -> Vec<Place> {
-    let mut values = vec![first; count.min(1)];
-    for index in 1..count {
-        let index = builder.graph.word(index as i64);
-        values.push(later_result(builder, index, None));
-    }
-    values
 }
 
 /// Ends one outcome of the current call, tail call or `...`, with its results.
@@ -90,7 +97,7 @@ pub(super) fn land(builder: &mut Builder, mut values: Values) {
         let count = result_count(builder);
         for expected in counts {
             let other = builder.branch_with(Cond::Equal, count, expected as i64);
-            let values = take_exactly(builder, first, expected);
+            let values = first_results(builder, first, expected, None);
             give(builder, &values);
             builder.resume(other);
         }

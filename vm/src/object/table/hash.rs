@@ -324,6 +324,12 @@ impl HashPart {
         self.push_parts(Some(self.hash(key)), key.tag(), normal_bits(key), value);
     }
 
+    /// [`HashPart::push`] for a short string.
+    #[inline(always)]
+    pub(crate) fn push_short(&self, key: Gc<LuaStr>, value: Value) {
+        self.push_parts(Some(key.hash.get()), Tag::String, key.address() as u64, value);
+    }
+
     /// Gives the last entry the marks of the field or the entry that it was made from.
     #[inline(always)]
     pub(crate) fn copy_marks(&self, original: &Slot) {
