@@ -215,11 +215,11 @@ impl Collector<'_> {
     pub(super) fn mark_cached_shapes(&mut self) {
         for proto in self.objects.protos.iter().filter(|proto| self.objects.heap.is_marked(proto.address())) {
             for op in proto.ops() {
-                if matches!(op.opcode, Opcode::GetField | Opcode::SetField | Opcode::InitField | Opcode::Method)
+                if matches!(op.opcode(), Opcode::GetField | Opcode::SetField | Opcode::InitField | Opcode::Method)
                     && op.x.get() != ShapeId::NEVER.0
                 {
                     self.objects.shapes.mark(ShapeId(op.x.get() & !Table::OWNS_FIELDS));
-                    if matches!(op.opcode, Opcode::SetField | Opcode::InitField) {
+                    if matches!(op.opcode(), Opcode::SetField | Opcode::InitField) {
                         self.objects.shapes.mark(op.next_shape());
                     }
                 }

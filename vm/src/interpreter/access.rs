@@ -5,7 +5,7 @@ use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
 use crate::number::float_to_integer;
 use crate::object::{
-    Event, FieldPath, HashPart, IndexPath, Kind, Op, OperatorPath, Pending, ShapeId, Slot, Table, Tag, Value,
+    Event, FieldPath, HashPart, IndexPath, Kind, Op, OperatorPath, Pending, ShapeId, Slot, Table, Value,
 };
 use crate::objects::{Objects, find_in};
 use crate::stack::Frame;
@@ -25,15 +25,6 @@ pub(super) fn is_long_string(value: Value) -> bool {
 }
 
 impl Context {
-    #[inline(always)]
-    pub(super) fn find_method<const PROFILE: bool>(&mut self, op: &Op, object: Value) -> Option<Value> {
-        let table = object.as_table()?;
-        if PROFILE {
-            op.field().record_layout(&table);
-        }
-        self.objects.inherited(table, op.key_unchecked())
-    }
-
     /// `object.key` for a load of a named field.
     #[inline(never)]
     pub(crate) fn get_field(&mut self, op: &Op, object: Value) -> Result<Value, Pending> {
@@ -43,10 +34,9 @@ impl Context {
                 op.field().record_layout(&table);
                 let lookup = self.objects.shapes.lookup(table.shape(), key);
                 if let index @ 0.. = lookup.field
-                    && op.opcode == Opcode::GetField
+                    && op.opcode() == Opcode::GetField
                 {
-                    op.x.set(table.layout.get());
-                    op.aux.set(index as u16 * size_of::<Slot>() as u16);
+                    op.cache_field(table.layout.get(), index);
                 }
                 match find_in(&table, key, lookup) {
                     Some(slot) if !slot.is_nil() => return Ok(slot.get()),
@@ -56,6 +46,12 @@ impl Context {
                 }
                 if lookup.is_final {
                     return Ok(Value::NIL);
+                }
+                if lookup.parent.is_none()
+                    && let Some(handler) = self.function_for(table, Event::Index)
+                {
+                    op.field().take(FieldPath::METAMETHOD);
+                    return self.call(handler, &[object, key.into()]);
                 }
                 lookup.parent
             }
@@ -100,24 +96,33 @@ impl Context {
         if table.header.has(Header::OBSERVED) && key.header.has(Header::OBSERVED) {
             op.field().take(FieldPath::OBSERVED);
         }
-        if op.opcode == Opcode::InitField {
+        if op.opcode() == Opcode::InitField {
             self.retry_after_collecting(|context| context.objects.init_field(table, key, value))?;
         } else if is_absent && !self.objects.shapes.class_of(shape).lacks(Event::NewIndex) {
             op.field().take(FieldPath::METAMETHOD);
-            return self.assign_key(object, key.into(), value, true);
+            return match self.function_for(table, Event::NewIndex) {
+                Some(handler) => self.call(handler, &[object, key.into(), value]).map(drop),
+                None => self.assign_key(object, key.into(), value, true),
+            };
         } else {
             self.retry_after_collecting(|context| context.objects.try_set_short(table, key, value, true))?;
         }
         op.field().record_placement(&table);
         let next = table.shape();
-        if op.opcode != Opcode::SetGlobal
+        if op.opcode() != Opcode::SetGlobal
             && let index @ 0.. = self.objects.shapes.lookup(next, key).field
         {
-            op.x.set(layout);
-            op.aux.set(index as u16 * size_of::<Slot>() as u16);
+            op.cache_field(layout, index);
             op.set_next_shape(if next == shape { ShapeId::EMPTY } else { next });
         }
         Ok(())
+    }
+
+    /// The metamethod of a table in which a key was missing, if that is a function.
+    #[inline(always)]
+    fn function_for(&mut self, table: Gc<Table>, event: Event) -> Option<Value> {
+        self.objects.refresh_shape(table);
+        Some(self.objects.metamethod(table.into(), event)).filter(|handler| handler.is_function())
     }
 
     /// `object[key]` for a load with a computed key.
@@ -218,17 +223,12 @@ impl Context {
         }
     }
 
-    /// `#value` for the instruction `op`.
+    /// `#value` for the instruction `op`, where that is no string.
     #[inline(never)]
     pub(super) fn length_at(&mut self, op: &Op, value: Value) -> Result<Value, Pending> {
-        if value.tag() != Tag::String {
-            op.record_receiver(&[value]);
-            op.operator().take(if self.objects.metamethod(value, Event::Len).is_nil() {
-                OperatorPath::METATABLE
-            } else {
-                OperatorPath::METAMETHOD
-            });
-        }
+        op.record_receiver(&[value]);
+        let has_handler = !self.objects.metamethod(value, Event::Len).is_nil();
+        op.operator().take(if has_handler { OperatorPath::METAMETHOD } else { OperatorPath::METATABLE });
         self.length(value)
     }
 
@@ -257,14 +257,6 @@ impl Context {
 }
 
 impl Objects {
-    /// Whether a cached store may add its field.
-    #[inline(always)]
-    pub(super) fn may_add_field(&self, op: &Op, table: Gc<Table>, value: Value) -> bool {
-        op.opcode == Opcode::InitField
-            || !value.is_nil()
-                && (table.metatable.get().is_none() || self.shapes.class_of(table.shape()).lacks(Event::NewIndex))
-    }
-
     /// A table for the constructor `op`, with room for what its first tables came to hold.
     #[inline(always)]
     pub(super) fn new_table_at(&mut self, op: &Op, frame: Frame) -> Gc<Table> {
@@ -290,7 +282,7 @@ impl Objects {
 
     /// How many fields and items the tables of the constructor `op` should have room for.
     pub fn learned_sizes(&self, op: &Op) -> (usize, usize) {
-        assert_eq!(op.opcode, Opcode::NewTable);
+        assert_eq!(op.opcode(), Opcode::NewTable);
         let [mut fields, mut items] = op.aux.get().to_le_bytes();
         if op.k.get() != 0 && op.x.get() == self.heap.collections {
             // SAFETY: the instruction made this table, and nothing has been freed since.

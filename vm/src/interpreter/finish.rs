@@ -12,9 +12,9 @@ impl Context {
         let frame = self.stack.frame();
         let op = frame.op();
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
-        if op.opcode != Opcode::ForIn {
+        if op.opcode() != Opcode::ForIn {
             op.record_results(returned, self.stack.result_count());
-            let wanted = if op.opcode == Opcode::Call { op.c.get() } else { OPEN };
+            let wanted = if op.opcode() == Opcode::Call { op.c.get() } else { OPEN };
             self.land_results(returned, self.stack.frame().registers(op.a, wanted).base(), wanted)?;
         } else if returned.0.is_nil() {
             next = op.target();
@@ -34,7 +34,7 @@ impl Context {
         let frame = self.stack.frame();
         let op = frame.op();
         let mut next: *const Op = std::ptr::from_ref(op).wrapping_add(1);
-        match op.opcode {
+        match op.opcode() {
             Call | TailCall | ForIn => return self.finish_call(returned).map(|()| None),
             Return => return self.pop_frame(returned).map(Some),
             Eq | Lt | Le | EqK | LtK | LeK | GtK | GeK if returned.0.is_truthy() == (op.c.get() != 0) => {

@@ -1,32 +1,43 @@
 //! The interpreter.
 //!
-//! Its loop keeps three things in registers: the context, the frame and the instruction. It stores the last two only before
-//! something that may look at them. Calls between interpreted functions stay in the loop; anything else is a nested call.
+//! It keeps three things in registers: the context, the frame and the instruction. It stores the last two only before something
+//! that may look at them. A call between interpreted functions only changes those two; anything else is a nested call.
 //! It is built three times. With the JIT on, it also gathers feedback and counts heat. For a coroutine that has a hook, it
 //! raises events, and makes every call and return by way of the dispatcher.
 //!
-//! An unoptimised build gives each inlined copy of a function its own stack, so the largest that the loop uses are forced
-//! inline only without debug assertions.
+//! `handlers` says what each instruction does to a `Machine`. `threaded` goes from one to the next in an optimised build for x86-64
+//! or AArch64, and `run` in any other. `access`, `calls` and `finish` have the slow paths.
+//!
+//! An unoptimised build gives each inlined copy of a function its own stack, so there the large ones are not forced inline.
 
 mod access;
 mod calls;
 mod finish;
+mod handlers;
+mod leaf;
+mod machine;
 mod perform;
 mod run;
+#[cfg(threaded)]
+mod threaded;
 
 use crate::Context;
 use crate::object::{Pending, Returned};
+#[cfg(not(threaded))]
+use run::run;
+#[cfg(threaded)]
+use threaded::run;
 
 impl Context {
     /// Runs the top frame, which is interpreted, from its instruction until it returns.
     #[inline]
     pub(crate) fn interpret(&mut self) -> Result<Returned, Pending> {
         if self.objects.code.resync.is_needed() && self.stack.thread().has_hook() {
-            run::run::<false, true>(self)
+            run::run_hooked(self)
         } else if self.jit.is_profiling {
-            run::run::<true, false>(self)
+            run::<true>(self)
         } else {
-            run::run::<false, false>(self)
+            run::<false>(self)
         }
     }
 

@@ -53,7 +53,7 @@ impl Context {
         use Opcode::*;
         let operand = |index: usize| operands[index].get();
         let nothing = |()| Value::NIL;
-        let result = match op.opcode {
+        let result = match op.opcode() {
             GetGlobal | GetField | Method => self.get_field(op, operand(0))?,
             GetItem | GetIndex => self.get_computed(op, operand(0), operand(1))?,
             SetGlobal | SetField | InitField => self.set_field(op, operand(0), operand(1)).map(nothing)?,

@@ -125,7 +125,7 @@ macro_rules! views {
             $(#[$doc])*
             #[inline(always)]
             pub fn $name(&self) -> $view<'_> {
-                debug_assert!(matches!(self.opcode, $(Opcode::$opcode)|*), "{:?} has other feedback", self.opcode);
+                debug_assert!(matches!(self.opcode(), $(Opcode::$opcode)|*), "{:?} has other feedback", self.opcode());
                 $view(self)
             }
         }
@@ -211,24 +211,24 @@ impl Op {
     }
 
     fn has_spare_k(&self) -> bool {
-        match self.opcode {
+        match self.opcode() {
             Opcode::Call | Opcode::TailCall | Opcode::ForIn | Opcode::ForInPrep => !self.call().took(CallPath::BUILTIN),
             opcode => !opcode.operands().contains(&Operand::Constant),
         }
     }
 
     fn spare_x(&self) -> Option<&Cell<u32>> {
-        self.opcode.operator().map(|_| &self.x)
+        self.opcode().operator().map(|_| &self.x)
     }
 
     /// Whether it has the feedback of [`Op::index`].
     pub fn has_computed_key(&self) -> bool {
-        matches!(self.opcode, Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex)
+        matches!(self.opcode(), Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex)
     }
 
     /// Whether it has met a table that has a metatable, but not the metamethod that it looks for.
     pub fn has_met_metatable(&self) -> bool {
-        match self.opcode {
+        match self.opcode() {
             _ if self.has_computed_key() => self.index().took(IndexPath::METATABLE),
             Opcode::Len => self.operator().took(OperatorPath::METATABLE),
             _ => false,
@@ -259,7 +259,7 @@ impl<'a> FieldFeedback<'a> {
 
     /// Whether a load has found its key among a table's own fields.
     pub fn has_found_own_field(self) -> bool {
-        self.0.opcode == Opcode::GetField && self.0.x.get() != ShapeId::NEVER.0
+        self.0.opcode() == Opcode::GetField && self.0.x.get() != ShapeId::NEVER.0
     }
 }
 
@@ -325,7 +325,7 @@ impl OperatorFeedback<'_> {
 impl<'a> CallFeedback<'a> {
     /// How often a call has run, up to the most that fits.
     pub fn count(self) -> u16 {
-        debug_assert!(matches!(self.0.opcode, Opcode::Call | Opcode::TailCall));
+        debug_assert!(matches!(self.0.opcode(), Opcode::Call | Opcode::TailCall));
         self.0.aux.get()
     }
 

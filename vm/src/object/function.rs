@@ -19,6 +19,12 @@ impl LuaCell {
         unsafe { &*std::ptr::from_ref(self).cast() }
     }
 
+    /// Whether a store has nothing to note: it is known to change, and no compiled code assumes otherwise.
+    #[inline(always)]
+    pub(crate) fn takes_plain_stores(&self) -> bool {
+        self.header.flags.get() == Header::OVERWRITTEN
+    }
+
     #[inline(always)]
     pub fn get(&self) -> Value {
         self.slot().get()

@@ -6,6 +6,7 @@ mod event;
 mod feedback;
 mod foreign;
 mod function;
+mod handler;
 mod hook;
 mod offsets;
 mod op;
@@ -31,6 +32,7 @@ pub use feedback::{
 pub(crate) use foreign::slots_offset;
 pub use foreign::{Foreign, NativeClosure, Userdata};
 pub use function::{Closure, LuaCell};
+pub(crate) use handler::{Form, Handler};
 pub(crate) use hook::HookState;
 pub use hook::{Hook, HookEvents};
 pub use op::Op;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::targets::Targets;
-use super::{LuaStr, Seen, ShapeId, Tag, Value};
+use super::{Handler, LuaStr, Seen, ShapeId, Slot, Tag, Value};
 use crate::bytecode::{Opcode, Operand};
 use crate::heap::Gc;
 
@@ -20,7 +20,7 @@ use crate::heap::Gc;
 /// | back edges | the loop's heat | | |
 #[repr(C)]
 pub struct Op {
-    pub opcode: Opcode,
+    pub(crate) handler: Handler,
     pub(crate) paths: Cell<u8>,
     pub(crate) a: u16,
     pub(crate) b: u16,
@@ -33,9 +33,14 @@ pub struct Op {
 }
 
 impl Op {
+    #[inline(always)]
+    pub fn opcode(&self) -> Opcode {
+        self.handler.opcode()
+    }
+
     fn has_key(&self) -> bool {
         use Opcode::{GetField, GetGlobal, InitField, Method, SetField, SetGlobal};
-        matches!(self.opcode, GetGlobal | SetGlobal | GetField | SetField | InitField | Method)
+        matches!(self.opcode(), GetGlobal | SetGlobal | GetField | SetField | InitField | Method)
     }
 
     /// The instruction's constant.
@@ -43,7 +48,7 @@ impl Op {
     /// # Panics
     /// If it has none, or a key instead.
     pub fn constant(&self) -> Value {
-        assert!(self.opcode.operands().contains(&Operand::Constant) && !self.has_key());
+        assert!(self.opcode().operands().contains(&Operand::Constant) && !self.has_key());
         self.constant_unchecked()
     }
 
@@ -70,6 +75,13 @@ impl Op {
         unsafe { Gc::from_address(self.k.get() as usize) }
     }
 
+    /// Notes that tables of this layout have the key in the field at `index`.
+    #[inline(always)]
+    pub(crate) fn cache_field(&self, layout: u32, index: i16) {
+        self.x.set(layout);
+        self.aux.set(index as u16 * size_of::<Slot>() as u16);
+    }
+
     /// The shape that a cached store leads to, or the empty one if the field exists already.
     #[inline(always)]
     pub(crate) fn next_shape(&self) -> ShapeId {
@@ -89,7 +101,7 @@ impl Op {
 
     /// Sets how often a back edge is taken before the JIT is asked for its loop.
     pub fn set_loop_heat(&self, heat: u16) {
-        debug_assert!(matches!(self.opcode, Opcode::JumpBack | Opcode::ForLoop));
+        debug_assert!(matches!(self.opcode(), Opcode::JumpBack | Opcode::ForLoop));
         self.aux.set(heat);
     }
 }

@@ -184,13 +184,15 @@ impl Shapes {
     /// Where tables of `shape` keep the short string `key`.
     #[inline(always)]
     pub fn lookup(&mut self, shape: ShapeId, key: Gc<LuaStr>) -> Lookup {
+        self.cached_lookup(shape, key).unwrap_or_else(|| self.lookup_and_cache(shape, key))
+    }
+
+    /// [`Shapes::lookup`], if the cache has the answer.
+    #[inline(always)]
+    pub(crate) fn cached_lookup(&self, shape: ShapeId, key: Gc<LuaStr>) -> Option<Lookup> {
         // SAFETY: the mask is one less than the cache's length.
         let entry = unsafe { &*self.cache_start.add(((shape.0 ^ key.hash.get()) & self.cache_mask) as usize) };
-        if entry.shape == shape && entry.key == key.address() {
-            entry.lookup
-        } else {
-            self.lookup_and_cache(shape, key)
-        }
+        if entry.shape == shape && entry.key == key.address() { Some(entry.lookup) } else { None }
     }
 
     #[inline(never)]

@@ -210,7 +210,8 @@ impl Value {
 
     #[inline(always)]
     pub fn as_builtin(self) -> Option<&'static Builtin> {
-        if let Kind::Builtin(builtin) = self.kind() { Some(builtin) } else { None }
+        // SAFETY: the payload came from a `&'static Builtin`.
+        (self.tag == Tag::Builtin).then(|| unsafe { &*(self.bits as usize as *const Builtin) })
     }
 
     /// The number, without looking into strings.

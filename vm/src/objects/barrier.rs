@@ -31,6 +31,12 @@ impl Worklists {
 }
 
 impl Value {
+    /// Whether the collector must be told when `value` is stored in this object.
+    #[inline(always)]
+    pub(crate) fn is_guarded_against(self, value: Value) -> bool {
+        value.is_collectable() && self.header().is_some_and(|header| header.guard.get() != 0)
+    }
+
     /// Whether it is marked, or is no object.
     #[inline]
     pub(crate) fn is_marked_in(self, heap: &Heap) -> bool {
@@ -57,7 +63,7 @@ impl Objects {
     #[cfg_attr(debug_build, inline)]
     #[cfg_attr(not(debug_build), inline(always))]
     pub fn barrier(&mut self, owner: Value, value: Value) {
-        if value.is_collectable() && owner.header().is_some_and(|header| header.guard.get() != 0) {
+        if owner.is_guarded_against(value) {
             self.guarded_store(owner, value);
         }
     }

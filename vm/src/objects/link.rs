@@ -14,10 +14,14 @@ use smallvec::SmallVec;
 use super::Objects;
 use crate::bytecode::{Constant, Instruction, MAX_SHORT_STRING, Opcode, Operand, Prototype, Source};
 use crate::heap::Gc;
-use crate::object::{Closure, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
+use crate::object::{Closure, Handler, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
 
 /// Fewer bytes of instructions than this are not worth discarding.
 const MIN_DISCARDED: usize = 32 << 10;
+
+/// Code is cut into stretches of this many instructions. One that can lead on to a later stretch is a checkpoint, so that threaded
+/// dispatch never runs more than this many without a look at the native stack.
+const CHECKPOINT_SPAN: usize = 128;
 
 /// The values of a prototype's constants, while it is being linked.
 type Constants = SmallVec<[Value; 32]>;
@@ -159,8 +163,11 @@ impl Objects {
 
     fn link_ops(&mut self, proto: Gc<Proto>, constants: &[Value]) {
         let (code, loop_heat) = (proto.prototype.code.iter().enumerate(), self.code.tiering.loop_heat);
-        let ops: Box<[Op]> =
+        let mut ops: Box<[Op]> =
             code.map(move |(pc, &instruction)| link_op(instruction, pc, constants, loop_heat)).collect();
+        for pc in 1..ops.len() {
+            ops[pc - 1].handler = ops[pc - 1].handler.followed_by(ops[pc].handler);
+        }
         self.charge(size_of_val(&*ops));
         proto.set_ops(ops);
     }
@@ -255,9 +262,12 @@ fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: 
     let Instruction { opcode, a, mut b, c, mut x } = instruction;
     let linkage = &LINKAGES[opcode as usize];
     let mut constant = Value::NIL;
+    // The furthest instruction that can follow it.
+    let mut reach = pc + 1;
     if linkage.x == Operand::Constant {
         (constant, x) = (constants[x as usize], ShapeId::NEVER.0);
     } else if linkage.x == Operand::Target {
+        reach = reach.max(x as usize);
         x = x.wrapping_sub(pc as u32).wrapping_mul(size_of::<Op>() as u32);
     }
     if linkage.b == Operand::Constant {
@@ -268,8 +278,9 @@ fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: 
         Opcode::NewTable => u16::from_le_bytes([b.min(255) as u8, x.min(255) as u8]),
         _ => constant.tag() as u16,
     };
+    let is_checkpoint = cfg!(threaded) && pc / CHECKPOINT_SPAN != reach / CHECKPOINT_SPAN;
     Op {
-        opcode,
+        handler: if is_checkpoint { Handler::checkpoint(opcode) } else { Handler::of(instruction, constant.tag()) },
         paths: Cell::new(0),
         a: a * linkage.scales[0],
         b: b * linkage.scales[1],

@@ -78,6 +78,12 @@ impl Objects {
         None
     }
 
+    /// Whether a reload is under way.
+    #[inline(always)]
+    pub(crate) fn is_reloading(&self) -> bool {
+        self.checkpoint.is_some()
+    }
+
     /// `table[name]`.
     pub fn get_named(&mut self, table: Gc<Table>, name: &str) -> Value {
         let key = self.string(name);
@@ -166,7 +172,7 @@ impl Objects {
     #[inline(always)]
     fn replace_field(&mut self, table: Gc<Table>, slot: &Slot, value: Value) {
         // A store by a reload is no sign that the program changes the field.
-        if !slot.is_nil() && self.checkpoint.is_none() {
+        if !slot.is_nil() && !self.is_reloading() {
             slot.marks().update(|marks| marks | Marks::OVERWRITTEN);
         }
         slot.set(value);

@@ -9,7 +9,7 @@ impl Objects {
     /// Stores in a cell. It may invalidate compiled code.
     #[inline(always)]
     pub(crate) fn set_cell(&mut self, cell: Gc<LuaCell>, value: Value) {
-        if cell.header.flags.get() != Header::OVERWRITTEN {
+        if !cell.takes_plain_stores() {
             self.before_cell_store(cell);
         }
         cell.slot().set(value);

@@ -26,10 +26,26 @@ thread_local! {
 }
 
 /// Roughly the stack pointer.
+#[cfg(not(threaded))]
 #[inline(always)]
 pub fn position() -> usize {
     let marker = std::mem::MaybeUninit::<u8>::uninit();
     std::ptr::from_ref(&marker) as usize
+}
+
+/// The stack pointer. A function that took the address of a local instead could not end by jumping to another.
+#[cfg(threaded)]
+#[inline(always)]
+pub fn position() -> usize {
+    let pointer: u64;
+    // SAFETY: it only copies a register.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        std::arch::asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags));
+        #[cfg(target_arch = "aarch64")]
+        std::arch::asm!("mov {}, sp", out(reg) pointer, options(nomem, nostack, preserves_flags));
+    }
+    pointer as usize
 }
 
 /// Whether so many bytes are left. Where they are, it takes one comparison.

@@ -37,6 +37,9 @@ pub struct Context {
     pub warn: Option<WarnFn>,
     /// Open during a reload.
     pub(crate) journal: Option<Box<Journal>>,
+    /// The first result of an interpreted frame, on its way from the last handler to `interpret`.
+    #[cfg(threaded)]
+    pub(crate) returned: crate::object::Returned,
     pub(crate) shared_interrupts: SharedInterrupts,
     _reentered: PhantomPinned,
 }
@@ -67,6 +70,8 @@ impl Context {
             stress: Stress::default(),
             warn: None,
             journal: None,
+            #[cfg(threaded)]
+            returned: crate::object::Returned(crate::object::Value::NIL),
             shared_interrupts: interrupts,
             _reentered: PhantomPinned,
         });

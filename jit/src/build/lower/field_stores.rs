@@ -48,7 +48,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, value: Place) {
 
 fn set_in_any_shape(builder: &mut Builder, table: Place, value: Place) {
     let op = builder.op();
-    if op.opcode == Opcode::InitField {
+    if op.opcode() == Opcode::InitField {
         return generic::store(builder, &[table, value]);
     }
     let (bits, value) = (builder.bits(table), builder.escape(value));
@@ -71,7 +71,7 @@ fn set_in_any_shape(builder: &mut Builder, table: Place, value: Place) {
 
 fn set_in_shape(builder: &mut Builder, table: Place, shape: ShapeId, value: Place) {
     let (op, key) = (builder.op(), builder.op().key());
-    let is_init = op.opcode == Opcode::InitField;
+    let is_init = op.opcode() == Opcode::InitField;
     let is_raw = is_init || builder.heap.metamethod(shape, Event::NewIndex).is_some_and(Metamethod::is_nil);
     let may_be_nil = op.field().took(FieldPath::NIL | FieldPath::METAMETHOD) || !builder.may_speculate(Reason::Absent);
     if let Place::Object(number) = builder.resolve(table)

@@ -152,7 +152,7 @@ fn get_from_shape(builder: &mut Builder, table: Place, shape: ShapeId, object: P
     let op = builder.op();
     let is_final = builder.heap.metamethod(shape, Event::Index).is_some_and(Metamethod::is_nil)
         || op.field().took(FieldPath::NIL) && is_never_inherited(builder, shape);
-    let is_inherited = builder.heap.shapes().get(shape).is_dictionary && op.opcode == Opcode::Method;
+    let is_inherited = builder.heap.shapes().get(shape).is_dictionary && op.opcode() == Opcode::Method;
     let may_be_nil =
         op.field().took(FieldPath::NIL) || !builder.may_speculate(Reason::Absent) || depth > 0 || is_inherited;
     let value = own_field(
