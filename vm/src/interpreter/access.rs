@@ -28,10 +28,16 @@ impl Context {
     /// `object.key` for a load of a named field.
     #[inline(never)]
     pub(crate) fn get_field(&mut self, op: &Op, object: Value) -> Result<Value, Pending> {
+        self.get_field_inline(op, object)
+    }
+
+    #[cfg_attr(debug_build, inline)]
+    #[cfg_attr(not(debug_build), inline(always))]
+    pub(super) fn get_field_inline(&mut self, op: &Op, object: Value) -> Result<Value, Pending> {
         let key = op.key_unchecked();
         let holder = match object.kind() {
             Kind::Table(table) => {
-                op.field().record_layout(&table);
+                self.record_layout(op, &table);
                 let lookup = self.objects.shapes.lookup(table.shape(), key);
                 if let index @ 0.. = lookup.field
                     && op.opcode() == Opcode::GetField
@@ -84,7 +90,7 @@ impl Context {
         };
         self.objects.refresh_shape(table);
         let (shape, layout) = (table.shape(), table.layout.get());
-        op.field().record_layout(&table);
+        self.record_layout(op, &table);
         let slot = self.objects.find_field(&table, key);
         let is_absent = slot.is_none_or(Slot::is_nil);
         if is_absent && (slot.is_some() || value.is_nil() || self.objects.shapes.get(shape).is_dictionary) {
@@ -118,11 +124,20 @@ impl Context {
         Ok(())
     }
 
+    /// Notes a table that an access to a named field has met. With the JIT off, the first is enough.
+    #[inline(always)]
+    fn record_layout(&self, op: &Op, table: &Table) {
+        if self.jit.is_profiling || op.field().shapes().is_empty() {
+            op.field().record_layout(table);
+        }
+    }
+
     /// The metamethod of a table in which a key was missing, if that is a function.
     #[inline(always)]
     fn function_for(&mut self, table: Gc<Table>, event: Event) -> Option<Value> {
         self.objects.refresh_shape(table);
-        Some(self.objects.metamethod(table.into(), event)).filter(|handler| handler.is_function())
+        let handler = self.objects.get_short(table.metatable.get()?, self.objects.event_name(event));
+        handler.is_function().then_some(handler)
     }
 
     /// `object[key]` for a load with a computed key.

@@ -2,7 +2,7 @@
 
 use super::calls::Transfer;
 use crate::Context;
-use crate::object::{Form, Op, Pending, Returned, Tag, Value};
+use crate::object::{Form, Op, Pending, Returned, Value};
 use crate::signal::Signal;
 use crate::stack::{Frame, Point};
 
@@ -138,13 +138,6 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         let constant = self.op.constant_unchecked();
         // SAFETY: an instruction has a form only if its constant has that form's tag.
         unsafe { Value::from_parts(self.form.constant.unwrap_or(constant.tag()), constant.bits()) }
-    }
-
-    /// The constant of an opcode that takes only integers.
-    #[inline(always)]
-    pub fn integer_constant(&self) -> Value {
-        debug_assert_eq!(self.constant().tag(), Tag::Integer);
-        (self.op.k.get() as i64).into()
     }
 
     /// Ends the instruction with `R[a] = value`.

@@ -334,6 +334,20 @@ impl<'a> CallFeedback<'a> {
         &self.0.targets
     }
 
+    /// Gives back `code`, the first instruction of its callee. If that is the same as last time, the processor takes it from here,
+    /// and so can start on the callee before the loads that lead to it have ended. It is not used with the JIT on.
+    #[inline(always)]
+    pub(crate) fn predict_code(self, code: *const Op) -> *const Op {
+        if self.0.k.get() == code.expose_provenance() as u64 {
+            // SAFETY: it is a field. The read is volatile, or the compiler would use `code` instead.
+            return std::ptr::with_exposed_provenance(unsafe { self.0.k.as_ptr().read_volatile() } as usize);
+        }
+        if !self.took(CallPath::BUILTIN) {
+            self.0.k.set(code.addr() as u64);
+        }
+        code
+    }
+
     /// The builtin that it has reached, if that was always the same one.
     pub fn builtin(self) -> Option<&'static Builtin> {
         // SAFETY: with this path taken, `k` is 0 or the payload of a builtin.

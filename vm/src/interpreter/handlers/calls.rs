@@ -139,7 +139,7 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
             proto.count_call();
         }
         self.frame.header().owner.set(proto.address() as u64);
-        self.ip = proto.code.get();
+        self.ip = if PROFILE { proto.code.get() } else { self.op.call().predict_code(proto.code.get()) };
         fill_missing(self.frame, count, proto.parameters);
         self.poll()
     }

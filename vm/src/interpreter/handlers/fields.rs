@@ -34,7 +34,12 @@ pub(super) fn is_observed(table: &Table, key: Gc<LuaStr>) -> bool {
 impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
     #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn get_global(&mut self) -> Step {
-        let object = self.upvalue(self.op.b).get();
+        self.get_entry(self.upvalue(self.op.b).get())
+    }
+
+    /// A load from what is likely to be a dictionary, such as the globals or a library.
+    #[inline(always)]
+    fn get_entry(&mut self, object: Value) -> Step {
         if let Ok(table) = table_in(object)
             && let Some(hash) = table.hash.get()
             && let Some(entry) = hash.find_short(self.op.key_unchecked())
@@ -45,7 +50,8 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
             }
             return self.load(entry.value().get());
         }
-        self.get_field_slowly(object)
+        let value = self.slowly(|context, op| context.get_field(op, object))?;
+        self.load(value)
     }
 
     #[cfg_attr(not(unoptimised), inline(always))]
@@ -70,22 +76,22 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
     #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn get_field(&mut self) -> Step {
         let object = self.b();
-        let Ok(table) = table_in(object) else { return self.get_field_slowly(object) };
-        if is_cached(&table, self.op) {
-            // SAFETY: a load's cache adds no field.
-            let value = unsafe { cached_slot(&table, self.op) }.get();
-            if !value.is_nil() {
-                return self.load(value);
+        if let Ok(table) = table_in(object) {
+            if is_cached(&table, self.op) {
+                // SAFETY: a load's cache adds no field.
+                let value = unsafe { cached_slot(&table, self.op) }.get();
+                if !value.is_nil() || !Self::RECORDS_MISSES && table.metatable.get().is_none() {
+                    return self.load(value);
+                }
+            } else if !Self::RECORDS_MISSES && table.layout.get() == ShapeId::DICTIONARY.0 {
+                return self.get_entry(object);
             }
         }
-        self.needs_call()?;
-        if !Self::RECORDS_MISSES
-            && self.update_cache(table)
-            && let Some(value) = self.context.objects.inherited(table, self.op.key_unchecked())
-        {
-            return self.load(value);
-        }
-        self.get_field_slowly(object)
+        let value = self.slowly(
+            #[inline(always)]
+            |context, op| context.get_field_inline(op, object),
+        )?;
+        self.load(value)
     }
 
     #[cfg_attr(not(unoptimised), inline(always))]
@@ -117,9 +123,7 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         let Ok(table) = table_in(object) else { return self.set_field_slowly(object, value) };
         if !is_cached(&table, op) {
             self.needs_call()?;
-            if !Self::RECORDS_MISSES && self.update_cache(table) && is_cached(&table, op) {
-                op.set_next_shape(ShapeId::EMPTY);
-            } else {
+            if Self::RECORDS_MISSES || !self.update_cache(table) {
                 return self.set_field_slowly(object, value);
             }
         }
@@ -191,23 +195,18 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         None
     }
 
-    /// Points the inline cache at the field of `table`, if it has one. Fails if that would be the cache's first, which only the
-    /// slow path fills, so that there is feedback for the JIT if it is turned on.
+    /// Points the inline cache of a store at the field of `table`, and says whether it has one. A cache is first filled by the slow
+    /// path, so that there is feedback for the JIT if it is turned on.
     #[inline(always)]
     fn update_cache(&mut self, table: Gc<Table>) -> bool {
-        if let index @ 0.. = self.context.objects.shapes.lookup(table.shape(), self.op.key_unchecked()).field {
-            if self.op.x.get() == ShapeId::NEVER.0 {
-                return false;
-            }
+        if self.op.x.get() != ShapeId::NEVER.0
+            && let index @ 0.. = self.context.objects.shapes.lookup(table.shape(), self.op.key_unchecked()).field
+        {
             self.op.cache_field(table.layout.get(), index);
+            self.op.set_next_shape(ShapeId::EMPTY);
+            return true;
         }
-        true
-    }
-
-    #[inline(always)]
-    fn get_field_slowly(&mut self, object: Value) -> Step {
-        let value = self.slowly(|context, op| context.get_field(op, object))?;
-        self.load(value)
+        false
     }
 
     #[inline(always)]

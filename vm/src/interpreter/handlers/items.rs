@@ -53,11 +53,7 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         }
         if let (Ok(table), Some(index)) = (table_in(object), key.as_integer()) {
             self.before_barrier(object, value)?;
-            if let array = table.array()
-                && let place = (index as u64).wrapping_sub(1)
-                && place < array.len() as u64
-            {
-                let item = array.at(place as usize);
+            if let Some(item) = table.item(index) {
                 if table.metatable.get().is_none() || !item.is_nil() {
                     self.took(IndexPath::ARRAY);
                     item.set(value);

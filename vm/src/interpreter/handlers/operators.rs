@@ -2,8 +2,9 @@
 
 use super::table_in;
 use crate::interpreter::access::is_long_string;
-use crate::interpreter::machine::{Machine, Step};
-use crate::number::{self, ArithOp, Number};
+use crate::interpreter::machine::{Machine, Step, Stop};
+use crate::number::ArithOp::{self, BitAnd, BitNot, BitOr, BitXor, FloorDiv, Mod, Pow, Shl, Shr};
+use crate::number::{self, Number};
 use crate::object::{Event, OperatorPath, Tag, Value};
 
 /// What a comparison asks.
@@ -23,10 +24,26 @@ impl Order {
     }
 }
 
-/// The float that equals a number, if it is plain to see that there is one.
+/// Where an operator finds an operand.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    A,
+    B,
+    C,
+    Constant,
+    /// The constant of an opcode that takes only integers.
+    Integer,
+}
+
+/// Two numbers as floats, if it is plain to see that both are exact.
 #[inline(always)]
-fn exact_float(value: Value) -> Option<f64> {
-    value.as_float().or_else(|| i32::try_from(value.as_integer()?).ok().map(f64::from))
+fn exact_floats(left: Value, right: Value) -> Option<(f64, f64)> {
+    let exact = |integer: Value| i32::try_from(integer.bits() as i64).ok().map(f64::from);
+    match (left.tag(), right.tag()) {
+        (Tag::Float, Tag::Integer) => left.as_float().zip(exact(right)),
+        (Tag::Integer, Tag::Float) => exact(left).zip(right.as_float()),
+        _ => left.as_float().zip(right.as_float()),
+    }
 }
 
 impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
@@ -37,14 +54,33 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         }
     }
 
-    /// `R[a] = R[b] operator right`. The source has the operands the other way round if it `is_flipped`.
+    #[inline(always)]
+    fn read(&self, source: Source) -> Value {
+        match source {
+            Source::A => self.a(),
+            Source::B => self.b(),
+            Source::C => self.c(),
+            Source::Constant => self.constant(),
+            Source::Integer => (self.constant().bits() as i64).into(),
+        }
+    }
+
+    /// Reads two floats again. The first reads went to integer registers, and moving them over would take longer.
+    #[inline(always)]
+    fn read_floats(&self, left: Source, right: Source) -> (f64, f64) {
+        std::hint::black_box(());
+        (f64::from_bits(self.read(left).bits()), f64::from_bits(self.read(right).bits()))
+    }
+
+    /// `R[a] = R[b] operator source`. The source has the operands the other way round if it `is_flipped`.
     #[cfg_attr(not(unoptimised), inline(always))]
-    pub(super) fn arithmetic(&mut self, operator: ArithOp, right: Value, is_flipped: bool) -> Step {
-        let left = self.b();
+    pub(super) fn arithmetic(&mut self, operator: ArithOp, source: Source, is_flipped: bool) -> Step {
+        let (left, right) = (self.b(), self.read(source));
         self.see_operands(left, right);
-        let divides = matches!(operator, ArithOp::Mod | ArithOp::FloorDiv);
-        if operator == ArithOp::Pow {
-            if let (Some(base), Some(2.0)) = (left.as_float(), exact_float(right)) {
+        let divides = matches!(operator, Mod | FloorDiv);
+        let is_bitwise = matches!(operator, BitAnd | BitOr | BitXor | Shl | Shr | BitNot);
+        if operator == Pow {
+            if let Some((base, 2.0)) = exact_floats(left, right) {
                 return self.give(number::float_pow(base, 2.0).into());
             }
             self.needs_call()?;
@@ -57,20 +93,26 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
             }
             return self.give(result.into());
         }
-        if divides {
+        if divides || is_bitwise {
             self.needs_call()?;
         }
-        if let (Some(left), Some(right)) = (left.as_float(), right.as_float())
+        if (left.tag(), right.tag()) == (Tag::Float, Tag::Float)
+            && let (left, right) = self.read_floats(Source::B, source)
             && let Ok(result) = number::arith(operator, Number::Float(left), Number::Float(right))
         {
             return self.give(result.into());
         }
+        if let Some((left, right)) = exact_floats(left, right)
+            && let Ok(result) = number::arith(operator, Number::Float(left), Number::Float(right))
+        {
+            return self.give(result.into());
+        }
+        self.needs_call()?;
         if let (Some(left), Some(right)) = (left.as_number(), right.as_number())
             && let Ok(result) = number::arith(operator, left, right)
         {
             return self.give(result.into());
         }
-        self.needs_call()?;
         if PROFILE {
             self.op.operator().record_metamethod(left, right);
         }
@@ -80,12 +122,17 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
     }
 
     #[cfg_attr(not(unoptimised), inline(always))]
-    pub(super) fn compare(&mut self, left: Value, order: Order, right: Value) -> Step {
+    pub(super) fn compare(&mut self, first: Source, order: Order, second: Source) -> Step {
+        let (left, right) = (self.read(first), self.read(second));
         self.see_operands(left, right);
         if let (Some(left), Some(right)) = (left.as_integer(), right.as_integer()) {
             return self.jump_if(order.holds(left, right));
         }
-        if let (Some(left), Some(right)) = (exact_float(left), exact_float(right)) {
+        if (left.tag(), right.tag()) == (Tag::Float, Tag::Float) {
+            let (left, right) = self.read_floats(first, second);
+            return self.jump_if(order.holds(left, right));
+        }
+        if let Some((left, right)) = exact_floats(left, right) {
             return self.jump_if(order.holds(left, right));
         }
         self.needs_call()?;
@@ -111,8 +158,7 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
             Tag::Float => left.as_float() == right.as_float(),
             _ if left.is_identical(right) => true,
             Tag::Table | Tag::Userdata => {
-                let lacks_handler = |value| table_in(value).map_or(Ok(false), |table| self.lacks(table, Event::Eq));
-                !(lacks_handler(left)? && lacks_handler(right)?)
+                (self.may_have_eq(left)? || self.may_have_eq(right)?)
                     && self.slowly(|context, op| context.equals_at(op, left, right))?
             }
             _ => {
@@ -133,13 +179,19 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         self.equal_without_metamethods(left, right)
     }
 
+    #[inline(always)]
+    fn may_have_eq(&self, value: Value) -> Result<bool, Stop> {
+        let Ok(table) = table_in(value) else { return Ok(true) };
+        Ok(!self.lacks(table, Event::Eq)?)
+    }
+
     /// `==` on two floats, or on values with different tags.
     #[inline(always)]
     fn equal_without_metamethods(&mut self, left: Value, right: Value) -> Step {
         let (Some(left_number), Some(right_number)) = (left.as_number(), right.as_number()) else {
             return self.jump_if(false);
         };
-        if let (Some(left), Some(right)) = (exact_float(left), exact_float(right)) {
+        if let Some((left, right)) = exact_floats(left, right) {
             return self.jump_if(left == right);
         }
         self.needs_call()?;
