@@ -42,11 +42,6 @@ impl Collector<'_> {
         if major {
             self.sweep_code();
             self.sweep_shapes();
-            for proto in self.objects.protos.iter() {
-                proto
-                    .sole_closure
-                    .set(proto.sole_closure.get().filter(|&closure| self.objects.is_marked(closure.into())));
-            }
         }
         self.clear_weak_keys();
         self.kill_removed_keys();

@@ -10,7 +10,7 @@
 //! never costs a scan of a million slots. Stacks have no barrier: the running coroutines are roots, and one that yields is
 //! remembered.
 //!
-//! Shapes, classes, prototypes' sole closures and compiled code hold objects weakly. Only a major collection looks at most
+//! Shapes, classes and compiled code hold objects weakly. Only a major collection looks at most
 //! of those, so whoever makes such a pointer shades its target, which keeps it until then.
 //!
 //! Collections run only at polls, and where a function says that it may collect. They take a [`Collector`], which only the

@@ -192,8 +192,7 @@ impl Objects {
         proto.closures.set(if sole.is_some() { 1 } else { 2 });
         proto.sole_closure.set(sole);
         match sole {
-            // Only a major collection looks at this weak pointer, so the closure must last until one.
-            Some(closure) => self.shade(closure.into()),
+            Some(_) => self.protos.note_sole_closure(proto),
             None => self.code.fire(Watch::SoleClosure(proto)),
         }
     }

@@ -1,6 +1,6 @@
 //! The table of a runtime's prototypes, through which feedback names a function by a number. It holds them weakly.
 
-use crate::heap::Gc;
+use crate::heap::{Gc, Heap};
 use crate::object::Proto;
 
 /// See the module. Each prototype lies at the index in its `place`.
@@ -8,6 +8,8 @@ use crate::object::Proto;
 pub struct Protos {
     places: Vec<Option<Gc<Proto>>>,
     free: Vec<u32>,
+    /// Those that have been given a sole closure since the last collection.
+    with_young_closure: Vec<Gc<Proto>>,
 }
 
 impl Protos {
@@ -36,6 +38,19 @@ impl Protos {
     pub(super) fn remove(&mut self, proto: Gc<Proto>) {
         self.places[proto.place.get() as usize] = None;
         self.free.push(proto.place.get());
+    }
+
+    pub(super) fn note_sole_closure(&mut self, proto: Gc<Proto>) {
+        self.with_young_closure.push(proto);
+    }
+
+    /// Forgets the sole closures that are dead, once marking has ended. So a chunk that has run can die young.
+    pub(super) fn sweep_sole_closures(&mut self, major: bool, heap: &Heap) {
+        let sweep = |proto: Gc<Proto>| proto.sole_closure.update(|sole| sole.filter(|it| heap.is_marked(it.address())));
+        std::mem::take(&mut self.with_young_closure).into_iter().for_each(sweep);
+        if major {
+            self.iter().for_each(sweep);
+        }
     }
 
     /// Gives each of the two the other's place.
