@@ -106,7 +106,7 @@ impl Function {
         FunctionInfo {
             name: None,
             what: if prototype.first_line == 0 { "main" } else { "Lua" },
-            source: text(&prototype.source.name),
+            source: text(prototype.source.name()),
             short_src: text(&prototype.source.short_name()),
             line_defined: Some(prototype.first_line as usize),
             last_line_defined: Some(prototype.last_line as usize),

@@ -1,5 +1,7 @@
 //! The lines of a function's instructions.
 
+use smallvec::SmallVec;
+
 /// The line of each instruction, or 0 for one that raises no line event.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lines(Encoding);
@@ -9,7 +11,7 @@ enum Encoding {
     /// Most functions are short enough for a byte: how far the line is past `base`, or 0.
     Near {
         base: u32,
-        distances: Box<[u8]>,
+        distances: SmallVec<[u8; 16]>,
     },
     Far(Box<[u32]>),
 }
@@ -19,7 +21,9 @@ impl Lines {
         let base = lines.iter().fold(u32::MAX, |least, line| least.min(line.wrapping_sub(1)));
         let last = lines.iter().fold(0, |most, &line| line.max(most));
         Self(if last.saturating_sub(base) <= u8::MAX.into() {
-            Encoding::Near { base, distances: lines.iter().map(|line| line.saturating_sub(base) as u8).collect() }
+            let mut distances = SmallVec::from_elem(0, lines.len());
+            distances.iter_mut().zip(lines).for_each(|(distance, line)| *distance = line.saturating_sub(base) as u8);
+            Encoding::Near { base, distances }
         } else {
             Encoding::Far(lines.into())
         })

@@ -16,6 +16,8 @@ pub use disassemble::disassemble;
 pub use lines::Lines;
 pub use names::{VariableName, short_name};
 pub use opcode::{CALL_HEADER, Instruction, OPEN, Opcode, Operand, Register};
-pub use prototype::{Capture, Constant, LocalVariable, MAX_FRAME_SIZE, MAX_SHORT_STRING, Prototype, Source, Upvalue};
+pub use prototype::{
+    Capture, Constant, LocalVariable, MAX_FRAME_SIZE, MAX_SHORT_STRING, Prototype, Source, Upvalue, Upvalues,
+};
 pub use register_set::RegisterSet;
 pub use verify::verify;

@@ -49,7 +49,7 @@ pub fn short_name(chunk_name: &[u8]) -> Cow<'_, [u8]> {
 impl Source {
     /// How messages show this chunk's name. A stripped chunk is named `=?`, and so shows as `?`.
     pub fn short_name(&self) -> Cow<'_, [u8]> {
-        short_name(&self.name)
+        short_name(self.name())
     }
 }
 

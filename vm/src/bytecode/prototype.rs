@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
+
 use super::liveness::Liveness;
 use super::{Instruction, Lines, Register};
 use crate::syntax::Spelling;
@@ -41,6 +43,9 @@ pub struct Upvalue {
     pub capture: Capture,
 }
 
+/// A function's upvalues. A chunk has one, and so have many others.
+pub type Upvalues = SmallVec<[Upvalue; 1]>;
+
 /// A local variable, which is in scope for the instructions `start..end`. Its register is written before `start`.
 #[derive(Clone, Debug)]
 pub struct LocalVariable {
@@ -56,10 +61,21 @@ pub struct LocalVariable {
 /// What the functions of one chunk share.
 #[derive(Debug)]
 pub struct Source {
-    /// The chunk's name as given to `load`: `@file`, `=label`, or the text itself.
-    pub name: Box<[u8]>,
+    /// Absent if it is the same as the bytes, as it is unless `load` is given one.
+    name: Option<Box<[u8]>>,
     /// The text or the binary chunk that was compiled.
     pub bytes: Box<[u8]>,
+}
+
+impl Source {
+    pub fn new(name: &[u8], bytes: Box<[u8]>) -> Self {
+        Self { name: (*name != *bytes).then(|| name.into()), bytes }
+    }
+
+    /// The chunk's name as given to `load`: `@file`, `=label`, or the text itself.
+    pub fn name(&self) -> &[u8] {
+        self.name.as_ref().unwrap_or(&self.bytes)
+    }
 }
 
 /// A compiled function.
@@ -70,7 +86,7 @@ pub struct Prototype {
     /// Empty in a stripped chunk.
     pub lines: Lines,
     pub constants: Box<[Constant]>,
-    pub upvalues: Box<[Upvalue]>,
+    pub upvalues: Upvalues,
     pub children: Box<[Arc<Prototype>]>,
     /// In the order of their declarations.
     pub locals: Box<[LocalVariable]>,

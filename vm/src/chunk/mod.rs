@@ -33,7 +33,7 @@ pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Ar
     let loaded = Workspace::with(bytes.len(), |workspace| {
         let source_name = reader::read(&mut workspace.tree, envelope::open(bytes)?, meter)?;
         let strip = source_name.is_none();
-        let source = Source { name: source_name.unwrap_or_else(|| STRIPPED_NAME.into()), bytes: bytes.into() };
+        let source = Source::new(source_name.as_deref().unwrap_or(STRIPPED_NAME), bytes.into());
         workspace.compile(Arc::new(source), strip, meter).map_err(|fault| Flaw::Damaged(fault.message.into()))
     });
     loaded.map_err(|flaw| {
@@ -65,7 +65,7 @@ pub fn dump(prototype: &Prototype, strip: bool) -> Vec<u8> {
 
 /// [`dump`] for as long as `meter` and the native stack allow.
 pub fn dump_metered(prototype: &Prototype, strip: bool, meter: &Meter) -> Option<Vec<u8>> {
-    let Source { name, bytes } = &*prototype.source;
+    let (name, bytes) = (prototype.source.name(), &prototype.source.bytes);
     let tree = if is_binary(bytes) {
         let mut tree = Tree::default();
         reader::read(&mut tree, envelope::open(bytes).ok()?, meter).ok()?;
@@ -74,7 +74,7 @@ pub fn dump_metered(prototype: &Prototype, strip: bool, meter: &Meter) -> Option
         syntax::parse_metered(bytes, meter).ok()?
     };
     let scopes = scope::resolve_metered(&tree, meter).ok()?;
-    let source_name = (!strip && !prototype.lines.is_empty()).then_some(&**name);
+    let source_name = (!strip && !prototype.lines.is_empty()).then_some(name);
     Some(envelope::seal(&writer::write(&tree, &scopes, FunctionId(prototype.index), source_name)))
 }
 

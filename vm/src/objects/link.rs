@@ -19,6 +19,9 @@ use crate::object::{Closure, Handler, Linked, LuaStr, Op, Proto, ShapeId, Slot, 
 /// Fewer bytes of instructions than this are not worth discarding.
 const MIN_DISCARDED: usize = 32 << 10;
 
+/// A function that has been called more often than this is likely to be called again.
+const FEW_CALLS: u16 = 8;
+
 /// Code is cut into stretches of this many instructions. One that can lead on to a later stretch is a checkpoint, so that threaded
 /// dispatch never runs more than this many without a look at the native stack.
 const CHECKPOINT_SPAN: usize = 128;
@@ -120,7 +123,7 @@ impl Objects {
         let (bytes, users) = self.linking.sources.entry(Arc::as_ptr(source)).or_default();
         *users += 1;
         if *users == 1 {
-            *bytes = 2 * source.bytes.len() + source.name.len() + prototype.footprint();
+            *bytes = 2 * source.bytes.len() + source.name().len() + prototype.footprint();
             let bytes = *bytes;
             self.charge(bytes);
         }
@@ -186,7 +189,8 @@ impl Objects {
     pub(crate) fn discard_idle_ops(&mut self, is_stressed: bool) {
         let mut idle = std::mem::take(&mut self.linking.newly_linked);
         idle.retain(|&proto| {
-            let is_in_use = proto.has_had_frame.get() || proto.calls.get() > 2 || proto.jit_history.get().is_some();
+            let is_in_use =
+                proto.has_had_frame.get() || proto.calls.get() > FEW_CALLS || proto.jit_history.get().is_some();
             self.heap.is_marked(proto.address()) && !is_in_use
         });
         let bytes: usize = idle.iter().map(|proto| size_of_val(proto.ops())).sum();

@@ -51,7 +51,7 @@ impl ReloadError {
         });
         let cause =
             text.map_or_else(|| format!("(error object is a {type_name} value)").into(), |text| text.bytes().to_vec());
-        let file = [&short_name(&version.source().name)[..], b":"].concat();
+        let file = [&short_name(version.source().name())[..], b":"].concat();
         Self::Failed(if cause.starts_with(&file) { cause } else { [file, format!("{line}: ").into(), cause].concat() })
     }
 

@@ -89,7 +89,7 @@ impl Update<'_> {
         // A variable is simply dropped, since old frames may still use it.
         if !is_variable && let Some(live) = unless_error(self.read(old, index))?.filter(|live| !live.is_nil()) {
             let initial = old.version.outline.items[index].definition.as_ref().map(|definition| definition.initial);
-            let is_foreign = |it: Gc<Closure>| it.proto.get().prototype.source.name != old.version.source().name;
+            let is_foreign = |it: Gc<Closure>| it.proto.get().prototype.source.name() != old.version.source().name();
             if matches!(initial, Some(Initial::Function(_))) && live.as_closure().is_some_and(is_foreign) {
                 self.report.left.push(note.because("another chunk has defined it since"));
                 return Ok(());

@@ -32,7 +32,7 @@ impl Code {
             debug_assert_eq!(bytecode::verify(&root), Ok(()));
             Ok(Self { scopes: Arc::new(scopes), root })
         });
-        compiled.map_err(|fault| fault.in_text(&source.bytes, &source.name))
+        compiled.map_err(|fault| fault.in_text(&source.bytes, source.name()))
     }
 }
 
@@ -45,7 +45,7 @@ impl Version {
         }
         let mut tree = syntax::parse(text).map_err(|error| CompileError::in_text(*error, chunk_name))?;
         let (retention, statements) = outline::survey(&mut tree);
-        let code = Code::compile(&tree, retention, Arc::new(Source { name: chunk_name.into(), bytes: text.into() }))?;
+        let code = Code::compile(&tree, retention, Arc::new(Source::new(chunk_name, text.into())))?;
         let outline = Outline::new(&tree, &code.scopes, &statements);
         Ok(Self { name: name.into(), tree, code, outline })
     }
@@ -63,7 +63,7 @@ impl Version {
     /// Whether a reload from one to the other has nothing to do.
     pub fn is_same_as(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
-            || (self.source().name == other.source().name && self.source().bytes == other.source().bytes)
+            || (self.source().name() == other.source().name() && self.source().bytes == other.source().bytes)
     }
 
     /// Roughly the bytes that the tree and the outline take.

@@ -13,6 +13,8 @@ use super::Spelling;
 /// How many nodes a segment of [`Nodes`] holds.
 const SEGMENT: usize = 1024;
 
+const ENVIRONMENT: &[u8] = b"_ENV";
+
 /// A name or a string literal. Within one tree, equal spellings have equal symbols.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Symbol(u32);
@@ -31,24 +33,22 @@ impl Symbol {
 #[derive(Debug)]
 pub struct Symbols {
     spellings: Vec<Spelling>,
+    /// All but `_ENV`, so that a new tree starts with no work.
     by_spelling: HashTable<Symbol>,
     hasher: RandomState,
 }
 
 impl Default for Symbols {
     fn default() -> Self {
-        let mut symbols = Self { spellings: Vec::new(), by_spelling: HashTable::new(), hasher: RandomState::default() };
-        symbols.intern(b"_ENV");
-        symbols
+        Self { spellings: vec![ENVIRONMENT.into()], by_spelling: HashTable::new(), hasher: RandomState::default() }
     }
 }
 
 impl Symbols {
     /// Forgets every symbol but `_ENV`.
     pub(super) fn clear(&mut self) {
-        self.spellings.clear();
+        self.spellings.truncate(1);
         self.by_spelling.clear();
-        self.intern(b"_ENV");
     }
 
     /// The symbol with this spelling.
@@ -72,7 +72,8 @@ impl Symbols {
 
     #[inline]
     fn find_hashed(&self, hash: u64, spelling: &[u8]) -> Option<Symbol> {
-        self.by_spelling.find(hash, |&symbol| *self[symbol] == *spelling).copied()
+        let found = self.by_spelling.find(hash, |&symbol| *self[symbol] == *spelling).copied();
+        found.or_else(|| (spelling == ENVIRONMENT).then_some(Symbol::ENVIRONMENT))
     }
 
     /// A symbol that differs from every other, for a name that was stripped.

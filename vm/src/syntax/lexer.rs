@@ -35,6 +35,18 @@ fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[usize::from(byte)]
 }
 
+/// The value and the length of the numeral that starts `text`, if it has only decimal digits, too few to overflow.
+fn plain_integer(text: &[u8]) -> Option<(i64, usize)> {
+    let mut integer = 0;
+    for (length, &byte) in text.iter().take(i64::MAX.ilog10() as usize).enumerate() {
+        if !byte.is_ascii_digit() {
+            return (!is_name_byte(byte) && byte != b'.').then_some((integer, length));
+        }
+        integer = integer * 10 + i64::from(byte - b'0');
+    }
+    (text.len() <= i64::MAX.ilog10() as usize).then_some((integer, text.len()))
+}
+
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a [u8], Buffers { string, words }: &'a mut Buffers) -> Self {
         words.clear();
@@ -60,6 +72,19 @@ impl<'a> Lexer<'a> {
         end - start
     }
 
+    /// [`Lexer::skip_while`] for a run that is often several bytes long. It looks for the text's end only once in eight.
+    #[inline(always)]
+    fn skip_run(&mut self, wanted: impl Fn(u8) -> bool) {
+        while let Some(bytes) = self.text.get(self.position..).and_then(<[u8]>::first_chunk::<8>) {
+            let length = bytes.iter().position(|&byte| !wanted(byte));
+            self.position += length.unwrap_or(bytes.len());
+            if length.is_some() {
+                return;
+            }
+        }
+        self.skip_while(wanted);
+    }
+
     /// Counts the line break whose `first` byte was just passed. `\r\n` and `\n\r` are one break each.
     fn line_break(&mut self, first: u8) {
         self.accept(if first == b'\n' { b'\r' } else { b'\n' });
@@ -75,7 +100,7 @@ impl<'a> Lexer<'a> {
     pub fn scan_into(&mut self, lexeme: &mut Lexeme, symbols: &mut Symbols) -> Parsed<()> {
         let value = &mut lexeme.value;
         loop {
-            self.skip_while(|byte| byte == b' ');
+            self.accept(b' ');
             let start = self.position;
             let Some(byte) = self.peek() else {
                 (lexeme.token, lexeme.start, lexeme.end) = (Token::End, start as Offset, start as Offset);
@@ -83,7 +108,10 @@ impl<'a> Lexer<'a> {
             };
             self.position += 1;
             let token = match byte {
-                b'\t' | 0x0b | 0x0c => continue,
+                b' ' | b'\t' | 0x0b | 0x0c => {
+                    self.skip_run(|next| next == byte);
+                    continue;
+                }
                 b'\n' | b'\r' => {
                     self.line_break(byte);
                     continue;
@@ -93,7 +121,7 @@ impl<'a> Lexer<'a> {
                     continue;
                 }
                 b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
-                    self.skip_while(is_name_byte);
+                    self.skip_run(is_name_byte);
                     let (token, symbol) = self.words.meaning(&self.text[start..], self.position - start, symbols);
                     *value = Literal::String(symbol);
                     token
@@ -165,6 +193,10 @@ impl<'a> Lexer<'a> {
     /// that `3x` is one bad numeral and not two tokens.
     #[inline(never)]
     fn numeral(&mut self, start: usize) -> Parsed<Literal> {
+        if let Some((integer, length)) = plain_integer(&self.text[start..]) {
+            self.position = start + length;
+            return Ok(Literal::Integer(integer));
+        }
         let is_hexadecimal = self.text[self.position - 1] == b'0' && (self.accept(b'x') || self.accept(b'X'));
         let exponent = if is_hexadecimal { b'p' } else { b'e' };
         while let Some(byte) = self.peek().filter(|&byte| is_name_byte(byte) || byte == b'.') {

@@ -14,20 +14,25 @@ const VACANT: Entry = (0, (Token::End, Symbol::ENVIRONMENT));
 /// The recent words that fit in a number.
 pub(super) struct Words {
     entries: Box<[Entry; PLACES]>,
-    /// The places that are not vacant, so that clearing costs a short text little.
-    filled: Vec<u8>,
+    /// A bit for each place that has held a name, so that clearing costs a short text little.
+    named: [u64; PLACES / 64],
 }
 
 impl Default for Words {
     fn default() -> Self {
-        Self { entries: Box::new([VACANT; PLACES]), filled: Vec::new() }
+        Self { entries: Box::new([VACANT; PLACES]), named: Default::default() }
     }
 }
 
 impl Words {
-    /// Forgets every word, since a symbol belongs to one tree.
+    /// Forgets every name, since a symbol belongs to one tree.
     pub fn clear(&mut self) {
-        self.filled.drain(..).for_each(|place| self.entries[usize::from(place)] = VACANT);
+        for (bits, entries) in self.named.iter_mut().zip(self.entries.chunks_exact_mut(64)) {
+            while *bits != 0 {
+                entries[bits.trailing_zeros() as usize] = VACANT;
+                *bits &= *bits - 1;
+            }
+        }
     }
 
     /// The keyword or the name in the first `length` bytes of `text`. A keyword's symbol means nothing.
@@ -47,9 +52,8 @@ impl Words {
     #[inline(never)]
     fn learn(&mut self, place: u8, bytes: u64, word: &[u8], symbols: &mut Symbols) -> (Token, Symbol) {
         let meaning = look_up(word, symbols);
-        if std::mem::replace(&mut self.entries[usize::from(place)], (bytes, meaning)) == VACANT {
-            self.filled.push(place);
-        }
+        self.entries[usize::from(place)] = (bytes, meaning);
+        self.named[usize::from(place / 64)] |= u64::from(meaning.0 == Token::Name) << (place % 64);
         meaning
     }
 }

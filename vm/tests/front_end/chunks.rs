@@ -39,7 +39,7 @@ fn a_nested_function_keeps_its_upvalues_and_outer_constants() {
     let copy = load(&dump(&outer.children[0], false), b"=copy").unwrap();
     assert_eq!(upvalue_names(&copy), [&b"b"[..], b"_ENV", b"a"]);
     assert!(copy.constants.contains(&Constant::Integer(42)));
-    assert_eq!((&copy.code, &*copy.source.name), (&outer.children[0].code, &b"=test"[..]));
+    assert_eq!((&copy.code, copy.source.name()), (&outer.children[0].code, &b"=test"[..]));
 }
 
 #[test]

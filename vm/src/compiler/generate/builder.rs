@@ -54,6 +54,11 @@ impl Builder {
         (self.frame_size, self.free, self.headers, self.line, self.offset, self.latest_target) = Default::default();
     }
 
+    /// Whether it holds nothing that [`Builder::reset`] would leave.
+    pub fn is_empty(&self) -> bool {
+        self.children.is_empty() && self.locals.is_empty()
+    }
+
     pub fn pc(&self) -> u32 {
         self.code.len() as u32
     }

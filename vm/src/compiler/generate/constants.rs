@@ -5,6 +5,9 @@ use foldhash::HashMap;
 use crate::bytecode::Constant;
 use crate::syntax::{Literal, Symbol, Symbols};
 
+/// So many of a function's first constants are found by looking at each, which is quicker than hashing.
+const UNHASHED: usize = 8;
+
 /// The constants of the open functions lie end to end, innermost last.
 #[derive(Default)]
 pub(super) struct Constants {
@@ -58,7 +61,13 @@ impl Constants {
         };
         let newest = match key {
             Key::String(symbol) => &mut self.strings[symbol.index()],
-            _ => self.others.entry(key).or_default(),
+            _ => {
+                let own = &self.entries[self.first as usize..];
+                if let Some(index) = own.iter().take(UNHASHED).position(|entry| entry.key == key) {
+                    return index as u32;
+                }
+                if own.len() < UNHASHED { &mut 0 } else { self.others.entry(key).or_default() }
+            }
         };
         if *newest <= self.first {
             self.entries.push(Entry { key, shadowed: *newest });
@@ -69,9 +78,10 @@ impl Constants {
 
     pub fn finish_function(&mut self, mark: u32, symbols: &Symbols) -> Box<[Constant]> {
         let entries = self.entries.drain(std::mem::replace(&mut self.first, mark) as usize..);
-        let constants = entries.map(|Entry { key, shadowed }| {
+        let constants = entries.enumerate().map(|(index, Entry { key, shadowed })| {
             match key {
                 Key::String(symbol) => self.strings[symbol.index()] = shadowed,
+                _ if index < UNHASHED => {}
                 _ if shadowed == 0 => _ = self.others.remove(&key),
                 _ => _ = self.others.insert(key, shadowed),
             }

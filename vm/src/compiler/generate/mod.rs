@@ -24,7 +24,7 @@ use self::builder::{Builder, Jumps, SILENT, instruction};
 use self::constants::Constants;
 use super::Checked;
 use super::scope::{Scopes, split_final_labels};
-use crate::bytecode::{Capture, Lines, LocalVariable, Opcode, Prototype, Register, Source, Upvalue};
+use crate::bytecode::{Capture, Lines, LocalVariable, Opcode, Prototype, Register, Source, Upvalue, Upvalues};
 use crate::compiler::step;
 use crate::syntax::{
     Attribute, Block, DeclarationId, Declarations, ExpressionId, FunctionId, Literal, Meter, Spelling, StatementId,
@@ -65,8 +65,7 @@ pub(super) struct Buffers {
     registers: Vec<Register>,
     chain: Vec<ExpressionId>,
     constants: Constants,
-    enclosing: Vec<(Builder, Frame)>,
-    spare: Vec<(Builder, Frame)>,
+    levels: Vec<(Builder, Frame)>,
 }
 
 impl Buffers {
@@ -86,8 +85,8 @@ impl Buffers {
 
     /// Lets go of the functions that a fault left unfinished, and of all but a few builders.
     pub fn trim(&mut self) {
-        self.enclosing.clear();
-        self.spare.truncate(KEPT_BUILDERS);
+        let is_unfinished = self.levels.iter().any(|(builder, _)| !builder.is_empty());
+        self.levels.truncate(if is_unfinished { 0 } else { KEPT_BUILDERS });
     }
 }
 
@@ -109,9 +108,9 @@ struct Generator<'a> {
     builder: Builder,
     frame: Frame,
     constants: &'a mut Constants,
-    enclosing: &'a mut Vec<(Builder, Frame)>,
-    /// Those of functions that are finished, for their buffers.
-    spare: &'a mut Vec<(Builder, Frame)>,
+    /// The first `depth` are those that wait for the current function. The others are kept for their buffers.
+    levels: &'a mut Vec<(Builder, Frame)>,
+    depth: usize,
 }
 
 /// What is in scope in the current function.
@@ -147,7 +146,7 @@ struct Scope {
 
 impl<'a> Generator<'a> {
     fn new(tree: &'a Tree, scopes: &'a Scopes, source: Arc<Source>, strip: bool, buffers: &'a mut Buffers) -> Self {
-        let Buffers { registers, chain, constants, enclosing, spare } = buffers;
+        let Buffers { registers, chain, constants, levels } = buffers;
         Self {
             tree,
             scopes,
@@ -162,8 +161,8 @@ impl<'a> Generator<'a> {
             builder: Builder::default(),
             frame: Frame::default(),
             constants,
-            enclosing,
-            spare,
+            levels,
+            depth: 0,
         }
     }
 
@@ -193,28 +192,31 @@ impl<'a> Generator<'a> {
 
     #[inline(never)] // Keeps a builder out of the frames of the recursion.
     fn start_function(&mut self, is_vararg: bool) {
-        let (builder, frame) = self.spare.pop().unwrap_or_default();
-        self.enclosing.push((std::mem::replace(&mut self.builder, builder), std::mem::replace(&mut self.frame, frame)));
+        if self.depth == self.levels.len() {
+            self.levels.push(Default::default());
+        }
+        self.swap_with_level();
+        self.depth += 1;
         self.builder.reset();
+        self.frame.active.clear();
         self.frame.open_values.clear();
+        self.frame.loops.clear();
         self.frame.is_vararg = is_vararg;
         self.frame.constants_mark = self.constants.start_function();
     }
 
     #[inline(never)]
     fn finish_function(&mut self, id: FunctionId) -> Arc<Prototype> {
-        let (outer_builder, outer_frame) = self.enclosing.pop().unwrap_or_default();
-        let mut builder = std::mem::replace(&mut self.builder, outer_builder);
-        let frame = std::mem::replace(&mut self.frame, outer_frame);
+        let (upvalues, builder) = (self.upvalues_of(id), &mut self.builder);
         builder.thread_jumps();
-        let constants = self.constants.finish_function(frame.constants_mark, &self.tree.symbols);
+        let constants = self.constants.finish_function(self.frame.constants_mark, &self.tree.symbols);
         let function = &self.tree[id];
         let prototype = Arc::new(Prototype {
             source: self.source.clone(),
             code: take_exactly(&mut builder.code),
             lines: Lines::new(if self.strip { &[] } else { &builder.lines }),
             constants,
-            upvalues: self.upvalues_of(id),
+            upvalues,
             children: take_exactly(&mut builder.children),
             locals: take_exactly(&mut builder.locals),
             parameters: function.parameters.count() as u16,
@@ -225,19 +227,28 @@ impl<'a> Generator<'a> {
             index: id.0,
             liveness: Default::default(),
         });
-        self.spare.push((builder, frame));
+        self.depth -= 1;
+        self.swap_with_level();
         prototype
     }
 
-    fn upvalues_of(&self, id: FunctionId) -> Box<[Upvalue]> {
-        let upvalues = self.scopes.upvalues[id.index()].iter().map(|captured| Upvalue {
+    fn swap_with_level(&mut self) {
+        let (builder, frame) = &mut self.levels[self.depth];
+        std::mem::swap(&mut self.builder, builder);
+        std::mem::swap(&mut self.frame, frame);
+    }
+
+    fn upvalues_of(&self, id: FunctionId) -> Upvalues {
+        let all = &self.scopes.upvalues[id.index()];
+        let mut upvalues = Upvalues::with_capacity(all.len());
+        upvalues.extend(all.iter().map(|captured| Upvalue {
             name: self.name_of(captured.variable),
             capture: match captured.outer_index {
                 Some(index) => Capture::Upvalue(index),
                 None => Capture::Local(self.registers[captured.variable.index()]),
             },
-        });
-        upvalues.collect()
+        }));
+        upvalues
     }
 
     fn name_of(&self, variable: DeclarationId) -> Option<Spelling> {
@@ -337,6 +348,9 @@ impl<'a> Generator<'a> {
 
 /// Empties a buffer into a box. A small one is copied and keeps its room, and a large one is handed over.
 fn take_exactly<T>(buffer: &mut Vec<T>) -> Box<[T]> {
+    if buffer.is_empty() {
+        return Box::default();
+    }
     if size_of_val(buffer.as_slice()) > 64 << 10 {
         return std::mem::take(buffer).into();
     }

@@ -95,7 +95,7 @@ impl Report {
     }
 
     fn add_source(&self, call: &mut Call, prototype: Option<&Prototype>) -> Result<(), Pending> {
-        let source = prototype.map_or(&b"=[C]"[..], |prototype| &prototype.source.name);
+        let source = prototype.map_or(&b"=[C]"[..], |prototype| prototype.source.name());
         let (first, last) =
             prototype.map_or((-1, -1), |prototype| (i64::from(prototype.first_line), i64::from(prototype.last_line)));
         let what = match first {

@@ -99,7 +99,7 @@ fn newest_version(call: &mut Call, name: &[u8]) -> Result<Compiled, Pending> {
     let Some(version) = reload::loaded_version(call, name) else {
         return refusal(b"is not loaded as a reloadable module");
     };
-    let Some(path) = version.source().name.strip_prefix(b"@") else { return refusal(b"was not loaded from a file") };
+    let Some(path) = version.source().name().strip_prefix(b"@") else { return refusal(b"was not loaded from a file") };
     compile_file(call, name, path)
 }
 
