@@ -5,7 +5,7 @@ use crate::bytecode::Opcode;
 use crate::heap::{Gc, Header};
 use crate::number::float_to_integer;
 use crate::object::{
-    Event, FieldPath, HashPart, IndexPath, Kind, Op, OperatorPath, Pending, ShapeId, Slot, Table, Value,
+    Event, FieldPath, HashPart, IndexPath, Kind, LuaStr, Op, OperatorPath, Pending, ShapeId, Slot, Table, Value,
 };
 use crate::objects::{Objects, find_in};
 use crate::stack::Frame;
@@ -57,7 +57,7 @@ impl Context {
                     && let Some(handler) = self.function_for(table, Event::Index)
                 {
                     op.field().take(FieldPath::METAMETHOD);
-                    return self.call(handler, &[object, key.into()]);
+                    return self.call_index(handler, object, key);
                 }
                 lookup.parent
             }
@@ -68,7 +68,7 @@ impl Context {
             _ => {
                 op.field().take(FieldPath::NO_TABLE);
                 match self.objects.metamethod(object, Event::Index) {
-                    handler if handler.is_function() => return self.call(handler, &[object, key.into()]),
+                    handler if handler.is_function() => return self.call_index(handler, object, key),
                     handler => handler.as_table(),
                 }
             }
@@ -122,6 +122,12 @@ impl Context {
             op.set_next_shape(if next == shape { ShapeId::EMPTY } else { next });
         }
         Ok(())
+    }
+
+    /// Never inlined, since a handler that had the arguments on its stack could not end with a jump.
+    #[inline(never)]
+    fn call_index(&mut self, handler: Value, object: Value, key: Gc<LuaStr>) -> Result<Value, Pending> {
+        self.call(handler, &[object, key.into()])
     }
 
     /// Notes a table that an access to a named field has met. With the JIT off, the first is enough.

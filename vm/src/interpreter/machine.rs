@@ -88,7 +88,11 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
     pub const RECORDS_MISSES: bool = PROFILE || HOOKED;
 
     /// Runs the instruction at `position`, which has this form, and moves on from it.
-    #[cfg_attr(not(unoptimised), inline(always))]
+    ///
+    /// Each inlined copy must shrink to one handler as it is made, or hundreds of whole interpreters are compiled. That happens
+    /// only while nothing takes the address of `form`, as assertions do.
+    #[cfg_attr(not(debug_build), inline(always))]
+    #[cfg_attr(debug_build, inline(never))]
     pub fn step(context: &mut Context, position: &mut Position, form: Form, is_leaf: bool) -> Step {
         debug_assert!(position.is_sound(context), "a frame lies outside its stack, or runs outside its code");
         debug_assert_eq!(position.op().opcode(), form.opcode);

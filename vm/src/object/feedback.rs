@@ -8,6 +8,7 @@ use bitflags::bitflags;
 
 use super::{Builtin, Intrinsic, Kind, MAX_PIECE, Op, Returned, Seen, ShapeId, Slot, Table, Tag, Targets, Value};
 use crate::bytecode::{Opcode, Operand};
+use crate::heap::Gc;
 
 bitflags! {
     /// The ways that an access to a named field or a global has gone.
@@ -196,9 +197,16 @@ impl Op {
     }
 
     /// Notes the first of `operands` that is a table.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record_receiver(&self, operands: &[Value]) {
-        let Some(table) = operands.iter().find_map(|operand| operand.as_table()) else { return };
+        for operand in operands {
+            if let Some(table) = operand.as_table() {
+                return self.record_receiving_table(table);
+            }
+        }
+    }
+
+    fn record_receiving_table(&self, table: Gc<Table>) {
         let (shape, last) = (table.shape().0, self.receiver());
         let is_only_shape = last.is_none_or(|last| last.is_only_shape && last.shape == shape);
         let is_inline = last.is_none_or(|last| last.is_inline) && !table.owns_fields();

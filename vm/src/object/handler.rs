@@ -338,3 +338,29 @@ static FUSIONS: [[Handler; SINGLES]; SINGLES] = {
         row
     })
 };
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_fused_handler_is_chosen_for_some_pair_and_keeps_the_first_opcode() {
+        let mut chosen = Vec::new();
+        for first in (0..SINGLES as u8).map(Handler) {
+            for second in (0..SINGLES as u8).map(Handler) {
+                let handler = first.followed_by(second);
+                assert_eq!(handler.opcode(), first.opcode());
+                assert!(handler.forms().1.is_none_or(|form| form.covers(second.forms().0)));
+                chosen.push(usize::from(handler.0));
+            }
+        }
+        assert!((SINGLES..SINGLES + FUSED.len()).all(|number| chosen.contains(&number)));
+    }
+
+    #[test]
+    fn a_checkpoint_is_never_fused() {
+        let (plain, checkpoint) = (Handler(Opcode::Move as u8), Handler::checkpoint(Opcode::Move));
+        assert!(plain.followed_by(checkpoint) == plain && checkpoint.followed_by(plain) == checkpoint);
+        assert!(Opcode::ALL.iter().all(|&opcode| Handler::checkpoint(opcode).opcode() == opcode));
+    }
+}
