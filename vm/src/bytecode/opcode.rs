@@ -72,9 +72,8 @@ macro_rules! opcodes {
             #[inline]
             pub const fn operands(self) -> [Operand; 4] {
                 use Operand::{Unused as No, *};
-                match self {
-                    $(Self::$name => [$a, $b, $c, $x],)*
-                }
+                const OPERANDS: &[[Operand; 4]] = &[$([$a, $b, $c, $x]),*];
+                OPERANDS[self as usize]
             }
         }
     };

@@ -98,10 +98,23 @@ pub struct Prototype {
     pub last_line: u32,
     /// Its index among the functions of the source's syntax tree.
     pub index: u32,
+    /// About the bytes of its own bytecode and tables, and those of the functions inside it.
+    pub(crate) footprint: usize,
     pub(crate) liveness: OnceLock<Liveness>,
 }
 
 impl Prototype {
+    /// Works out the footprint, from those of its children.
+    #[inline]
+    pub(crate) fn measure(&mut self) {
+        /// A name or a literal is an allocation of its own, whose bytes the source's length stands for.
+        const TEXT: usize = 32;
+        let tables = size_of_val(&*self.constants) + size_of_val(&*self.upvalues) + size_of_val(&*self.locals);
+        let texts = (self.constants.len() + self.locals.len()) * TEXT;
+        let children: usize = self.children.iter().map(|child| child.footprint).sum();
+        self.footprint = size_of::<Self>() + size_of_val(&*self.code) + self.lines.size() + tables + texts + children;
+    }
+
     /// This function and all those inside it, in the order of their source. It needs no native stack for their nesting.
     pub fn with_descendants(&self) -> impl Iterator<Item = &Self> {
         let mut waiting: Vec<&Self> = Vec::new();

@@ -53,21 +53,6 @@ impl Proto {
     }
 }
 
-impl Prototype {
-    /// About the bytes of its own bytecode and tables, and those of the functions inside it.
-    fn footprint(&self) -> usize {
-        self.with_descendants().map(Self::own_footprint).sum()
-    }
-
-    fn own_footprint(&self) -> usize {
-        /// A name or a literal is an allocation of its own, whose bytes the source's length stands for.
-        const TEXT: usize = 32;
-        let tables = size_of_val(&*self.constants) + size_of_val(&*self.upvalues) + size_of_val(&*self.locals);
-        let texts = (self.constants.len() + self.locals.len()) * TEXT;
-        size_of::<Self>() + size_of_val(&*self.code) + self.lines.size() + tables + texts
-    }
-}
-
 impl Objects {
     /// A closure of a chunk's main function. Its first upvalue is `environment`, and any others are nil.
     pub fn instantiate(&mut self, prototype: Arc<Prototype>, environment: Value) -> Gc<Closure> {
@@ -123,7 +108,7 @@ impl Objects {
         let (bytes, users) = self.linking.sources.entry(Arc::as_ptr(source)).or_default();
         *users += 1;
         if *users == 1 {
-            *bytes = 2 * source.bytes.len() + source.name().len() + prototype.footprint();
+            *bytes = 2 * source.bytes.len() + source.name().len() + prototype.footprint;
             let bytes = *bytes;
             self.charge(bytes);
         }

@@ -9,6 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::Spelling;
+use crate::platform::prefault;
 
 /// How many nodes a segment of [`Nodes`] holds.
 const SEGMENT: usize = 1024;
@@ -70,7 +71,7 @@ impl Symbols {
         self.find_hashed(self.hasher.hash_one(spelling), spelling)
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_hashed(&self, hash: u64, spelling: &[u8]) -> Option<Symbol> {
         let found = self.by_spelling.find(hash, |&symbol| *self[symbol] == *spelling).copied();
         found.or_else(|| (spelling == ENVIRONMENT).then_some(Symbol::ENVIRONMENT))
@@ -162,7 +163,9 @@ impl<T> Nodes<T> {
 
     #[cold]
     fn new_segment(&mut self) -> usize {
-        self.segments.push(Vec::with_capacity(SEGMENT));
+        let mut segment = Vec::with_capacity(SEGMENT);
+        prefault(segment.spare_capacity_mut());
+        self.segments.push(segment);
         self.segments.len() - 1
     }
 

@@ -31,6 +31,32 @@ static NAME_BYTES: [bool; 256] = {
     table
 };
 
+/// The token of each byte that is one whatever follows it.
+static LONE_TOKENS: [Token; 256] = {
+    let (mut table, mut byte) = ([Token::Stray; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = match byte {
+            b'+' => Token::Plus,
+            b'*' => Token::Star,
+            b'%' => Token::Percent,
+            b'^' => Token::Caret,
+            b'#' => Token::Hash,
+            b'&' => Token::Ampersand,
+            b'|' => Token::Bar,
+            b'(' => Token::OpenParen,
+            b')' => Token::CloseParen,
+            b'{' => Token::OpenBrace,
+            b'}' => Token::CloseBrace,
+            b']' => Token::CloseBracket,
+            b';' => Token::Semicolon,
+            b',' => Token::Comma,
+            _ => Token::Stray,
+        };
+        byte += 1;
+    }
+    table
+};
+
 fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[usize::from(byte)]
 }
@@ -107,7 +133,15 @@ impl<'a> Lexer<'a> {
                 return Ok(());
             };
             self.position += 1;
+            // The most common tokens come first, since a branch is cheaper than a jump through a table.
             let token = match byte {
+                _ if is_name_byte(byte) && !byte.is_ascii_digit() => {
+                    self.skip_run(is_name_byte);
+                    let (token, symbol) = self.words.meaning(&self.text[start..], self.position - start, symbols);
+                    *value = Literal::String(symbol);
+                    token
+                }
+                _ if LONE_TOKENS[usize::from(byte)] != Token::Stray => LONE_TOKENS[usize::from(byte)],
                 b' ' | b'\t' | 0x0b | 0x0c => {
                     self.skip_run(|next| next == byte);
                     continue;
@@ -119,12 +153,6 @@ impl<'a> Lexer<'a> {
                 b'-' if self.accept(b'-') => {
                     self.comment()?;
                     continue;
-                }
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
-                    self.skip_run(is_name_byte);
-                    let (token, symbol) = self.words.meaning(&self.text[start..], self.position - start, symbols);
-                    *value = Literal::String(symbol);
-                    token
                 }
                 b'0'..=b'9' => {
                     *value = self.numeral(start)?;
@@ -152,16 +180,9 @@ impl<'a> Lexer<'a> {
 
     fn punctuation(&mut self, first: u8) -> Token {
         match first {
-            b'+' => Token::Plus,
             b'-' => Token::Minus,
-            b'*' => Token::Star,
             b'/' if self.accept(b'/') => Token::DoubleSlash,
             b'/' => Token::Slash,
-            b'%' => Token::Percent,
-            b'^' => Token::Caret,
-            b'#' => Token::Hash,
-            b'&' => Token::Ampersand,
-            b'|' => Token::Bar,
             b'~' if self.accept(b'=') => Token::NotEqual,
             b'~' => Token::Tilde,
             b'<' if self.accept(b'<') => Token::ShiftLeft,
@@ -172,16 +193,9 @@ impl<'a> Lexer<'a> {
             b'>' => Token::Greater,
             b'=' if self.accept(b'=') => Token::Equal,
             b'=' => Token::Assign,
-            b'(' => Token::OpenParen,
-            b')' => Token::CloseParen,
-            b'{' => Token::OpenBrace,
-            b'}' => Token::CloseBrace,
             b'[' => Token::OpenBracket,
-            b']' => Token::CloseBracket,
-            b';' => Token::Semicolon,
             b':' if self.accept(b':') => Token::DoubleColon,
             b':' => Token::Colon,
-            b',' => Token::Comma,
             b'.' if !self.accept(b'.') => Token::Dot,
             b'.' if self.accept(b'.') => Token::Ellipsis,
             b'.' => Token::Concat,

@@ -6,8 +6,8 @@ use std::ops::Deref;
 
 use triomphe::ThinArc;
 
-/// The most bytes that fit in place, beside their count and the tag.
-const MAX_INLINE: usize = 14;
+/// The most bytes that fit in place, beside their count.
+const MAX_INLINE: usize = 15;
 
 /// Bytes that are cheap to clone. Most are short and lie in place. The clones of a longer one have the same address.
 #[derive(Clone, PartialEq, Eq)]
@@ -15,13 +15,28 @@ pub struct Spelling(Storage);
 
 #[derive(Clone, PartialEq, Eq)]
 enum Storage {
-    /// Padded with zeros.
-    Inline {
-        length: u8,
-        bytes: [u8; MAX_INLINE],
-    },
+    Inline(Inline),
     Shared(ThinArc<(), u8>),
 }
+
+/// It fills all of a [`Spelling`], so that a clone is one move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(C)]
+struct Inline {
+    /// Padded with zeros.
+    bytes: [u8; MAX_INLINE],
+    length: Length,
+}
+
+/// A number up to [`MAX_INLINE`]. Its byte's other values tell the variants of the enums around it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[rustfmt::skip]
+enum Length { L0, L1, L2, L3, L4, L5, L6, L7, L8, L9, L10, L11, L12, L13, L14, L15 }
+
+const LENGTHS: [Length; MAX_INLINE + 1] = {
+    use Length::*;
+    [L0, L1, L2, L3, L4, L5, L6, L7, L8, L9, L10, L11, L12, L13, L14, L15]
+};
 
 impl Deref for Spelling {
     type Target = [u8];
@@ -29,7 +44,7 @@ impl Deref for Spelling {
     #[inline]
     fn deref(&self) -> &[u8] {
         match &self.0 {
-            Storage::Inline { length, bytes } => &bytes[..usize::from(*length)],
+            Storage::Inline(Inline { bytes, length }) => &bytes[..*length as usize],
             Storage::Shared(shared) => &shared.slice,
         }
     }
@@ -50,7 +65,7 @@ impl From<&[u8]> for Spelling {
         }
         let mut bytes = [0; MAX_INLINE];
         bytes[..text.len()].copy_from_slice(text);
-        Self(Storage::Inline { length: text.len() as u8, bytes })
+        Self(Storage::Inline(Inline { bytes, length: LENGTHS[text.len()] }))
     }
 }
 

@@ -147,6 +147,7 @@ lists! {
 
 /// A value that is written out in the source.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u64)] // With a narrow tag, copying one that has just been made stalls the processor.
 pub enum Literal {
     Nil,
     Boolean(bool),

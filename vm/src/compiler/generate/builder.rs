@@ -24,7 +24,10 @@ impl Jumps {
     }
 }
 
+/// The order of the fields keeps `free` off a multiple of four, where it would be loaded more widely than it is stored, and so
+/// stall the processor.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Builder {
     pub code: Vec<Instruction>,
     pub lines: Vec<u32>,
@@ -127,7 +130,9 @@ impl Builder {
         if end >= MAX_REGISTERS + self.headers || end > MAX_FRAME_SIZE {
             return Err(Fault::limit("function or expression needs too many registers".into(), self.offset));
         }
-        self.frame_size = self.frame_size.max(end as u16);
+        if end > self.frame_size.into() {
+            self.frame_size = end as u16;
+        }
         Ok(std::mem::replace(&mut self.free, end as Register))
     }
 

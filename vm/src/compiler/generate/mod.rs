@@ -211,7 +211,7 @@ impl<'a> Generator<'a> {
         builder.thread_jumps();
         let constants = self.constants.finish_function(self.frame.constants_mark, &self.tree.symbols);
         let function = &self.tree[id];
-        let prototype = Arc::new(Prototype {
+        let mut prototype = Prototype {
             source: self.source.clone(),
             code: take_exactly(&mut builder.code),
             lines: Lines::new(if self.strip { &[] } else { &builder.lines }),
@@ -225,11 +225,13 @@ impl<'a> Generator<'a> {
             first_line: function.first_line,
             last_line: function.last_line,
             index: id.0,
+            footprint: 0,
             liveness: Default::default(),
-        });
+        };
+        prototype.measure();
         self.depth -= 1;
         self.swap_with_level();
-        prototype
+        Arc::new(prototype)
     }
 
     fn swap_with_level(&mut self) {
@@ -241,13 +243,13 @@ impl<'a> Generator<'a> {
     fn upvalues_of(&self, id: FunctionId) -> Upvalues {
         let all = &self.scopes.upvalues[id.index()];
         let mut upvalues = Upvalues::with_capacity(all.len());
-        upvalues.extend(all.iter().map(|captured| Upvalue {
-            name: self.name_of(captured.variable),
-            capture: match captured.outer_index {
+        for captured in all {
+            let capture = match captured.outer_index {
                 Some(index) => Capture::Upvalue(index),
                 None => Capture::Local(self.registers[captured.variable.index()]),
-            },
-        }));
+            };
+            upvalues.push(Upvalue { name: self.name_of(captured.variable), capture });
+        }
         upvalues
     }
 

@@ -7,6 +7,7 @@ use crate::compiler::Checked;
 use crate::syntax::{DeclarationId, Literal};
 
 #[derive(Clone, Copy, PartialEq)]
+#[repr(u64)] // As for `Literal`.
 pub(super) enum Value {
     Literal(Literal),
     Local(Register),

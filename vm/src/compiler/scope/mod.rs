@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 pub(super) use resolver::{Buffers, resolve_into};
 pub use resolver::{resolve, resolve_metered, resolve_retaining};
 
+use crate::platform::prefault;
 use crate::syntax::{DeclarationId, ExpressionId, ExpressionKind, FunctionId, Literal, StatementId, Symbol, Tree};
 
 /// The most upvalues that a function may have.
@@ -60,9 +61,16 @@ impl Scopes {
 
     /// Makes an entry for each node of `tree`.
     fn cover(&mut self, tree: &Tree) {
-        self.meanings.resize(tree.expressions.len(), PackedMeaning::default());
-        self.variables.resize(tree.declarations.len(), Variable::default());
-        self.upvalues.resize_with(tree.functions.len(), SmallVec::new);
+        fn fill<T: Default>(entries: &mut Vec<T>, count: usize) {
+            if entries.capacity() < count {
+                entries.reserve(count);
+                prefault(&mut entries.spare_capacity_mut()[..count]);
+            }
+            entries.resize_with(count, T::default);
+        }
+        fill(&mut self.meanings, tree.expressions.len());
+        fill(&mut self.variables, tree.declarations.len());
+        fill(&mut self.upvalues, tree.functions.len());
     }
 
     /// What resolution found out about an expression.

@@ -13,6 +13,8 @@ use crate::{Context, chunk, platform};
 
 /// How much of a file is read between two looks at the limits.
 const FILE_PIECE: usize = 16 << 10;
+/// The most room that is made for a file before it is read.
+const MAX_EXPECTED: u64 = 4 << 20;
 
 /// The outcome of a load that no limit stopped.
 pub type Loaded<Error> = Result<Arc<Prototype>, Error>;
@@ -82,12 +84,13 @@ pub(crate) fn read_file(context: &mut Context, path: Option<&[u8]>) -> Result<Re
         let message = [b"cannot ", action.as_bytes(), b" ", path.unwrap_or(b"stdin"), b": ", cause.as_bytes()];
         Ok(Err(LoadError::File(message.concat())))
     };
-    let mut file: Box<dyn Read> = match path.map(|path| std::fs::File::open(platform::os_string(path))) {
-        Some(Ok(file)) => Box::new(file),
+    let (length, mut file): (_, Box<dyn Read>) = match path.map(|path| std::fs::File::open(platform::os_string(path))) {
+        Some(Ok(file)) => (file.metadata().map_or(0, |about| about.len().min(MAX_EXPECTED) as usize), Box::new(file)),
         Some(Err(error)) => return failure("open", error),
-        None => Box::new(Handle::standard(context, Standard::Input)),
+        None => (0, Box::new(Handle::standard(context, Standard::Input))),
     };
     let (mut text, mut piece) = (Buffer::default(), vec![0; FILE_PIECE]);
+    platform::prefault(&mut text.room(context, length)?.spare_capacity_mut()[..length]);
     loop {
         context.check_halt()?;
         match file.read(&mut piece) {
