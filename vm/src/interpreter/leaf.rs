@@ -8,7 +8,7 @@ use crate::object::{Handler, Returned};
 /// How a leaf has ended.
 pub(super) enum Exit {
     /// The position has moved on, in this way.
-    Moved(Flow),
+    Moved(#[cfg_attr(not(threaded), expect(dead_code, reason = "a loop has one jump for both"))] Flow),
     /// The instruction at the position, which has this opcode, must run in full.
     NeedsCall(Opcode),
     /// A frame has returned to a caller that this interpreter does not run.
