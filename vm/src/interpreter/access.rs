@@ -201,11 +201,8 @@ impl Context {
             path => path,
         });
         self.record_name(op, table, key);
-        if self.jit.is_profiling
-            && !is_append
-            && !is_zero
-            && !(op.index().took(IndexPath::REPLACED) && op.index().took(IndexPath::INSERTED))
-        {
+        let has_seen_both = op.index().took(IndexPath::REPLACED) && op.index().took(IndexPath::INSERTED);
+        if self.jit.is_profiling && !(is_append || is_zero || has_seen_both) {
             op.index().take(if self.objects.get(table, key).is_nil() {
                 IndexPath::INSERTED
             } else {
