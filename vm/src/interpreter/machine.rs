@@ -90,7 +90,7 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
     /// Runs the instruction at `position`, which has this form, and moves on from it.
     ///
     /// Each inlined copy must shrink to one handler as it is made, or hundreds of whole interpreters are compiled. That happens
-    /// only while nothing takes the address of `form`, as assertions do.
+    /// only while `form` is passed in a register: not on a 32-bit target, and not once an assertion takes its address.
     #[cfg_attr(not(debug_build), inline(always))]
     #[cfg_attr(debug_build, inline(never))]
     pub fn step(context: &mut Context, position: &mut Position, form: Form, is_leaf: bool) -> Step {

@@ -4,7 +4,8 @@ use super::machine::{Machine, Position, Stop};
 use crate::Context;
 use crate::object::{Form, Pending, Returned};
 
-/// Runs the top frame with a loop around the leaves.
+/// Runs the top frame. An optimised build runs each instruction in full, so the loop has one copy of each handler. Any other
+/// tries the leaves first, so that its checks cover them.
 #[cfg(not(threaded))]
 pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned, Pending> {
     use super::leaf::{self, Exit, with_leaf_numbers};
@@ -19,7 +20,9 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
                 }
             };
         }
-        let opcode = match with_leaf_numbers!(run_leaf) {
+        let exit =
+            if cfg!(debug_build) { with_leaf_numbers!(run_leaf) } else { Exit::NeedsCall(position.op().opcode()) };
+        let opcode = match exit {
             Exit::Moved(_) => continue,
             Exit::NeedsCall(opcode) => opcode,
             Exit::Return(returned) => return Ok(returned),
