@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
+use smallvec::SmallVec;
+
 use super::liveness::Liveness;
 use super::{Instruction, Lines, Register};
 use crate::syntax::Spelling;
@@ -41,6 +43,9 @@ pub struct Upvalue {
     pub capture: Capture,
 }
 
+/// A function's upvalues. A chunk has one, and so have many others.
+pub type Upvalues = SmallVec<[Upvalue; 1]>;
+
 /// A local variable, which is in scope for the instructions `start..end`. Its register is written before `start`.
 #[derive(Clone, Debug)]
 pub struct LocalVariable {
@@ -56,10 +61,21 @@ pub struct LocalVariable {
 /// What the functions of one chunk share.
 #[derive(Debug)]
 pub struct Source {
-    /// The chunk's name as given to `load`: `@file`, `=label`, or the text itself.
-    pub name: Box<[u8]>,
+    /// Absent if it is the same as the bytes, as it is unless `load` is given one.
+    name: Option<Box<[u8]>>,
     /// The text or the binary chunk that was compiled.
     pub bytes: Box<[u8]>,
+}
+
+impl Source {
+    pub fn new(name: &[u8], bytes: Box<[u8]>) -> Self {
+        Self { name: (*name != *bytes).then(|| name.into()), bytes }
+    }
+
+    /// The chunk's name as given to `load`: `@file`, `=label`, or the text itself.
+    pub fn name(&self) -> &[u8] {
+        self.name.as_ref().unwrap_or(&self.bytes)
+    }
 }
 
 /// A compiled function.
@@ -70,7 +86,7 @@ pub struct Prototype {
     /// Empty in a stripped chunk.
     pub lines: Lines,
     pub constants: Box<[Constant]>,
-    pub upvalues: Box<[Upvalue]>,
+    pub upvalues: Upvalues,
     pub children: Box<[Arc<Prototype>]>,
     /// In the order of their declarations.
     pub locals: Box<[LocalVariable]>,
@@ -82,10 +98,23 @@ pub struct Prototype {
     pub last_line: u32,
     /// Its index among the functions of the source's syntax tree.
     pub index: u32,
+    /// About the bytes of its own bytecode and tables, and those of the functions inside it.
+    pub(crate) footprint: usize,
     pub(crate) liveness: OnceLock<Liveness>,
 }
 
 impl Prototype {
+    /// Works out the footprint, from those of its children.
+    #[inline]
+    pub(crate) fn measure(&mut self) {
+        /// A name or a literal is an allocation of its own, whose bytes the source's length stands for.
+        const TEXT: usize = 32;
+        let tables = size_of_val(&*self.constants) + size_of_val(&*self.upvalues) + size_of_val(&*self.locals);
+        let texts = (self.constants.len() + self.locals.len()) * TEXT;
+        let children: usize = self.children.iter().map(|child| child.footprint).sum();
+        self.footprint = size_of::<Self>() + size_of_val(&*self.code) + self.lines.size() + tables + texts + children;
+    }
+
     /// This function and all those inside it, in the order of their source. It needs no native stack for their nesting.
     pub fn with_descendants(&self) -> impl Iterator<Item = &Self> {
         let mut waiting: Vec<&Self> = Vec::new();

@@ -8,6 +8,7 @@ use bitflags::bitflags;
 
 use super::{Builtin, Intrinsic, Kind, MAX_PIECE, Op, Returned, Seen, ShapeId, Slot, Table, Tag, Targets, Value};
 use crate::bytecode::{Opcode, Operand};
+use crate::heap::Gc;
 
 bitflags! {
     /// The ways that an access to a named field or a global has gone.
@@ -125,7 +126,7 @@ macro_rules! views {
             $(#[$doc])*
             #[inline(always)]
             pub fn $name(&self) -> $view<'_> {
-                debug_assert!(matches!(self.opcode, $(Opcode::$opcode)|*), "{:?} has other feedback", self.opcode);
+                debug_assert!(matches!(self.opcode(), $(Opcode::$opcode)|*), "{:?} has other feedback", self.opcode());
                 $view(self)
             }
         }
@@ -196,9 +197,16 @@ impl Op {
     }
 
     /// Notes the first of `operands` that is a table.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn record_receiver(&self, operands: &[Value]) {
-        let Some(table) = operands.iter().find_map(|operand| operand.as_table()) else { return };
+        for operand in operands {
+            if let Some(table) = operand.as_table() {
+                return self.record_receiving_table(table);
+            }
+        }
+    }
+
+    fn record_receiving_table(&self, table: Gc<Table>) {
         let (shape, last) = (table.shape().0, self.receiver());
         let is_only_shape = last.is_none_or(|last| last.is_only_shape && last.shape == shape);
         let is_inline = last.is_none_or(|last| last.is_inline) && !table.owns_fields();
@@ -211,24 +219,24 @@ impl Op {
     }
 
     fn has_spare_k(&self) -> bool {
-        match self.opcode {
+        match self.opcode() {
             Opcode::Call | Opcode::TailCall | Opcode::ForIn | Opcode::ForInPrep => !self.call().took(CallPath::BUILTIN),
             opcode => !opcode.operands().contains(&Operand::Constant),
         }
     }
 
     fn spare_x(&self) -> Option<&Cell<u32>> {
-        self.opcode.operator().map(|_| &self.x)
+        self.opcode().operator().map(|_| &self.x)
     }
 
     /// Whether it has the feedback of [`Op::index`].
     pub fn has_computed_key(&self) -> bool {
-        matches!(self.opcode, Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex)
+        matches!(self.opcode(), Opcode::GetItem | Opcode::SetItem | Opcode::GetIndex | Opcode::SetIndex)
     }
 
     /// Whether it has met a table that has a metatable, but not the metamethod that it looks for.
     pub fn has_met_metatable(&self) -> bool {
-        match self.opcode {
+        match self.opcode() {
             _ if self.has_computed_key() => self.index().took(IndexPath::METATABLE),
             Opcode::Len => self.operator().took(OperatorPath::METATABLE),
             _ => false,
@@ -259,7 +267,7 @@ impl<'a> FieldFeedback<'a> {
 
     /// Whether a load has found its key among a table's own fields.
     pub fn has_found_own_field(self) -> bool {
-        self.0.opcode == Opcode::GetField && self.0.x.get() != ShapeId::NEVER.0
+        self.0.opcode() == Opcode::GetField && self.0.x.get() != ShapeId::NEVER.0
     }
 }
 
@@ -325,13 +333,27 @@ impl OperatorFeedback<'_> {
 impl<'a> CallFeedback<'a> {
     /// How often a call has run, up to the most that fits.
     pub fn count(self) -> u16 {
-        debug_assert!(matches!(self.0.opcode, Opcode::Call | Opcode::TailCall));
+        debug_assert!(matches!(self.0.opcode(), Opcode::Call | Opcode::TailCall));
         self.0.aux.get()
     }
 
     /// The prototypes of the closures that it has reached. For a protected call, they are those that it has protected.
     pub fn prototypes(self) -> &'a Targets {
         &self.0.targets
+    }
+
+    /// Gives back `code`, the first instruction of its callee. If that is the same as last time, the processor takes it from here,
+    /// and so can start on the callee before the loads that lead to it have ended. It is not used with the JIT on.
+    #[inline(always)]
+    pub(crate) fn predict_code(self, code: *const Op) -> *const Op {
+        if self.0.k.get() == code.expose_provenance() as u64 {
+            // SAFETY: it is a field. The read is volatile, or the compiler would use `code` instead.
+            return std::ptr::with_exposed_provenance(unsafe { self.0.k.as_ptr().read_volatile() } as usize);
+        }
+        if !self.took(CallPath::BUILTIN) {
+            self.0.k.set(code.addr() as u64);
+        }
+        code
     }
 
     /// The builtin that it has reached, if that was always the same one.

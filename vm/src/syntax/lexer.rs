@@ -31,8 +31,46 @@ static NAME_BYTES: [bool; 256] = {
     table
 };
 
+/// The token of each byte that is one whatever follows it.
+static LONE_TOKENS: [Token; 256] = {
+    let (mut table, mut byte) = ([Token::Stray; 256], 0u8);
+    while byte.is_ascii() {
+        table[byte as usize] = match byte {
+            b'+' => Token::Plus,
+            b'*' => Token::Star,
+            b'%' => Token::Percent,
+            b'^' => Token::Caret,
+            b'#' => Token::Hash,
+            b'&' => Token::Ampersand,
+            b'|' => Token::Bar,
+            b'(' => Token::OpenParen,
+            b')' => Token::CloseParen,
+            b'{' => Token::OpenBrace,
+            b'}' => Token::CloseBrace,
+            b']' => Token::CloseBracket,
+            b';' => Token::Semicolon,
+            b',' => Token::Comma,
+            _ => Token::Stray,
+        };
+        byte += 1;
+    }
+    table
+};
+
 fn is_name_byte(byte: u8) -> bool {
     NAME_BYTES[usize::from(byte)]
+}
+
+/// The value and the length of the numeral that starts `text`, if it has only decimal digits, too few to overflow.
+fn plain_integer(text: &[u8]) -> Option<(i64, usize)> {
+    let mut integer = 0;
+    for (length, &byte) in text.iter().take(i64::MAX.ilog10() as usize).enumerate() {
+        if !byte.is_ascii_digit() {
+            return (!is_name_byte(byte) && byte != b'.').then_some((integer, length));
+        }
+        integer = integer * 10 + i64::from(byte - b'0');
+    }
+    (text.len() <= i64::MAX.ilog10() as usize).then_some((integer, text.len()))
 }
 
 impl<'a> Lexer<'a> {
@@ -60,6 +98,19 @@ impl<'a> Lexer<'a> {
         end - start
     }
 
+    /// [`Lexer::skip_while`] for a run that is often several bytes long. It looks for the text's end only once in eight.
+    #[inline(always)]
+    fn skip_run(&mut self, wanted: impl Fn(u8) -> bool) {
+        while let Some(bytes) = self.text.get(self.position..).and_then(<[u8]>::first_chunk::<8>) {
+            let length = bytes.iter().position(|&byte| !wanted(byte));
+            self.position += length.unwrap_or(bytes.len());
+            if length.is_some() {
+                return;
+            }
+        }
+        self.skip_while(wanted);
+    }
+
     /// Counts the line break whose `first` byte was just passed. `\r\n` and `\n\r` are one break each.
     fn line_break(&mut self, first: u8) {
         self.accept(if first == b'\n' { b'\r' } else { b'\n' });
@@ -75,15 +126,26 @@ impl<'a> Lexer<'a> {
     pub fn scan_into(&mut self, lexeme: &mut Lexeme, symbols: &mut Symbols) -> Parsed<()> {
         let value = &mut lexeme.value;
         loop {
-            self.skip_while(|byte| byte == b' ');
+            self.accept(b' ');
             let start = self.position;
             let Some(byte) = self.peek() else {
                 (lexeme.token, lexeme.start, lexeme.end) = (Token::End, start as Offset, start as Offset);
                 return Ok(());
             };
             self.position += 1;
+            // The most common tokens come first, since a branch is cheaper than a jump through a table.
             let token = match byte {
-                b'\t' | 0x0b | 0x0c => continue,
+                _ if is_name_byte(byte) && !byte.is_ascii_digit() => {
+                    self.skip_run(is_name_byte);
+                    let (token, symbol) = self.words.meaning(&self.text[start..], self.position - start, symbols);
+                    *value = Literal::String(symbol);
+                    token
+                }
+                _ if LONE_TOKENS[usize::from(byte)] != Token::Stray => LONE_TOKENS[usize::from(byte)],
+                b' ' | b'\t' | 0x0b | 0x0c => {
+                    self.skip_run(|next| next == byte);
+                    continue;
+                }
                 b'\n' | b'\r' => {
                     self.line_break(byte);
                     continue;
@@ -91,12 +153,6 @@ impl<'a> Lexer<'a> {
                 b'-' if self.accept(b'-') => {
                     self.comment()?;
                     continue;
-                }
-                b'a'..=b'z' | b'A'..=b'Z' | b'_' => {
-                    self.skip_while(is_name_byte);
-                    let (token, symbol) = self.words.meaning(&self.text[start..], self.position - start, symbols);
-                    *value = Literal::String(symbol);
-                    token
                 }
                 b'0'..=b'9' => {
                     *value = self.numeral(start)?;
@@ -124,16 +180,9 @@ impl<'a> Lexer<'a> {
 
     fn punctuation(&mut self, first: u8) -> Token {
         match first {
-            b'+' => Token::Plus,
             b'-' => Token::Minus,
-            b'*' => Token::Star,
             b'/' if self.accept(b'/') => Token::DoubleSlash,
             b'/' => Token::Slash,
-            b'%' => Token::Percent,
-            b'^' => Token::Caret,
-            b'#' => Token::Hash,
-            b'&' => Token::Ampersand,
-            b'|' => Token::Bar,
             b'~' if self.accept(b'=') => Token::NotEqual,
             b'~' => Token::Tilde,
             b'<' if self.accept(b'<') => Token::ShiftLeft,
@@ -144,16 +193,9 @@ impl<'a> Lexer<'a> {
             b'>' => Token::Greater,
             b'=' if self.accept(b'=') => Token::Equal,
             b'=' => Token::Assign,
-            b'(' => Token::OpenParen,
-            b')' => Token::CloseParen,
-            b'{' => Token::OpenBrace,
-            b'}' => Token::CloseBrace,
             b'[' => Token::OpenBracket,
-            b']' => Token::CloseBracket,
-            b';' => Token::Semicolon,
             b':' if self.accept(b':') => Token::DoubleColon,
             b':' => Token::Colon,
-            b',' => Token::Comma,
             b'.' if !self.accept(b'.') => Token::Dot,
             b'.' if self.accept(b'.') => Token::Ellipsis,
             b'.' => Token::Concat,
@@ -165,6 +207,10 @@ impl<'a> Lexer<'a> {
     /// that `3x` is one bad numeral and not two tokens.
     #[inline(never)]
     fn numeral(&mut self, start: usize) -> Parsed<Literal> {
+        if let Some((integer, length)) = plain_integer(&self.text[start..]) {
+            self.position = start + length;
+            return Ok(Literal::Integer(integer));
+        }
         let is_hexadecimal = self.text[self.position - 1] == b'0' && (self.accept(b'x') || self.accept(b'X'));
         let exponent = if is_hexadecimal { b'p' } else { b'e' };
         while let Some(byte) = self.peek().filter(|&byte| is_name_byte(byte) || byte == b'.') {

@@ -24,7 +24,10 @@ impl Jumps {
     }
 }
 
+/// The order of the fields keeps `free` off a multiple of four, where it would be loaded more widely than it is stored, and so
+/// stall the processor.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Builder {
     pub code: Vec<Instruction>,
     pub lines: Vec<u32>,
@@ -52,6 +55,11 @@ impl Builder {
         self.code.clear();
         self.lines.clear();
         (self.frame_size, self.free, self.headers, self.line, self.offset, self.latest_target) = Default::default();
+    }
+
+    /// Whether it holds nothing that [`Builder::reset`] would leave.
+    pub fn is_empty(&self) -> bool {
+        self.children.is_empty() && self.locals.is_empty()
     }
 
     pub fn pc(&self) -> u32 {
@@ -122,7 +130,9 @@ impl Builder {
         if end >= MAX_REGISTERS + self.headers || end > MAX_FRAME_SIZE {
             return Err(Fault::limit("function or expression needs too many registers".into(), self.offset));
         }
-        self.frame_size = self.frame_size.max(end as u16);
+        if end > self.frame_size.into() {
+            self.frame_size = end as u16;
+        }
         Ok(std::mem::replace(&mut self.free, end as Register))
     }
 
