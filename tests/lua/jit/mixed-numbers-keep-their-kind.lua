@@ -20,6 +20,16 @@ for _ = 1, 3000 do
   assert(wrap(math.huge) ~= wrap(math.huge))
 end
 
+local function digits(x, base) return x % 1e7, x % base end
+for i = 1, 6000 do
+  local x = (i * 0x9E3779B97F4A7C15 >> i % 40 + 1) * (i % 3 == 0 and 0.125 or 1.0)
+  for _, near in ipairs {x, x - x % 1e7 - 2.0 ^ -20, i * 1e7} do
+    local low, other = digits(near, i)
+    assert(near < 0 or low == math.fmod(near, 1e7) and other == math.fmod(near, i))
+  end
+end
+assert(digits(2.0 ^ 53 + 2, 3) == 4740994 and digits(-1.5, 3) == 9999998.5 and select(2, digits(7.5, -2)) == -0.5)
+
 local function greater(a, b) return math.max(a, b) end
 for _ = 1, 3000 do
   assert(greater(0.5, 0 / 0) == 0.5 and greater(0 / 0, 0.5) ~= 0.5 and 1 / greater(-0.0, 0.0) < 0)

@@ -9,7 +9,7 @@ const UNUSED: u32 = u32::MAX;
 /// The identifiers of a site that has seen several.
 type List = [Cell<u32>; 8];
 
-/// A few identifiers. The word is 0 for none, odd for one, `Targets::MANY`, or else a boxed `List`.
+/// A few identifiers. The word is 0 for none, odd for one, `Targets::MANY` beside a sample, or else a boxed `List`.
 ///
 /// An instruction that has no targets keeps a set of tags here, in the odd form.
 #[derive(Default)]
@@ -18,6 +18,9 @@ pub struct Targets(Cell<usize>);
 
 impl Targets {
     const MANY: usize = 2;
+    /// The bits that tell the forms apart.
+    const FORM_BITS: u32 = 2;
+    const FORM: usize = (1 << Self::FORM_BITS) - 1;
 
     #[inline(always)]
     fn odd(number: u32) -> usize {
@@ -31,7 +34,7 @@ impl Targets {
 
     #[inline(always)]
     fn list(&self) -> Option<*mut List> {
-        (self.0.get() & 1 == 0 && self.0.get() > Self::MANY).then_some(self.0.get() as *mut List)
+        (self.0.get() & Self::FORM == 0 && !self.is_empty()).then_some(self.0.get() as *mut List)
     }
 
     #[inline(always)]
@@ -46,7 +49,7 @@ impl Targets {
             // SAFETY: the word owns the list.
             match unsafe { &*list }.iter().find(|place| [identifier, UNUSED].contains(&place.get())) {
                 Some(place) => place.set(identifier),
-                None => drop(Self(self.0.replace(Self::MANY).into())),
+                None => drop(Self(self.0.replace((identifier as usize) << Self::FORM_BITS | Self::MANY).into())),
             }
         } else if let Some(first) = self.single() {
             let list: List =
@@ -64,7 +67,12 @@ impl Targets {
     /// Whether there were more than are kept.
     #[inline(always)]
     pub fn are_many(&self) -> bool {
-        self.0.get() == Self::MANY
+        self.0.get() & Self::FORM == Self::MANY
+    }
+
+    /// One of them, if there were many.
+    pub fn sample(&self) -> Option<u32> {
+        self.are_many().then_some((self.0.get() >> Self::FORM_BITS) as u32)
     }
 
     /// The identifiers in the order in which they came, or none if there were many.

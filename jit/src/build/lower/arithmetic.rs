@@ -148,21 +148,33 @@ fn is_power_of_two(builder: &Builder, float: Var) -> bool {
     bits << 12 == 0 && f64::from_bits(bits).is_normal() && f64::from_bits(bits).recip().is_normal()
 }
 
-/// Ends the outcomes of `%` in which the dividend is positive, and either is below the divisor or that is a whole power of two.
-/// No step then rounds.
+/// Ends the outcomes of `%` in which the dividend is positive and no step rounds: it is below the divisor, or that is a whole
+/// power of two, or another whole number whose multiples are exact.
 fn finish_simple_remainder(builder: &mut Builder, dividend: Var, divisor: Var) {
-    let zero = builder.graph.real(0.0);
-    let mut others = vec![builder.branch(Cond::FloatLess, zero, dividend)];
-    let is_whole = matches!(builder.graph[divisor].op, Op::Float(bits) if f64::from_bits(bits) >= 1.0);
-    let remainder = if is_whole && is_power_of_two(builder, divisor) {
-        let quotient = on_floats(builder, ArithOp::FloorDiv, dividend, divisor);
-        let whole = builder.ir().real_op(FloatOp::Mul, quotient, divisor);
-        builder.ir().real_op(FloatOp::Sub, dividend, whole)
-    } else {
-        others.push(builder.branch(Cond::FloatLess, dividend, divisor));
-        dividend
+    let (zero, exact) = (builder.graph.real(0.0), builder.graph.real(division::EXACT_QUOTIENTS as f64));
+    let is_whole = match builder.graph[divisor].op {
+        Op::Float(bits) => f64::from_bits(bits) >= 1.0 && f64::from_bits(bits).fract() == 0.0,
+        op => op == Op::IntToFloat,
     };
-    builder.finish(Place::Tagged(Tag::Float, remainder));
+    let (is_exact, quotient) =
+        (is_whole && is_power_of_two(builder, divisor), on_floats(builder, ArithOp::FloorDiv, dividend, divisor));
+    let mut others = vec![builder.branch(Cond::FloatLess, zero, dividend)];
+    if !is_exact {
+        let larger = builder.branch(Cond::FloatLess, dividend, divisor);
+        builder.finish(Place::Tagged(Tag::Float, dividend));
+        builder.resume(larger);
+    }
+    if is_whole {
+        let multiple = builder.ir().real_op(FloatOp::Mul, quotient, divisor);
+        if !is_exact {
+            others.push(builder.branch(Cond::FloatLess, zero, divisor));
+            others.push(builder.branch(Cond::FloatLess, dividend, exact));
+            // The quotient may have been rounded up.
+            others.push(builder.branch(Cond::FloatLessEqual, multiple, dividend));
+        }
+        let remainder = builder.ir().real_op(FloatOp::Sub, dividend, multiple);
+        builder.finish(Place::Tagged(Tag::Float, remainder));
+    }
     builder.join(others);
 }
 

@@ -18,7 +18,7 @@ enum Range {
     Any,
 }
 
-const EXACT_QUOTIENTS: i64 = 1 << 52;
+pub(super) const EXACT_QUOTIENTS: i64 = 1 << 52;
 
 pub(super) fn divide(builder: &mut Builder, wants_remainder: bool, dividend: Var, divisor: Var) -> Var {
     let Some(by @ 1..) = builder.graph.constant(divisor) else {

@@ -1,5 +1,6 @@
 //! Metamethods of tables that are functions: finding them by class or in the metatable, and calling or inlining them.
 
+use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Event, Metamethod, Proto, Seen, ShapeId, Tag};
@@ -71,10 +72,12 @@ pub(super) fn for_each_handler(
     }
 }
 
-/// The prototype of the metamethod that the current instruction called last.
+/// The prototype of the metamethod that the current instruction has called.
 fn likely_prototype(builder: &Builder, event: Event) -> Option<Gc<Proto>> {
-    let shapes = builder.heap.shapes();
-    match shapes.class_of(shapes.existing(builder.op().receiver()?.shape)?).metamethod(event)? {
+    let (op, shapes) = (builder.op(), builder.heap.shapes());
+    let has_name = matches!(op.opcode(), Opcode::GetField | Opcode::SetField | Opcode::Method | Opcode::GetGlobal | Opcode::SetGlobal);
+    let shape = if has_name { op.field().shapes().sample()? } else { op.receiver()?.shape };
+    match shapes.class_of(shapes.existing(shape)?).metamethod(event)? {
         Metamethod::Value(function) => Some(function.as_closure()?.proto()),
         Metamethod::Family(family) => builder.heap.proto(family),
     }
