@@ -4,10 +4,13 @@
 use perilune_vm::Context;
 use perilune_vm::compiled::{Assembly, RawResult};
 use perilune_vm::heap::{Gc, Header};
+use perilune_vm::number::random::Xoshiro256;
 use perilune_vm::number::{self, Number};
 use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
+use perilune_vm::packed::Packed;
 use perilune_vm::runtime::{Cursor, Indexed};
-use perilune_vm::stdlib::math::generator;
+use perilune_vm::stdlib::position::offsets;
+use perilune_vm::stdlib::string::{PreparedPattern, Verdict, position_of};
 
 use crate::effects::{Effects, Regions};
 use crate::rep::Rep;
@@ -101,9 +104,8 @@ helpers! {
     Exp Float fn(value: f64) -> f64 { value.exp() }
     Log Float fn(value: f64) -> f64 { value.ln() }
 
-    /// The bits of `math.random()`, and a random integer from 0 to `limit`.
-    RandomFloat Word writes(RUNTIME) fn(context: &mut Context) -> u64 { generator(context).float().to_bits() }
-    RandomUpTo Word writes(RUNTIME) fn(context: &mut Context, limit: u64) -> u64 { generator(context).up_to(limit) }
+    /// A random integer from 0 to `limit`.
+    RandomUpTo Word reads(RUNTIME) writes(RUNTIME) fn(generator: &mut Xoshiro256, limit: u64) -> u64 { generator.up_to(limit) }
 
     /// `<` on two numbers, or `<=`.
     CompareNumbers Word fn(left: Passed, right: Passed, is_strict: bool) -> usize {
@@ -111,7 +113,7 @@ helpers! {
         numbers.is_some_and(|(left, right)| if is_strict { number::less_than(left, right) } else { number::less_equal(left, right) }).into()
     }
     /// Negative, zero or positive.
-    CompareStrings Word fn(left: Gc<LuaStr>, right: Gc<LuaStr>) -> i64 { left.bytes().cmp(right.bytes()) as i64 }
+    CompareStrings Word fn(left: Gc<LuaStr>, right: Gc<LuaStr>) -> i64 { left.compare(&right) as i64 }
     RawEquals Word fn(left: Passed, right: Passed) -> usize { left.get().raw_equals(right.get()).into() }
     /// Whether neither of two tables or userdata has `__eq`.
     LackEq Word reads(METATABLE, TABLE) fn(context: &mut Context, left: Passed, right: Passed) -> usize {
@@ -216,19 +218,34 @@ helpers! {
     }
     /// Where plain text is found from a position on, or 0.
     FindText Word fn(subject: Gc<LuaStr>, needle: Gc<LuaStr>, position: i64) -> i64 {
-        perilune_vm::stdlib::string::position_of(subject.bytes(), needle.bytes(), position).unwrap_or(0)
+        position_of(&subject, needle.bytes(), position).unwrap_or(0)
+    }
+    /// Searches from a position on, and leaves the bounds of a match in the pattern.
+    Search Word writes(RUNTIME) fn(pattern: &PreparedPattern, subject: Gc<LuaStr>, position: i64) -> Verdict {
+        pattern.search(&subject, position)
+    }
+    /// The string of the lowest `length` bytes of a word, whose other bytes are zero.
+    WordString Word fn(context: &mut Context, word: u64, length: usize) -> Gc<LuaStr> {
+        context.objects.packed_string(Packed::from_parts(word.into(), length))
     }
     /// These four make no more than `MAX_PIECE` bytes.
-    Lower Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::make_ascii_lowercase) }
-    Upper Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::make_ascii_uppercase) }
-    Reverse Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> { context.objects.edited_piece(text, <[u8]>::reverse) }
+    Lower Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> {
+        context.objects.edited_piece(text, Packed::lowercase, <[u8]>::make_ascii_lowercase)
+    }
+    Upper Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> {
+        context.objects.edited_piece(text, Packed::uppercase, <[u8]>::make_ascii_uppercase)
+    }
+    Reverse Word fn(context: &mut Context, text: Gc<LuaStr>) -> Gc<LuaStr> {
+        context.objects.edited_piece(text, Packed::reversed, <[u8]>::reverse)
+    }
     Repeat Word fn(context: &mut Context, text: Gc<LuaStr>, count: usize) -> Gc<LuaStr> { context.objects.repeated_piece(text, count) }
     /// `string.sub`. Gives null if there is no memory.
     Substring Word fn(context: &mut Context, text: Gc<LuaStr>, first: i64, last: i64) -> Option<Gc<LuaStr>> {
-        let length = i64::from(text.length);
-        let from_end = |index: i64| if index < 0 { length.saturating_add(index) + 1 } else { index };
-        let (first, last) = (from_end(first).max(1), from_end(last).min(length));
-        context.objects.try_string(if first > last { &[] } else { &text.bytes()[first as usize - 1..last as usize] }).ok()
+        context.objects.try_substring(text, offsets(first, last, text.bytes().len())).ok()
+    }
+    /// The same between two offsets.
+    Part Word fn(context: &mut Context, text: Gc<LuaStr>, start: usize, end: usize) -> Option<Gc<LuaStr>> {
+        context.objects.try_substring(text, start..end).ok()
     }
     ByteString Nothing writes(RUNTIME) fn(context: &mut Context, byte: u8) { context.objects.byte_string(byte); }
     /// `tonumber` of one value.

@@ -16,6 +16,7 @@ pub mod native;
 pub mod number;
 pub mod object;
 mod objects;
+pub mod packed;
 pub mod platform;
 pub mod reload;
 pub mod runtime;

@@ -8,9 +8,12 @@ use perilune_vm::Context;
 use perilune_vm::bytecode::Capture;
 use perilune_vm::compiled::Watch;
 use perilune_vm::heap::{Gc, Header};
+use perilune_vm::number::random::Xoshiro256;
 use perilune_vm::object::{
-    ClassId, Closure, Event, LuaCell, LuaStr, Metamethod, Op, Proto, ShapeId, Shapes, Table, Tag, Value,
+    ClassId, Closure, Event, LuaCell, LuaStr, Metamethod, Op, Proto, ShapeId, Shapes, Table, Tag, Userdata, Value,
 };
+use perilune_vm::stdlib::math;
+use perilune_vm::stdlib::string::PreparedPattern;
 
 pub type Set<T> = indexmap::IndexSet<T, RandomState>;
 
@@ -20,7 +23,7 @@ pub struct Dependencies {
     pub assumptions: Set<Watch>,
     /// The objects whose addresses it holds, by those addresses.
     pub objects: indexmap::IndexMap<u64, Value, RandomState>,
-    /// The strings that only it holds.
+    /// The strings and prepared patterns that only it holds.
     pub kept: Vec<Value>,
     pub shapes: Set<ShapeId>,
     /// The tables that it makes metatables, and those that it takes to have left a retired class.
@@ -117,6 +120,20 @@ impl<'a> Broker<'a> {
         let mut bytes = Vec::new();
         pieces.iter().for_each(|piece| _ = piece.append_to(&mut bytes));
         self.string(&bytes)
+    }
+
+    /// A userdata that the code keeps alive, whose data is the [`PreparedPattern`] of `source`.
+    pub fn prepared_pattern(&mut self, source: &[u8]) -> Option<Gc<Userdata>> {
+        let pattern = PreparedPattern::new(source)?;
+        let (size, owner) = (pattern.size(), self.context.objects.new_userdata(Box::new(pattern), 0));
+        self.context.objects.set_userdata_size(owner, size);
+        self.dependencies.kept.push(owner.into());
+        Some(owner)
+    }
+
+    /// The generator of `math.random`, which never moves.
+    pub fn generator(&mut self) -> *mut Xoshiro256 {
+        math::generator(self.context)
     }
 
     pub fn event_name(&self, event: Event) -> Gc<LuaStr> {

@@ -284,6 +284,8 @@ impl Op {
                 | TrySetRaw
                 | Join
                 | Substring
+                | Part
+                | Search
                 | ToNumber
                 | CursorAfter
                 | Advance

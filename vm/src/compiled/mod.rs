@@ -15,4 +15,5 @@ pub use result::RawResult;
 pub(crate) use site::Reader;
 pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, Var, VirtualObject};
 pub use text::Assembly;
+pub(crate) use text::write_formatted;
 pub use watch::Watch;

@@ -25,7 +25,7 @@ pub struct Code {
     pub frame_bytes: usize,
     /// The objects whose addresses it holds. It is invalid once one of them is dead.
     pub objects: Vec<Value>,
-    /// Strings that the compiler made, which it keeps alive.
+    /// Strings and prepared patterns that the compiler made, which it keeps alive. They refer to no other object.
     pub kept: Vec<Value>,
     pub shapes: Vec<ShapeId>,
     /// The bytes that it takes, records included.

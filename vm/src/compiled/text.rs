@@ -1,6 +1,7 @@
 //! Strings that compiled code has put off making.
 
 use crate::object::{Kind, Value};
+use crate::packed;
 use crate::text::format::{Conversion, Part, parts};
 
 /// How the pieces of a virtual string make its bytes.
@@ -12,26 +13,22 @@ pub enum Assembly {
     Format,
 }
 
-impl Assembly {
-    #[inline(always)]
-    pub(crate) fn write(self, mut pieces: impl Iterator<Item = Value>, out: &mut Vec<u8>) {
-        if self == Self::Join {
-            return pieces.for_each(|piece| _ = piece.append_to(out));
-        }
-        let format = pieces.next().and_then(Value::as_string).expect("a format comes first");
-        for part in parts(format.bytes()) {
-            match part {
-                Part::Literal(text) => out.extend_from_slice(text),
-                Part::Directive(directive) => {
-                    let piece = pieces.next().expect("each directive has a piece");
-                    match (directive.conversion, piece.kind()) {
-                        (Conversion::Integer, Kind::Integer(integer)) => directive.write_integer(out, integer),
-                        (Conversion::Float, Kind::Float(float)) => directive.write_float(out, float),
-                        _ => _ = piece.append_to(out),
-                    }
+/// Appends the text of the pieces of an [`Assembly::Format`].
+#[inline(always)]
+pub(crate) fn write_formatted(mut pieces: impl Iterator<Item = Value>, out: &mut Vec<u8>) {
+    let format = pieces.next().and_then(Value::as_string).expect("a format comes first");
+    for part in parts(format.bytes()) {
+        match part {
+            Part::Literal(text) => packed::append(out, text),
+            Part::Directive(directive) => {
+                let piece = pieces.next().expect("each directive has a piece");
+                match (directive.conversion, piece.kind()) {
+                    (Conversion::Integer, Kind::Integer(integer)) => directive.write_integer(out, integer),
+                    (Conversion::Float, Kind::Float(float)) => directive.write_float(out, float),
+                    _ => directive.write_text_with(out, |out| _ = piece.append_to(out)),
                 }
-                Part::Invalid => unreachable!("the compiler has read the format"),
             }
+            Part::Invalid(_) => unreachable!("the compiler has read the format"),
         }
     }
 }

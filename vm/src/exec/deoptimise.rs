@@ -129,7 +129,7 @@ impl Materialiser<'_> {
             VirtualObject::Table { fields, items, .. } => objects.new_table(fields.len(), items.len()).into(),
             &VirtualObject::Text(assembly, _) => {
                 let pieces = self.resolve_contents(objects, index);
-                objects.join_pieces(|_, buffer| assembly.write(pieces.into_iter(), buffer)).into()
+                objects.assemble(assembly, pieces.len(), |_, index| pieces[index]).into()
             }
             &VirtualObject::Closure { proto, .. } => {
                 let cells = self.resolve_contents(objects, index);

@@ -109,7 +109,7 @@ impl Context {
         if let Some((left, right)) = left.as_string().zip(right.as_string()) {
             // Code with no loop and no call may hold any number of these, and each may be long.
             self.check_halt()?;
-            return Ok(if is_strict { left.bytes() < right.bytes() } else { left.bytes() <= right.bytes() });
+            return Ok(if is_strict { left.compare(&right).is_lt() } else { left.compare(&right).is_le() });
         }
         let handler = self.binary_metamethod(left, right, event);
         if !handler.is_nil() {

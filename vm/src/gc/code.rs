@@ -35,8 +35,9 @@ impl Collector<'_> {
             for &shape in &code.shapes {
                 self.objects.shapes.mark(shape);
             }
-            for string in code.kept.iter().filter_map(|string| string.as_string()) {
-                for address in string.shared_buffer().into_iter().chain([string.address()]) {
+            for kept in &code.kept {
+                let buffer = kept.as_string().and_then(|string| string.shared_buffer());
+                for address in buffer.into_iter().chain([kept.bits() as usize]) {
                     self.objects.heap.mark(address);
                 }
             }

@@ -1,5 +1,7 @@
 //! Making strings of a length that a script chose, with a collection if that is what it takes.
 
+use std::ops::Range;
+
 use crate::Context;
 use crate::bytecode::MAX_SHORT_STRING;
 use crate::heap::Gc;
@@ -13,6 +15,12 @@ impl Context {
     #[inline]
     pub fn new_string(&mut self, bytes: &[u8]) -> Result<Gc<LuaStr>, Pending> {
         self.retry_after_collecting(|context| context.objects.try_string(bytes))
+    }
+
+    /// Part of a string, which is rooted. It may collect.
+    #[inline(always)]
+    pub fn new_substring(&mut self, string: Gc<LuaStr>, part: Range<usize>) -> Result<Gc<LuaStr>, Pending> {
+        self.objects.try_substring(string, part.clone()).or_else(|_| self.new_string(&string.bytes()[part]))
     }
 
     /// A string of a length that a script chose, written in place: `fill` gets each piece and its offset, in order. It may

@@ -13,7 +13,9 @@ pub use arith::{
 };
 pub use compare::{equal, float_to_integer, less_equal, less_than};
 pub use parse::{is_space, parse};
-pub use write::{write_exponential, write_fixed, write_float, write_general, write_integer, write_unsigned};
+pub use write::{
+    packed_integer, write_exponential, write_fixed, write_float, write_general, write_integer, write_unsigned,
+};
 
 /// A Lua number. `==` on this type compares representations; Lua's equality is [`equal`].
 #[derive(Clone, Copy, Debug, PartialEq)]

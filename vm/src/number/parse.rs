@@ -1,6 +1,7 @@
 //! Lua's conversion from text to a number, shared by the lexer, `tonumber` and string coercion.
 
 use super::Number;
+use super::write::{POWERS_OF_TEN, shift_rounding};
 
 /// Whether C's `isspace` holds, which unlike Rust's includes the vertical tab.
 #[inline]
@@ -11,7 +12,33 @@ pub const fn is_space(byte: u8) -> bool {
 /// Reads a numeral with an optional sign and surrounding white space.
 ///
 /// A decimal integer that overflows becomes a float, and a hexadecimal one wraps around.
+#[inline]
 pub fn parse(text: &[u8]) -> Option<Number> {
+    short_decimal(text).or_else(|| any_numeral(text))
+}
+
+/// The commonest numerals: a few digits, perhaps with a point. So few are exact as a float, and so is the power of ten, so
+/// their quotient is rounded correctly.
+#[inline]
+fn short_decimal(text: &[u8]) -> Option<Number> {
+    const MAX_LENGTH: usize = 15;
+    if text.len() > MAX_LENGTH || !text.first()?.is_ascii_digit() {
+        return None;
+    }
+    let (mut digits, mut decimals) = (0, None);
+    for (index, &byte) in text.iter().enumerate() {
+        match byte {
+            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+            b'.' if decimals.is_none() => decimals = Some(text.len() - 1 - index),
+            _ => return None,
+        }
+    }
+    Some(decimals.map_or(Number::Integer(digits), |decimals| {
+        Number::Float(digits as f64 / POWERS_OF_TEN[decimals] as i64 as f64)
+    }))
+}
+
+fn any_numeral(text: &[u8]) -> Option<Number> {
     let start = text.iter().position(|&byte| !is_space(byte))?;
     let end = text.iter().rposition(|&byte| !is_space(byte))?;
     let (negative, numeral) = split_sign(&text[start..=end]);
@@ -104,7 +131,7 @@ fn nearest_float(mantissa: u64, exponent: i64) -> f64 {
     }
     let unit_exponent = (leading_exponent - 52).max(-1074);
     let units = match unit_exponent - exponent {
-        dropped @ 1.. => super::write::shift_rounding(u128::from(mantissa), dropped as u32) as u64,
+        dropped @ 1.. => shift_rounding(u128::from(mantissa), dropped as u32) as u64,
         added => mantissa << -added,
     };
     // The leading bit of `units`, and any carry out of it, lands in the exponent field, where it belongs.

@@ -1,6 +1,6 @@
 //! The generator behind `math.random`: xoshiro256**, seeded and narrowed so that a seed gives Lua 5.4.8's sequence.
 
-/// The generator's state.
+/// The generator's state. Compiled code steps it too.
 #[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Xoshiro256([u64; 4]);
@@ -30,10 +30,16 @@ impl Xoshiro256 {
         (self.bits() >> 11) as i64 as f64 / (1u64 << 53) as f64
     }
 
+    /// The bits of a draw that [`up_to`](Self::up_to) uses.
+    #[inline]
+    pub fn mask_for(limit: u64) -> u64 {
+        u64::MAX.unbounded_shr(limit.leading_zeros())
+    }
+
     /// An integer from 0 to `limit` inclusive, without bias.
     #[inline]
     pub fn up_to(&mut self, limit: u64) -> u64 {
-        let mask = u64::MAX.checked_shr(limit.leading_zeros()).unwrap_or(0);
+        let mask = Self::mask_for(limit);
         loop {
             let candidate = self.bits() & mask;
             if candidate <= limit {

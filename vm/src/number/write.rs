@@ -5,10 +5,12 @@
 
 use std::io::Write;
 
+use crate::packed::{Packed, splat};
+
 /// The significant digits that `tostring` shows.
 const TOSTRING_PRECISION: usize = 14;
 
-const POWERS_OF_TEN: [u64; 20] = {
+pub(super) const POWERS_OF_TEN: [u64; 20] = {
     let mut powers = [1; 20];
     let mut index = 1;
     while index < powers.len() {
@@ -18,15 +20,34 @@ const POWERS_OF_TEN: [u64; 20] = {
     powers
 };
 
-const DIGIT_PAIRS: [[u8; 2]; 100] = {
-    let mut pairs = [[0; 2]; 100];
-    let mut index = 0;
-    while index < pairs.len() {
-        pairs[index] = [b'0' + index as u8 / 10, b'0' + index as u8 % 10];
-        index += 1;
-    }
-    pairs
-};
+/// The eight decimal digits of a value below 10^8, a byte each, with the first lowest.
+#[inline(always)]
+fn eight_digits(value: u64) -> u64 {
+    // Each step splits every lane in two, and divides by multiplying.
+    let fours = (value / 10_000) | (value % 10_000) << 32;
+    let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;
+    let pairs = hundreds | (fours - hundreds * 100) << 16;
+    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
+    tens | (pairs - tens * 10) << 8
+}
+
+/// `value` with zeros in front up to `least_digits`, which is from 1 to 16. It is below 10^16.
+#[inline(always)]
+fn packed_digits(value: u64, least_digits: usize) -> Packed {
+    const HALF: u64 = POWERS_OF_TEN[8];
+    let (first, last) =
+        if value < HALF { (0, eight_digits(value)) } else { (eight_digits(value / HALF), eight_digits(value % HALF)) };
+    let join = |first: u64, last: u64| u128::from(first) | u128::from(last) << 64;
+    let length = Packed::CAPACITY - join(first, last).trailing_zeros() as usize / 8;
+    Packed::from_end(join(first | splat(b'0'), last | splat(b'0')), length.max(least_digits))
+}
+
+/// An integer as `tostring` shows it, if it has at most 15 digits.
+#[inline(always)]
+pub fn packed_integer(value: i64) -> Option<Packed> {
+    let digits = (value.unsigned_abs() < POWERS_OF_TEN[15]).then(|| packed_digits(value.unsigned_abs(), 1))?;
+    if value < 0 { Packed::from_parts(b'-'.into(), 1).join(digits) } else { Some(digits) }
+}
 
 /// Appends an integer as `tostring` shows it.
 #[inline]
@@ -37,20 +58,14 @@ pub fn write_integer(out: &mut Vec<u8>, value: i64) {
     write_unsigned(out, value.unsigned_abs(), 1);
 }
 
-/// Appends `value` with zeros in front up to `least_digits`, which is from 1 to 20.
-pub fn write_unsigned(out: &mut Vec<u8>, mut value: u64, least_digits: usize) {
-    const MOST_DIGITS: usize = 20;
-    let length = least_digits.max(value.checked_ilog10().map_or(1, |log| log as usize + 1));
-    // A fill of a fixed size needs no call.
-    let start = out.len();
-    out.extend_from_slice(&[b'0'; MOST_DIGITS]);
-    out.truncate(start + length);
-    let (first, pairs) = out[start..].as_rchunks_mut();
-    for pair in pairs.iter_mut().rev() {
-        *pair = DIGIT_PAIRS[(value % 100) as usize];
-        value /= 100;
+/// Appends `value` with zeros in front up to `least_digits`, which is at least 1.
+pub fn write_unsigned(out: &mut Vec<u8>, mut value: u64, mut least_digits: usize) {
+    const LIMIT: u64 = POWERS_OF_TEN[Packed::CAPACITY];
+    if value >= LIMIT || least_digits > Packed::CAPACITY {
+        write_unsigned(out, value / LIMIT, least_digits.saturating_sub(Packed::CAPACITY).max(1));
+        (value, least_digits) = (value % LIMIT, Packed::CAPACITY);
     }
-    first.iter_mut().for_each(|digit| *digit += value as u8);
+    packed_digits(value, least_digits).append_to(out);
 }
 
 /// Appends a float as `tostring` shows it: `%.14g`, with `.0` if that looks like an integer.
@@ -59,8 +74,8 @@ pub fn write_float(out: &mut Vec<u8>, value: f64) {
         out.push(b'-');
     }
     let magnitude = value.abs();
-    if magnitude < 1e14 && magnitude as i64 as f64 == magnitude {
-        write_unsigned(out, magnitude as u64, 1);
+    if let Some(whole) = whole_below(magnitude, TOSTRING_PRECISION) {
+        write_unsigned(out, whole, 1);
         out.extend_from_slice(b".0");
     } else if magnitude.is_finite() {
         let start = out.len();
@@ -95,15 +110,18 @@ pub fn write_exponential(out: &mut Vec<u8>, magnitude: f64, decimals: usize) -> 
 
 /// Appends a finite, non-negative float as `%.{precision}g` does. `precision` is at least 1.
 pub fn write_general(out: &mut Vec<u8>, magnitude: f64, precision: usize, keep_zeros: bool) {
-    let start = out.len();
+    if !keep_zeros && let Some(whole) = whole_below(magnitude, precision) {
+        return write_unsigned(out, whole, 1);
+    }
     if let Some((scaled, decimals)) = scale_to_precision(magnitude, precision) {
-        write_scaled(out, scaled, decimals);
-    } else {
-        let exponent = write_exponential(out, magnitude, precision - 1);
-        if (-4..precision as i32).contains(&exponent) {
-            out.truncate(start);
-            write_fixed(out, magnitude, (precision as i32 - 1 - exponent) as usize);
-        }
+        let (scaled, decimals) = if keep_zeros { (scaled, decimals) } else { without_final_zeros(scaled, decimals) };
+        return write_scaled(out, scaled, decimals);
+    }
+    let start = out.len();
+    let exponent = write_exponential(out, magnitude, precision - 1);
+    if (-4..precision as i32).contains(&exponent) {
+        out.truncate(start);
+        write_fixed(out, magnitude, (precision as i32 - 1 - exponent) as usize);
     }
     if !keep_zeros && out[start..].contains(&b'.') {
         let end = out[start..].iter().position(|&byte| byte == b'e').map_or(out.len(), |at| start + at);
@@ -116,11 +134,32 @@ pub fn write_general(out: &mut Vec<u8>, magnitude: f64, precision: usize, keep_z
     }
 }
 
+/// A non-negative float as an integer, if it is one of at most so many digits.
+#[inline]
+fn whole_below(magnitude: f64, digits: usize) -> Option<u64> {
+    let whole = magnitude as i64;
+    (whole as f64 == magnitude && (whole as u64) < POWERS_OF_TEN[digits.min(18)]).then_some(whole as u64)
+}
+
+/// Appends `scaled / 10^decimals`. There are at most 19 decimals.
 fn write_scaled(out: &mut Vec<u8>, scaled: u64, decimals: usize) {
-    write_unsigned(out, scaled, decimals + 1);
+    write_unsigned(out, scaled / POWERS_OF_TEN[decimals], 1);
     if decimals > 0 {
-        out.insert(out.len() - decimals, b'.');
+        out.push(b'.');
+        write_unsigned(out, scaled % POWERS_OF_TEN[decimals], decimals);
     }
+}
+
+/// The same number with as few decimals as it needs.
+fn without_final_zeros(mut scaled: u64, mut decimals: usize) -> (u64, usize) {
+    if decimals > 0 && scaled.is_multiple_of(10) {
+        for zeros in [16, 8, 4, 2, 1] {
+            if decimals >= zeros && scaled.is_multiple_of(POWERS_OF_TEN[zeros]) {
+                (scaled, decimals) = (scaled / POWERS_OF_TEN[zeros], decimals - zeros);
+            }
+        }
+    }
+    (scaled, decimals)
 }
 
 /// The float rounded to `precision` digits and how many of them are decimals, if `%g` would show no exponent.

@@ -116,6 +116,7 @@ pub enum Intrinsic {
     StringFormat,
     StringLen,
     StringLower,
+    StringMatch,
     StringRep,
     StringReverse,
     StringSub,

@@ -1,13 +1,17 @@
 //! Strings are bytes. Short ones are interned, so equal short strings are one object.
 
 use std::cell::Cell;
+use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
 
 use foldhash::fast::FixedState;
 
 use super::Event;
 use crate::bytecode::MAX_SHORT_STRING;
 use crate::heap::{Gc, Header};
+use crate::packed::Packed;
+use crate::text::pattern::find_plain;
 
 /// The longest string, in bytes.
 pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
@@ -21,10 +25,13 @@ pub const MAX_PIECE: usize = 160;
 pub struct LuaStr {
     pub header: Header,
     pub length: u32,
-    /// Points just past `hash`, unless the string is [`Header::SHARED`].
+    /// Points just past `hash`, unless the string is [`Header::SHARED`]. Either way, as many bytes before it may be read as
+    /// a [`Packed`] holds.
     pub(crate) data: *const u8,
     pub(crate) hash: Cell<u32>,
 }
+
+const _: () = assert!(LuaStr::BYTES_OFFSET >= Packed::CAPACITY);
 
 impl LuaStr {
     /// Where a string's own bytes start.
@@ -40,6 +47,62 @@ impl LuaStr {
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: `data` points to `length` bytes, which live as long as the string and never change.
         unsafe { std::slice::from_raw_parts(self.data, self.length as usize) }
+    }
+
+    /// Its bytes, if they are so few.
+    #[inline(always)]
+    pub fn packed(&self) -> Option<Packed> {
+        self.packed_part(0..self.bytes().len())
+    }
+
+    /// Some of its bytes, if they are so few. It takes one load whatever their number, which ends where they end.
+    #[inline(always)]
+    pub fn packed_part(&self, part: Range<usize>) -> Option<Packed> {
+        let (end, length) = (part.end, self.bytes()[part].len());
+        (length <= Packed::CAPACITY).then(|| {
+            // SAFETY: `end` lies in the string, and what this reads before the string's start belongs to the same cell.
+            let window = unsafe { self.data.add(end).sub(Packed::CAPACITY).cast::<u128>().read_unaligned() };
+            Packed::from_end(u128::from_le(window), length)
+        })
+    }
+
+    /// As many of its bytes from `start` on as can be packed.
+    #[inline(always)]
+    pub fn packed_from(&self, start: usize) -> Packed {
+        self.packed_part(start..self.bytes().len().min(start + Packed::CAPACITY)).unwrap_or_default()
+    }
+
+    /// Appends some of its bytes.
+    #[inline(always)]
+    pub fn append_part(&self, part: Range<usize>, out: &mut Vec<u8>) {
+        match self.packed_part(part.clone()) {
+            Some(packed) => packed.append_to(out),
+            None => out.extend_from_slice(&self.bytes()[part]),
+        }
+    }
+
+    /// The offset of the first occurrence of `needle` at or after `from`.
+    #[inline(always)]
+    pub fn find(&self, needle: &[u8], from: usize) -> Option<usize> {
+        let (mut from, bytes) = (from, self.bytes());
+        if let Some((&first, rest)) = needle.split_first() {
+            // Most searches end within a few bytes, sooner than a vectorised one would have started.
+            let near = self.packed_from(from);
+            match near.position(first) {
+                Some(offset) if rest.is_empty() => return Some(from + offset),
+                Some(offset) => from += offset,
+                None if from + near.length() == bytes.len() => return None,
+                None => from += near.length(),
+            }
+        }
+        Some(from + find_plain(&bytes[from..], needle)?)
+    }
+
+    /// The order of `<`.
+    #[inline]
+    pub fn compare(&self, other: &Self) -> Ordering {
+        let start = |string: &Self| string.packed_from(0).bits().swap_bytes();
+        start(self).cmp(&start(other)).then_with(|| self.bytes().cmp(other.bytes()))
     }
 
     /// Whether the string is interned.
@@ -79,82 +142,4 @@ fn hash_bytes(seed: u64, bytes: &[u8]) -> u32 {
     let mut hasher = FixedState::with_seed(seed).build_hasher();
     hasher.write(bytes);
     hasher.finish() as u32
-}
-
-/// Compares in a few overlapping words. The library's comparison is a call, and waits longer for bytes just written.
-#[inline(always)]
-fn are_equal_short(left: &[u8], right: &[u8]) -> bool {
-    fn have_equal_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
-        left.first_chunk::<N>() == right.first_chunk() && left.last_chunk::<N>() == right.last_chunk()
-    }
-    match left.len() {
-        length if length != right.len() => false,
-        2..4 => have_equal_ends::<2>(left, right),
-        4..8 => have_equal_ends::<4>(left, right),
-        8..=16 => have_equal_ends::<8>(left, right),
-        _ => left == right,
-    }
-}
-
-/// The short strings of a runtime, held weakly.
-pub struct Interner {
-    pub(crate) seed: u64,
-    table: hashbrown::HashTable<Gc<LuaStr>>,
-    /// Interned since the last collection. `None` before the first, when all are young.
-    young: Option<Vec<Gc<LuaStr>>>,
-}
-
-/// The table reads the low bits and the top seven.
-#[inline(always)]
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
-}
-
-impl Interner {
-    pub(crate) fn new() -> Self {
-        let seed = foldhash::fast::RandomState::default().hash_one(0u8);
-        Self { seed, table: hashbrown::HashTable::with_capacity(220), young: None }
-    }
-
-    /// The bytes of its tables.
-    pub(crate) fn footprint(&self) -> usize {
-        self.table.allocation_size() + self.young.as_ref().map_or(0, Vec::capacity) * size_of::<Gc<LuaStr>>()
-    }
-
-    /// The string with these bytes, or else their hash.
-    #[inline]
-    pub(crate) fn find(&self, bytes: &[u8]) -> Result<Gc<LuaStr>, u32> {
-        let hash = hash_bytes(self.seed, bytes);
-        self.table
-            .find(widen(hash), |string| string.hash.get() == hash && are_equal_short(string.bytes(), bytes))
-            .copied()
-            .ok_or(hash)
-    }
-
-    #[inline]
-    pub(crate) fn insert(&mut self, string: Gc<LuaStr>) {
-        self.table.insert_unique(widen(string.hash.get()), string, |string| widen(string.hash.get()));
-        if let Some(young) = &mut self.young {
-            young.push(string);
-        }
-    }
-
-    /// Forgets dead strings: all of them, or only the young.
-    pub(crate) fn sweep(&mut self, all: bool, is_live: impl Fn(Gc<LuaStr>) -> bool) {
-        let is_most = self.young.as_ref().is_none_or(|young| young.len() * 2 > self.table.capacity());
-        let young = self.young.get_or_insert_default();
-        if all || is_most {
-            young.clear();
-            self.table.retain(|string| is_live(*string));
-        }
-        for string in young.drain(..).filter(|&string| !is_live(string)) {
-            if let Ok(entry) = self.table.find_entry(widen(string.hash.get()), |&other| other == string) {
-                entry.remove();
-            }
-        }
-        if all && self.table.capacity() > (self.table.len() * 8).max(1 << 17) {
-            self.table.shrink_to(self.table.len() * 2, |string| widen(string.hash.get()));
-            young.shrink_to(self.table.len());
-        }
-    }
 }

@@ -1,13 +1,15 @@
 //! Making strings.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use super::Objects;
 use crate::bytecode::MAX_SHORT_STRING;
-use crate::compiled::Assembly;
+use crate::compiled::{Assembly, write_formatted};
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number;
-use crate::object::{Kind, LuaStr, MAX_STRING_LENGTH, Slot, Value};
+use crate::object::{Kind, LuaStr, MAX_PIECES, MAX_STRING_LENGTH, Slot, Value};
+use crate::packed::{self, Packed};
 
 /// From this length on, a string that keeps growing at its end gets a buffer with room to spare.
 const MIN_SHARED: usize = 192;
@@ -19,7 +21,11 @@ const MAX_SCRATCH: usize = 64 << 10;
 struct SharedBuffer {
     used: Cell<u32>,
     capacity: u32,
+    /// Fills up what may be read before a string's bytes.
+    padding: u64,
 }
+
+const _: () = assert!(size_of::<SharedBuffer>() >= Packed::CAPACITY);
 
 impl LuaStr {
     /// The buffer that a shared string's bytes lie in.
@@ -36,13 +42,38 @@ impl Objects {
     /// If it is longer than [`MAX_STRING_LENGTH`].
     #[inline]
     pub fn string(&mut self, bytes: impl AsRef<[u8]>) -> Gc<LuaStr> {
-        match bytes.as_ref() {
-            &[byte] => self.byte_string(byte),
-            bytes if bytes.len() <= MAX_SHORT_STRING => self.intern(bytes),
-            bytes => {
-                assert!(bytes.len() <= MAX_STRING_LENGTH, "a string is too long");
-                self.copy_string(bytes, 0, 0)
-            }
+        self.string_of(bytes.as_ref())
+    }
+
+    fn string_of(&mut self, bytes: &[u8]) -> Gc<LuaStr> {
+        if let Some(packed) = Packed::new(bytes) {
+            return self.packed_string(packed);
+        }
+        if bytes.len() > MAX_SHORT_STRING {
+            assert!(bytes.len() <= MAX_STRING_LENGTH, "a string is too long");
+            return self.copy_string(bytes, bytes.len(), 0, 0);
+        }
+        self.strings.find_unpacked(bytes).unwrap_or_else(|hash| {
+            let string = self.copy_string(bytes, bytes.len(), Header::HASHED, hash);
+            self.strings.insert(string);
+            string
+        })
+    }
+
+    #[inline(always)]
+    pub fn packed_string(&mut self, text: Packed) -> Gc<LuaStr> {
+        if text.length() == 1 { self.byte_string(text.bits() as u8) } else { self.intern(text.bits(), text.length()) }
+    }
+
+    /// Part of a string. It does not collect.
+    #[inline(always)]
+    pub fn try_substring(&mut self, string: Gc<LuaStr>, part: Range<usize>) -> Result<Gc<LuaStr>, OutOfMemory> {
+        if part.len() == string.bytes().len() {
+            return Ok(string);
+        }
+        match string.packed_part(part.clone()) {
+            Some(packed) => Ok(self.packed_string(packed)),
+            None => self.try_string(&string.bytes()[part]),
         }
     }
 
@@ -74,27 +105,46 @@ impl Objects {
 
     #[inline]
     pub fn byte_string(&mut self, byte: u8) -> Gc<LuaStr> {
-        self.byte_strings[usize::from(byte)].unwrap_or_else(|| {
-            let string = self.intern(&[byte]);
-            self.shade(string.into());
-            self.byte_strings[usize::from(byte)] = Some(string);
-            string
-        })
+        self.byte_strings[usize::from(byte)].unwrap_or_else(|| self.new_byte_string(byte))
     }
 
+    #[cold]
+    fn new_byte_string(&mut self, byte: u8) -> Gc<LuaStr> {
+        let string = self.intern(byte.into(), 1);
+        self.shade(string.into());
+        self.byte_strings[usize::from(byte)] = Some(string);
+        string
+    }
+
+    /// A string of the first `length` of the bytes, in a cell that holds them all.
     #[inline(always)]
-    fn copy_string(&mut self, bytes: &[u8], flags: u8, hash: u32) -> Gc<LuaStr> {
+    fn copy_string(&mut self, bytes: &[u8], length: usize, flags: u8, hash: u32) -> Gc<LuaStr> {
         let cell = self.allocate(LuaStr::BYTES_OFFSET + bytes.len());
         // SAFETY: the cell is fresh and has room for the bytes.
-        unsafe { write_string(cell, &[bytes], bytes.len(), flags, hash) }
+        unsafe { write_string(cell, &[bytes], length, flags, hash) }
     }
 
-    fn intern(&mut self, bytes: &[u8]) -> Gc<LuaStr> {
-        self.strings.find(bytes).unwrap_or_else(|hash| {
-            let string = self.copy_string(bytes, Header::HASHED, hash);
-            self.strings.insert(string);
-            string
-        })
+    /// It takes the parts of a [`Packed`], since a call would pass the whole through memory.
+    #[inline(never)]
+    fn intern(&mut self, bits: u128, length: usize) -> Gc<LuaStr> {
+        self.strings
+            .find_packed(Packed::from_parts(bits, length))
+            .unwrap_or_else(|hash| self.add_packed(bits, length, hash))
+    }
+
+    #[inline(never)]
+    fn add_packed(&mut self, bits: u128, length: usize, hash: u32) -> Gc<LuaStr> {
+        /// The bytes that fit in the smallest cell of a string.
+        const FEW: usize = 32 - LuaStr::BYTES_OFFSET;
+        // A copy of a fixed size needs no call.
+        let bytes = bits.to_le_bytes();
+        let string = if length <= FEW {
+            self.copy_string(&bytes[..FEW], length, Header::HASHED, hash)
+        } else {
+            self.copy_string(&bytes, length, Header::HASHED, hash)
+        };
+        self.strings.insert(string);
+        string
     }
 
     /// Lends an empty buffer, to be given back with [`Objects::recycle_buffer`].
@@ -114,54 +164,90 @@ impl Objects {
     /// A string as it is, or a number as text.
     #[inline]
     pub fn coerce_to_string(&mut self, value: Value) -> Option<Gc<LuaStr>> {
-        if let Some(string) = value.as_string() {
-            return Some(string);
-        }
-        let mut buffer = self.take_buffer();
-        let string = value.append_to(&mut buffer).then(|| self.string(&buffer));
-        self.recycle_buffer(buffer);
-        string
+        value.as_string().or_else(|| value.as_number().map(|_| self.join_pieces(1, |_, _| value)))
     }
 
-    /// The string that `append` writes, which is made of a few pieces that are no longer than `MAX_PIECE`.
-    #[inline]
-    pub(crate) fn join_pieces(&mut self, append: impl FnOnce(&Self, &mut Vec<u8>)) -> Gc<LuaStr> {
+    /// The string that `write` appends to an empty buffer. No limit refuses it.
+    #[inline(always)]
+    pub(crate) fn compose_string(&mut self, write: impl FnOnce(&Self, &mut Vec<u8>)) -> Gc<LuaStr> {
         let mut buffer = self.take_buffer();
-        append(self, &mut buffer);
+        write(self, &mut buffer);
         let string = self.string(&buffer);
         self.recycle_buffer(buffer);
         string
     }
 
-    /// A copy of a string that is no longer than `MAX_PIECE`, as `edit` leaves it.
-    #[inline]
-    pub fn edited_piece(&mut self, string: Gc<LuaStr>, edit: impl FnOnce(&mut [u8])) -> Gc<LuaStr> {
-        if let &[byte] = string.bytes() {
-            let mut bytes = [byte];
-            edit(&mut bytes);
-            return self.byte_string(bytes[0]);
+    /// Joins `count` numbers and strings, which are few or short: in registers, for as long as they fit.
+    #[inline(always)]
+    fn join_pieces(&mut self, count: usize, piece: impl Fn(&Self, usize) -> Value) -> Gc<LuaStr> {
+        let mut head = Packed::default();
+        for index in 0..count {
+            let Some(joined) = piece(self, index).packed().and_then(|piece| head.join(piece)) else {
+                return self.compose_string(|objects, buffer| {
+                    head.append_to(buffer);
+                    for index in index..count {
+                        piece(objects, index).append_to(buffer);
+                    }
+                });
+            };
+            head = joined;
         }
-        self.join_pieces(|_, buffer| {
-            buffer.extend_from_slice(string.bytes());
-            edit(buffer);
-        })
+        self.packed_string(head)
+    }
+
+    /// A copy of a string that is no longer than `MAX_PIECE`, as one of two equivalent edits leaves it.
+    #[inline(always)]
+    pub fn edited_piece(
+        &mut self,
+        string: Gc<LuaStr>,
+        edit_packed: impl FnOnce(Packed) -> Packed,
+        edit: impl FnOnce(&mut [u8]),
+    ) -> Gc<LuaStr> {
+        match string.packed().map(|packed| (packed, edit_packed(packed))) {
+            Some((packed, edited)) if edited == packed => string,
+            Some((_, edited)) => self.packed_string(edited),
+            None => self.compose_string(|_, buffer| {
+                buffer.extend_from_slice(string.bytes());
+                edit(buffer);
+            }),
+        }
     }
 
     /// A string so many times over, which is no longer than `MAX_PIECE` in all.
+    #[inline]
     pub fn repeated_piece(&mut self, string: Gc<LuaStr>, count: usize) -> Gc<LuaStr> {
-        self.join_pieces(|_, buffer| match string.bytes() {
-            &[byte] => buffer.resize(count, byte),
-            bytes => (0..count).for_each(|_| buffer.extend_from_slice(bytes)),
-        })
+        match *string.bytes() {
+            [byte] => match Packed::repeating(byte, count) {
+                Some(packed) => self.packed_string(packed),
+                None => self.compose_string(|_, buffer| packed::append_repeated(buffer, byte, count)),
+            },
+            _ => self.join_pieces(count, |_, _| string.into()),
+        }
+    }
+
+    /// Makes a string that compiled code has put off making.
+    #[inline(always)]
+    pub(crate) fn assemble(
+        &mut self,
+        assembly: Assembly,
+        count: usize,
+        piece: impl Fn(&Self, usize) -> Value,
+    ) -> Gc<LuaStr> {
+        match assembly {
+            Assembly::Join => self.join_pieces(count, piece),
+            Assembly::Format => self.compose_string(|objects, buffer| {
+                write_formatted((0..count).map(|index| piece(objects, index)), buffer)
+            }),
+        }
     }
 
     /// The string of the first `count` pieces that compiled code has just stored.
     ///
     /// # Safety
     /// Nothing has been collected since it stored them.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn assemble_stored_pieces(&mut self, assembly: Assembly, count: usize) -> Gc<LuaStr> {
-        self.join_pieces(|objects, buffer| assembly.write(objects.pieces[..count].iter().map(Slot::get), buffer))
+        self.assemble(assembly, count, |objects, index| objects.pieces[index].get())
     }
 
     /// Joins strings and numbers. Gives `None` if there is anything else. It does not collect.
@@ -174,6 +260,9 @@ impl Objects {
                 _ => return None,
             }
         }
+        if total <= MAX_SHORT_STRING && (1..=MAX_PIECES).contains(&values.len()) {
+            return Some(Ok(self.join_pieces(values.len(), |_, index| values[index].get())));
+        }
         let head = values.first()?.get().as_string().filter(|head| !head.is_short());
         let rest = &values[usize::from(head.is_some())..];
         if let (Some(head), [tail]) = (head, rest)
@@ -184,7 +273,9 @@ impl Objects {
         let buffered = total - head.map_or(0, |head| head.bytes().len());
         let mut buffer = self.take_buffer();
         if buffered > MAX_SCRATCH
-            && (total > MAX_STRING_LENGTH || !self.heap.has_room(buffered) || buffer.try_reserve(buffered).is_err())
+            && (total > MAX_STRING_LENGTH
+                || !self.heap.has_room(buffered)
+                || buffer.try_reserve(buffered + Packed::CAPACITY).is_err())
         {
             return Some(Err(OutOfMemory));
         }
@@ -227,7 +318,11 @@ impl Objects {
                 let cell = self.try_allocate(size_of::<SharedBuffer>() + capacity)?;
                 // SAFETY: the cell is fresh, and has room for the prefix and `capacity` bytes.
                 unsafe {
-                    cell.cast().write(SharedBuffer { used: Cell::new(length as u32), capacity: capacity as u32 });
+                    cell.cast().write(SharedBuffer {
+                        used: Cell::new(length as u32),
+                        capacity: capacity as u32,
+                        padding: 0,
+                    });
                     let data = cell.as_ptr().add(size_of::<SharedBuffer>());
                     data.copy_from_nonoverlapping(head.data, start);
                     data
@@ -242,7 +337,7 @@ impl Objects {
 }
 
 /// # Safety
-/// `cell` is fresh and has room for a string of `length` bytes. The caller writes those that `pieces` leave.
+/// `cell` is fresh and has room for `pieces`, and for a string of `length` bytes. The caller writes those that `pieces` leave.
 #[inline(always)]
 unsafe fn write_string(
     cell: std::ptr::NonNull<u8>,
@@ -265,15 +360,21 @@ unsafe fn write_string(
 }
 
 impl Value {
+    /// A string, or an integer as text, if that is short enough.
+    #[inline(always)]
+    fn packed(self) -> Option<Packed> {
+        match self.kind() {
+            Kind::String(string) => string.packed(),
+            Kind::Integer(integer) => number::packed_integer(integer),
+            _ => None,
+        }
+    }
+
     /// Appends a string, or a number as text. Says whether this was one.
     #[inline(always)]
     pub fn append_to(self, buffer: &mut Vec<u8>) -> bool {
         match self.kind() {
-            Kind::String(string) => match string.bytes() {
-                // A copy of any length is a call.
-                &[byte] => buffer.push(byte),
-                bytes => buffer.extend_from_slice(bytes),
-            },
+            Kind::String(string) => string.append_part(0..string.bytes().len(), buffer),
             Kind::Integer(integer) => number::write_integer(buffer, integer),
             Kind::Float(float) => number::write_float(buffer, float),
             _ => return false,

@@ -1,9 +1,12 @@
 //! Building a string whose length a script chose, within the memory limit.
 
+use std::ops::Range;
+
 use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{Kind, LuaStr, MAX_STRING_LENGTH, Pending, Value};
+use crate::packed::{self, Packed};
 
 /// Below this size a buffer counts as one of the small allocations that no limit refuses.
 const UNRESERVED: usize = 64 << 10;
@@ -34,10 +37,10 @@ impl Buffer {
         self.0
     }
 
-    /// The bytes, with room for `extra` more.
+    /// The bytes, with room for `extra` more, and for appending the last of those as a [`Packed`].
     #[inline(always)]
     pub fn room(&mut self, context: &mut Context, extra: usize) -> Result<&mut Vec<u8>, Pending> {
-        if extra > self.0.capacity() - self.0.len() {
+        if extra.saturating_add(Packed::CAPACITY) > self.0.capacity() - self.0.len() {
             self.grow(context, extra)?;
         }
         Ok(&mut self.0)
@@ -54,17 +57,21 @@ impl Buffer {
             // Enough for the buffer to fill up, and no more than the string and its copy will need in any case.
             context.reserve(2 * needed)?;
         }
-        let capacity = needed.max(2 * self.0.len()).clamp(512, MAX_STRING_LENGTH);
+        let capacity = needed.max(2 * self.0.len()).clamp(512, MAX_STRING_LENGTH) + Packed::CAPACITY;
         self.0.try_reserve_exact(capacity - self.0.len()).map_err(|_| context.out_of_memory())
     }
 
     #[inline(always)]
     pub fn append(&mut self, context: &mut Context, bytes: &[u8]) -> Result<(), Pending> {
-        match (self.room(context, bytes.len())?, bytes) {
-            (_, []) => {}
-            (out, &[byte]) => out.push(byte),
-            (out, _) => out.extend_from_slice(bytes),
-        }
+        packed::append(self.room(context, bytes.len())?, bytes);
+        Ok(())
+    }
+
+    /// Appends part of a string, with no branch on its length if it is short.
+    #[inline(always)]
+    pub fn append_part(&mut self, context: &mut Context, string: &LuaStr, part: Range<usize>) -> Result<(), Pending> {
+        let out = self.room(context, part.len())?;
+        string.append_part(part, out);
         Ok(())
     }
 
@@ -72,7 +79,7 @@ impl Buffer {
     #[inline(always)]
     pub fn append_text(&mut self, context: &mut Context, value: Value) -> Result<bool, Pending> {
         match value.kind() {
-            Kind::String(string) => self.append(context, string.bytes()).map(|()| true),
+            Kind::String(string) => self.append_part(context, &string, 0..string.bytes().len()).map(|()| true),
             _ => Ok(value.append_to(self.room(context, MAX_NUMBER_TEXT)?)),
         }
     }

@@ -10,7 +10,7 @@ pub mod math;
 pub mod os;
 mod outcome;
 pub mod package;
-mod position;
+pub mod position;
 pub mod sandbox;
 pub mod streams;
 pub mod string;

@@ -1,5 +1,7 @@
 //! Positions in strings, which scripts count from 1, or backwards from -1.
 
+use std::ops::Range;
+
 /// The position that `position` names in a string of `length` bytes, or 0 if it lies before the start.
 #[inline(always)]
 pub(super) fn absolute(position: i64, length: usize) -> i64 {
@@ -13,9 +15,9 @@ pub(super) fn start_offset(position: i64, length: usize) -> Option<usize> {
     (offset <= length as i64).then_some(offset as usize)
 }
 
-/// The bytes from `first` to `last`, as far as there are any.
+/// The offsets from `first` to `last`, as far as a string of `length` bytes has any.
 #[inline(always)]
-pub(super) fn slice(bytes: &[u8], first: i64, last: i64) -> &[u8] {
-    let end = absolute(last, bytes.len()).min(bytes.len() as i64) as usize;
-    start_offset(first, bytes.len()).and_then(|start| bytes.get(start..end)).unwrap_or_default()
+pub fn offsets(first: i64, last: i64, length: usize) -> Range<usize> {
+    let end = absolute(last, length).min(length as i64);
+    (absolute(first, length).max(1) - 1).min(end) as usize..end as usize
 }

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use crate::number;
+use crate::packed::{self, Packed, splat};
 
 /// The most bytes that a directive writes for anything but a string.
 pub const MAX_ITEM: usize = 420;
@@ -15,6 +16,7 @@ const PLUS: u8 = 2;
 const SPACE: u8 = 4;
 const ALTERNATE: u8 = 8;
 const ZERO: u8 = 16;
+const PRECISION: u8 = 32;
 
 /// What a directive takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,73 +53,133 @@ pub struct Directive {
 pub enum Part<'a> {
     Literal(&'a [u8]),
     Directive(Directive),
-    /// A malformed directive. It is the last part.
-    Invalid,
+    /// A malformed directive, from just after its `%` to the end of the format. See [`Directive::fault`].
+    Invalid(&'a [u8]),
 }
 
 /// The parts of a format, in order.
-pub fn parts(mut format: &[u8]) -> impl Iterator<Item = Part<'_>> {
-    std::iter::from_fn(move || {
+#[inline(always)]
+pub fn parts(format: &[u8]) -> Parts<'_> {
+    Parts { rest: format }
+}
+
+/// See [`parts`].
+pub struct Parts<'a> {
+    /// What has yet to be read.
+    pub rest: &'a [u8],
+}
+
+impl<'a> Iterator for Parts<'a> {
+    type Item = Part<'a>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Part<'a>> {
+        let format = self.rest;
         let (part, length) = match format {
             [] => return None,
             [b'%', b'%', ..] => (Part::Literal(b"%"), 2),
             [b'%', rest @ ..] => match Directive::parse(rest) {
-                Ok(directive) => (Part::Directive(directive), 1 + usize::from(directive.length)),
-                Err(_) => (Part::Invalid, format.len()),
+                Some(directive) => (Part::Directive(directive), 1 + usize::from(directive.length)),
+                None => (Part::Invalid(rest), format.len()),
             },
             _ => {
                 let length = format.iter().take_while(|&&byte| byte != b'%').count();
                 (Part::Literal(&format[..length]), length)
             }
         };
-        format = &format[length..];
+        self.rest = &format[length..];
         Some(part)
-    })
+    }
+}
+
+/// What a byte means in a directive.
+#[derive(Clone, Copy, Default)]
+struct Meaning {
+    /// For a letter, what it takes and the modifiers that it allows.
+    letter: Option<(Conversion, u8)>,
+    flag: u8,
+}
+
+/// A `match` would be an indirect jump, which is slow where it is hard to predict.
+static MEANINGS: [Meaning; 256] = {
+    let mut meanings = [Meaning { letter: None, flag: 0 }; 256];
+    let mut byte = 0;
+    while byte < meanings.len() {
+        meanings[byte].letter = match byte as u8 {
+            b'c' => Some((Conversion::Byte, LEFT)),
+            b'd' | b'i' => Some((Conversion::Integer, LEFT | PLUS | SPACE | ZERO | PRECISION)),
+            b'u' => Some((Conversion::Integer, LEFT | ZERO | PRECISION)),
+            b'o' | b'x' | b'X' => Some((Conversion::Integer, LEFT | ALTERNATE | ZERO | PRECISION)),
+            b'a' | b'A' | b'e' | b'E' | b'f' | b'g' | b'G' => Some((Conversion::Float, u8::MAX)),
+            b'p' => Some((Conversion::Pointer, LEFT)),
+            b'q' => Some((Conversion::Literal, 0)),
+            b's' => Some((Conversion::Text, LEFT | PRECISION)),
+            _ => None,
+        };
+        meanings[byte].flag = match byte as u8 {
+            b'-' => LEFT,
+            b'+' => PLUS,
+            b' ' => SPACE,
+            b'#' => ALTERNATE,
+            b'0' => ZERO,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    meanings
+};
+
+fn meaning(byte: Option<&u8>) -> Meaning {
+    byte.map_or_else(Meaning::default, |&byte| MEANINGS[usize::from(byte)])
 }
 
 impl Directive {
-    /// Reads the directive that starts `format`, just after a `%`. The error is Lua's message.
-    #[inline]
-    pub fn parse(format: &[u8]) -> Result<Directive, String> {
-        let modifiers = format.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b' ' | b'#' | b'.'));
-        let modifiers = modifiers.take(MAX_MODIFIERS + 1).count();
-        if modifiers > MAX_MODIFIERS {
-            return Err("invalid format (too long)".into());
+    /// Reads the directive that starts `format`, just after a `%`.
+    #[inline(always)]
+    pub fn parse(format: &[u8]) -> Option<Directive> {
+        match meaning(format.first()).letter {
+            Some((conversion, _)) => {
+                Some(Directive { conversion, length: 1, letter: format[0], flags: 0, width: 0, precision: None })
+            }
+            None => Self::parse_with_modifiers(format),
         }
-        let letter = format.get(modifiers).copied().unwrap_or(0);
-        let shown = || String::from_utf8_lossy(&format[..modifiers + usize::from(letter != 0)]);
-        let (conversion, allowed_flags) = match letter {
-            b'c' => (Conversion::Byte, LEFT),
-            b'd' | b'i' => (Conversion::Integer, LEFT | PLUS | SPACE | ZERO),
-            b'u' => (Conversion::Integer, LEFT | ZERO),
-            b'o' | b'x' | b'X' => (Conversion::Integer, LEFT | ALTERNATE | ZERO),
-            b'a' | b'A' | b'e' | b'E' | b'f' | b'g' | b'G' => (Conversion::Float, u8::MAX),
-            b'p' => (Conversion::Pointer, LEFT),
-            b'q' if modifiers > 0 => return Err("specifier '%q' cannot have modifiers".into()),
-            b'q' => (Conversion::Literal, 0),
-            b's' => (Conversion::Text, LEFT),
-            _ => return Err(format!("invalid conversion '%{}' to 'format'", shown())),
-        };
-        let mut directive =
-            Directive { conversion, length: modifiers as u8 + 1, letter, flags: 0, width: 0, precision: None };
-        if modifiers > 0 && !(directive.read_modifiers(&format[..modifiers]) && directive.flags & !allowed_flags == 0) {
-            return Err(format!("invalid conversion specification: '%{}'", shown()));
-        }
-        Ok(directive)
     }
 
-    /// Reads flags, width and precision, and tells whether they were all there was.
-    fn read_modifiers(&mut self, mut rest: &[u8]) -> bool {
-        while let Some(flag) = rest.first().and_then(|byte| b"-+ #0".iter().position(|flag| flag == byte)) {
-            self.flags |= 1 << flag;
-            rest = &rest[1..];
+    #[inline]
+    fn parse_with_modifiers(format: &[u8]) -> Option<Directive> {
+        let (mut flags, mut precision, mut rest) = (0, None, format);
+        while let flag @ 1.. = meaning(rest.first()).flag {
+            (flags, rest) = (flags | flag, &rest[1..]);
         }
-        (self.width, rest) = two_digits(rest);
-        if let (Some(after_point), false) = (rest.strip_prefix(b"."), matches!(self.letter, b'c' | b'p')) {
-            let (precision, after) = two_digits(after_point);
-            (self.precision, rest) = (Some(precision), after);
+        let width = take_two_digits(&mut rest);
+        if let [b'.', after_point @ ..] = rest {
+            (flags, rest) = (flags | PRECISION, after_point);
+            precision = Some(take_two_digits(&mut rest));
         }
-        rest.is_empty()
+        let ((conversion, allowed), modifiers) = (meaning(rest.first()).letter?, format.len() - rest.len());
+        (flags & !allowed == 0 && modifiers <= MAX_MODIFIERS && conversion != Conversion::Literal).then(|| Directive {
+            conversion,
+            length: modifiers as u8 + 1,
+            letter: rest[0],
+            flags,
+            width,
+            precision,
+        })
+    }
+
+    /// Lua's message for a directive that cannot be read.
+    #[cold]
+    pub fn fault(format: &[u8]) -> String {
+        let modifiers = format.iter().take_while(|byte| matches!(byte, b'0'..=b'9' | b'-' | b'+' | b' ' | b'#' | b'.'));
+        let modifiers = modifiers.take(MAX_MODIFIERS + 1).count();
+        let letter = format.get(modifiers).filter(|&&letter| letter != 0);
+        let shown = String::from_utf8_lossy(&format[..modifiers + usize::from(letter.is_some())]);
+        match meaning(letter).letter {
+            _ if modifiers > MAX_MODIFIERS => "invalid format (too long)".into(),
+            Some((Conversion::Literal, _)) => "specifier '%q' cannot have modifiers".into(),
+            Some(_) => format!("invalid conversion specification: '%{shown}'"),
+            None => format!("invalid conversion '%{shown}' to 'format'"),
+        }
     }
 
     /// Whether it has flags, a width or a precision.
@@ -131,10 +193,21 @@ impl Directive {
     }
 
     /// Appends `text`, cut to the precision and padded to the width.
+    #[inline]
     pub fn write_text(&self, out: &mut Vec<u8>, text: &[u8]) {
+        let shown = &text[..self.precision.map_or(text.len(), |most| text.len().min(most.into()))];
+        self.write_text_with(out, |out| packed::append(out, shown));
+    }
+
+    /// The same for the text that `write` appends.
+    #[inline(always)]
+    pub fn write_text_with(&self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
         let start = out.len();
-        out.extend_from_slice(&text[..self.precision.map_or(text.len(), |most| text.len().min(most.into()))]);
-        self.pad(out, start, None);
+        write(out);
+        if self.has_modifiers() {
+            out.truncate(self.precision.map_or(usize::MAX, |most| start + usize::from(most)));
+            self.pad(out, start, None);
+        }
     }
 
     /// Appends an integer.
@@ -147,20 +220,24 @@ impl Directive {
             out.extend_from_slice(&[b'0', self.letter]);
         }
         let digits = out.len();
-        match self.letter {
-            _ if value == 0 && self.precision == Some(0) => {}
-            b'o' => write_in_bits(out, value as u64, 3, b"01234567"),
-            b'x' => write_in_bits(out, value as u64, 4, b"0123456789abcdef"),
-            b'X' => write_in_bits(out, value as u64, 4, b"0123456789ABCDEF"),
-            _ => number::write_unsigned(out, if signed { value.unsigned_abs() } else { value as u64 }, 1),
-        }
-        if let Some(precision) = self.precision {
-            insert(out, digits, b'0', usize::from(precision).saturating_sub(out.len() - digits));
+        let least_digits = match self.precision {
+            Some(precision) => precision.into(),
+            None if self.has(ZERO) && !self.has(LEFT) => usize::from(self.width).saturating_sub(digits - start).max(1),
+            None => 1,
+        };
+        if value != 0 || least_digits > 0 {
+            let (magnitude, least_digits) =
+                (if signed { value.unsigned_abs() } else { value as u64 }, least_digits.max(1));
+            match self.letter.to_ascii_lowercase() {
+                b'x' => write_hexadecimal_digits(out, magnitude, least_digits, self.letter == b'X'),
+                b'o' => write!(out, "{magnitude:0least_digits$o}").expect("a Vec accepts every write"),
+                _ => number::write_unsigned(out, magnitude, least_digits),
+            }
         }
         if self.has(ALTERNATE) && self.letter == b'o' && out.get(digits) != Some(&b'0') {
             out.insert(digits, b'0');
         }
-        self.pad(out, start, self.precision.is_none().then_some(digits));
+        self.pad(out, start, None);
     }
 
     /// Appends a float.
@@ -207,36 +284,57 @@ impl Directive {
         let missing = usize::from(self.width).saturating_sub(out.len() - start);
         match digits {
             _ if missing == 0 => {}
-            _ if self.has(LEFT) => out.resize(out.len() + missing, b' '),
+            _ if self.has(LEFT) => packed::append_repeated(out, b' ', missing),
             Some(digits) if self.has(ZERO) => insert(out, digits, b'0', missing),
             _ => insert(out, start, b' ', missing),
         }
     }
 }
 
-fn two_digits(text: &[u8]) -> (u8, &[u8]) {
-    let (digits, rest) = text.split_at(text.iter().take(2).take_while(|byte| byte.is_ascii_digit()).count());
-    (digits.iter().fold(0, |total, digit| total * 10 + (digit - b'0')), rest)
+#[inline(always)]
+fn take_two_digits(text: &mut &[u8]) -> u8 {
+    let (value, rest) = match *text {
+        [tens @ b'0'..=b'9', ones @ b'0'..=b'9', rest @ ..] => ((tens - b'0') * 10 + (ones - b'0'), rest),
+        [ones @ b'0'..=b'9', rest @ ..] => (ones - b'0', rest),
+        rest => (0, rest),
+    };
+    *text = rest;
+    value
 }
 
 fn insert(out: &mut Vec<u8>, at: usize, byte: u8, count: usize) {
-    let end = out.len();
-    out.resize(end + count, byte);
-    out.copy_within(at..end, at + count);
-    out[at..at + count].fill(byte);
+    if let Some(tail) = Packed::new(&out[at..]) {
+        out.truncate(at);
+        packed::append_repeated(out, byte, count);
+        tail.append_to(out);
+    } else {
+        out.splice(at..at, std::iter::repeat_n(byte, count));
+    }
 }
 
-/// Appends `value` in the base that has `bits` bits to a digit.
 /// Appends an address as `%p` does.
+#[inline]
 pub fn write_address(out: &mut Vec<u8>, address: usize) {
     out.extend_from_slice(b"0x");
-    write_in_bits(out, address as u64, 4, b"0123456789abcdef");
+    write_hexadecimal_digits(out, address as u64, 1, false);
 }
 
-#[inline]
-fn write_in_bits(out: &mut Vec<u8>, value: u64, bits: u32, alphabet: &[u8]) {
-    let last_place = value.checked_ilog2().unwrap_or(0) / bits;
-    out.extend((0..=last_place).rev().map(|place| alphabet[(value >> (place * bits)) as usize & (alphabet.len() - 1)]));
+/// Appends `value` in base 16, with zeros in front up to `least_digits`.
+fn write_hexadecimal_digits(out: &mut Vec<u8>, value: u64, least_digits: usize, is_uppercase: bool) {
+    let eight_digits = |value: u32| {
+        // Each step moves the upper half of every lane to a lane of its own, until each digit has a byte.
+        let spread = |lanes: u64, shift: u32, mask: u64| (lanes | lanes << shift) & mask;
+        let digits =
+            spread(spread(spread(value.into(), 16, 0xffff_0000_ffff), 8, 0x00ff_00ff_00ff_00ff), 4, splat(0xf));
+        let letters = (digits + splat(6)) >> 4 & splat(1);
+        u128::from((digits + splat(b'0') + letters * u64::from(b'a' - b'0' - 10)).swap_bytes())
+    };
+    if least_digits > Packed::CAPACITY {
+        packed::append_repeated(out, b'0', least_digits - Packed::CAPACITY);
+    }
+    let length = least_digits.max((value | 1).ilog2() as usize / 4 + 1).min(Packed::CAPACITY);
+    let digits = Packed::from_end(eight_digits((value >> 32) as u32) | eight_digits(value as u32) << 64, length);
+    (if is_uppercase { digits.uppercase() } else { digits }).append_to(out);
 }
 
 /// Appends a finite, non-negative float as `%a` does.
@@ -325,6 +423,7 @@ mod tests {
             let show_integer = |text: String| written(|out| directive(&text).write_integer(out, integer));
             assert_eq!(show_integer(format!("+0{width}d")), format!("{integer:+0width$}"));
             assert_eq!(show_integer(format!("-{width}x")), format!("{integer:<width$x}"));
+            assert_eq!(show_integer(format!("0{width}X")), format!("{integer:0width$X}"));
             assert_eq!(show_integer(format!("{width}o")), format!("{integer:width$o}"));
             let shown = written(|out| directive(&format!("0{width}.{precision}f")).write_float(out, float));
             assert_eq!(shown, format!("{float:0width$.precision$}"));

@@ -5,6 +5,7 @@ use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::number::is_space;
 use crate::object::{Builtin, Event, Kind, LuaStr, NativeFn, Pending, Value};
+use crate::packed;
 use crate::stdlib::streams;
 use crate::text::format::write_address;
 
@@ -18,13 +19,11 @@ pub fn plain_text(context: &mut Context, value: Value) -> Gc<LuaStr> {
         _ => context.objects.coerce_to_string(value).unwrap_or_else(|| {
             let name = context.objects.metamethod(value, Event::Name).as_string();
             let name = name.as_deref().map_or(value.type_name().as_bytes(), LuaStr::bytes);
-            let mut text = context.objects.take_buffer();
-            text.extend_from_slice(&name[..name.len().min(1 << 30)]);
-            text.extend_from_slice(b": ");
-            write_address(&mut text, value.to_pointer().unwrap_or(0));
-            let string = context.objects.string(&text);
-            context.objects.recycle_buffer(text);
-            string
+            context.objects.compose_string(|_, text| {
+                packed::append(text, &name[..name.len().min(1 << 30)]);
+                text.extend_from_slice(b": ");
+                write_address(text, value.to_pointer().unwrap_or(0));
+            })
         }),
     }
 }

@@ -13,6 +13,7 @@ use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, LuaStr, Pending, Tag, Value};
 use crate::objects::Root;
 use crate::platform::{self, Device, OpenMode};
+use crate::text::format::write_address;
 
 static FUNCTIONS: [Builtin; 11] = [
     Builtin::new("close", close),
@@ -178,7 +179,15 @@ fn release(call: &mut Call) -> NativeResult {
 
 fn describe(call: &mut Call) -> NativeResult {
     let address = call.arg(1).to_pointer().unwrap_or(0);
-    let text = if File::argument(call)?.is_open() { format!("file ({address:#x})") } else { "file (closed)".into() };
-    let text = call.objects.string(text);
+    let is_open = File::argument(call)?.is_open();
+    let text = call.objects.compose_string(|_, text| {
+        text.extend_from_slice(b"file (");
+        if is_open {
+            write_address(text, address)
+        } else {
+            text.extend_from_slice(b"closed")
+        }
+        text.push(b')');
+    });
     call.ret(text)
 }

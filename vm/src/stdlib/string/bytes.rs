@@ -3,7 +3,7 @@
 use crate::native::{Call, NativeResult};
 use crate::object::{MAX_STRING_LENGTH, Pending};
 use crate::stdlib::buffer::Buffer;
-use crate::stdlib::position::slice;
+use crate::stdlib::position::offsets;
 
 pub(super) fn len(call: &mut Call) -> NativeResult {
     let text = call.text(1)?;
@@ -12,14 +12,15 @@ pub(super) fn len(call: &mut Call) -> NativeResult {
 
 pub(super) fn sub(call: &mut Call) -> NativeResult {
     let (text, first) = (call.text(1)?, call.integer(2)?);
-    let part = slice(text.bytes(), first, call.optional(3, Call::integer)?.unwrap_or(-1));
-    let part = if part.len() == text.bytes().len() { text } else { call.new_string(part)? };
+    let last = call.optional(3, Call::integer)?.unwrap_or(-1);
+    let part = call.new_substring(text, offsets(first, last, text.bytes().len()))?;
     call.ret(part)
 }
 
 pub(super) fn byte(call: &mut Call) -> NativeResult {
     let (text, first) = (call.text(1)?, call.optional(2, Call::integer)?.unwrap_or(1));
-    let bytes = slice(text.bytes(), first, call.optional(3, Call::integer)?.unwrap_or(first));
+    let last = call.optional(3, Call::integer)?.unwrap_or(first);
+    let bytes = &text.bytes()[offsets(first, last, text.bytes().len())];
     if let &[byte] = bytes {
         return call.ret(i64::from(byte));
     }

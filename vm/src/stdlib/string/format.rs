@@ -5,7 +5,7 @@ use crate::object::{Event, Kind, Pending, Value};
 use crate::stdlib::base::{check_text_result, plain_text};
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::kept::Kept;
-use crate::text::format::{self, Conversion, Directive, MAX_ITEM};
+use crate::text::format::{self, Conversion, Directive, MAX_ITEM, Part};
 
 struct Progress {
     result: Buffer,
@@ -51,18 +51,21 @@ impl Progress {
             let text = check_text_result(call, value)?;
             call.set_arg(self.number, text);
         }
-        while let Some(length) = template[self.offset..].iter().position(|&byte| byte == b'%') {
-            self.result.append(call, &template[self.offset..][..length])?;
-            self.offset += length;
-            let rest = &template[self.offset + 1..];
-            if rest.first() == Some(&b'%') {
-                self.result.append(call, b"%")?;
-                self.offset += 2;
-                continue;
-            }
+        let mut parts = format::parts(&template[self.offset..]);
+        loop {
+            self.offset = template.len() - parts.rest.len();
+            let directive = match parts.next() {
+                None => return Ok(true),
+                Some(Part::Literal(text)) => {
+                    self.result.append(call, text)?;
+                    continue;
+                }
+                Some(Part::Directive(directive)) => Ok(directive),
+                Some(Part::Invalid(text)) => Err(text),
+            };
             call.check_halt()?;
             call.check(self.number <= self.arguments, self.number, "no value")?;
-            let directive = Directive::parse(rest).map_err(|message| call.error(message))?;
+            let directive = directive.map_err(|text| call.error(Directive::fault(text)))?;
             if directive.conversion == Conversion::Text && shown.take().is_none() {
                 let value = call.arg(self.number);
                 if !call.objects.metamethod(value, Event::ToString).is_nil() {
@@ -70,44 +73,53 @@ impl Progress {
                 }
             }
             self.convert(call, &directive)?;
-            self.offset += 1 + usize::from(directive.length);
             self.number += 1;
         }
-        self.result.append(call, &template[self.offset..])?;
-        Ok(true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn convert(&mut self, call: &mut Call, directive: &Directive) -> Result<(), Pending> {
         let (number, value) = (self.number, call.arg(self.number));
-        let out = self.result.room(call, MAX_ITEM)?;
         match directive.conversion {
-            Conversion::Byte => directive.write_text(out, &[call.integer(number)? as u8]),
-            Conversion::Integer => directive.write_integer(out, call.integer(number)?),
-            Conversion::Float => directive.write_float(out, call.float(number)?),
-            Conversion::Pointer => {
-                let address = value.to_pointer().map_or_else(|| "(null)".into(), |address| format!("{address:#x}"));
-                directive.write_text(out, address.as_bytes());
-            }
-            Conversion::Literal => match value.kind() {
-                Kind::String(string) => {
-                    let out = self.result.room(call, format::string_literal_size(string.bytes()))?;
-                    format::write_string_literal(out, string.bytes());
-                }
-                Kind::Nil => out.extend_from_slice(b"nil"),
-                Kind::Boolean(boolean) => out.extend_from_slice(if boolean { b"true" } else { b"false" }),
-                _ => match value.as_number() {
-                    Some(literal) => format::write_number_literal(out, literal),
-                    None => return Err(call.bad_argument(number, "value has no literal form")),
-                },
-            },
+            Conversion::Integer => directive.write_integer(self.result.room(call, MAX_ITEM)?, call.integer(number)?),
             Conversion::Text if !directive.has_modifiers() && self.result.append_text(call, value)? => {}
             Conversion::Text => {
-                let text = plain_text(call, value);
+                let text = value.as_string().unwrap_or_else(|| plain_text(call, value));
                 call.set_arg(number, text);
-                call.check(!directive.has_modifiers() || !text.bytes().contains(&0), number, "string contains zeros")?;
+                call.check(
+                    !directive.has_modifiers() || text.find(b"\0", 0).is_none(),
+                    number,
+                    "string contains zeros",
+                )?;
                 directive.write_text(self.result.room(call, text.bytes().len() + MAX_ITEM)?, text.bytes());
             }
+            Conversion::Float => directive.write_float(self.result.room(call, MAX_ITEM)?, call.float(number)?),
+            _ => self.convert_rare(call, directive)?,
+        }
+        Ok(())
+    }
+
+    /// `%c`, `%p` and `%q`. With these out of line, the others are told apart by comparisons and not by an indirect jump.
+    #[inline(never)]
+    fn convert_rare(&mut self, call: &mut Call, directive: &Directive) -> Result<(), Pending> {
+        let (number, value) = (self.number, call.arg(self.number));
+        let out = self.result.room(call, MAX_ITEM)?;
+        match (directive.conversion, value.kind()) {
+            (Conversion::Byte, _) => directive.write_text(out, &[call.integer(number)? as u8]),
+            (Conversion::Pointer, _) => match value.to_pointer() {
+                Some(address) => directive.write_text_with(out, |out| format::write_address(out, address)),
+                None => directive.write_text(out, b"(null)"),
+            },
+            (_, Kind::String(string)) => {
+                let out = self.result.room(call, format::string_literal_size(string.bytes()))?;
+                format::write_string_literal(out, string.bytes());
+            }
+            (_, Kind::Nil) => out.extend_from_slice(b"nil"),
+            (_, Kind::Boolean(boolean)) => out.extend_from_slice(if boolean { b"true" } else { b"false" }),
+            _ => match value.as_number() {
+                Some(literal) => format::write_number_literal(out, literal),
+                None => return Err(call.bad_argument(number, "value has no literal form")),
+            },
         }
         Ok(())
     }

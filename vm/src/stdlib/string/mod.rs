@@ -5,9 +5,11 @@ mod bytes;
 mod format;
 mod pack;
 mod patterns;
+mod prepared;
 mod search;
 mod substitute;
 
+pub use self::prepared::{PreparedPattern, Verdict};
 pub use self::search::position_of;
 use crate::Context;
 use crate::native::{Call, NativeResult};
@@ -23,7 +25,7 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("gsub", substitute::gsub),
     Builtin::new("len", bytes::len).intrinsic(Intrinsic::StringLen),
     Builtin::new("lower", bytes::lower).intrinsic(Intrinsic::StringLower),
-    Builtin::new("match", search::first_match),
+    Builtin::new("match", search::first_match).intrinsic(Intrinsic::StringMatch),
     Builtin::new("pack", pack::pack),
     Builtin::new("packsize", pack::packsize),
     Builtin::new("rep", bytes::rep).intrinsic(Intrinsic::StringRep),

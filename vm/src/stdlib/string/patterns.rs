@@ -25,6 +25,8 @@ const SHARE_OF_LIMIT: usize = 16;
 const MAX_CACHED_PATTERN_BYTES: usize = 256 << 10;
 /// The least work that drafts do between two compilations, in bytes scanned. It is that of some hundred short searches.
 const DRAFT_BUDGET: usize = 8192;
+/// How many programs are found by address.
+const RECENT: usize = 32;
 
 /// A pattern, with the captures of its last match.
 #[derive(Default)]
@@ -33,11 +35,13 @@ struct Program {
     matcher: Matcher,
 }
 
+type SharedProgram = Rc<RefCell<Program>>;
+
 struct Entry {
     hash: u64,
     source: Box<[u8]>,
     may_anchor: bool,
-    program: Rc<RefCell<Program>>,
+    program: SharedProgram,
 }
 
 /// Patterns by their text, which outlives the strings that spelled it.
@@ -45,16 +49,38 @@ struct Entry {
 struct Cache {
     entries: HashTable<Entry>,
     bytes: usize,
+    /// Programs by `may_anchor` and the address of a string that spelled them, which is good until the next collection.
+    recent: [[Option<(usize, SharedProgram)>; RECENT]; 2],
+    /// The number of collections before `recent` was filled.
+    collections: u32,
     /// The latest draft, whose memory the next one takes over.
-    draft: Rc<RefCell<Program>>,
+    draft: SharedProgram,
     /// The work that drafts may still do.
     budget: isize,
     compilations: usize,
 }
 
 impl Cache {
+    #[inline(always)]
+    fn recent(&mut self, source: Gc<LuaStr>, may_anchor: bool) -> &mut Option<(usize, SharedProgram)> {
+        &mut self.recent[usize::from(may_anchor)][source.address() / size_of::<LuaStr>() % RECENT]
+    }
+
+    /// The cached program, which becomes a recent one, or else a draft.
     #[inline(never)]
-    fn new_draft(&mut self, source: &[u8], may_anchor: bool) -> Rc<RefCell<Program>> {
+    fn find_by_text(&mut self, source: Gc<LuaStr>, may_anchor: bool, hash: u64, collections: u32) -> SharedProgram {
+        let is_wanted = |entry: &Entry| *entry.source == *source.bytes() && entry.may_anchor == may_anchor;
+        let Some(program) = self.entries.find(hash, is_wanted).map(|entry| entry.program.clone()) else {
+            return self.new_draft(source.bytes(), may_anchor);
+        };
+        if self.collections != collections {
+            (self.recent, self.collections) = (Default::default(), collections);
+        }
+        *self.recent(source, may_anchor) = Some((source.address(), program.clone()));
+        program
+    }
+
+    fn new_draft(&mut self, source: &[u8], may_anchor: bool) -> SharedProgram {
         // A `gsub` further out may be using it.
         if Rc::strong_count(&self.draft) > 1 {
             self.draft = Rc::default();
@@ -74,7 +100,7 @@ impl Cache {
         let bytes = pattern_bytes + entry.source.len() + 2 * (size_of::<Entry>() + size_of::<Program>());
         if self.bytes + bytes > capacity {
             self.entries.clear();
-            self.bytes = 0;
+            (self.recent, self.bytes) = (Default::default(), 0);
         }
         self.bytes += bytes;
         self.entries.insert_unique(entry.hash, entry, |entry| entry.hash);
@@ -90,18 +116,21 @@ fn hash_of(call: &Call, source: Gc<LuaStr>) -> u64 {
 pub(super) struct Searcher {
     source: Gc<LuaStr>,
     may_anchor: bool,
-    program: Rc<RefCell<Program>>,
+    program: SharedProgram,
 }
 
 impl Searcher {
     /// `source` must stay rooted.
-    #[inline]
+    #[inline(always)]
     pub fn new(call: &mut Call, source: Gc<LuaStr>, may_anchor: bool) -> Self {
-        let (hash, cache) = (hash_of(call, source), call.extensions.get::<Cache>());
-        let is_wanted = |entry: &Entry| *entry.source == *source.bytes() && entry.may_anchor == may_anchor;
-        let program = match cache.entries.find(hash, is_wanted) {
-            Some(entry) => entry.program.clone(),
-            None => cache.new_draft(source.bytes(), may_anchor),
+        let (collections, cache) = (call.objects.heap.collections, call.extensions.get::<Cache>());
+        let is_current = cache.collections == collections;
+        let program = match cache.recent(source, may_anchor) {
+            Some((address, program)) if is_current && *address == source.address() => program.clone(),
+            _ => {
+                let hash = hash_of(call, source);
+                call.extensions.get::<Cache>().find_by_text(source, may_anchor, hash, collections)
+            }
         };
         Self { source, may_anchor, program }
     }
@@ -119,7 +148,7 @@ impl Searcher {
     }
 
     /// The first match at or after `from`, other than an empty one at `previous_end`. It may collect.
-    #[inline]
+    #[inline(always)]
     pub fn find(
         &self,
         call: &mut Call,
@@ -180,24 +209,36 @@ impl Searcher {
     }
 
     /// A capture of the last match, which covered `whole`.
-    #[inline]
+    #[inline(always)]
     pub fn capture(&self, call: &mut Call, whole: &Range<usize>, index: usize) -> Result<Capture, Pending> {
         let program = self.program.borrow();
         program.matcher.capture(&program.pattern, whole, index).map_err(|error| throw(call, error))
     }
 
     /// A capture as a string or a position. It may collect.
-    #[inline]
-    pub fn value(&self, call: &mut Call, subject: &[u8], whole: &Range<usize>, index: usize) -> Result<Value, Pending> {
+    #[inline(always)]
+    pub fn value(
+        &self,
+        call: &mut Call,
+        subject: Gc<LuaStr>,
+        whole: &Range<usize>,
+        index: usize,
+    ) -> Result<Value, Pending> {
         Ok(match self.capture(call, whole, index)? {
-            Capture::Text(range) => call.new_string(&subject[range])?.into(),
+            Capture::Text(range) => call.new_substring(subject, range)?.into(),
             Capture::Position(offset) => (offset as i64 + 1).into(),
         })
     }
 
     /// Pushes the first `count` captures. It may collect.
     #[inline]
-    pub fn push(&self, call: &mut Call, subject: &[u8], whole: &Range<usize>, count: usize) -> Result<(), Pending> {
+    pub fn push(
+        &self,
+        call: &mut Call,
+        subject: Gc<LuaStr>,
+        whole: &Range<usize>,
+        count: usize,
+    ) -> Result<(), Pending> {
         for index in 0..count {
             let value = self.value(call, subject, whole, index)?;
             call.push(value);

@@ -7,7 +7,7 @@ use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, Pending, Value};
 use crate::stdlib::position::start_offset;
-use crate::text::pattern::{find_plain, is_plain};
+use crate::text::pattern::is_plain;
 
 // The upvalues of a `gmatch` iterator.
 const SUBJECT: usize = 0;
@@ -28,20 +28,19 @@ fn arguments(call: &mut Call) -> Result<Arguments, Pending> {
 
 /// Where a search for plain text from `position` finds it, counting from 1.
 #[inline]
-pub fn position_of(subject: &[u8], needle: &[u8], position: i64) -> Option<i64> {
-    let from = start_offset(position, subject.len())?;
-    Some((from + find_plain(&subject[from..], needle)?) as i64 + 1)
+pub fn position_of(subject: &LuaStr, needle: &[u8], position: i64) -> Option<i64> {
+    Some(subject.find(needle, start_offset(position, subject.bytes().len())?)? as i64 + 1)
 }
 
 pub(super) fn find(call: &mut Call) -> NativeResult {
     let (subject, pattern, Some(from)) = arguments(call)? else { return call.ret(Value::NIL) };
-    let (subject, needle) = (subject.bytes(), pattern.bytes());
+    let needle = pattern.bytes();
     if call.arg(4).is_truthy() || is_plain(needle) {
-        let Some(first) = position_of(subject, needle, from as i64 + 1) else { return call.ret(Value::NIL) };
+        let Some(first) = position_of(&subject, needle, from as i64 + 1) else { return call.ret(Value::NIL) };
         return call.ret_all(&[first.into(), (first + needle.len() as i64 - 1).into()]);
     }
     let searcher = Searcher::new(call, pattern, true);
-    let Some(whole) = searcher.find(call, subject, from, None)? else { return call.ret(Value::NIL) };
+    let Some(whole) = searcher.find(call, subject.bytes(), from, None)? else { return call.ret(Value::NIL) };
     let arguments = call.count();
     call.push(whole.start as i64 + 1);
     call.push(whole.end as i64);
@@ -53,7 +52,7 @@ pub(super) fn first_match(call: &mut Call) -> NativeResult {
     let (subject, pattern, Some(from)) = arguments(call)? else { return call.ret(Value::NIL) };
     let searcher = Searcher::new(call, pattern, true);
     match searcher.find(call, subject.bytes(), from, None)? {
-        Some(whole) => return_captures(call, &searcher, subject.bytes(), &whole),
+        Some(whole) => return_captures(call, &searcher, subject, &whole),
         None => call.ret(Value::NIL),
     }
 }
@@ -79,13 +78,13 @@ fn next_match(call: &mut Call) -> NativeResult {
     state[OFFSET].set(found.as_ref().map(|whole| whole.end as i64).into());
     state[FOLLOWS_MATCH].set(Value::TRUE);
     match found {
-        Some(whole) => return_captures(call, &searcher, subject.bytes(), &whole),
+        Some(whole) => return_captures(call, &searcher, subject, &whole),
         None => call.ret_none(),
     }
 }
 
-#[inline]
-fn return_captures(call: &mut Call, searcher: &Searcher, subject: &[u8], whole: &Range<usize>) -> NativeResult {
+#[inline(always)]
+fn return_captures(call: &mut Call, searcher: &Searcher, subject: Gc<LuaStr>, whole: &Range<usize>) -> NativeResult {
     if searcher.captures() <= 1 {
         let capture = searcher.value(call, subject, whole, 0)?;
         return call.ret(capture);

@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::patterns::Searcher;
+use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Pending, Tag, Value};
+use crate::object::{LuaStr, Pending, Tag, Value};
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::kept::Kept;
 use crate::text::pattern::Capture;
@@ -41,7 +42,6 @@ pub(super) fn gsub(call: &mut Call) -> NativeResult {
     let searcher = Searcher::new(call, pattern, true);
     let limit = if searcher.is_anchored() { limit.min(1) } else { limit };
     let mut progress = Progress { limit, ..Progress::default() };
-    let subject = subject.bytes();
     if !progress.advance(call, &searcher, subject)? {
         return call.ret_all(&[call.arg(SUBJECT), 0.into()]);
     }
@@ -63,7 +63,7 @@ pub(super) fn gsub(call: &mut Call) -> NativeResult {
 }
 
 /// Replaces the latest match and the rest with what script code gives for them.
-fn ask_script(call: &mut Call, searcher: &Searcher, subject: &[u8], kept: &Kept<Progress>) -> NativeResult {
+fn ask_script(call: &mut Call, searcher: &Searcher, subject: Gc<LuaStr>, kept: &Kept<Progress>) -> NativeResult {
     let (mut progress, replacement) = (kept.borrow(), call.arg(REPLACEMENT));
     progress.replace_all(call, searcher, subject, |call, progress| {
         kept.set_size(call, progress.result.len());
@@ -85,22 +85,22 @@ fn ask_script(call: &mut Call, searcher: &Searcher, subject: &[u8], kept: &Kept<
 fn gsub_resumed(call: &mut Call) -> NativeResult {
     let value = call.take_result();
     let (subject, pattern, kept) = (call.text(SUBJECT)?, call.text(PATTERN)?, Kept::<Progress>::at(call, PROGRESS));
-    kept.borrow().replace(call, subject.bytes(), value)?;
+    kept.borrow().replace(call, subject, value)?;
     let searcher = Searcher::new(call, pattern, true);
-    if kept.borrow().advance(call, &searcher, subject.bytes())? {
-        return ask_script(call, &searcher, subject.bytes(), &kept);
+    if kept.borrow().advance(call, &searcher, subject)? {
+        return ask_script(call, &searcher, subject, &kept);
     }
     kept.set_size(call, 0);
-    kept.borrow().finish(call, subject.bytes())
+    kept.borrow().finish(call, subject)
 }
 
 impl Progress {
     /// Moves to the next match, and says whether there is one.
     #[inline(always)]
-    fn advance(&mut self, call: &mut Call, searcher: &Searcher, subject: &[u8]) -> Result<bool, Pending> {
+    fn advance(&mut self, call: &mut Call, searcher: &Searcher, subject: Gc<LuaStr>) -> Result<bool, Pending> {
         let from = self.whole.end;
         if self.matches < self.limit
-            && let Some(whole) = searcher.find(call, subject, from, (self.matches > 0).then_some(from))?
+            && let Some(whole) = searcher.find(call, subject.bytes(), from, (self.matches > 0).then_some(from))?
         {
             (self.whole, self.matches) = (whole, self.matches + 1);
             return Ok(true);
@@ -110,9 +110,9 @@ impl Progress {
 
     /// Copies the text before the latest match, and passes over the match.
     #[inline(always)]
-    fn cut_match(&mut self, call: &mut Call, subject: &[u8]) -> Result<(), Pending> {
+    fn cut_match(&mut self, call: &mut Call, subject: Gc<LuaStr>) -> Result<(), Pending> {
         let consumed = self.consumed.replace(self.whole.end).unwrap_or(0);
-        self.result.append(call, &subject[consumed..self.whole.start])
+        self.result.append_part(call, &subject, consumed..self.whole.start)
     }
 
     /// Replaces the latest match and the rest with `template`.
@@ -120,7 +120,7 @@ impl Progress {
         &mut self,
         call: &mut Call,
         searcher: &Searcher,
-        subject: &[u8],
+        subject: Gc<LuaStr>,
         template: &[u8],
     ) -> Result<(), Pending> {
         let is_literal = !template.contains(&b'%');
@@ -137,16 +137,22 @@ impl Progress {
         }
     }
 
-    fn expand(&mut self, call: &mut Call, searcher: &Searcher, subject: &[u8], mut rest: &[u8]) -> Result<(), Pending> {
+    fn expand(
+        &mut self,
+        call: &mut Call,
+        searcher: &Searcher,
+        subject: Gc<LuaStr>,
+        mut rest: &[u8],
+    ) -> Result<(), Pending> {
         // Escapes for empty captures take time without making the buffer grow.
         call.check_halt()?;
         while let Some(escape) = rest.iter().position(|&byte| byte == b'%') {
             self.result.append(call, &rest[..escape])?;
             match rest.get(escape + 1) {
                 Some(b'%') => self.result.append(call, b"%")?,
-                Some(b'0') => self.result.append(call, &subject[self.whole.clone()])?,
+                Some(b'0') => self.result.append_part(call, &subject, self.whole.clone())?,
                 Some(digit @ b'1'..=b'9') => match searcher.capture(call, &self.whole, usize::from(digit - b'1'))? {
-                    Capture::Text(range) => self.result.append(call, &subject[range])?,
+                    Capture::Text(range) => self.result.append_part(call, &subject, range)?,
                     Capture::Position(offset) => _ = self.result.append_text(call, (offset as i64 + 1).into())?,
                 },
                 _ => return Err(call.error("invalid use of '%' in replacement string")),
@@ -162,7 +168,7 @@ impl Progress {
         &mut self,
         call: &mut Call,
         searcher: &Searcher,
-        subject: &[u8],
+        subject: Gc<LuaStr>,
         mut look_up: impl FnMut(&mut Call, &Self) -> Result<Value, Pending>,
     ) -> Result<(), Pending> {
         loop {
@@ -177,7 +183,7 @@ impl Progress {
 
     /// Replaces the latest match with `value`, unless that is nil or false.
     #[inline]
-    fn replace(&mut self, call: &mut Call, subject: &[u8], value: Value) -> Result<(), Pending> {
+    fn replace(&mut self, call: &mut Call, subject: Gc<LuaStr>, value: Value) -> Result<(), Pending> {
         if value.is_truthy() {
             let height = call.count();
             call.push(value);
@@ -190,12 +196,12 @@ impl Progress {
         Ok(())
     }
 
-    fn finish(&mut self, call: &mut Call, subject: &[u8]) -> NativeResult {
+    fn finish(&mut self, call: &mut Call, subject: Gc<LuaStr>) -> NativeResult {
         let Some(consumed) = self.consumed else {
             self.result.discard(call);
             return call.ret_all(&[call.arg(SUBJECT), self.matches.into()]);
         };
-        self.result.append(call, &subject[consumed..])?;
+        self.result.append_part(call, &subject, consumed..subject.bytes().len())?;
         let result = self.result.finish(call)?;
         call.ret_all(&[result.into(), self.matches.into()])
     }

@@ -17,9 +17,7 @@ struct StringKey(u64, Gc<LuaStr>);
 
 impl StringKey {
     fn new(string: Gc<LuaStr>) -> Self {
-        let mut prefix = [0; 8];
-        prefix.iter_mut().zip(string.bytes()).for_each(|(to, from)| *to = *from);
-        Self(u64::from_be_bytes(prefix), string)
+        Self((string.packed_from(0).bits() as u64).swap_bytes(), string)
     }
 
     fn compare(&self, other: &Self) -> Ordering {

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::program::{Instruction, Pattern, Start};
+use super::steps::{MAX_STEPS, Steps};
 use super::{MAX_CAPTURES, MAX_DEPTH, PatternError};
 
 /// The work between two calls of the caller's check, in bytes scanned.
@@ -58,6 +59,8 @@ impl Code for &[Instruction] {
 pub struct Matcher {
     slots: Vec<usize>,
     choices: Vec<Choice>,
+    /// In a pattern that runs as steps, the position before each and after the last.
+    boundaries: [usize; MAX_STEPS + 1],
     /// Carried from one search to the next, so that many short searches reach the check too.
     work_left: isize,
 }
@@ -88,6 +91,18 @@ impl Matcher {
         }
     }
 
+    /// Like [`find`](Self::find), but gives [`PatternError::Stopped`] where that would first ask whether to stop.
+    #[inline(always)]
+    pub fn find_briefly(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        from: usize,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        self.work_left = WORK_PER_CHECK;
+        self.find(pattern, subject, from, &mut || true)
+    }
+
     fn search(
         &mut self,
         pattern: &Pattern,
@@ -98,25 +113,21 @@ impl Matcher {
         if self.slots.len() < 2 * pattern.captures() {
             self.slots.resize(2 * pattern.captures(), 0);
         }
-        let mut start = from;
+        let (mut start, is_anchored) = (from, pattern.is_anchored());
         while start <= subject.len() {
-            start = match &pattern.start {
-                Start::Anchored | Start::Anywhere => start,
-                Start::Byte(scanner) | Start::Certain(scanner, _) => scanner.scan(subject, start),
-                Start::Prefix(finder) => match finder.find(&subject[start..]) {
-                    Some(offset) => start + offset,
-                    None => break,
-                },
-            };
-            let end = if pattern.deep {
-                self.attempt::<true>(&pattern.code[..], subject, start, should_stop)?
-            } else {
-                self.attempt::<false>(&pattern.code[..], subject, start, should_stop)?
+            if !is_anchored {
+                let Some(candidate) = pattern.start.skip(subject, start) else { break };
+                start = candidate;
+            }
+            let end = match &pattern.steps {
+                Some(steps) => self.attempt_steps(steps, &pattern.code, subject, start, should_stop)?,
+                None if pattern.deep => self.attempt::<true>(&pattern.code[..], subject, start, should_stop)?,
+                None => self.attempt::<false>(&pattern.code[..], subject, start, should_stop)?,
             };
             if let Some(end) = end {
                 return Ok(Some(start..end));
             }
-            if pattern.is_anchored() {
+            if is_anchored {
                 break;
             }
             start = 1 + pattern.leading_run.as_ref().map_or(start, |run| run.scan(subject, start));
@@ -204,14 +215,14 @@ impl Matcher {
         if pattern.open_captures >> index & 1 != 0 {
             return Err(PatternError::UnfinishedCapture);
         }
-        Ok(match pattern.position_captures >> index & 1 {
-            0 => Capture::Text(self.slots[2 * index]..self.slots[2 * index + 1]),
-            _ => Capture::Position(self.slots[2 * index]),
+        Ok(match pattern.captures_position(index) {
+            false => Capture::Text(self.slots[2 * index]..self.slots[2 * index + 1]),
+            true => Capture::Position(self.slots[2 * index]),
         })
     }
 
     /// Where a match that starts at `position` ends. If `DEEP`, all that counts towards the depth leaves a choice.
-    #[inline]
+    #[inline(never)]
     fn attempt<const DEEP: bool>(
         &mut self,
         mut code: impl Code,
@@ -303,6 +314,44 @@ impl Matcher {
                 Some(resumption) => (next, position) = resumption,
                 None => return Ok(None),
             }
+        }
+    }
+
+    /// [`attempt`](Self::attempt), by the steps of `code`.
+    #[inline(always)]
+    fn attempt_steps(
+        &mut self,
+        steps: &Steps,
+        code: &[Instruction],
+        subject: &[u8],
+        mut position: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<usize>, PatternError> {
+        self.choices.clear();
+        let mut next = 0;
+        loop {
+            let resumed_at = position;
+            let is_match = loop {
+                self.boundaries[next] = position;
+                let Some(step) = steps.list.get(next) else { break !steps.needs_end || position == subject.len() };
+                let (floor, end) = (position + step.least, steps.end_of(step, subject, position));
+                if end < floor {
+                    break false;
+                }
+                if end - floor >= step.choice_from {
+                    self.choices.push(Choice { instruction: step.instruction, position: end, floor });
+                }
+                (next, position) = (next + 1, end);
+            };
+            self.charge(position - resumed_at + next, should_stop)?;
+            if is_match {
+                for (slot, &boundary) in self.slots.iter_mut().zip(&steps.saves) {
+                    *slot = self.boundaries[usize::from(boundary)];
+                }
+                return Ok(Some(position));
+            }
+            let Some((instruction, resumption)) = self.backtrack(code, subject) else { return Ok(None) };
+            (next, position) = (steps.before[instruction].into(), resumption);
         }
     }
 

@@ -11,6 +11,7 @@ mod draft;
 mod matcher;
 mod program;
 mod set;
+mod steps;
 
 use std::fmt;
 

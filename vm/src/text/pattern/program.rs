@@ -7,6 +7,7 @@
 use memchr::memmem::Finder;
 
 use super::set::{ByteSet, Scanner};
+use super::steps::Steps;
 use super::{MAX_DEPTH, PatternError, compile};
 
 /// One step of a pattern. A repetition's scanner finds the first byte that it must not pass.
@@ -55,10 +56,24 @@ pub(super) enum Start {
     Prefix(Box<Finder<'static>>),
 }
 
+impl Start {
+    /// The first place from `from` on where a match could start.
+    #[inline(always)]
+    pub fn skip(&self, subject: &[u8], from: usize) -> Option<usize> {
+        match self {
+            Self::Byte(scanner) => Some(scanner.scan(subject, from)),
+            Self::Prefix(finder) => Some(from + finder.find(&subject[from..])?),
+            _ => Some(from),
+        }
+    }
+}
+
 /// A compiled pattern, or a draft of one. It is independent of any subject.
 #[derive(Debug, Default)]
 pub struct Pattern {
     pub(super) code: Vec<Instruction>,
+    /// The same program in a quicker form, if it has one.
+    pub(super) steps: Option<Box<Steps>>,
     pub(super) start: Start,
     /// The end of a repetition that opens the pattern. If an attempt fails, so will all that start in the same run.
     pub(super) leading_run: Option<Scanner>,
@@ -104,6 +119,7 @@ impl Pattern {
         pattern.code.shrink_to_fit();
         pattern.deep = pattern.code.iter().filter(|instruction| instruction.deepens()).count() >= MAX_DEPTH;
         let need = if pattern.deep { Need::UNKNOWN } else { pattern.prune_choices() };
+        pattern.steps = Steps::of(&pattern.code, pattern.captures());
         if is_anchored {
             pattern.start = Start::Anchored;
         } else if !pattern.deep {
@@ -117,7 +133,7 @@ impl Pattern {
         // An instruction is a run of ordinary bytes or has punctuation of its own, and vectors grow by doubling.
         let instructions = 2 * source.iter().filter(|byte| byte.is_ascii_punctuation()).count() + 2;
         let (table, each) = (size_of::<[bool; 256]>(), 2 * size_of::<Instruction>());
-        let fixed = size_of::<Pattern>() + size_of::<Finder>() + 3 * table;
+        let fixed = size_of::<Pattern>() + size_of::<Finder>() + 3 * table + Steps::FOOTPRINT;
         instructions.saturating_mul(each + table / 2).saturating_add(source.len().saturating_mul(3) + fixed)
     }
 
@@ -135,17 +151,39 @@ impl Pattern {
             Start::Prefix(finder) => size_of::<Finder>() + finder.needle().len(),
         };
         let code = self.code.capacity() * size_of::<Instruction>() + self.code.iter().map(owned).sum::<usize>();
-        code + start + self.leading_run.as_ref().map_or(0, Scanner::heap_size)
+        let steps = self.steps.as_deref().map_or(0, Steps::heap_size);
+        code + steps + start + self.leading_run.as_ref().map_or(0, Scanner::heap_size)
     }
 
     /// Whether it matches only at the position where a search starts.
+    #[inline]
     pub fn is_anchored(&self) -> bool {
         matches!(self.start, Start::Anchored)
     }
 
     /// How many captures it has. A draft knows only once it has matched.
+    #[inline]
     pub fn captures(&self) -> usize {
         usize::from(self.captures)
+    }
+
+    /// Whether a capture is a `()`.
+    #[inline]
+    pub fn captures_position(&self, index: usize) -> bool {
+        self.position_captures >> index & 1 != 0
+    }
+
+    /// For a pattern that is one set, perhaps with `+` and anchors: whether each subject of one byte is a match.
+    pub fn single_byte_matches(&self) -> Option<Box<[bool; 256]>> {
+        let ([only, Instruction::Accept] | [only, Instruction::End, Instruction::Accept]) = &self.code[..] else {
+            return None;
+        };
+        match only {
+            Instruction::Byte(byte) => Some(ByteSet::of(&[*byte]).flags()),
+            Instruction::Set(set) => Some(set.flags()),
+            Instruction::Greedy { run, least: 1, .. } => Some((!run.stops).flags()),
+            _ => None,
+        }
     }
 
     /// Tells each repetition what follows it, and returns what the whole program needs.

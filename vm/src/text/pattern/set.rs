@@ -72,7 +72,7 @@ impl ByteSet {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
-    fn flags(&self) -> Box<[bool; 256]> {
+    pub fn flags(&self) -> Box<[bool; 256]> {
         let mut flags = Box::new([false; 256]);
         for (group, bits) in flags.chunks_exact_mut(8).zip(self.0.into_iter().flat_map(u64::to_le_bytes)) {
             group.iter_mut().enumerate().for_each(|(bit, flag)| *flag = bits & 1 << bit != 0);
@@ -117,15 +117,14 @@ pub(super) struct Scanner {
     search: Search,
 }
 
-/// A small set gets a vectorised search, and any other a flag for each byte, which is quicker to test than a bit.
+/// A small set gets a vectorised search, and any other a flag for each byte, which is quicker to test than a bit. With
+/// more variants, choosing one would be an indirect jump.
 #[derive(Clone, Debug)]
 #[repr(u8)]
 enum Search {
     Table(Box<[bool; 256]>),
-    Empty,
-    One(u8),
-    Two(u8, u8),
-    Three(u8, u8, u8),
+    /// How many stops there are, and those.
+    Few(u8, [u8; 3]),
     /// Tests the bits of the set itself.
     Plain,
 }
@@ -139,14 +138,15 @@ impl Scanner {
     /// The quickest scanner for `stops`.
     pub fn new(stops: ByteSet) -> Self {
         let mut rest = stops;
-        let search = match [rest.pop(), rest.pop(), rest.pop(), rest.pop()] {
-            [None, ..] => Search::Empty,
-            [Some(a), None, ..] => Search::One(a),
-            [Some(a), Some(b), None, _] => Search::Two(a, b),
-            [Some(a), Some(b), Some(c), None] => Search::Three(a, b, c),
+        let search = match stops.len() {
+            count @ ..=3 => Search::Few(count as u8, [(); 3].map(|()| rest.pop().unwrap_or(0))),
             _ => Search::Table(stops.flags()),
         };
         Self { stops, search }
+    }
+
+    pub fn is_vectorised(&self) -> bool {
+        matches!(self.search, Search::Few(..))
     }
 
     /// The bytes that it owns.
@@ -160,12 +160,19 @@ impl Scanner {
         let rest = &subject[from..];
         let found = match self.search {
             Search::Table(ref flags) => rest.iter().position(|&byte| flags[usize::from(byte)]),
-            Search::Empty => None,
-            Search::One(a) => memchr::memchr(a, rest),
-            Search::Two(a, b) => memchr::memchr2(a, b, rest),
-            Search::Three(a, b, c) => memchr::memchr3(a, b, c, rest),
+            Search::Few(count, stops) => find_few(count, stops, rest),
             Search::Plain => self.stops.find(rest),
         };
         from + found.unwrap_or(rest.len())
+    }
+}
+
+#[inline]
+fn find_few(count: u8, [a, b, c]: [u8; 3], bytes: &[u8]) -> Option<usize> {
+    match count {
+        0 => None,
+        1 => memchr::memchr(a, bytes),
+        2 => memchr::memchr2(a, b, bytes),
+        _ => memchr::memchr3(a, b, c, bytes),
     }
 }

@@ -8,12 +8,13 @@ use super::{base, string};
 use crate::build::Builder;
 use crate::build::lower::{concat, results};
 use crate::build::state::constant;
-use crate::ir::Reason;
+use crate::helpers::Helper;
+use crate::ir::{Cond, Reason};
 
-/// The directives of a format, if none of them can fail on a value of its type.
+/// The directives of a format, if each takes a number or text.
 fn directives(format: &[u8]) -> Option<Vec<Directive>> {
-    let is_safe = |it: &Directive| it.is_plain() || matches!(it.conversion, Conversion::Integer | Conversion::Float);
-    let directive = |part| if let Part::Directive(directive) = part { Some(directive).filter(is_safe) } else { None };
+    let is_usual = |it: &Directive| matches!(it.conversion, Conversion::Integer | Conversion::Float | Conversion::Text);
+    let directive = |part| if let Part::Directive(directive) = part { Some(directive).filter(is_usual) } else { None };
     parts(format).filter(|part| !matches!(part, Part::Literal(_))).map(directive).collect()
 }
 
@@ -26,9 +27,24 @@ fn expect_argument(builder: &mut Builder, directive: Directive, value: Place) ->
             Some(Place::Tagged(Tag::Float, builder.float(number)))
         }
         _ if !builder.tags(value).overlaps(concat::TEXT) => None,
-        _ => Some(builder.expect_tags(value, concat::TEXT, Reason::Argument))
-            .filter(|&text| base::is_plain_text(builder, text)),
+        _ => {
+            let text = builder.expect_tags(value, concat::TEXT, Reason::Argument);
+            let text = base::is_plain_text(builder, text).then_some(text)?;
+            Some(if directive.has_modifiers() { expect_no_zero(builder, text) } else { text })
+        }
     }
+}
+
+/// Exits if a string has a zero byte, which is an error for a `%s` with modifiers.
+fn expect_no_zero(builder: &mut Builder, text: Place) -> Place {
+    let text = builder.escape(text);
+    let number = builder.branch_on_tag(text, Tag::String);
+    let (string, zero) = (builder.bits(builder.resolve(text)), constant(builder.heap.string(b"\0")));
+    let args = [string, builder.bits(zero), builder.graph.word(1)];
+    let position = builder.helper(Helper::FindText, &args);
+    builder.guard_with(Cond::Equal, position, 0, Reason::Argument);
+    builder.join(vec![number]);
+    text
 }
 
 pub(super) fn format(builder: &mut Builder, format: Value, values: &[Place]) {
@@ -60,8 +76,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_directives_that_cannot_fail_are_taken() {
-        assert_eq!(directives(b"%s: 100%%%5.2f%#x").map(|all| all.len()), Some(3));
-        assert!([&b"%5s"[..], b"%q", b"%c", b"a%", b"%y"].into_iter().all(|format| directives(format).is_none()));
+    fn only_directives_of_numbers_and_text_are_taken() {
+        assert_eq!(directives(b"%-5s: 100%%%5.2f%#x").map(|all| all.len()), Some(3));
+        assert!([&b"%q"[..], b"%c", b"a%", b"%y"].into_iter().all(|format| directives(format).is_none()));
     }
 }

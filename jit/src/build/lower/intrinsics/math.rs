@@ -4,7 +4,6 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::{Intrinsic, Seen, Tag};
 use perilune_vm::stdlib::math::{DEGREES_PER_RADIAN, RADIANS_PER_DEGREE};
 
-use super::string;
 use crate::build::Builder;
 use crate::build::lower::{arithmetic, compare, division, results};
 use crate::build::state::{NIL, constant};
@@ -86,20 +85,6 @@ pub(super) fn extreme_of_many(builder: &mut Builder, numbers: &[Place], is_max: 
         best = Place::Tagged(tag, builder.ir().select(cond, operands, beyond, kept));
     }
     results::give(builder, &[best]);
-}
-
-pub(super) fn random_float(builder: &mut Builder) {
-    let bits = builder.runtime(Helper::RandomFloat, &[]);
-    results::give(builder, &[Place::Tagged(Tag::Float, bits)]);
-}
-
-pub(super) fn random_integer(builder: &mut Builder, low: Place, high: Place) {
-    let [low, high] = [low, high].map(|bound| string::integer_argument(builder, bound));
-    builder.guard(Cond::LessEqual, low, high, Reason::Argument);
-    let limit = builder.ir().int(IntOp::Sub, high, low);
-    let offset = builder.runtime(Helper::RandomUpTo, &[limit]);
-    let integer = builder.ir().int(IntOp::Add, offset, low);
-    results::give(builder, &[Place::Tagged(Tag::Integer, integer)]);
 }
 
 pub(super) fn real_function(builder: &mut Builder, function: Intrinsic, number: Place) {

@@ -5,6 +5,8 @@
 mod base;
 mod format;
 mod math;
+mod random;
+mod search;
 mod string;
 mod table;
 
@@ -59,9 +61,9 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
         (MathModf, &[number, ..]) => math::split(builder, number),
         (MathToInteger, &[value, ..]) => math::to_integer(builder, value),
         (MathType, &[value, ..]) => math::subtype(builder, value),
-        (MathRandom, []) => math::random_float(builder),
-        (MathRandom, &[high]) if high != constant(0) => math::random_integer(builder, constant(1), high),
-        (MathRandom, &[low, high]) => math::random_integer(builder, low, high),
+        (MathRandom, []) => random::float(builder),
+        (MathRandom, &[high]) if high != constant(0) => random::integer(builder, constant(1), high),
+        (MathRandom, &[low, high]) => random::integer(builder, low, high),
         (MathSqrt | MathSin | MathCos | MathTan | MathDeg | MathRad | MathExp | MathLog, &[number]) => {
             math::real_function(builder, intrinsic, number)
         }
@@ -75,10 +77,12 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
         (StringUpper, &[string, ..]) => string::edit(builder, Helper::Upper, string),
         (StringReverse, &[string, ..]) => string::edit(builder, Helper::Reverse, string),
         (StringRep, &[string, count]) => string::repeat(builder, string, count),
-        (StringFind, &[string, text]) => string::find(builder, string, text, constant(1), NIL),
-        (StringFind, &[string, text, position]) => string::find(builder, string, text, position, NIL),
-        (StringFind, &[string, text, position, is_plain]) => string::find(builder, string, text, position, is_plain),
-        (StringChar, &[code]) => string::string_char(builder, code),
+        (StringFind, &[string, text]) => search::find(builder, string, text, constant(1), NIL),
+        (StringFind, &[string, text, position]) => search::find(builder, string, text, position, NIL),
+        (StringFind, &[string, text, position, is_plain]) => search::find(builder, string, text, position, is_plain),
+        (StringMatch, &[string, pattern]) => search::first_match(builder, string, pattern, constant(1)),
+        (StringMatch, &[string, pattern, position]) => search::first_match(builder, string, pattern, position),
+        (StringChar, codes @ [_, ..]) => string::string_char(builder, codes),
         (StringSub, &[string, first]) => string::string_sub(builder, string, first, constant(-1)),
         (StringSub, &[string, first, last]) => string::string_sub(builder, string, first, last),
         (TableInsert, &[list, value]) => table::push_item(builder, list, value),

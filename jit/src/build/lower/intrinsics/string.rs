@@ -1,13 +1,11 @@
 //! `string`.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{MAX_PIECE, Seen, Tag, Value};
-use perilune_vm::text::pattern;
+use perilune_vm::object::{MAX_PIECE, Seen, Tag};
 
 use crate::build::Builder;
 use crate::build::lower::{arithmetic, items, length, results};
-use crate::build::state::{NIL, State};
-use crate::build::types::TRUTHY;
+use crate::build::state::State;
 use crate::helpers::Helper;
 use crate::ir::{Cond, IntOp, Reason, Var, Width, fixed};
 use crate::layout;
@@ -33,14 +31,19 @@ pub(super) fn string_len(builder: &mut Builder, string: Place) {
 fn byte_at(builder: &mut Builder, may_fail: bool, string: Place, position: Var) -> (Var, State) {
     let (index, length) = (builder.ir().int_with(IntOp::Add, position, -1), length::string_length(builder, string));
     let outside = items::check_index(builder, may_fail, Cond::Below, index, length);
+    (load_byte(builder, string, index), outside)
+}
+
+/// The byte at an offset that is known to lie in the string.
+pub(super) fn load_byte(builder: &mut Builder, string: Place, index: Var) -> Var {
     if let (Place::Constant(known), Some(index)) = (string, builder.graph.constant(index))
         && let Some(&byte) = known.as_string().as_deref().and_then(|known| known.bytes().get(index as usize))
     {
-        return (builder.graph.word(byte.into()), outside);
+        return builder.graph.word(byte.into());
     }
     let string = builder.bits(string);
     let data = builder.ir().load_fixed(Width::Word, fixed(string, layout::STRING_DATA));
-    (builder.ir().load_fixed(Width::U8, fixed(data, 0).indexed(index, 1)), outside)
+    builder.ir().load_fixed(Width::U8, fixed(data, 0).indexed(index, 1))
 }
 
 pub(super) fn string_byte(builder: &mut Builder, string: Place, position: Place) {
@@ -84,10 +87,23 @@ fn give_byte_string(builder: &mut Builder, byte: Var) {
     results::give(builder, &[Place::Tagged(Tag::String, string)]);
 }
 
-pub(super) fn string_char(builder: &mut Builder, code: Place) {
-    let code = integer_argument(builder, code);
-    builder.guard_with(Cond::Below, code, 256, Reason::Argument);
-    give_byte_string(builder, code);
+/// `string.char` of as many codes as fit in a word.
+pub(super) fn string_char(builder: &mut Builder, codes: &[Place]) {
+    if codes.len() > size_of::<u64>() {
+        return;
+    }
+    let mut word = builder.graph.word(0);
+    for (shift, &code) in (0..).step_by(8).zip(codes) {
+        let code = integer_argument(builder, code);
+        builder.guard_with(Cond::Below, code, 256, Reason::Argument);
+        let shifted = builder.ir().int_with(IntOp::Shl, code, shift);
+        word = builder.ir().int(IntOp::Or, shifted, word);
+    }
+    if codes.len() == 1 {
+        return give_byte_string(builder, word);
+    }
+    let length = builder.graph.word(codes.len() as i64);
+    give_new_string(builder, Helper::WordString, &[word, length]);
 }
 
 pub(super) fn string_sub(builder: &mut Builder, string: Place, first: Place, last: Place) {
@@ -135,27 +151,13 @@ fn check_short(builder: &mut Builder, length: Var) -> State {
     builder.check(!builder.may_speculate(Reason::Length), Cond::BelowEqual, operands, Reason::Length)
 }
 
-/// Ends the current call with the string that a helper makes, which is not made if nothing reads it.
-fn give_new_string(builder: &mut Builder, helper: Helper, args: &[Var]) {
-    let string = builder.runtime(helper, args);
+/// The string that a helper makes, which is not made if nothing reads it.
+pub(super) fn new_string(builder: &mut Builder, helper: Helper, args: &[Var]) -> Var {
     builder.state.virtual_allocations += 1;
-    results::give(builder, &[Place::Tagged(Tag::String, string)]);
+    builder.runtime(helper, args)
 }
 
-/// `string.find` of plain text.
-pub(super) fn find(builder: &mut Builder, subject: Place, needle: Place, position: Place, is_plain: Place) {
-    let has_no_pattern = |needle: Value| needle.as_string().is_some_and(|needle| pattern::is_plain(needle.bytes()));
-    if !builder.tags(is_plain).is_within(TRUTHY) && !matches!(needle, Place::Constant(it) if has_no_pattern(it)) {
-        return;
-    }
-    let strings = [subject, needle].map(|string| builder.expect(string, Tag::String, Reason::Argument));
-    let (position, length) = (integer_argument(builder, position), length::string_length(builder, strings[1]));
-    let [subject, needle] = strings.map(|string| builder.bits(string));
-    let first = builder.helper(Helper::FindText, &[subject, needle, position]);
-    let absent = builder.branch_with(!Cond::Equal, first, 0);
-    let end = builder.ir().int(IntOp::Add, first, length);
-    let last = builder.ir().int_with(IntOp::Add, end, -1);
-    results::give(builder, &[first, last].map(|position| Place::Tagged(Tag::Integer, position)));
-    builder.resume(absent);
-    results::give(builder, &[NIL]);
+fn give_new_string(builder: &mut Builder, helper: Helper, args: &[Var]) {
+    let string = new_string(builder, helper, args);
+    results::give(builder, &[Place::Tagged(Tag::String, string)]);
 }

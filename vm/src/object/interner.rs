@@ -1,0 +1,236 @@
+//! The table of a runtime's short strings, which it holds weakly.
+//!
+//! The slots come in groups of eight, each one cache line. A second array has a byte of each string's hash, its *tag*, so a
+//! search for a new string reads one word. A string lies in the group that its hash names, its *home*, or is *displaced* to
+//! a later one.
+//!
+//! The invariant: *every group from a displaced string's home up to its own is full, and of strings that are no younger*. So a
+//! search ends at the first group with an empty slot, and a sweep needs no tombstones. It clears the tags of the dead, and
+//! places the displaced survivors again.
+
+use std::hash::BuildHasher;
+
+use super::LuaStr;
+use crate::bytecode::MAX_SHORT_STRING;
+use crate::heap::Gc;
+use crate::packed::{Packed, equal_bytes};
+use crate::platform;
+
+const GROUP: usize = 8;
+/// The strings for each group at which the table grows. Few groups are full by then.
+const MAX_LOAD: usize = 5;
+/// A new runtime's table. It may be fuller than a grown one, so that the runtime stays small.
+const FIRST_GROUPS: usize = 32;
+const FIRST_CAPACITY: usize = 7 * FIRST_GROUPS;
+/// A table of no more groups than this never shrinks.
+const MIN_SHRUNK_GROUPS: usize = 1 << 14;
+
+// Tags.
+const EMPTY: u8 = 0;
+const DISPLACED: u8 = 0x80;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Group([Option<Gc<LuaStr>>; GROUP]);
+
+/// See the module.
+pub struct Interner {
+    /// The seed of the hashes of long strings.
+    pub(crate) seed: u64,
+    /// The secrets of the hashes of short ones.
+    keys: [[u64; 2]; 3],
+    /// For each group, the tags of its slots. A slot whose tag is empty may hold a stale pointer.
+    tags: Box<[u64]>,
+    groups: Box<[Group]>,
+    count: usize,
+    /// The slots that have been filled since the last collection.
+    young: Vec<usize>,
+}
+
+impl Interner {
+    pub(crate) fn new() -> Self {
+        let random = foldhash::quality::RandomState::default();
+        let secret = |index: usize| random.hash_one(index);
+        Self {
+            seed: secret(0),
+            keys: [[1, 2], [3, 4], [5, 6]].map(|pair| pair.map(secret)),
+            tags: [0; FIRST_GROUPS].into(),
+            groups: vec![Group::default(); FIRST_GROUPS].into(),
+            count: 0,
+            young: Vec::new(),
+        }
+    }
+
+    /// The bytes of its tables.
+    pub(crate) fn footprint(&self) -> usize {
+        size_of_val(&*self.tags) + size_of_val(&*self.groups) + self.young.capacity() * size_of::<usize>()
+    }
+
+    /// The string with these bytes, or else their hash.
+    #[inline(always)]
+    pub(crate) fn find_packed(&self, text: Packed) -> Result<Gc<LuaStr>, u32> {
+        let hash = finish_hash(mix(text.bits(), self.keys[0]), text.length());
+        self.find(hash, |string| string.bytes().len() == text.length() && string.packed() == Some(text))
+    }
+
+    /// The same for a short string that is too long to be packed.
+    #[inline(always)]
+    pub(crate) fn find_unpacked(&self, bytes: &[u8]) -> Result<Gc<LuaStr>, u32> {
+        let text = windows(bytes);
+        let mixed = (0..text.len()).fold(0, |mixed, index| mixed ^ mix(text[index], self.keys[index]));
+        self.find(finish_hash(mixed, bytes.len()), |string| {
+            string.bytes().len() == bytes.len()
+                && windows(string.bytes()).iter().zip(&text).all(|(left, right)| left == right)
+        })
+    }
+
+    #[inline(always)]
+    fn find(&self, hash: u32, is_wanted: impl Fn(&LuaStr) -> bool) -> Result<Gc<LuaStr>, u32> {
+        let (mut group, mut tag) = self.home(hash);
+        platform::prefetch(self.groups.as_ptr().wrapping_add(group).addr());
+        loop {
+            let tags = self.tags[group];
+            let mut candidates = equal_bytes(tags, tag);
+            while candidates != 0 {
+                if let Some(string) = self.groups[group].0[first_lane(candidates)]
+                    && is_wanted(&string)
+                {
+                    return Ok(string);
+                }
+                candidates &= candidates - 1;
+            }
+            if equal_bytes(tags, EMPTY) != 0 {
+                return Err(hash);
+            }
+            (group, tag) = (self.wrap(group + 1), tag | DISPLACED);
+        }
+    }
+
+    /// Adds a string that it does not have.
+    #[inline(always)]
+    pub(crate) fn insert(&mut self, string: Gc<LuaStr>) {
+        if self.count >= FIRST_CAPACITY.max(self.tags.len() * MAX_LOAD) {
+            self.resize(2 * self.tags.len());
+        }
+        let slot = self.place(string);
+        self.young.push(slot);
+    }
+
+    /// Forgets dead strings: all of them, or only the young.
+    pub(crate) fn sweep(&mut self, all: bool, is_live: impl Fn(Gc<LuaStr>) -> bool) {
+        let (mut young, mut displaced) = (std::mem::take(&mut self.young), Vec::new());
+        let mut sweep_slot = |table: &mut Self, slot: usize| {
+            if !is_live(table.string_at(slot)) {
+                table.remove(slot);
+            } else if table.tag_at(slot) & DISPLACED != 0 {
+                displaced.push(table.remove(slot));
+            }
+        };
+        if all {
+            for group in 0..self.tags.len() {
+                filled_slots(group, self.tags[group]).for_each(|slot| sweep_slot(self, slot));
+            }
+        } else {
+            young.iter().for_each(|&slot| sweep_slot(self, slot));
+        }
+        displaced.into_iter().for_each(|string| _ = self.place(string));
+        young.clear();
+        self.young = young;
+        if all && self.tags.len() > (2 * self.count).max(MIN_SHRUNK_GROUPS) {
+            self.resize((self.count / 2).next_power_of_two().max(FIRST_GROUPS));
+        }
+    }
+
+    /// Moves the strings to a table of so many groups, the old ones first.
+    #[cold]
+    fn resize(&mut self, length: usize) {
+        let young: Vec<_> = std::mem::take(&mut self.young).into_iter().map(|slot| self.remove(slot)).collect();
+        let tags = std::mem::replace(&mut self.tags, vec![0; length].into());
+        let groups = std::mem::replace(&mut self.groups, vec![Group::default(); length].into());
+        self.count = 0;
+        for (&tags, group) in tags.iter().zip(&groups) {
+            filled_slots(0, tags).filter_map(|lane| group.0[lane]).for_each(|string| _ = self.place(string));
+        }
+        self.young = young.into_iter().map(|string| self.place(string)).collect();
+    }
+
+    /// Puts a string in the first empty slot from its home on, and gives that slot.
+    #[inline(always)]
+    fn place(&mut self, string: Gc<LuaStr>) -> usize {
+        let (mut group, mut tag) = self.home(string.short_hash());
+        while equal_bytes(self.tags[group], EMPTY) == 0 {
+            (group, tag) = (self.wrap(group + 1), tag | DISPLACED);
+        }
+        let lane = first_lane(equal_bytes(self.tags[group], EMPTY));
+        self.tags[group] |= u64::from(tag) << (8 * lane);
+        self.groups[group].0[lane] = Some(string);
+        self.count += 1;
+        group * GROUP + lane
+    }
+
+    /// Empties a slot. The caller restores the invariant.
+    #[inline(always)]
+    fn remove(&mut self, slot: usize) -> Gc<LuaStr> {
+        self.tags[slot / GROUP] &= !(0xff << (8 * (slot % GROUP)));
+        self.count -= 1;
+        self.string_at(slot)
+    }
+
+    #[inline(always)]
+    fn string_at(&self, slot: usize) -> Gc<LuaStr> {
+        self.groups[slot / GROUP].0[slot % GROUP].expect("the slot has been filled")
+    }
+
+    #[inline(always)]
+    fn tag_at(&self, slot: usize) -> u8 {
+        (self.tags[slot / GROUP] >> (8 * (slot % GROUP))) as u8
+    }
+
+    /// The group and the tag of a string that is not displaced.
+    #[inline(always)]
+    fn home(&self, hash: u32) -> (usize, u8) {
+        (self.wrap(hash as usize), ((hash >> 25) as u8).max(1))
+    }
+
+    #[inline(always)]
+    fn wrap(&self, group: usize) -> usize {
+        group & (self.tags.len() - 1)
+    }
+}
+
+/// The place in its group of the first tag that has passed a test.
+#[inline(always)]
+fn first_lane(passed: u64) -> usize {
+    passed.trailing_zeros() as usize / 8 % GROUP
+}
+
+fn filled_slots(group: usize, tags: u64) -> impl Iterator<Item = usize> {
+    let mut filled = equal_bytes(tags, EMPTY) ^ equal_bytes(0, EMPTY);
+    std::iter::from_fn(move || {
+        let slot = (filled != 0).then(|| group * GROUP + first_lane(filled))?;
+        filled &= filled - 1;
+        Some(slot)
+    })
+}
+
+/// Three overlapping stretches that cover a short string which is too long to be packed.
+#[inline(always)]
+fn windows(bytes: &[u8]) -> [u128; 3] {
+    const { assert!(MAX_SHORT_STRING <= 3 * Packed::CAPACITY) };
+    let last = bytes.len() - Packed::CAPACITY;
+    let window = |start: usize| u128::from_le_bytes(*bytes[start..].first_chunk().expect("the string fills a window"));
+    [window(0), window(last / 2), window(last)]
+}
+
+/// The folded product of the two halves. Each is masked with a secret, so no script can make the product zero.
+#[inline(always)]
+fn mix(bits: u128, key: [u64; 2]) -> u64 {
+    let product = u128::from(bits as u64 ^ key[0]) * u128::from((bits >> 64) as u64 ^ key[1]);
+    product as u64 ^ (product >> 64) as u64
+}
+
+#[inline(always)]
+fn finish_hash(mixed: u64, length: usize) -> u32 {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    ((mixed ^ length as u64).wrapping_mul(GOLDEN_RATIO) >> 32) as u32
+}
