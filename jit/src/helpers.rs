@@ -220,6 +220,10 @@ helpers! {
     FindText Word fn(subject: Gc<LuaStr>, needle: Gc<LuaStr>, position: i64) -> i64 {
         position_of(&subject, needle.bytes(), position).unwrap_or(0)
     }
+    /// Whether a string has some text at an offset. It is at least that long.
+    HasTextAt Word fn(subject: Gc<LuaStr>, start: usize, text: Gc<LuaStr>) -> usize {
+        subject.has_at(start, &text).into()
+    }
     /// Searches from a position on, and leaves the bounds of a match in the pattern.
     Search Word writes(RUNTIME) fn(pattern: &PreparedPattern, subject: Gc<LuaStr>, position: i64) -> Verdict {
         pattern.search(&subject, position)

@@ -135,6 +135,10 @@ impl Builder<'_> {
 
     /// Makes a string. None of its pieces is virtual.
     fn assemble(&mut self, assembly: Assembly, pieces: &[Place]) -> Var {
+        if assembly == Assembly::Part {
+            let args = [0, 1, 2].map(|index| self.bits(pieces[index]));
+            return self.runtime(Helper::Part, &args);
+        }
         let slots = self.in_context(layout::PIECES);
         for (offset, &piece) in (0..).step_by(layout::SLOT as usize).zip(pieces) {
             self.store_value(Scope::Any, slots.plus(offset), piece, ANY);

@@ -11,6 +11,8 @@ pub enum Assembly {
     Join,
     /// As by `string.format`. The first is the format, and each of the others is of the type that its directive takes.
     Format,
+    /// As by `string.sub`: a string, and the offsets at which no more than `MAX_PIECE` of its bytes start and end.
+    Part,
 }
 
 /// Appends the text of the pieces of an [`Assembly::Format`].

@@ -5,7 +5,7 @@
 
 use std::io::Write;
 
-use crate::packed::{Packed, splat};
+use crate::packed::Packed;
 
 /// The significant digits that `tostring` shows.
 const TOSTRING_PRECISION: usize = 14;
@@ -20,26 +20,46 @@ pub(super) const POWERS_OF_TEN: [u64; 20] = {
     powers
 };
 
-/// The eight decimal digits of a value below 10^8, a byte each, with the first lowest.
+/// The two digits of each number below 100, with the first in the low byte.
+static DIGIT_PAIRS: [u16; 100] = {
+    let mut pairs = [0; 100];
+    let mut index = 0;
+    while index < pairs.len() {
+        pairs[index] = u16::from_le_bytes([b'0' + index as u8 / 10, b'0' + index as u8 % 10]);
+        index += 1;
+    }
+    pairs
+};
+
+/// The four digits of a value below 10^4, with the first in the low byte.
 #[inline(always)]
-fn eight_digits(value: u64) -> u64 {
-    // Each step splits every lane in two, and divides by multiplying.
-    let fours = (value / 10_000) | (value % 10_000) << 32;
-    let hundreds = (fours * 10_486) >> 20 & 0x7f_0000_007f;
-    let pairs = hundreds | (fours - hundreds * 100) << 16;
-    let tens = (pairs * 103) >> 10 & 0x000f_000f_000f_000f;
-    tens | (pairs - tens * 10) << 8
+fn four_digits(value: u32) -> u64 {
+    u64::from(DIGIT_PAIRS[value as usize / 100]) | u64::from(DIGIT_PAIRS[value as usize % 100]) << 16
+}
+
+/// The same for eight.
+#[inline(always)]
+fn eight_digits(value: u32) -> u64 {
+    four_digits(value / 10_000) | four_digits(value % 10_000) << 32
 }
 
 /// `value` with zeros in front up to `least_digits`, which is from 1 to 16. It is below 10^16.
 #[inline(always)]
 fn packed_digits(value: u64, least_digits: usize) -> Packed {
-    const HALF: u64 = POWERS_OF_TEN[8];
-    let (first, last) =
-        if value < HALF { (0, eight_digits(value)) } else { (eight_digits(value / HALF), eight_digits(value % HALF)) };
-    let join = |first: u64, last: u64| u128::from(first) | u128::from(last) << 64;
-    let length = Packed::CAPACITY - join(first, last).trailing_zeros() as usize / 8;
-    Packed::from_end(join(first | splat(b'0'), last | splat(b'0')), length.max(least_digits))
+    // The length does not wait for the digits, since whatever is written next waits for it.
+    let length = |fewest: usize| {
+        let exceeds = |digits: usize| usize::from(value >= POWERS_OF_TEN[digits]);
+        least_digits.max(fewest + exceeds(fewest) + exceeds(fewest + 1) + exceeds(fewest + 2))
+    };
+    if value < POWERS_OF_TEN[4] && least_digits <= 4 {
+        return Packed::from_end_of_word(four_digits(value as u32) << 32, length(1));
+    }
+    if (POWERS_OF_TEN[4]..POWERS_OF_TEN[8]).contains(&value) && least_digits <= 8 {
+        return Packed::from_end_of_word(eight_digits(value as u32), length(5));
+    }
+    let (first, last) = ((value / POWERS_OF_TEN[8]) as u32, (value % POWERS_OF_TEN[8]) as u32);
+    let digits = u128::from(eight_digits(first)) | u128::from(eight_digits(last)) << 64;
+    Packed::from_end(digits, least_digits.max((value | 1).ilog10() as usize + 1))
 }
 
 /// An integer as `tostring` shows it, if it has at most 15 digits.

@@ -69,7 +69,7 @@ impl Interner {
     /// The string with these bytes, or else their hash.
     #[inline(always)]
     pub(crate) fn find_packed(&self, text: Packed) -> Result<Gc<LuaStr>, u32> {
-        let hash = finish_hash(mix(text.bits(), self.keys[0]), text.length());
+        let hash = mix(text.bits(), text.length(), self.keys[0]);
         self.find(hash, |string| string.bytes().len() == text.length() && string.packed() == Some(text))
     }
 
@@ -77,8 +77,8 @@ impl Interner {
     #[inline(always)]
     pub(crate) fn find_unpacked(&self, bytes: &[u8]) -> Result<Gc<LuaStr>, u32> {
         let text = windows(bytes);
-        let mixed = (0..text.len()).fold(0, |mixed, index| mixed ^ mix(text[index], self.keys[index]));
-        self.find(finish_hash(mixed, bytes.len()), |string| {
+        let hash = (0..text.len()).fold(0, |hash, index| hash ^ mix(text[index], bytes.len(), self.keys[index]));
+        self.find(hash, |string| {
             string.bytes().len() == bytes.len()
                 && windows(string.bytes()).iter().zip(&text).all(|(left, right)| left == right)
         })
@@ -222,15 +222,11 @@ fn windows(bytes: &[u8]) -> [u128; 3] {
     [window(0), window(last / 2), window(last)]
 }
 
-/// The folded product of the two halves. Each is masked with a secret, so no script can make the product zero.
+/// Hashes 16 bytes of a string of `length` as the folded product of their halves. Each is masked with a secret, so no script
+/// can make the product zero or choose its bits.
 #[inline(always)]
-fn mix(bits: u128, key: [u64; 2]) -> u64 {
-    let product = u128::from(bits as u64 ^ key[0]) * u128::from((bits >> 64) as u64 ^ key[1]);
-    product as u64 ^ (product >> 64) as u64
-}
-
-#[inline(always)]
-fn finish_hash(mixed: u64, length: usize) -> u32 {
-    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
-    ((mixed ^ length as u64).wrapping_mul(GOLDEN_RATIO) >> 32) as u32
+fn mix(bits: u128, length: usize, key: [u64; 2]) -> u32 {
+    let factors = [bits as u64 ^ key[0].wrapping_add(length as u64), (bits >> 64) as u64 ^ key[1]];
+    let product = u128::from(factors[0]) * u128::from(factors[1]);
+    (product as u64 ^ (product >> 64) as u64) as u32
 }

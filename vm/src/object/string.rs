@@ -37,6 +37,10 @@ impl LuaStr {
     /// Where a string's own bytes start.
     pub(crate) const BYTES_OFFSET: usize = std::mem::offset_of!(Self, hash) + 4;
 
+    /// The bytes of a string that can be packed are padded with zeros: to so many, which fit the smallest cell, or else to
+    /// all that a [`Packed`] holds.
+    pub(crate) const MIN_PADDED: usize = 12;
+
     /// Its hash, if it is short.
     #[inline(always)]
     pub fn short_hash(&self) -> u32 {
@@ -52,7 +56,15 @@ impl LuaStr {
     /// Its bytes, if they are so few.
     #[inline(always)]
     pub fn packed(&self) -> Option<Packed> {
-        self.packed_part(0..self.bytes().len())
+        let length = self.bytes().len();
+        let bytes = std::ptr::with_exposed_provenance::<u8>(std::ptr::from_ref(self).addr() + Self::BYTES_OFFSET);
+        // SAFETY: so short a string has its bytes in its own cell, with their padding.
+        (length <= Packed::CAPACITY).then(|| unsafe {
+            let quarter = |offset: usize| u64::from(u32::from_le(bytes.add(offset).cast::<u32>().read_unaligned()));
+            let low = u64::from_le(bytes.cast::<u64>().read_unaligned());
+            let high = quarter(8) | if length > Self::MIN_PADDED { quarter(12) << 32 } else { 0 };
+            Packed::from_parts(u128::from(low) | u128::from(high) << 64, length)
+        })
     }
 
     /// Some of its bytes, if they are so few. It takes one load whatever their number, which ends where they end.
@@ -70,6 +82,15 @@ impl LuaStr {
     #[inline(always)]
     pub fn packed_from(&self, start: usize) -> Packed {
         self.packed_part(start..self.bytes().len().min(start + Packed::CAPACITY)).unwrap_or_default()
+    }
+
+    /// Appends its bytes.
+    #[inline(always)]
+    pub fn append_to(&self, out: &mut Vec<u8>) {
+        match self.packed() {
+            Some(packed) => packed.append_to(out),
+            None => out.extend_from_slice(self.bytes()),
+        }
     }
 
     /// Appends some of its bytes.
@@ -98,10 +119,20 @@ impl LuaStr {
         Some(from + find_plain(&bytes[from..], needle)?)
     }
 
+    /// Whether it has `text` at the offset `start`. It must be long enough.
+    #[inline]
+    pub fn has_at(&self, start: usize, text: &Self) -> bool {
+        let part = start..start + text.bytes().len();
+        match text.packed() {
+            Some(text) => self.packed_part(part) == Some(text),
+            None => self.bytes()[part] == *text.bytes(),
+        }
+    }
+
     /// The order of `<`.
     #[inline]
     pub fn compare(&self, other: &Self) -> Ordering {
-        let start = |string: &Self| string.packed_from(0).bits().swap_bytes();
+        let start = |string: &Self| string.packed().unwrap_or_else(|| string.packed_from(0)).bits().swap_bytes();
         start(self).cmp(&start(other)).then_with(|| self.bytes().cmp(other.bytes()))
     }
 

@@ -97,7 +97,7 @@ impl Objects {
         if length > MAX_STRING_LENGTH {
             return Err(OutOfMemory);
         }
-        assert!(pieces.iter().map(|piece| piece.len()).sum::<usize>() <= length);
+        assert!(length > MAX_SHORT_STRING && pieces.iter().map(|piece| piece.len()).sum::<usize>() <= length);
         let cell = self.try_allocate(LuaStr::BYTES_OFFSET + length)?;
         // SAFETY: the cell is fresh and has room for the bytes.
         Ok(unsafe { write_string(cell, pieces, length, flags, 0) })
@@ -134,12 +134,10 @@ impl Objects {
 
     #[inline(never)]
     fn add_packed(&mut self, bits: u128, length: usize, hash: u32) -> Gc<LuaStr> {
-        /// The bytes that fit in the smallest cell of a string.
-        const FEW: usize = 32 - LuaStr::BYTES_OFFSET;
         // A copy of a fixed size needs no call.
         let bytes = bits.to_le_bytes();
-        let string = if length <= FEW {
-            self.copy_string(&bytes[..FEW], length, Header::HASHED, hash)
+        let string = if length <= LuaStr::MIN_PADDED {
+            self.copy_string(&bytes[..LuaStr::MIN_PADDED], length, Header::HASHED, hash)
         } else {
             self.copy_string(&bytes, length, Header::HASHED, hash)
         };
@@ -235,6 +233,11 @@ impl Objects {
     ) -> Gc<LuaStr> {
         match assembly {
             Assembly::Join => self.join_pieces(count, piece),
+            Assembly::Part => {
+                let string = piece(self, 0).as_string().expect("a string comes first");
+                let [start, end] = [1, 2].map(|index| piece(self, index).bits() as usize);
+                self.string(&string.bytes()[start..end])
+            }
             Assembly::Format => self.compose_string(|objects, buffer| {
                 write_formatted((0..count).map(|index| piece(objects, index)), buffer)
             }),
@@ -362,7 +365,7 @@ unsafe fn write_string(
 impl Value {
     /// A string, or an integer as text, if that is short enough.
     #[inline(always)]
-    fn packed(self) -> Option<Packed> {
+    pub(crate) fn packed(self) -> Option<Packed> {
         match self.kind() {
             Kind::String(string) => string.packed(),
             Kind::Integer(integer) => number::packed_integer(integer),
@@ -374,7 +377,7 @@ impl Value {
     #[inline(always)]
     pub fn append_to(self, buffer: &mut Vec<u8>) -> bool {
         match self.kind() {
-            Kind::String(string) => string.append_part(0..string.bytes().len(), buffer),
+            Kind::String(string) => string.append_to(buffer),
             Kind::Integer(integer) => number::write_integer(buffer, integer),
             Kind::Float(float) => number::write_float(buffer, float),
             _ => return false,

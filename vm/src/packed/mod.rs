@@ -56,6 +56,12 @@ impl Packed {
         Self { bits: bits.unbounded_shr(8 * (Self::CAPACITY - length) as u32), length }
     }
 
+    /// The same for a word, and from 1 to 8 of its bytes.
+    #[inline(always)]
+    pub fn from_end_of_word(word: u64, length: usize) -> Self {
+        Self { bits: (word >> (8 * (size_of::<u64>() - length))).into(), length }
+    }
+
     /// `byte` so many times over, if that fits.
     #[inline(always)]
     pub fn repeating(byte: u8, count: usize) -> Option<Self> {
@@ -119,9 +125,13 @@ impl Packed {
     /// Appends the bytes. It needs room in `out` for the whole capacity, and makes that if there is less.
     #[inline(always)]
     pub fn append_to(self, out: &mut Vec<u8>) {
-        let end = out.len() + self.length;
-        out.extend_from_slice(&self.bits.to_le_bytes());
-        out.truncate(end);
+        let start = out.len();
+        out.reserve(Self::CAPACITY);
+        // SAFETY: there is room for the whole capacity, all of which is written, and the length is no more than that.
+        unsafe {
+            out.as_mut_ptr().add(start).cast::<u128>().write_unaligned(self.bits.to_le());
+            out.set_len(start + self.length.min(Self::CAPACITY));
+        }
     }
 }
 

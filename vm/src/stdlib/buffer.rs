@@ -79,7 +79,7 @@ impl Buffer {
     #[inline(always)]
     pub fn append_text(&mut self, context: &mut Context, value: Value) -> Result<bool, Pending> {
         match value.kind() {
-            Kind::String(string) => self.append_part(context, &string, 0..string.bytes().len()).map(|()| true),
+            Kind::String(string) => Ok(value.append_to(self.room(context, string.bytes().len())?)),
             _ => Ok(value.append_to(self.room(context, MAX_NUMBER_TEXT)?)),
         }
     }

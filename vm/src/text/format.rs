@@ -129,6 +129,7 @@ static MEANINGS: [Meaning; 256] = {
     meanings
 };
 
+#[inline(always)]
 fn meaning(byte: Option<&u8>) -> Meaning {
     byte.map_or_else(Meaning::default, |&byte| MEANINGS[usize::from(byte)])
 }
@@ -145,7 +146,7 @@ impl Directive {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn parse_with_modifiers(format: &[u8]) -> Option<Directive> {
         let (mut flags, mut precision, mut rest) = (0, None, format);
         while let flag @ 1.. = meaning(rest.first()).flag {
@@ -183,6 +184,7 @@ impl Directive {
     }
 
     /// Whether it has flags, a width or a precision.
+    #[inline]
     pub fn has_modifiers(&self) -> bool {
         self.length > 1
     }
@@ -321,20 +323,25 @@ pub fn write_address(out: &mut Vec<u8>, address: usize) {
 
 /// Appends `value` in base 16, with zeros in front up to `least_digits`.
 fn write_hexadecimal_digits(out: &mut Vec<u8>, value: u64, least_digits: usize, is_uppercase: bool) {
+    let ten = if is_uppercase { b'A' } else { b'a' };
     let eight_digits = |value: u32| {
         // Each step moves the upper half of every lane to a lane of its own, until each digit has a byte.
         let spread = |lanes: u64, shift: u32, mask: u64| (lanes | lanes << shift) & mask;
         let digits =
             spread(spread(spread(value.into(), 16, 0xffff_0000_ffff), 8, 0x00ff_00ff_00ff_00ff), 4, splat(0xf));
         let letters = (digits + splat(6)) >> 4 & splat(1);
-        u128::from((digits + splat(b'0') + letters * u64::from(b'a' - b'0' - 10)).swap_bytes())
+        (digits + splat(b'0') + letters * u64::from(ten - b'0' - 10)).swap_bytes()
     };
     if least_digits > Packed::CAPACITY {
         packed::append_repeated(out, b'0', least_digits - Packed::CAPACITY);
     }
     let length = least_digits.max((value | 1).ilog2() as usize / 4 + 1).min(Packed::CAPACITY);
-    let digits = Packed::from_end(eight_digits((value >> 32) as u32) | eight_digits(value as u32) << 64, length);
-    (if is_uppercase { digits.uppercase() } else { digits }).append_to(out);
+    let last = eight_digits(value as u32);
+    let digits = match length {
+        ..=8 => Packed::from_end_of_word(last, length),
+        _ => Packed::from_end(u128::from(eight_digits((value >> 32) as u32)) | u128::from(last) << 64, length),
+    };
+    digits.append_to(out);
 }
 
 /// Appends a finite, non-negative float as `%a` does.

@@ -4,7 +4,7 @@ use perilune_vm::bytecode::{MAX_SHORT_STRING, Opcode};
 use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, OperatorPath, Seen, Tag, Value};
 
-use super::{calls, metamethods, shapes};
+use super::{calls, metamethods, shapes, substring};
 use crate::build::Builder;
 use crate::build::state::{State, Values};
 use crate::build::types::{ANY, NO_PAYLOAD, TRUTHY};
@@ -151,6 +151,10 @@ fn equals_typed(builder: &mut Builder, left: Place, right: Place, tag: Tag) {
     unequal_unless(builder, left, Seen::of(tag));
     let left = builder.resolve(left);
     if tag <= Tag::True || left == right {
+        return conclude_here(builder, true);
+    }
+    if let Some(unequal) = substring::branch_on_equality(builder, left, right) {
+        unequal.into_iter().for_each(|state| conclude(builder, state, false));
         return conclude_here(builder, true);
     }
     let is_virtual = |place| tag != Tag::String && matches!(place, Place::Object(_));

@@ -24,6 +24,7 @@ mod numeric_for;
 mod protect;
 mod results;
 mod shapes;
+mod substring;
 mod userdata;
 mod variables;
 

@@ -160,7 +160,8 @@ impl Searcher {
         if program.pattern.is_draft() {
             match self.find_in_draft(call, &mut program, subject, from, previous_end) {
                 Err(PatternError::Stopped) => self.compile(call, &mut program)?,
-                found => return found.map_err(|error| throw(call, error)),
+                Err(error) => return Err(throw(call, error)),
+                Ok(found) => return Ok(found),
             }
         }
         let mut halt = None;

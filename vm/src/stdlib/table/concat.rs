@@ -1,8 +1,10 @@
 //! `table.concat`.
 
 use super::list::{Measured, READ, READ_ALL, list, plain};
+use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Item, Pending, Value};
+use crate::object::{Item, Pending, Table, Value};
+use crate::packed::Packed;
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::kept::Kept;
 
@@ -13,8 +15,8 @@ const FIRST: usize = 3;
 const LAST: usize = 4;
 const PROGRESS: usize = 5;
 
-/// How many elements are joined between two looks at the deadline.
-const STRETCH: i64 = 1 << 12;
+/// How many short elements room is made for at once.
+const BATCH: usize = 64;
 
 struct Progress {
     result: Buffer,
@@ -41,7 +43,14 @@ impl Measured for Progress {
         if let Some(table) = call.arg(LIST).as_table() {
             // A collection that makes room takes no string from the table, even if that is weak.
             let is_plain = plain(call, table.into(), READ).is_some();
-            while is_plain || !table.item(progress.key).is_none_or(Item::is_nil) {
+            let short_separator = Packed::new(separator);
+            loop {
+                if let Some(separator) = short_separator {
+                    progress.append_short_items(call, table, separator)?;
+                }
+                if !is_plain && table.item(progress.key).is_none_or(Item::is_nil) {
+                    break;
+                }
                 if progress.append(call, table.get_integer(progress.key), separator)? {
                     return progress.result.ret(call);
                 }
@@ -73,6 +82,22 @@ fn concat_rest(call: &mut Call, kept: &Kept<Progress>, mut fetched: Option<Value
 }
 
 impl Progress {
+    /// Adds up to a batch of items for as long as they are short, and stops before the last element.
+    #[inline(always)]
+    fn append_short_items(&mut self, call: &mut Call, table: Gc<Table>, separator: Packed) -> Result<(), Pending> {
+        let Ok(start) = usize::try_from(self.key.wrapping_sub(1)) else { return Ok(()) };
+        let count = self.last.abs_diff(self.key).min(BATCH as u64) as usize;
+        let out = self.result.room(call, count * 2 * Packed::CAPACITY)?;
+        let Some(items) = table.array().get(start..start.saturating_add(count)) else { return Ok(()) };
+        for item in items.values() {
+            let Some(item) = item.packed() else { break };
+            item.append_to(out);
+            separator.append_to(out);
+            self.key += 1;
+        }
+        Ok(())
+    }
+
     /// Adds the next element, and says whether it was the last.
     #[inline(always)]
     fn append(&mut self, call: &mut Call, element: Value, separator: &[u8]) -> Result<bool, Pending> {
@@ -85,9 +110,7 @@ impl Progress {
         }
         self.result.append(call, separator)?;
         self.key += 1;
-        if self.key % STRETCH == 0 {
-            call.check_halt()?;
-        }
+        call.check_halt()?;
         Ok(false)
     }
 }

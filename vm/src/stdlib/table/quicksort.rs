@@ -35,6 +35,8 @@ enum Phase {
 }
 
 pub(super) struct Quicksort {
+    /// The step that was named last.
+    pub step: Step,
     phase: Phase,
     /// The range being sorted, inclusive. While it is partitioned, its pivot lies at `high - 1`.
     low: u32,
@@ -52,20 +54,31 @@ impl Quicksort {
     /// A sort of the keys from 1 to `length`, which is below 2^31.
     pub fn new(length: u32) -> Self {
         let (phase, waiting) = (Phase::Start, [(0, 0); 32]);
-        Self { phase, low: 1, high: length, middle: 0, up: 0, down: 0, waiting, waiting_count: 0, randomness: 0 }
+        Self {
+            step: Step::Done,
+            phase,
+            low: 1,
+            high: length,
+            middle: 0,
+            up: 0,
+            down: 0,
+            waiting,
+            waiting_count: 0,
+            randomness: 0,
+        }
     }
 
-    /// The next step. `is_less` answers the last one, if that was a comparison.
+    /// Names the next step. `is_less` answers the last one, if that was a comparison.
     #[inline(always)]
-    pub fn next(&mut self, is_less: bool) -> Step {
+    pub fn advance(&mut self, is_less: bool) {
         let pivot = self.high - 1;
         match (self.phase, is_less) {
-            (Phase::ScannedUp, true) if self.up == pivot => Step::Invalid,
+            (Phase::ScannedUp, true) if self.up == pivot => self.step = Step::Invalid,
             (Phase::ScannedUp, true) | (Phase::SwappedStrays, _) => {
                 self.up += 1;
                 self.then(Phase::ScannedUp, Step::Less(self.up, pivot))
             }
-            (Phase::ScannedDown, true) if self.down < self.up => Step::Invalid,
+            (Phase::ScannedDown, true) if self.down < self.up => self.step = Step::Invalid,
             (Phase::ScannedUp, false) | (Phase::ScannedDown, true) => {
                 self.down -= 1;
                 self.then(Phase::ScannedDown, Step::Less(pivot, self.down))
@@ -78,7 +91,7 @@ impl Quicksort {
         }
     }
 
-    fn between_partitions(&mut self, is_less: bool) -> Step {
+    fn between_partitions(&mut self, is_less: bool) {
         let Self { low, high, middle, .. } = *self;
         match (self.phase, is_less) {
             (Phase::ComparedEnds, true) => self.then(Phase::OrderedEnds, Step::Swap(low, high)),
@@ -113,9 +126,9 @@ impl Quicksort {
     }
 
     /// Starts on this range, or on the next that waits if it has fewer than two elements.
-    fn start_range(&mut self, mut low: u32, mut high: u32) -> Step {
+    fn start_range(&mut self, mut low: u32, mut high: u32) {
         while low >= high {
-            let Some(last) = self.waiting_count.checked_sub(1) else { return Step::Done };
+            let Some(last) = self.waiting_count.checked_sub(1) else { return self.then(Phase::Start, Step::Done) };
             ((low, high), self.waiting_count) = (self.waiting[last], last);
         }
         (self.low, self.high) = (low, high);
@@ -123,8 +136,7 @@ impl Quicksort {
     }
 
     #[inline(always)]
-    fn then(&mut self, phase: Phase, step: Step) -> Step {
-        self.phase = phase;
-        step
+    fn then(&mut self, phase: Phase, step: Step) {
+        (self.phase, self.step) = (phase, step);
     }
 }

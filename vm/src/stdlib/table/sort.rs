@@ -29,7 +29,6 @@ enum Stage {
 
 struct Progress {
     quicksort: Quicksort,
-    step: Step,
     stage: Stage,
 }
 
@@ -51,7 +50,7 @@ impl Measured for Progress {
             return call.ret_none();
         }
         call.resize(PROGRESS - 1);
-        let progress = Progress { quicksort: Quicksort::new(length as u32), step: Step::Done, stage: Stage::Compare };
+        let progress = Progress { quicksort: Quicksort::new(length as u32), stage: Stage::Compare };
         Kept::push(call, progress).borrow().run(call, false)
     }
 }
@@ -79,15 +78,15 @@ impl Progress {
         let (table, order) = (call.arg(LIST).as_table(), call.arg(ORDER));
         let call = call.then(sort_resumed);
         loop {
-            self.step = self.quicksort.next(answer);
-            let (left, right) = match self.step {
+            self.quicksort.advance(answer);
+            let (left, right) = match self.quicksort.step {
                 Step::Less(left, right) | Step::Swap(left, right) => (left, right),
                 Step::Invalid => return Err(call.error("invalid order function for sorting")),
                 Step::Done => return call.ret_none(),
             };
             let items = table.as_deref().and_then(|table| table.item(left.into()).zip(table.item(right.into())));
             match items.filter(|(left, right)| !left.is_nil() && !right.is_nil()) {
-                Some((left, right)) if matches!(self.step, Step::Less(..)) => {
+                Some((left, right)) if matches!(self.quicksort.step, Step::Less(..)) => {
                     self.stage = Stage::Compare;
                     answer = is_less(call, order, left.get(), right.get())?;
                 }
@@ -108,7 +107,9 @@ impl Progress {
     /// Does the rest of the step through metamethods, and gives its answer. `result` ends the stage under way.
     #[inline(never)]
     fn finish_step(&mut self, call: &mut Call, mut result: Option<Value>) -> Result<bool, Pending> {
-        let (Step::Less(left_key, right_key) | Step::Swap(left_key, right_key)) = self.step else { return Ok(false) };
+        let (Step::Less(left_key, right_key) | Step::Swap(left_key, right_key)) = self.quicksort.step else {
+            return Ok(false);
+        };
         let (left_key, right_key) = (i64::from(left_key).into(), i64::from(right_key).into());
         loop {
             if let Some(result) = result {
@@ -119,7 +120,7 @@ impl Progress {
                     }
                     Stage::ReadRight => {
                         call.set_arg(RIGHT, result);
-                        if matches!(self.step, Step::Less(..)) { Stage::Compare } else { Stage::WriteLeft }
+                        if matches!(self.quicksort.step, Step::Less(..)) { Stage::Compare } else { Stage::WriteLeft }
                     }
                     Stage::WriteLeft => Stage::WriteRight,
                     Stage::Compare | Stage::WriteRight => return Ok(result.is_truthy()),

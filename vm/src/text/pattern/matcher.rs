@@ -87,7 +87,11 @@ impl Matcher {
                 let end = run.as_ref().map_or(start + 1, |run| run.scan(subject, start + 1));
                 self.charge(end - from, should_stop).map(|()| Some(start..end))
             }
-            _ => self.search(pattern, subject, from, should_stop),
+            Start::Anchored => Ok(self.attempt_at(pattern, subject, from, should_stop)?.map(|end| from..end)),
+            _ => {
+                let mut start = from;
+                Ok(self.search(pattern, subject, &mut start, should_stop)?.map(|end| start..end))
+            }
         }
     }
 
@@ -103,51 +107,62 @@ impl Matcher {
         self.find(pattern, subject, from, &mut || true)
     }
 
+    /// Moves `start` to the first match of a pattern that has no anchor, and gives its end. A range would come back
+    /// through memory, and the copy of it would wait for the stores.
     fn search(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
-        from: usize,
+        start: &mut usize,
         should_stop: &mut dyn FnMut() -> bool,
-    ) -> Result<Option<Range<usize>>, PatternError> {
-        if self.slots.len() < 2 * pattern.captures() {
-            self.slots.resize(2 * pattern.captures(), 0);
-        }
-        let (mut start, is_anchored) = (from, pattern.is_anchored());
-        while start <= subject.len() {
-            if !is_anchored {
-                let Some(candidate) = pattern.start.skip(subject, start) else { break };
-                start = candidate;
+    ) -> Result<Option<usize>, PatternError> {
+        while *start <= subject.len() {
+            let Some(candidate) = pattern.start.skip(subject, *start) else { break };
+            *start = candidate;
+            if let Some(end) = self.attempt_at(pattern, subject, candidate, should_stop)? {
+                return Ok(Some(end));
             }
-            let end = match &pattern.steps {
-                Some(steps) => self.attempt_steps(steps, &pattern.code, subject, start, should_stop)?,
-                None if pattern.deep => self.attempt::<true>(&pattern.code[..], subject, start, should_stop)?,
-                None => self.attempt::<false>(&pattern.code[..], subject, start, should_stop)?,
-            };
-            if let Some(end) = end {
-                return Ok(Some(start..end));
-            }
-            if is_anchored {
-                break;
-            }
-            start = 1 + pattern.leading_run.as_ref().map_or(start, |run| run.scan(subject, start));
+            *start = 1 + pattern.leading_run.as_ref().map_or(candidate, |run| run.scan(subject, candidate));
         }
         Ok(None)
     }
 
+    /// Where a match of a compiled pattern that starts at `start` ends.
+    #[inline(always)]
+    fn attempt_at(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        start: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<usize>, PatternError> {
+        if let Some(steps) = &pattern.steps {
+            return self.attempt_steps(steps, &pattern.code, subject, start, should_stop);
+        }
+        if self.slots.len() < 2 * pattern.captures() {
+            self.slots.resize(2 * pattern.captures(), 0);
+        }
+        match pattern.deep {
+            true => self.attempt::<true>(&pattern.code[..], subject, start, should_stop),
+            false => self.attempt::<false>(&pattern.code[..], subject, start, should_stop),
+        }
+    }
+
     /// Like [`find`](Self::find), but passes over an empty match at `previous_end`, as `gmatch` and `gsub` do.
-    #[inline]
+    #[inline(always)]
     pub fn find_next(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
-        from: usize,
+        mut from: usize,
         previous_end: Option<usize>,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Range<usize>>, PatternError> {
-        match self.find(pattern, subject, from, should_stop)? {
-            Some(found) if Some(found.end) == previous_end => self.search(pattern, subject, from + 1, should_stop),
-            found => Ok(found),
+        loop {
+            match self.find(pattern, subject, from, should_stop)? {
+                Some(found) if Some(found.end) == previous_end => from += 1,
+                found => return Ok(found),
+            }
         }
     }
 
@@ -204,7 +219,7 @@ impl Matcher {
     /// Capture `index` of the last match, which was of `pattern` and covered `whole`.
     ///
     /// In a pattern without captures, the first is the whole match.
-    #[inline]
+    #[inline(always)]
     pub fn capture(&self, pattern: &Pattern, whole: &Range<usize>, index: usize) -> Result<Capture, PatternError> {
         if index >= pattern.captures() {
             return match index {
@@ -215,9 +230,13 @@ impl Matcher {
         if pattern.open_captures >> index & 1 != 0 {
             return Err(PatternError::UnfinishedCapture);
         }
+        let slot = |number: usize| match &pattern.steps {
+            Some(steps) => self.boundaries[usize::from(steps.saves[number])],
+            None => self.slots[number],
+        };
         Ok(match pattern.captures_position(index) {
-            false => Capture::Text(self.slots[2 * index]..self.slots[2 * index + 1]),
-            true => Capture::Position(self.slots[2 * index]),
+            false => Capture::Text(slot(2 * index)..slot(2 * index + 1)),
+            true => Capture::Position(slot(2 * index)),
         })
     }
 
@@ -318,7 +337,7 @@ impl Matcher {
     }
 
     /// [`attempt`](Self::attempt), by the steps of `code`.
-    #[inline(always)]
+    #[inline(never)]
     fn attempt_steps(
         &mut self,
         steps: &Steps,
@@ -345,9 +364,6 @@ impl Matcher {
             };
             self.charge(position - resumed_at + next, should_stop)?;
             if is_match {
-                for (slot, &boundary) in self.slots.iter_mut().zip(&steps.saves) {
-                    *slot = self.boundaries[usize::from(boundary)];
-                }
                 return Ok(Some(position));
             }
             let Some((instruction, resumption)) = self.backtrack(code, subject) else { return Ok(None) };

@@ -12,6 +12,10 @@ type StepSet = u16;
 
 pub(super) const MAX_STEPS: usize = StepSet::BITS as usize;
 
+/// More bytes than a subject has, and few enough to be added to a position.
+const UNBOUNDED: usize = isize::MAX as usize;
+const NEVER: usize = usize::MAX;
+
 /// Takes as many bytes of a set as it may.
 #[derive(Debug)]
 pub(super) struct Step {
@@ -46,7 +50,6 @@ impl Steps {
 
     /// The steps of a program, if it is short and has only such instructions.
     pub fn of(code: &[Instruction], captures: usize) -> Option<Box<Self>> {
-        const NEVER: usize = usize::MAX;
         let saves = vec![0; 2 * captures];
         let mut steps =
             Box::new(Self { list: Vec::new(), needs_end: false, before: Vec::new(), saves, takers: [0; 256] });
@@ -65,9 +68,9 @@ impl Steps {
                 Instruction::Set(set) => add(*set, 1, 1, NEVER, None)?,
                 Instruction::Optional { set, settled } => add(*set, 0, 1, if *settled { NEVER } else { 1 }, None)?,
                 Instruction::Greedy { run, least, follow } => {
-                    add(!run.stops, usize::from(*least), usize::MAX, follow.map_or(NEVER, |_| 1), Some(run))?
+                    add(!run.stops, usize::from(*least), UNBOUNDED, follow.map_or(NEVER, |_| 1), Some(run))?
                 }
-                Instruction::Lazy { run, .. } => add(!run.stops, 0, usize::MAX, 0, Some(run))?,
+                Instruction::Lazy { run, .. } => add(!run.stops, 0, UNBOUNDED, 0, Some(run))?,
                 Instruction::Save(slot) => steps.saves[usize::from(*slot)] = count,
                 Instruction::End => steps.needs_end = true,
                 Instruction::Accept => {}
@@ -102,8 +105,10 @@ impl Steps {
         if let Some(scanner) = &step.scanner {
             return scanner.scan(subject, position);
         }
-        let rest = &subject[position..];
-        let within_reach = rest[..rest.len().min(step.most)].iter();
-        position + within_reach.take_while(|&&byte| self.takers[usize::from(byte)] & step.bit != 0).count()
+        let (mut end, within_reach) = (position, &subject[..subject.len().min(position + step.most)]);
+        while within_reach.get(end).is_some_and(|&byte| self.takers[usize::from(byte)] & step.bit != 0) {
+            end += 1;
+        }
+        end
     }
 }

@@ -4,7 +4,7 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::{MAX_PIECE, Seen, Tag};
 
 use crate::build::Builder;
-use crate::build::lower::{arithmetic, items, length, results};
+use crate::build::lower::{arithmetic, items, length, results, substring};
 use crate::build::state::State;
 use crate::helpers::Helper;
 use crate::ir::{Cond, IntOp, Reason, Var, Width, fixed};
@@ -118,6 +118,8 @@ pub(super) fn string_sub(builder: &mut Builder, string: Place, first: Place, las
         let (byte, outside) = byte_at(builder, true, string, position);
         give_byte_string(builder, byte);
         builder.resume_cold(outside);
+    } else if let Some(part) = substring::put_off(builder, string, first, last) {
+        return results::give(builder, &[part]);
     }
     let string = builder.bits(string);
     let part = builder.runtime(Helper::Substring, &[string, first, last]);
