@@ -303,3 +303,27 @@ fn each_number_of_results_has_a_path_on_which_the_next_call_is_inlined() {
     assert!(ir.matches("Call ").count() == 1 && ir.contains("Return 3, 2"), "{ir}");
     insta::assert_snapshot!(ir);
 }
+
+#[test]
+fn a_match_that_is_only_tested_makes_no_string() {
+    let ir = optimised(
+        "function subject(n) if words[n & 1]:match('^(%a+)%d') then return 1 end return 0 end
+         words = { [0] = 'item7', '-' }",
+    );
+    assert!(ir.contains("Search") && !ir.contains("Part") && !ir.contains("Call "), "{ir}");
+}
+
+#[test]
+fn a_prefix_is_compared_where_it_lies() {
+    let ir = optimised(
+        "function subject(n) if words[n & 1]:sub(1, 2) == 'it' then return 1 end return 0 end
+         words = { [0] = 'item7', '-' }",
+    );
+    assert!(!ir.contains("Part") && !ir.contains("Substring") && !ir.contains("Call "), "{ir}");
+}
+
+#[test]
+fn a_random_number_is_drawn_in_place() {
+    let ir = optimised("function subject(n) return math.random() * math.random(8) end");
+    assert!(!ir.contains("Random") && !ir.contains("Call "), "{ir}");
+}

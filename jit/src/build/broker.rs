@@ -315,7 +315,12 @@ impl<'a> Broker<'a> {
     }
 
     pub fn numbers_lack_metatable(&mut self) -> bool {
-        let lack = self.context.objects.type_metatable(Tag::Integer).is_none();
+        self.lack_metatable(Tag::Integer)
+    }
+
+    /// Whether the values with this tag have no metatable. They are of a type that shares one.
+    pub fn lack_metatable(&mut self, tag: Tag) -> bool {
+        let lack = self.context.objects.type_metatable(tag).is_none();
         if lack {
             self.assume(Watch::TypeMetatables);
         }

@@ -1,4 +1,4 @@
--- Each expression is compiled with its constants, and compared with the same one in which no function can be an intrinsic.
+-- Each expression is compared with the same one in which no function can be an intrinsic.
 
 local opaque = {}
 for name, f in pairs(string) do
@@ -32,8 +32,8 @@ local function compare(expression)
 end
 
 local patterns = {
-  "%s", "^%a+$", "a", "[^%d]", "^%s*", "^%s*(.-)%s*$", "(%w+)%s*=%s*(%d+)", "()%d()", "((a)(.?))", "%f[%w]%w+", "(.)(.*)%1",
-  "", "(", "a[", "%d+%", "(a)(.)(.)(.)(.)(.)(.)(.)(.)",
+  "%s", "^%a+$", "a", "[^%d]", "^%s*", "^%s*(.-)%s*$", "(%w+)%s*=%s*(%d+)", "()%d()", "((a)(.?))",
+  "%f[%w]%w+", "(.)(.*)%1", "", "(", "a[", "%d+%", "(a)(.)(.)(.)(.)(.)(.)(.)(.)",
 }
 for _, pattern in ipairs(patterns) do
   for _, call in ipairs({ "S.match(s, %q)", "S.match(s, %q, i)", "S.find(s, %q)", "S.find(s, %q, i, j == 2)" }) do
@@ -52,6 +52,15 @@ compare("S.lower(s), S.upper(s), S.reverse(s), S.rep(t, i % 20), s .. i .. t .. 
 compare("S.char(i & 255, 0, j & 255), S.char(1, 2, 3, 4, 5, 6, 7, #s + 100), S.char(i, 65)")
 compare("S.format('%-6s|%5.2s|%3s', s, t, i)")
 compare("S.format('%02x %#06X %05d %.3d', #s, i, j, #t)")
+compare("S.format('%q%c%3c', s, #t, i), S.format('%q', j == 5 and i or t)")
+
+local function show(value) return tostring(value) end
+for _ = 1, 1000 do
+  assert(show(true) == "true" and show(false) == "false" and show(nil) == "nil")
+end
+debug.setmetatable(true, { __tostring = function() return "truth" end })
+assert(show(false) == "truth" and show(nil) == "nil")
+debug.setmetatable(true, nil)
 
 -- A search that takes long is left to the call.
 local long = ("a"):rep(3000)

@@ -2,7 +2,7 @@
 
 use crate::object::{Kind, Value};
 use crate::packed;
-use crate::text::format::{Conversion, Part, parts};
+use crate::text::format::{Conversion, Part, parts, write_string_literal};
 
 /// How the pieces of a virtual string make its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,8 @@ pub(crate) fn write_formatted(mut pieces: impl Iterator<Item = Value>, out: &mut
                 match (directive.conversion, piece.kind()) {
                     (Conversion::Integer, Kind::Integer(integer)) => directive.write_integer(out, integer),
                     (Conversion::Float, Kind::Float(float)) => directive.write_float(out, float),
+                    (Conversion::Byte, Kind::Integer(code)) => directive.write_text(out, &[code as u8]),
+                    (Conversion::Literal, Kind::String(string)) => write_string_literal(out, string.bytes()),
                     _ => directive.write_text_with(out, |out| _ = piece.append_to(out)),
                 }
             }

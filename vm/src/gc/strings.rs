@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::Context;
 use crate::bytecode::MAX_SHORT_STRING;
-use crate::heap::Gc;
+use crate::heap::{Gc, OutOfMemory};
 use crate::object::{LuaStr, Pending};
 
 /// How much of a string is built between two looks at the deadline.
@@ -20,7 +20,10 @@ impl Context {
     /// Part of a string, which is rooted. It may collect.
     #[inline(always)]
     pub fn new_substring(&mut self, string: Gc<LuaStr>, part: Range<usize>) -> Result<Gc<LuaStr>, Pending> {
-        self.objects.try_substring(string, part.clone()).or_else(|_| self.new_string(&string.bytes()[part]))
+        match self.objects.try_substring(string, part.clone()) {
+            Ok(part) => Ok(part),
+            Err(OutOfMemory) => self.new_string(&string.bytes()[part]),
+        }
     }
 
     /// A string of a length that a script chose, written in place: `fill` gets each piece and its offset, in order. It may

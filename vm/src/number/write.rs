@@ -118,14 +118,24 @@ pub fn write_fixed(out: &mut Vec<u8>, magnitude: f64, decimals: usize) {
 
 /// Appends a finite, non-negative float as `%.{decimals}e` does, and returns the exponent shown.
 pub fn write_exponential(out: &mut Vec<u8>, magnitude: f64, decimals: usize) -> i32 {
+    let exponent = match scale_to_precision(magnitude, decimals + 1) {
+        Some((scaled, scale)) => {
+            write_scaled(out, scaled, decimals);
+            decimals as i32 - scale as i32
+        }
+        None => write_any_mantissa(out, magnitude, decimals),
+    };
+    out.extend_from_slice(if exponent < 0 { b"e-" } else { b"e+" });
+    write_unsigned(out, exponent.unsigned_abs().into(), 2);
+    exponent
+}
+
+/// Appends what `%e` shows before its `e`, and returns the exponent.
+fn write_any_mantissa(out: &mut Vec<u8>, magnitude: f64, decimals: usize) -> i32 {
     write!(out, "{magnitude:.decimals$e}").expect("a Vec accepts every write");
     let marker = out.iter().rposition(|&byte| byte == b'e').expect("the exponent was just written");
-    let negative = out[marker + 1] == b'-';
-    let size =
-        out.drain(marker + 1..).filter(u8::is_ascii_digit).fold(0, |size, byte| size * 10 + i32::from(byte - b'0'));
-    out.push(if negative { b'-' } else { b'+' });
-    write_unsigned(out, size as u64, 2);
-    if negative { -size } else { size }
+    let sign = if out[marker + 1] == b'-' { -1 } else { 1 };
+    sign * out.drain(marker..).filter(u8::is_ascii_digit).fold(0, |size, byte| size * 10 + i32::from(byte - b'0'))
 }
 
 /// Appends a finite, non-negative float as `%.{precision}g` does. `precision` is at least 1.

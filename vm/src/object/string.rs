@@ -105,15 +105,14 @@ impl LuaStr {
     /// The offset of the first occurrence of `needle` at or after `from`.
     #[inline(always)]
     pub fn find(&self, needle: &[u8], from: usize) -> Option<usize> {
-        let (mut from, bytes) = (from, self.bytes());
-        if let Some((&first, rest)) = needle.split_first() {
-            // Most searches end within a few bytes, sooner than a vectorised one would have started.
+        let bytes = self.bytes();
+        // Most searches for a byte end sooner than a vectorised one would have started.
+        if let &[byte] = needle {
             let near = self.packed_from(from);
-            match near.position(first) {
-                Some(offset) if rest.is_empty() => return Some(from + offset),
-                Some(offset) => from += offset,
+            match near.position(byte) {
+                Some(offset) => return Some(from + offset),
                 None if from + near.length() == bytes.len() => return None,
-                None => from += near.length(),
+                None => {}
             }
         }
         Some(from + find_plain(&bytes[from..], needle)?)

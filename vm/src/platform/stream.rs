@@ -126,7 +126,7 @@ impl Stream {
             && self.has_output()
             && bytes.len() <= Self::BUFFER_SIZE - self.output.len();
         if fits {
-            self.output.extend_from_slice(bytes);
+            crate::packed::append(&mut self.output, bytes);
         }
         fits
     }

@@ -381,15 +381,30 @@ pub fn write_number_literal(out: &mut Vec<u8>, value: number::Number) {
     }
 }
 
+#[inline]
+fn count_escapes(text: &[u8]) -> usize {
+    // Sums of a byte each are added up many at a time.
+    let needs_escape = |&byte: &u8| u8::from(byte.is_ascii_control() | (byte == b'"') | (byte == b'\\'));
+    text.chunks(u8::MAX.into()).map(|chunk| usize::from(chunk.iter().map(needs_escape).sum::<u8>())).sum()
+}
+
 /// An upper bound on what [`write_string_literal`] appends.
 pub fn string_literal_size(text: &[u8]) -> usize {
-    let escapes = text.iter().filter(|&&byte| byte.is_ascii_control() || byte == b'"' || byte == b'\\').count();
-    escapes.saturating_mul(3).saturating_add(text.len() + 2)
+    count_escapes(text).saturating_mul(3).saturating_add(text.len() + 2)
 }
 
 /// Appends a quoted string that Lua reads back as exactly `text`.
 pub fn write_string_literal(out: &mut Vec<u8>, text: &[u8]) {
     out.push(b'"');
+    if count_escapes(text) == 0 {
+        packed::append(out, text)
+    } else {
+        write_escaped(out, text)
+    }
+    out.push(b'"');
+}
+
+fn write_escaped(out: &mut Vec<u8>, text: &[u8]) {
     for (index, &byte) in text.iter().enumerate() {
         if matches!(byte, b'"' | b'\\' | b'\n') {
             out.extend_from_slice(&[b'\\', byte]);
@@ -401,7 +416,6 @@ pub fn write_string_literal(out: &mut Vec<u8>, text: &[u8]) {
             out.push(byte);
         }
     }
-    out.push(b'"');
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@
 mod compile;
 mod draft;
 mod matcher;
+mod plain;
 mod program;
 mod set;
 mod steps;
@@ -16,6 +17,7 @@ mod steps;
 use std::fmt;
 
 pub use matcher::{Capture, Matcher};
+pub use plain::{find_plain, is_plain};
 pub use program::Pattern;
 
 /// The most captures that a pattern may have.
@@ -23,28 +25,6 @@ pub const MAX_CAPTURES: usize = 32;
 
 /// How many captures and matched repetitions one attempt may pass before its pattern is too complex.
 const MAX_DEPTH: usize = 200;
-
-/// Whether `pattern` matches only itself, so that a substring search can stand in for it.
-pub fn is_plain(pattern: &[u8]) -> bool {
-    const SPECIAL: set::ByteSet = set::ByteSet::of(b"^$*+?.([%-");
-    !pattern.iter().any(|&byte| SPECIAL.contains(byte))
-}
-
-/// The offset of the first occurrence of `needle`.
-#[inline]
-pub fn find_plain(subject: &[u8], needle: &[u8]) -> Option<usize> {
-    /// Setting up a substring search costs about as much as trying this many places.
-    const DIRECT_TRIES: usize = 8;
-    let Some((&first, rest)) = needle.split_first() else { return Some(0) };
-    let mut from = 0;
-    for _ in 0..DIRECT_TRIES {
-        from += memchr::memchr(first, &subject[from..])? + 1;
-        if rest.is_empty() || subject[from..].starts_with(rest) {
-            return Some(from - 1);
-        }
-    }
-    memchr::memmem::find(&subject[from..], needle).map(|offset| from + offset)
-}
 
 /// Why a match ended without an answer. It displays as Lua's message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -252,4 +252,12 @@ pub(super) fn convert_to_string(builder: &mut Builder, value: Place) {
         }
         builder.join(vec![other]);
     }
+    for (tag, text) in [(Tag::True, "true"), (Tag::False, "false"), (Tag::Nil, "nil")] {
+        let other = builder.branch_on_tag(value, tag);
+        if !builder.state.is_dead && builder.heap.lack_metatable(tag) {
+            let text = constant(builder.heap.string(text.as_bytes()));
+            results::give(builder, &[text]);
+        }
+        builder.join(vec![other]);
+    }
 }

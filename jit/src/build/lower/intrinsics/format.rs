@@ -11,9 +11,9 @@ use crate::build::state::constant;
 use crate::helpers::Helper;
 use crate::ir::{Cond, Reason};
 
-/// The directives of a format, if each takes a number or text.
+/// The directives of a format, if it is well formed and shows no address.
 fn directives(format: &[u8]) -> Option<Vec<Directive>> {
-    let is_usual = |it: &Directive| matches!(it.conversion, Conversion::Integer | Conversion::Float | Conversion::Text);
+    let is_usual = |it: &Directive| it.conversion != Conversion::Pointer;
     let directive = |part| if let Part::Directive(directive) = part { Some(directive).filter(is_usual) } else { None };
     parts(format).filter(|part| !matches!(part, Part::Literal(_))).map(directive).collect()
 }
@@ -21,11 +21,16 @@ fn directives(format: &[u8]) -> Option<Vec<Directive>> {
 /// Guards a value to be of the type that a directive takes.
 fn expect_argument(builder: &mut Builder, directive: Directive, value: Place) -> Option<Place> {
     match directive.conversion {
-        Conversion::Integer => Some(Place::Tagged(Tag::Integer, string::integer_argument(builder, value))),
+        Conversion::Integer | Conversion::Byte => {
+            Some(Place::Tagged(Tag::Integer, string::integer_argument(builder, value)))
+        }
         Conversion::Float => {
             let number = builder.expect_tags(value, Seen::NUMBER, Reason::Argument);
             Some(Place::Tagged(Tag::Float, builder.float(number)))
         }
+        Conversion::Literal => (builder.tags(value).contains(Tag::String)
+            && builder.may_speculate(Reason::ArgumentKind))
+        .then(|| builder.expect(value, Tag::String, Reason::ArgumentKind)),
         _ if !builder.tags(value).overlaps(concat::TEXT) => None,
         _ => {
             let text = builder.expect_tags(value, concat::TEXT, Reason::Argument);
@@ -76,8 +81,8 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_directives_of_numbers_and_text_are_taken() {
+    fn an_address_or_a_fault_is_left_to_the_call() {
         assert_eq!(directives(b"%-5s: 100%%%5.2f%#x").map(|all| all.len()), Some(3));
-        assert!([&b"%q"[..], b"%c", b"a%", b"%y"].into_iter().all(|format| directives(format).is_none()));
+        assert!([&b"%p"[..], b"%5q", b"a%", b"%y"].into_iter().all(|format| directives(format).is_none()));
     }
 }
