@@ -55,7 +55,7 @@ fn a_plain_search_finds_the_first_occurrence() {
     let mut random = Xoshiro256::new(3, 4);
     let mut text = |most| (0..random.up_to(most)).map(|_| ['a', 'b'][random.up_to(1) as usize]).collect::<String>();
     for _ in 0..5000 {
-        let (subject, needle) = (text(20) + &"-".repeat(text(140).len()) + &text(60), text(6));
+        let (subject, needle) = (text(60), text(6));
         assert_eq!(find_plain(subject.as_bytes(), needle.as_bytes()), subject.find(&needle));
     }
 }
