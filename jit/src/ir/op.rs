@@ -291,6 +291,8 @@ impl Op {
                 | TrySetRaw
                 | Join
                 | Substring
+                | Part
+                | Search
                 | ToNumber
                 | CursorAfter
                 | Advance

@@ -1,8 +1,10 @@
 //! Making strings of a length that a script chose, with a collection if that is what it takes.
 
+use std::ops::Range;
+
 use crate::Context;
 use crate::bytecode::MAX_SHORT_STRING;
-use crate::heap::Gc;
+use crate::heap::{Gc, OutOfMemory};
 use crate::object::{LuaStr, Pending};
 
 /// How much of a string is built between two looks at the deadline.
@@ -13,6 +15,15 @@ impl Context {
     #[inline]
     pub fn new_string(&mut self, bytes: &[u8]) -> Result<Gc<LuaStr>, Pending> {
         self.retry_after_collecting(|context| context.objects.try_string(bytes))
+    }
+
+    /// Part of a string, which is rooted. It may collect.
+    #[inline(always)]
+    pub fn new_substring(&mut self, string: Gc<LuaStr>, part: Range<usize>) -> Result<Gc<LuaStr>, Pending> {
+        match self.objects.try_substring(string, part.clone()) {
+            Ok(part) => Ok(part),
+            Err(OutOfMemory) => self.new_string(&string.bytes()[part]),
+        }
     }
 
     /// A string of a length that a script chose, written in place: `fill` gets each piece and its offset, in order. It may

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use super::draft::Draft;
 use super::program::{Instruction, Pattern, Start};
+use super::steps::{MAX_STEPS, Steps};
 use super::{MAX_CAPTURES, MAX_DEPTH, PatternError};
 
 /// The work between two calls of the caller's check, in bytes scanned.
@@ -58,6 +59,8 @@ impl Code for &[Instruction] {
 pub struct Matcher {
     slots: Vec<usize>,
     choices: Vec<Choice>,
+    /// In a pattern that runs as steps, the position before each and after the last.
+    boundaries: [usize; MAX_STEPS + 1],
     /// Carried from one search to the next, so that many short searches reach the check too.
     work_left: isize,
 }
@@ -84,59 +87,82 @@ impl Matcher {
                 let end = run.as_ref().map_or(start + 1, |run| run.scan(subject, start + 1));
                 self.charge(end - from, should_stop).map(|()| Some(start..end))
             }
-            _ => self.search(pattern, subject, from, should_stop),
+            Start::Anchored => Ok(self.attempt_at(pattern, subject, from, should_stop)?.map(|end| from..end)),
+            _ => {
+                let mut start = from;
+                Ok(self.search(pattern, subject, &mut start, should_stop)?.map(|end| start..end))
+            }
         }
     }
 
+    /// Like [`find`](Self::find), but gives [`PatternError::Stopped`] where that would first ask whether to stop.
+    #[inline(always)]
+    pub fn find_briefly(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        from: usize,
+    ) -> Result<Option<Range<usize>>, PatternError> {
+        self.work_left = WORK_PER_CHECK;
+        self.find(pattern, subject, from, &mut || true)
+    }
+
+    /// Moves `start` to the first match of a pattern that has no anchor, and gives its end. A range would come back
+    /// through memory, and the copy of it would wait for the stores.
     fn search(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
-        from: usize,
+        start: &mut usize,
         should_stop: &mut dyn FnMut() -> bool,
-    ) -> Result<Option<Range<usize>>, PatternError> {
-        if self.slots.len() < 2 * pattern.captures() {
-            self.slots.resize(2 * pattern.captures(), 0);
-        }
-        let mut start = from;
-        while start <= subject.len() {
-            start = match &pattern.start {
-                Start::Anchored | Start::Anywhere => start,
-                Start::Byte(scanner) | Start::Certain(scanner, _) => scanner.scan(subject, start),
-                Start::Prefix(finder) => match finder.find(&subject[start..]) {
-                    Some(offset) => start + offset,
-                    None => break,
-                },
-            };
-            let end = if pattern.deep {
-                self.attempt::<true>(&pattern.code[..], subject, start, should_stop)?
-            } else {
-                self.attempt::<false>(&pattern.code[..], subject, start, should_stop)?
-            };
-            if let Some(end) = end {
-                return Ok(Some(start..end));
+    ) -> Result<Option<usize>, PatternError> {
+        while *start <= subject.len() {
+            let Some(candidate) = pattern.start.skip(subject, *start) else { break };
+            *start = candidate;
+            if let Some(end) = self.attempt_at(pattern, subject, candidate, should_stop)? {
+                return Ok(Some(end));
             }
-            if pattern.is_anchored() {
-                break;
-            }
-            start = 1 + pattern.leading_run.as_ref().map_or(start, |run| run.scan(subject, start));
+            *start = 1 + pattern.leading_run.as_ref().map_or(candidate, |run| run.scan(subject, candidate));
         }
         Ok(None)
     }
 
+    /// Where a match of a compiled pattern that starts at `start` ends.
+    #[inline(always)]
+    fn attempt_at(
+        &mut self,
+        pattern: &Pattern,
+        subject: &[u8],
+        start: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<usize>, PatternError> {
+        if let Some(steps) = &pattern.steps {
+            return self.attempt_steps(steps, &pattern.code, subject, start, should_stop);
+        }
+        if self.slots.len() < 2 * pattern.captures() {
+            self.slots.resize(2 * pattern.captures(), 0);
+        }
+        match pattern.deep {
+            true => self.attempt::<true>(&pattern.code[..], subject, start, should_stop),
+            false => self.attempt::<false>(&pattern.code[..], subject, start, should_stop),
+        }
+    }
+
     /// Like [`find`](Self::find), but passes over an empty match at `previous_end`, as `gmatch` and `gsub` do.
-    #[inline]
+    #[inline(always)]
     pub fn find_next(
         &mut self,
         pattern: &Pattern,
         subject: &[u8],
-        from: usize,
+        mut from: usize,
         previous_end: Option<usize>,
         should_stop: &mut dyn FnMut() -> bool,
     ) -> Result<Option<Range<usize>>, PatternError> {
-        match self.find(pattern, subject, from, should_stop)? {
-            Some(found) if Some(found.end) == previous_end => self.search(pattern, subject, from + 1, should_stop),
-            found => Ok(found),
+        loop {
+            match self.find(pattern, subject, from, should_stop)? {
+                Some(found) if Some(found.end) == previous_end => from += 1,
+                found => return Ok(found),
+            }
         }
     }
 
@@ -193,7 +219,7 @@ impl Matcher {
     /// Capture `index` of the last match, which was of `pattern` and covered `whole`.
     ///
     /// In a pattern without captures, the first is the whole match.
-    #[inline]
+    #[inline(always)]
     pub fn capture(&self, pattern: &Pattern, whole: &Range<usize>, index: usize) -> Result<Capture, PatternError> {
         if index >= pattern.captures() {
             return match index {
@@ -204,14 +230,18 @@ impl Matcher {
         if pattern.open_captures >> index & 1 != 0 {
             return Err(PatternError::UnfinishedCapture);
         }
-        Ok(match pattern.position_captures >> index & 1 {
-            0 => Capture::Text(self.slots[2 * index]..self.slots[2 * index + 1]),
-            _ => Capture::Position(self.slots[2 * index]),
+        let slot = |number: usize| match &pattern.steps {
+            Some(steps) => self.boundaries[usize::from(steps.saves[number])],
+            None => self.slots[number],
+        };
+        Ok(match pattern.captures_position(index) {
+            false => Capture::Text(slot(2 * index)..slot(2 * index + 1)),
+            true => Capture::Position(slot(2 * index)),
         })
     }
 
     /// Where a match that starts at `position` ends. If `DEEP`, all that counts towards the depth leaves a choice.
-    #[inline]
+    #[inline(never)]
     fn attempt<const DEEP: bool>(
         &mut self,
         mut code: impl Code,
@@ -303,6 +333,41 @@ impl Matcher {
                 Some(resumption) => (next, position) = resumption,
                 None => return Ok(None),
             }
+        }
+    }
+
+    /// [`attempt`](Self::attempt), by the steps of `code`.
+    #[inline(never)]
+    fn attempt_steps(
+        &mut self,
+        steps: &Steps,
+        code: &[Instruction],
+        subject: &[u8],
+        mut position: usize,
+        should_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Option<usize>, PatternError> {
+        self.choices.clear();
+        let mut next = 0;
+        loop {
+            let resumed_at = position;
+            let is_match = loop {
+                self.boundaries[next] = position;
+                let Some(step) = steps.list.get(next) else { break !steps.needs_end || position == subject.len() };
+                let (floor, end) = (position + step.least, steps.end_of(step, subject, position));
+                if end < floor {
+                    break false;
+                }
+                if end - floor >= step.choice_from {
+                    self.choices.push(Choice { instruction: step.instruction, position: end, floor });
+                }
+                (next, position) = (next + 1, end);
+            };
+            self.charge(position - resumed_at + next, should_stop)?;
+            if is_match {
+                return Ok(Some(position));
+            }
+            let Some((instruction, resumption)) = self.backtrack(code, subject) else { return Ok(None) };
+            (next, position) = (steps.before[instruction].into(), resumption);
         }
     }
 
