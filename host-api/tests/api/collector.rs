@@ -1,7 +1,8 @@
 //! Host data and the collector: what is kept, what is dropped, and what may happen meanwhile.
 
 use perilune::{
-    AnyUserData, Error, FromLua, Function, Held, IntoLua, Lua, Result, Table, UserData, UserDataMethods, Value,
+    AnyUserData, Error, FromLua, Function, GcIncParams, GcMode, Held, IntoLua, Lua, Result, Table, UserData,
+    UserDataMethods, Value,
 };
 
 use crate::support::{Drops, OnDrop, Token, everywhere, in_every_mode, run};
@@ -145,6 +146,48 @@ fn the_registry_keeps_a_value_until_its_key_is_dropped() {
         assert!(matches!(Lua::new().registry_value::<Value>(&key), Err(Error::MismatchedRegistryKey)));
         lua.set_named_registry_value("name", 7)?;
         assert_eq!(lua.named_registry_value::<i64>("name")?, 7);
+        Ok(())
+    });
+}
+
+#[test]
+fn many_finalizers_run_in_batches_unless_a_collection_is_asked_for() {
+    const SOURCE: &str = r#"
+        local count, finalized, most, garbage = 40000, 0, 0, {}
+        local Resource = { __gc = function() finalized = finalized + 1 end }
+        local all = {}
+        for index = 1, count do all[index] = setmetatable({}, Resource) end
+        collectgarbage()
+        all = nil
+        while finalized < count // 2 do
+          local before = finalized
+          garbage[1] = { before }
+          most = math.max(most, finalized - before)
+        end
+        assert(most < count // 4 and finalized < count)
+        collectgarbage()
+        return count - finalized
+    "#;
+    assert_eq!(run::<i64>(&Lua::new(), SOURCE, ()).unwrap(), 0);
+}
+
+#[test]
+fn data_is_dropped_over_many_steps_and_each_once() {
+    in_every_mode(|lua, _| {
+        const COUNT: usize = 2000;
+        lua.gc_set_mode(GcMode::Incremental(GcIncParams::default()));
+        lua.gc_stop();
+        let drops = Drops::default();
+        (0..COUNT).try_for_each(|_| lua.create_any_userdata(drops.token()).map(drop))?;
+        let mut kept = Vec::new();
+        while drops.count() == 0 {
+            lua.gc_step()?;
+        }
+        assert!(drops.count() < COUNT);
+        while !lua.gc_step()? {
+            kept.push(lua.create_any_userdata(drops.token())?);
+        }
+        assert_eq!(drops.count(), COUNT);
         Ok(())
     });
 }

@@ -1,45 +1,48 @@
-//! The values of ephemerons that wait for their keys to be reached.
+//! The ephemeron tables whose values wait for their keys to be reached.
 
-use crate::object::{HashPart, Value};
+use std::collections::BTreeMap;
 
-struct Waiter {
-    key: usize,
-    value: Value,
-    /// The index of the next of its bucket, or one past any.
-    next: u32,
-}
+use smallvec::SmallVec;
 
-/// A chained multimap from addresses, which only grows. Neighbours in the heap are neighbours here, since a chain of
-/// ephemerons is too long for the processor's caches.
+use super::work::Work;
+use crate::heap::Gc;
+use crate::object::Table;
+
+/// Addresses are grouped in pages, each of as many lines as a mask has bits.
+const LINE: usize = 64;
+const PAGE: usize = LINE * u64::BITS as usize;
+
+/// Tables, each with the mask of the lines in which it has such keys.
+type Waiters = SmallVec<[(Gc<Table>, u64); 1]>;
+
+/// Finds the tables that may have a key, from its address. It is a tree, so that it never stops to rehash.
 #[derive(Default)]
-pub(super) struct Awaiting {
-    waiters: Vec<Waiter>,
-    buckets: Vec<u32>,
+pub(super) struct Awaiting(BTreeMap<usize, Waiters>);
+
+fn line_of(key: usize) -> u64 {
+    1 << (key % PAGE / LINE)
 }
 
 impl Awaiting {
-    fn bucket(&self, key: usize) -> usize {
-        let mask = self.buckets.len() as u32 - 1;
-        (HashPart::spread((key >> 4) as u64, mask, 0) & mask) as usize
-    }
-
-    fn chain(&mut self, index: usize) {
-        let bucket = self.bucket(self.waiters[index].key);
-        self.waiters[index].next = std::mem::replace(&mut self.buckets[bucket], index as u32);
-    }
-
-    pub(super) fn add(&mut self, key: usize, value: Value) {
-        if self.waiters.len() == self.buckets.len() {
-            self.buckets = vec![u32::MAX; (self.buckets.len() * 2).max(16)];
-            (0..self.waiters.len()).for_each(|index| self.chain(index));
+    pub(super) fn add(&mut self, key: usize, table: Gc<Table>) {
+        let waiters = self.0.entry(key / PAGE).or_default();
+        match waiters.last_mut() {
+            Some((last, lines)) if *last == table => *lines |= line_of(key),
+            _ => waiters.push((table, line_of(key))),
         }
-        self.waiters.push(Waiter { key, value, next: u32::MAX });
-        self.chain(self.waiters.len() - 1);
     }
 
-    pub(super) fn values_of(&self, key: usize) -> impl Iterator<Item = Value> {
-        let waiter = |index: u32| self.waiters.get(index as usize);
-        let first = if self.buckets.is_empty() { None } else { waiter(self.buckets[self.bucket(key)]) };
-        std::iter::successors(first, move |last| waiter(last.next)).filter(move |it| it.key == key).map(|it| it.value)
+    /// The tables that wait for `key`, or for a neighbour of it.
+    pub(super) fn tables(&self, key: usize) -> impl Iterator<Item = Gc<Table>> {
+        let waiters = self.0.get(&(key / PAGE)).into_iter().flatten();
+        waiters.filter(move |(_, lines)| lines & line_of(key) != 0).map(|&(table, _)| table)
+    }
+
+    /// Forgets tables, and says whether none is left.
+    pub(super) fn clear(&mut self, work: &mut Work) -> bool {
+        while work.remains() && self.0.pop_last().is_some() {
+            work.spend(Work::FREE);
+        }
+        self.0.is_empty()
     }
 }

@@ -7,11 +7,14 @@ use crate::object::{Event, Value};
 
 impl Context {
     /// Does what a collection has left for a point where script code may run: shrinks what is oversized, and runs the
-    /// finalizers that are due. An error in one becomes a warning. It may collect.
+    /// finalizers that it has released. An error in one becomes a warning. It may collect.
     ///
-    /// After a halt they share its grace, and those that it does not reach never run. An exit leaves them due.
+    /// After a halt all that are due share its grace, and those that it does not reach never run. An exit leaves them due.
     #[inline]
     pub fn run_finalizers(&mut self) {
+        if self.gc.finalizers.due_count() > 0 && self.limits.halt().is_some() {
+            self.gc.finalizers.release_all();
+        }
         if self.gc.has_finalizers_due() {
             self.run_due_finalizers();
         }
@@ -23,10 +26,10 @@ impl Context {
         self.gc.is_finalizing = true;
         drop(std::mem::take(&mut self.gc.undropped));
         // Those that fall due meanwhile wait for the next poll, or finalizers that renew themselves would starve the script.
-        let mut count = self.gc.due.len();
+        let mut count = self.gc.finalizers.released();
         while (count > 0 || self.limits.halt().is_some() || self.objects.lists.is_closing)
             && !matches!(self.limits.halt(), Some(Halt::Exit { .. }))
-            && let Some(object) = self.gc.due.pop_front()
+            && let Some(object) = self.gc.finalizers.pop_due()
         {
             count = count.saturating_sub(1);
             if let Some(header) = object.header() {
@@ -75,8 +78,7 @@ impl Context {
     pub fn finalize_all(&mut self) {
         self.objects.lists.is_closing = true;
         self.gc.is_finalizing = false;
-        self.gc.due.extend(self.objects.lists.finalizable.drain(..).rev());
-        self.gc.old_finalizable = 0;
+        self.collector().make_all_due();
         self.run_finalizers();
     }
 
@@ -86,10 +88,14 @@ impl Context {
     /// Afterwards nothing runs or collects, and no function or userdata is looked into.
     pub unsafe fn drop_all_objects(&mut self) {
         drop(std::mem::take(&mut self.gc.undropped));
-        while let Some(owner) = self.objects.lists.owners.pop() {
+        while let Some(owner) = self.objects.lists.owners.pop_back().or_else(|| self.gc.owners.pop()) {
             // A `Drop` may come back to the context, so the collector has given up its parts by then.
             let data = self.collector().dismantle(owner);
             drop(data);
+        }
+        while let Some(proto) = self.objects.lists.protos.pop() {
+            // SAFETY: the caller uses no function again.
+            unsafe { self.collector().drop_proto(proto) };
         }
     }
 }

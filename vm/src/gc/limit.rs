@@ -27,8 +27,8 @@ impl Collector<'_> {
 
     /// Measures the runtime's own tables, and what the heap wastes.
     pub(super) fn measure_overhead(&mut self) {
-        let places: usize = self.objects.lists.all().iter().map(|list| list.capacity()).sum();
-        let listed = (places + self.state.due.capacity()) * size_of::<Value>();
+        let objects = self.objects.lists.places() + self.state.finalizers.len() + self.state.owners.len();
+        let listed = (objects + self.state.rescanned.capacity()) * size_of::<Value>();
         // The interner's table shrinks late, and garbage must not count for long.
         let interned = self.objects.interner_footprint();
         let tables = listed + interned + self.objects.shapes.footprint();

@@ -3,15 +3,22 @@
 use std::ops::Range;
 
 use super::Collector;
+use super::work::Work;
 use crate::bytecode::Opcode;
-use crate::heap::{Gc, Header};
-use crate::object::{Closure, Entry, Foreign, Kind, Proto, ShapeId, Slot, Status, Table, Tag, Thread, Value};
+use crate::heap::{Gc, Header, Heap};
+use crate::object::{Closure, Entry, Foreign, Items, Kind, Proto, ShapeId, Slot, Status, Table, Tag, Thread, Value};
 use crate::objects::{RESCAN, SHADE_VALUES};
+use crate::platform::prefetch;
 use crate::stack::{Frame, Point};
 
 /// A table with more items and entries than this is scanned in pieces, and never scanned again for one store.
 const LARGE_TABLE: usize = 256;
 const PIECE: usize = 2048;
+/// How many gray objects are being fetched from memory while another is scanned.
+const LOOKAHEAD: usize = 16;
+const CACHE_LINE: usize = 64;
+/// The work of scanning a coroutine, besides its slots: its stack, its frames and their liveness lie apart.
+const THREAD_WORK: usize = 8 * Work::MISS;
 
 impl Collector<'_> {
     #[inline(always)]
@@ -21,41 +28,73 @@ impl Collector<'_> {
         }
     }
 
+    /// Shades the roots, and queues the remembered objects. The last that were queued have been scanned.
     pub(super) fn shade_roots(&mut self) {
+        debug_assert!(self.state.rescanned.is_empty());
+        std::mem::swap(&mut self.state.rescanned, &mut self.objects.lists.remembered);
         self.objects.shade_roots();
         self.objects.shade(self.in_flight);
-        for &object in &self.state.due {
-            self.objects.shade(object);
-        }
-        self.stack.save_thread();
         for thread in self.stack.running_threads() {
             self.objects.heap.mark(thread.address());
             self.scan(thread.into());
         }
     }
 
-    /// Queues the remembered objects. An unmarked one is scanned if and when it is reached.
-    pub(super) fn take_remembered(&mut self) {
-        while let Some(owner) = self.objects.lists.remembered.pop() {
-            if self.objects.is_marked(owner) {
-                self.objects.lists.gray.push(owner);
+    /// Scans what is gray, and says whether nothing is left.
+    pub(super) fn drain(&mut self, work: &mut Work) -> bool {
+        while self.drain_strong(work) {
+            if !work.remains() || !self.scan_weak_stretch(work) {
+                return self.state.weak.is_scanned();
+            }
+        }
+        false
+    }
+
+    /// The same, but for weak tables.
+    pub(super) fn drain_strong(&mut self, work: &mut Work) -> bool {
+        loop {
+            if self.objects.lists.gray.len() + self.state.unfinished.len() + self.state.rescanned.len() == 0 {
+                return true;
+            } else if !work.remains() {
+                return false;
+            } else if !self.objects.lists.gray.is_empty() {
+                self.scan_gray(work);
+            } else if let Some((table, from)) = self.state.unfinished.pop() {
+                work.spend(self.scan_piece(table, from));
+            } else {
+                // An unmarked one is scanned if and when it is reached.
+                let first = self.state.rescanned.len().saturating_sub(PIECE);
+                let owners = self.state.rescanned.drain(first..).filter(|owner| owner.is_marked_in(&self.objects.heap));
+                self.objects.lists.gray.extend(owners);
+                work.spend(1);
             }
         }
     }
 
-    /// Scans about `work` slots, and says whether nothing is left.
-    pub(super) fn drain(&mut self, mut work: usize) -> bool {
-        while work > 0 {
-            let done = if let Some(object) = self.objects.lists.gray.pop() {
-                self.scan(object)
-            } else if let Some((table, from)) = self.state.unfinished.pop() {
-                self.scan_piece(table, from)
-            } else {
-                return true;
-            };
-            work = work.saturating_sub(done);
+    /// Works off the gray stack. An object waits in a short queue between its prefetch and its scan.
+    #[inline(never)]
+    fn scan_gray(&mut self, work: &mut Work) {
+        let mut queue = [Value::NIL; LOOKAHEAD];
+        let (mut first, mut end) = (0, 0);
+        loop {
+            while end - first < LOOKAHEAD
+                && work.remains()
+                && let Some(object) = self.objects.lists.gray.pop()
+            {
+                prefetch(object.bits() as usize);
+                prefetch(object.bits() as usize + CACHE_LINE);
+                queue[end % LOOKAHEAD] = object;
+                end += 1;
+            }
+            if first == end {
+                return;
+            }
+            if end - first > LOOKAHEAD / 2 {
+                prefetch_parts(queue[(first + LOOKAHEAD / 2) % LOOKAHEAD]);
+            }
+            work.spend(self.scan(queue[first % LOOKAHEAD]));
+            first += 1;
         }
-        false
     }
 
     /// Shades what an object points to, and gives the work done, in slots.
@@ -84,7 +123,7 @@ impl Collector<'_> {
             }
             _ => {}
         }
-        3
+        Work::VISIT
     }
 
     #[inline(always)]
@@ -106,22 +145,34 @@ impl Collector<'_> {
         }
         let entries = hash.as_deref().map_or(&[][..], |hash| hash.entries());
         let (count, size) = (fields.len(), table.array().len() + entries.len());
+        if size > LARGE_TABLE {
+            table.header.guard.set(SHADE_VALUES);
+        }
         if let Some(metatable) = table.metatable.get() {
             self.objects.shade(metatable.into());
             if let Some(mode) = self.weak_mode(table, metatable) {
-                self.scan_weak(table, mode, fields);
-                return size + count + 3;
+                self.state.weak.defer(table, mode);
+                return Work::MISS;
             }
         }
         self.shade_slots(fields);
         if size > LARGE_TABLE {
-            table.header.guard.set(SHADE_VALUES);
             self.state.unfinished.push((table, 0));
-            return count + 3;
+            return count + Work::VISIT;
         }
-        table.array_from_zero().values().for_each(|value| self.objects.shade(value));
+        if table.has(Table::HAS_ZERO) {
+            self.objects.shade(table.array_from_zero().at(0).get());
+        }
+        self.shade_items(table.array());
         self.shade_entries(table, 0, entries);
-        size + count + 3
+        size + count + Work::VISIT
+    }
+
+    #[inline(always)]
+    fn shade_items(&mut self, items: Items) {
+        for item in items.iter() {
+            self.objects.shade(item.get());
+        }
     }
 
     /// Scans the same stretch of the array part and of the hash part.
@@ -134,45 +185,22 @@ impl Collector<'_> {
         }
         let (items, entries) = (items.part(piece(from, items.len())), &entries[piece(from, entries.len())]);
         if items.has_collectable() {
-            items.values().for_each(|value| self.objects.shade(value));
+            self.shade_items(items);
         }
         self.shade_entries(table, from, entries);
         items.len() + entries.len() * 2
     }
 
     /// Scans the `entries` of a table's piece, which starts at `from`.
-    #[inline]
+    #[inline(always)]
     fn shade_entries(&mut self, table: Gc<Table>, from: usize, entries: &[Entry]) {
-        let mut has_passed_over = false;
-        for entry in entries {
-            if entry.value().is_nil() {
-                has_passed_over |= !self.scan_removed(entry.key());
-            } else {
+        for (index, entry) in entries.iter().enumerate() {
+            if entry.is_live() {
                 self.objects.shade(entry.key());
                 self.objects.shade(entry.value().get());
+            } else if !self.objects.is_marked(entry.key()) {
+                self.scan_removed_key(table, from + index, entry.key());
             }
-        }
-        if has_passed_over {
-            self.state.passed_over.push((table, from));
-        }
-    }
-
-    /// Says whether a removed key is certain to survive. The table keeps only a short string alive, which is small and may
-    /// be spelled again.
-    pub(super) fn scan_removed(&mut self, key: Value) -> bool {
-        if key.as_string().is_some_and(|key| key.is_short()) {
-            self.objects.shade(key);
-        }
-        self.objects.is_marked(key)
-    }
-
-    /// Kills the removed keys that nothing has reached.
-    pub(super) fn kill_removed_keys(&mut self) {
-        for (table, from) in std::mem::take(&mut self.state.passed_over) {
-            // If the hash part has been rebuilt, the table was scanned again.
-            let Some(hash) = table.hash.get() else { continue };
-            let is_dead = |entry: &&Entry| entry.value().is_nil() && !self.objects.is_marked(entry.key());
-            hash.entries()[piece(from, hash.entries().len())].iter().filter(is_dead).for_each(|entry| hash.kill(entry));
         }
     }
 
@@ -248,7 +276,7 @@ impl Collector<'_> {
             }
             is_waiting = !frame.has(Frame::BOUNDARY);
         }
-        8 + thread.frame.get() as usize / size_of::<Slot>()
+        THREAD_WORK + thread.frame.get() as usize / size_of::<Slot>()
     }
 
     fn scan_interpreted(&mut self, frame: Frame, is_waiting: bool) {
@@ -261,6 +289,30 @@ impl Collector<'_> {
             debug_assert!(Tag::ALL.contains(&value.tag()));
             self.objects.shade(value);
         }
+    }
+}
+
+/// Prefetches what an object owns outside its own cell, which has been fetched by now.
+#[inline(always)]
+fn prefetch_parts(object: Value) {
+    if let Some(table) = object.as_table() {
+        let prefetch_buffer = |address| {
+            prefetch(address);
+            Heap::prefetch_mark(address);
+        };
+        if table.has(Table::OWNS_ARRAY) {
+            prefetch_buffer(table.array.get().address());
+        }
+        if table.owns_fields() {
+            prefetch_buffer(table.fields.get() as usize);
+        }
+        if let Some(hash) = table.hash.get() {
+            prefetch_buffer(hash.address());
+            prefetch(hash.address() + CACHE_LINE);
+        }
+    } else if let Some(thread) = object.as_thread() {
+        let top = thread.stack.get() as usize + thread.frame.get() as usize;
+        (0..4).for_each(|line| prefetch(top.wrapping_sub(line * CACHE_LINE)));
     }
 }
 

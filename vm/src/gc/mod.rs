@@ -1,14 +1,17 @@
 //! The collector: precise, non-moving, and generational by sticky marks.
 //!
 //! A marked object is old. A **minor** collection keeps the marks, so it traces only young objects, from the roots and from
-//! the old objects that were written to. A **major** one starts with no marks, traces in increments between which the
-//! script runs, and ends with one short pause. No minor runs meanwhile.
+//! the old objects that were written to. A **major** one starts with no marks. Either works in **steps** of bounded length,
+//! between which the script runs, though most minor ones take a single step. `cycle` has their phases.
 //!
 //! One invariant serves both: *an object whose `guard` is set points to nothing that the collector has yet to hear of*.
 //! Scanning sets the guard. The write barrier restores the invariant in one of two ways. A small object loses its guard and
 //! is remembered, to be scanned again. A large table keeps it, and the stored value is marked instead, so that one store
 //! never costs a scan of a million slots. Stacks have no barrier: the running coroutines are roots, and one that yields is
 //! remembered.
+//!
+//! A step's length does not depend on the size of the heap, but for what has to be done while the script stands still: scanning
+//! the roots, clearing the weak values that have died, and sweeping shapes, code, prototypes and interned strings.
 //!
 //! Shapes, classes, prototypes' sole closures and compiled code hold objects weakly. Only a major collection looks at most
 //! of those, so whoever makes such a pointer shades its target, which keeps it until then.
@@ -17,22 +20,26 @@
 //! whole context can give. The write barrier itself is a method of [`Objects`], since every store needs it.
 
 mod awaiting;
+mod census;
 mod code;
 mod cycle;
 mod finalize;
 mod limit;
 mod mark;
+mod owners;
 mod pace;
+mod revive;
 mod shrink;
 mod strings;
 mod weak;
+mod work;
 
-use std::collections::VecDeque;
-
-use awaiting::Awaiting;
+use census::Census;
+use cycle::Cycle;
 use pace::Pace;
 pub use pace::{GcMode, GcSettings};
-use weak::WeakMode;
+use revive::Finalizers;
+use weak::Weak;
 
 use crate::Context;
 use crate::heap::Gc;
@@ -46,27 +53,24 @@ use crate::stack::Stack;
 pub struct GcState {
     settings: GcSettings,
     pace: Pace,
+    cycle: Cycle,
+    /// Remembered objects that this collection has yet to scan again.
+    rescanned: Vec<Value>,
     /// Large tables, each with the index that its scan has reached.
     unfinished: Vec<(Gc<Table>, usize)>,
-    /// The weak tables that this collection has scanned.
-    weak: Vec<(Gc<Table>, WeakMode)>,
-    /// For each unmarked key of an ephemeron table, the values that it would keep alive.
-    awaiting: Awaiting,
-    /// The tables in which this collection has passed over a removed key, each with the index that the piece starts at.
-    passed_over: Vec<(Gc<Table>, usize)>,
+    weak: Weak,
     /// A buffer for the values of a compiled frame.
     scanned: Vec<Value>,
-    /// How many of the owners of Rust data, and of the finalizable objects, have survived a collection.
-    old_owners: usize,
-    old_finalizable: usize,
-    /// Dead objects whose `__gc` is due.
-    due: VecDeque<Value>,
-    /// The Rust data of dead objects. Dropping it may use the context, so that waits for the collection to end.
+    finalizers: Finalizers,
+    /// The userdata and native functions that own Rust data.
+    owners: Census,
+    /// How many of the listed prototypes have survived a collection.
+    old_protos: usize,
+    /// The Rust data of dead objects. Dropping it may use the context, so that waits for the step to end.
     undropped: Vec<Box<dyn Foreign>>,
-    /// Tables and coroutines that hold far more memory than they use. Moving that waits for the collection to end, too.
+    /// Tables and coroutines that hold far more memory than they use. Moving that waits for the step to end, too.
     oversized: Vec<Value>,
     is_finalizing: bool,
-    cleared_weak_entry: bool,
     verifies_heap: bool,
 }
 
@@ -83,7 +87,7 @@ impl GcState {
     /// Whether a collection has left work for a point where script code may run.
     #[inline]
     fn has_deferred_work(&self) -> bool {
-        self.due.len() + self.undropped.len() + self.oversized.len() > 0
+        self.finalizers.released() + self.undropped.len() + self.oversized.len() > 0
     }
 
     /// Whether [`Context::run_finalizers`] has anything to do.
@@ -94,7 +98,7 @@ impl GcState {
 
     /// Whether a weak table has lost an entry since this was last asked.
     pub(crate) fn take_cleared_weak_entry(&mut self) -> bool {
-        std::mem::take(&mut self.cleared_weak_entry)
+        std::mem::take(&mut self.weak.has_cleared)
     }
 
     /// Has a checked build trace the whole heap again after each collection.

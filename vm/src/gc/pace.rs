@@ -6,18 +6,18 @@ use crate::object::Slot;
 
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
-/// The nursery of a large heap in which much survives: small enough to trace in a few milliseconds.
+/// The nursery of a large heap in which much survives: small enough to sweep in one step.
 const MAX_NURSERY: usize = 8 << 20;
 /// The nursery of a small heap, so that a small program stays small.
 const MIN_NURSERY: usize = 256 << 10;
-/// What is allocated between two increments of a major collection.
+/// What is allocated between two steps.
 const STEP: usize = 128 << 10;
-/// The slots that an increment scans: sixteen times what was allocated, so that the heap grows little meanwhile.
+/// The slots that a step scans: sixteen times what was allocated, so that the heap grows little meanwhile.
 const STEP_WORK: usize = STEP;
 /// The slots that the smallest step scans.
 const MIN_STEP_WORK: usize = 512;
-/// How often the remembered objects are scanned again before the final pause takes what is left.
-const MAX_ROUNDS: u32 = 3;
+/// How many finalizers run at a time: three times as many objects as can be allocated between two steps.
+const FINALIZER_BATCH: usize = STEP / 16;
 /// The depth, in bytes, past which stress would make recursion take quadratic time.
 const MAX_STRESSED_STACK: u32 = 32 << 10;
 
@@ -52,15 +52,22 @@ impl Default for GcSettings {
 /// What decides when the next collection runs.
 #[derive(Default)]
 pub(super) struct Pace {
-    pub(super) rounds: u32,
     /// The size of the heap after the last major collection, and after the last of either kind.
     live_after_major: usize,
     live: usize,
     /// What has been allocated since the last major collection, as of the last minor one.
     allocated: usize,
     nursery: usize,
-    /// The allocation that pays for scanning the weak tables of the last collection again.
-    pub(super) weak_bytes: usize,
+    /// What may be allocated after the budget is spent and before the next collection starts. Until then, steps only do the
+    /// chores that the last one has left.
+    postponed: usize,
+}
+
+impl Pace {
+    /// The size of the old generation that calls for a major collection.
+    fn major_threshold(&self, settings: GcSettings) -> usize {
+        self.live_after_major.saturating_add(percent(self.live_after_major, settings.major_multiplier).max(NURSERY))
+    }
 }
 
 impl Collector<'_> {
@@ -78,7 +85,8 @@ impl Collector<'_> {
             (pace.live_after_major, pace.allocated) = (size, 0);
         } else {
             // Where much survives, a larger nursery gives it time to die.
-            let most = if survivors * 16 > pace.nursery { (size / 4).clamp(NURSERY, MAX_NURSERY) } else { NURSERY };
+            self.objects.heap.is_growing_fast = survivors * 3 > pace.nursery;
+            let most = if survivors * 16 > pace.nursery { size.clamp(NURSERY, MAX_NURSERY) } else { NURSERY };
             pace.nursery = (pace.nursery * 2).min(most.max(pace.nursery - pace.nursery / 8));
         }
         self.renew_budget();
@@ -86,23 +94,39 @@ impl Collector<'_> {
 
     /// Sets how much may be allocated before the collector next runs.
     pub(crate) fn renew_budget(&mut self) {
-        let (settings, size) = (self.state.settings, self.objects.heap.size());
-        let pace = &mut self.state.pace;
+        let interval = self.interval();
+        self.grant(interval);
+    }
+
+    /// What is allocated before the next collection starts, or the current one takes a step.
+    fn interval(&mut self) -> usize {
+        let (settings, pace) = (self.state.settings, &mut self.state.pace);
         pace.nursery = pace.nursery.max(MIN_NURSERY);
-        let budget = if !settings.is_running {
+        if !settings.is_running {
             isize::MAX as usize
-        } else if self.objects.heap.is_marking() {
+        } else if self.objects.lists.is_collecting {
             STEP
         } else if settings.mode == GcMode::Incremental {
-            percent(pace.live_after_major, settings.pause).saturating_sub(size).max(MIN_NURSERY / 4)
+            percent(pace.live_after_major, settings.pause).saturating_sub(self.objects.heap.size()).max(MIN_NURSERY / 4)
         } else {
-            // Every minor collection scans the whole stack, all roots, and all of each weak table that was written to.
-            let listed = (self.objects.roots.values().len() + self.state.due.len()) * size_of::<Slot>();
+            // Every minor collection scans the whole stack and all roots.
+            let listed = self.objects.roots.values().len() * size_of::<Slot>();
             let roots = self.stack.position(self.stack.frame().base()) as usize + listed;
-            pace.nursery.max(roots * 4).max(pace.weak_bytes)
-        };
-        let budget = self.review_limit(budget);
+            // The nursery takes the room that the old generation has yet to grow into, so it adds little to the peak.
+            let room =
+                pace.major_threshold(settings).saturating_add(pace.live_after_major / 4).saturating_sub(pace.live);
+            pace.nursery.min(room.max(NURSERY)).max(roots * 4)
+        }
+    }
+
+    /// Sets the budget to an `interval`, or to its first step if there are chores.
+    fn grant(&mut self, interval: usize) {
+        let settings = self.state.settings;
         let is_stressed = settings.stress && self.stack.position(self.stack.frame().base()) < MAX_STRESSED_STACK;
+        let has_chores = self.objects.heap.has_chores() || self.state.finalizers.has_backlog();
+        let wanted = if has_chores && settings.is_running && !is_stressed { interval.min(STEP) } else { interval };
+        self.state.pace.postponed = interval - wanted;
+        let budget = self.review_limit(wanted);
         self.objects.heap.budget = if is_stressed { -1 } else { budget };
         self.objects.check_budget();
     }
@@ -114,48 +138,41 @@ impl Collector<'_> {
     }
 
     fn collect_overdraft(&mut self) -> Result<(), OutOfMemory> {
+        let overdraft = self.objects.heap.budget.unsigned_abs();
+        let mut postponed = self.state.pace.postponed.saturating_sub(overdraft);
         if self.state.settings.is_running {
-            self.collect_some();
+            self.objects.heap.do_chores(1 + overdraft / STEP);
+            if postponed == 0 {
+                self.collect_some(overdraft);
+            }
+            // What finalizers allocate must not earn them another batch, or the script would wait for them all.
+            if !self.state.is_finalizing {
+                self.state.finalizers.release(FINALIZER_BATCH.saturating_mul(1 + overdraft / STEP));
+            }
         }
         self.measure_overhead();
         if !self.objects.heap.has_room(0) {
             self.collect_fully();
+            postponed = 0;
         }
-        self.renew_budget();
+        match postponed {
+            0 => self.renew_budget(),
+            _ => self.grant(postponed),
+        }
         if self.objects.heap.has_room(0) { Ok(()) } else { Err(OutOfMemory) }
     }
 
-    /// Runs a minor collection or an increment of a major one.
-    fn collect_some(&mut self) {
+    /// Takes a step, of a new collection if need be.
+    fn collect_some(&mut self, overdraft: usize) {
         let settings = self.state.settings;
-        let overdraft = self.objects.heap.budget.min(0).unsigned_abs();
-        if !self.objects.heap.is_marking() && settings.mode == GcMode::Generational && !self.is_major_due(overdraft) {
-            self.finish_collection();
-            self.objects.heap.sweep(2048);
-        } else if settings.stress {
-            self.collect_with(MIN_STEP_WORK);
-        } else {
-            self.collect_with(percent(STEP_WORK + overdraft, settings.step_multiplier.max(25)));
-        }
-    }
-
-    /// Does this much work of a major collection, starting one if need be. Says whether it ended.
-    fn collect_with(&mut self, work: usize) -> bool {
-        if !self.objects.heap.is_marking() {
-            self.begin_major();
-            self.shade_roots();
-        }
-        self.stack.save_thread();
-        while self.drain(work) {
-            self.state.pace.rounds += 1;
-            if self.state.pace.rounds > MAX_ROUNDS || self.objects.lists.remembered.len() < 1024 {
-                self.finish_collection();
-                return true;
+        if !self.objects.lists.is_collecting {
+            match settings.mode {
+                GcMode::Generational if !self.is_major_due(overdraft) => self.begin_minor(),
+                _ => self.begin_major(),
             }
-            self.take_remembered();
         }
-        self.renew_budget();
-        false
+        let slots = percent(STEP_WORK + overdraft, settings.step_multiplier.max(25));
+        self.step(if settings.stress { MIN_STEP_WORK } else { slots });
     }
 
     fn is_major_due(&self, overdraft: usize) -> bool {
@@ -163,19 +180,34 @@ impl Collector<'_> {
         if settings.stress {
             return self.objects.heap.collections % 8 == 7;
         }
-        let base = pace.live_after_major;
-        pace.live + overdraft > base + percent(base, settings.major_multiplier).max(NURSERY)
+        pace.live + overdraft > pace.major_threshold(settings)
             // Old garbage must go in the end, even if nothing new grows old.
-            || pace.allocated > base.saturating_mul(32).saturating_add(8 * NURSERY)
+            || pace.allocated > pace.live_after_major.saturating_mul(32).saturating_add(8 * NURSERY)
     }
 
     /// Collects as if `bytes` had been allocated, or by one step for 0. Says whether a collection ended.
     pub fn collect_step(&mut self, bytes: usize) -> bool {
-        if self.state.settings.mode == GcMode::Generational {
+        let has_ended = if self.state.settings.mode == GcMode::Generational {
             self.finish_collection();
-            return true;
+            self.begin_minor();
+            self.step(usize::MAX)
+        } else {
+            if !self.objects.lists.is_collecting {
+                self.begin_major();
+            }
+            self.step(MIN_STEP_WORK.saturating_add(bytes))
+        };
+        self.release_finalizers();
+        self.renew_budget();
+        has_ended
+    }
+
+    /// Has all finalizers that are due run at the next poll.
+    pub(super) fn release_finalizers(&mut self) {
+        self.state.finalizers.release_all();
+        if self.state.has_deferred_work() {
+            self.interrupts.request_poll();
         }
-        self.collect_with(MIN_STEP_WORK + bytes)
     }
 }
 

@@ -1,22 +1,93 @@
-//! Weak tables and ephemerons.
+//! Weak tables, ephemerons, and the keys that tables have lost.
 //!
-//! An ephemeron's value waits in a map under its key, and is shaded when the key is scanned. So a chain of any length is
-//! traced in one pass.
+//! A scan lists the places that hold an unmarked object as **suspects**, and only those are looked at again. Scripts read tables
+//! with no barrier, so all dead values are cleared in the step that finds them dead. A dead key can be reached only by a
+//! traversal, which skips it, so keys are removed over any number of steps.
+//!
+//! A suspect key has the flag [`Header::AWAITED`] until it is scanned. The values of its ephemerons are shaded
+//! then. So a chain of any length is traced in one pass, and once marking has converged the flag says that a key is dead.
+
+use std::ops::Range;
 
 use super::Collector;
-use crate::heap::{Gc, Header};
-use crate::object::{Event, HashPart, Item, Slot, Table, Tag, Value};
+use super::awaiting::Awaiting;
+use super::work::Work;
+use crate::heap::{Gc, Header, Heap, Queue};
+use crate::object::{Entry, Event, HashPart, Item, Table, Tag, Value};
 
-/// The allocation that pays for scanning an entry of a weak table. An empty place must earn far less than an object takes,
-/// or a cache would grow with the nursery, and the nursery with it.
-const BYTES_PER_LIVE: usize = 30;
-const BYTES_PER_PLACE: usize = 2;
+/// The places of a part that are scanned at a time: one for each bit of [`Suspects::mask`].
+const STRETCH: usize = u64::BITS as usize;
 
 /// What a weak table holds weakly.
 #[derive(Clone, Copy)]
 pub(super) struct WeakMode {
     keys: bool,
     values: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Part {
+    Fields,
+    Items,
+    Entries,
+}
+
+/// Some places in a stretch of a table. If its values move the table is scanned again, and these may name other places, or none.
+struct Suspects {
+    table: Gc<Table>,
+    part: Part,
+    first: u32,
+    mask: u64,
+}
+
+impl Suspects {
+    /// Their indices, in a part of this `length`.
+    #[inline(always)]
+    fn indices(&self, length: usize) -> impl Iterator<Item = usize> + Clone + use<> {
+        let (first, mut mask) = (self.first as usize, self.mask);
+        std::iter::from_fn(move || {
+            let index = (mask != 0).then(|| first + mask.trailing_zeros() as usize)?;
+            mask &= mask - 1;
+            (index < length).then_some(index)
+        })
+    }
+}
+
+/// What the current collection knows of weak tables.
+#[derive(Default)]
+pub(super) struct Weak {
+    /// Tables, each with the index that its scan has reached.
+    unscanned: Queue<(Gc<Table>, WeakMode, u32)>,
+    values: Queue<Suspects>,
+    keys: Queue<Suspects>,
+    awaiting: Awaiting,
+    /// Whether a table has lost an entry.
+    pub(super) has_cleared: bool,
+}
+
+impl Weak {
+    /// Has a table scanned once nothing else is gray.
+    #[inline(never)]
+    pub(super) fn defer(&mut self, table: Gc<Table>, mode: WeakMode) {
+        self.unscanned.push_back((table, mode, 0));
+    }
+
+    pub(super) fn is_scanned(&self) -> bool {
+        self.unscanned.len() == 0
+    }
+}
+
+/// Lists the places of a `mask`, if it has any.
+#[inline]
+fn suspect(list: &mut Queue<Suspects>, table: Gc<Table>, part: Part, first: usize, mask: u64) {
+    if mask != 0 {
+        list.push_back(Suspects { table, part, first: first as u32, mask });
+    }
+}
+
+/// The indices of the stretch that starts at `first`, among so many.
+fn stretch(first: usize, count: usize) -> Range<usize> {
+    first.min(count)..(first + STRETCH).min(count)
 }
 
 impl Collector<'_> {
@@ -30,110 +101,186 @@ impl Collector<'_> {
         (mode.keys || mode.values).then_some(mode)
     }
 
-    /// Strings are values, not objects, so they are never cleared.
-    fn shade_unless_weak(&mut self, value: Value, is_weak: bool) {
+    /// Scans the same stretch of each part of a weak table, and says whether there was one to scan.
+    pub(super) fn scan_weak_stretch(&mut self, work: &mut Work) -> bool {
+        let Some((table, mode, first)) = self.state.weak.unscanned.pop_back() else { return false };
+        let (hash, first) = (table.hash.get(), first as usize);
+        let (fields, items) = (self.objects.shapes.fields_of(&table), table.array_from_zero());
+        let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+        if fields.len().max(items.len()).max(entries.len()) > first + STRETCH {
+            self.state.weak.unscanned.push_back((table, mode, (first + STRETCH) as u32));
+        }
+        let (fields, items) = (&fields[stretch(first, fields.len())], items.part(stretch(first, items.len())));
+        let entries = &entries[stretch(first, entries.len())];
+        work.spend(Work::MISS + (fields.len() + items.len()) * 2 + entries.len() * Work::VISIT);
+
+        let mask = self.scan_values(fields.iter().map(|field| field.get()), mode.values);
+        suspect(&mut self.state.weak.values, table, Part::Fields, first, mask);
+        let mask = self.scan_values(items.values(), mode.values);
+        suspect(&mut self.state.weak.values, table, Part::Items, first, mask);
+        let (mut keys, mut values) = (0, 0);
+        for (index, entry) in entries.iter().enumerate() {
+            let (is_key_suspect, is_value_suspect) = self.scan_weak_entry(table, entry, mode);
+            keys |= u64::from(is_key_suspect) << index;
+            values |= u64::from(is_value_suspect) << index;
+        }
+        suspect(&mut self.state.weak.keys, table, Part::Entries, first, keys);
+        suspect(&mut self.state.weak.values, table, Part::Entries, first, values);
+        work.spend(keys.count_ones() as usize * Work::FREE);
+        true
+    }
+
+    /// Gives the mask of the suspects.
+    fn scan_values(&mut self, values: impl Iterator<Item = Value>, is_weak: bool) -> u64 {
+        values.enumerate().fold(0, |mask, (index, value)| mask | u64::from(self.scan_value(value, is_weak)) << index)
+    }
+
+    /// Says whether a value is suspect. Strings are values, not objects, so they are never cleared.
+    #[inline(always)]
+    fn scan_value(&mut self, value: Value, is_weak: bool) -> bool {
         if !is_weak || value.tag() == Tag::String {
             self.objects.shade(value);
+            return false;
         }
+        !self.objects.is_marked(value)
     }
 
+    /// Says whether its key is suspect, and whether its value is.
+    #[inline(always)]
+    fn scan_weak_entry(&mut self, table: Gc<Table>, entry: &Entry, mode: WeakMode) -> (bool, bool) {
+        let (key, value) = (entry.key(), entry.value().get());
+        if value.is_nil() {
+            return (self.scan_weak_key(key), false);
+        }
+        // A long string that is a key is kept later, if its value is.
+        let is_key_weak = mode.keys && (mode.values || key.tag() != Tag::String);
+        let is_key_suspect = if is_key_weak { self.scan_weak_key(key) } else { self.scan_value(key, false) };
+        let is_ephemeron = is_key_suspect && key.tag() != Tag::String && !mode.values;
+        if is_ephemeron && !self.objects.is_marked(value) {
+            self.state.weak.awaiting.add(key.bits() as usize, table);
+        }
+        (is_key_suspect, !is_ephemeron && self.scan_value(value, mode.values))
+    }
+
+    /// Says whether a key that is weak, or has been removed, is suspect. A short string is kept, since it is small and may be
+    /// spelled again.
+    #[inline]
+    fn scan_weak_key(&mut self, key: Value) -> bool {
+        let Some(header) = key.header().filter(|_| !self.objects.is_marked(key)) else { return false };
+        let is_suspect = match key.as_string() {
+            Some(string) => !string.is_short(),
+            // The flag would hide a key that the script has made since marking converged.
+            None if self.objects.lists.hides_dead_keys => header.has(Header::AWAITED),
+            None => {
+                header.set(Header::AWAITED);
+                true
+            }
+        };
+        if !is_suspect {
+            self.objects.shade(key);
+        }
+        is_suspect
+    }
+
+    /// Scans the key of an entry that a table has lost, at this `index`.
     #[inline(never)]
-    pub(super) fn scan_weak(&mut self, table: Gc<Table>, mode: WeakMode, fields: &[Slot]) {
-        self.state.weak.push((table, mode));
-        for value in fields.iter().map(Slot::get).chain(table.array_from_zero().values()) {
-            self.shade_unless_weak(value, mode.values);
+    pub(super) fn scan_removed_key(&mut self, table: Gc<Table>, index: usize, key: Value) {
+        if !self.scan_weak_key(key) {
+            return;
         }
-        let Some(hash) = table.hash.get() else { return };
-        for entry in hash.entries() {
-            let (key, value) = (entry.key(), entry.value().get());
-            if value.is_nil() {
-                self.scan_removed(key);
-                continue;
-            }
-            if mode.keys && mode.values && key.as_string().is_some_and(|key| !key.is_short()) {
-                // The key is kept later, if its value is.
-                self.shade_unless_weak(value, true);
-                continue;
-            }
-            self.shade_unless_weak(key, mode.keys);
-            match key.header().filter(|_| !self.objects.is_marked(key)) {
-                None => self.shade_unless_weak(value, mode.values),
-                Some(header) if (!mode.values || value.tag() == Tag::String) && !self.objects.is_marked(value) => {
-                    header.set(Header::AWAITED);
-                    self.state.awaiting.add(header.address(), value);
-                }
-                Some(_) => {}
-            }
+        let (keys, first) = (&mut self.state.weak.keys, index / STRETCH * STRETCH);
+        match keys.back_mut() {
+            Some(last) if last.table == table && last.first as usize == first => last.mask |= 1 << (index - first),
+            _ => suspect(keys, table, Part::Entries, first, 1 << (index - first)),
         }
     }
 
+    /// Shades the values that have waited for a key.
     #[cold]
     pub(super) fn release_awaiting(&mut self, key: Value) {
-        let Some(header) = key.header() else { return };
-        header.clear(Header::AWAITED);
-        let awaiting = std::mem::take(&mut self.state.awaiting);
-        awaiting.values_of(header.address()).for_each(|value| self.objects.shade(value));
-        self.state.awaiting = awaiting;
+        key.header().inspect(|header| header.clear(Header::AWAITED));
+        for hash in self.state.weak.awaiting.tables(key.bits() as usize).filter_map(|table| table.hash.get()) {
+            self.objects.shade(hash.get(key));
+        }
     }
 
-    fn clear_if_dead(&mut self, place: Item) {
-        if !self.objects.is_marked(place.get()) {
-            place.set(Value::NIL);
-            self.state.cleared_weak_entry = true;
+    /// Clears every suspect value that is unmarked, once marking has converged.
+    pub(super) fn clear_weak_values(&mut self) {
+        while let Some(suspects) = self.state.weak.values.pop_front() {
+            let (table, hash) = (suspects.table, suspects.table.hash.get());
+            if table.header.has(Header::OBSERVED) {
+                self.fire_dying_fields(&suspects);
+            }
+            match suspects.part {
+                Part::Fields => {
+                    let fields = self.objects.shapes.fields_of(&table);
+                    self.clear_dead(suspects.indices(fields.len()).map(|index| Item::from(&fields[index])));
+                }
+                Part::Items => {
+                    let items = table.array_from_zero();
+                    self.clear_dead(suspects.indices(items.len()).map(|index| items.at(index)));
+                }
+                Part::Entries => {
+                    let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+                    self.clear_dead(suspects.indices(entries.len()).map(|index| entries[index].value().into()));
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn clear_dead<'a>(&mut self, places: impl Iterator<Item = Item<'a>> + Clone) {
+        places.clone().for_each(|place| Heap::prefetch_mark(place.get().bits() as usize));
+        for place in places {
+            if !self.objects.is_marked(place.get()) {
+                place.set(Value::NIL);
+                self.state.weak.has_cleared = true;
+            }
         }
     }
 
     /// Ends what classes and compiled code assume of the fields that a table is about to lose.
     #[cold]
-    fn fire_dying_fields(&mut self, table: Gc<Table>) {
-        let (keys, hash): (Vec<_>, _) = (self.objects.shapes.keys_backwards(table.shape()).collect(), table.hash.get());
-        let hashed = hash.iter().flat_map(|hash| hash.entries()).filter(|entry| !entry.value().is_nil());
-        for key in keys.into_iter().chain(hashed.filter_map(|entry| entry.key().as_string())) {
-            let value = if key.header.has(Header::OBSERVED) { self.objects.get_short(table, key) } else { Value::NIL };
+    fn fire_dying_fields(&mut self, suspects: &Suspects) {
+        let (table, hash) = (suspects.table, suspects.table.hash.get());
+        let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+        let keys: Vec<_> = match suspects.part {
+            Part::Fields => self.objects.shapes.keys_backwards(table.shape()).collect(),
+            Part::Items => return,
+            Part::Entries => suspects.indices(entries.len()).filter_map(|at| entries[at].key().as_string()).collect(),
+        };
+        for key in keys.into_iter().filter(|key| key.header.has(Header::OBSERVED)) {
+            let value = self.objects.get_short(table, key);
             if !self.objects.is_marked(value) {
                 self.objects.before_observed_store(table, key, Value::NIL);
             }
         }
     }
 
-    /// Clears the dead values of the weak tables that have been scanned, from the `first` on.
-    pub(super) fn clear_weak_values(&mut self, first: usize) {
-        for index in first..self.state.weak.len() {
-            let (table, mode) = self.state.weak[index];
-            if !mode.values {
-                continue;
-            }
-            if table.header.has(Header::OBSERVED) {
-                self.fire_dying_fields(table);
-            }
-            let fields = self.objects.shapes.fields_of(&table).iter().map(Item::from);
-            fields.chain(table.array_from_zero().iter()).for_each(|place| self.clear_if_dead(place));
-            if let Some(hash) = table.hash.get() {
-                hash.entries().iter().for_each(|entry| self.clear_if_dead(entry.value().into()));
+    /// Removes the entries whose keys were dead when marking last converged, and says whether that is done.
+    pub(super) fn clear_dead_keys(&mut self, work: &mut Work) -> bool {
+        while work.remains()
+            && let Some(suspects) = self.state.weak.keys.pop_front()
+        {
+            work.spend((1 + suspects.mask.count_ones() as usize) * Work::MISS);
+            let Some(hash) = suspects.table.hash.get() else { continue };
+            for entry in suspects.indices(hash.entries().len()).map(|index| &hash.entries()[index]) {
+                if self.has_dead_key(entry) {
+                    self.state.weak.has_cleared |= entry.is_live();
+                    hash.kill(entry);
+                } else if entry.key().tag() == Tag::String {
+                    self.objects.shade(entry.key());
+                }
             }
         }
+        self.state.weak.keys.len() == 0 && self.state.weak.awaiting.clear(work)
     }
 
-    /// Removes the entries whose keys are dead. It is the last that a collection does with weak tables.
-    pub(super) fn clear_weak_keys(&mut self) {
-        self.state.pace.weak_bytes = 0;
-        while let Some((table, _)) = self.state.weak.pop() {
-            let hash = table.hash.get();
-            let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
-            let mut live = table.array().iter().filter(|item| !item.is_nil()).count();
-            for entry in entries {
-                if entry.key().tag() == Tag::String && entry.is_live() {
-                    self.objects.shade(entry.key());
-                } else if !self.objects.is_marked(entry.key()) {
-                    self.state.cleared_weak_entry |= entry.is_live();
-                    hash.inspect(|hash| hash.kill(entry));
-                }
-                live += usize::from(entry.is_live());
-            }
-            self.state.pace.weak_bytes +=
-                live * BYTES_PER_LIVE + (table.array().len() + entries.len()) * BYTES_PER_PLACE;
+    fn has_dead_key(&self, entry: &Entry) -> bool {
+        let key = entry.key();
+        match key.as_string() {
+            Some(string) => !entry.is_live() && !string.is_short() && !self.objects.is_marked(key),
+            None => key.header().is_some_and(|header| header.has(Header::AWAITED)),
         }
-        self.drain(usize::MAX);
-        self.state.awaiting = Default::default();
     }
 }

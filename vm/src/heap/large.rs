@@ -55,10 +55,12 @@ fn free(cell: usize) {
 
 #[derive(Default)]
 pub(super) struct LargeSpace {
-    /// Every large cell, oldest first, with 0 for one that was released early.
+    /// Every large cell, the old ones first, with 0 for one that was released early.
     cells: Vec<usize>,
     /// How many of them have survived a collection.
     old: usize,
+    /// How many of those, from the first, are yet to be swept after a major collection.
+    unswept: usize,
     /// The size of all cells.
     pub(super) bytes: usize,
     /// The most that the allocator may be keeping resident between them: all that was freed since that was measured.
@@ -118,31 +120,69 @@ impl LargeSpace {
         self.waste = pages * BLOCK_SIZE - self.bytes;
     }
 
-    /// Frees the cells that are unmarked on `side`: all of them, or only the young.
-    pub(super) fn sweep(&mut self, side: usize, all: bool, poison: bool) {
-        let first = if all { 0 } else { self.old };
-        let mut kept = first;
-        for index in first..self.cells.len() {
-            let cell = self.cells[index];
-            if cell == 0 {
-                continue;
-            }
-            if is_marked(cell, side) {
-                prefix(&cell).marks[1 - side].set(false);
-                prefix(&cell).index.set(kept);
-                self.cells[kept] = cell;
-                kept += 1;
-            } else {
-                if poison {
-                    // SAFETY: the cell is dead, and this is its size.
-                    unsafe { (cell as *mut u8).write_bytes(0xDB, size_of_cell(cell)) };
-                }
-                self.note_freed(size_of_cell(cell));
-                free(cell);
+    /// Frees the young cells that are unmarked on `side`.
+    pub(super) fn sweep_young(&mut self, side: usize, poison: bool) {
+        for index in self.old..self.cells.len() {
+            if self.sweep_cell(self.cells[index], side, poison) {
+                self.move_cell(index, self.old);
+                self.old += 1;
             }
         }
-        self.cells.truncate(kept);
-        self.old = kept;
+        self.cells.truncate(self.old);
+    }
+
+    /// Has every cell swept as an old one, once a major collection has marked those that live.
+    pub(super) fn begin_sweep(&mut self) {
+        (self.old, self.unswept) = (self.cells.len(), self.cells.len());
+    }
+
+    pub(super) fn is_swept(&self) -> bool {
+        self.unswept == 0
+    }
+
+    /// Sweeps about `count` old cells. Freeing one counts once more for each of its pages, which the system may take back.
+    pub(super) fn sweep_old(&mut self, side: usize, mut count: usize, poison: bool) {
+        while count > 0 && self.unswept > 0 {
+            self.unswept -= 1;
+            let before = self.bytes;
+            if !self.sweep_cell(self.cells[self.unswept], side, poison) {
+                // The last old cell fills the gap, and the last young one fills that one's.
+                self.old -= 1;
+                self.move_cell(self.old, self.unswept);
+                self.move_cell(self.cells.len() - 1, self.old);
+                self.cells.pop();
+            }
+            count = count.saturating_sub(1 + (before - self.bytes) / BLOCK_SIZE);
+        }
+    }
+
+    /// Frees a cell unless it is marked on `side`, and says whether it lives.
+    fn sweep_cell(&mut self, cell: usize, side: usize, poison: bool) -> bool {
+        if cell == 0 {
+            return false;
+        }
+        if is_marked(cell, side) {
+            prefix(&cell).marks[1 - side].set(false);
+            return true;
+        }
+        if poison {
+            // SAFETY: the cell is dead, and this is its size.
+            unsafe { (cell as *mut u8).write_bytes(0xDB, size_of_cell(cell)) };
+        }
+        self.note_freed(size_of_cell(cell));
+        free(cell);
+        false
+    }
+
+    /// Lists a cell at another index, which is vacant unless it is the same.
+    fn move_cell(&mut self, from: usize, to: usize) {
+        let cell = self.cells[from];
+        if from != to {
+            self.cells[to] = cell;
+            if cell != 0 {
+                prefix(&cell).index.set(to);
+            }
+        }
     }
 }
 

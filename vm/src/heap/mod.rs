@@ -6,11 +6,15 @@
 //!
 //! Every cell has two marks. The allocator reads one side and the marker writes one side. They are the same side except
 //! while a major collection is marking, so that allocation can go on meanwhile.
+//!
+//! A minor collection sweeps at once. A major one leaves **chores**, which are done a little at a time: sweeping its blocks and
+//! large cells, and giving spare memory back to the system.
 
 mod block;
 mod large;
 mod pointer;
 mod pool;
+mod queue;
 mod room;
 mod shortage;
 
@@ -21,11 +25,19 @@ pub use block::{MAX_SMALL, SIZE_CLASSES, cell_size, size_class};
 use large::LargeSpace;
 pub use pointer::{Gc, Header};
 use pool::Pool;
+pub(crate) use queue::Queue;
 use room::Room;
 pub use shortage::Shortage;
 
 /// A size class gets a block only once it has been asked for this much, so that a new runtime stays small.
 const LOOSE_BYTES: usize = 1024;
+/// How many eighths of a block must be free for it to be reused. Where much survives, filling small holes would scatter
+/// objects that belong together, so such a block waits for the next major collection.
+const FREE_EIGHTHS: u32 = 1;
+const FREE_EIGHTHS_FOR_SPEED: u32 = 4;
+/// What one round of chores sweeps: blocks, and large cells as `LargeSpace::sweep_old` counts them.
+const SWEPT_BLOCKS: usize = 512;
+const SWEPT_CELLS: usize = 2048;
 
 /// An allocation would pass the memory limit, or the system refused it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,10 +56,10 @@ pub struct Run {
 struct Blocks {
     /// Where to look for the next run.
     current: Option<(Block, usize)>,
-    available: Vec<Block>,
+    available: Queue<Block>,
     /// Allocated from since the last collection.
-    used: Vec<Block>,
-    full: Vec<Block>,
+    used: Queue<Block>,
+    full: Queue<Block>,
     /// The bytes of its first cells, which were allocated as large ones.
     loose: usize,
 }
@@ -67,6 +79,8 @@ pub struct Heap {
     pub(crate) collections: u32,
     /// The size of the heap when a poll first found it over the limit, while it still is.
     pub(crate) first_refusal: Option<usize>,
+    /// Whether much of what is allocated survives. Only then is a huge page worth its fault, which can take milliseconds.
+    pub(crate) is_growing_fast: bool,
     mark_side: usize,
     allocation_side: usize,
     /// The bytes marked on the marker's side.
@@ -78,7 +92,7 @@ pub struct Heap {
     room: Room,
     classes: [Blocks; SIZE_CLASSES],
     /// Blocks that nobody has looked at since the last major collection.
-    unswept: Vec<Block>,
+    unswept: Queue<Block>,
     pool: Pool,
     large: LargeSpace,
 }
@@ -96,6 +110,7 @@ impl Heap {
             is_verifying: false,
             collections: 0,
             first_refusal: None,
+            is_growing_fast: false,
             mark_side: 0,
             allocation_side: 0,
             marked: 0,
@@ -103,7 +118,7 @@ impl Heap {
             external: 0,
             room: Room::default(),
             classes: Default::default(),
-            unswept: Vec::new(),
+            unswept: Queue::default(),
             pool: Pool::default(),
             large: LargeSpace::default(),
         }
@@ -157,7 +172,10 @@ impl Heap {
                 return self.bump(class).expect("a free run holds a cell");
             }
             let block = self.next_block(class);
-            self.classes[class].used.push(block);
+            if let Some(next) = self.classes[class].available.back_mut() {
+                Self::prefetch_mark(next.address());
+            }
+            self.classes[class].used.push_back(block);
             self.classes[class].current = Some((block, block.first_cell()));
         }
     }
@@ -165,14 +183,19 @@ impl Heap {
     fn next_block(&mut self, class: usize) -> Block {
         // Sweeping is bounded, or one allocation could walk a whole heap of full blocks.
         for _ in 0..64 {
-            if let Some(block) = self.classes[class].available.pop() {
+            if let Some(block) = self.classes[class].available.pop_back() {
                 return block;
             }
-            if self.pool.has_block() || self.sweep(1) {
+            if self.pool.has_block() || self.sweep_blocks(1) {
                 break;
             }
         }
-        self.classes[class].available.pop().unwrap_or_else(|| self.pool.take(class))
+        self.classes[class].available.pop_back().unwrap_or_else(|| self.pool.take(class, self.prefers_speed()))
+    }
+
+    /// Whether to spend memory for speed. A limit counts every resident block, so it forbids that.
+    fn prefers_speed(&self) -> bool {
+        self.is_growing_fast && self.limit == usize::MAX
     }
 
     /// Allocates a large cell, without asking the limit.
@@ -218,6 +241,12 @@ impl Heap {
         Self::is_marked_on(self.mark_side, address)
     }
 
+    /// Prefetches the marks of the block that an address lies in. Any address will do.
+    #[inline(always)]
+    pub(crate) fn prefetch_mark(address: usize) {
+        crate::platform::prefetch(Block::containing(address).address());
+    }
+
     #[inline]
     fn is_marked_on(side: usize, address: usize) -> bool {
         if large::is_large(address) {
@@ -249,32 +278,58 @@ impl Heap {
         self.mark_side != self.allocation_side
     }
 
-    /// Sorts up to `count` blocks left by the last major collection, and says whether none remain.
-    pub(crate) fn sweep(&mut self, count: usize) -> bool {
-        for _ in 0..count {
-            let Some(block) = self.unswept.pop() else { break };
-            block.clear_marks(1 - self.allocation_side);
-            self.sort(block);
-        }
-        self.unswept.is_empty()
+    /// Whether memory is left to sweep, or to give back.
+    pub(crate) fn has_chores(&self) -> bool {
+        self.unswept.len() > 0 || !self.large.is_swept() || self.pool.has_surplus()
     }
 
-    fn sort(&mut self, block: Block) {
+    /// Does so many `rounds` of that, each of which takes little time.
+    pub(crate) fn do_chores(&mut self, rounds: usize) {
+        for _ in 0..rounds {
+            if !self.has_chores() {
+                break;
+            }
+            self.sweep_blocks(SWEPT_BLOCKS);
+            self.large.sweep_old(self.allocation_side, SWEPT_CELLS, false);
+            if self.pool.has_surplus() {
+                self.pool.trim_chunk();
+            }
+        }
+    }
+
+    /// Sweeps all that the last major collection has left.
+    fn sweep(&mut self) {
+        self.sweep_blocks(usize::MAX);
+        self.large.sweep_old(self.allocation_side, usize::MAX, false);
+    }
+
+    /// Sorts up to `count` blocks left by the last major collection, and says whether none remain.
+    fn sweep_blocks(&mut self, count: usize) -> bool {
+        for _ in 0..count {
+            let Some(block) = self.unswept.pop_back() else { break };
+            block.clear_marks(1 - self.allocation_side);
+            self.sort(block, FREE_EIGHTHS);
+        }
+        self.unswept.len() == 0
+    }
+
+    /// Lists a block for reuse if so many `eighths` of it are free.
+    fn sort(&mut self, block: Block, eighths: u32) {
         let (live, capacity) = block.occupancy(self.allocation_side);
         let blocks = &mut self.classes[block.class()];
         if live == 0 {
             self.pool.give(block);
-        } else if (capacity - live) * 8 < capacity {
-            blocks.full.push(block);
+        } else if (capacity - live) * 8 < capacity * eighths {
+            blocks.full.push_back(block);
         } else {
-            blocks.available.push(block);
+            blocks.available.push_back(block);
         }
     }
 
     /// Makes every cell unmarked, for the marker alone.
     pub(crate) fn begin_major(&mut self) {
-        self.sweep(usize::MAX);
-        self.pool.trim(self.held);
+        self.sweep();
+        self.pool.plan_trim(self.held);
         self.mark_side = 1 - self.allocation_side;
         self.marked = 0;
     }
@@ -285,35 +340,40 @@ impl Heap {
         self.allocation_side = self.mark_side;
         self.runs = [Run::default(); SIZE_CLASSES];
         self.held = self.marked;
-        self.large.sweep(self.mark_side, major, poison);
         if major {
             self.room.forget_assurance();
+            self.large.begin_sweep();
+            self.large.sweep_old(self.mark_side, if poison { usize::MAX } else { SWEPT_CELLS }, poison);
+        } else {
+            self.large.sweep_young(self.mark_side, poison);
         }
+        let eighths = if self.prefers_speed() { FREE_EIGHTHS_FOR_SPEED } else { FREE_EIGHTHS };
         for class in 0..SIZE_CLASSES {
             let blocks = &mut self.classes[class];
             blocks.current = None;
             let mut used = std::mem::take(&mut blocks.used);
             if major {
-                used.append(&mut blocks.available);
-                used.append(&mut blocks.full);
+                [&mut blocks.full, &mut blocks.available, &mut used].into_iter().for_each(|it| self.unswept.append(it));
             }
-            if poison {
-                used.iter().for_each(|block| block.poison_unmarked(self.mark_side));
-            }
-            if major {
-                self.unswept.append(&mut used);
-            }
-            while let Some(block) = used.pop() {
-                self.sort(block);
+            while let Some(block) = used.pop_back() {
+                if poison {
+                    block.poison_unmarked(self.mark_side);
+                }
+                self.sort(block, eighths);
             }
             self.classes[class].used = used;
+        }
+        if major && poison {
+            self.unswept.iter().for_each(|block| block.poison_unmarked(self.mark_side));
         }
     }
 
     /// Sweeps everything, and hands spare memory back to the system.
     pub(crate) fn trim(&mut self) {
-        self.sweep(usize::MAX);
-        self.pool.trim(self.held);
+        self.is_growing_fast = false;
+        self.sweep();
+        self.pool.plan_trim(self.held);
+        self.do_chores(usize::MAX);
         self.reduce_waste();
     }
 }

@@ -94,7 +94,7 @@ impl Heap {
     /// Gives the system all pages that hold nothing, if the waste counts.
     pub(super) fn reduce_waste(&mut self) {
         if self.excess_waste() > 0 {
-            self.sweep(usize::MAX);
+            self.sweep();
             self.pool.discard_empty();
             self.large.discard_gaps();
         }

@@ -216,7 +216,7 @@ impl Objects {
         let native = self.allocate_with_slots(object, values.iter().copied());
         if let Some(charged) = charged {
             self.charge(charged);
-            self.lists.owners.push(native.into());
+            self.lists.owners.push_back(native.into());
         }
         native
     }
@@ -233,7 +233,7 @@ impl Objects {
         };
         let userdata = self.allocate_with_slots(object, std::iter::repeat_n(Value::NIL, count.into()));
         self.charge(charged);
-        self.lists.owners.push(userdata.into());
+        self.lists.owners.push_back(userdata.into());
         userdata
     }
 

@@ -1,13 +1,17 @@
-//! What the collector must be told between its runs: marks, the write barrier, and which objects need care when they die.
+//! What the collector must be told between its runs: marks, the barriers, and which objects need care when they die.
 
 use super::Objects;
-use crate::heap::{Gc, Header, Heap};
-use crate::object::{Table, Value};
+use crate::heap::{Gc, Header, Heap, Queue};
+use crate::object::{Entry, HashPart, Proto, Table, Value};
 
 /// The guard of an object that is scanned again after a store.
 pub(crate) const RESCAN: u8 = 1;
 /// The guard of a table that is too large for that.
 pub(crate) const SHADE_VALUES: u8 = 2;
+
+/// What remembering an object counts as allocating, while a collection is under way. So a script that only writes, or only
+/// switches coroutines, cannot outrun the collector.
+const REMEMBERED_BYTES: isize = 128;
 
 /// The lists that are filled here and worked off by the collector.
 #[derive(Default)]
@@ -16,17 +20,25 @@ pub(crate) struct Worklists {
     pub(crate) gray: Vec<Value>,
     /// Objects that have lost their guard.
     pub(crate) remembered: Vec<Value>,
-    /// Objects that own Rust data, oldest first.
-    pub(crate) owners: Vec<Value>,
-    /// Objects with a `__gc`, in the order in which they got it.
-    pub(crate) finalizable: Vec<Value>,
+    /// The userdata and native functions that own Rust data and that no collection has looked at, oldest first.
+    pub(crate) owners: Queue<Value>,
+    /// The same for objects with a `__gc`, in the order in which they got it.
+    pub(crate) finalizable: Queue<Value>,
+    /// Every prototype, oldest first.
+    pub(crate) protos: Vec<Gc<Proto>>,
+    /// Whether a collection has started, and not ended.
+    pub(crate) is_collecting: bool,
+    /// Whether it has found keys dead that tables still hold.
+    pub(crate) hides_dead_keys: bool,
     /// Whether the runtime is closing, so that no more objects become finalizable.
     pub(crate) is_closing: bool,
 }
 
 impl Worklists {
-    pub(crate) fn all(&mut self) -> [&mut Vec<Value>; 4] {
-        [&mut self.gray, &mut self.remembered, &mut self.owners, &mut self.finalizable]
+    /// About how many objects they have room for.
+    pub(crate) fn places(&self) -> usize {
+        let queued = self.owners.len() + self.finalizable.len();
+        queued + self.gray.capacity() + self.remembered.capacity() + self.protos.capacity()
     }
 }
 
@@ -43,7 +55,6 @@ impl Objects {
     #[inline(always)]
     pub(crate) fn shade(&mut self, value: Value) {
         if value.is_collectable() && self.heap.mark(value.bits() as usize) {
-            crate::platform::prefetch(value.bits() as usize);
             self.lists.gray.push(value);
         }
     }
@@ -78,15 +89,35 @@ impl Objects {
         if let Some(header) = owner.header().filter(|header| header.guard.get() != 0) {
             header.guard.set(0);
             self.lists.remembered.push(owner);
+            if self.lists.is_collecting {
+                self.heap.budget -= REMEMBERED_BYTES;
+                self.check_budget();
+            }
         }
     }
 
     /// Tells the collector that values have moved within a table, which a scan in pieces could miss.
     #[inline]
     pub(crate) fn after_moving_values(&mut self, table: Gc<Table>) {
-        if self.heap.is_marking() {
+        if self.lists.is_collecting {
             self.remember(table.into());
         }
+    }
+
+    /// The only read barrier: whether a traversal must skip a key, which is dead but has yet to be removed.
+    #[inline(always)]
+    pub(super) fn is_hidden(&self, key: Value) -> bool {
+        self.lists.hides_dead_keys && key.header().is_some_and(|header| header.has(Header::AWAITED))
+    }
+
+    /// [`HashPart::next_live`], past the keys that are hidden.
+    #[inline]
+    pub(super) fn next_visible<'a>(&self, hash: &'a HashPart, start: usize, end: usize) -> Option<(usize, &'a Entry)> {
+        let mut next = hash.next_live(start, end)?;
+        while self.is_hidden(next.1.key()) {
+            next = hash.next_live(next.0 + 1, end)?;
+        }
+        Some(next)
     }
 
     pub(super) fn register_finalizer(&mut self, object: Value) {
@@ -94,7 +125,7 @@ impl Objects {
             && !self.lists.is_closing
         {
             header.set(Header::FINALIZABLE);
-            self.lists.finalizable.push(object);
+            self.lists.finalizable.push_back(object);
         }
     }
 

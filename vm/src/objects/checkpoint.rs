@@ -111,7 +111,7 @@ impl Objects {
         // A traversal finds its place among the items by their keys alone.
         let mut entries: Vec<Value> = items.iter().map(Entry::key).filter(|key| !key.is_nil()).collect();
         let items = entries.len();
-        entries.extend(others.iter().map(Entry::key));
+        entries.extend(others.iter().map(Entry::key).map(|key| if self.is_hidden(key) { Value::NIL } else { key }));
         let fields = (!self.shapes.get(shape).is_dictionary).then(|| self.field_keys(shape).to_vec());
         Layout { fields, length: table.array().len(), entries, items }
     }

@@ -105,7 +105,7 @@ impl Objects {
             linked: OnceCell::new(),
         });
         self.protos.put(proto);
-        self.lists.owners.push(proto.into());
+        self.lists.protos.push(proto);
         self.hold_source(&proto.prototype);
         proto
     }

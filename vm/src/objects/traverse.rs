@@ -88,11 +88,11 @@ impl Objects {
     #[inline(always)]
     pub fn advance(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
         match self.entry_at(&table, *cursor) {
-            Some(entry) => {
+            Some(entry) if !self.is_hidden(entry.0) => {
                 cursor.0 += 1;
                 Some(entry)
             }
-            None => self.search_from(table, cursor),
+            _ => self.search_from(table, cursor),
         }
     }
 
@@ -152,7 +152,7 @@ impl Objects {
         }
         let hash = table.hash.get()?;
         let first = hash.items.get() as usize;
-        let (index, entry) = hash.next_live(first + cursor.index(), first + cursor.end())?;
+        let (index, entry) = self.next_visible(&hash, first + cursor.index(), first + cursor.end())?;
         *cursor = Cursor::new(Cursor::HASH, index + 1 - first, cursor.end());
         Some((entry.key(), entry.value().get()))
     }

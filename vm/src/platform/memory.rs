@@ -1,6 +1,74 @@
 //! What the heap asks of the system beyond the allocator.
 
+use std::alloc::{self, Layout};
 use std::ops::Range;
+
+/// The size of a transparent huge page.
+pub const HUGE_PAGE: usize = 2 << 20;
+
+/// Aligned memory, which is not initialised.
+pub struct Pages {
+    address: usize,
+    /// How the allocator gave it. Without one, it is a huge page that has been mapped.
+    layout: Option<Layout>,
+}
+
+impl Pages {
+    /// Memory from the allocator. The size is not 0, and the alignment is a power of two.
+    pub fn new(size: usize, alignment: usize) -> Self {
+        let layout = Layout::from_size_align(size.max(1), alignment).expect("the layout is valid");
+        // SAFETY: the size is not zero.
+        let address = unsafe { alloc::alloc(layout) } as usize;
+        if address == 0 {
+            alloc::handle_alloc_error(layout);
+        }
+        Self { address, layout: Some(layout) }
+    }
+
+    /// Memory that the system is asked to back with one huge page, which takes one fault and one entry of the TLB.
+    pub fn huge() -> Option<Self> {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the mapping is new, and only what lies outside its aligned part is unmapped.
+        unsafe {
+            use rustix::mm::{Advice, MapFlags, ProtFlags, madvise, mmap_anonymous, munmap};
+            let access = ProtFlags::READ | ProtFlags::WRITE;
+            if let Ok(start) = mmap_anonymous(std::ptr::null_mut(), 2 * HUGE_PAGE, access, MapFlags::PRIVATE) {
+                // Mappings are placed downwards. Taking the upper part lets the next one adjoin it, and merge with it.
+                let (start, end) = (start as usize, start as usize + 2 * HUGE_PAGE);
+                let address = end / HUGE_PAGE * HUGE_PAGE - HUGE_PAGE;
+                for spare in [start..address, address + HUGE_PAGE..end].into_iter().filter(|spare| !spare.is_empty()) {
+                    _ = munmap(spare.start as _, spare.len());
+                }
+                _ = madvise(address as _, HUGE_PAGE, Advice::LinuxHugepage);
+                return Some(Self { address, layout: None });
+            }
+        }
+        None
+    }
+
+    #[inline]
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    pub fn size(&self) -> usize {
+        self.layout.map_or(HUGE_PAGE, |layout| layout.size())
+    }
+}
+
+impl Drop for Pages {
+    fn drop(&mut self) {
+        match self.layout {
+            // SAFETY: the memory was allocated with this layout.
+            Some(layout) => unsafe { alloc::dealloc(self.address as *mut u8, layout) },
+            #[cfg(target_os = "linux")]
+            // SAFETY: it is a mapping of this size.
+            None => _ = unsafe { rustix::mm::munmap(self.address as _, HUGE_PAGE) },
+            #[cfg(not(target_os = "linux"))]
+            None => {}
+        }
+    }
+}
 
 /// Whether the allocator would give this much now. The memory is never touched.
 pub fn can_allocate(bytes: usize) -> bool {

@@ -18,7 +18,7 @@ mod system;
 use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
-pub use memory::{can_allocate, discard_pages, trim_allocator};
+pub use memory::{HUGE_PAGE, Pages, can_allocate, discard_pages, trim_allocator};
 pub use shared::{Locked, SharedStream, Standard, flush_before_exit};
 pub use stream::{Buffering, Stream};
 pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, temporary_name, unix_time};
