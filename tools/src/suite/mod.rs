@@ -124,7 +124,8 @@ fn rows(table: &str) -> impl Iterator<Item = (&str, &str)> {
 /// The benchmarks that pass the user's filters. Generated scripts go into `scratch`.
 pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
     let scripts = engine::repository().join("scripts/bench");
-    let pauses = Benchmark::new("gc-pauses", &scripts.join("gc-pauses.lua"), Expected::Pause);
+    let pauses = ["gc-pauses", "gc-finalizers", "gc-weak-tables", "gc-coroutines"]
+        .map(|name| Benchmark::new(name, &scripts.join(name).with_extension("lua"), Expected::Pause));
     let beside_v8 = |iterations: u32| match (&options.awfy, &options.node) {
         (Some(root), Some(_)) => awfy_iterations(&scripts, root, iterations),
         _ => Ok(vec![]),
@@ -139,7 +140,7 @@ pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
             name: "programs",
             benchmarks: options.programs.as_ref().map_or(Ok(vec![]), |root| programs(&scripts, root))?,
         },
-        Suite { name: "pauses", benchmarks: vec![pauses] },
+        Suite { name: "pauses", benchmarks: pauses.into() },
         Suite { name: "start-up", benchmarks: start_up(scratch)? },
     ];
     let filters: Vec<_> = options.operands.iter().map(|filter| filter.to_string_lossy().to_lowercase()).collect();
