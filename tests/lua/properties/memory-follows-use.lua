@@ -23,6 +23,12 @@ assert_small("a weak cache", 2000, function()
   return cache
 end)
 
+assert_small("a cache with weak keys", 4000, function()
+  local cache = setmetatable({}, { __mode = "k" })
+  for id = 1, 500000 do cache[{}] = id end
+  return cache
+end)
+
 assert_small("a stack that was deep", 200, function()
   local stack = {}
   for i = 1, 100000 do stack[i] = i end

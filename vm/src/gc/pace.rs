@@ -8,6 +8,8 @@ use crate::object::Slot;
 const NURSERY: usize = 2 << 20;
 /// The nursery of a large heap in which much survives: small enough to sweep in one step.
 const MAX_NURSERY: usize = 8 << 20;
+/// The most that weak tables can make it.
+const MAX_WEAK_NURSERY: usize = 4 * MAX_NURSERY;
 /// The nursery of a small heap, so that a small program stays small.
 const MIN_NURSERY: usize = 256 << 10;
 /// What is allocated between two steps.
@@ -61,6 +63,8 @@ pub(super) struct Pace {
     /// What may be allocated after the budget is spent and before the next collection starts. Until then, steps only do the
     /// chores that the last one has left.
     postponed: usize,
+    /// The allocation that pays for scanning the weak tables of the last collection again.
+    pub(super) weak_bytes: usize,
 }
 
 impl Pace {
@@ -109,13 +113,13 @@ impl Collector<'_> {
         } else if settings.mode == GcMode::Incremental {
             percent(pace.live_after_major, settings.pause).saturating_sub(self.objects.heap.size()).max(MIN_NURSERY / 4)
         } else {
-            // Every minor collection scans the whole stack and all roots.
+            // Every minor collection scans the whole stack, all roots, and all of most weak tables that were written to.
             let listed = self.objects.roots.values().len() * size_of::<Slot>();
             let roots = self.stack.position(self.stack.frame().base()) as usize + listed;
             // The nursery takes the room that the old generation has yet to grow into, so it adds little to the peak.
             let room =
                 pace.major_threshold(settings).saturating_add(pace.live_after_major / 4).saturating_sub(pace.live);
-            pace.nursery.min(room.max(NURSERY)).max(roots * 4)
+            pace.nursery.min(room.max(NURSERY)).max(roots * 4).max(pace.weak_bytes.min(MAX_WEAK_NURSERY))
         }
     }
 

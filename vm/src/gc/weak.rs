@@ -4,8 +4,11 @@
 //! with no barrier, so all dead values are cleared in the step that finds them dead. A dead key can be reached only by a
 //! traversal, which skips it, so keys are removed over any number of steps.
 //!
-//! A suspect key has the flag [`Header::AWAITED`] until it is scanned. The values of its ephemerons are shaded
-//! then. So a chain of any length is traced in one pass, and once marking has converged the flag says that a key is dead.
+//! A suspect key has the flag [`Header::AWAITED`] until it is scanned. The values of its ephemerons are shaded then. So a
+//! chain of any length is traced in one pass, and once marking has converged the flag says that a key is dead.
+//!
+//! A large table takes stores by marking the value, which would keep the garbage of a weak one until the next major collection.
+//! So between collections it is remembered like a small one, unless it is mostly full of survivors.
 
 use std::ops::Range;
 
@@ -13,10 +16,17 @@ use super::Collector;
 use super::awaiting::Awaiting;
 use super::work::Work;
 use crate::heap::{Gc, Header, Heap, Queue};
-use crate::object::{Entry, Event, HashPart, Item, Table, Tag, Value};
+use crate::object::{Entry, Event, HashPart, Item, Slot, Table, Tag, Value};
+use crate::objects::{RESCAN, SHADE_VALUES};
 
 /// The places of a part that are scanned at a time: one for each bit of [`Suspects::mask`].
 const STRETCH: usize = u64::BITS as usize;
+/// A table with no more survivors than this is always worth scanning again.
+const FEW_SURVIVORS: usize = 16 << 10;
+/// The allocation that pays for scanning an entry again. An empty place must earn far less than an object takes, or a cache
+/// would grow with the nursery, and the nursery with it.
+const BYTES_PER_SURVIVOR: usize = 30;
+const BYTES_PER_PLACE: usize = 2;
 
 /// What a weak table holds weakly.
 #[derive(Clone, Copy)]
@@ -53,14 +63,27 @@ impl Suspects {
     }
 }
 
+/// A weak table whose scan has yet to end.
+struct Scan {
+    table: Gc<Table>,
+    mode: WeakMode,
+    /// The index that it has reached in each part.
+    first: usize,
+    /// How many places it has found with a value, and not suspect.
+    survivors: usize,
+}
+
 /// What the current collection knows of weak tables.
 #[derive(Default)]
 pub(super) struct Weak {
-    /// Tables, each with the index that its scan has reached.
-    unscanned: Queue<(Gc<Table>, WeakMode, u32)>,
+    unscanned: Queue<Scan>,
     values: Queue<Suspects>,
     keys: Queue<Suspects>,
     awaiting: Awaiting,
+    /// The large tables that a store should have scanned again, once the collection has ended.
+    rescannable: Vec<Gc<Table>>,
+    /// The allocation that pays for scanning those again, and the small ones.
+    rescan_bytes: usize,
     /// Whether a table has lost an entry.
     pub(super) has_cleared: bool,
 }
@@ -69,11 +92,27 @@ impl Weak {
     /// Has a table scanned once nothing else is gray.
     #[inline(never)]
     pub(super) fn defer(&mut self, table: Gc<Table>, mode: WeakMode) {
-        self.unscanned.push_back((table, mode, 0));
+        self.unscanned.push_back(Scan { table, mode, first: 0, survivors: 0 });
     }
 
     pub(super) fn is_scanned(&self) -> bool {
         self.unscanned.len() == 0
+    }
+
+    /// Decides how a table that has been scanned will take stores.
+    fn end_scan(&mut self, table: Gc<Table>, places: usize, survivors: usize) {
+        if survivors <= FEW_SURVIVORS.max(places / 2) {
+            self.rescan_bytes += survivors * BYTES_PER_SURVIVOR + places * BYTES_PER_PLACE;
+            self.rescannable.extend((table.header.guard.get() == SHADE_VALUES).then_some(table));
+        }
+    }
+
+    /// Gives the allocation that pays for what the next minor collection may scan again.
+    pub(super) fn end_collection(&mut self) -> usize {
+        for table in std::mem::take(&mut self.rescannable) {
+            table.header.guard.update(|guard| if guard == SHADE_VALUES { RESCAN } else { guard });
+        }
+        std::mem::take(&mut self.rescan_bytes)
     }
 }
 
@@ -103,36 +142,55 @@ impl Collector<'_> {
 
     /// Scans the same stretch of each part of a weak table, and says whether there was one to scan.
     pub(super) fn scan_weak_stretch(&mut self, work: &mut Work) -> bool {
-        let Some((table, mode, first)) = self.state.weak.unscanned.pop_back() else { return false };
-        let (hash, first) = (table.hash.get(), first as usize);
+        let Some(mut scan) = self.state.weak.unscanned.pop_back() else { return false };
+        let (table, hash) = (scan.table, scan.table.hash.get());
         let (fields, items) = (self.objects.shapes.fields_of(&table), table.array_from_zero());
         let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
-        if fields.len().max(items.len()).max(entries.len()) > first + STRETCH {
-            self.state.weak.unscanned.push_back((table, mode, (first + STRETCH) as u32));
-        }
-        let (fields, items) = (&fields[stretch(first, fields.len())], items.part(stretch(first, items.len())));
-        let entries = &entries[stretch(first, entries.len())];
-        work.spend(Work::MISS + (fields.len() + items.len()) * 2 + entries.len() * Work::VISIT);
 
-        let mask = self.scan_values(fields.iter().map(|field| field.get()), mode.values);
-        suspect(&mut self.state.weak.values, table, Part::Fields, first, mask);
-        let mask = self.scan_values(items.values(), mode.values);
-        suspect(&mut self.state.weak.values, table, Part::Items, first, mask);
-        let (mut keys, mut values) = (0, 0);
-        for (index, entry) in entries.iter().enumerate() {
-            let (is_key_suspect, is_value_suspect) = self.scan_weak_entry(table, entry, mode);
-            keys |= u64::from(is_key_suspect) << index;
-            values |= u64::from(is_value_suspect) << index;
+        let values = fields[stretch(scan.first, fields.len())].iter().map(Slot::get);
+        self.scan_values(&mut scan, Part::Fields, values, work);
+        let values = items.part(stretch(scan.first, items.len())).values();
+        self.scan_values(&mut scan, Part::Items, values, work);
+        let stretch = &entries[stretch(scan.first, entries.len())];
+        self.scan_weak_entries(&mut scan, stretch, work);
+
+        scan.first += STRETCH;
+        if scan.first < fields.len().max(items.len()).max(entries.len()) {
+            self.state.weak.unscanned.push_back(scan);
+        } else {
+            self.state.weak.end_scan(table, fields.len() + items.len() + entries.len(), scan.survivors);
         }
-        suspect(&mut self.state.weak.keys, table, Part::Entries, first, keys);
-        suspect(&mut self.state.weak.values, table, Part::Entries, first, values);
-        work.spend(keys.count_ones() as usize * Work::FREE);
         true
     }
 
-    /// Gives the mask of the suspects.
-    fn scan_values(&mut self, values: impl Iterator<Item = Value>, is_weak: bool) -> u64 {
-        values.enumerate().fold(0, |mask, (index, value)| mask | u64::from(self.scan_value(value, is_weak)) << index)
+    fn scan_values(
+        &mut self,
+        scan: &mut Scan,
+        part: Part,
+        values: impl ExactSizeIterator<Item = Value>,
+        work: &mut Work,
+    ) {
+        work.spend(Work::VISIT + values.len() * 2);
+        let mut mask = 0;
+        for (index, value) in values.enumerate() {
+            let is_suspect = self.scan_value(value, scan.mode.values);
+            mask |= u64::from(is_suspect) << index;
+            scan.survivors += usize::from(!is_suspect && !value.is_nil());
+        }
+        suspect(&mut self.state.weak.values, scan.table, part, scan.first, mask);
+    }
+
+    fn scan_weak_entries(&mut self, scan: &mut Scan, entries: &[Entry], work: &mut Work) {
+        let (mut keys, mut values) = (0, 0);
+        for (index, entry) in entries.iter().enumerate() {
+            let (is_key_suspect, is_value_suspect) = self.scan_weak_entry(scan.table, entry, scan.mode);
+            keys |= u64::from(is_key_suspect) << index;
+            values |= u64::from(is_value_suspect) << index;
+            scan.survivors += usize::from(!is_key_suspect && !is_value_suspect && entry.is_live());
+        }
+        suspect(&mut self.state.weak.keys, scan.table, Part::Entries, scan.first, keys);
+        suspect(&mut self.state.weak.values, scan.table, Part::Entries, scan.first, values);
+        work.spend(entries.len() * Work::VISIT);
     }
 
     /// Says whether a value is suspect. Strings are values, not objects, so they are never cleared.
@@ -262,7 +320,7 @@ impl Collector<'_> {
         while work.remains()
             && let Some(suspects) = self.state.weak.keys.pop_front()
         {
-            work.spend((1 + suspects.mask.count_ones() as usize) * Work::MISS);
+            work.spend(Work::MISS + suspects.mask.count_ones() as usize);
             let Some(hash) = suspects.table.hash.get() else { continue };
             for entry in suspects.indices(hash.entries().len()).map(|index| &hash.entries()[index]) {
                 if self.has_dead_key(entry) {
