@@ -22,7 +22,7 @@ use crate::objects::{RESCAN, SHADE_VALUES};
 /// The places of a part that are scanned at a time: one for each bit of [`Suspects::mask`].
 const STRETCH: usize = u64::BITS as usize;
 /// A table with no more survivors than this is always worth scanning again.
-const FEW_SURVIVORS: usize = 16 << 10;
+const FEW_SURVIVORS: usize = 256 << 10;
 /// The allocation that pays for scanning an entry again. An empty place must earn far less than an object takes, or a cache
 /// would grow with the nursery, and the nursery with it.
 const BYTES_PER_SURVIVOR: usize = 30;
