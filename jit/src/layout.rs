@@ -43,6 +43,7 @@ constants! {
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
     BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
     PIECES = offset_of!(Context, objects) + Objects::PIECES_OFFSET;
+    HIDES_KEYS = offset_of!(Context, objects) + Objects::HIDES_KEYS_OFFSET;
     FOUND_ITEM = offset_of!(Context, objects) + Objects::FOUND_ITEM_OFFSET;
     LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
     LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;

@@ -175,9 +175,16 @@ impl Context {
         self.index(object, key)
     }
 
-    /// `object[key] = value` for a store with a computed key. It may invalidate compiled code.
+    /// `object[key] = value` for a store with a computed key, which gets a field if it `is_named`. It may invalidate compiled code.
     #[inline(never)]
-    pub(crate) fn set_computed(&mut self, op: &Op, object: Value, key: Value, value: Value) -> Result<(), Pending> {
+    pub(crate) fn set_computed(
+        &mut self,
+        op: &Op,
+        object: Value,
+        key: Value,
+        value: Value,
+        is_named: bool,
+    ) -> Result<(), Pending> {
         if let Some((table, _, key)) = hashed_integer(object, key)
             && let Some(is_replaced) = self.objects.try_set_hashed_integer(table, key, value)
         {
@@ -187,9 +194,10 @@ impl Context {
         if is_long_string(key) {
             self.check_halt()?;
         }
+        let name = key.as_string().filter(|name| is_named && name.is_short());
         let Some(table) = object.as_table() else {
             op.index().take(IndexPath::NO_TABLE);
-            return self.assign(object, key, value);
+            return self.assign_key(object, key, value, name.is_some());
         };
         let is_append = key.as_integer() == Some(i64::from(table.length.get()) + 1);
         let is_zero = key.raw_equals(0.into());
@@ -214,7 +222,7 @@ impl Context {
             if !self.objects.shapes.class_of(table.shape()).lacks(Event::NewIndex) {
                 op.index().take(IndexPath::METAMETHOD);
                 op.record_receiver(&[object]);
-                return self.assign(object, key, value);
+                return self.assign_key(object, key, value, name.is_some());
             }
         }
         if is_append && !value.is_nil() && table.try_append(value) {
@@ -225,7 +233,10 @@ impl Context {
             op.index().take(IndexPath::METAMETHOD);
             self.check_key(key)?;
         }
-        self.retry_after_collecting(|context| context.objects.try_set(table, key, value))
+        self.retry_after_collecting(|context| match name {
+            Some(name) => context.objects.try_set_short(table, name, value, true),
+            None => context.objects.try_set(table, key, value),
+        })
     }
 
     /// Notes where a computed key is looked for, if it is a short string.
@@ -328,4 +339,10 @@ fn path_of(table: Gc<Table>, key: Value) -> IndexPath {
         Some(_) if table.hash.get().is_none() => IndexPath::PAST_END,
         _ => IndexPath::HASH,
     }
+}
+
+/// Whether the source of an [`IndexPath::COPY`] has only fields and items.
+#[inline(always)]
+pub(super) fn is_record(source: Value) -> bool {
+    source.as_table().is_some_and(|table| table.hash.get().is_none())
 }

@@ -37,7 +37,7 @@ impl Context {
     /// | Instruction | Operands | Result |
     /// |---|---|---|
     /// | a load | the object, and a computed key | the value |
-    /// | a store | the object or cell, a computed key, the value | |
+    /// | a store | the object or cell, a computed key, the value, the source of a copy | |
     /// | `InitList` | the table, the items | |
     /// | a comparison | left, right | whether it holds |
     /// | `ForPrep` | start, limit, step | the three prepared, or nothing |
@@ -57,7 +57,10 @@ impl Context {
             GetGlobal | GetField | Method => self.get_field(op, operand(0))?,
             GetItem | GetIndex => self.get_computed(op, operand(0), operand(1))?,
             SetGlobal | SetField | InitField => self.set_field(op, operand(0), operand(1)).map(nothing)?,
-            SetItem | SetIndex => self.set_computed(op, operand(0), operand(1), operand(2)).map(nothing)?,
+            SetItem | SetIndex => {
+                let is_named = operands.get(3).is_some_and(|source| super::access::is_record(source.get()));
+                self.set_computed(op, operand(0), operand(1), operand(2), is_named).map(nothing)?
+            }
             InitList => self.init_list(operand(0), op.x.get() as usize, &operands[1..]).map(nothing)?,
             SetCell | SetUpvalue => {
                 self.objects.set_cell(operand(0).as_cell().expect("a cell"), operand(1));

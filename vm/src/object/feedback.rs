@@ -52,6 +52,9 @@ bitflags! {
         /// The key was a short string, and the table had a shape, or was a dictionary.
         const SHAPED = 512;
         const DICTIONARY = 1024;
+        /// Set by linking: a store's key is the first variable of a generic loop. If that loop's state is a table with no hash
+        /// part, the key counts as spelled out, so that the copy of a record has a shape too.
+        const COPY = 2048;
     }
 
     /// The ways that an operator or a comparison has gone.
@@ -272,8 +275,11 @@ impl<'a> FieldFeedback<'a> {
 }
 
 impl IndexFeedback<'_> {
+    /// How many registers below the key of a [`IndexPath::COPY`] the loop's state is.
+    pub const SOURCE_DISTANCE: u16 = 3;
+
     pub fn has_run(self) -> bool {
-        self.took(IndexPath::all())
+        self.took(!IndexPath::COPY)
     }
 
     pub fn key_tags(self) -> Seen {

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use super::Objects;
 use crate::bytecode::{Constant, Instruction, MAX_SHORT_STRING, Opcode, Operand, Prototype, Source};
 use crate::heap::Gc;
-use crate::object::{Closure, Handler, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
+use crate::object::{Closure, Handler, IndexFeedback, IndexPath, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
 
 /// Fewer bytes of instructions than this are not worth discarding.
 const MIN_DISCARDED: usize = 32 << 10;
@@ -156,6 +156,7 @@ impl Objects {
         for pc in 1..ops.len() {
             ops[pc - 1].handler = ops[pc - 1].handler.followed_by(ops[pc].handler);
         }
+        mark_copies(&proto.prototype, &ops);
         self.charge(size_of_val(&*ops));
         proto.set_ops(ops);
     }
@@ -247,6 +248,18 @@ static LINKAGES: [Linkage; Opcode::ALL.len()] = {
 };
 
 #[inline(always)]
+/// See [`IndexPath::COPY`].
+fn mark_copies(prototype: &Prototype, ops: &[Op]) {
+    for (start, step) in prototype.code.iter().enumerate().filter(|(_, step)| step.opcode == Opcode::ForIn) {
+        let (source, key) = (step.a + 1, step.a + 1 + IndexFeedback::SOURCE_DISTANCE);
+        let is_copy = |&pc: &usize| {
+            let store = prototype.code[pc];
+            store.opcode == Opcode::SetIndex && store.c == key && prototype.live_in(pc).contains(source)
+        };
+        (start..step.x as usize).filter(is_copy).for_each(|pc| ops[pc].index().take(IndexPath::COPY));
+    }
+}
+
 fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: u16) -> Op {
     let Instruction { opcode, a, mut b, c, mut x } = instruction;
     let linkage = &LINKAGES[opcode as usize];

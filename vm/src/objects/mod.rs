@@ -81,6 +81,7 @@ pub struct Objects {
 impl Objects {
     pub const BYTE_STRINGS_OFFSET: usize = offset_of!(Self, byte_strings);
     pub const PIECES_OFFSET: usize = offset_of!(Self, pieces);
+    pub const HIDES_KEYS_OFFSET: usize = offset_of!(Self, lists.hides_dead_keys);
     pub const FOUND_ITEM_OFFSET: usize = offset_of!(Self, found_item);
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.

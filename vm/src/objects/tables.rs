@@ -132,7 +132,7 @@ impl Objects {
         Ok(())
     }
 
-    /// Stores under a short string. A new key gets a field only if the source spells it out: a table whose keys are
+    /// Stores under a short string. A new key gets a field only if the source spells it out or copies it: a table whose keys are
     /// computed is a map, and becomes a dictionary.
     #[inline]
     pub(crate) fn try_set_short(

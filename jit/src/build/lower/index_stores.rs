@@ -1,7 +1,7 @@
 //! Stores with computed keys.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{Event, IndexPath, Seen, Tag};
+use perilune_vm::object::{Event, IndexFeedback, IndexPath, Seen, Tag};
 
 use super::{field_stores, fields, generic, items, keys, metamethods, shapes, variables};
 use crate::build::Builder;
@@ -11,7 +11,7 @@ use crate::build::state::{NIL, State};
 use crate::build::types::{ANY, NOT_NIL};
 use crate::effects::Regions;
 use crate::helpers::Helper;
-use crate::ir::{Base, Cond, IntOp, Reason, Var, Width};
+use crate::ir::{Base, Cond, IntOp, Reason, Var, Width, at};
 use crate::layout;
 
 pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place) {
@@ -26,17 +26,17 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
         return builder.next();
     }
     if builder.lacks_feedback(feedback.has_run()) || feedback.took(IndexPath::NO_TABLE) {
-        return generic::store(builder, &[object, key, value]);
+        return leave_to_vm(builder, [object, key, value]);
     }
     let place = builder.expect(object, Tag::Table, Reason::Type);
     if feedback.took(IndexPath::METAMETHOD) {
         let (table, value) = (builder.bits(place), builder.escape(value));
         replace_value(builder, table, key, value);
         call_new_index(builder, place, key, value);
-        return generic::store(builder, &[object, key, value]);
+        return leave_to_vm(builder, [object, key, value]);
     }
     if replace_field(builder, place, key, value) {
-        return generic::store(builder, &[object, key, value]);
+        return leave_to_vm(builder, [object, key, value]);
     }
     let (original, key) = (key, keys::expect_key(builder, key));
     let (table, value) = (builder.bits(place), builder.escape(value));
@@ -63,10 +63,41 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
             return builder.exit(Reason::Absent);
         }
     }
-    let refused = try_set(builder, !builder.may_speculate(Reason::Memory), table, key, value);
+    let may_fail = !builder.may_speculate(Reason::Memory);
+    let refused = [try_copy_field(builder, may_fail, table, key, value), try_set(builder, may_fail, table, key, value)];
     builder.next();
-    builder.resume_cold(refused);
-    generic::store(builder, &[object, original, value]);
+    builder.join(refused.into());
+    builder.mark_cold();
+    leave_to_vm(builder, [object, original, value]);
+}
+
+/// The state of the loop whose key the current store has, if it is an [`IndexPath::COPY`].
+fn source(builder: &Builder) -> Option<Place> {
+    let is_copy = builder.op().index().took(IndexPath::COPY);
+    is_copy.then(|| builder.get(builder.instruction().c - IndexFeedback::SOURCE_DISTANCE))
+}
+
+fn leave_to_vm(builder: &mut Builder, operands: [Place; 3]) {
+    let operands: Vec<Place> = operands.into_iter().chain(source(builder)).collect();
+    generic::store(builder, &operands);
+}
+
+/// Ends the current store where it copies a field of a record. Gives the path on which that was refused, if it `may_fail`.
+fn try_copy_field(builder: &mut Builder, may_fail: bool, table: Var, key: Place, value: Place) -> State {
+    let Some(source) = source(builder) else { return State::default() };
+    // The paths meet again, so it is allocated before they part.
+    let source = builder.escape(source);
+    let mut others = vec![builder.branch_on_tag(key, Tag::String), builder.branch_on_tag(source, Tag::Table)];
+    let source = builder.bits(source);
+    let hash = builder.load(Width::Word, at(Regions::HASH, source, layout::HASH));
+    others.push(builder.branch_with(Cond::Equal, hash, 0));
+    let args = [[table, builder.bits(key)], builder.words(value)].concat();
+    let operands =
+        [builder.runtime_in(Scope::Table(table, Regions::empty()), Helper::TrySetField, &args), builder.graph.word(0)];
+    let refused = builder.check(may_fail, !Cond::Equal, operands, Reason::Memory);
+    builder.next();
+    builder.join(others);
+    refused
 }
 
 /// Builds the current store if its key is a constant that names a field, and says whether it is. The current path goes on

@@ -75,7 +75,10 @@ pub(super) fn for_each_handler(
 /// The prototype of the metamethod that the current instruction has called.
 fn likely_prototype(builder: &Builder, event: Event) -> Option<Gc<Proto>> {
     let (op, shapes) = (builder.op(), builder.heap.shapes());
-    let has_name = matches!(op.opcode(), Opcode::GetField | Opcode::SetField | Opcode::Method | Opcode::GetGlobal | Opcode::SetGlobal);
+    let has_name = matches!(
+        op.opcode(),
+        Opcode::GetField | Opcode::SetField | Opcode::Method | Opcode::GetGlobal | Opcode::SetGlobal
+    );
     let shape = if has_name { op.field().shapes().sample()? } else { op.receiver()?.shape };
     match shapes.class_of(shapes.existing(shape)?).metamethod(event)? {
         Metamethod::Value(function) => Some(function.as_closure()?.proto()),

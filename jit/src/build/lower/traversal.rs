@@ -74,7 +74,15 @@ fn step_past_array(builder: &mut Builder, table: Var, cursor: Var) {
     builder.join(others);
 }
 
-fn take_entry(builder: &mut Builder, table: Var, cursor: Var, index: Var) -> [State; 3] {
+fn take_entry(builder: &mut Builder, table: Var, cursor: Var, index: Var) -> [State; 4] {
+    let mut hidden = State::default();
+    let key_tags = builder.trusted(builder.op().generic_loop().key_tags());
+    if !matches!(key_tags.only(), Some(Tag::String | Tag::Integer)) {
+        // Only the vm knows which weak keys are dead.
+        let flag = builder.in_context(layout::HIDES_KEYS);
+        let flag = builder.load(Width::U8, flag);
+        hidden = builder.branch_with(Cond::Equal, flag, 0);
+    }
     let hash = builder.load(Width::Word, at(Regions::HASH, table, layout::HASH));
     let no_part = builder.branch_with(!Cond::Equal, hash, 0);
     let [first, used] =
@@ -89,7 +97,7 @@ fn take_entry(builder: &mut Builder, table: Var, cursor: Var, index: Var) -> [St
         load_key(builder, Slot { tag: entry.plus(layout::ENTRY_KEY_TAG), payload: entry.plus(layout::ENTRY_KEY) });
     let cursor = builder.ir().int_with(IntOp::Add, cursor, 1);
     enter(builder, cursor, [key, value]);
-    [no_part, outside, removed]
+    [hidden, no_part, outside, removed]
 }
 
 fn take_field(builder: &mut Builder, table: Var, cursor: Var, index: Var) -> [State; 3] {

@@ -3,8 +3,9 @@
 use super::fields::is_observed;
 use super::{object_in, table_in};
 use crate::heap::Gc;
+use crate::interpreter::access::is_record;
 use crate::interpreter::machine::{Flow, Machine, Step};
-use crate::object::{IndexPath, LuaStr, Tag, Value};
+use crate::object::{IndexFeedback, IndexPath, LuaStr, Slot, Tag, Value};
 
 #[inline(always)]
 fn string_in(value: Value) -> Result<Gc<LuaStr>, Tag> {
@@ -79,7 +80,10 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         {
             return self.replace_field(object, slot, value);
         }
-        self.slowly(|context, op| context.set_computed(op, object, key, value))?;
+        let distance = IndexFeedback::SOURCE_DISTANCE * size_of::<Slot>() as u16;
+        let source = self.op.index().took(IndexPath::COPY).then(|| self.get(self.op.c.get() - distance));
+        let is_named = source.is_some_and(is_record);
+        self.slowly(|context, op| context.set_computed(op, object, key, value, is_named))?;
         self.next_after_store()
     }
 
