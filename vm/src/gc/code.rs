@@ -27,6 +27,13 @@ impl Collector<'_> {
         self.objects.code.note_frame_of(code);
     }
 
+    /// At the start of a major collection: shades what only code holds.
+    pub(super) fn shade_kept(&mut self) {
+        let code = &self.objects.code;
+        let kept: Vec<Value> = code.ids().filter_map(|id| code.get(id)).flat_map(|code| &code.kept).copied().collect();
+        kept.into_iter().for_each(|value| self.objects.shade(value));
+    }
+
     /// Near the end of a major collection: invalidates the code that refers to dead objects, and frees what is unused.
     pub(super) fn sweep_code(&mut self) {
         for id in self.objects.code.ids() {
@@ -34,12 +41,6 @@ impl Collector<'_> {
             // Even dead code may have given its shapes to a table that was scanned before.
             for &shape in &code.shapes {
                 self.objects.shapes.mark(shape);
-            }
-            for kept in &code.kept {
-                let buffer = kept.as_string().and_then(|string| string.shared_buffer());
-                for address in buffer.into_iter().chain([kept.bits() as usize]) {
-                    self.objects.heap.mark(address);
-                }
             }
             let is_dead = |&object: &Value| !self.objects.is_marked(object);
             // The objects of invalid code may have been freed long ago.

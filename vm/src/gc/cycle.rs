@@ -62,6 +62,7 @@ impl Collector<'_> {
         self.state.oversized.clear();
         self.state.finalizers.begin_major();
         self.state.owners.begin_major();
+        self.shade_kept();
     }
 
     /// Does all that is left of the current collection, if there is one.
