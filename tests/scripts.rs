@@ -20,9 +20,11 @@ fn main() -> ExitCode {
     scripts.sort();
     let trials = scripts.into_iter().map(|script| {
         let name = script.strip_prefix(repository).unwrap().display().to_string();
-        Trial::test(name, move || run_in_every_mode(&script))
+        Trial::test(name, move || run_in_every_mode(&script, ""))
     });
-    libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit_code()
+    let vectors = repository.join("tests/lua/jit/vectorised-loops-match-scalar-ones.lua");
+    let narrow = Trial::test("vectors of two lanes", move || run_in_every_mode(&vectors, "lanes=2"));
+    libtest_mimic::run(&Arguments::from_args(), trials.chain([narrow]).collect()).exit_code()
 }
 
 fn collect_scripts(folder: &Path, scripts: &mut Vec<PathBuf>) {
@@ -36,12 +38,15 @@ fn collect_scripts(folder: &Path, scripts: &mut Vec<PathBuf>) {
     }
 }
 
-fn run_in_every_mode(script: &Path) -> Result<(), Failed> {
+fn run_in_every_mode(script: &Path, stress: &str) -> Result<(), Failed> {
     let recording = script.with_extension("out");
     let expected = recording.exists().then(|| fs::read(recording)).transpose()?;
     let mut faults = Vec::new();
     for mode in support::MODES {
         let mut command = support::perilune();
+        if !stress.is_empty() {
+            command.env("PERILUNE_STRESS", stress);
+        }
         let run = command.arg(mode).arg(script.file_name().unwrap()).current_dir(script.parent().unwrap()).output()?;
         let errors = String::from_utf8_lossy(&run.stderr);
         // The JIT survives its own panics.

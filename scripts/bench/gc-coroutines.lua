@@ -1,5 +1,5 @@
--- Keeps half a million coroutines alive while a frame loop resumes them in turn and replaces some. One in eight has a deep
--- stack. Prints the longest gap between two batches, in milliseconds.
+-- Keeps half a million coroutines alive while a frame loop resumes them in turn and replaces some. One in eight has a
+-- deep stack. Prints the longest gap between two batches, in milliseconds.
 local COUNT, BATCHES = 500000, 50000
 
 local function wait(depth, state)

@@ -1,5 +1,5 @@
--- Keeps two million objects with finalizers alive while a frame loop replaces some, and then drops half of them at once.
--- Prints the longest gap between two batches, in milliseconds.
+-- Keeps two million objects with finalizers alive while a frame loop replaces some, and then drops half of them at
+-- once. Prints the longest gap between two batches, in milliseconds.
 local GROUPS, GROUP_SIZE, BATCHES = 2000, 1000, 100000
 
 local finalized = 0
@@ -13,7 +13,7 @@ for group = 1, GROUPS do
 end
 collectgarbage()
 
-local recent, seed, worst = {}, 1, 0
+local recent, seed, worst = {}, 1, 0 -- luacheck: ignore 241
 local last = os.clock()
 for batch = 1, BATCHES do
   for index = 1, 100 do recent[index] = { x = index, y = batch } end

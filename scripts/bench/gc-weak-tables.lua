@@ -1,5 +1,5 @@
--- Keeps two million objects in a table with weak values and in one with weak keys, while a frame loop replaces some of them and
--- then drops half at once. Prints the longest gap between two batches, in milliseconds.
+-- Keeps two million objects in a table with weak values and in one with weak keys, while a frame loop replaces some
+-- of them and then drops half at once. Prints the longest gap between two batches, in milliseconds.
 --
 -- The table with weak keys gains none, since a hash part that grows is rebuilt in one piece, whether or not it is weak.
 local GROUPS, GROUP_SIZE, BATCHES = 2000, 1000, 150000
@@ -18,7 +18,7 @@ for group = 1, GROUPS do
 end
 collectgarbage()
 
-local recent, seed, worst = {}, 1, 0
+local recent, seed, worst = {}, 1, 0 -- luacheck: ignore 241
 local last = os.clock()
 for batch = 1, BATCHES do
   for index = 1, 100 do recent[index] = { x = index, y = batch } end

@@ -23,14 +23,17 @@ pub(super) fn estimate(graph: &Graph, liveness: &Liveness) -> Vec<f32> {
         }
         let frequency = frequencies[block.index()];
         let start = |block: BlockId| liveness.ranges[block.index()].0;
-        let weight = |target: BlockId| match graph[graph.terminator(target)].op {
+        let weight = |target: BlockId| {
             // A block that only carries an edge is out of line however often it runs.
-            Op::Jump(next) if graph[target].nodes.len() == 1 && !graph[next].is_cold => {
-                if loop_ends.last().is_some_and(|&end| start(next) > end) { 1.0 / ITERATIONS } else { 1.0 }
+            let target = match graph[graph.terminator(target)].op {
+                Op::Jump(next) if graph[target].nodes.len() == 1 && !graph[next].is_cold => next,
+                _ => target,
+            };
+            match loop_ends.last() {
+                _ if graph[target].is_cold => COLD,
+                Some(&end) if start(target) > end => 1.0 / ITERATIONS,
+                _ => 1.0,
             }
-            _ if graph[target].is_cold => COLD,
-            _ if loop_ends.last().is_some_and(|&end| start(target) > end) => 1.0 / ITERATIONS,
-            _ => 1.0,
         };
         let total: f32 = graph.successors(block).map(weight).sum();
         for target in graph.successors(block).filter(|&target| start(target) > first) {
