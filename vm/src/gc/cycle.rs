@@ -155,7 +155,7 @@ impl Collector<'_> {
             self.shrink_lists();
         }
         self.state.finalizers.end_collection();
-        self.state.pace.weak_bytes = self.state.weak.end_collection();
+        self.state.pace.weak = self.state.weak.end_collection(major);
         self.state.cycle = Cycle::default();
         (self.objects.lists.is_collecting, self.objects.lists.hides_dead_keys) = (false, false);
         self.objects.heap.end_collection(self.state.settings.stress);

@@ -1,6 +1,7 @@
 //! When to collect, and how much at a time.
 
 use super::Collector;
+use super::weak::RescanCost;
 use crate::heap::OutOfMemory;
 use crate::object::Slot;
 
@@ -16,6 +17,8 @@ const MIN_NURSERY: usize = 256 << 10;
 const STEP: usize = 128 << 10;
 /// The slots that a step scans: sixteen times what was allocated, so that the heap grows little meanwhile.
 const STEP_WORK: usize = STEP;
+/// The most slots that a minor collection's step scans besides, for weak hash parts whose entries come and go.
+const MAX_HASTE: usize = 32 * STEP_WORK;
 /// The slots that the smallest step scans.
 const MIN_STEP_WORK: usize = 512;
 /// How many finalizers run at a time: three times as many objects as can be allocated between two steps.
@@ -63,8 +66,8 @@ pub(super) struct Pace {
     /// What may be allocated after the budget is spent and before the next collection starts. Until then, steps only do the
     /// chores that the last one has left.
     postponed: usize,
-    /// The allocation that pays for scanning the weak tables of the last collection again.
-    pub(super) weak_bytes: usize,
+    /// What it takes to scan the weak tables of the last collection again.
+    pub(super) weak: RescanCost,
 }
 
 impl Pace {
@@ -91,6 +94,8 @@ impl Collector<'_> {
             // Where much survives, a larger nursery gives it time to die.
             self.objects.heap.is_growing_fast = survivors * 3 > pace.nursery;
             let most = if survivors * 16 > pace.nursery { size.clamp(NURSERY, MAX_NURSERY) } else { NURSERY };
+            // A weak table grows with the nursery, and its parts are what survives.
+            let most = if pace.weak.work > STEP_WORK / 8 { NURSERY } else { most };
             pace.nursery = (pace.nursery * 2).min(most.max(pace.nursery - pace.nursery / 8));
         }
         self.renew_budget();
@@ -119,7 +124,7 @@ impl Collector<'_> {
             // The nursery takes the room that the old generation has yet to grow into, so it adds little to the peak.
             let room =
                 pace.major_threshold(settings).saturating_add(pace.live_after_major / 4).saturating_sub(pace.live);
-            pace.nursery.min(room.max(NURSERY)).max(roots * 4).max(pace.weak_bytes.min(MAX_WEAK_NURSERY))
+            pace.nursery.min(room.max(NURSERY)).max(roots * 4).max(pace.weak.bytes.min(MAX_WEAK_NURSERY))
         }
     }
 
@@ -175,7 +180,9 @@ impl Collector<'_> {
                 _ => self.begin_major(),
             }
         }
-        let slots = percent(STEP_WORK + overdraft, settings.step_multiplier.max(25));
+        // What is stored in a weak table during a collection survives it, and would make a hash part grow without end.
+        let haste = if self.objects.heap.is_marking() { 0 } else { (2 * self.state.pace.weak.work).min(MAX_HASTE) };
+        let slots = percent(STEP_WORK + haste + overdraft, settings.step_multiplier.max(25));
         self.step(if settings.stress { MIN_STEP_WORK } else { slots });
     }
 

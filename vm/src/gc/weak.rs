@@ -8,7 +8,8 @@
 //! chain of any length is traced in one pass, and once marking has converged the flag says that a key is dead.
 //!
 //! A large table takes stores by marking the value, which would keep the garbage of a weak one until the next major collection.
-//! So between collections it is remembered like a small one, unless it is mostly full of survivors.
+//! So between collections it is remembered like a small one, unless it is mostly full of survivors and no weak hash part is
+//! gaining keys.
 
 use std::ops::Range;
 
@@ -71,6 +72,17 @@ struct Scan {
     first: usize,
     /// How many places it has found with a value, and not suspect.
     survivors: usize,
+    /// Whether the last entries that it has scanned are mostly suspect, as those that have just been added are.
+    has_new_entries: bool,
+}
+
+/// What it takes to scan some weak tables again.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RescanCost {
+    /// For the hash parts that are gaining keys, which have pauses of their own when they are rebuilt.
+    pub work: usize,
+    /// The allocation that pays for it.
+    pub bytes: usize,
 }
 
 /// What the current collection knows of weak tables.
@@ -84,6 +96,11 @@ pub(super) struct Weak {
     rescannable: Vec<Gc<Table>>,
     /// The allocation that pays for scanning those again, and the small ones.
     rescan_bytes: usize,
+    /// The entries of all hash parts that have been scanned, and of those that end in new ones.
+    entries: usize,
+    growing_entries: usize,
+    /// The most of the second kind that a minor collection has found. It outlasts collections, while there are as many.
+    churning_entries: usize,
     /// Whether a table has lost an entry.
     pub(super) has_cleared: bool,
 }
@@ -92,7 +109,7 @@ impl Weak {
     /// Has a table scanned once nothing else is gray.
     #[inline(never)]
     pub(super) fn defer(&mut self, table: Gc<Table>, mode: WeakMode) {
-        self.unscanned.push_back(Scan { table, mode, first: 0, survivors: 0 });
+        self.unscanned.push_back(Scan { table, mode, first: 0, survivors: 0, has_new_entries: false });
     }
 
     pub(super) fn is_scanned(&self) -> bool {
@@ -100,19 +117,26 @@ impl Weak {
     }
 
     /// Decides how a table that has been scanned will take stores.
-    fn end_scan(&mut self, table: Gc<Table>, places: usize, survivors: usize) {
-        if survivors <= FEW_SURVIVORS.max(places / 2) {
+    fn end_scan(&mut self, Scan { table, survivors, has_new_entries, .. }: Scan, places: usize) {
+        let entries = table.hash.get().map_or(0, |hash| hash.entries().len());
+        self.entries += entries;
+        self.growing_entries += if has_new_entries { entries } else { 0 };
+        if survivors <= FEW_SURVIVORS.max(places / 2) || entries > 0 && self.churning_entries > FEW_SURVIVORS / 4 {
             self.rescan_bytes += survivors * BYTES_PER_SURVIVOR + places * BYTES_PER_PLACE;
             self.rescannable.extend((table.header.guard.get() == SHADE_VALUES).then_some(table));
         }
     }
 
-    /// Gives the allocation that pays for what the next minor collection may scan again.
-    pub(super) fn end_collection(&mut self) -> usize {
+    /// Gives the cost of what the next minor collection may scan again.
+    pub(super) fn end_collection(&mut self, major: bool) -> RescanCost {
         for table in std::mem::take(&mut self.rescannable) {
             table.header.guard.update(|guard| if guard == SHADE_VALUES { RESCAN } else { guard });
         }
-        std::mem::take(&mut self.rescan_bytes)
+        let (entries, growing) = (std::mem::take(&mut self.entries), std::mem::take(&mut self.growing_entries));
+        // A major collection cannot tell new entries from old ones that have died.
+        self.churning_entries =
+            if major { self.churning_entries.min(entries) } else { self.churning_entries.max(growing) };
+        RescanCost { work: self.churning_entries * (Work::VISIT + 1), bytes: std::mem::take(&mut self.rescan_bytes) }
     }
 }
 
@@ -158,7 +182,7 @@ impl Collector<'_> {
         if scan.first < fields.len().max(items.len()).max(entries.len()) {
             self.state.weak.unscanned.push_back(scan);
         } else {
-            self.state.weak.end_scan(table, fields.len() + items.len() + entries.len(), scan.survivors);
+            self.state.weak.end_scan(scan, fields.len() + items.len() + entries.len());
         }
         true
     }
@@ -187,6 +211,9 @@ impl Collector<'_> {
             keys |= u64::from(is_key_suspect) << index;
             values |= u64::from(is_value_suspect) << index;
             scan.survivors += usize::from(!is_key_suspect && !is_value_suspect && entry.is_live());
+        }
+        if entries.len() == STRETCH {
+            scan.has_new_entries = (keys | values).count_ones() as usize > STRETCH * 3 / 4;
         }
         suspect(&mut self.state.weak.keys, scan.table, Part::Entries, scan.first, keys);
         suspect(&mut self.state.weak.values, scan.table, Part::Entries, scan.first, values);
