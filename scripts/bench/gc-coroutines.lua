@@ -25,7 +25,7 @@ for batch = 1, BATCHES do
     assert(coroutine.resume(tasks[turn], 1))
   end
   -- For the first half there is hardly any allocation, so every coroutine runs between two collections.
-  for _ = 1, batch > BATCHES // 2 and 40 or 1 do
+  for _ = 1, batch > BATCHES / 2 and 40 or 1 do
     seed = seed * 16807 % 2147483647
     tasks[seed % COUNT + 1] = spawn(seed)
   end

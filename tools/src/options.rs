@@ -11,8 +11,8 @@ usage: cargo bench-peers [options] [FILTER...]     time Perilune beside the peer
        cargo check-programs [options] [FILTER...]  check what the same programs print, in the three modes
        cargo official-suite [options] FOLDER       run the `testes` folder of Lua 5.4.8, in a scratch copy
 
-A FILTER is a suite (workloads, idioms, awfy, first-iteration, best-iteration, programs, pauses, start-up),
-or part of a benchmark's name.
+A FILTER is a suite (workloads, idioms, awfy, first-iteration, best-iteration, programs, pauses, weak-pauses,
+start-up), or part of a benchmark's name.
 
   --perilune PATH    the binary to run (default: build the release binary)
   --awfy FOLDER      the `benchmarks/Lua` folder of Are-We-Fast-Yet

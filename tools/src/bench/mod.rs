@@ -21,23 +21,27 @@ pub fn run(options: &Options) -> Result<bool> {
     let engines = engine::contestants(options)?;
     let clock = if options.cpu_time { "Processor" } else { "Elapsed" };
     println!("{clock} time of the whole process, median of {} interleaved rounds.", options.rounds);
-    println!("For `pauses` it is the worst pause, and for an iteration it is what AWFY's harness reports.");
+    println!("For pauses it is the worst pause, and for an iteration it is what AWFY's harness reports.");
     println!("A ratio is the other's figure over Perilune's, so more is better.");
-    let (for_lua, for_javascript) = (without(&engines, &[Role::V8]), without(&engines, &LUA_ONLY));
     let (mut charted, mut is_complete) = (Vec::new(), true);
     for suite in suites {
         let is_translated = suite.benchmarks.iter().all(Benchmark::is_translated);
-        let engines = if is_translated { &for_javascript } else { &for_lua };
+        let absent: &[Role] = match suite.name {
+            _ if is_translated => &LUA_ONLY,
+            suite::WEAK_PAUSES => &[Role::V8, Role::LuaJit],
+            _ => &[Role::V8],
+        };
+        let engines = &without(&engines, absent);
         let rows = suite.benchmarks.iter().map(|benchmark| measure(benchmark, engines, options)).collect();
         let results = SuiteResults { name: suite.name, rows };
         print!("\n{}", table::markdown(&results, engines));
         is_complete &= results.rows.iter().flat_map(|row| &row.cells).all(Option::is_some);
-        if !is_translated {
+        if absent == [Role::V8] {
             charted.push(results);
         }
     }
     if let Some(path) = &options.chart {
-        std::fs::write(path, chart::svg(&charted, &for_lua))
+        std::fs::write(path, chart::svg(&charted, &without(&engines, &[Role::V8])))
             .with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(is_complete)

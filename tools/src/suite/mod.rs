@@ -12,6 +12,9 @@ use crate::engine::{self, Engine, Role};
 use crate::options::Options;
 use crate::process::{self, Finished};
 
+/// The suite that LuaJIT cannot run, since it has no ephemerons, and no finalizers on tables.
+pub const WEAK_PAUSES: &str = "weak-pauses";
+
 /// Benchmarks that share a table and a geometric mean.
 pub struct Suite {
     pub name: &'static str,
@@ -124,8 +127,9 @@ fn rows(table: &str) -> impl Iterator<Item = (&str, &str)> {
 /// The benchmarks that pass the user's filters. Generated scripts go into `scratch`.
 pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
     let scripts = engine::repository().join("scripts/bench");
-    let pauses = ["gc-pauses", "gc-finalizers", "gc-weak-tables", "gc-coroutines"]
-        .map(|name| Benchmark::new(name, &scripts.join(name).with_extension("lua"), Expected::Pause));
+    let pauses = |names: [&str; 2]| {
+        names.map(|name| Benchmark::new(name, &scripts.join(name).with_extension("lua"), Expected::Pause)).into()
+    };
     let beside_v8 = |iterations: u32| match (&options.awfy, &options.node) {
         (Some(root), Some(_)) => awfy_iterations(&scripts, root, iterations),
         _ => Ok(vec![]),
@@ -140,7 +144,8 @@ pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
             name: "programs",
             benchmarks: options.programs.as_ref().map_or(Ok(vec![]), |root| programs(&scripts, root))?,
         },
-        Suite { name: "pauses", benchmarks: pauses.into() },
+        Suite { name: "pauses", benchmarks: pauses(["gc-pauses", "gc-coroutines"]) },
+        Suite { name: WEAK_PAUSES, benchmarks: pauses(["gc-finalizers", "gc-weak-tables"]) },
         Suite { name: "start-up", benchmarks: start_up(scratch)? },
     ];
     let filters: Vec<_> = options.operands.iter().map(|filter| filter.to_string_lossy().to_lowercase()).collect();
