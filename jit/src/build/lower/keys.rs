@@ -64,7 +64,7 @@ pub(super) fn find_slot(builder: &mut Builder, table: Var, key: Place) -> Var {
         return slot;
     }
     let op = match only {
-        Some(Tag::String) if has_met_only_shapes(builder) => Op::FindField,
+        Some(Tag::String) if is_likely_shaped(builder, table, key) => Op::FindField,
         Some(Tag::String) => Op::FindString,
         Some(tag) if tag > Tag::True => Op::FindHashed,
         _ => Op::Find,
@@ -74,9 +74,14 @@ pub(super) fn find_slot(builder: &mut Builder, table: Var, key: Place) -> Var {
     slot
 }
 
-fn has_met_only_shapes(builder: &Builder) -> bool {
-    let feedback = builder.op().has_computed_key().then(|| builder.op().index());
-    feedback.is_some_and(|feedback| feedback.took(IndexPath::SHAPED) && !feedback.took(IndexPath::DICTIONARY))
+/// Whether a table in which the current instruction looks for a string is likely to have fields, as metatables and objects do.
+fn is_likely_shaped(builder: &Builder, table: Var, key: Place) -> bool {
+    if let Some(shape) = builder.state.facts.shape_of(table) {
+        return !builder.heap.shapes().get(shape).is_dictionary;
+    }
+    let is_metatable = matches!(builder.graph[table].op, Op::Load(access) if access.region == Regions::METATABLE);
+    let feedback = (builder.op().has_computed_key() && !is_metatable).then(|| builder.op().index());
+    feedback.map_or(as_name(key).is_some(), |it| it.took(IndexPath::SHAPED) && !it.took(IndexPath::DICTIONARY))
 }
 
 /// A slot that was found for a key, in the regions that the value may be in.
