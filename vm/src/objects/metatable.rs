@@ -6,12 +6,16 @@
 use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
-use crate::object::{ClassId, Event, Kind, Metamethod, ShapeId, Table, Tag, Value};
+use crate::object::{ClassId, Event, HashPart, Kind, Metamethod, ShapeId, Table, Tag, Value};
 
 /// How many classes may be made between major collections for content that has been seen only once.
 const FREE_CLASSES: u32 = 256;
 /// How often the class of one content may be retired before it is no longer given one.
 const MAX_RETIREMENTS: u8 = 6;
+type RecentSet = [(usize, ClassId); 4];
+const RECENT_SETS: usize = 32;
+const NO_METATABLES: RecentSet = [(0, ClassId::NONE); 4];
+
 const FILTER_SIZE: usize = 64;
 
 /// How many `__index` or `__newindex` values an access follows.
@@ -38,21 +42,21 @@ pub(crate) struct ClassPolicy {
     made: u32,
     seen_once: [u32; FILTER_SIZE],
     retired: [(u32, u8); FILTER_SIZE],
-    /// The classes of recent metatables, by address, each in one of a pair of places. Every collection and every retirement empties it.
-    recent: [(usize, ClassId); 32],
+    /// The classes of recent metatables, in sets by address, the latest first. Every collection and every retirement empties it.
+    recent: [RecentSet; RECENT_SETS],
     entries: Vec<(Event, Metamethod)>,
 }
 
 impl Default for ClassPolicy {
     fn default() -> Self {
-        let recent = [(0, ClassId::NONE); 32];
+        let recent = [NO_METATABLES; RECENT_SETS];
         Self { made: 0, seen_once: [0; FILTER_SIZE], retired: [(0, 0); FILTER_SIZE], recent, entries: Vec::new() }
     }
 }
 
 impl ClassPolicy {
     pub(crate) fn after_collection(&mut self, major: bool) {
-        self.recent.fill((0, ClassId::NONE));
+        self.recent.fill(NO_METATABLES);
         if major {
             self.made = 0;
         }
@@ -70,7 +74,7 @@ impl ClassPolicy {
     fn count_retirement(&mut self, hash: u64) {
         let (entry, fingerprint) = (&mut self.retired[hash as usize % FILTER_SIZE], (hash >> 32) as u32);
         *entry = (fingerprint, if entry.0 == fingerprint { entry.1.saturating_add(1) } else { 1 });
-        self.recent.fill((0, ClassId::NONE));
+        self.recent.fill(NO_METATABLES);
     }
 }
 
@@ -169,22 +173,26 @@ impl Objects {
     /// `shape` under another class.
     #[inline]
     pub fn shape_with_class(&mut self, shape: ShapeId, class: ClassId) -> ShapeId {
-        self.making_shapes(|shapes| shapes.with_class(shape, class))
+        match shape {
+            ShapeId::EMPTY => self.shapes.class(class).empty_shape,
+            _ => self.making_shapes(|shapes| shapes.with_class(shape, class)),
+        }
     }
 
     /// The class of a table that is to serve as a metatable. From now on, changes to its metamethods are noticed.
     #[inline]
     pub fn class_of_metatable(&mut self, metatable: Gc<Table>) -> ClassId {
-        let index = (metatable.address() >> 4 ^ metatable.address() >> 9) % self.class_policy.recent.len();
-        let pair = [index, index ^ 1].map(|index| self.class_policy.recent[index]);
-        if let Some(&(_, class)) = pair.iter().find(|entry| entry.0 == metatable.address()) {
+        let hash = (metatable.address() as u64).wrapping_mul(HashPart::MULTIPLIER);
+        let index = (hash >> (u64::BITS - RECENT_SETS.ilog2())) as usize;
+        if let Some(&(_, class)) = self.class_policy.recent[index].iter().find(|entry| entry.0 == metatable.address()) {
             return class;
         }
         metatable.observe_as_metatable();
         let class = self.class_by_content(metatable);
         self.shapes.record_metatable(class, &metatable);
-        let recent = &mut self.class_policy.recent;
-        recent[index ^ 1] = std::mem::replace(&mut recent[index], (metatable.address(), class));
+        let set = &mut self.class_policy.recent[index];
+        set.rotate_right(1);
+        set[0] = (metatable.address(), class);
         class
     }
 
