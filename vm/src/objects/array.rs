@@ -121,7 +121,7 @@ impl Objects {
             take(length + 1);
             // Appends are simple again once the last such key has gone.
             if hash.entries().len() <= taken * ENTRIES_PER_MOVE && !hash.entries().iter().any(Entry::is_scattered) {
-                table.capacity.set(table.array_capacity() as u32);
+                table.clear_scattered();
             }
             self.after_moving_values(table);
         }

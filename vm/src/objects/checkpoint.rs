@@ -122,7 +122,7 @@ impl Objects {
         let hash = self.new_hash_part(layout.entries.len() + pairs.len())?;
         self.reserve_array(table, layout.length.next_power_of_two())?;
         self.install_hash_part(table, Some(hash));
-        table.capacity.set(table.array_capacity() as u32);
+        table.clear_scattered();
         table.length.set(0);
         table.set_flags(Table::TRIMMED);
         self.take_into_array(table, layout.length);

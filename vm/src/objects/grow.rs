@@ -126,7 +126,7 @@ impl Objects {
     /// Moves the live entries of the hash part to the end of `new`, which has room for them.
     #[inline]
     fn replace_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {
-        table.capacity.set(table.array_capacity() as u32);
+        table.clear_scattered();
         if let Some((old, new)) = table.hash.get().zip(new) {
             for entry in old.entries().iter().filter(|entry| entry.is_live()) {
                 match entry.key().as_string().filter(|key| key.is_short()) {

@@ -27,7 +27,7 @@ pub(super) fn expect_key(builder: &mut Builder, key: Place) -> Place {
 /// The key of the current access if it is a constant short string, with the shape of the table if that is known or likely.
 pub(super) fn as_field(builder: &mut Builder, table: Place, key: Place) -> Option<(Gc<LuaStr>, ShapeId)> {
     let name = as_name(key)?;
-    if builder.op().index().took(IndexPath::SHAPED) && !builder.op().index().took(IndexPath::DICTIONARY) {
+    if has_met_only_shapes(builder) {
         shapes::expect_receiver_shape(builder, table);
     }
     Some((name, shapes::shape_of(builder, table)?))
@@ -80,8 +80,13 @@ fn is_likely_shaped(builder: &Builder, table: Var, key: Place) -> bool {
         return !builder.heap.shapes().get(shape).is_dictionary;
     }
     let is_metatable = matches!(builder.graph[table].op, Op::Load(access) if access.region == Regions::METATABLE);
-    let feedback = (builder.op().has_computed_key() && !is_metatable).then(|| builder.op().index());
-    feedback.map_or(as_name(key).is_some(), |it| it.took(IndexPath::SHAPED) && !it.took(IndexPath::DICTIONARY))
+    if builder.op().has_computed_key() && !is_metatable { has_met_only_shapes(builder) } else { as_name(key).is_some() }
+}
+
+/// Whether the current access with a computed key has looked for names, and never in a dictionary.
+fn has_met_only_shapes(builder: &Builder) -> bool {
+    let feedback = builder.op().index();
+    feedback.took(IndexPath::SHAPED) && !feedback.took(IndexPath::DICTIONARY)
 }
 
 /// A slot that was found for a key, in the regions that the value may be in.

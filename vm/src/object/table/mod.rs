@@ -127,6 +127,12 @@ impl Table {
         (self.capacity.get() & !Self::SCATTERED) as usize
     }
 
+    /// Notes that the hash part has no positive integer key.
+    #[inline(always)]
+    pub(crate) fn clear_scattered(&self) {
+        self.capacity.set(self.array_capacity() as u32);
+    }
+
     #[inline(always)]
     pub(crate) fn set_array_capacity(&self, capacity: usize) {
         self.capacity.set(capacity as u32 | self.capacity.get() & Self::SCATTERED);
