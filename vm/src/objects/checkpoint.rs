@@ -1,7 +1,10 @@
 //! The checkpoint of a reload: which objects are older than it, and where each of its tables kept its keys.
 //!
 //! The reload's journal puts back what tables held. The keys must also return to their places, since a traversal may stand
-//! among them. So while there is a checkpoint, a table's layout is saved before its keys first move.
+//! among them. So while there is a checkpoint, a table's layout is saved before its keys first move. The length
+//! of its array part is saved before its first write, since `#` cuts off the holes at the end without notice.
+
+use std::mem::take;
 
 use foldhash::HashMap;
 
@@ -10,8 +13,10 @@ use crate::heap::{Gc, OutOfMemory};
 use crate::object::{Entry, Item, LuaStr, Marks, Table, Value};
 
 /// See the module.
+#[derive(Default)]
 pub(super) struct Checkpoint {
     layouts: HashMap<Gc<Table>, Layout>,
+    lengths: HashMap<Gc<Table>, usize>,
     /// What is kept alive until the checkpoint ends.
     roots: Vec<Root>,
     /// The heap's count of collections at the start.
@@ -37,8 +42,7 @@ impl Layout {
 
 impl Objects {
     pub(crate) fn begin_checkpoint(&mut self) {
-        let collections = self.heap.collections;
-        self.checkpoint = Some(Box::new(Checkpoint { layouts: HashMap::default(), roots: Vec::new(), collections }));
+        self.checkpoint = Some(Box::new(Checkpoint { collections: self.heap.collections, ..Checkpoint::default() }));
     }
 
     pub(crate) fn end_checkpoint(&mut self) {
@@ -70,6 +74,13 @@ impl Objects {
         }
     }
 
+    /// Saves the length of the array part of a table that is about to be written. The caller keeps the table alive.
+    pub(crate) fn save_length(&mut self, table: Gc<Table>) {
+        if let Some(checkpoint) = self.checkpoint.as_mut().filter(|_| !table.array().is_empty()) {
+            checkpoint.lengths.entry(table).or_insert(table.array().len());
+        }
+    }
+
     /// Saves the layout of a table if that is needed, as its keys are about to move.
     #[inline]
     pub(super) fn before_moving_keys(&mut self, table: Gc<Table>) {
@@ -92,10 +103,14 @@ impl Objects {
 
     /// Moves all keys back to where they were at the checkpoint. No compiled code is valid.
     pub(crate) fn restore_layouts(&mut self) {
-        let layouts = self.checkpoint.as_mut().map(|checkpoint| std::mem::take(&mut checkpoint.layouts));
-        for (table, layout) in layouts.into_iter().flatten() {
-            // Without the memory, the table still has all that it held.
+        let Some(checkpoint) = &mut self.checkpoint else { return };
+        let (layouts, lengths) = (take(&mut checkpoint.layouts), take(&mut checkpoint.lengths));
+        // Without the memory, a table still has all that it held.
+        for (table, layout) in layouts {
             _ = self.restore_layout(table, &layout);
+        }
+        for (table, length) in lengths {
+            _ = self.extend_array(table, length);
         }
     }
 

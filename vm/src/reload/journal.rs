@@ -118,7 +118,9 @@ impl Recorder<'_> {
             return Ok(());
         }
         let value = self.objects.get(table, key);
-        self.push(Undo::Entry(table, key, value))
+        self.push(Undo::Entry(table, key, value))?;
+        self.objects.save_length(table);
+        Ok(())
     }
 
     pub(super) fn table(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
@@ -126,7 +128,9 @@ impl Recorder<'_> {
             return Ok(());
         }
         let pairs = self.objects.pairs_of(table);
-        self.push(Undo::Table(table, pairs))
+        self.push(Undo::Table(table, pairs))?;
+        self.objects.save_length(table);
+        Ok(())
     }
 
     pub(super) fn metatable(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
