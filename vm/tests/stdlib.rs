@@ -175,5 +175,5 @@ fn a_c_module_is_refused_by_name() {
         local _, message = pcall(require, 'native')
         os.remove(name)
         return message:match('[^\\t]*$') .. '; ' .. select(3, package.loadlib(name, '*'))";
-    assert_eq!(run(&mut runtime(), "native", source), Ok("Perilune does not load C modules; absent".into()));
+    assert_eq!(run(&mut runtime(), "native", source), Ok("C modules are not enabled in this runtime; absent".into()));
 }

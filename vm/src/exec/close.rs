@@ -49,6 +49,10 @@ impl Context {
         if !proto.has_closed.replace(true) {
             self.objects.code.fire(Watch::NothingToClose(proto));
         }
+        self.list_closing(position, value)
+    }
+
+    pub(super) fn list_closing(&mut self, position: u32, value: Value) -> Result<(), Pending> {
         let list = self.stack.thread().closing.get().unwrap_or_else(|| self.objects.new_table(0, 4));
         self.stack.thread().closing.set(Some(list));
         let below = i64::from(self.stack.thread().close_top.get());

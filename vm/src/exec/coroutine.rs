@@ -103,11 +103,13 @@ impl Context {
 
     #[inline(never)]
     fn start_thread(&mut self, arguments: &[Slot]) -> Result<Returned, Pending> {
-        let frame = Frame::for_callee(self.ensure_stack(self.stack.frame().base(), arguments.len() + 2)?);
+        // The function is the last value. Only C leaves others below it.
+        let index = self.stack.height() - 1;
+        let frame = Frame::for_callee(self.ensure_stack(self.stack.top().wrapping_sub(1), arguments.len() + 2)?);
         for (slot, argument) in frame.slots(0, arguments.len()).iter().zip(arguments) {
             slot.set(argument.get());
         }
-        self.stack.frame().set_point(Point::Native(0));
+        self.stack.frame().set_point(Point::Native(index));
         self.call_frame(frame, arguments.len(), 0)
     }
 
@@ -115,7 +117,7 @@ impl Context {
     fn leave_thread(&mut self, outcome: Result<Returned, Pending>) -> Result<Resumed, Pending> {
         match outcome {
             Ok(returned) => {
-                self.stack.set_top(self.stack.frame().base());
+                self.stack.return_to(self.stack.frame());
                 self.switch_back(Status::Finished);
                 Ok(Resumed::Finished(returned))
             }

@@ -52,7 +52,7 @@ impl Dispatchers {
 
     /// How many are running.
     #[inline]
-    pub(crate) fn depth(&self) -> u32 {
+    pub fn depth(&self) -> u32 {
         self.depth
     }
 

@@ -77,11 +77,17 @@ impl Context {
     /// Pops the entry's frame.
     #[inline]
     pub fn close_entry(&mut self, entry: Entry) {
-        self.limits.end_entry();
-        self.stack.return_to(self.stack.frame_at(entry.position).caller());
+        self.leave_entry(entry);
         if self.dispatchers.depth() == 0 && self.stack.thread().capacity.get() > 1 << 20 {
             self.stack.shrink(&mut self.objects);
         }
+    }
+
+    /// [`Context::close_entry`], which leaves the results of the entry's call where they are.
+    #[inline(always)]
+    pub(super) fn leave_entry(&mut self, entry: Entry) {
+        self.limits.end_entry();
+        self.stack.return_to(self.stack.frame_at(entry.position).caller());
     }
 
     /// Calls a function in an entry of its own, and gives its first result, which is not rooted. It may collect.

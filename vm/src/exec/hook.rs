@@ -9,7 +9,7 @@
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype};
 use crate::heap::Gc;
-use crate::object::{HookEvents, HookState, Pending, Resync, Returned, Slot, Table, Thread, Value};
+use crate::object::{HookEvents, HookState, Pending, Resync, Returned, Slot, Thread, Value};
 use crate::signal::Signal;
 use crate::stack::{Frame, HOOK, Point, Stack};
 
@@ -57,8 +57,8 @@ impl Stack {
 
 impl Context {
     /// Gives a coroutine a hook, or takes it away if there are no `events`.
-    pub(crate) fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
-        let functions = self.hook_functions()?;
+    pub fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
+        let functions = self.weak_registry_table(FUNCTIONS)?;
         self.set(functions, thread.into(), function)?;
         thread.hook.events.set(events);
         thread.hook.countdown.set(events.period);
@@ -68,19 +68,9 @@ impl Context {
     }
 
     /// The function of a coroutine's hook, or nil.
-    pub(crate) fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
+    pub fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
         let functions = self.objects.get_named(self.objects.registry(), FUNCTIONS).as_table();
         functions.map_or(Value::NIL, |functions| self.objects.get(functions, thread.into()))
-    }
-
-    fn hook_functions(&mut self) -> Result<Gc<Table>, Pending> {
-        let functions = self.registry_table(FUNCTIONS)?;
-        if functions.metatable.get().is_none() {
-            let weak_keys = self.objects.string("k");
-            self.set_named(functions, "__mode", weak_keys)?;
-            self.objects.set_metatable(functions.into(), Some(functions));
-        }
-        Ok(functions)
     }
 
     /// The slow path of a function that is about to start in the top frame.

@@ -25,13 +25,7 @@ impl Context {
     }
 
     /// [`Context::assign`], where `is_named` says that the key is a short string that the source spells out.
-    pub(crate) fn assign_key(
-        &mut self,
-        mut object: Value,
-        key: Value,
-        value: Value,
-        is_named: bool,
-    ) -> Result<(), Pending> {
+    pub fn assign_key(&mut self, mut object: Value, key: Value, value: Value, is_named: bool) -> Result<(), Pending> {
         let mut culprit = Culprit::Operand(0);
         for _ in 0..MAX_CHAIN {
             let table = object.as_table();

@@ -13,10 +13,10 @@ use crate::object::{Slot, Status, Tag, Thread, Value};
 use crate::stack::{Activation, Frame, Point, Stack};
 
 /// A variable or a temporary of a call. It is stale once script code runs or the stack moves.
-pub(crate) struct Local {
+pub struct Local {
     /// What `debug.getlocal` calls it.
-    pub(crate) name: Vec<u8>,
-    pub(crate) value: Value,
+    pub name: Vec<u8>,
+    pub value: Value,
     thread: Gc<Thread>,
     /// Where a new value goes, if it may have one.
     slot: Option<NonNull<Slot>>,
@@ -34,7 +34,7 @@ struct Inspected {
 impl Stack {
     /// The local with this number, counting from 1, or with a negative number the vararg. `activation` comes from
     /// [`Context::interpreted_activation`].
-    pub(crate) fn local(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
+    pub fn local(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
         let call = self.inspect(thread, activation);
         let index = usize::try_from(number.unsigned_abs().checked_sub(1)?).ok()?;
         if number < 0 {
@@ -69,7 +69,7 @@ impl Stack {
     }
 
     /// The number of the first local that a call or return hook on `activation` finds in transit, and how many there are.
-    pub(crate) fn transferred_locals(&self, thread: Gc<Thread>, activation: Activation) -> (usize, usize) {
+    pub fn transferred_locals(&self, thread: Gc<Thread>, activation: Activation) -> (usize, usize) {
         let call = self.inspect(thread, activation);
         match call.hook() {
             Some((HookEvent::Return, results)) => (call.size + 1, results.len()),
@@ -99,7 +99,7 @@ impl Stack {
 
 impl Context {
     /// The call at `level` of any coroutine, in a frame of its own that is not compiled.
-    pub(crate) fn interpreted_activation(&mut self, thread: Gc<Thread>, level: usize) -> Option<Activation> {
+    pub fn interpreted_activation(&mut self, thread: Gc<Thread>, level: usize) -> Option<Activation> {
         let activation = self.activations_of(thread).nth(level)?;
         let Point::Compiled(_) = activation.frame.point() else { return Some(activation) };
         self.deoptimise_frames(thread, activation.frame);
@@ -107,7 +107,7 @@ impl Context {
     }
 
     /// Assigns to a local, unless the runtime relies on its value. It may invalidate compiled code.
-    pub(crate) fn set_local(&mut self, local: &Local, value: Value) {
+    pub fn set_local(&mut self, local: &Local, value: Value) {
         // SAFETY: a local is not used once it is stale.
         let Some(slot) = local.slot.map(|slot| unsafe { slot.as_ref() }) else { return };
         match slot.get().as_cell() {

@@ -191,6 +191,7 @@ impl Collector<'_> {
         let (heap, before) = (&mut self.objects.heap, self.objects.shapes.footprint());
         self.objects.shapes.sweep(|key| {
             heap.mark(key.address());
+            key.mark_buffers(heap);
         });
         self.objects.heap.refund(before - self.objects.shapes.footprint());
     }

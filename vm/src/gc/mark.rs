@@ -107,11 +107,7 @@ impl Collector<'_> {
         }
         match object.kind() {
             Kind::Table(table) => return self.scan_table(table),
-            Kind::String(string) => {
-                if let Some(buffer) = string.shared_buffer() {
-                    self.objects.heap.mark(buffer);
-                }
-            }
+            Kind::String(string) => string.mark_buffers(&mut self.objects.heap),
             Kind::Closure(closure) => self.scan_closure(closure),
             Kind::Cell(cell) => self.objects.shade(cell.get()),
             Kind::Thread(thread) => return self.scan_thread(thread),
@@ -262,6 +258,7 @@ impl Collector<'_> {
         self.objects.shade(thread.closing.get().into());
         self.objects.shade(thread.suspended_callee.get().into());
         self.objects.shade(thread.error.get());
+        self.objects.shade(thread.companion.get().into());
         // A call that failed may have overwritten its registers.
         let mut is_waiting = thread.status.get() == Status::Failed;
         for frame in thread.top_frame().downwards() {

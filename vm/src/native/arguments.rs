@@ -15,9 +15,15 @@ impl Call {
     /// "bad argument #`number` to 'name' (`problem`)".
     #[cold]
     pub fn bad_argument(&mut self, number: usize, problem: impl AsRef<[u8]>) -> Pending {
+        self.bad_index(number as isize, problem)
+    }
+
+    /// [`Call::bad_argument`] for C, which may count from the end.
+    #[cold]
+    pub fn bad_index(&mut self, number: isize, problem: impl AsRef<[u8]>) -> Pending {
         let calls: Vec<_> = self.activations().take(2).collect();
         let name = calls.first().and_then(|call| call.name(calls.get(1)));
-        let number = number.saturating_sub(name.as_ref().is_some_and(|name| name.kind == "method").into());
+        let number = number - isize::from(name.as_ref().is_some_and(|name| name.kind == "method"));
         let function = self.stack.frame().function();
         let name = name
             .map(|name| name.name.into_owned())
@@ -32,12 +38,18 @@ impl Call {
     /// "bad argument ... (`expected` expected, got ...)".
     #[cold]
     pub fn bad_type(&mut self, number: usize, expected: &str) -> Pending {
-        let actual = match self.given(number) {
+        self.bad_value(number as isize, self.given(number), expected.as_bytes())
+    }
+
+    /// [`Call::bad_type`] for C, which has found the `actual` value itself.
+    #[cold]
+    pub fn bad_value(&mut self, number: isize, actual: Option<Value>, expected: &[u8]) -> Pending {
+        let actual = match actual {
             None => b"no value".to_vec(),
             Some(value) if value.tag() == Tag::LightUserdata => b"light userdata".to_vec(),
             Some(value) => self.describe_type(value),
         };
-        self.bad_argument(number, [expected.as_bytes(), b" expected, got ", &actual].concat())
+        self.bad_index(number, [expected, b" expected, got ", &actual].concat())
     }
 
     /// Fails with [`Call::bad_argument`] unless `holds`.

@@ -21,6 +21,17 @@ impl Context {
         Ok(table)
     }
 
+    /// The same for a table with weak keys.
+    pub fn weak_registry_table(&mut self, name: &str) -> Result<Gc<Table>, Pending> {
+        let table = self.registry_table(name)?;
+        if table.metatable.get().is_none() {
+            let weak_keys = self.objects.string("k");
+            self.set_named(table, "__mode", weak_keys)?;
+            self.objects.set_metatable(table.into(), Some(table));
+        }
+        Ok(table)
+    }
+
     /// Makes a library of `builtins`, as a global and as a loaded module.
     pub fn new_library(&mut self, name: &str, builtins: &'static [Builtin]) -> Result<Gc<Table>, Pending> {
         let library = self.objects.new_dictionary(builtins.len());

@@ -31,12 +31,10 @@ pub struct Hook {
     pub(crate) countdown: Cell<u32>,
     /// The last instruction of the top frame that could have raised a line event, or `u32::MAX` in a new frame.
     pub(crate) last_pc: Cell<u32>,
-    /// Whether a reload records the coroutine's writes, which it does where a hook would be called.
-    pub(crate) is_journalled: Cell<bool>,
 }
 
 impl Hook {
-    pub(crate) fn events(&self) -> HookEvents {
+    pub fn events(&self) -> HookEvents {
         self.events.get()
     }
 }

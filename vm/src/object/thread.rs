@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Hook, HookEvents, HookState, Resync, Slot, Table};
+use super::{Hook, HookEvents, HookState, Resync, Slot, Table, Userdata};
 use crate::heap::{Gc, Header};
 
 /// Where a coroutine is in its life.
@@ -28,6 +28,8 @@ pub struct Thread {
     /// What stays in force for as long as it runs: [`Resync::HOOK`] if it has a hook, and otherwise nothing.
     pub(crate) resync: Cell<Resync>,
     pub(crate) hook_state: Cell<HookState>,
+    /// Whether a reload records its writes, which it does where a hook would be called.
+    pub(crate) is_journalled: Cell<bool>,
     /// The stack, a buffer in the heap.
     pub(crate) stack: Cell<*const Slot>,
     /// The size of the stack in bytes.
@@ -44,6 +46,8 @@ pub struct Thread {
     pub(crate) resumer: Cell<Option<Gc<Thread>>>,
     /// The coroutine that this one was resuming when its task was suspended.
     pub(crate) suspended_callee: Cell<Option<Gc<Thread>>>,
+    /// What stands for it in C, once that has been asked for.
+    pub(crate) companion: Cell<Option<Gc<Userdata>>>,
     /// What killed it, if it has failed.
     pub error: Slot,
     pub hook: Hook,
@@ -55,6 +59,11 @@ impl Thread {
         self.status.get()
     }
 
+    #[inline(always)]
+    pub fn companion(&self) -> Option<Gc<Userdata>> {
+        self.companion.get()
+    }
+
     /// Whether its code raises hook events now, and so must be interpreted.
     #[inline(always)]
     pub(crate) fn has_hook(&self) -> bool {
@@ -64,12 +73,12 @@ impl Thread {
     /// Gives the state that it replaces.
     pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
         let has_events = state != HookState::Muted && self.hook.events() != HookEvents::default();
-        self.resync.set(if has_events || self.hook.is_journalled.get() { Resync::HOOK } else { Resync::NONE });
+        self.resync.set(if has_events || self.is_journalled.get() { Resync::HOOK } else { Resync::NONE });
         self.hook_state.replace(state)
     }
 
     pub(crate) fn set_journalled(&self, is_journalled: bool) {
-        self.hook.is_journalled.set(is_journalled);
+        self.is_journalled.set(is_journalled);
         self.set_hook_state(self.hook_state.get());
     }
 }

@@ -234,7 +234,8 @@ impl Value {
 
     /// The address that `%p` shows.
     pub fn to_pointer(self) -> Option<usize> {
-        (self.tag >= Tag::LightUserdata).then_some(self.bits as usize)
+        let block = self.as_userdata().and_then(|userdata| userdata.block()).map(|block| block.addr().get());
+        block.or((self.tag >= Tag::LightUserdata).then_some(self.bits as usize))
     }
 
     /// What `type` answers.

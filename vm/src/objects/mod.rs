@@ -9,6 +9,7 @@ mod array;
 mod barrier;
 mod checkpoint;
 mod code;
+mod external;
 mod grow;
 mod link;
 mod metatable;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::Objects;
 use crate::bytecode::MAX_SHORT_STRING;
 use crate::compiled::{Assembly, write_formatted};
-use crate::heap::{Gc, Header, OutOfMemory};
+use crate::heap::{Gc, Header, Heap, MAX_SMALL, OutOfMemory};
 use crate::number;
 use crate::object::{Kind, LuaStr, MAX_PIECES, MAX_STRING_LENGTH, Slot, Value};
 use crate::packed::{self, Packed};
@@ -18,11 +18,32 @@ const MAX_SCRATCH: usize = 64 << 10;
 
 /// The start of a buffer whose prefixes are strings. Only the longest may append in place.
 #[repr(C)]
-struct SharedBuffer {
+pub(super) struct SharedBuffer {
     used: Cell<u32>,
-    capacity: u32,
-    /// Fills up what may be read before a string's bytes.
-    padding: u64,
+    capacity: Cell<u32>,
+    /// The address of the buffer that the bytes were copied from, which may still be borrowed, or 0.
+    original: u64,
+}
+
+impl SharedBuffer {
+    /// The `used` of a buffer whose one terminated string has the length that `capacity` says. Nothing appends to it.
+    const SEALED: u32 = u32::MAX;
+
+    pub(super) fn sealed(length: usize, original: Option<usize>) -> Self {
+        Self {
+            used: Cell::new(Self::SEALED),
+            capacity: Cell::new(length as u32),
+            original: original.unwrap_or(0) as u64,
+        }
+    }
+
+    /// Sets the byte after the prefix of this length aside, if no string has it. Says whether it is set aside.
+    pub(super) fn seal_after(&self, length: usize) -> bool {
+        if self.used.get() as usize == length && length < self.capacity.get() as usize {
+            self.capacity.set(self.used.replace(Self::SEALED));
+        }
+        self.used.get() == Self::SEALED && self.capacity.get() as usize == length
+    }
 }
 
 const _: () = assert!(size_of::<SharedBuffer>() >= Packed::CAPACITY);
@@ -32,6 +53,18 @@ impl LuaStr {
     #[inline]
     pub(crate) fn shared_buffer(&self) -> Option<usize> {
         self.header.has(Header::SHARED).then(|| self.data as usize - size_of::<SharedBuffer>())
+    }
+
+    /// Marks the buffers of a shared string.
+    #[inline]
+    pub(crate) fn mark_buffers(&self, heap: &mut Heap) {
+        if let Some(buffer) = self.shared_buffer() {
+            heap.mark(buffer);
+            // SAFETY: a shared string keeps its buffer alive.
+            if let original @ 1.. = unsafe { &*(buffer as *const SharedBuffer) }.original {
+                heap.mark(original as usize);
+            }
+        }
     }
 }
 
@@ -98,7 +131,9 @@ impl Objects {
             return Err(OutOfMemory);
         }
         assert!(length > MAX_SHORT_STRING && pieces.iter().map(|piece| piece.len()).sum::<usize>() <= length);
-        let cell = self.try_allocate(LuaStr::BYTES_OFFSET + length)?;
+        // With one more byte, a large string is terminated without a copy.
+        let size = LuaStr::BYTES_OFFSET + length;
+        let cell = self.try_allocate(size + usize::from(size > MAX_SMALL))?;
         // SAFETY: the cell is fresh and has room for the bytes.
         Ok(unsafe { write_string(cell, pieces, length, flags, 0) })
     }
@@ -304,7 +339,7 @@ impl Objects {
         let buffer = head.shared_buffer().map(|address| unsafe { &*(address as *const SharedBuffer) });
         let is_longest = buffer.is_none_or(|buffer| buffer.used.get() as usize == start);
         let data = match buffer {
-            Some(buffer) if is_longest && length <= buffer.capacity as usize => {
+            Some(buffer) if is_longest && length <= buffer.capacity.get() as usize => {
                 buffer.used.set(length as u32);
                 head.data.cast_mut()
             }
@@ -323,8 +358,8 @@ impl Objects {
                 unsafe {
                     cell.cast().write(SharedBuffer {
                         used: Cell::new(length as u32),
-                        capacity: capacity as u32,
-                        padding: 0,
+                        capacity: Cell::new(capacity as u32),
+                        original: 0,
                     });
                     let data = cell.as_ptr().add(size_of::<SharedBuffer>());
                     data.copy_from_nonoverlapping(head.data, start);

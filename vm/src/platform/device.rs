@@ -65,6 +65,18 @@ impl OpenMode {
             .then_some(Self { letter, update })
     }
 
+    /// As `fopen` takes it.
+    pub fn text(self) -> &'static std::ffi::CStr {
+        match (self.letter, self.update) {
+            (b'r', false) => c"r",
+            (b'w', false) => c"w",
+            (_, false) => c"a",
+            (b'r', true) => c"r+",
+            (b'w', true) => c"w+",
+            (_, true) => c"a+",
+        }
+    }
+
     fn writes(self) -> bool {
         self.update || self.letter != b'r'
     }

@@ -8,6 +8,7 @@ mod memory;
 pub mod native_stack;
 #[cfg(any(not(unix), target_family = "wasm"))]
 mod portable;
+mod relay;
 mod shared;
 mod stream;
 
@@ -19,6 +20,7 @@ use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
 pub use memory::{HUGE_PAGE, Pages, can_allocate, discard_pages, prefault, trim_allocator};
+pub use relay::Relay;
 pub use shared::{Locked, SharedStream, Standard, flush_before_exit};
 pub use stream::{Buffering, Stream};
 pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, temporary_name, unix_time};
@@ -35,9 +37,13 @@ pub const DEFAULT_PATH: &str = if cfg!(unix) {
     "./?.lua;./?/init.lua"
 };
 
-/// Where `require` looks for C modules, so that it can say when it finds only one.
+/// Where `require` looks for C modules.
 pub const DEFAULT_C_PATH: &str = if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-    "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;./?.so"
+    "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;\
+     /usr/local/lib/lua/5.4/loadall.so;./?.so"
+} else if cfg!(all(target_os = "linux", target_arch = "aarch64")) {
+    "/usr/local/lib/lua/5.4/?.so;/usr/lib/aarch64-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;\
+     /usr/local/lib/lua/5.4/loadall.so;./?.so"
 } else if cfg!(windows) {
     "./?.dll"
 } else {

@@ -6,7 +6,7 @@
 use std::io::{self, SeekFrom};
 
 use super::device::{Device, Exit, Misuse};
-use super::system;
+use super::{Relay, system};
 use crate::number::{self, Number};
 
 /// The longest numeral that [`Stream::read_number`] accepts.
@@ -31,20 +31,51 @@ pub struct Stream {
     input: Vec<u8>,
     unread: std::ops::Range<usize>,
     output: Vec<u8>,
+    /// Takes the place of the device and of the output buffer, once C uses the stream too.
+    relay: Option<Box<dyn Relay>>,
 }
 
 impl Stream {
     /// The size of each buffer.
     pub const BUFFER_SIZE: usize = 16 * 1024;
+    /// What a reader wants that is sure to take all up to the next line break.
+    pub const A_LINE: usize = 0;
 
     /// A stream with the buffering that C would choose. A host's writer gets every write at once.
     pub fn new(device: Device) -> Stream {
-        Stream { device, buffering: None, input: Vec::new(), unread: 0..0, output: Vec::new() }
+        Stream { device, buffering: None, input: Vec::new(), unread: 0..0, output: Vec::new(), relay: None }
     }
 
     /// What it reads from and writes to.
     pub fn device(&self) -> &Device {
         &self.device
+    }
+
+    /// Passes every operation from now on to `relay`, unless there is one already.
+    pub fn relay_to(&mut self, mut relay: Box<dyn Relay>) {
+        if self.relay.is_none() {
+            // A failure belongs to no operation of a script. One that lasts is met again by the next.
+            _ = self.synchronize();
+            let usual = usual_buffering(&self.device);
+            if let chosen = *self.buffering.get_or_insert(usual)
+                && chosen != usual
+            {
+                _ = relay.set_buffering(chosen);
+            }
+            self.relay = Some(relay);
+            self.end_read();
+        }
+    }
+
+    /// Gives a relay back the input that has only been looked at.
+    #[inline]
+    pub fn end_read(&mut self) {
+        while let Some(relay) = &mut self.relay
+            && !self.unread.is_empty()
+            && relay.unread(self.input[self.unread.end - 1])
+        {
+            self.unread.end -= 1;
+        }
     }
 
     /// Whether [`fill`](Self::fill) can answer without reading the device.
@@ -80,11 +111,17 @@ impl Stream {
     }
 
     fn refill(&mut self, wanted: usize) -> io::Result<()> {
-        self.flush()?;
-        let is_buffered = self.buffering != Some(Buffering::None);
-        let most = if is_buffered { Self::BUFFER_SIZE } else { wanted.min(Self::BUFFER_SIZE) };
         self.input.resize(Self::BUFFER_SIZE, 0);
-        self.unread = 0..self.device.read(&mut self.input[..most])?;
+        let exact = wanted.clamp(1, Self::BUFFER_SIZE);
+        self.unread = 0..match &mut self.relay {
+            Some(relay) if wanted == Self::A_LINE => relay.read_line(&mut self.input)?,
+            Some(relay) => relay.read(&mut self.input[..exact])?,
+            None => {
+                self.flush()?;
+                let most = if self.buffering == Some(Buffering::None) { exact } else { Self::BUFFER_SIZE };
+                self.device.read(&mut self.input[..most])?
+            }
+        };
         Ok(())
     }
 
@@ -123,7 +160,7 @@ impl Stream {
     pub(super) fn append(&mut self, bytes: &[u8]) -> bool {
         // Output that is already waiting proves that the device is writable and that no input is.
         let fits = self.buffering == Some(Buffering::Full)
-            && self.has_output()
+            && !self.output.is_empty()
             && bytes.len() <= Self::BUFFER_SIZE - self.output.len();
         if fits {
             crate::packed::append(&mut self.output, bytes);
@@ -131,24 +168,23 @@ impl Stream {
         fits
     }
 
-    /// Whether written bytes are waiting.
+    /// Whether written bytes may be waiting.
     #[inline]
     pub fn has_output(&self) -> bool {
-        !self.output.is_empty()
+        !self.output.is_empty() || self.relay.is_some()
     }
 
     fn write_through(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if let Some(relay) = &mut self.relay {
+            return relay.write(bytes);
+        }
         if !self.device.is_writable() {
             return Err(system::misuse(Misuse::WrongDirection));
         }
         if !self.unread.is_empty() {
             self.seek(SeekFrom::Current(0))?;
         }
-        let buffering = *self.buffering.get_or_insert_with(|| match &self.device {
-            Device::StandardError | Device::Writer(_) => Buffering::None,
-            device if device.is_terminal() => Buffering::Line,
-            _ => Buffering::Full,
-        });
+        let buffering = *self.buffering.get_or_insert_with(|| usual_buffering(&self.device));
         if bytes.len() > Self::BUFFER_SIZE - self.output.len() {
             self.flush()?;
         }
@@ -168,7 +204,7 @@ impl Stream {
     /// Hands waiting output to the device. If that fails, the output is lost.
     pub fn flush(&mut self) -> io::Result<()> {
         if self.output.is_empty() {
-            return Ok(());
+            return self.relay.as_mut().map_or(Ok(()), |relay| relay.flush());
         }
         let outcome = self.device.write(&self.output);
         self.output.clear();
@@ -178,10 +214,11 @@ impl Stream {
     /// Moves the position, and returns its distance from the start.
     pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.flush()?;
-        let position = self.device.seek(match to {
+        let to = match to {
             SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread.len() as i64)),
             _ => to,
-        })?;
+        };
+        let position = self.relay.as_mut().map_or_else(|| self.device.seek(to), |relay| relay.seek(to))?;
         self.unread = 0..0;
         Ok(position)
     }
@@ -203,16 +240,25 @@ impl Stream {
     /// Synchronizes, then changes the buffering.
     pub fn set_buffering(&mut self, buffering: Buffering) -> io::Result<()> {
         self.buffering = Some(buffering);
-        self.synchronize()
+        self.synchronize()?;
+        self.relay.as_mut().map_or(Ok(()), |relay| relay.set_buffering(buffering))
     }
 
     /// Flushes and closes. For a command, waits and tells how it ended.
     pub fn close(&mut self) -> (io::Result<()>, Option<Exit>) {
-        let flushed = self.flush();
+        let flushed = self.relay.take().map_or_else(|| self.flush(), Relay::close);
         match self.device.close() {
             Ok(exit) => (flushed, exit),
             Err(error) => (flushed.and(Err(error)), None),
         }
+    }
+}
+
+fn usual_buffering(device: &Device) -> Buffering {
+    match device {
+        Device::StandardError | Device::Writer(_) => Buffering::None,
+        device if device.is_terminal() => Buffering::Line,
+        _ => Buffering::Full,
     }
 }
 

@@ -163,7 +163,7 @@ impl Context {
     /// Has the writes of a coroutine that is about to run recorded too.
     #[cold]
     pub(crate) fn journal_thread(&mut self, thread: Gc<Thread>) {
-        if let Some(journal) = self.journal.as_mut().filter(|_| !thread.hook.is_journalled.get()) {
+        if let Some(journal) = self.journal.as_mut().filter(|_| !thread.is_journalled.get()) {
             self.objects.keep_for_checkpoint([thread.into()]);
             journal.threads.push(thread);
             thread.set_journalled(true);

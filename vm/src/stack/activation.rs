@@ -66,6 +66,11 @@ impl Context {
         self.activations_of(self.stack.thread())
     }
 
+    /// How many of them lie above the frame at `position`.
+    pub fn calls_above(&self, position: u32) -> usize {
+        self.activations().take_while(|call| self.stack.position(call.frame.base()) > position).count()
+    }
+
     /// The calls of any coroutine, innermost first.
     pub fn activations_of(&self, thread: Gc<Thread>) -> impl Iterator<Item = Activation> {
         let mut frames =

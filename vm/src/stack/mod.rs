@@ -83,6 +83,12 @@ impl Stack {
         self.frame.point()
     }
 
+    /// The position of the top frame.
+    #[inline(always)]
+    pub fn frame_position(&self) -> u32 {
+        self.position(self.frame.base())
+    }
+
     /// The function that the top frame was pushed for.
     pub fn function(&self) -> Value {
         self.frame.function()
@@ -250,7 +256,7 @@ impl Stack {
 
     /// Whether a yield could leave the frames of `thread`.
     #[inline]
-    pub(crate) fn is_yieldable(&self, thread: Gc<Thread>) -> bool {
+    pub fn is_yieldable(&self, thread: Gc<Thread>) -> bool {
         let lowest = thread.unyieldable_from.get();
         if thread == self.main_thread {
             return false;

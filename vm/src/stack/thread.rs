@@ -34,6 +34,7 @@ impl Objects {
             status: Status::Fresh.into(),
             resync: Default::default(),
             hook_state: Default::default(),
+            is_journalled: false.into(),
             stack: std::cell::Cell::new(stack),
             capacity: (FIRST_STACK_BYTES as u32).into(),
             frame: 0.into(),
@@ -42,6 +43,7 @@ impl Objects {
             closing: None.into(),
             resumer: None.into(),
             suspended_callee: None.into(),
+            companion: None.into(),
             error: Slot::new(Value::NIL),
             hook: Default::default(),
         });

@@ -62,7 +62,7 @@ impl Handle {
     /// A new stream for a file or a command, which [`flush_all`] knows of.
     pub fn open(context: &mut Context, device: Device) -> Self {
         if !device.is_writable() {
-            return Self::new(Owner::Runtime(Stream::new(device)));
+            return Self::private(Stream::new(device));
         }
         let handle = Self::new(Owner::Process(SharedStream::new(device)));
         let opened = &mut context.extensions.get::<Streams>().opened;
@@ -72,6 +72,11 @@ impl Handle {
         }
         opened.push(Rc::downgrade(&handle.0));
         handle
+    }
+
+    /// A stream that only this runtime uses.
+    pub fn private(stream: Stream) -> Self {
+        Self::new(Owner::Runtime(stream))
     }
 
     pub fn standard(context: &mut Context, which: Standard) -> Self {

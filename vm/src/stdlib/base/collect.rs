@@ -40,7 +40,8 @@ fn adjust(call: &mut Call, number: usize, setting: &mut u32) -> Result<(), Pendi
     Ok(())
 }
 
-pub(in crate::stdlib) fn collectgarbage(call: &mut Call) -> NativeResult {
+/// `collectgarbage`.
+pub fn collectgarbage(call: &mut Call) -> NativeResult {
     let request = call.choice(1, Some(Request::Collect), &REQUESTS)?;
     if call.gc.is_finalizing() {
         return call.ret(Value::NIL);

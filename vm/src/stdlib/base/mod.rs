@@ -8,7 +8,7 @@ mod iterate;
 mod load;
 mod raw;
 
-pub(super) use collect::collectgarbage;
+pub use collect::collectgarbage;
 pub(crate) use compile::read_file;
 pub use compile::{LoadError, Loaded, Mode, compile_chunk, compile_file, without_preamble};
 pub use convert::{check_text_result, plain_text, text_of};

@@ -2,9 +2,11 @@
 
 mod file;
 mod read;
+mod sharing;
 mod write;
 
 use file::{File, METATABLE};
+pub use sharing::{Adopt, View, accept_foreign_files, close_file, view_of};
 
 use super::outcome::ret_failure;
 use super::streams::{self, Standard};
@@ -30,7 +32,7 @@ static FUNCTIONS: [Builtin; 11] = [
 ];
 
 static METHODS: [Builtin; 7] = [
-    Builtin::new("close", |call| File::open_argument(call)?.close(call)),
+    Builtin::new("close", close_file),
     Builtin::new("flush", |call| File::open_argument(call).and_then(|file| write::flush(call, file))),
     Builtin::new("lines", |call| File::open_argument(call).and_then(|_| read::lines(call, false))),
     Builtin::new("read", |call| File::open_argument(call).and_then(|file| read::read(call, file, 2))),
@@ -86,7 +88,8 @@ fn default_value(call: &mut Call, role: Role) -> Value {
 /// The default file of `role`, which must be open.
 #[inline]
 fn default_file(call: &mut Call, role: Role) -> Result<File, Pending> {
-    File::of(default_value(call, role)).filter(File::is_open).ok_or_else(|| {
+    let file = default_value(call, role);
+    File::of(call, file)?.filter(File::is_open).ok_or_else(|| {
         call.error(match role {
             Role::Input => "default input file is closed",
             Role::Output => "default output file is closed",
@@ -151,7 +154,7 @@ fn close(call: &mut Call) -> NativeResult {
         let output = default_value(call, Role::Output);
         call.push(output);
     }
-    File::open_argument(call)?.close(call)
+    close_file(call)
 }
 
 fn lines(call: &mut Call) -> NativeResult {
@@ -164,8 +167,9 @@ fn lines(call: &mut Call) -> NativeResult {
 }
 
 fn type_of(call: &mut Call) -> NativeResult {
+    let value = call.any(1)?;
     let name =
-        File::of(call.any(1)?).map(|file| call.objects.string(if file.is_open() { "file" } else { "closed file" }));
+        File::of(call, value)?.map(|file| call.objects.string(if file.is_open() { "file" } else { "closed file" }));
     call.ret(name)
 }
 

@@ -55,8 +55,8 @@ pub(super) fn lines(call: &mut Call, closes_at_end: bool) -> NativeResult {
 }
 
 fn next_line(call: &mut Call) -> NativeResult {
-    let file =
-        File::of(call.upvalue(FILE)).filter(File::is_open).ok_or_else(|| call.error("file is already closed"))?;
+    let file = call.upvalue(FILE);
+    let file = File::of(call, file)?.filter(File::is_open).ok_or_else(|| call.error("file is already closed"))?;
     call.resize(1);
     call.closure().values()[CLOSES_AT_END + 1..].iter().for_each(|format| call.push(format.get()));
     let arguments = call.count();
@@ -72,8 +72,16 @@ fn next_line(call: &mut Call) -> NativeResult {
 
 /// Pushes an item for each format, up to and including the first that is nil.
 fn push_items(call: &mut Call, file: File, first: usize) -> Result<(), Failure> {
-    let (mut open, last) = (file.stream(call)?, call.count());
+    let mut open = file.stream(call)?;
     let stream = &mut *open.lock();
+    let outcome = push_items_of(call, stream, first);
+    stream.end_read();
+    outcome
+}
+
+#[inline]
+fn push_items_of(call: &mut Call, stream: &mut Stream, first: usize) -> Result<(), Failure> {
+    let last = call.count();
     if last < first {
         let line = read_line(call, stream, false)?;
         call.push(line);
@@ -122,7 +130,7 @@ fn read_item(call: &mut Call, stream: &mut Stream, number: usize) -> Result<Valu
 fn read_line(call: &mut Call, stream: &mut Stream, keeps_break: bool) -> Result<Value, Failure> {
     let mut line = Buffer::default();
     loop {
-        let ready = fill(call, stream, 1)?;
+        let ready = fill(call, stream, Stream::A_LINE as u64)?;
         if let Some(end) = memchr::memchr(b'\n', ready) {
             let tail = &ready[..end + usize::from(keeps_break)];
             let string = if line.len() == 0 {

@@ -1,25 +1,25 @@
 //! The `package` library and `require`.
 
 mod hot;
+mod libraries;
 mod paths;
 mod require;
 mod searchers;
 
+pub use libraries::{LibraryError, LibraryLoader, set_library_loader};
 pub use paths::ignore_environment;
 
 use crate::Context;
-use crate::native::{Call, NativeResult};
+use crate::native::Call;
 use crate::object::{Builtin, Pending, Value};
 use crate::objects::LOADED;
 use crate::platform::DIRECTORY_SEPARATOR;
 
-/// Why no C module can be loaded.
-const NO_C_MODULES: &str = "Perilune does not load C modules";
-
 /// The keys of `package.loaded` and `package.preload` in the registry, which keeps them whatever scripts assign.
 const PRELOAD: &str = "_PRELOAD";
 
-static FUNCTIONS: [Builtin; 2] = [Builtin::new("loadlib", loadlib), Builtin::new("searchpath", paths::searchpath)];
+static FUNCTIONS: [Builtin; 2] =
+    [Builtin::new("loadlib", libraries::loadlib), Builtin::new("searchpath", paths::searchpath)];
 
 /// Opens the library, and adds `require` to the globals.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
@@ -39,13 +39,6 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
     context.set_named(package, "searchers", list)?;
     let require = context.objects.new_native(require::require, &[package.into()], None);
     context.set_named(context.objects.globals(), "require", require)
-}
-
-fn loadlib(call: &mut Call) -> NativeResult {
-    call.text(1)?;
-    call.text(2)?;
-    let (message, place) = (call.objects.string(NO_C_MODULES), call.objects.string("absent"));
-    call.ret_all(&[Value::NIL, message.into(), place.into()])
 }
 
 /// Reads a field of the `package` table, which is the running function's upvalue. It may run script code.

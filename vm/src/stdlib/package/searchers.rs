@@ -1,9 +1,8 @@
 //! The four standard entries of `package.searchers`. Each has the `package` table as its upvalue.
-//!
-//! Those for C modules search as Lua's do, so that a program which needs one is told why it cannot have it.
 
+use super::libraries::{LibraryError, opener_in};
 use super::paths::search;
-use super::{NO_C_MODULES, PRELOAD, hot, package_field};
+use super::{PRELOAD, hot, package_field};
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::object::{LuaStr, NativeFn, Pending, Value};
@@ -41,10 +40,8 @@ trait FileSearcher {
         Some(name)
     }
 
-    /// The loader in a file that exists, or the reason why there is none.
-    fn load(_call: &mut Call, _file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
-        Ok(Err(NO_C_MODULES.into()))
-    }
+    /// The loader in a file that exists, or why the file is broken. Nil if the search goes on.
+    fn load(call: &mut Call, name: &[u8], file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending>;
 }
 
 struct LuaModule;
@@ -55,7 +52,7 @@ struct CRoot;
 impl FileSearcher for LuaModule {
     const PATH: &str = "path";
 
-    fn load(call: &mut Call, file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
+    fn load(call: &mut Call, _name: &[u8], file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
         let loaded = compile_file(call, Some(file.bytes()), b"bt")?.map_err(|error| error.into_message());
         let globals = call.objects.globals().into();
         Ok(loaded.map(|prototype| call.objects.instantiate(prototype, globals).into()))
@@ -64,6 +61,10 @@ impl FileSearcher for LuaModule {
 
 impl FileSearcher for CModule {
     const PATH: &str = "cpath";
+
+    fn load(call: &mut Call, name: &[u8], file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
+        Ok(opener_in(call, file, name).map_err(LibraryError::into_message))
+    }
 }
 
 impl FileSearcher for CRoot {
@@ -71,6 +72,13 @@ impl FileSearcher for CRoot {
 
     fn stem(name: &[u8]) -> Option<&[u8]> {
         memchr::memchr(b'.', name).map(|dot| &name[..dot])
+    }
+
+    fn load(call: &mut Call, name: &[u8], file: Gc<LuaStr>) -> Result<Result<Value, Vec<u8>>, Pending> {
+        Ok(match opener_in(call, file, name) {
+            Err(LibraryError::Function(_)) => Ok(Value::NIL),
+            outcome => outcome.map_err(LibraryError::into_message),
+        })
     }
 }
 
@@ -105,7 +113,12 @@ fn search_along<Searcher: FileSearcher>(call: &mut Call, path: Value) -> NativeR
         Err(tried) => return call.ret(tried),
     };
     call.push(file);
-    let loader = Searcher::load(call, file)?.map_err(|cause| load_error(call, name, file, &cause))?;
+    let loader = Searcher::load(call, name.bytes(), file)?.map_err(|cause| load_error(call, name, file, &cause))?;
+    if loader.is_nil() {
+        let complaint =
+            call.new_string(&[b"no module '", name.bytes(), b"' in file '", file.bytes(), b"'"].concat())?;
+        return call.ret(complaint);
+    }
     call.ret_all(&[loader, file.into()])
 }
 
