@@ -26,13 +26,13 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   -              stop reading options, and run standard input
   --watch        apply edits to the script and its modules while it runs, and run it again once it has ended
   --profile      at the end, report the time by function and by line
-  --profile=FILE the same, and draw a flame graph in FILE, whose name ends in .svg
+  --profile=FILE the same, and write a flame graph: FILE.svg for a browser, or FILE.folded for other viewers
   --help         show this text
 
   -jit           compile hot code to machine code (the default, where there is a JIT)
   -no-jit        only interpret
   -jit=eager     compile each function before its first call
-  --jit-stats    at the end, report what was compiled and why compiled code was left
+  --jit-stats    at the end, report what time was spent outside compiled code, and why
   --dump STAGE   'bytecode': list the script instead of running it
                  'ir' or 'asm': print each compilation as the script runs
 
@@ -168,8 +168,8 @@ fn split_option(argument: &[u8]) -> (&[u8], Option<&[u8]>) {
 
 /// Asking for the extension keeps a slip from overwriting a script.
 fn parse_image(path: &[u8]) -> Result<PathBuf, String> {
-    let path = str::from_utf8(path).ok().filter(|path| path.ends_with(".svg"));
-    path.map(PathBuf::from).ok_or_else(|| "'--profile=' takes a name in UTF-8 that ends in .svg".to_owned())
+    let path = str::from_utf8(path).ok().filter(|path| path.ends_with(".svg") || path.ends_with(".folded"));
+    path.map(PathBuf::from).ok_or_else(|| "'--profile=' takes a name in UTF-8 that ends in .svg or .folded".to_owned())
 }
 
 fn parse_stage(name: &[u8]) -> Result<Dump, String> {

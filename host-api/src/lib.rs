@@ -42,8 +42,8 @@ pub use convert::Deferred;
 pub use convert::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Variadic};
 pub use error::{Error, ErrorContext, ExternalError, ExternalResult, Result, Thrown, Traceback, TracebackFrame};
 pub use lua::{
-    CompiledUnit, ExitCount, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats, LuaOptions, RegistryKey,
-    StdLib,
+    CompiledUnit, ExitCount, FunctionCost, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats, LuaOptions,
+    RegistryKey, StdLib,
 };
 pub use object::ObjectLike;
 pub use profile::{FunctionTime, LineTime, Profile};

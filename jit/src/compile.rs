@@ -137,6 +137,7 @@ impl Machine {
             objects,
             kept,
             shapes,
+            origins: emitted.origins,
             size,
             private,
         };

@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::{Duration, Instant};
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Body, CodeId};
@@ -104,10 +105,12 @@ impl Jit {
         if self.mode == Mode::Off || history(&request.proto).is_refused {
             return None;
         }
+        let started = Instant::now();
         // Compiled code may be among the callers, and nothing can unwind through that. A compilation changes what runs only as
         // its last step, so the function can carry on as it was.
         let compiled = catch_unwind(AssertUnwindSafe(|| self.try_compile(context, request, loop_pc)))
             .unwrap_or(Err(Refusal::Panicked));
+        self.reporter.note_attempt(&request.proto.prototype, started.elapsed(), compiled.err().map(Refusal::describe));
         let mut history = history(&request.proto);
         (history.compilations, history.is_rested) = (history.compilations + 1, false);
         match compiled {
@@ -170,8 +173,10 @@ impl Compiler for Jit {
         proto.heat.set(self.tuning.calls.saturating_mul(patience(compilations)));
         let is_unprofiled = self.mode == Mode::Eager && compilations == 0;
         let needs_rest = !is_rested && (self.mode == Mode::Eager && compilations > 0 || patience(compilations) > 1);
-        if needs_rest || proto.ops().len() > MAX_INSTRUCTIONS {
+        if needs_rest {
             return;
+        } else if proto.ops().len() > MAX_INSTRUCTIONS {
+            return self.reporter.note_attempt(&proto.prototype, Duration::ZERO, Some(Refusal::TooLarge.describe()));
         }
         let effort = if is_unprofiled { Effort::Unprofiled } else { effort(proto) };
         let is_complete = is_unprofiled || compilations >= COMPLETE_AFTER;
@@ -179,8 +184,17 @@ impl Compiler for Jit {
             let address = receiver.map(Gc::address);
             let is_same = std::mem::replace(&mut history(&proto).receiver, address) == address;
             let receiver = receiver.filter(|&receiver| is_same && context.objects.has_own_method(receiver));
-            let request =
-                Request { proto, receiver, loop_entry: None, is_first_run: false, is_complete, effort, stack };
+            let has_origins = context.objects.code.next_mark().is_some();
+            let request = Request {
+                proto,
+                receiver,
+                loop_entry: None,
+                is_first_run: false,
+                is_complete,
+                has_origins,
+                effort,
+                stack,
+            };
             self.compile(context, &request, None);
         }
     }
@@ -214,6 +228,7 @@ impl Compiler for Jit {
                 loop_entry: Some((start, context.stack.interpreted_frame()?.2.collect())),
                 is_first_run: proto.calls.get() <= 1 && !proto.is_compiled(),
                 is_complete: compilations >= COMPLETE_AFTER * 4,
+                has_origins: context.objects.code.next_mark().is_some(),
                 effort: effort(proto),
                 stack: StackShare::here()?,
             };
@@ -253,7 +268,8 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
     let culprits =
         if is_spent && !matches!(reason, Reason::Unprofiled | Reason::VeryHot) { exits.culprits() } else { Vec::new() };
     if let Some((proto, pc)) = culprit(context, site) {
-        jit(context).reporter.note_exit(&proto.prototype, pc, reason);
+        let function = context.stack.function().as_closure().map_or(proto, |closure| closure.proto());
+        jit(context).reporter.note_exit(&function.prototype, &proto.prototype, pc, reason);
     }
     if is_spent && context.objects.code.invalidate(code) {
         let mut blamed: Vec<_> =

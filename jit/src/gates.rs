@@ -80,3 +80,9 @@ pub extern "C" fn poll(context: &mut Context) -> bool {
     }
     can_carry_on
 }
+
+/// Takes a sample if one is due, as `frame` returns.
+pub extern "C" fn sample(context: &mut Context, frame: Frame) {
+    // SAFETY: compiled code passes its own frame.
+    unsafe { context.sample_at_return(frame) }
+}

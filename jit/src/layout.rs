@@ -25,6 +25,7 @@ constants! {
     SLOT_MARKS = Slot::MARKS_OFFSET;
 
     POLL_LIMIT = Context::INTERRUPTS_OFFSET + Interrupts::POLL_LIMIT_OFFSET as isize;
+    ACTIVITY = Context::INTERRUPTS_OFFSET + Interrupts::ACTIVITY_OFFSET as isize;
     STACK_LIMIT = offset_of!(Context, stack) + Stack::LIMIT_OFFSET;
     STACK_BASE = offset_of!(Context, stack) + Stack::BASE_OFFSET;
     TOP_FRAME = offset_of!(Context, stack) + Stack::FRAME_OFFSET;

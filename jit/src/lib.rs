@@ -29,4 +29,4 @@ mod tuning;
 mod x64;
 
 pub use driver::{Mode, set_dump, set_mode, stats, tune};
-pub use report::{CompiledUnit, ExitCount, Stage, Stats};
+pub use report::{Attempts, CompiledUnit, ExitCount, Stage, Stats};

@@ -1,6 +1,7 @@
 //! What the JIT tells its host.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use foldhash::HashMap;
 use perilune_vm::bytecode::Prototype;
@@ -32,6 +33,24 @@ pub struct ExitCount {
     pub line: u32,
     pub reason: &'static str,
     pub count: u64,
+    /// The function whose code was last left there. The line may belong to one that was inlined in it.
+    pub function: Definition,
+}
+
+/// A function, by its chunk and its first line.
+pub type Definition = (String, u32);
+
+fn definition_of(prototype: &Prototype) -> Definition {
+    (String::from_utf8_lossy(&prototype.source.short_name()).into_owned(), prototype.first_line)
+}
+
+/// The attempts to compile one function and its loops.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Attempts {
+    pub count: u32,
+    pub time: Duration,
+    /// Why the last one that failed did.
+    pub refusal: Option<&'static str>,
 }
 
 /// What has been compiled, and why code was left.
@@ -45,11 +64,12 @@ pub struct Stats {
     pub units: Vec<CompiledUnit>,
     /// The most frequent first.
     pub exits: Vec<ExitCount>,
+    pub attempts: BTreeMap<Definition, Attempts>,
     /// How much code was thrown away or refused, and why.
     pub discarded: Vec<(&'static str, u64)>,
 }
 
-/// The most compilations, and the most places of exits, that are remembered.
+/// The most compilations, functions and places of exits that are remembered.
 const MAX_ENTRIES: usize = 4096;
 
 type Sink = Box<dyn FnMut(&str)>;
@@ -60,7 +80,8 @@ pub(crate) struct Reporter {
     pub sinks: Vec<(Stage, Sink)>,
     compilations: usize,
     units: VecDeque<CompiledUnit>,
-    exits: HashMap<(Vec<u8>, u32, Reason), u64>,
+    exits: HashMap<(Vec<u8>, u32, Reason), (u64, Definition)>,
+    attempts: BTreeMap<Definition, Attempts>,
     discarded: BTreeMap<&'static str, u64>,
 }
 
@@ -81,10 +102,20 @@ impl Reporter {
         self.units.push_back(unit);
     }
 
-    pub fn note_exit(&mut self, prototype: &Prototype, pc: usize, reason: Reason) {
+    pub fn note_attempt(&mut self, prototype: &Prototype, time: Duration, refusal: Option<&'static str>) {
+        let key = definition_of(prototype);
+        if self.attempts.len() < MAX_ENTRIES || self.attempts.contains_key(&key) {
+            let Attempts { count, time: earlier, refusal: last } = self.attempts.entry(key).or_default();
+            (*count, *earlier, *last) = (count.saturating_add(1), *earlier + time, refusal.or(*last));
+        }
+    }
+
+    /// The code of `function` has been left at instruction `pc` of `prototype`.
+    pub fn note_exit(&mut self, function: &Prototype, prototype: &Prototype, pc: usize, reason: Reason) {
         let key = (prototype.source.short_name().into_owned(), prototype.line_at(pc).unwrap_or(0), reason);
         if self.exits.len() < MAX_ENTRIES || self.exits.contains_key(&key) {
-            *self.exits.entry(key).or_default() += 1;
+            let exit = self.exits.entry(key).or_default();
+            *exit = (exit.0 + 1, definition_of(function));
         }
     }
 
@@ -94,18 +125,20 @@ impl Reporter {
 
     pub fn stats(&self, mapped_bytes: usize, invalidations: &BTreeMap<&'static str, u64>) -> Stats {
         let mut exits: Vec<_> = self.exits.iter().collect();
-        exits.sort_unstable_by_key(|&(key, &count)| (std::cmp::Reverse(count), key));
-        let exits = exits.into_iter().map(|((chunk, line, reason), &count)| ExitCount {
+        exits.sort_unstable_by_key(|&(key, &(count, _))| (std::cmp::Reverse(count), key));
+        let exits = exits.into_iter().map(|((chunk, line, reason), (count, function))| ExitCount {
             chunk: String::from_utf8_lossy(chunk).into_owned(),
             line: *line,
             reason: reason.describe(),
-            count,
+            count: *count,
+            function: function.clone(),
         });
         Stats {
             compiled_functions: self.compilations,
             mapped_bytes,
             units: self.units.iter().cloned().collect(),
             exits: exits.collect(),
+            attempts: self.attempts.clone(),
             discarded: self.discarded.iter().chain(invalidations).map(|(&why, &count)| (why, count)).collect(),
         }
     }

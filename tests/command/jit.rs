@@ -35,3 +35,13 @@ fn each_stage_of_the_jit_can_be_printed() {
     assert_contains(&asm, "mov ");
     assert!(!ir.contains("mov "), "{ir}");
 }
+
+#[test]
+fn statistics_start_with_what_cost_time_and_not_with_what_was_frequent() {
+    let script = format!(
+        "local function huge(x) {} return x end\n{HOT}\nfor i = 1, 2000 do huge(i) end",
+        "x = x + 1 ".repeat(9000)
+    );
+    let report = statistics(&[], &script);
+    assert_contains(report.lines().nth(3).unwrap(), "function at main.lua:1: a function was too large to compile");
+}

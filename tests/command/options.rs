@@ -136,3 +136,14 @@ fn a_flame_graph_that_cannot_be_written_is_refused_at_once() {
     assert_contains(&perilune(["--profile=missing/out.svg", "-e", "error 'ran'"]).failure(), "cannot write missing");
     assert_contains(&perilune(["--profile=main.lua"]).failure(), "ends in .svg");
 }
+
+#[test]
+fn a_flame_graph_can_be_zoomed_and_searched_and_its_names_stay_text() {
+    let script = "load('repeat until os.clock() > 0.3', '=<b>&')()";
+    let image = perilune(["--profile=out.svg", "-e", script]).finish().file("out.svg");
+    for part in ["function zoom(", "function search(", "<title>main chunk (&lt;b&gt;&amp;)"] {
+        assert_contains(&image, part);
+    }
+    let folded = perilune(["--profile=out.folded", "-e", script]).finish().file("out.folded");
+    assert_contains(&folded, "main chunk ((command line));main chunk (<b>&)");
+}

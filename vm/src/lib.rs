@@ -18,6 +18,7 @@ pub mod object;
 mod objects;
 pub mod packed;
 pub mod platform;
+pub mod profile;
 pub mod reload;
 pub mod runtime;
 mod signal;

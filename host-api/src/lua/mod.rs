@@ -11,6 +11,6 @@ mod standalone;
 mod stress;
 
 pub use gc::{GcGenParams, GcIncParams, GcMode};
-pub use jit::{CompiledUnit, ExitCount, JitMode, JitStage, JitStats};
+pub use jit::{CompiledUnit, ExitCount, FunctionCost, JitMode, JitStage, JitStats};
 pub use registry::RegistryKey;
 pub use setup::{LuaOptions, StdLib};

@@ -20,6 +20,7 @@ struct Bar {
 
 impl Profile {
     /// The text of an SVG image in which each call is a bar on top of its caller, as wide as its share of the time.
+    /// It is a still picture, which any page may hold. [`Profile::folded_stacks`] gives one to explore.
     pub fn flame_graph(&self) -> String {
         let bars = self.bars();
         let height = ROW_HEIGHT * (bars.iter().map(|bar| bar.depth).max().unwrap_or(0) + 3);

@@ -5,14 +5,11 @@ mod flame_graph;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::sync::mpsc::{self, RecvTimeoutError, Sender};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use perilune_vm::exec::{SampledFunction, Samples};
+use perilune_vm::profile::{Sampled, SampledFunction, Samples};
 
 use crate::{Error, Lua, Result};
-
-const SAMPLE_INTERVAL: Duration = Duration::from_millis(1);
 
 /// How many rows each table of the report has at most.
 const REPORTED_ROWS: usize = 20;
@@ -21,7 +18,8 @@ const REPORTED_ROWS: usize = 20;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct FunctionTime {
-    /// Its name and where it is defined, such as `update (game.lua:12)` or `table.sort`.
+    /// Its name and where it is defined, such as `update (game.lua:12)` or `table.sort`. The runtime's own work is
+    /// `(collecting garbage)` and `(compiling)`.
     pub name: String,
     /// The time in which it was the innermost call.
     pub own: Duration,
@@ -79,12 +77,23 @@ impl Profile {
         }
         Self { total: samples.stacks.values().sum(), functions, lines: line_times(samples), stacks }
     }
+
+    /// The chains of calls as *folded stacks*, which speedscope, inferno and other viewers draw as a flame graph that can be
+    /// zoomed and searched. Each line has the names, outermost first and joined by `;`, and then the microseconds.
+    pub fn folded_stacks(&self) -> String {
+        let line = |(stack, time): (&Vec<usize>, &Duration)| {
+            let functions = stack.iter().filter_map(|&function| self.functions.get(function));
+            let names: Vec<_> = functions.map(|function| function.name.replace(';', ",")).collect();
+            format!("{} {}\n", names.join(";"), time.as_micros())
+        };
+        self.stacks.iter().map(line).collect()
+    }
 }
 
 fn line_times(samples: &Samples) -> Vec<LineTime> {
     let mut times = BTreeMap::new();
     for (&(function, line), &time) in &samples.lines {
-        if let Some((chunk, _)) = &samples.functions[function as usize].definition {
+        if let Sampled::Script(SampledFunction { chunk, .. }) = &samples.functions[function as usize] {
             *times.entry((chunk, line)).or_default() += time;
         }
     }
@@ -94,12 +103,15 @@ fn line_times(samples: &Samples) -> Vec<LineTime> {
     lines
 }
 
-fn describe(function: &SampledFunction) -> String {
-    let name = printable(function.name.as_deref().unwrap_or(b"function"));
-    match &function.definition {
-        None => name,
-        Some((chunk, 0)) => format!("main chunk ({})", printable(chunk)),
-        Some((chunk, line)) => format!("{name} ({}:{line})", printable(chunk)),
+fn describe(sampled: &Sampled) -> String {
+    match sampled {
+        Sampled::Script(SampledFunction { chunk, first_line: 0, .. }) => format!("main chunk ({})", printable(chunk)),
+        Sampled::Script(SampledFunction { name, chunk, first_line, .. }) => {
+            format!("{} ({}:{first_line})", printable(name.as_deref().unwrap_or(b"function")), printable(chunk))
+        }
+        Sampled::Native(name) => printable(name),
+        Sampled::Collecting => "(collecting garbage)".to_owned(),
+        Sampled::Compiling => "(compiling)".to_owned(),
     }
 }
 
@@ -109,7 +121,7 @@ fn printable(text: &[u8]) -> String {
         .replace(|it: char| it.is_control() || matches!(it, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
 }
 
-fn milliseconds(time: Duration) -> f64 {
+pub(crate) fn milliseconds(time: Duration) -> f64 {
     time.as_secs_f64() * 1000.0
 }
 
@@ -129,17 +141,12 @@ impl fmt::Display for Profile {
     }
 }
 
-/// The timer's thread ends when this is dropped.
-#[derive(Default)]
-struct Timer {
-    _running: Option<Sender<()>>,
-}
-
 impl Lua {
     /// Starts to sample the calls in progress every millisecond, or starts afresh. It fails where there are no threads.
     ///
-    /// A sample lands at the next call or loop edge, so the time of a function that has neither counts as its caller's.
-    /// Compiled code stays compiled. The time between the host's calls is left out.
+    /// Time goes to the function and the line that spend it, inlined or not. The JIT stays on, but compiles again what it
+    /// had compiled before the first profile. The time between the host's calls is left out. On Unix, the running thread is
+    /// looked at by the signal `SIGURG`, unless it is in a long native call.
     ///
     /// ```
     /// let lua = perilune::Lua::new();
@@ -147,29 +154,16 @@ impl Lua {
     /// lua.load("for i = 1, 100000 do tostring(i) end").exec()?;
     /// let profile = lua.stop_profile()?;
     /// println!("{profile}");
-    /// assert!(profile.flame_graph().starts_with("<svg"));
+    /// assert!(profile.folded_stacks().lines().all(|stack| stack.starts_with("main chunk")));
     /// # perilune::Result::Ok(())
     /// ```
     pub fn start_profile(&self) -> Result<()> {
-        let session = self.0.enter_to_call()?;
-        let (handle, (running, stopped)) = (self.interrupt_handle(), mpsc::channel());
-        let tick = move || {
-            let mut last = Instant::now();
-            while stopped.recv_timeout(SAMPLE_INTERVAL) == Err(RecvTimeoutError::Timeout) {
-                let before = std::mem::replace(&mut last, Instant::now());
-                handle.request_sample(last - before);
-            }
-        };
-        std::thread::Builder::new().name("perilune profile".to_owned()).spawn(tick).map_err(Error::external)?;
-        session.with(|context| *context.extensions.get() = Timer { _running: Some(running) });
-        session.with(|context| context.start_sampling());
-        Ok(())
+        self.0.enter_to_call()?.with(|context| context.start_sampling()).map_err(Error::external)
     }
 
     /// Stops sampling, and gives what was found since [`Lua::start_profile`]. Without that call, the profile is empty.
     pub fn stop_profile(&self) -> Result<Profile> {
         let session = self.0.enter_to_call()?;
-        session.with(|context| *context.extensions.get() = Timer::default());
         Ok(session.with(|context| context.stop_sampling()).as_ref().map(Profile::new).unwrap_or_default())
     }
 }

@@ -3,7 +3,6 @@
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use perilune_vm::runtime::{Request, Root, SharedInterrupts};
 
@@ -53,11 +52,6 @@ impl InterruptHandle {
     pub(crate) fn request_callback(&self) -> bool {
         self.0.interrupts.request(Request::Callback);
         !self.0.is_gone.load(Ordering::Relaxed)
-    }
-
-    /// Has the script's next poll charge `time` to the calls in progress.
-    pub(crate) fn request_sample(&self, time: Duration) {
-        self.0.interrupts.request_sample(time);
     }
 
     /// Withdraws an interrupt that no call has met yet.

@@ -185,6 +185,7 @@ impl<'a> Builder<'a> {
 
     /// Walks the current instruction on the current path.
     pub(super) fn walk_current(&mut self) {
+        self.note_origin(None);
         self.current = None;
         if !matches!(self.instruction().opcode, Opcode::Jump | Opcode::Test | Opcode::EqK) {
             self.graph.place(self.state.block);

@@ -23,6 +23,7 @@ mod lower;
 mod memory;
 mod merge;
 mod objects;
+mod origins;
 mod renewal;
 mod snapshot;
 mod speculation;
@@ -67,6 +68,8 @@ pub struct Request {
     pub is_first_run: bool,
     /// Whether code that has never run is compiled too.
     pub is_complete: bool,
+    /// Whether a profile is running.
+    pub has_origins: bool,
     pub effort: Effort,
     pub stack: StackShare,
 }
@@ -184,6 +187,7 @@ impl<'a> Builder<'a> {
         };
         self.units.push(Unit::root(proto, function));
         self.state.registers = vec![state::NIL; proto.prototype.frame_size.into()];
+        self.note_origin(None);
         let Some((pc, values)) = &request.loop_entry else {
             for register in 0..proto.parameters {
                 let value = self.entry_value(register);

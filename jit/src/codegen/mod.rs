@@ -9,6 +9,7 @@ mod nodes;
 mod sites;
 
 use perilune_vm::Context;
+use perilune_vm::compiled::Origins;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Proto;
 pub use sites::PendingSite;
@@ -16,16 +17,17 @@ pub use sites::PendingSite;
 use self::blocks::Blocks;
 use self::frame::FrameLayout;
 use self::sites::Sites;
-use crate::ir::{BlockId, Graph, Var};
+use crate::ir::{BlockId, Graph, OriginId, Var};
 use crate::masm::{Assembled, MacroAssembler, Register};
 use crate::regalloc::{Allocation, Operand, Step, register_of};
 use crate::routines::frames::Function;
-use crate::routines::{Assembly, moves};
+use crate::routines::{Assembly, Stretches, moves};
 
 /// Code that has yet to be given an address, and what the vm will need to know of it.
 pub struct Emitted {
     pub code: Assembled,
     pub sites: Vec<PendingSite>,
+    pub origins: Option<Origins>,
     /// The bytes of stack that its frame may take.
     pub frame_bytes: usize,
 }
@@ -44,6 +46,10 @@ struct Emitter<'a> {
 pub fn emit(graph: &Graph, allocation: &Allocation, proto: Gc<Proto>, is_loop: bool, context: &mut Context) -> Emitted {
     let frame = FrameLayout { graph, allocation, context: std::ptr::from_mut(context).addr() };
     let mut asm = Assembly::new(graph.order.len());
+    if let Some(first_mark) = context.objects.code.next_mark().filter(|_| !graph.origins.is_empty()) {
+        asm.profile(first_mark);
+        asm.set_origin(Some(OriginId(0)), true);
+    }
     let function = Function::enter(&mut asm, proto.prototype.parameters.into(), proto.prototype.is_vararg);
     let frame_bytes = frame.bytes();
     if !is_loop {
@@ -55,13 +61,23 @@ pub fn emit(graph: &Graph, allocation: &Allocation, proto: Gc<Proto>, is_loop: b
         emitter.block(block);
     }
     function.finish(&mut emitter.asm);
+    emitter.asm.flush();
+    let origins = emitter.asm.stretches.take().map(|Stretches { first_mark, starts }| Origins {
+        first_mark,
+        length: emitter.asm.offset(),
+        stretches: starts
+            .into_iter()
+            .map(|(start, origin)| (start, graph.origins[origin.0 as usize].clone()))
+            .collect(),
+    });
     let (code, resume_points) = emitter.asm.finish();
-    Emitted { code, sites: emitter.sites.finish(resume_points), frame_bytes: frame_bytes as usize }
+    Emitted { code, origins, sites: emitter.sites.finish(resume_points), frame_bytes: frame_bytes as usize }
 }
 
 impl Emitter<'_> {
     fn block(&mut self, block: BlockId) {
         let allocation = self.allocation;
+        self.asm.set_origin(self.graph[self.graph[block].nodes[0]].origin, true);
         if let Some(entry) = &allocation.blocks[block.index()].entry {
             self.graph[block].params.iter().for_each(|&param| self.spill(param, register_of(entry, param)));
         }
@@ -70,6 +86,7 @@ impl Emitter<'_> {
                 Step::Moves(moves) => self.move_operands(moves),
                 &Step::Spill(var, register) => self.move_operands(&[(Operand::Register(register), Operand::Slot(var))]),
                 Step::Node(node) => {
+                    self.asm.set_origin(self.graph[node.var].origin, false);
                     self.node(node);
                     self.spill(node.var, node.result);
                 }

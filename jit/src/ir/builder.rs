@@ -5,12 +5,14 @@ use std::ops::{Deref, DerefMut};
 use foldhash::{HashMap, HashMapExt};
 
 use super::fold::{evaluate, fold};
-use super::{Address, Args, Base, BlockId, Cond, FloatOp, Graph, IntOp, Node, Op, Rep, Test, Var, Width};
+use super::{Address, Args, Base, BlockId, Cond, FloatOp, Graph, IntOp, Node, Op, OriginId, Rep, Test, Var, Width};
 use crate::effects::Effects;
 
 /// A graph under construction.
 pub struct GraphBuilder {
     graph: Graph,
+    /// That of the nodes that are added next.
+    pub origin: Option<OriginId>,
     /// Pure nodes and tests that have passed, each good wherever its block dominates.
     known: HashMap<(Op, Args), Var>,
     words: HashMap<u64, Var>,
@@ -33,7 +35,7 @@ impl DerefMut for GraphBuilder {
 
 impl From<Graph> for GraphBuilder {
     fn from(graph: Graph) -> Self {
-        Self { graph, known: HashMap::new(), words: HashMap::new(), other_immediates: HashMap::new() }
+        Self { graph, origin: None, known: HashMap::new(), words: HashMap::new(), other_immediates: HashMap::new() }
     }
 }
 
@@ -41,7 +43,7 @@ impl GraphBuilder {
     /// An empty graph with room for about so many nodes.
     pub fn with_capacity(nodes: usize) -> Self {
         let (known, words) = (HashMap::with_capacity(nodes / 4), HashMap::with_capacity(48));
-        Self { graph: Graph::with_capacity(nodes), known, words, other_immediates: HashMap::default() }
+        Self { graph: Graph::with_capacity(nodes), origin: None, known, words, other_immediates: HashMap::default() }
     }
 
     pub fn finish(self) -> Graph {
@@ -62,7 +64,14 @@ impl GraphBuilder {
 
     /// A node that lies in no block's list.
     fn new_node(&mut self, op: Op, args: &[Var], rep: Rep, block: BlockId) -> Var {
-        self.graph.nodes.push(Node { op, args: Args::from_slice(args), rep, safepoint: None, block });
+        self.graph.nodes.push(Node {
+            op,
+            args: Args::from_slice(args),
+            rep,
+            safepoint: None,
+            block,
+            origin: self.origin,
+        });
         Var(self.graph.nodes.len() as u32 - 1)
     }
 

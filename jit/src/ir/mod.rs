@@ -23,8 +23,8 @@ pub use analysis::{LoopTree, Predecessors, Uses};
 pub use builder::{GraphBuilder, Inserter};
 pub use kernel::{Kernel, KernelId, Stream, VectorOp, VectorStep};
 pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
-use perilune_vm::compiled::FrameState;
 pub use perilune_vm::compiled::Var;
+use perilune_vm::compiled::{FrameState, Origin};
 pub use reason::Reason;
 use smallvec::SmallVec;
 
@@ -43,6 +43,10 @@ impl BlockId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SnapshotId(pub u32);
 
+/// An index in [`Graph::origins`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OriginId(pub u32);
+
 pub type Args = SmallVec<[Var; 4]>;
 
 #[derive(Clone, Debug)]
@@ -52,6 +56,7 @@ pub struct Node {
     pub rep: Rep,
     pub safepoint: Option<Safepoint>,
     pub block: BlockId,
+    pub origin: Option<OriginId>,
 }
 
 #[derive(Clone, Debug)]
@@ -98,6 +103,8 @@ pub struct Graph {
     pub order: Vec<BlockId>,
     pub snapshots: Vec<Snapshot>,
     pub kernels: Vec<Kernel>,
+    /// What its nodes stand for in the source, if it is built during a profile.
+    pub origins: Vec<Origin>,
     /// The variables, other than immediates, that each snapshot needs. It is filled once replacements are known.
     pub needed: Vec<Var>,
     /// For each variable, the one that stands for it now. Snapshots keep their original variables.

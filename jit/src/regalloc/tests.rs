@@ -33,8 +33,16 @@ fn graph() -> Graph {
     let main = context.objects.instantiate(compiler::compile(SOURCE.as_bytes(), b"=test").unwrap(), globals.into());
     let proto = context.call_protected(main.into(), &[]).unwrap().as_closure().unwrap().proto();
     let (effort, stack) = (Effort::Quick, StackShare::here().unwrap());
-    let request =
-        Request { proto, receiver: None, loop_entry: None, is_first_run: false, is_complete: true, effort, stack };
+    let request = Request {
+        proto,
+        receiver: None,
+        loop_entry: None,
+        is_first_run: false,
+        is_complete: true,
+        has_origins: false,
+        effort,
+        stack,
+    };
     let mut graph = build(&mut context, &request).unwrap().graph;
     passes::run(&mut graph);
     graph

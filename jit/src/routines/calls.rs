@@ -41,6 +41,11 @@ pub fn call(asm: &mut Assembly, function: Function, call: Call) {
     let (known_count, returned, checked) = (call.count.small_constant(), asm.label(), asm.label());
     safepoints::stand_at(asm, call.site);
     write_header(asm, callee, call.flags, offset);
+    match callee {
+        Callee::Closure | Callee::Resume | Callee::Yield | Callee::Wrapped => {}
+        Callee::Value => asm.note_call_of_value(u8_at(FRAME, offset + layout::FRAME_TAG)),
+        Callee::Native | Callee::Perform => asm.note_call_out(),
+    }
     asm.load(COUNT, call.count);
     if !matches!(callee, Callee::Value | Callee::Wrapped) {
         asm.load(S0, call.target);
@@ -60,6 +65,7 @@ pub fn call(asm: &mut Assembly, function: Function, call: Call) {
     asm.bind(returned);
     asm.branch_on_byte(EQUAL, TAG, RawResult::SIGNAL, signalled);
     asm.bind(checked);
+    asm.note_return_from_call();
 }
 
 /// An entry to the function, by which the callee's outcome is delivered after the native frame has gone.

@@ -122,6 +122,7 @@ impl Function {
     pub fn return_first(self, asm: &mut Assembly, [tag, payload]: [Source; 2]) {
         asm.load(TAG, tag);
         asm.load(PAYLOAD, payload);
+        asm.sample_at_return();
         self.epilogue(asm);
     }
 

@@ -87,7 +87,9 @@ fn nil_slot() -> Source {
 fn ask_stub<const N: usize>(asm: &mut Assembly, stub: Stub, helper: Helper, args: [Source; N], output: Output) {
     let done = asm.label();
     let ask_vm = asm.slow_path(done, move |asm| call_helper(asm, helper, &args, output.redirected(FOUND)));
+    asm.note_call_out();
     asm.call(stub.into());
+    asm.note_return_from_call();
     asm.branch(EQUAL, FOUND, 0, ask_vm);
     asm.bind(done);
     output.set(asm, FOUND);

@@ -17,6 +17,7 @@ pub mod heap;
 pub mod lookups;
 pub mod moves;
 pub mod native;
+mod profiling;
 pub mod safepoints;
 pub mod stubs;
 #[cfg(test)]
@@ -28,6 +29,8 @@ use std::ops::{Deref, DerefMut};
 use perilune_vm::object::{Status, Tag};
 use perilune_vm::runtime::Signal;
 
+pub use self::profiling::Stretches;
+use crate::ir::OriginId;
 use crate::masm::{Assembled, Label, MacroAssembler, Register, RegisterSet, Source};
 use crate::target::Masm;
 
@@ -36,8 +39,10 @@ type Deferred = Box<dyn FnOnce(&mut Assembly)>;
 /// Code that is being written: the macro assembler, and the slow paths that are to follow the rest.
 pub struct Assembly {
     masm: Masm,
-    deferred: Vec<(Label, Deferred)>,
+    deferred: Vec<(Label, Option<OriginId>, Deferred)>,
     resume_points: Vec<ResumePoint>,
+    /// Only during a profile.
+    pub stretches: Option<Stretches>,
 }
 
 /// Where the code carries on once a call that lost its native frame has a result.
@@ -67,13 +72,18 @@ impl Output {
 impl Assembly {
     /// Has room for the code of about so many blocks.
     pub fn new(blocks: usize) -> Self {
-        Self { masm: Masm::new(blocks), deferred: Vec::with_capacity(blocks), resume_points: Vec::new() }
+        Self {
+            masm: Masm::new(blocks),
+            deferred: Vec::with_capacity(blocks),
+            resume_points: Vec::new(),
+            stretches: None,
+        }
     }
 
     /// Has `emit` run after all other code, at the label that this gives.
     pub fn out_of_line(&mut self, emit: impl FnOnce(&mut Self) + 'static) -> Label {
         let label = self.label();
-        self.deferred.push((label, Box::new(emit)));
+        self.deferred.push((label, self.origin(), Box::new(emit)));
         label
     }
 
@@ -86,9 +96,10 @@ impl Assembly {
     }
 
     /// Emits what has been put out of line so far.
-    fn flush(&mut self) {
+    pub fn flush(&mut self) {
         while !self.deferred.is_empty() {
-            for (label, emit) in std::mem::take(&mut self.deferred) {
+            for (label, origin, emit) in std::mem::take(&mut self.deferred) {
+                self.set_origin(origin, true);
                 self.bind(label);
                 emit(self);
             }

@@ -48,6 +48,7 @@ pub(super) fn saving(asm: &mut Assembly, registers: impl Iterator<Item = Registe
 pub fn call_helper(asm: &mut Assembly, helper: Helper, args: &[Source], output: Output) {
     let (convention, is_float) = (&TARGET.convention, helper.rep() == Rep::Float);
     let function = helper.address() as *const ();
+    asm.note_call_out();
     saving(asm, output.live.iter().filter(|register| !convention.preserved.contains(register)), |asm| {
         // A helper takes floats only if that is all that it takes.
         if is_float {
@@ -61,5 +62,6 @@ pub fn call_helper(asm: &mut Assembly, helper: Helper, args: &[Source], output: 
             call(asm, function, args);
         }
     });
+    asm.note_return_from_call();
     output.set(asm, if is_float { FLOAT_SCRATCH } else { S0 });
 }

@@ -2,6 +2,7 @@
 //!
 //! Bytecode is immutable and belongs to no runtime, so threads can share it. It never leaves the process.
 
+mod definition;
 mod disassemble;
 mod effects;
 mod lines;

@@ -180,7 +180,7 @@ impl Prototype {
         (self.code[pc].opcode == Opcode::LoadConst).then(|| &self.constants[self.code[pc].x as usize])
     }
 
-    fn string_constant(&self, index: u32) -> Option<&[u8]> {
+    pub(super) fn string_constant(&self, index: u32) -> Option<&[u8]> {
         match &self.constants[index as usize] {
             Constant::String(string) => Some(string),
             _ => None,

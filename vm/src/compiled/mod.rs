@@ -4,12 +4,14 @@
 //! from those alone.
 
 mod invalidate;
+mod origin;
 mod registry;
 mod result;
 mod site;
 mod text;
 mod watch;
 
+pub use origin::{InlinedCall, Origin, Origins};
 pub use registry::{Code, CodeId, Compiled, Tiering};
 pub use result::RawResult;
 pub(crate) use site::Reader;

@@ -6,7 +6,7 @@ use std::mem::offset_of;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Reader, Site, Watch};
+use super::{Origins, Reader, Site, Watch};
 use crate::heap::Gc;
 use crate::object::{Proto, Resync, ShapeId, Slot, Value};
 
@@ -28,6 +28,7 @@ pub struct Code {
     /// Strings and prepared patterns that the compiler made, which it keeps alive. They refer to no other object.
     pub kept: Vec<Value>,
     pub shapes: Vec<ShapeId>,
+    pub origins: Option<Origins>,
     /// The bytes that it takes, records included.
     pub size: usize,
     /// What the compiler keeps with it, its memory above all.
@@ -81,6 +82,9 @@ pub struct Compiled {
     /// The assumptions that have failed, and should not be made again.
     pub(super) broken: HashSet<Watch>,
     invalidations: BTreeMap<&'static str, u64>,
+    /// Whether a profile is running, and the bytes of all code that has ever had [`Origins`].
+    pub(crate) wants_origins: bool,
+    pub(super) marked_bytes: usize,
 }
 
 impl Compiled {
@@ -192,9 +196,14 @@ impl Compiled {
         Some(&self.codes[id.0 as usize].as_ref()?.code)
     }
 
+    pub(crate) fn valid_code(&self) -> impl Iterator<Item = &Code> {
+        self.codes.iter().flatten().filter(|installed| installed.is_valid).map(|installed| &installed.code)
+    }
+
     /// Adds valid code, where its function or loop has none.
     pub(crate) fn install(&mut self, code: Code) -> CodeId {
         let id = self.next_code();
+        self.marked_bytes = self.marked_bytes.wrapping_add(code.origins.as_ref().map_or(0, |origins| origins.length));
         self.current.insert((code.proto, code.loop_pc), id);
         let installed = Some(Installed { code, is_valid: true, has_frame: false, is_pinned: false });
         match self.free_codes.pop() {

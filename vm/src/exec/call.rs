@@ -5,6 +5,7 @@ use crate::bytecode::OPEN;
 use crate::heap::Gc;
 use crate::native::Call;
 use crate::object::{Builtin, Closure, Event, Kind, NativeFn, Pending, Proto, Returned, Slot, Value};
+use crate::profile::Occasion;
 use crate::signal::Signal;
 use crate::stack::{Frame, Point};
 
@@ -207,6 +208,7 @@ impl Context {
     #[inline(always)]
     pub(crate) fn run_native(&mut self, function: NativeFn) -> Result<Returned, Pending> {
         let returned = function(Call::new(self))?;
+        self.sample_if_due(Occasion::Running);
         self.pop_frame(returned)
     }
 

@@ -5,6 +5,7 @@ use std::any::Any;
 use crate::Context;
 use crate::compiled::RawResult;
 use crate::heap::Gc;
+use crate::interrupts::Activity;
 use crate::object::{Closure, Pending, Returned, Slot, Table};
 use crate::stack::Frame;
 
@@ -47,7 +48,9 @@ impl Context {
 
     pub(crate) fn with_compiler<T>(&mut self, ask: impl FnOnce(&mut dyn Compiler, &mut Self) -> T) -> Option<T> {
         let mut compiler = self.jit.compiler.take()?;
+        let before = self.interrupts().begin_interlude(Activity::Compiling);
         let answer = ask(&mut *compiler, self);
+        self.interrupts().set_activity(before);
         self.jit.compiler = Some(compiler);
         Some(answer)
     }
@@ -56,8 +59,11 @@ impl Context {
     fn run_code(&mut self, frame: Frame, address: usize, first: u64, second: u64) -> Result<Returned, Pending> {
         let trampoline = self.jit.trampoline.expect("there is a trampoline wherever there is code");
         frame.clear_flags(Frame::INLINE_RETURN);
+        self.interrupts().set_activity(Activity::Compiled);
         // SAFETY: the address is an entry or a resume point of valid code, and the frame is in the form that it expects.
-        unsafe { trampoline(self, frame.base(), address, first, second) }.unpack()
+        let result = unsafe { trampoline(self, frame.base(), address, first, second) };
+        self.interrupts().set_activity(Activity::Native);
+        result.unpack()
     }
 
     /// Runs a linked frame with `count` arguments from a function's entry, or an interpreted one from a loop's.

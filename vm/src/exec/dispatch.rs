@@ -2,6 +2,7 @@
 
 use crate::Context;
 use crate::bytecode::OPEN;
+use crate::interrupts::Activity;
 use crate::object::{Pending, Returned};
 use crate::platform::native_stack::{self, RESERVE};
 use crate::signal::Signal;
@@ -117,6 +118,7 @@ impl Context {
             self.set_native_limit(position.saturating_sub(NESTED_WINDOW));
         }
         self.dispatchers.depth += 1;
+        self.interrupts().set_activity(Activity::Native);
         // What is cleared here still holds for the native frames below this dispatcher.
         let mut outer_resync = std::mem::replace(&mut self.objects.code.resync, self.stack.thread().resync.get());
         let mut outcome = start(self);
@@ -141,6 +143,8 @@ impl Context {
                 self.dispatchers.native_start = outer_start;
                 self.set_native_limit(limit);
             }
+        } else {
+            self.interrupts().set_activity(Activity::Idle);
         }
         outcome
     }

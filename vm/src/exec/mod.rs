@@ -22,7 +22,6 @@ mod nested;
 mod operators;
 mod poll;
 mod protect;
-mod sample;
 mod task;
 mod visit;
 
@@ -35,7 +34,6 @@ pub use locals::Local;
 pub use loops::last_loop_value;
 pub use nested::{AfterYield, Mark};
 pub(crate) use protect::protected_call;
-pub use sample::{SampledFunction, Samples};
 pub use task::TaskOutcome;
 
 pub use crate::signal::Failure;

@@ -2,6 +2,7 @@
 
 use crate::Context;
 use crate::object::{Pending, Value};
+use crate::profile::Occasion;
 use crate::signal::Signal;
 use crate::stack::Point;
 
@@ -9,7 +10,7 @@ impl Context {
     /// A poll at which the dispatcher can restart the top frame where it stands, so that it may also suspend or unwind.
     #[cold]
     pub(crate) fn safepoint(&mut self) -> Result<(), Pending> {
-        self.sample_if_due(true);
+        self.sample_if_due(Occasion::Poll);
         self.poll()?;
         if self.limits.must_suspend() {
             self.check_nesting()?;
@@ -40,7 +41,7 @@ impl Context {
     #[cold]
     fn answer_poll(&mut self) -> Result<(), Pending> {
         self.accept_poll();
-        self.sample_if_due(false);
+        self.sample_if_due(Occasion::Running);
         self.raise_if_interrupted()?;
         let has_memory = self.collector().collect_if_due().is_ok();
         self.stack.shrink_if_due(&mut self.objects);
@@ -60,7 +61,7 @@ impl Context {
     /// signal. Says whether the code can carry on. If not, it must deoptimise, and the interpreter takes the poll.
     pub fn poll_in_place(&mut self) -> bool {
         self.accept_poll();
-        self.sample_if_due(true);
+        self.sample_if_due(Occasion::Poll);
         self.gc.take_cleared_weak_entry();
         let is_signal_due = self.limits.is_signal_due();
         // A signal comes before a collection, except in the host's own operations, which reach no other poll.

@@ -45,7 +45,7 @@ impl Collector<'_> {
         self.finish_collection();
         self.begin_major();
         self.finish_collection();
-        self.objects.heap.trim();
+        self.timed(|collector| collector.objects.heap.trim());
         self.release_finalizers();
         self.renew_budget();
     }
@@ -78,9 +78,9 @@ impl Collector<'_> {
         let slots = slots.saturating_mul(2usize.saturating_pow(doublings));
         self.stack.save_thread();
         self.state.cycle.has_current_roots = false;
-        let has_ended = self.run_phases(&mut Work::new(slots), slots / 2);
+        let has_ended = self.timed(|collector| collector.run_phases(&mut Work::new(slots), slots / 2));
         if has_ended {
-            self.end_collection();
+            self.timed(Self::end_collection);
         } else {
             self.objects.lists.hides_dead_keys = self.state.cycle.phase != Phase::Mark;
         }

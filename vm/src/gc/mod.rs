@@ -43,7 +43,7 @@ use weak::Weak;
 
 use crate::Context;
 use crate::heap::Gc;
-use crate::interrupts::Interrupts;
+use crate::interrupts::{Activity, Interrupts};
 use crate::object::{Foreign, Table, Value};
 use crate::objects::Objects;
 use crate::stack::Stack;
@@ -117,6 +117,16 @@ pub struct Collector<'a> {
     in_flight: Value,
     /// How many dispatchers are running.
     dispatchers: u32,
+}
+
+impl Collector<'_> {
+    /// Has a profile count `work` as collecting.
+    fn timed<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let before = self.interrupts.begin_interlude(Activity::Collecting);
+        let outcome = work(self);
+        self.interrupts.set_activity(before);
+        outcome
+    }
 }
 
 impl Context {

@@ -143,7 +143,7 @@ impl Collector<'_> {
     /// Does what the budget calls for. Fails if the heap is over its limit even after a full collection.
     #[inline]
     pub(crate) fn collect_if_due(&mut self) -> Result<(), OutOfMemory> {
-        if self.objects.heap.budget >= 0 { Ok(()) } else { self.collect_overdraft() }
+        if self.objects.heap.budget >= 0 { Ok(()) } else { self.timed(Self::collect_overdraft) }
     }
 
     fn collect_overdraft(&mut self) -> Result<(), OutOfMemory> {

@@ -2,7 +2,10 @@
 
 use super::calls::Transfer;
 use crate::Context;
+use crate::bytecode::Opcode;
+use crate::interrupts::{Activity, Request};
 use crate::object::{Form, Op, Pending, Returned, Value};
+use crate::profile::Occasion;
 use crate::signal::Signal;
 use crate::stack::{Frame, Point};
 
@@ -61,6 +64,22 @@ impl Position {
     pub fn save(self, context: &mut Context) {
         self.frame.set_point(Point::Interpreted(self.ip));
         context.stack.set_frame(self.frame);
+    }
+
+    /// Comes before each instruction of an observed interpreter.
+    #[inline(always)]
+    pub fn announce(self, context: &Context) {
+        context.interrupts().set_activity(Activity::Interpreting(self.ip.addr()));
+    }
+
+    /// Comes before each instruction that an observed interpreter runs in full.
+    #[inline(always)]
+    pub fn observe(self, context: &mut Context, opcode: Opcode) {
+        self.announce(context);
+        if matches!(opcode, Opcode::Return | Opcode::TailCall) && context.interrupts().is_requested(Request::Sample) {
+            self.save(context);
+            context.sample_if_due(Occasion::Running);
+        }
     }
 
     /// What the checked build asks before each instruction.

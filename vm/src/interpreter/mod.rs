@@ -2,8 +2,9 @@
 //!
 //! It keeps three things in registers: the context, the frame and the instruction. It stores the last two only before something
 //! that may look at them. A call between interpreted functions only changes those two; anything else is a nested call.
-//! It is built three times. With the JIT on, it also gathers feedback and counts heat. For a coroutine that has a hook, it
-//! raises events, and makes every call and return by way of the dispatcher.
+//! It is built four times. **Observed**, it also says which instruction it is at, for a profile. With the JIT on, it does that
+//! and gathers feedback and counts heat. For a coroutine that has a hook, it raises events, and makes every call and return by
+//! way of the dispatcher.
 //!
 //! `handlers` says what each instruction does to a `Machine`. `threaded` goes from one to the next in an optimised build for x86-64
 //! or AArch64, and `run` in any other. `access`, `calls` and `finish` have the slow paths.
@@ -35,10 +36,19 @@ impl Context {
         if self.objects.code.resync.is_needed() && self.stack.thread().has_hook() {
             run::run_hooked(self)
         } else if self.jit.is_profiling {
-            run::<true>(self)
+            run::<true, true>(self)
+        } else if self.is_observed() {
+            run::<false, true>(self)
         } else {
-            run::<false>(self)
+            run::<false, false>(self)
         }
+    }
+
+    /// Whether a profile needs to know each instruction that runs.
+    #[inline(always)]
+    fn is_observed(&self) -> bool {
+        // The module is smaller without that interpreter, and there is no thread to observe it.
+        !cfg!(target_family = "wasm") && self.objects.code.wants_origins
     }
 
     /// Ends the instruction that the top frame waits in, and runs the frame.

@@ -2,16 +2,20 @@
 
 use super::machine::{Machine, Position, Stop};
 use crate::Context;
+use crate::interrupts::Activity;
 use crate::object::{Form, Pending, Returned};
 
 /// Runs the top frame. An optimised build runs each instruction in full, so the loop has one copy of each handler. Any other
 /// tries the leaves first, so that its checks cover them.
 #[cfg(not(threaded))]
-pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned, Pending> {
+pub(super) fn run<const PROFILE: bool, const OBSERVED: bool>(context: &mut Context) -> Result<Returned, Pending> {
     use super::leaf::{self, Exit, with_leaf_numbers};
 
     let mut position = Position::of(context);
     loop {
+        if OBSERVED {
+            position.announce(context);
+        }
         macro_rules! run_leaf {
             ($($number:literal)*) => {
                 match position.op().handler.number() {
@@ -25,10 +29,13 @@ pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned
         let opcode = match exit {
             Exit::Moved(_) => continue,
             Exit::NeedsCall(opcode) => opcode,
-            Exit::Return(returned) => return Ok(returned),
+            Exit::Return(returned) => return leave::<OBSERVED>(context, Ok(returned)),
         };
+        if OBSERVED {
+            position.observe(context, opcode);
+        }
         if let Err(stop) = Machine::<PROFILE, false>::step(context, &mut position, Form::general(opcode), false) {
-            return stop.outcome();
+            return leave::<OBSERVED>(context, stop.outcome());
         }
     }
 }
@@ -40,11 +47,24 @@ pub(super) fn run_hooked(context: &mut Context) -> Result<Returned, Pending> {
         position.save(context);
         context.trace_instruction()?;
         position.frame = context.stack.frame();
+        position.observe(context, position.op().opcode());
         let form = Form::general(position.op().opcode());
         if let Err(stop) = Machine::<false, true>::step(context, &mut position, form, false) {
-            return stop.outcome();
+            return leave::<true>(context, stop.outcome());
         }
     }
+}
+
+/// Ends any interpreter's run.
+#[inline(always)]
+pub(super) fn leave<const OBSERVED: bool>(
+    context: &Context,
+    outcome: Result<Returned, Pending>,
+) -> Result<Returned, Pending> {
+    if OBSERVED {
+        context.interrupts().set_activity(Activity::Native);
+    }
+    outcome
 }
 
 impl Stop {

@@ -25,25 +25,25 @@ type Function = fn(&mut Context, Position) -> Outcome;
 
 /// Runs the top frame.
 #[inline(always)]
-pub(super) fn run<const PROFILE: bool>(context: &mut Context) -> Result<Returned, Pending> {
+pub(super) fn run<const PROFILE: bool, const OBSERVED: bool>(context: &mut Context) -> Result<Returned, Pending> {
     loop {
-        match dispatch::<PROFILE>(context, Position::of(context)) {
+        match dispatch::<PROFILE, OBSERVED>(context, Position::of(context)) {
             Outcome::Paused => {}
-            Outcome::Returned => return Ok(context.returned),
-            Outcome::Signal(pending) => return Err(pending),
+            Outcome::Returned => return super::run::leave::<OBSERVED>(context, Ok(context.returned)),
+            Outcome::Signal(pending) => return super::run::leave::<OBSERVED>(context, Err(pending)),
         }
     }
 }
 
 #[inline(always)]
-fn dispatch<const PROFILE: bool>(context: &mut Context, position: Position) -> Outcome {
-    functions::<PROFILE>()[usize::from(position.op().handler.number())](context, position)
+fn dispatch<const PROFILE: bool, const OBSERVED: bool>(context: &mut Context, position: Position) -> Outcome {
+    functions::<PROFILE, OBSERVED>()[usize::from(position.op().handler.number())](context, position)
 }
 
 /// [`dispatch`] by a jump that the optimiser does not share with another, so that it is predicted by itself.
 #[inline(always)]
-fn dispatch_apart<const PROFILE: bool>(context: &mut Context, position: Position) -> Outcome {
-    let function = functions::<PROFILE>()[usize::from(position.op().handler.number())];
+fn dispatch_apart<const PROFILE: bool, const OBSERVED: bool>(context: &mut Context, position: Position) -> Outcome {
+    let function = functions::<PROFILE, OBSERVED>()[usize::from(position.op().handler.number())];
     std::hint::black_box(());
     function(context, position)
 }
@@ -54,12 +54,18 @@ fn leave(context: &mut Context, returned: Returned) -> Outcome {
     Outcome::Returned
 }
 
-fn run_leaf<const NUMBER: u8, const PROFILE: bool>(context: &mut Context, mut position: Position) -> Outcome {
+fn run_leaf<const NUMBER: u8, const PROFILE: bool, const OBSERVED: bool>(
+    context: &mut Context,
+    mut position: Position,
+) -> Outcome {
+    if OBSERVED {
+        position.announce(context);
+    }
     match leaf::run::<NUMBER, PROFILE>(context, &mut position) {
-        Exit::Moved(Flow::Next) => dispatch::<PROFILE>(context, position),
-        Exit::Moved(Flow::Jumped) => dispatch_apart::<PROFILE>(context, position),
+        Exit::Moved(Flow::Next) => dispatch::<PROFILE, OBSERVED>(context, position),
+        Exit::Moved(Flow::Jumped) => dispatch_apart::<PROFILE, OBSERVED>(context, position),
         Exit::NeedsCall(opcode) => {
-            functions::<PROFILE>()[usize::from(Handler::checkpoint(opcode).number())](context, position)
+            functions::<PROFILE, OBSERVED>()[usize::from(Handler::checkpoint(opcode).number())](context, position)
         }
         Exit::Return(returned) => leave(context, returned),
     }
@@ -68,8 +74,14 @@ fn run_leaf<const NUMBER: u8, const PROFILE: bool>(context: &mut Context, mut po
 /// Never inlined, or its leaf would save the registers that it needs. It is cold so that the leaf is laid out to succeed.
 #[cold]
 #[inline(never)]
-fn run_in_full<const OPCODE: usize, const PROFILE: bool>(context: &mut Context, mut position: Position) -> Outcome {
+fn run_in_full<const OPCODE: usize, const PROFILE: bool, const OBSERVED: bool>(
+    context: &mut Context,
+    mut position: Position,
+) -> Outcome {
     let form = const { Form::general(Opcode::ALL[OPCODE]) };
+    if OBSERVED {
+        position.observe(context, form.opcode);
+    }
     if let Err(stop) = Machine::<PROFILE, false>::step(context, &mut position, form, false) {
         return stop.outcome().map_or_else(Outcome::Signal, |returned| leave(context, returned));
     }
@@ -77,24 +89,29 @@ fn run_in_full<const OPCODE: usize, const PROFILE: bool>(context: &mut Context, 
         position.save(context);
         return Outcome::Paused;
     }
-    dispatch::<PROFILE>(context, position)
+    dispatch::<PROFILE, OBSERVED>(context, position)
 }
 
 /// The function of each handler, by its number.
 #[inline(always)]
-fn functions<const PROFILE: bool>() -> &'static [Function; 256] {
-    static PLAIN: [Function; 256] = tabulate::<false>();
-    static PROFILING: [Function; 256] = tabulate::<true>();
-    if PROFILE { &PROFILING } else { &PLAIN }
+fn functions<const PROFILE: bool, const OBSERVED: bool>() -> &'static [Function; 256] {
+    static PLAIN: [Function; 256] = tabulate::<false, false>();
+    static OBSERVING: [Function; 256] = tabulate::<false, true>();
+    static PROFILING: [Function; 256] = tabulate::<true, true>();
+    match (PROFILE, OBSERVED) {
+        (false, false) => &PLAIN,
+        (false, true) => &OBSERVING,
+        (true, _) => &PROFILING,
+    }
 }
 
-const fn tabulate<const PROFILE: bool>() -> [Function; 256] {
+const fn tabulate<const PROFILE: bool, const OBSERVED: bool>() -> [Function; 256] {
     const OPCODES: usize = Opcode::ALL.len();
     let mut functions: [Function; 256] = [|_, _| unreachable!("no instruction has this handler"); 256];
     macro_rules! fill {
         ($($number:literal)*) => {$(
-            functions[$number] = run_leaf::<$number, PROFILE>;
-            functions[Handler::LEAVES as usize + $number % OPCODES] = run_in_full::<{ $number % OPCODES }, PROFILE>;
+            functions[$number] = run_leaf::<$number, PROFILE, OBSERVED>;
+            functions[Handler::LEAVES as usize + $number % OPCODES] = run_in_full::<{ $number % OPCODES }, PROFILE, OBSERVED>;
         )*};
     }
     with_leaf_numbers!(fill);

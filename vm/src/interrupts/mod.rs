@@ -5,12 +5,15 @@
 //!
 //! A request is stored before the poll is asked for, so the poll sees it. Nothing here blocks or allocates.
 
+mod activity;
+
 use std::ops::Deref;
 use std::panic::RefUnwindSafe;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+pub use activity::Activity;
 
 use crate::platform::native_stack;
 
@@ -23,6 +26,8 @@ pub enum Request {
     Error,
     /// Call the [`POLL_CALLBACK`](crate::exec::POLL_CALLBACK).
     Callback,
+    /// Take a sample for the profile.
+    Sample,
     /// Read the clock, since a limit may have passed.
     Alarm,
 }
@@ -36,8 +41,8 @@ pub struct Interrupts {
     /// The lowest address that the native stack may reach, or [`POLL_WANTED`], so that one comparison tests for both.
     poll_limit: AtomicUsize,
     requests: [AtomicBool; Request::Alarm as usize + 1],
-    /// The microseconds that a profile's next sample stands for.
-    unsampled_time: AtomicU64,
+    /// An [`Activity`]. This one goes the other way: the runtime's thread writes it.
+    activity: AtomicUsize,
 }
 
 impl Interrupts {
@@ -87,19 +92,6 @@ impl Interrupts {
     #[inline]
     pub fn take(&self, request: Request) -> bool {
         self.is_requested(request) && self.requests[request as usize].swap(false, Ordering::Acquire)
-    }
-
-    /// Has the next poll charge `time` to the calls in progress.
-    pub fn request_sample(&self, time: Duration) {
-        self.unsampled_time.fetch_add(time.as_micros() as u64, Ordering::Release);
-        self.request_poll();
-    }
-
-    /// The time that no sample has stood for yet, if there is any.
-    #[inline]
-    pub(crate) fn take_unsampled_time(&self) -> Option<Duration> {
-        let is_due = self.unsampled_time.load(Ordering::Relaxed) != 0;
-        is_due.then(|| Duration::from_micros(self.unsampled_time.swap(0, Ordering::Relaxed)))
     }
 }
 

@@ -70,6 +70,11 @@ impl Proto {
         self.is_compiled.get()
     }
 
+    /// What the source calls it where it is defined.
+    pub fn defined_name(&self) -> Option<Vec<u8>> {
+        self.parent.get()?.prototype.name_of_child(&self.prototype)
+    }
+
     /// Counts a call that the interpreter runs.
     #[inline(always)]
     pub(crate) fn count_call(&self) {

@@ -23,6 +23,8 @@ impl Resync {
     pub const HOOK: Self = Self(8);
     /// A test has asked for it.
     pub const STRESS: Self = Self(16);
+    /// A profile or a debugger has started, and needs the interpreter that is observed.
+    pub const OBSERVED: Self = Self(32);
 
     /// Whether there is any reason.
     #[inline(always)]

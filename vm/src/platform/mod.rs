@@ -8,6 +8,8 @@ mod memory;
 pub mod native_stack;
 #[cfg(any(not(unix), target_family = "wasm"))]
 mod portable;
+#[cfg_attr(any(not(unix), target_family = "wasm"), path = "no_probe.rs")]
+mod probe;
 mod relay;
 mod shared;
 mod stream;
@@ -20,6 +22,7 @@ use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
 pub use memory::{HUGE_PAGE, Pages, can_allocate, discard_pages, prefault, trim_allocator};
+pub(crate) use probe::Probe;
 pub use relay::Relay;
 pub use shared::{Locked, SharedStream, Standard, flush_before_exit};
 pub use stream::{Buffering, Stream};

@@ -12,7 +12,7 @@ pub use extensions::Extensions;
 pub use owner::Runtime;
 pub use stress::Stress;
 
-pub use crate::interrupts::{Interrupts, Request, SharedInterrupts};
+pub use crate::interrupts::{Activity, Interrupts, Request, SharedInterrupts};
 pub use crate::objects::{Cursor, Indexed, MAX_ARRAY_LENGTH, MAX_QUICK_CHAIN, Objects, Protos, Root, Roots};
 pub use crate::signal::{Signal, SignalSlot};
 pub use crate::stack::{

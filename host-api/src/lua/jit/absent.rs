@@ -19,6 +19,6 @@ pub(in crate::lua) fn tune(_: &mut Context, _: &str, _: u32) -> bool {
     false
 }
 
-pub(super) fn stats(_: &Context) -> JitStats {
+pub(super) fn stats(_: &mut Context) -> JitStats {
     JitStats::default()
 }

@@ -8,7 +8,7 @@ mod stats;
 use std::cell::RefCell;
 
 pub(super) use backend::tune;
-pub use stats::{CompiledUnit, ExitCount, JitStats};
+pub use stats::{CompiledUnit, ExitCount, FunctionCost, JitStats};
 
 use crate::{Lua, MaybeSend, Result};
 
@@ -60,9 +60,7 @@ impl Lua {
 
     /// What the JIT has done so far.
     pub fn jit_stats(&self) -> JitStats {
-        self.0
-            .enter_to_call()
-            .map_or_else(|_| JitStats::default(), |session| session.with(|context| backend::stats(context)))
+        self.0.enter_to_call().map_or_else(|_| JitStats::default(), |session| session.with(backend::stats))
     }
 
     /// Gives `sink` the text of `stage` for each compilation from now on. The sink cannot use this runtime.

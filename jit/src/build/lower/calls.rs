@@ -99,7 +99,11 @@ pub(super) fn call_instruction(builder: &mut Builder) {
 /// Ends the outcomes of the current call that can be built in place, if `function` is a builtin.
 fn call_intrinsic(builder: &mut Builder, function: Value, arguments: &Values) {
     if let Some(intrinsic) = function.as_builtin().and_then(|builtin| builtin.intrinsic) {
+        // These call on from their own place, where the stack shows them.
+        let calls_on = matches!(intrinsic, Intrinsic::Pcall | Intrinsic::Xpcall | Intrinsic::Error);
+        builder.note_origin(function.as_builtin().filter(|_| !calls_on));
         intrinsics::call(builder, intrinsic, function, arguments);
+        builder.note_origin(None);
     }
 }
 

@@ -97,6 +97,7 @@ pub(super) fn walk(
     builder.goto(0);
     builder.walk_unit();
     let mut outcomes = builder.units.pop().map(|unit| unit.returns).unwrap_or_default();
+    builder.note_origin(None);
     outcomes.iter_mut().for_each(|outcome| outcome.state.registers.clone_from(&registers));
     outcomes
 }

@@ -32,7 +32,11 @@ pub(super) fn vectorise(graph: &mut Graph) {
     let found: Vec<_> = headers().filter_map(read).collect();
     if !found.is_empty() {
         let mut builder = GraphBuilder::from(std::mem::take(graph));
-        found.iter().for_each(|(before, path, body)| prelude::insert(&mut builder, *before, path, body));
+        for (before, path, body) in &found {
+            // A kernel does the whole body at once, so it counts for the middle of that.
+            builder.origin = builder[path.nodes[path.nodes.len() / 2].0].origin;
+            prelude::insert(&mut builder, *before, path, body);
+        }
         *graph = builder.finish();
         dead_code::remove_unused(graph);
     }
