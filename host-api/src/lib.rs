@@ -19,6 +19,7 @@ mod boundary;
 pub mod chunk;
 mod convert;
 pub mod error;
+mod features;
 mod limits;
 mod lua;
 mod object;
@@ -28,7 +29,7 @@ pub mod reload;
 mod scope;
 #[cfg(feature = "serde")]
 pub mod serde;
-mod state;
+pub mod state;
 mod task;
 mod types;
 pub mod userdata;
@@ -41,6 +42,7 @@ pub use chunk::{AsChunk, Chunk, ChunkMode};
 pub use convert::Deferred;
 pub use convert::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Variadic};
 pub use error::{Error, ErrorContext, ExternalError, ExternalResult, Result, Thrown, Traceback, TracebackFrame};
+use features::LIKE_MLUA;
 pub use lua::{
     CompiledUnit, ExitCount, FunctionCost, GcGenParams, GcIncParams, GcMode, JitMode, JitStage, JitStats, LuaOptions,
     RegistryKey, StdLib,
@@ -119,7 +121,7 @@ pub use perilune_macros::UserData;
 /// ```
 #[cfg(feature = "macros")]
 pub use perilune_macros::chunk;
-/// It is for one `impl` block of a type that derives [`UserData`](macro@UserData).
+/// It is for the `impl` blocks of a type that derives [`UserData`](macro@UserData). A generic type can have only one.
 ///
 /// A function returns a [`Result`], and is a method if it takes `self` in any form. A `&Lua` parameter is supplied, and
 /// `&str`, `&[u8]`, `&T` and `&mut T` borrow from the script's argument. A constant becomes a constant.

@@ -6,6 +6,7 @@
 use std::any::TypeId;
 use std::cell::RefCell;
 use std::marker::PhantomData;
+use std::ops::Deref;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
@@ -67,6 +68,14 @@ impl Lua {
 }
 
 impl<'scope, 'env> Scope<'scope, 'env> {
+    /// Starts to make something, which is too late in a `Drop` that the scope's end runs.
+    fn enter(&self) -> Result<impl Deref<Target = Session> + use<'scope, 'env>> {
+        if self.endings.borrow().is_none() {
+            return Err(Error::runtime("the scope has ended"));
+        }
+        self.session.weak().enter()
+    }
+
     /// Has `action` run as the scope ends, or now if it is ending.
     fn at_end(&self, action: Box<dyn FnOnce() + 'scope>) {
         // SAFETY: only the lifetime changes, and the action runs before `'scope` ends.
@@ -85,7 +94,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         R: IntoLuaMulti,
     {
         type Body<'a> = Box<dyn Fn(&Session) -> Outcome + 'a>;
-        let session = self.session.weak().enter()?;
+        let session = self.enter()?;
         let body: Body<'scope> =
             Box::new(move |session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session));
         // SAFETY: only the lifetime changes, and the body is taken back as the scope ends.
@@ -129,7 +138,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 
     /// `place` is good for `'env`.
     fn lend<T: 'static>(&self, place: Place<T>, register: fn(&mut UserDataRegistry<T>)) -> Result<AnyUserData> {
-        let session = self.session.weak().enter()?;
+        let session = self.enter()?;
         let host_type = session.host_type(register)?;
         // SAFETY: the key is that of `T`, and `adopt` has the store destroyed.
         let instance = unsafe { Instance::scoped(host_type.key, Some(TypeId::of::<T>()), place) };
@@ -148,7 +157,7 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         value: T,
         register: impl FnOnce(&mut UserDataRegistry<T>),
     ) -> Result<AnyUserData> {
-        let session = self.session.weak().enter()?;
+        let session = self.enter()?;
         let host_type = session.single_type(register)?;
         // SAFETY: the key is that of `T`, and `adopt` has the store destroyed.
         let instance = unsafe { Instance::scoped(host_type.key, None, Place::Owned(value)) };

@@ -35,6 +35,18 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         }
     }
     let (ident, (parameters, arguments, bounds)) = (&input.ident, input.generics.split_for_impl());
+    if input.generics.params.is_empty() {
+        return Ok(quote! {
+            impl #api::userdata::impl_blocks::HasImplBlocks for #ident {}
+
+            impl #api::UserData for #ident {
+                fn register(registry: &mut #api::UserDataRegistry<Self>) {
+                    #(#members)*
+                    #api::userdata::impl_blocks::HasImplBlocks::register_blocks(registry);
+                }
+            }
+        });
+    }
     Ok(quote! {
         impl #parameters #api::UserData for #ident #arguments #bounds {
             fn register(registry: &mut #api::UserDataRegistry<Self>) {

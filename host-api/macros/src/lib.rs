@@ -53,9 +53,9 @@ pub fn derive_from_lua(input: TokenStream) -> TokenStream {
     .into()
 }
 
-/// The path of the `perilune` crate, which a host may have renamed.
+/// The path of the `perilune` crate, which a host may have renamed, or may reach through the `mlua` facade.
 fn api() -> proc_macro2::TokenStream {
-    let name = match crate_name("perilune") {
+    let name = match crate_name("perilune").or_else(|_| crate_name("mlua")) {
         Ok(FoundCrate::Name(name)) => format_ident!("{name}"),
         Ok(FoundCrate::Itself) | Err(_) => format_ident!("perilune"),
     };

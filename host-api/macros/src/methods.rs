@@ -29,6 +29,35 @@ pub fn expand(mut block: ItemImpl) -> Result<TokenStream> {
         members.extend(member.map(|member| quote!(#(#conditions)* { #member })));
         attributes.retain(|attribute| !is_ours(attribute));
     }
+    let ty = &block.self_ty;
+    let has_arguments =
+        matches!(&**ty, Type::Path(path) if path.path.segments.iter().any(|segment| !segment.arguments.is_none()));
+    if block.generics.params.is_empty() && !has_arguments {
+        // The members name `Self`, so they lie in an impl, of a trait that no other block can see.
+        let conditions = conditions(&block.attrs);
+        return Ok(quote! {
+            #block
+
+            #(#conditions)*
+            const _: () = {
+                trait __Block: Sized {
+                    fn __register_block(registry: &mut #api::UserDataRegistry<Self>);
+                }
+
+                impl __Block for #ty {
+                    #[allow(unused_variables)]
+                    fn __register_block(registry: &mut #api::UserDataRegistry<Self>) {
+                        #(#members)*
+                    }
+                }
+
+                #api::userdata::impl_blocks::submit!(#api::userdata::impl_blocks::ImplBlock(|registry| {
+                    <#ty as #api::userdata::impl_blocks::HasImplBlocks>::register_block(registry, __Block::__register_block)
+                }));
+            };
+        });
+    }
+    // Nothing can be registered ahead for each instance of a generic type, so that has one block, which is found by name.
     block.items.push(syn::parse_quote! {
         #[doc(hidden)]
         pub(crate) fn __register_lua_methods(registry: &mut #api::UserDataRegistry<Self>) {

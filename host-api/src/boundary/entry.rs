@@ -83,8 +83,8 @@ impl Session {
     }
 
     fn thrown_error(&self, value: Raw, traceback: Traceback) -> Error {
-        if let Some(cause) = HostError::of(value) {
-            return Error::CallbackError { traceback, cause };
+        if let Some(error) = HostError::arrived(value, &traceback) {
+            return error;
         }
         let _kept = self.keep(value);
         let thrown = Thrown::new(self, value, self.describe_thrown(value), traceback);

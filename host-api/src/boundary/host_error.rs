@@ -1,5 +1,6 @@
 //! A host's error while scripts have it: a userdata that prints, concatenates and tells its kind.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use perilune_vm::Context;
@@ -12,12 +13,34 @@ use crate::state::{Guarded, Raw, Ref, Session};
 use crate::{Error, Lua, MaybeSend, Result, Traceback};
 
 /// The data of the userdata.
-pub(crate) struct HostError(Arc<Error>);
+pub(crate) struct HostError {
+    cause: Arc<Error>,
+    /// Whether a hook gave it. No host function was called, so it gets no [`Error::CallbackError`] around it.
+    is_from_hook: Cell<bool>,
+}
 
 impl HostError {
     /// The error that `value` stands for.
     pub(crate) fn of(value: Raw) -> Option<Arc<Error>> {
-        Some(value.as_userdata()?.data::<Guarded<Self>>()?.data().0.clone())
+        Self::with(value, |error| error.cause.clone())
+    }
+
+    /// What the host gets when `value` comes back to it through script code.
+    pub(super) fn arrived(value: Raw, traceback: &Traceback) -> Option<Error> {
+        Self::with(value, |error| match error.is_from_hook.get() {
+            true => Error::clone(&error.cause),
+            false => Error::CallbackError { traceback: traceback.clone(), cause: error.cause.clone() },
+        })
+    }
+
+    /// Notes that a hook throws `value`.
+    #[allow(dead_code)]
+    pub(crate) fn mark_as_from_hook(value: Raw) {
+        Self::with(value, |error| error.is_from_hook.set(true));
+    }
+
+    fn with<R>(value: Raw, action: impl FnOnce(&Self) -> R) -> Option<R> {
+        Some(action(value.as_userdata()?.data::<Guarded<Self>>()?.data()))
     }
 }
 
@@ -33,7 +56,7 @@ impl Session {
             error => Arc::new(error),
         };
         let metatable = *self.shared().errors.metatable.get_or_init(|| self.new_error_metatable());
-        let data = Box::new(Guarded::new(self, HostError(cause)));
+        let data = Box::new(Guarded::new(self, HostError { cause, is_from_hook: false.into() }));
         let userdata = self.with(|context| context.objects.new_userdata(data, 0));
         self.with(|context| context.objects.set_metatable(userdata.into(), Some(metatable)));
         userdata.into()

@@ -16,7 +16,7 @@ pub use source::{AsChunk, ChunkMode};
 
 use crate::boundary::Entry;
 use crate::state::Handle;
-use crate::{Error, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, Result, Table, WeakLua};
+use crate::{Deferred, Error, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, Result, Table, Value, WeakLua};
 
 /// Code that is about to be compiled.
 #[must_use = "a chunk does nothing until it is run"]
@@ -39,7 +39,10 @@ impl Lua {
     /// ```
     #[track_caller]
     pub fn load<'a>(&self, chunk: impl AsChunk + 'a) -> Chunk<'a> {
-        let place = Location::caller();
+        self.load_from(chunk, Location::caller())
+    }
+
+    fn load_from<'a>(&self, chunk: impl AsChunk + 'a, place: &Location) -> Chunk<'a> {
         Chunk {
             lua: self.weak(),
             name: chunk.name().unwrap_or_else(|| format!("@{}:{}", place.file(), place.line())),
@@ -51,6 +54,13 @@ impl Lua {
 }
 
 impl Chunk<'_> {
+    /// Code that converts to a function, for where there is no `Lua` at hand.
+    #[track_caller]
+    pub fn wrap(chunk: impl AsChunk) -> impl IntoLua {
+        let place = Location::caller();
+        Deferred(move |lua: &Lua| lua.load_from(chunk, place).into_function().map(Value::Function))
+    }
+
     /// Its name.
     pub fn name(&self) -> &str {
         &self.name

@@ -41,12 +41,16 @@ impl Session {
 /// Converts the running host function's arguments but the first `skipped`. Without a `name`, an error has the caller's.
 #[inline(always)]
 pub(crate) fn arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
-    A::from_frame(session, skipped, Role::Arguments).map_err(|error| name_callee(session, error, name))
+    A::from_frame(session, skipped, Role::Arguments).map_err(|error| name_callee(session, error, name, skipped))
 }
 
 #[cold]
-fn name_callee(session: &Session, mut error: Error, name: Option<&str>) -> Error {
-    if let Error::BadArgument { to: to @ None, .. } = &mut error {
+fn name_callee(session: &Session, mut error: Error, name: Option<&str>, skipped: usize) -> Error {
+    if let Error::BadArgument { to: to @ None, pos, name: argument, .. } = &mut error {
+        // A setter skips the userdata and the key.
+        if *pos == 3 && (skipped == 2 || name.is_some_and(|name| name.ends_with(".__newindex"))) {
+            *argument = Some(Error::ASSIGNED.into());
+        }
         *to = name.map(String::from).or_else(|| session.callee_name());
     }
     error

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, Hash};
 
-use super::{FromLua, IntoLua};
+use super::{FromLua, IntoLua, short_type_name};
 use crate::{Error, Lua, Result, Table, Value};
 
-fn table_of(value: Value, to: &str) -> Result<Table> {
+fn table_of<C>(value: Value) -> Result<Table> {
     match value {
         Value::Table(table) => Ok(table),
-        other => Err(Error::conversion(other.type_name(), to, Some("expected a table"))),
+        other => Err(Error::conversion(other.type_name(), short_type_name::<C>(), Some("expected table"))),
     }
 }
 
@@ -47,10 +47,10 @@ into_table! {
 }
 
 macro_rules! from_table {
-    ($([$($parameters:tt)*] $collection:ty, $label:literal: |$name:ident| $collect:expr;)*) => {$(
+    ($([$($parameters:tt)*] $collection:ty: |$name:ident| $collect:expr;)*) => {$(
         impl<$($parameters)*> FromLua for $collection {
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
-                let $name = table_of(value, $label)?;
+                let $name = table_of::<Self>(value)?;
                 $collect
             }
         }
@@ -58,20 +58,24 @@ macro_rules! from_table {
 }
 
 from_table! {
-    [T: FromLua] Vec<T>, "Vec": |table| table.sequence_values().collect();
-    [T: FromLua] VecDeque<T>, "VecDeque": |table| table.sequence_values().collect();
-    [T: FromLua] Box<[T]>, "slice": |table| table.sequence_values().collect();
-    [K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default] HashMap<K, V, S>, "HashMap": |table| table.pairs().collect();
-    [K: FromLua + Ord, V: FromLua] BTreeMap<K, V>, "BTreeMap": |table| table.pairs().collect();
-    [T: FromLua + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>, "HashSet": |table| members(&table);
-    [T: FromLua + Ord] BTreeSet<T>, "BTreeSet": |table| members(&table);
+    [T: FromLua] Vec<T>: |table| table.sequence_values().collect();
+    [T: FromLua] VecDeque<T>: |table| table.sequence_values().collect();
+    [T: FromLua] Box<[T]>: |table| table.sequence_values().collect();
+    [K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default] HashMap<K, V, S>: |table| table.pairs().collect();
+    [K: FromLua + Ord, V: FromLua] BTreeMap<K, V>: |table| table.pairs().collect();
+    [T: FromLua + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>: |table| members(&table);
+    [T: FromLua + Ord] BTreeSet<T>: |table| members(&table);
 }
 
 impl<T: FromLua, const N: usize> FromLua for [T; N] {
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
-        let items = table_of(value, "array")?.sequence_values().collect::<Result<Vec<T>>>()?;
+        let items = table_of::<Self>(value)?.sequence_values().collect::<Result<Vec<T>>>()?;
         items.try_into().map_err(|items: Vec<T>| {
-            Error::conversion("table", "array", Some(&format!("expected {N} items, got {}", items.len())))
+            Error::conversion(
+                "table",
+                short_type_name::<Self>(),
+                Some(&format!("expected table of length {N}, got {}", items.len())),
+            )
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use either::Either;
 
-use super::{FromLua, IntoLua, from_lifted};
+use super::{FromLua, IntoLua, from_lifted, short_type_name};
 use crate::state::{Handle, Raw, Session};
 use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Thrown, Value};
 
@@ -106,6 +106,13 @@ impl IntoLua for Error {
     }
 }
 
+#[cfg(feature = "anyhow")]
+impl IntoLua for anyhow::Error {
+    fn into_lua(self, lua: &Lua) -> Result<Value> {
+        Error::from(self).into_lua(lua)
+    }
+}
+
 /// Any other value becomes an error that is only its text.
 impl FromLua for Error {
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
@@ -150,7 +157,8 @@ impl<L: FromLua, R: FromLua> FromLua for Either<L, R> {
         let from = value.type_name();
         L::from_lua(value.clone(), lua).map(Self::Left).or_else(|left| {
             R::from_lua(value, lua).map(Self::Right).map_err(|right| {
-                Error::conversion(from, "Either", Some(&format!("{}; {}", left.message(), right.message())))
+                let reasons = format!("{}; {}", left.message(), right.message());
+                Error::conversion(from, short_type_name::<Self>(), Some(&reasons))
             })
         })
     }

@@ -10,10 +10,12 @@ mod multi;
 mod numbers;
 mod text;
 mod tuples;
+mod type_name;
 
 pub(crate) use calls::arguments;
 pub use multi::{MultiValue, Variadic};
 use perilune_vm::platform::native_stack;
+pub(crate) use type_name::short_type_name;
 
 use crate::boundary::{Entry, Results};
 use crate::state::{Raw, Session};
@@ -147,8 +149,19 @@ pub enum Role {
 /// Converts the value of the top frame at `index`, which counts from 0.
 #[inline(always)]
 fn from_slot<T: FromLua>(session: &Session, index: usize, role: Role) -> Result<T> {
-    T::from_raw(session.arg(index + 1), session)
-        .map_err(|error| if role == Role::Arguments { error.in_argument(index + 1) } else { error })
+    T::from_raw(session.arg(index + 1), session).map_err(|error| {
+        if role == Role::Arguments { blame_argument(error, index + 1, std::any::type_name::<T>()) } else { error }
+    })
+}
+
+/// The error for an argument that does not convert to the Rust type `parameter`.
+#[cold]
+fn blame_argument(error: Error, position: usize, parameter: &str) -> Error {
+    if !matches!(error, Error::UserDataTypeMismatch) {
+        return error.in_argument(position);
+    }
+    let wanted = Error::wanted_userdata(type_name::without_wrappers(&type_name::shorten(parameter)));
+    Error::WithContext { context: wanted, cause: error.into() }.in_argument(position)
 }
 
 #[inline(always)]

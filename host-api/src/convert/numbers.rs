@@ -1,4 +1,5 @@
 //! Numbers and booleans. A number that a Rust type cannot hold is an error: it is never wrapped, clamped or truncated.
+//! Only under the `lua54` feature does one too large for `f32` become infinite, as in mlua.
 
 use std::num::{NonZero, Saturating, Wrapping};
 
@@ -18,7 +19,8 @@ fn number_of(value: &Value, to: &str) -> Result<Number> {
         Value::String(text) => number::parse(text.bytes()),
         _ => None,
     };
-    number.ok_or_else(|| Error::conversion(value.type_name(), to, Some("expected a number")))
+    number
+        .ok_or_else(|| Error::conversion(value.type_name(), to, Some("expected number or string coercible to number")))
 }
 
 fn integer_of<T: TryFrom<i128>>(value: &Value, to: &str) -> Result<T> {
@@ -70,7 +72,7 @@ macro_rules! integers {
         impl FromLua for NonZero<$integer> {
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 let to = concat!("NonZero<", stringify!($integer), ">");
-                Self::new(integer_of(&value, to)?).ok_or_else(|| Error::conversion(value.type_name(), to, Some("it is zero")))
+                Self::new(integer_of(&value, to)?).ok_or_else(|| Error::conversion(value.type_name(), to, Some("zero is not valid for this type")))
             }
         }
     )*};
@@ -95,7 +97,7 @@ macro_rules! floats {
         impl FromLua for $float {
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 let wide = number_of(&value, stringify!($float))?.to_float();
-                if wide.is_finite() && (wide as Self).is_infinite() {
+                if !crate::LIKE_MLUA && wide.is_finite() && (wide as Self).is_infinite() {
                     return Err(Error::conversion(value.type_name(), stringify!($float), Some("out of range")));
                 }
                 Ok(wide as Self)

@@ -51,7 +51,7 @@ into_string! {
 
 fn string_of(value: Value, lua: &Lua, to: &str) -> Result<LuaString> {
     let from = value.type_name();
-    lua.coerce_string(value)?.ok_or_else(|| Error::conversion(from, to, Some("expected a string or a number")))
+    lua.coerce_string(value)?.ok_or_else(|| Error::conversion(from, to, Some("expected string or number")))
 }
 
 impl FromLua for LuaString {
@@ -88,7 +88,7 @@ macro_rules! from_string {
 from_string! {
     Box<str>: |string| string.text().map(Self::from);
     BorrowedStr: |string| BorrowedStr::new(string);
-    BorrowedBytes: |string| Ok(BorrowedBytes(string));
+    BorrowedBytes: |string| Ok(BorrowedBytes::new(string));
     BString: |string| Ok(string.bytes().into());
     CString: |string| Self::new(string.bytes()).map_err(|_| Error::conversion("string", "CString", Some("it holds a zero byte")));
     OsString: |string| string.bytes().to_vec().into_os_string().map_err(|_| Error::conversion("string", "OsString", Some("invalid UTF-8")));
@@ -99,11 +99,14 @@ from_string! {
 impl FromLua for char {
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
         let character = match &value {
-            Value::Integer(code) => u32::try_from(*code).ok().and_then(Self::from_u32),
-            Value::String(string) => string.text()?.parse().ok(),
-            _ => None,
+            Value::Integer(code) => {
+                u32::try_from(*code).ok().and_then(Self::from_u32).ok_or("integer out of range when converting to char")
+            }
+            Value::String(string) => {
+                string.text()?.parse().or(Err("expected string to have exactly one char when converting to char"))
+            }
+            _ => Err("expected string or integer"),
         };
-        let expected = "expected one character or a code point";
-        character.ok_or_else(|| Error::conversion(value.type_name(), "char", Some(expected)))
+        character.map_err(|reason| Error::conversion(value.type_name(), "char", Some(reason)))
     }
 }

@@ -1,6 +1,7 @@
 //! How calls fail.
 
 mod adapters;
+pub(crate) mod halts;
 mod text;
 mod thrown;
 mod traceback;
@@ -67,9 +68,10 @@ pub enum Error {
         /// Whether the script asked for the runtime to be closed first.
         close: bool,
     },
-    /// An [`InterruptHandle`](crate::InterruptHandle) ended the call.
+    /// An [`InterruptHandle`](crate::InterruptHandle) ended the call. It shows as [`Error::TimedOut`] does.
     Interrupted,
-    /// The call reached its time limit or a deadline.
+    /// The call reached its time limit or a deadline. It holds no data, so it shows the place of the latest such halt on this
+    /// thread. [`Lua::last_halt_position`](crate::Lua::last_halt_position) gives that of one runtime.
     TimedOut,
     /// A host function panicked further in. Only calls that a host function makes see this: the outermost resumes the panic.
     Panicked,
@@ -149,9 +151,18 @@ pub enum Error {
     SerializeError(String),
     /// A Lua value could not be deserialised.
     DeserializeError(String),
+    /// Never made. It is here for `match`es that were written for mlua, as the next two are.
+    BindError,
+    /// Never made.
+    MemoryControlNotAvailable,
+    /// Never made.
+    PreviouslyResumedPanic,
 }
 
 impl Error {
+    /// The name of the "argument" that an assignment gives a setter.
+    pub(crate) const ASSIGNED: &str = "(assigned value)";
+
     /// An error that is only a message.
     pub fn runtime(message: impl fmt::Display) -> Self {
         Self::RuntimeError(message.to_string())
@@ -247,7 +258,25 @@ impl Error {
 
     #[cold]
     pub(crate) fn in_argument(self, position: usize) -> Self {
-        Self::BadArgument { to: None, pos: position, name: None, cause: Arc::new(self) }
+        match &self {
+            Self::BadArgument { to: None, name: Some(name), .. } if name == "self" => self,
+            _ => Self::BadArgument { to: None, pos: position, name: None, cause: Arc::new(self) },
+        }
+    }
+
+    #[cold]
+    pub(crate) fn in_self(self, method: Option<String>) -> Self {
+        Self::BadArgument { to: method, pos: 1, name: Some("self".into()), cause: Arc::new(self) }
+    }
+
+    /// The error for a value of the Lua type `from` where a host type is wanted.
+    #[cold]
+    pub(crate) fn not_userdata(from: &'static str, wanted: &str) -> Self {
+        Self::conversion(from, "userdata", Some(&Self::wanted_userdata(wanted)))
+    }
+
+    pub(crate) fn wanted_userdata(type_name: &str) -> String {
+        format!("expected userdata of type '{type_name}'")
     }
 }
 

@@ -4,7 +4,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
-use std::sync::Arc;
+use std::ops::Deref;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use perilune_vm::Context;
@@ -31,6 +32,8 @@ struct Calls {
     omitted: usize,
     /// For each record, the name that a loaded module has for its function. It is empty if those were not looked for.
     module_names: Vec<Option<String>>,
+    /// How it shows, once that has been asked for.
+    text: OnceLock<String>,
 }
 
 struct Record {
@@ -86,7 +89,10 @@ impl Traceback {
             records[KEPT_INNERMOST - 1].naming = Naming::Unknown;
         }
         records.extend(outermost.iter().map(Record::new));
-        Self((!records.is_empty()).then(|| Arc::new(Calls { records, omitted, module_names: Vec::new() })))
+        Self(
+            (!records.is_empty())
+                .then(|| Arc::new(Calls { records, omitted, module_names: Vec::new(), text: OnceLock::new() })),
+        )
     }
 
     /// The calls of a coroutine from `level` outwards, with the names that `debug.traceback` would give them.
@@ -142,6 +148,15 @@ impl fmt::Display for Traceback {
             }
         }
         Ok(())
+    }
+}
+
+/// Its text, since mlua has a `String` here.
+impl Deref for Traceback {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        self.0.as_ref().map_or("", |calls| calls.text.get_or_init(|| self.to_string()))
     }
 }
 

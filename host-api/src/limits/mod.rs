@@ -88,6 +88,11 @@ impl Lua {
         self.with_timeout(deadline.saturating_duration_since(Instant::now()), action)
     }
 
+    /// Where the script was, as `chunk:line`, when a call last timed out or was interrupted.
+    pub fn last_halt_position(&self) -> Option<String> {
+        self.0.inspect().with(|context| context.limits.halt_position())
+    }
+
     /// Sets how long all the `__close` and `__gc` handlers together may take after a call has timed out, or been interrupted
     /// or cancelled. It is 100 ms at first.
     pub fn set_cleanup_grace(&self, grace: Duration) {

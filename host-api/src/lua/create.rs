@@ -18,6 +18,11 @@ impl Lua {
         Ok(LuaString(Handle::new(&session, string.into())))
     }
 
+    /// [`Lua::create_string`] for bytes that the caller has no more use for. They are copied all the same.
+    pub fn create_external_string(&self, bytes: impl Into<Vec<u8>>) -> Result<LuaString> {
+        self.create_string(bytes.into())
+    }
+
     /// An empty table.
     pub fn create_table(&self) -> Result<Table> {
         self.create_table_with_capacity(0, 0)
@@ -116,7 +121,11 @@ impl Lua {
     pub fn coerce_string(&self, value: Value) -> Result<Option<LuaString>> {
         match value {
             Value::String(string) => Ok(Some(string)),
-            Value::Integer(_) | Value::Number(_) => self.create_string(value.to_string()?).map(Some),
+            Value::Integer(_) | Value::Number(_) => {
+                let mut text = Vec::new();
+                value.to_raw(&self.0.inspect())?.append_to(&mut text);
+                self.create_string(text).map(Some)
+            }
             _ => Ok(None),
         }
     }

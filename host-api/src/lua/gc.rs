@@ -42,9 +42,13 @@ parameters! {
         pause,
         /// How much work each step does, as a percentage of the usual.
         step_multiplier,
+        /// Accepted as mlua's, and ignored: a step follows each 128 KiB that is allocated.
+        step_size,
     }
     /// The settings of [`GcMode::Generational`]. `None` leaves one as it is.
     GcGenParams {
+        /// Accepted as mlua's, and ignored: the collector sizes the young generation itself.
+        minor_multiplier,
         /// The percentage by which the heap may grow before the whole of it is collected.
         minor_to_major,
     }

@@ -9,6 +9,7 @@ mod registry;
 mod setup;
 mod standalone;
 mod stress;
+mod type_metatables;
 
 pub use gc::{GcGenParams, GcIncParams, GcMode};
 pub use jit::{CompiledUnit, ExitCount, FunctionCost, JitMode, JitStage, JitStats};

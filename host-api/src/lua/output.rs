@@ -98,9 +98,9 @@ impl Lua {
         self.set_warning_function(|_, _, _| Ok(()));
     }
 
-    /// Emits a piece of a warning, as `warn` does.
+    /// Emits a piece of a warning, as `warn` does. It ends at a zero byte.
     pub fn warning(&self, piece: impl AsRef<str>, continues: bool) {
-        let piece = piece.as_ref();
+        let piece = piece.as_ref().split('\0').next().unwrap_or_default();
         if let Ok(session) = self.0.enter_to_call() {
             session.with(|context| context.emit_warning(piece.as_bytes(), continues));
         }

@@ -1,22 +1,46 @@
 //! The registry: values that the host keeps in a runtime, out of scripts' reach.
 
+use std::ffi::c_int;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::state::{Handle, Pin, Raw, Session};
 use crate::{Error, FromLua, IntoLua, Lua, Result, Table, Value};
 
 /// The key of a value in the registry. Unlike a handle it is always `Send + Sync`. Dropping it lets the value go.
-pub struct RegistryKey(Pin);
+pub struct RegistryKey {
+    pin: Pin,
+    is_nil: bool,
+}
 
 impl RegistryKey {
+    /// A number that tells it from the other keys of its runtime. As in mlua, all keys of nil have -1.
+    pub fn id(&self) -> c_int {
+        if self.is_nil { -1 } else { self.pin.number().cast_signed() }
+    }
+
     fn raw_in(&self, session: &Session) -> Result<Raw> {
-        self.0.get(session).ok_or(Error::MismatchedRegistryKey)
+        self.pin.get(session).ok_or(Error::MismatchedRegistryKey)
+    }
+}
+
+impl PartialEq for RegistryKey {
+    fn eq(&self, other: &Self) -> bool {
+        self.id() == other.id() && self.pin.is_of_same_runtime(&other.pin)
+    }
+}
+
+impl Eq for RegistryKey {}
+
+impl Hash for RegistryKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.id().hash(state);
     }
 }
 
 impl fmt::Debug for RegistryKey {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("RegistryKey")
+        write!(formatter, "RegistryKey({})", self.id())
     }
 }
 
@@ -49,7 +73,8 @@ impl Lua {
     /// ```
     pub fn create_registry_value(&self, value: impl IntoLua) -> Result<RegistryKey> {
         let session = self.0.enter()?;
-        Ok(RegistryKey(Pin::new(&session, value.into_raw(&session)?)))
+        let value = value.into_raw(&session)?;
+        Ok(RegistryKey { pin: Pin::new(&session, value), is_nil: value.is_nil() })
     }
 
     /// The value of a key.

@@ -2,13 +2,13 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign};
 
-use perilune_vm::stdlib::{LIBRARIES, debug};
+use perilune_vm::stdlib::{LIBRARIES, debug, sandbox};
 
 use crate::state::Handle;
-use crate::{Error, Function, IntoLua, JitMode, Lua, Result, Table, Value};
+use crate::{Error, Function, IntoLua, JitMode, LIKE_MLUA, Lua, Result, Table, Value};
 
 /// A set of standard libraries, combined with `|`. The basic functions are always there.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StdLib(u32);
 
 macro_rules! libraries {
@@ -41,6 +41,7 @@ libraries! {
 
 impl StdLib {
     /// A global `debug` that has only `traceback`, which shows names and lines but no values. `require` does not find it.
+    /// Loaded into a sandbox, it is in the environments that are made afterwards too.
     pub const TRACEBACK: Self = Self(1 << 9);
     /// No library.
     pub const NONE: Self = Self(0);
@@ -91,12 +92,16 @@ pub struct LuaOptions {
     /// as its caller names it. That takes a search of `package.loaded` for each call in the traceback. It is on by default
     /// under the `lua54` feature.
     pub module_names: bool,
+    /// Accepted as mlua's, and ignored: no script catches a panic.
+    pub catch_rust_panics: bool,
+    /// Accepted as mlua's, and ignored: coroutines are too cheap to pool.
+    pub thread_pool_size: usize,
 }
 
 impl LuaOptions {
     /// The default settings.
     pub const fn new() -> Self {
-        Self { text_errors: cfg!(feature = "lua54"), module_names: cfg!(feature = "lua54") }
+        Self { text_errors: LIKE_MLUA, module_names: LIKE_MLUA, catch_rust_panics: false, thread_pool_size: 0 }
     }
 
     /// Sets [`LuaOptions::text_errors`](#structfield.text_errors).
@@ -110,6 +115,20 @@ impl LuaOptions {
     #[must_use]
     pub const fn module_names(mut self, is_on: bool) -> Self {
         self.module_names = is_on;
+        self
+    }
+
+    /// Sets [`LuaOptions::catch_rust_panics`](#structfield.catch_rust_panics).
+    #[must_use]
+    pub const fn catch_rust_panics(mut self, is_on: bool) -> Self {
+        self.catch_rust_panics = is_on;
+        self
+    }
+
+    /// Sets [`LuaOptions::thread_pool_size`](#structfield.thread_pool_size).
+    #[must_use]
+    pub const fn thread_pool_size(mut self, size: usize) -> Self {
+        self.thread_pool_size = size;
         self
     }
 }
@@ -181,7 +200,11 @@ impl Lua {
         let is_wanted = |name| StdLib::named(name).map_or(wants_basic, |library| libraries.contains(library));
         let mut wanted = LIBRARIES.iter().filter(|(name, _)| is_wanted(name));
         session.check(wanted.try_for_each(|(_, open)| session.with(open)))?;
-        if libraries.contains(StdLib::TRACEBACK) { session.check(session.with(debug::open_traceback)) } else { Ok(()) }
+        if libraries.contains(StdLib::TRACEBACK) {
+            session.check(session.with(debug::open_traceback))?;
+            session.check(session.with(sandbox::allow_traceback))?;
+        }
+        Ok(())
     }
 
     /// The table of globals.
@@ -190,19 +213,33 @@ impl Lua {
         Table(Handle::new(&session, session.with(|context| context.objects.globals()).into()))
     }
 
-    /// Makes `require(name)` give `module`.
+    /// Makes `globals` the table of globals of the code that is loaded from now on.
+    pub fn set_globals(&self, globals: Table) -> Result<()> {
+        let session = self.0.enter()?;
+        globals.0.raw_in(&session)?;
+        session.check(session.with(|context| context.set_globals(globals.object())))
+    }
+
+    /// Makes `require(name)` give `module`. In a [sandbox](Lua::sandbox), this and [`Lua::preload_module`] add a `require`
+    /// that finds nothing else.
     pub fn register_module(&self, name: &str, module: impl IntoLua) -> Result<()> {
-        self.registry_table("_LOADED")?.raw_set(name, module)
+        self.offer_module("_LOADED", name, module)
     }
 
     /// Makes the first `require(name)` call `loader` for the module.
     pub fn preload_module(&self, name: &str, loader: Function) -> Result<()> {
-        self.registry_table("_PRELOAD")?.raw_set(name, loader)
+        self.offer_module("_PRELOAD", name, loader)
+    }
+
+    fn offer_module(&self, table: &str, name: &str, value: impl IntoLua) -> Result<()> {
+        let session = self.0.enter()?;
+        self.registry_table(table)?.raw_set(name, value)?;
+        session.check(session.with(sandbox::allow_require))
     }
 
     /// Makes the next `require(name)` load the module again.
     pub fn unload_module(&self, name: &str) -> Result<()> {
-        self.register_module(name, Value::Nil)
+        self.registry_table("_LOADED")?.raw_set(name, Value::Nil)
     }
 }
 

@@ -89,7 +89,7 @@ fn callable_field(object: &(impl ObjectLike + ?Sized), name: &str) -> Result<Val
         callee @ (Value::Function(_) | Value::Table(_) | Value::UserData(_)) => Ok(callee),
         other => {
             let kind = other.to_raw(&object.weak_lua().inspect())?.type_name();
-            Err(Error::runtime(format_args!("attempt to call a {kind} value (field '{name}')")))
+            Err(Error::runtime(format_args!("attempt to call a {kind} value (function '{name}')")))
         }
     }
 }

@@ -1,6 +1,5 @@
 //! A Lua value as serde's data model sees it. Serialising and deserialising one both start here.
 
-use std::cmp::Ordering;
 use std::ffi::c_void;
 use std::rc::Rc;
 
@@ -128,7 +127,7 @@ impl Walk {
         let skips_key = |key: &Value| self.skips(key) || key.is_null() && !self.options.deny_unsupported_types;
         entries.retain(|(key, value)| !skips_key(key) && !self.skips(value));
         if self.options.sort_keys {
-            entries.sort_by(|(left, _), (right, _)| compare(left, right));
+            entries.sort_by(|(left, _), (right, _)| left.compare_as_keys(right));
         }
         Ok(entries)
     }
@@ -176,15 +175,4 @@ impl Drop for Nested<'_> {
 
 fn is_serializable(userdata: &crate::AnyUserData) -> bool {
     userdata.with_instance(|instance| Ok(instance.flatten.is_some() && !instance.store.is_empty())).unwrap_or(false)
-}
-
-/// Orders keys by type, and then by content.
-fn compare(left: &Value, right: &Value) -> Ordering {
-    match (left, right) {
-        (Value::Boolean(left), Value::Boolean(right)) => left.cmp(right),
-        (Value::Integer(left), Value::Integer(right)) => left.cmp(right),
-        (Value::Number(left), Value::Number(right)) => left.total_cmp(right),
-        (Value::String(left), Value::String(right)) => left.cmp(right),
-        _ => (left.type_name(), left.to_pointer()).cmp(&(right.type_name(), right.to_pointer())),
-    }
 }

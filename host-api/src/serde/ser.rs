@@ -1,5 +1,6 @@
 //! From Rust values to Lua values.
 
+use perilune_vm::number;
 use perilune_vm::platform::native_stack;
 use serde::ser::{self, Error as _, Serialize};
 
@@ -17,6 +18,8 @@ super::options! {
         serialize_none_to_null: bool = true,
         /// Whether `()` and unit structs are [`Value::NULL`], as they are by default, or nil.
         serialize_unit_to_null: bool = true,
+        /// Whether the struct that `serde_json` makes of a number under its `arbitrary_precision` becomes that number.
+        detect_serde_json_arbitrary_precision: bool = false,
     }
 }
 
@@ -181,7 +184,23 @@ impl TableBuilder<'_> {
         self.table.raw_set(key, value.serialize(self.inner)?)
     }
 
+    /// The number that the table stands for, if it is `serde_json`'s struct for one.
+    fn json_number(&self) -> Result<Option<Value>> {
+        let Some(numeral) = self.table.raw_get::<Option<String>>("$serde_json::private::Number")? else {
+            return Ok(None);
+        };
+        let float = || {
+            numeral.parse().map(|float| number::float_to_integer(float).map_or(Value::Number(float), Value::Integer))
+        };
+        numeral.parse().map(Value::Integer).or_else(|_| float()).map(Some).map_err(Error::custom)
+    }
+
     fn finish(self) -> Result<Value> {
+        if self.inner.options.detect_serde_json_arbitrary_precision
+            && let Some(number) = self.json_number()?
+        {
+            return Ok(number);
+        }
         let Some(variant) = self.variant else { return Ok(Value::Table(self.table)) };
         self.inner.lua.create_table_from([(variant, self.table)]).map(Value::Table)
     }

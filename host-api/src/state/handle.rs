@@ -64,6 +64,6 @@ impl PartialEq for Handle {
 
 impl fmt::Debug for Handle {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "{:#x}", self.bits)
+        write!(formatter, "Ref({:#x})", self.bits)
     }
 }

@@ -25,12 +25,14 @@ pub(crate) use guarded::Guarded;
 pub(crate) use handle::Handle;
 pub use remote::InterruptHandle;
 pub(crate) use remote::Pin;
-pub use session::Session;
+pub(crate) use session::Session;
 pub use shared::{Lua, WeakLua};
 pub(crate) use sync::{Counter, Ref};
 use sync::{Lock, Locked};
 pub use sync::{MaybeSend, MaybeSync};
 pub(crate) use weak_callback::WeakCallback;
+
+pub use crate::lua::{GcGenParams, GcIncParams, GcMode, LuaOptions};
 
 /// A value as the vm has it.
 pub(crate) type Raw = perilune_vm::object::Value;

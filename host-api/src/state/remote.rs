@@ -93,6 +93,15 @@ impl Pin {
         Self { remote: session.shared().remote.clone(), root: session.with(|context| context.objects.roots.add(value)) }
     }
 
+    /// A number that no other pin of its runtime has while this one lasts.
+    pub(crate) fn number(&self) -> u32 {
+        self.root.number()
+    }
+
+    pub(crate) fn is_of_same_runtime(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.remote, &other.remote)
+    }
+
     /// The value, if `session` is its runtime.
     pub(crate) fn get(&self, session: &Session) -> Option<Raw> {
         Arc::ptr_eq(&self.remote, &session.shared().remote)

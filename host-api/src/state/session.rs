@@ -169,6 +169,7 @@ impl Session {
             Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
             Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
         };
+        crate::error::halts::note(&error, self.with(|context| context.limits.halt_position()));
         if is_idle {
             self.end_halt();
         }

@@ -7,10 +7,14 @@ use perilune_vm::chunk::dump_metered;
 use perilune_vm::object::Slot;
 use perilune_vm::syntax::Meter;
 
+#[cfg(feature = "async")]
+pub use super::native_fn::LuaNativeAsyncFn;
 pub use super::native_fn::{LuaNativeFn, LuaNativeFnMut};
 use super::operations::call_bound;
 use crate::boundary::Entry;
 use crate::state::{Handle, Raw};
+#[cfg(feature = "async")]
+pub use crate::task::AsyncCallFuture;
 use crate::{FromLuaMulti, IntoLuaMulti, Result, Table};
 
 /// A function of a script or of the host.
@@ -32,6 +36,8 @@ super::handle_methods!(Function);
 pub struct FunctionInfo {
     /// The name of a function of the standard library.
     pub name: Option<String>,
+    /// What kind of variable that name is of. Only a call in progress has one, so it is `None`.
+    pub name_what: Option<&'static str>,
     /// `Lua`, `main` for a whole chunk, or `C` for a function written in Rust.
     pub what: &'static str,
     /// The name of its chunk.
@@ -48,6 +54,29 @@ pub struct FunctionInfo {
     pub num_params: u8,
     /// Whether it takes `...`.
     pub is_vararg: bool,
+}
+
+impl FunctionInfo {
+    /// That of a script function's code, or of a function that is written in Rust.
+    pub(crate) fn of(prototype: Option<&Prototype>) -> Self {
+        let Some(prototype) = prototype else {
+            let (source, short_src) = (Some("=[C]".into()), Some("[C]".into()));
+            return Self { what: "C", source, short_src, is_vararg: true, ..Self::default() };
+        };
+        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes).into_owned());
+        Self {
+            name: None,
+            name_what: None,
+            what: if prototype.first_line == 0 { "main" } else { "Lua" },
+            source: text(prototype.source.name()),
+            short_src: text(&prototype.source.short_name()),
+            line_defined: Some(prototype.first_line as usize),
+            last_line_defined: Some(prototype.last_line as usize),
+            num_upvalues: prototype.upvalues.len().try_into().unwrap_or(u8::MAX),
+            num_params: prototype.parameters.try_into().unwrap_or(u8::MAX),
+            is_vararg: prototype.is_vararg,
+        }
+    }
 }
 
 impl Function {
@@ -100,20 +129,22 @@ impl Function {
     pub fn info(&self) -> FunctionInfo {
         let Some(prototype) = self.prototype() else {
             let name = self.0.raw().as_builtin().map(|builtin| builtin.name.into());
-            return FunctionInfo { name, what: "C", is_vararg: true, ..FunctionInfo::default() };
+            return FunctionInfo { name, ..FunctionInfo::of(None) };
         };
-        let text = |bytes: &[u8]| Some(String::from_utf8_lossy(bytes).into_owned());
-        FunctionInfo {
-            name: None,
-            what: if prototype.first_line == 0 { "main" } else { "Lua" },
-            source: text(prototype.source.name()),
-            short_src: text(&prototype.source.short_name()),
-            line_defined: Some(prototype.first_line as usize),
-            last_line_defined: Some(prototype.last_line as usize),
-            num_upvalues: prototype.upvalues.len().try_into().unwrap_or(u8::MAX),
-            num_params: prototype.parameters.try_into().unwrap_or(u8::MAX),
-            is_vararg: prototype.is_vararg,
-        }
+        FunctionInfo::of(Some(&prototype))
+    }
+
+    /// A new script function with the same code, and copies of the variables that this one captures. Any other function is
+    /// its own copy.
+    pub fn deep_clone(&self) -> Result<Self> {
+        let session = self.0.lua.enter()?;
+        let Some(closure) = self.0.raw().as_closure() else { return Ok(self.clone()) };
+        let copy = session.with(|context| {
+            let proto = context.current_proto(closure);
+            let cells: Vec<_> = closure.cells().iter().map(|cell| context.objects.new_cell(cell.get().get())).collect();
+            context.objects.new_closure(proto, |index| cells[index])
+        });
+        Ok(Self(Handle::new(&session, copy.into())))
     }
 
     /// A script function as a binary chunk, as `string.dump` gives it. Any other gives no bytes, and so does one that nests

@@ -1,5 +1,6 @@
 //! Lua's values as a host holds them. Each handle keeps its object alive, and is cheap to clone.
 
+mod format;
 pub mod function;
 mod native_fn;
 pub(crate) mod operations;

@@ -1,7 +1,7 @@
 //! Plain Rust functions as Lua functions, for where there is no `Lua` at hand.
 
 use crate::convert::Deferred;
-use crate::{ExternalError, FromLua, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, Value};
+use crate::{ExternalError, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, Value};
 
 /// A closure whose parameters, as the tuple `A`, convert from Lua.
 pub trait LuaNativeFn<A: FromLuaMulti> {
@@ -21,6 +21,25 @@ pub trait LuaNativeFnMut<A: FromLuaMulti> {
     fn call(&mut self, arguments: A) -> Self::Output;
 }
 
+/// A [`LuaNativeFn`] that gives a future.
+#[cfg(feature = "async")]
+pub trait LuaNativeAsyncFn<A: FromLuaMulti> {
+    /// What the future gives.
+    type Output;
+
+    /// Calls it.
+    fn call(&self, arguments: A) -> impl Future<Output = Self::Output> + MaybeSend + 'static + use<Self, A>;
+}
+
+#[cfg(feature = "async")]
+impl<A: FromLuaMulti, F: LuaNativeFn<A, Output: Future + MaybeSend + 'static>> LuaNativeAsyncFn<A> for F {
+    type Output = <F::Output as Future>::Output;
+
+    fn call(&self, arguments: A) -> impl Future<Output = Self::Output> + MaybeSend + 'static + use<F, A> {
+        LuaNativeFn::call(self, arguments)
+    }
+}
+
 macro_rules! arities {
     () => { arities!(@one); };
     ($first:ident $($rest:ident)*) => {
@@ -29,7 +48,10 @@ macro_rules! arities {
     };
     (@one $($parameter:ident)*) => {
         #[allow(non_snake_case, reason = "each argument is named for its type")]
-        impl<Body: Fn($($parameter),*) -> R, R, $($parameter: FromLua),*> LuaNativeFn<($($parameter,)*)> for Body {
+        impl<Body: Fn($($parameter),*) -> R, R, $($parameter),*> LuaNativeFn<($($parameter,)*)> for Body
+        where
+            ($($parameter,)*): FromLuaMulti,
+        {
             type Output = R;
 
             fn call(&self, ($($parameter,)*): ($($parameter,)*)) -> R {
@@ -38,7 +60,10 @@ macro_rules! arities {
         }
 
         #[allow(non_snake_case, reason = "each argument is named for its type")]
-        impl<Body: FnMut($($parameter),*) -> R, R, $($parameter: FromLua),*> LuaNativeFnMut<($($parameter,)*)> for Body {
+        impl<Body: FnMut($($parameter),*) -> R, R, $($parameter),*> LuaNativeFnMut<($($parameter,)*)> for Body
+        where
+            ($($parameter,)*): FromLuaMulti,
+        {
             type Output = R;
 
             fn call(&mut self, ($($parameter,)*): ($($parameter,)*)) -> R {
@@ -48,7 +73,7 @@ macro_rules! arities {
     };
 }
 
-arities!(A B C D E F G H I J K L);
+arities!(A B C D E F G H I J K L M N O P);
 
 impl Function {
     /// A closure that converts to a function. Its `Err` is thrown.
@@ -86,7 +111,7 @@ impl Function {
     #[cfg(feature = "async")]
     pub fn wrap_async<F, A, R, E>(body: F) -> impl IntoLua
     where
-        F: LuaNativeFn<A, Output: Future<Output = Result<R, E>> + MaybeSend + 'static> + MaybeSend + 'static,
+        F: LuaNativeAsyncFn<A, Output = Result<R, E>> + MaybeSend + 'static,
         A: FromLuaMulti,
         R: IntoLuaMulti,
         E: ExternalError,
@@ -102,7 +127,7 @@ impl Function {
     #[cfg(feature = "async")]
     pub fn wrap_raw_async<F, A>(body: F) -> impl IntoLua
     where
-        F: LuaNativeFn<A, Output: Future<Output: IntoLuaMulti> + MaybeSend + 'static> + MaybeSend + 'static,
+        F: LuaNativeAsyncFn<A, Output: IntoLuaMulti> + MaybeSend + 'static,
         A: FromLuaMulti,
     {
         let body = move |_, arguments| {

@@ -7,6 +7,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 
 use bstr::BStr;
+use either::Either;
 
 use crate::state::Handle;
 use crate::{Error, IntoLua, Result};
@@ -42,7 +43,12 @@ impl LuaString {
 
     /// The bytes. Nothing is copied.
     pub fn as_bytes(&self) -> BorrowedBytes {
-        BorrowedBytes(self.clone())
+        BorrowedBytes::new(self.clone())
+    }
+
+    /// A copy of the bytes, with a zero byte after them.
+    pub fn as_bytes_with_nul(&self) -> BorrowedBytes {
+        BorrowedBytes(Either::Right([self.bytes(), b"\0"].concat().into()))
     }
 
     /// A copy of the text, in which bytes that are not UTF-8 are replaced.
@@ -70,11 +76,41 @@ impl BorrowedStr {
         string.text()?;
         Ok(Self(string))
     }
+
+    /// A copy of the text, as `str::to_owned` gives.
+    pub fn to_owned(&self) -> String {
+        String::from(&**self)
+    }
+}
+
+impl TryFrom<&LuaString> for BorrowedStr {
+    type Error = Error;
+
+    fn try_from(string: &LuaString) -> Result<Self> {
+        string.to_str()
+    }
 }
 
 /// The bytes of a [`LuaString`], which it keeps alive.
 #[derive(Clone)]
-pub struct BorrowedBytes(pub(crate) LuaString);
+pub struct BorrowedBytes(Either<LuaString, Box<[u8]>>);
+
+impl BorrowedBytes {
+    pub(crate) fn new(string: LuaString) -> Self {
+        Self(Either::Left(string))
+    }
+
+    /// A copy of the bytes, as a slice's `to_owned` gives.
+    pub fn to_owned(&self) -> Vec<u8> {
+        self.to_vec()
+    }
+}
+
+impl From<&LuaString> for BorrowedBytes {
+    fn from(string: &LuaString) -> Self {
+        string.as_bytes()
+    }
+}
 
 impl Deref for BorrowedStr {
     type Target = str;
@@ -89,7 +125,7 @@ impl Deref for BorrowedBytes {
     type Target = [u8];
 
     fn deref(&self) -> &[u8] {
-        self.0.bytes()
+        self.0.as_ref().either(LuaString::bytes, |copy| copy)
     }
 }
 
@@ -108,7 +144,28 @@ impl fmt::Display for BorrowedStr {
     }
 }
 
-/// Makes a type compare, hash and print as its content does.
+impl fmt::Debug for LuaString {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match str::from_utf8(self.bytes()) {
+            Ok(text) => text.fmt(formatter),
+            Err(_) => write!(formatter, "b{:?}", BStr::new(self.bytes())),
+        }
+    }
+}
+
+impl fmt::Debug for BorrowedStr {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        (**self).fmt(formatter)
+    }
+}
+
+impl fmt::Debug for BorrowedBytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        (**self).fmt(formatter)
+    }
+}
+
+/// Makes a type compare and hash as its content does.
 macro_rules! like_content {
     ($($type:ident: $content:ty = |$name:ident| $get:expr;)*) => {$(
         impl AsRef<$content> for $type {
@@ -147,12 +204,6 @@ macro_rules! like_content {
         impl Hash for $type {
             fn hash<H: Hasher>(&self, state: &mut H) {
                 AsRef::<$content>::as_ref(self).hash(state);
-            }
-        }
-
-        impl fmt::Debug for $type {
-            fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-                BStr::new(AsRef::<$content>::as_ref(self)).fmt(formatter)
             }
         }
     )*};

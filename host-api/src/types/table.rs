@@ -22,7 +22,7 @@ use crate::{Error, FromLua, Integer, IntoLua, Result, Value};
 /// assert_eq!(table.get::<i64>(1)?, 1737);
 /// # perilune::Result::Ok(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Table(pub(crate) Handle);
 
 super::handle_methods!(Table);
@@ -124,7 +124,8 @@ impl Table {
             return self.store(&session, self.object().border().wrapping_add(1).into(), value);
         }
         let _kept = session.keep(value);
-        self.set(self.len()?.wrapping_add(1), Converted(value))
+        let position = self.len()?.checked_add(1).ok_or_else(|| Error::runtime("table length overflow"))?;
+        self.set(position, Converted(value))
     }
 
     /// Removes the last value of the sequence, and gives it.
@@ -256,7 +257,7 @@ type Getter = fn(&Table, Integer) -> Result<Value>;
 type Setter = fn(&Table, Integer, Value) -> Result<()>;
 
 fn out_of_bounds(index: Integer) -> Error {
-    Error::runtime(format_args!("position {index} is out of bounds"))
+    Error::runtime(format_args!("index out of bounds: {index}"))
 }
 
 /// Compares the sequence with a slice.

@@ -100,7 +100,7 @@ impl Thread {
         let (session, thread) = (self.0.lua.enter()?, self.object());
         let body = function.0.raw_in(&session)?;
         if thread.status() == Status::Active {
-            return Err(Error::runtime("cannot reset a running coroutine"));
+            return Err(Error::runtime("cannot reset a running thread"));
         }
         let _entry = Entry::open(&session);
         let died_of = (thread.status() == Status::Failed).then(|| thread.error.get());

@@ -1,5 +1,6 @@
 //! A Lua value of any type.
 
+use std::cmp::Ordering;
 use std::ffi::c_void;
 use std::sync::Arc;
 
@@ -30,7 +31,7 @@ unsafe impl Sync for LightUserData {}
 pub enum NoValue {}
 
 /// A Lua value of any type. `==` compares as `rawequal` does.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub enum Value {
     /// `nil`.
     #[default]
@@ -158,7 +159,8 @@ impl Value {
         }
     }
 
-    /// Lua's `tostring`, which may call `__tostring`. Bytes that are not UTF-8 are replaced.
+    /// Lua's `tostring`, which may call `__tostring`. Bytes that are not UTF-8 are replaced. Under the `lua54` feature,
+    /// floats, light userdata and errors show as in mlua: `1.0` is `1`, and [`Value::NULL`] is `null`.
     pub fn to_string(&self) -> Result<String> {
         if let Some(handle) = self.handle().filter(|_| !self.is_string()) {
             return Ok(handle.lua.enter_to_call()?.call::<LuaString>((&TO_STRING).into(), self)?.to_string_lossy());
@@ -166,13 +168,16 @@ impl Value {
         Ok(match self {
             Self::Boolean(boolean) => boolean.to_string(),
             Self::Integer(integer) => integer.to_string(),
+            Self::Number(float) if crate::LIKE_MLUA => float.to_string(),
             Self::Number(float) => {
                 let mut text = Vec::new();
                 Raw::from(*float).append_to(&mut text);
                 String::from_utf8_lossy(&text).into_owned()
             }
             Self::String(string) => string.to_string_lossy(),
+            Self::LightUserData(_) if crate::LIKE_MLUA => format!("{self:#?}"),
             Self::LightUserData(address) => format!("userdata: {:p}", address.0),
+            Self::Error(error) if crate::LIKE_MLUA => error.to_string(),
             Self::Error(error) => error.message(),
             _ => self.type_name().into(),
         })
@@ -189,6 +194,20 @@ impl Value {
     /// The runtime that an object belongs to.
     pub fn weak_lua(&self) -> Option<&WeakLua> {
         self.handle().map(|handle| &handle.lua)
+    }
+
+    /// The order in which keys are shown: by type, and then by content.
+    pub(crate) fn compare_as_keys(&self, other: &Self) -> Ordering {
+        let rank = |key: &Self| (if key.is_integer() { "number" } else { key.type_name() }, key.to_pointer());
+        match (self, other) {
+            (Self::Boolean(left), Self::Boolean(right)) => left.cmp(right),
+            (Self::Integer(left), Self::Integer(right)) => left.cmp(right),
+            (Self::Number(left), Self::Number(right)) => left.total_cmp(right),
+            (Self::Integer(left), Self::Number(right)) => (*left as f64).total_cmp(right).then(Ordering::Less),
+            (Self::Number(_), Self::Integer(_)) => other.compare_as_keys(self).reverse(),
+            (Self::String(left), Self::String(right)) => left.cmp(right),
+            _ => rank(self).cmp(&rank(other)),
+        }
     }
 
     fn handle(&self) -> Option<&Handle> {

@@ -11,9 +11,9 @@ use perilune_vm::object::LuaStr;
 
 use super::callback::{Callback, callback};
 use crate::boundary::{Outcome, Results};
-use crate::convert::arguments;
 use crate::state::{Raw, Session};
-use crate::{IntoLuaMulti, Lua, Result, Table, Value};
+use crate::types::operations::{ASSIGN, INDEX};
+use crate::{Lua, Result, Table, Value};
 
 const RECENT_NAMES: usize = 16;
 
@@ -28,6 +28,10 @@ pub(super) struct Accessors {
     recent: [Cell<Option<Member>>; RECENT_NAMES],
     callbacks: Vec<Callback>,
     is_for_writing: bool,
+    /// The names of the members that the other metamethod reaches.
+    pub(super) other_names: OnceCell<Table>,
+    /// Whether a key that is no member reads as nil, and is no error.
+    pub(super) is_lenient: Cell<bool>,
     /// The type's own metamethod, for other keys.
     pub(super) fallback: OnceCell<Value>,
 }
@@ -36,7 +40,15 @@ impl Accessors {
     pub(super) fn new(lua: &Lua, members: Vec<(String, Callback)>, is_for_writing: bool) -> Result<Self> {
         let (names, callbacks): (Vec<_>, _) = members.into_iter().unzip();
         let names = lua.create_table_from(names.into_iter().zip(0_usize..))?;
-        Ok(Self { names, recent: Default::default(), callbacks, is_for_writing, fallback: OnceCell::new() })
+        Ok(Self {
+            names,
+            recent: Default::default(),
+            callbacks,
+            is_for_writing,
+            other_names: OnceCell::new(),
+            is_lenient: false.into(),
+            fallback: OnceCell::new(),
+        })
     }
 
     /// What the names have for the key of the running metamethod.
@@ -80,29 +92,43 @@ impl Accessors {
         self.fallback.get().is_some()
     }
 
-    #[cold]
+    /// Reads or writes a key that is no member.
+    #[inline(never)]
     pub(super) fn access_unknown(&self, session: &Session) -> Outcome {
-        let (userdata, key, value): (Value, Value, Value) = arguments(session, 0, None)?;
-        match (self.fallback.get(), self.is_for_writing) {
-            (Some(Value::Function(handler)), false) => handler.call::<Value>((userdata, key))?.into_results(session),
-            (Some(Value::Function(handler)), true) => handler.call::<()>((userdata, key, value))?.into_results(session),
-            (Some(Value::Table(table)), false) => table.get::<Value>(key)?.into_results(session),
-            (Some(Value::Table(table)), true) => table.set(key, value)?.into_results(session),
-            _ => {
-                let action = if self.is_for_writing { "set" } else { "get" };
-                let message = format!("attempt to {action} an unknown field '{}'", key.to_string()?);
-                session.check(Err(session.with_frame(|call| call.error(message))))
+        let handler = match self.fallback.get() {
+            Some(Value::Function(handler)) => handler.0.raw(),
+            Some(Value::Table(table)) if session.count() > 0 => {
+                session.with_frame(|call| call.set_arg(1, table.0.raw()));
+                (if self.is_for_writing { &ASSIGN } else { &INDEX }).into()
             }
-        }
+            _ if self.is_lenient.get() => return Ok(Results::one(session, Raw::NIL)),
+            _ => return self.refuse(session),
+        };
+        // SAFETY: these accessors keep their fallback, and the running function keeps them.
+        Ok(unsafe { Results::forwarded(handler) })
+    }
+
+    #[cold]
+    fn refuse(&self, session: &Session) -> Outcome {
+        let key = Value::lift(session.arg(2), session);
+        let is_member = self.other_names.get().map_or(Ok(false), |names| names.contains_key(&key))?;
+        let action = match (self.is_for_writing, is_member) {
+            (true, true) => "set a read-only",
+            (true, false) => "set an unknown",
+            (false, true) => "get a write-only",
+            (false, false) => "get an unknown",
+        };
+        let message = format!("attempt to {action} field '{}'", key.to_string()?);
+        session.check(Err(session.with_frame(|call| call.error(message))))
     }
 
     /// The value of the metamethod that leads to these members.
-    pub(super) fn metamethod(self: &Rc<Self>, session: &Session) -> Result<Value> {
+    pub(super) fn metamethod(self: &Rc<Self>, session: &Session, has_fields: bool) -> Result<Value> {
         let fallback = self.fallback.get();
-        if self.names.is_empty() && (fallback.is_some() || self.is_for_writing) {
+        if self.names.is_empty() && (fallback.is_some() || self.is_for_writing && !has_fields) {
             return Ok(fallback.cloned().unwrap_or_default());
         }
-        if self.callbacks.is_empty() && fallback.is_none() {
+        if self.callbacks.is_empty() && fallback.is_none() && !self.is_for_writing {
             // A copy, since the host can reach the metatable and change it.
             return session
                 .lua()

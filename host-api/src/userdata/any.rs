@@ -24,7 +24,7 @@ use crate::{Error, FromLua, IntoLua, Lua, LuaString, MaybeSend, MaybeSync, Resul
 /// assert_eq!(userdata.take::<Vec<i32>>()?, [1, 2, 3]);
 /// # perilune::Result::Ok(())
 /// ```
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct AnyUserData(pub(crate) Handle);
 
 crate::types::handle_methods!(AnyUserData);
@@ -57,8 +57,10 @@ impl AnyUserData {
 
     /// The name of its type in messages.
     pub fn type_name(&self) -> Result<LuaString> {
-        let name = self.metatable().and_then(|metatable| metatable.get("__name"));
-        name.or_else(|_| self.0.lua.enter()?.lua().create_string("userdata"))
+        match self.any_metatable().and_then(|metatable| metatable.get("__name")) {
+            Ok(Value::String(name)) => Ok(name),
+            _ => self.0.lua.enter()?.lua().create_string("userdata"),
+        }
     }
 
     /// Borrows its value. One that a scope lends needs [`AnyUserData::borrow_scoped`].
@@ -88,8 +90,14 @@ impl AnyUserData {
 
     /// Drops its value now. Using the userdata is an error from then on.
     pub fn destroy(&self) -> Result<()> {
+        self.refuse_destructed()?;
         self.with_instance(|instance| instance.store.destroy())?;
         self.set_heap_size(0)
+    }
+
+    fn refuse_destructed(&self) -> Result<()> {
+        let is_gone = self.with_instance(|instance| Ok(instance.store.is_empty())).unwrap_or(false);
+        if is_gone { Err(Error::UserDataDestructed) } else { Ok(()) }
     }
 
     /// Tells the collector how many bytes its value owns now. See [`UserData::heap_size`](super::UserData::heap_size).
@@ -136,12 +144,12 @@ impl AnyUserData {
         self.nth_user_value(1)
     }
 
-    /// Sets the user value at a position, from 1.
+    /// Sets the user value at a position, from 1 to 65,535.
     pub fn set_nth_user_value(&self, position: usize, value: impl IntoLua) -> Result<()> {
         self.ensure_attachments()?.raw_set(checked_position(position)?, value)
     }
 
-    /// The user value at a position, from 1.
+    /// The user value at a position, from 1 to 65,535.
     pub fn nth_user_value<V: FromLua>(&self, position: usize) -> Result<V> {
         self.attachment(checked_position(position)?)
     }
@@ -158,6 +166,10 @@ impl AnyUserData {
 
     /// Its metatable, which it shares with the others of its type.
     pub fn metatable(&self) -> Result<UserDataMetatable> {
+        self.refuse_destructed().and_then(|()| self.any_metatable())
+    }
+
+    fn any_metatable(&self) -> Result<UserDataMetatable> {
         let session = self.0.lua.enter()?;
         let metatable = self.object().metatable.get().ok_or_else(|| Error::runtime("the userdata has no metatable"))?;
         Ok(UserDataMetatable(Table(Handle::new(&session, metatable.into()))))
@@ -170,5 +182,8 @@ impl AnyUserData {
 }
 
 fn checked_position(position: usize) -> Result<usize> {
-    if position == 0 { Err(Error::runtime("user values count from 1")) } else { Ok(position) }
+    match u16::try_from(position) {
+        Ok(1..) => Ok(position),
+        _ => Err(Error::runtime("user value index out of bounds: they count from 1 to 65535")),
+    }
 }

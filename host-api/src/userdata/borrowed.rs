@@ -7,8 +7,17 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::store::{AnyStore, Instance, end_borrow};
+use crate::convert::short_type_name;
 use crate::state::{Raw, Ref, Session};
-use crate::{AnyUserData, FromLua, Lua, Result, Value};
+use crate::{AnyUserData, Error, FromLua, Lua, Result, Value};
+
+/// The userdata in which a `T` is looked for.
+fn userdata_of<T>(value: Value) -> Result<AnyUserData> {
+    match value {
+        Value::UserData(userdata) => Ok(userdata),
+        other => Err(Error::not_userdata(other.type_name(), &short_type_name::<T>())),
+    }
+}
 
 macro_rules! borrows {
     ($($(#[$about:meta])* $name:ident: $begin:ident, exclusive = $is_exclusive:literal, $method:ident;)*) => {$(
@@ -52,8 +61,8 @@ macro_rules! borrows {
         }
 
         impl<T> FromLua for $name<T> {
-            fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
-                AnyUserData::from_lua(value, lua)?.$method()
+            fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+                userdata_of::<T>(value)?.$method()
             }
 
             #[inline]
@@ -95,12 +104,11 @@ impl<T> DerefMut for UserDataRefMut<T> {
 }
 
 /// As the type of an argument, takes the value out of a userdata.
-#[derive(Debug)]
 pub struct UserDataOwned<T>(pub T);
 
 impl<T: 'static> FromLua for UserDataOwned<T> {
-    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
-        AnyUserData::from_lua(value, lua)?.take().map(Self)
+    fn from_lua(value: Value, _: &Lua) -> Result<Self> {
+        userdata_of::<T>(value)?.take().map(Self)
     }
 }
 
@@ -115,5 +123,17 @@ impl<T> Deref for UserDataOwned<T> {
 impl<T> DerefMut for UserDataOwned<T> {
     fn deref_mut(&mut self) -> &mut T {
         &mut self.0
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for UserDataOwned<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+impl<T: fmt::Display> fmt::Display for UserDataOwned<T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(formatter)
     }
 }

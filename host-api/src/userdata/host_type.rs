@@ -27,6 +27,9 @@ impl HostType {
     fn build<T>(session: &Session, registry: UserDataRegistry<T>, publish: impl FnOnce(&Rc<Self>)) -> Result<Rc<Self>> {
         let lua = session.lua();
         let UserDataRegistry { key, type_name, functions, mut getters, setters, constants, meta_fields, .. } = registry;
+        // As in mlua, a type whose members are all getters refuses other keys.
+        let is_lenient = !functions.is_empty() || !constants.is_empty();
+        let has_fields = !getters.is_empty() || !constants.is_empty();
         let mut unmade = Vec::new();
         for (name, make) in constants {
             let constant = Rc::new(OnceCell::<Value>::new());
@@ -42,6 +45,9 @@ impl HostType {
         });
         publish(&host_type);
         let Self { metatable, readers, writers, .. } = &*host_type;
+        readers.is_lenient.set(is_lenient);
+        _ = readers.other_names.set(writers.names.clone());
+        _ = writers.other_names.set(readers.names.clone());
         for (name, make) in functions {
             if !readers.names.contains_key(name.as_str())? {
                 readers.names.raw_set(name, make(lua)?)?;
@@ -68,7 +74,7 @@ impl HostType {
                     });
                 }
             }
-            metatable.raw_set(name, accessors.metamethod(session)?)?;
+            metatable.raw_set(name, accessors.metamethod(session, has_fields)?)?;
         }
         Ok(host_type)
     }

@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 
+use super::receiver::This;
 use super::{AnyUserData, UserDataOwned};
 #[cfg(feature = "async")]
 use super::{UserDataRef, UserDataRefMut};
@@ -32,7 +33,9 @@ pub trait UserDataMethods<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        self.add_function(name, move |lua, (value, arguments): (UserDataOwned<T>, A)| method(lua, value.0, arguments));
+        self.add_function(name, move |lua, (This(value), arguments): (This<UserDataOwned<T>>, A)| {
+            method(lua, value.0, arguments)
+        });
     }
 
     /// A function, which is given all of its arguments. Called with `:`, the first is the [`AnyUserData`].
@@ -96,7 +99,7 @@ pub trait UserDataMethods<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        self.add_async_function(name, move |lua, (value, arguments): (UserDataRef<T>, A)| {
+        self.add_async_function(name, move |lua, (This(value), arguments): (This<UserDataRef<T>>, A)| {
             method(lua, value, arguments)
         });
     }
@@ -111,7 +114,7 @@ pub trait UserDataMethods<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        self.add_async_function(name, move |lua, (value, arguments): (UserDataRefMut<T>, A)| {
+        self.add_async_function(name, move |lua, (This(value), arguments): (This<UserDataRefMut<T>>, A)| {
             method(lua, value, arguments)
         });
     }
@@ -126,7 +129,7 @@ pub trait UserDataMethods<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        self.add_async_function(name, move |lua, (value, arguments): (UserDataOwned<T>, A)| {
+        self.add_async_function(name, move |lua, (This(value), arguments): (This<UserDataOwned<T>>, A)| {
             method(lua, value.0, arguments)
         });
     }
@@ -150,7 +153,7 @@ pub trait UserDataMethods<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        self.add_async_meta_function(name, move |lua, (value, arguments): (UserDataRef<T>, A)| {
+        self.add_async_meta_function(name, move |lua, (This(value), arguments): (This<UserDataRef<T>>, A)| {
             method(lua, value, arguments)
         });
     }
@@ -165,7 +168,7 @@ pub trait UserDataMethods<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        self.add_async_meta_function(name, move |lua, (value, arguments): (UserDataRefMut<T>, A)| {
+        self.add_async_meta_function(name, move |lua, (This(value), arguments): (This<UserDataRefMut<T>>, A)| {
             method(lua, value, arguments)
         });
     }
@@ -180,7 +183,8 @@ pub trait UserDataMethods<T> {
         R: IntoLuaMulti;
 }
 
-/// Collects the fields of `T`. Once a type has one, reading a key that is not a member is an error.
+/// Collects the fields of `T`. Reading a key that is not a member gives nil, unless all of the type's members are fields
+/// with getters: then it is an error.
 pub trait UserDataFields<T> {
     /// A constant, which all values of the type share.
     fn add_field<V>(&mut self, name: impl Into<String>, value: V)

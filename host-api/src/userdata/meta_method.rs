@@ -48,6 +48,7 @@ meta_methods! {
     NewIndex "__newindex" "Writing a key that is not a field.";
     Call "__call" "A call.";
     ToString "__tostring" "`tostring`.";
+    ToDebugString "__todebugstring" "What `{:#?}` shows, in place of `tostring`.";
     Pairs "__pairs" "`pairs`.";
     Close "__close" "The end of a `<close>` variable.";
     Type "__name" "The type's name in messages, which is a field and not a function.";

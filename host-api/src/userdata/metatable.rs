@@ -1,7 +1,8 @@
 //! The host's view of a userdata's metatable.
 
 use super::MetaMethod;
-use crate::{FromLua, IntoLua, Result, Table};
+use crate::table::TablePairs;
+use crate::{Error, FromLua, IntoLua, Result, Table};
 
 /// The metatable of a host type, without the keys that [`MetaMethod::validate`] refuses.
 #[derive(Clone, Debug)]
@@ -13,9 +14,13 @@ impl UserDataMetatable {
         self.0.raw_get(MetaMethod::validate(key.as_ref())?)
     }
 
-    /// Sets a key. Replacing `__index` or `__newindex` hides the type's fields and methods.
+    /// Sets a key. Replacing `__index` or `__newindex` hides the type's fields and methods. Under the `lua54` feature it is
+    /// refused, as in mlua.
     pub fn set(&self, key: impl AsRef<str>, value: impl IntoLua) -> Result<()> {
-        self.0.raw_set(MetaMethod::validate(key.as_ref())?, value)
+        match MetaMethod::validate(key.as_ref())? {
+            key @ ("__index" | "__newindex") if crate::LIKE_MLUA => Err(Error::MetaMethodRestricted(key.into())),
+            key => self.0.raw_set(key, value),
+        }
     }
 
     /// Whether a key is set.
@@ -24,9 +29,18 @@ impl UserDataMetatable {
     }
 
     /// The keys and their values.
-    pub fn pairs<V: FromLua>(&self) -> impl Iterator<Item = Result<(String, V)>> {
-        self.0
-            .pairs::<String, V>()
-            .filter(|pair| !pair.as_ref().is_ok_and(|(key, _)| MetaMethod::validate(key).is_err()))
+    pub fn pairs<V: FromLua>(&self) -> UserDataMetatablePairs<'_, V> {
+        UserDataMetatablePairs(self.0.pairs())
+    }
+}
+
+/// See [`UserDataMetatable::pairs`].
+pub struct UserDataMetatablePairs<'a, V>(TablePairs<'a, String, V>);
+
+impl<V: FromLua> Iterator for UserDataMetatablePairs<'_, V> {
+    type Item = Result<(String, V)>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.0.find(|pair| !pair.as_ref().is_ok_and(|(key, _)| MetaMethod::validate(key).is_err()))
     }
 }

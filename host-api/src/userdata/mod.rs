@@ -10,6 +10,9 @@ mod callback;
 mod class;
 mod held;
 mod host_type;
+#[cfg(feature = "macros")]
+#[doc(hidden)]
+pub mod impl_blocks;
 mod members;
 mod meta_method;
 mod metatable;
@@ -23,7 +26,7 @@ pub use class::Class;
 pub use held::Held;
 pub use members::{UserDataFields, UserDataMethods};
 pub use meta_method::MetaMethod;
-pub use metatable::UserDataMetatable;
+pub use metatable::{UserDataMetatable, UserDataMetatablePairs};
 pub use registry::UserDataRegistry;
 pub(crate) use store::{Instance, Place};
 

@@ -2,7 +2,7 @@
 
 use super::store::{Instance, Store, TypeKey};
 use crate::state::Session;
-use crate::{Error, Result, Value};
+use crate::{Error, FromLua, Lua, Result, Value};
 
 /// What a method needs to check its `self`, and to name itself in errors.
 pub(super) struct Receiver {
@@ -25,9 +25,9 @@ impl Receiver {
 
     #[cold]
     fn mismatch(&self, session: &Session) -> Error {
-        self.blame(match Value::lift(session.arg(1), session) {
-            Value::UserData(_) => Error::UserDataTypeMismatch,
-            other => Error::conversion(other.type_name(), &self.type_name, Some("a method is called with ':'")),
+        self.blame(match session.arg(1) {
+            other if other.as_userdata().is_some() => Error::UserDataTypeMismatch,
+            other => Error::not_userdata(other.type_name(), &self.type_name),
         })
     }
 
@@ -37,6 +37,15 @@ impl Receiver {
         if matches!(cause, Error::UserDataDestructed) {
             return cause;
         }
-        Error::BadArgument { to: Some(self.name.clone()), pos: 1, name: Some("self".into()), cause: cause.into() }
+        cause.in_self(Some(self.name.clone()))
+    }
+}
+
+/// The first argument of a function that stands for a method. Errors call it `self`.
+pub(super) struct This<T>(pub(super) T);
+
+impl<T: FromLua> FromLua for This<T> {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        T::from_lua(value, lua).map(Self).map_err(|cause| cause.in_self(None))
     }
 }

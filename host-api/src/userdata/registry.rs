@@ -8,7 +8,7 @@ use super::receiver::Receiver;
 use super::store::TypeKey;
 use super::{AnyUserData, UserDataFields, UserDataMethods};
 use crate::boundary::exclusive;
-use crate::convert::arguments;
+use crate::convert::{arguments, short_type_name};
 #[cfg(feature = "async")]
 use crate::state::Session;
 use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
@@ -34,7 +34,7 @@ impl<T> UserDataRegistry<T> {
     pub(super) fn new(key: TypeKey) -> Self {
         Self {
             key,
-            type_name: without_paths(std::any::type_name::<T>()),
+            type_name: short_type_name::<T>(),
             functions: Vec::new(),
             getters: Vec::new(),
             setters: Vec::new(),
@@ -115,12 +115,6 @@ impl<T> UserDataRegistry<T> {
 
 fn function_maker(body: Callback) -> Maker {
     Box::new(move |lua| Ok(Value::Function(body.into_function(&*lua.0.enter()?))))
-}
-
-/// `Vec<String>` for `alloc::vec::Vec<alloc::string::String>`.
-fn without_paths(type_name: &str) -> String {
-    let is_separator = |character: char| !character.is_alphanumeric() && !matches!(character, '_' | ':' | '{' | '}');
-    type_name.split_inclusive(is_separator).filter_map(|path| path.rsplit("::").next()).collect()
 }
 
 impl<T> UserDataMethods<T> for UserDataRegistry<T> {
@@ -261,8 +255,10 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         A: FromLua,
     {
         let (name, function) = (name.into(), RefCell::new(function));
-        let body = self.function(&name, move |lua, (userdata, _key, value): (_, bool, A)| {
-            exclusive(&function)?(lua, userdata, value)
+        let field = self.receiver(&name).name;
+        let body = callback(move |session| {
+            let (userdata, value) = (arguments(session, 0, Some(&field))?, arguments(session, 2, Some(&field))?);
+            exclusive(&function)?(session.lua(), userdata, value)?.into_results(session)
         });
         self.setters.push((name, body));
     }

@@ -215,7 +215,12 @@ impl Instance {
     pub(super) fn store_of<T: 'static>(&self) -> Result<&Store<T>> {
         let key = Some(self.key).filter(|_| self.type_id == Some(TypeId::of::<T>()));
         // SAFETY: the instance is a `T`, so its key is that of `T`.
-        key.and_then(|key| unsafe { self.store_with_key(key) }).ok_or(Error::UserDataTypeMismatch)
+        key.and_then(|key| unsafe { self.store_with_key(key) }).ok_or_else(|| self.mismatch())
+    }
+
+    #[cold]
+    fn mismatch(&self) -> Error {
+        if self.store.is_empty() { Error::UserDataDestructed } else { Error::UserDataTypeMismatch }
     }
 
     /// Moves the value out of `store`, which is this instance's.
@@ -227,7 +232,8 @@ impl Instance {
     /// Fails for a value that must not be reached after its scope.
     #[inline]
     pub(super) fn refuse_scoped<T>(&self, store: &Store<T>) -> Result<()> {
-        if self.is_scoped { store.share().and(Err(Error::UserDataScoped)) } else { Ok(()) }
+        let refusal = || if crate::LIKE_MLUA { Error::UserDataTypeMismatch } else { Error::UserDataScoped };
+        if self.is_scoped { store.share().and(Err(refusal())) } else { Ok(()) }
     }
 }
 

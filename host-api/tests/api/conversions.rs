@@ -58,7 +58,7 @@ fn numbers_and_strings_coerce_as_in_lua() -> Result<()> {
     assert_eq!(lua.load("'0x10', 3.0, 7, 1.0").eval::<(i64, i64, f64, String)>()?, (16, 3, 7.0, "1.0".into()));
     assert_eq!(lua.load("{ 'a', 'b' }").eval::<BTreeSet<char>>()?, BTreeSet::from(['a', 'b']));
     assert!(message(lua.load("'\\xff'").eval::<String>()).contains("invalid utf-8"));
-    assert!(message(lua.load("{ 1 }").eval::<[i64; 2]>()).contains("expected 2 items, got 1"));
+    assert!(message(lua.load("{ 1 }").eval::<[i64; 2]>()).contains("expected table of length 2, got 1"));
     assert_eq!(lua.coerce_integer(Value::Number(0.5))?, None);
     Ok(())
 }

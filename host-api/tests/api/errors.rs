@@ -205,7 +205,7 @@ fn errors_work_with_anyhow_in_both_directions() {
 #[test]
 fn a_note_is_shown_before_its_cause() {
     let error = Error::external(Storage::Missing).context("first").context("loading");
-    assert_eq!(error.to_string(), "loading: storage is Missing");
+    assert_eq!(error.message(), "loading: storage is Missing");
     assert_eq!(error.downcast_ref(), Some(&Storage::Missing));
 }
 
@@ -223,7 +223,7 @@ fn a_syntax_error_says_whether_more_input_could_help() {
 fn a_wrong_argument_is_named_with_its_position_and_function() {
     everywhere(|lua| {
         lua.globals().set("area", lua.create_function(|_, (width, height): (u8, u8)| Ok(width * height))?)?;
-        let expected = "bad argument #2 to `area`: error converting Lua table to u8 (expected a number)";
+        let expected = "bad argument #2 to `area`: error converting Lua table to u8 (expected number or string coercible to number)";
         assert_eq!(message(run::<()>(lua, "area(1, {})", ())), expected);
         assert_eq!(run::<String>(lua, "return tostring(select(2, pcall(area, 1, {})))", ())?, expected);
         Ok(())

@@ -101,9 +101,8 @@ fn fields_and_functions_become_members() {
 #[test]
 fn what_is_skipped_or_read_only_is_out_of_reach() {
     everywhere(|lua| {
-        for source in ["return (...).secret", "return (...).hidden", "(...).kind = 'x'"] {
-            assert!(message(run::<()>(lua, source, Item::new("ore"))).contains("unknown field"));
-        }
+        assert!(run::<bool>(lua, "local it = ...; return it.secret == nil and it.hidden == nil", Item::new("ore"))?);
+        assert!(message(run::<()>(lua, "(...).kind = 'x'", Item::new("ore"))).contains("read-only field"));
         Ok(())
     });
 }
@@ -124,5 +123,24 @@ fn a_chunk_keeps_its_lines_and_captures_variables() -> Result<()> {
     };
     assert_eq!(message(lua.load(code).set_name("=inline").exec()), "inline:3: 2!");
     assert_eq!(lua.globals().get::<String>("total")?, "2!");
+    Ok(())
+}
+
+mod elsewhere {
+    #[perilune::userdata_impl]
+    impl super::Item {
+        #[lua(infallible)]
+        fn doubled(&self) -> u32 {
+            self.count * 2
+        }
+    }
+}
+
+#[test]
+fn a_type_has_the_members_of_all_its_blocks() -> Result<()> {
+    assert_eq!(
+        run::<(u32, u32)>(&Lua::new(), "local it = ...; return it:doubled(), it.STACK", Item::new("a"))?,
+        (2, 64)
+    );
     Ok(())
 }

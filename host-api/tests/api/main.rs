@@ -5,6 +5,7 @@ mod classes;
 mod collector;
 mod conversions;
 mod errors;
+mod formatting;
 mod macros;
 mod memory;
 mod panics;
@@ -15,6 +16,7 @@ mod scope;
 #[cfg(feature = "send")]
 mod send;
 mod serde;
+mod settings;
 #[cfg(unix)]
 mod streams;
 mod support;

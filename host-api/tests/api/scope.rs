@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use perilune::{AnyUserData, Error, Result, UserData, UserDataMethods};
 
-use crate::support::{Drops, OnDrop, cause, everywhere, run};
+use crate::support::{Drops, OnDrop, cause, everywhere, message, run};
 use crate::userdata::Account;
 
 #[test]
@@ -94,13 +94,13 @@ fn everything_expires_though_the_body_or_a_destructor_panics() {
 }
 
 #[test]
-fn what_is_made_while_a_scope_ends_has_already_expired() {
+fn nothing_is_made_while_a_scope_ends() {
     everywhere(|lua| {
         lua.scope(|scope| {
-            let late = OnDrop(|| lua.globals().set("late", scope.create_function(|_, ()| Ok(())).unwrap()).unwrap());
+            let late = OnDrop(|| lua.globals().set("late", message(scope.create_function(|_, ()| Ok(())))).unwrap());
             scope.create_function(move |_, ()| Ok(size_of_val(&late))).map(drop)
         })?;
-        assert!(matches!(cause(run::<()>(lua, "late()", ())), Error::CallbackDestructed));
+        assert_eq!(lua.globals().get::<String>("late")?, "the scope has ended");
         Ok(())
     });
 }

@@ -33,6 +33,7 @@ impl UserData for Account {
         });
         methods.add_method_once("close", |_, account, ()| Ok(account.0));
         methods.add_meta_method(MetaMethod::ToString, |_, account, ()| Ok(format!("${}", account.0)));
+        methods.add_meta_method(MetaMethod::Mul, |_, account, factor: i64| Ok(Self(account.0 * factor)));
         methods.add_meta_function(MetaMethod::Add, |_, (left, right): (UserDataRef<Self>, UserDataRef<Self>)| {
             Ok(Self(left.0 + right.0))
         });
@@ -81,25 +82,46 @@ fn misuse_of_a_member_names_the_cause() {
         for (source, expected) in [
             (
                 "a.inspect()",
-                "bad argument `self` to `Account.inspect`: error converting Lua nil to Account (a method is called with ':')",
+                "bad argument `self` to `Account.inspect`: error converting Lua nil to userdata \
+                 (expected userdata of type 'Account'); a method is called with ':'",
             ),
-            ("a.inspect(io.stdout)", "bad argument `self` to `Account.inspect`: the userdata holds another type"),
+            (
+                "return 2 * a",
+                "bad argument `self` to `Account.__mul`: error converting Lua number to userdata \
+                 (expected userdata of type 'Account')",
+            ),
+            (
+                "a.inspect(io.stdout)",
+                "bad argument `self` to `Account.inspect`: userdata is not expected type (expected userdata of type 'Account')",
+            ),
+            (
+                "a:absorb(io.stdout)",
+                "bad argument #2 to `Account.absorb`: expected userdata of type 'Account': userdata is not expected type",
+            ),
+            (
+                "a:absorb({})",
+                "bad argument #2 to `Account.absorb`: error converting Lua table to userdata (expected userdata of type 'Account')",
+            ),
             ("a:inspect(1)", "bad argument #2 to `Account.inspect`: error converting Lua integer to function"),
             (
                 "a:absorb(a)",
-                "bad argument `self` to `Account.absorb`: the userdata is already borrowed, so it cannot be changed",
+                "bad argument `self` to `Account.absorb`: error mutably borrowing userdata: it is already borrowed",
             ),
             (
                 "a:update(function() return a.balance end)",
-                "bad argument `self` to `Account.balance`: the userdata is already mutably borrowed",
+                "bad argument `self` to `Account.balance`: error borrowing userdata: it is already mutably borrowed",
             ),
             (
                 "a:inspect(function() a:close() end)",
-                "bad argument #1 to `Account.close`: the userdata is already borrowed, so it cannot be changed",
+                "bad argument `self` to `Account.close`: error mutably borrowing userdata: it is already borrowed",
             ),
-            ("a:close(); return a.balance", "the userdata has been destroyed, or its scope has ended"),
-            ("return a.missing", "test:1: attempt to get an unknown field 'missing'"),
-            ("a.LIMIT = 1", "test:1: attempt to set an unknown field 'LIMIT'"),
+            ("a:close(); return a.balance", "userdata has been destructed"),
+            ("a.missing = 1", "test:1: attempt to set an unknown field 'missing'"),
+            ("a.LIMIT = 1", "test:1: attempt to set a read-only field 'LIMIT'"),
+            (
+                "a.balance = 0.5",
+                "bad value assigned to `Account.balance`: error converting Lua number to i64 (not a whole number)",
+            ),
             ("return -a", "test:1: attempt to perform arithmetic on a Account value (local 'a')"),
         ] {
             assert_eq!(message(run::<()>(lua, &format!("local a = ...; {source}"), Account(1))), expected);
@@ -185,5 +207,52 @@ fn a_userdata_of_the_library_is_no_host_type() -> Result<()> {
     let file: AnyUserData = lua.load("io.stdout").eval()?;
     assert!(file.type_id().is_none() && file.type_name()? == "FILE*");
     assert!(matches!(file.set_user_value(1), Err(Error::UserDataTypeMismatch)));
+    Ok(())
+}
+
+#[test]
+fn a_missing_key_is_nil_unless_the_type_has_only_getters() {
+    everywhere(|lua| {
+        assert!(run::<bool>(lua, "local a = ...; return a.optional == nil and a[1] == nil", Account(1))?);
+        lua.register_userdata_type::<u8>(|registry| {
+            registry.add_field_method_get("value", |_, byte| Ok(*byte));
+            registry.add_field_method_set("secret", |_, _, _: Value| Ok(()));
+        })?;
+        lua.register_userdata_type::<u16>(|registry| registry.add_field_method_get("value", |_, word| Ok(*word)))?;
+        let (byte, word) = (lua.create_any_userdata(1_u8)?, lua.create_any_userdata(1_u16)?);
+        assert_eq!(message(byte.get::<Value>("other")), "attempt to get an unknown field 'other'");
+        assert_eq!(message(byte.get::<Value>("secret")), "attempt to get a write-only field 'secret'");
+        assert_eq!(message(word.set("value", 2)), "attempt to set a read-only field 'value'");
+        Ok(())
+    });
+}
+
+#[test]
+fn an_index_beside_methods_may_yield() {
+    everywhere(|lua| {
+        let pause: Function = lua.load("function(_, key, value) return coroutine.yield(value or key) end").eval()?;
+        lua.register_userdata_type::<u8>(|registry| {
+            registry.add_method("get", |_, byte, ()| Ok(*byte));
+            registry.add_field_method_set("own", |_, _, _: Value| Ok(()));
+            registry.add_meta_field(MetaMethod::Index, pause.clone());
+            registry.add_meta_field(MetaMethod::NewIndex, pause);
+        })?;
+        let source = "local it = ...
+            local next = coroutine.wrap(function() it.own, it.other = 1, 'written'; return it.key + it:get() end)
+            return next(), next(), next(40)";
+        let outcome: (String, String, i64) = run(lua, source, lua.create_any_userdata(2_u8)?)?;
+        assert_eq!(outcome, ("written".into(), "key".into(), 42));
+        Ok(())
+    });
+}
+
+#[test]
+fn a_destroyed_userdata_says_so_whatever_is_asked() -> Result<()> {
+    let lua = Lua::new();
+    let account = lua.create_userdata(Account(1))?;
+    account.destroy()?;
+    for outcome in [account.destroy(), account.metatable().map(drop), account.borrow::<u8>().map(drop)] {
+        assert!(matches!(outcome, Err(Error::UserDataDestructed)));
+    }
     Ok(())
 }

@@ -15,8 +15,8 @@ fn a_sequence_can_be_edited() {
         table.raw_remove(3)?;
         assert_eq!(table, [0, 1, 3, 4]);
         assert_eq!((table.pop::<i64>()?, table.raw_pop::<i64>()?, table.len()?), (4, 3, 2));
-        assert_eq!(message(table.raw_insert(4, 0)), "position 4 is out of bounds");
-        assert_eq!(message(table.remove(0)), "position 0 is out of bounds");
+        assert_eq!(message(table.raw_insert(4, 0)), "index out of bounds: 4");
+        assert_eq!(message(table.remove(0)), "index out of bounds: 0");
         table.set("key", true)?;
         table.clear()?;
         assert!(table.is_empty() && table.pop::<Value>()?.is_nil());
@@ -181,7 +181,7 @@ fn resetting_a_coroutine_closes_its_variables() {
         thread.resume::<()>(())?;
         thread.reset(body.clone())?;
         assert!(lua.globals().get::<bool>("closed")?);
-        assert_eq!(message(lua.current_thread().reset(body)), "cannot reset a running coroutine");
+        assert_eq!(message(lua.current_thread().reset(body)), "cannot reset a running thread");
         Ok(())
     });
 }
@@ -191,7 +191,7 @@ fn an_object_is_used_as_a_script_would() {
     everywhere(|lua| {
         let object: Table = run(lua, "return { n = 2, times = function(self, k) return self.n * k end }", ())?;
         assert_eq!(object.call_method::<i64>("times", 21)?, 42);
-        assert_eq!(message(object.call_method::<()>("n", ())), "attempt to call a number value (field 'n')");
+        assert_eq!(message(object.call_method::<()>("n", ())), "attempt to call a number value (function 'n')");
         Ok(())
     });
 }

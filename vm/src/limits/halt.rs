@@ -55,10 +55,18 @@ impl Limits {
         self.halt
     }
 
+    /// Where script code was, as `chunk:line`, when it last met a deadline or an interrupt.
+    pub fn halt_position(&self) -> Option<String> {
+        self.halt_position.strip_suffix(b": ").map(|position| String::from_utf8_lossy(position).into_owned())
+    }
+
     /// Makes every poll raise a halt from now on. The first reason given is usually the one that the call reports.
     #[cold]
     pub fn set_halt(&mut self, reason: Halt) {
         self.was_ever_limited |= matches!(reason, Halt::Interrupt);
+        if self.halt.is_none() && matches!(reason, Halt::Interrupt | Halt::Deadline) && !self.grace.is_running {
+            self.halt_position.clear();
+        }
         if self.halt.is_none_or(|earlier| reason.outranks(earlier)) {
             self.halt = Some(reason);
         }
@@ -112,6 +120,14 @@ impl Context {
         self.raise_if_interrupted()
     }
 
+    #[cold]
+    fn note_halt_position(&mut self) {
+        if self.limits.halt_position.is_empty() && matches!(self.limits.halt, Some(Halt::Interrupt | Halt::Deadline)) {
+            let innermost = self.activations().find(|call| call.script.is_some());
+            innermost.inspect(|call| call.write_position(&mut self.limits.halt_position));
+        }
+    }
+
     #[inline]
     pub(crate) fn raise_if_interrupted(&mut self) -> Result<(), Pending> {
         if self.interrupts().take(Request::Halt) {
@@ -119,6 +135,7 @@ impl Context {
         }
         self.limits.halt_if_late();
         if self.limits.halt().is_some() {
+            self.note_halt_position();
             self.interrupts().request_poll();
             return Err(self.pending.raise(Signal::Halt, Value::NIL));
         }

@@ -25,6 +25,8 @@ use crate::interrupts::SharedInterrupts;
 /// A runtime's limits on time, and the halt that is in force. Times count from the clock's own origin.
 pub struct Limits {
     halt: Option<Halt>,
+    /// Where script code was when it last met a deadline or an interrupt, as `chunk:line: `.
+    halt_position: Vec<u8>,
     /// How many entries are open.
     entries: u32,
     /// How many were open when the running task was carried on, or `u32::MAX`.
@@ -59,6 +61,7 @@ impl Limits {
     pub(crate) fn new(interrupts: SharedInterrupts) -> Self {
         Self {
             halt: None,
+            halt_position: Vec::new(),
             entries: 0,
             task_entries: u32::MAX,
             time_limit: None,

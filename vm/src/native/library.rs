@@ -32,6 +32,16 @@ impl Context {
         Ok(table)
     }
 
+    /// Replaces the table of globals.
+    pub fn set_globals(&mut self, globals: Gc<Table>) -> Result<(), Pending> {
+        /// Lua's `LUA_RIDX_GLOBALS`.
+        const KEY: i64 = 2;
+        let registry = self.objects.registry();
+        self.set_integer(registry, KEY, globals.into())?;
+        self.objects.replace_environment(globals, registry);
+        Ok(())
+    }
+
     /// Makes a library of `builtins`, as a global and as a loaded module.
     pub fn new_library(&mut self, name: &str, builtins: &'static [Builtin]) -> Result<Gc<Table>, Pending> {
         let library = self.objects.new_dictionary(builtins.len());

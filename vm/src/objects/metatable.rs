@@ -142,16 +142,19 @@ impl Objects {
                 userdata.metatable.set(metatable);
                 self.remember(value);
             }
-            _ => {
-                for tag in Tag::ALL.into_iter().filter(|&tag| tag != Tag::Userdata && tag.name() == value.type_name()) {
-                    self.type_metatables[tag as usize] = metatable;
-                }
-                return self.code.fire(Watch::TypeMetatables);
-            }
+            _ => return self.set_type_metatable(value.tag(), metatable),
         }
         if !self.metamethod(value, Event::Gc).is_nil() {
             self.register_finalizer(value);
         }
+    }
+
+    /// Sets the metatable of all values of the type of `tag`, which is neither a table nor a full userdata.
+    pub fn set_type_metatable(&mut self, tag: Tag, metatable: Option<Gc<Table>>) {
+        for other in Tag::ALL.into_iter().filter(|&other| other != Tag::Userdata && other.name() == tag.name()) {
+            self.type_metatables[other as usize] = metatable;
+        }
+        self.code.fire(Watch::TypeMetatables);
     }
 
     /// Gives a table the shape that its metatable calls for.

@@ -6,6 +6,13 @@ use crate::object::Value;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Root(u32);
 
+impl Root {
+    /// Its number among the places.
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
+
 /// Values that the collector starts from.
 #[derive(Default)]
 pub struct Roots {

@@ -2,7 +2,7 @@
 //!
 //! An environment is a copy of a template that no script can reach, so nothing that a script has changed carries over.
 
-use super::{LIBRARIES, base};
+use super::{LIBRARIES, base, debug, package};
 use crate::Context;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
@@ -11,6 +11,8 @@ use crate::objects::{Cursor, LOADED};
 
 /// The registry's key for the template.
 const TEMPLATE: &str = "_SANDBOX";
+/// The registry's key that is set once the globals are a sandbox's, and so the loaded modules only those of the host.
+const CONFINED: &str = "_CONFINED";
 
 const OPENED: [&str; 7] = ["_G", "coroutine", "table", "os", "string", "math", "utf8"];
 /// The globals that lead outside.
@@ -36,11 +38,37 @@ pub fn confine_globals(context: &mut Context) -> Result<(), Pending> {
     for name in FORBIDDEN {
         context.set_named(globals, name, Value::NIL)?;
     }
-    context.set_named(context.objects.registry(), LOADED, Value::NIL)?;
+    for (key, value) in [(LOADED, Value::NIL), (package::PRELOAD, Value::NIL), (CONFINED, Value::TRUE)] {
+        context.set_named(context.objects.registry(), key, value)?;
+    }
     fill_environment(context, globals)?;
     let methods = template(context).map(|template| context.objects.get_named(template, "string"))?;
     let metatable = context.objects.type_metatable(Tag::String).expect("the template has opened the string library");
     context.set_named(metatable, "__index", methods)
+}
+
+/// In a sandbox, adds a `require` that finds only what the host has offered since.
+pub fn allow_require(context: &mut Context) -> Result<(), Pending> {
+    allow(context, "require", package::require_without_files)
+}
+
+/// In a sandbox, adds a `debug` that has only `traceback`.
+pub fn allow_traceback(context: &mut Context) -> Result<(), Pending> {
+    allow(context, "debug", debug::traceback_library)
+}
+
+/// Adds a global to a sandbox, and to the environments that are made from now on.
+fn allow(context: &mut Context, name: &str, make: fn(&mut Context) -> Result<Value, Pending>) -> Result<(), Pending> {
+    if context.objects.get_named(context.objects.registry(), CONFINED).is_nil() {
+        return Ok(());
+    }
+    for table in [template(context)?, context.objects.globals()] {
+        if context.objects.get_named(table, name).is_nil() {
+            let value = make(context)?;
+            context.set_named(table, name, value)?;
+        }
+    }
+    Ok(())
 }
 
 /// Gives a rooted table the sandbox's functions and libraries, and hides the metatable of strings.

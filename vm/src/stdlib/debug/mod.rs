@@ -12,7 +12,7 @@ pub use traceback::write_traceback;
 use crate::Context;
 use crate::heap::Gc;
 use crate::native::Call;
-use crate::object::{Builtin, Pending, Thread, Writes};
+use crate::object::{Builtin, Pending, Thread, Value, Writes};
 
 static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("debug", prompt::debug),
@@ -41,13 +41,18 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
 
 /// Adds a global `debug` that has only `traceback`, unless there is such a global.
 pub fn open_traceback(context: &mut Context) -> Result<(), Pending> {
-    static TRACEBACK: [Builtin; 1] = [Builtin::new("traceback", traceback::traceback)];
     if !context.objects.get_named(context.objects.globals(), "debug").is_nil() {
         return Ok(());
     }
-    let library = context.objects.new_dictionary(1);
-    context.add_builtins(library, &TRACEBACK)?;
+    let library = traceback_library(context)?;
     context.set_named(context.objects.globals(), "debug", library)
+}
+
+/// A table that has only `traceback`. It is not rooted.
+pub(super) fn traceback_library(context: &mut Context) -> Result<Value, Pending> {
+    static TRACEBACK: [Builtin; 1] = [Builtin::new("traceback", traceback::traceback)];
+    let library = context.objects.new_dictionary(1);
+    context.add_builtins(library, &TRACEBACK).map(|()| library.into())
 }
 
 /// The coroutine that a function is about, which may be given first, and the number of the next argument.

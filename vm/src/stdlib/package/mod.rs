@@ -16,7 +16,7 @@ use crate::objects::LOADED;
 use crate::platform::DIRECTORY_SEPARATOR;
 
 /// The keys of `package.loaded` and `package.preload` in the registry, which keeps them whatever scripts assign.
-const PRELOAD: &str = "_PRELOAD";
+pub(super) const PRELOAD: &str = "_PRELOAD";
 
 static FUNCTIONS: [Builtin; 2] =
     [Builtin::new("loadlib", libraries::loadlib), Builtin::new("searchpath", paths::searchpath)];
@@ -39,6 +39,15 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
     context.set_named(package, "searchers", list)?;
     let require = context.objects.new_native(require::require, &[package.into()], None);
     context.set_named(context.objects.globals(), "require", require)
+}
+
+/// A `require` that finds only what is loaded or preloaded. It is not rooted.
+pub(super) fn require_without_files(context: &mut Context) -> Result<Value, Pending> {
+    let (package, list) = (context.objects.new_dictionary(1), context.objects.new_table(0, 1));
+    let preloaded = context.objects.new_native(searchers::SEARCHERS[0], &[package.into()], None);
+    context.set_integer(list, 1, preloaded.into())?;
+    context.set_named(package, "searchers", list)?;
+    Ok(context.objects.new_native(require::require, &[package.into()], None).into())
 }
 
 /// Reads a field of the `package` table, which is the running function's upvalue. It may run script code.
