@@ -18,6 +18,7 @@
 mod boundary;
 pub mod chunk;
 mod convert;
+pub mod debug;
 pub mod error;
 mod features;
 mod limits;
@@ -41,6 +42,7 @@ pub use chunk::{AsChunk, Chunk, ChunkMode};
 #[doc(hidden)]
 pub use convert::Deferred;
 pub use convert::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Variadic};
+pub use debug::{HookTriggers, VmState};
 pub use error::{Error, ErrorContext, ExternalError, ExternalResult, Result, Thrown, Traceback, TracebackFrame};
 use features::LIKE_MLUA;
 pub use lua::{

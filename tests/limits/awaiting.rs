@@ -8,7 +8,10 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use futures_core::Stream;
-use perilune::{Budget, Error, Function, Lua, MultiValue, ObjectLike, UserData};
+use perilune::{
+    Budget, Error, Function, HookTriggers, LightUserData, Lua, MultiValue, ObjectLike, Thread, UserData,
+    UserDataMethods, UserDataRegistry, VmState,
+};
 
 use crate::{define_guards, in_every_mode, log, use_counting_clock};
 
@@ -279,4 +282,98 @@ fn a_plain_async_closure_converts_to_a_function() {
     let parse = Function::wrap_async(|text: String| async move { (pause().await, text.parse::<i64>()).1 });
     let call = lua.load("local parse = ... return parse('42'), (pcall(parse, 'x'))").call_async::<(i64, bool)>(parse);
     assert_eq!(block_on(call).0.unwrap(), (42, false));
+}
+
+#[test]
+fn a_yield_outside_a_coroutine_gives_the_executor_a_turn() {
+    with_async_functions(|lua| {
+        let source =
+            "local count = 0 for i = 1, 3000 do count = count + 1 + select('#', coroutine.yield(i)) end return count";
+        let (count, waits) = block_on(lua.load(source).eval_async::<usize>());
+        assert_eq!((count.unwrap(), waits), (3000, 3000));
+        assert!(block_on(lua.load("host(coroutine.yield)").exec_async()).0.is_err());
+        let mut sliced = lua.load("coroutine.yield()").into_function().unwrap().start::<()>(()).unwrap();
+        assert!(sliced.resume(Budget::Steps(99)).is_err());
+    });
+}
+
+#[test]
+fn a_coroutine_that_waits_outside_an_async_call_yields_that_it_is_pending() {
+    with_async_functions(|lua| {
+        let thread = lua.create_thread(lua.load("return echo({ 40 })[1] + echo(2)").into_function().unwrap()).unwrap();
+        assert_eq!(thread.resume::<LightUserData>(()).unwrap(), Lua::poll_pending());
+        lua.gc_collect().unwrap();
+        assert_eq!(block_on(thread.into_async::<i64>(()).unwrap()).0.unwrap(), 42);
+    });
+}
+
+#[test]
+fn a_future_yields_from_its_coroutine_or_else_to_the_executor() {
+    with_async_functions(|lua| {
+        let ask = lua.create_async_function(|lua, question: i64| async move {
+            pause().await;
+            let answer: Option<i64> = lua.yield_with(question).await?;
+            pause().await;
+            Ok(answer.unwrap_or(-1))
+        });
+        let source = "local ask = ... local next = coroutine.wrap(ask) return next(1), next(2), ask(3)";
+        let (answers, _) = block_on(lua.load(source).call_async::<(i64, i64, i64)>(ask.unwrap()));
+        assert_eq!(answers.unwrap(), (1, 2, -1));
+        assert!(block_on(lua.yield_with::<()>(())).0.is_err());
+    });
+}
+
+#[test]
+fn an_async_index_stands_beside_methods() {
+    with_async_functions(|lua| {
+        let register = |registry: &mut UserDataRegistry<u8>| {
+            registry.add_method("get", |_, byte, ()| Ok(*byte));
+            registry.add_async_meta_method("__index", |_, byte, key: u8| async move {
+                pause().await;
+                Ok(*byte * key)
+            });
+        };
+        lua.register_userdata_type(register).unwrap();
+        let call = lua
+            .load("local it = ... return it[20] + it:get()")
+            .call_async::<u8>(lua.create_any_userdata(2_u8).unwrap());
+        assert_eq!(block_on(call).0.unwrap(), 42);
+    });
+}
+
+#[test]
+fn a_global_hook_reaches_an_async_call_and_can_give_the_executor_a_turn() {
+    with_async_functions(|lua| {
+        lua.set_global_hook(HookTriggers::new().every_nth_instruction(1000), |_, _| Ok(VmState::Yield)).unwrap();
+        let (sum, waits) =
+            block_on(lua.load("local sum = 0 for i = 1, 1e5 do sum = sum + i end return sum").eval_async::<i64>());
+        assert_eq!(sum.unwrap(), 5_000_050_000);
+        assert!((100..=300).contains(&waits), "{waits}");
+    });
+}
+
+#[test]
+fn a_coroutine_that_fails_as_a_future_tells_where_and_keeps_its_variables_open() {
+    with_async_functions(|lua| {
+        let source =
+            "local _ <close> = setmetatable({}, { __close = function() closed = true end })\n echo() error({})";
+        let body = lua.load(source).into_function().unwrap();
+        let thread = lua.create_thread(body.clone()).unwrap();
+        let error = block_on(thread.clone().into_async::<()>(()).unwrap()).0.unwrap_err();
+        assert_eq!(error.traceback().unwrap().frames().find_map(|frame| frame.line()), Some(2));
+        assert!(!lua.globals().get::<bool>("closed").unwrap());
+        thread.reset(body).unwrap();
+        assert!(lua.globals().get::<bool>("closed").unwrap());
+    });
+}
+
+#[test]
+fn an_async_call_is_no_coroutine_to_the_host() {
+    with_async_functions(|lua| {
+        let current = lua.create_function(|lua, ()| Ok(lua.current_thread())).unwrap();
+        assert_eq!(
+            block_on(lua.load("return nest(...)").call_async::<Thread>(current)).0.unwrap(),
+            lua.current_thread()
+        );
+    });
 }

@@ -34,7 +34,6 @@ impl HostError {
     }
 
     /// Notes that a hook throws `value`.
-    #[allow(dead_code)]
     pub(crate) fn mark_as_from_hook(value: Raw) {
         Self::with(value, |error| error.is_from_hook.set(true));
     }

@@ -8,7 +8,6 @@ mod entry;
 mod host_error;
 mod results;
 
-#[cfg(feature = "async")]
 pub(crate) use callback::run_host_code;
 pub(crate) use callback::{Outcome, exclusive};
 pub use entry::Entry;

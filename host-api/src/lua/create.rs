@@ -2,6 +2,7 @@
 
 use crate::boundary::exclusive;
 use crate::state::Handle;
+use crate::thread::ThreadEvent;
 use crate::{
     FromLua, FromLuaMulti, Function, Integer, IntoLua, IntoLuaMulti, Lua, LuaString, MaybeSend, MultiValue, Number,
     Result, Table, Thread, Traceback, Value,
@@ -90,14 +91,14 @@ impl Lua {
     pub fn create_thread(&self, body: Function) -> Result<Thread> {
         let session = self.0.enter()?;
         let body = body.0.raw_in(&session)?;
-        let thread = session.with(|context| context.objects.new_thread(body));
-        Ok(Thread(Handle::new(&session, thread.into())))
+        let thread = Thread(Handle::new(&session, session.with(|context| context.objects.new_thread(body)).into()));
+        session.announce(ThreadEvent::Create, &thread).map(|()| thread)
     }
 
-    /// The coroutine that is running.
+    /// The coroutine that is running. An async call or a task is none: there it is the one that polls or resumes it.
     pub fn current_thread(&self) -> Thread {
         let session = self.0.inspect();
-        Thread(Handle::new(&session, session.with(|context| context.stack.thread()).into()))
+        Thread(Handle::new(&session, session.with(|context| context.thread_outside_tasks()).into()))
     }
 
     /// The calls that are in progress in the running coroutine. In a host function, the first is that function.

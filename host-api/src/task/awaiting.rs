@@ -2,16 +2,21 @@
 //!
 //! The future is polled in its function's own frame, so it is under the call's limits, and one that is ready costs no
 //! suspension. While it is pending, the call's own future owns it: the runtime holds none, and so no `Lua` that it captured.
+//!
+//! Only a function that yields keeps its future in its frame: for `yield_with`, or in a coroutine that no async call runs.
 
+use std::cell::Cell;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
 use perilune_vm::native::{Call, NativeResult};
 
-use crate::boundary::{Outcome, run_host_code};
-use crate::convert::arguments;
+use super::yielding::Exchange;
+use crate::boundary::{Outcome, Results, run_host_code};
+use crate::convert::{Role, arguments};
 use crate::state::{Guarded, Handle, Session};
-use crate::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, MaybeSend, Result};
+use crate::types::operations::YIELD;
+use crate::{FromLuaMulti, Function, IntoLuaMulti, Lua, MaybeSend, MultiValue, Result};
 
 const CANNOT_WAIT: &str = "attempt to await outside an async call, or across a call that cannot pause";
 
@@ -38,68 +43,109 @@ fn current(context: &mut perilune_vm::Context) -> &mut Option<Waiting> {
     context.extensions.get()
 }
 
-/// Makes a call's [`Waiting`] the current one, until this is dropped.
-pub(super) struct Lent<'a> {
+/// Makes a state, such as a call's [`Waiting`], the runtime's current one of its type until this is dropped.
+pub(super) struct Lent<'a, T: 'static> {
     session: &'a Session,
-    /// Holds the outer call's meanwhile.
-    place: &'a mut Option<Waiting>,
+    /// Holds the outer one meanwhile.
+    place: &'a mut Option<T>,
 }
 
-impl<'a> Lent<'a> {
-    pub(super) fn new(session: &'a Session, place: &'a mut Option<Waiting>) -> Self {
-        session.with(|context| std::mem::swap(current(context), place));
+impl<'a, T> Lent<'a, T> {
+    pub(super) fn new(session: &'a Session, place: &'a mut Option<T>) -> Self {
+        session.with(|context| std::mem::swap(context.extensions.get(), place));
         Self { session, place }
     }
 }
 
-impl Drop for Lent<'_> {
+impl<T> Drop for Lent<'_, T> {
     fn drop(&mut self) {
-        self.session.with(|context| std::mem::swap(current(context), self.place));
+        self.session.with(|context| std::mem::swap(context.extensions.get(), self.place));
     }
 }
 
-/// Starts a future from the arguments in the top frame.
-type Start = Box<dyn Fn(&Session) -> Result<Pin<Box<dyn Awaited>>>>;
+type Boxed = Pin<Box<dyn Awaited>>;
 
-fn start(call: &mut Call) -> NativeResult {
-    wait(call, |session, start| start(session))
+/// Starts a future from the arguments in the top frame.
+type Start = Box<dyn Fn(&Session) -> Result<Boxed>>;
+
+/// The data of the first value in the frame of a function that has yielded.
+type Parked = Cell<Option<Boxed>>;
+
+/// What a function does after it has polled its future.
+enum Next {
+    Return(Results),
+    /// The call has the future.
+    Suspend,
+    /// The frame holds the future, and then the call that yields.
+    Yield,
 }
 
-fn carry_on(call: &mut Call) -> NativeResult {
+fn start(call: &mut Call) -> NativeResult {
+    wait(call, |session, start| poll(session, start(session)?, MultiValue::new()))
+}
+
+fn after_suspension(call: &mut Call) -> NativeResult {
     wait(call, |session, _| {
         let future = session.with(|context| current(context).as_mut()?.future.take());
-        Ok(future.expect("a suspended call keeps the future that it waits for"))
+        poll(session, future.expect("a suspended call keeps the future that it waits for"), MultiValue::new())
     })
 }
 
-fn wait(call: &mut Call, future: impl FnOnce(&Session, &Start) -> Result<Pin<Box<dyn Awaited>>>) -> NativeResult {
+fn after_yield(call: &mut Call) -> NativeResult {
+    wait(call, |session, _| {
+        let future = session.arg(1).as_userdata().and_then(|parked| parked.data::<Guarded<Parked>>()?.data().take());
+        let resumed = MultiValue::from_frame(session, 1, Role::Results)?;
+        poll(session, future.expect("a function that has yielded keeps its future"), resumed)
+    })
+}
+
+fn wait(call: &mut Call, step: impl FnOnce(&Session, &Start) -> Result<Next>) -> NativeResult {
     let closure = call.closure();
     let function = closure.data::<Guarded<Start>>().expect("an async function holds its start");
     let session = function.session();
-    match run_host_code(call, session, || poll(session, future(session, function.data())?).transpose())? {
-        Some(results) => results.hand_over(call),
-        None => Err(call.then_yieldable(carry_on).suspend()),
+    match run_host_code(call, session, || step(session, function.data()))? {
+        Next::Return(results) => results.hand_over(call),
+        Next::Suspend => Err(call.then_yieldable(after_suspension).suspend()),
+        Next::Yield => call.then_yieldable(after_yield).call_at(1).and_then(|()| after_yield(call)),
     }
 }
 
-/// Gives `None` if the call must wait, and has been given the future.
-fn poll(session: &Session, mut future: Pin<Box<dyn Awaited>>) -> Option<Outcome> {
-    let waker = session.with(|context| {
-        let can_suspend = context.limits.can_suspend();
-        current(context).as_ref().filter(|_| can_suspend).map(|waiting| waiting.waker.clone())
-    });
-    if let Poll::Ready(outcome) = future.as_mut().poll_results(session, waker.as_ref().unwrap_or(Waker::noop())) {
-        return Some(outcome);
+fn poll(session: &Session, mut future: Boxed, resumed: MultiValue) -> Result<Next> {
+    let waker = session.with(|context| current(context).as_ref().map(|waiting| waiting.waker.clone()));
+    let mut exchange = Some(Exchange { yielded: None, resumed });
+    let lent = Lent::new(session, &mut exchange);
+    let polled = future.as_mut().poll_results(session, waker.as_ref().unwrap_or(Waker::noop()));
+    drop(lent);
+    if let Poll::Ready(outcome) = polled {
+        return outcome.map(Next::Return);
     }
-    // A future is host data, so whichever is left over is dropped once the context is no longer borrowed.
-    let stored = session.with(|context| {
-        let can_wait = waker.is_some() && context.limits.halt().is_none();
-        match current(context).as_mut().filter(|_| can_wait) {
-            Some(waiting) => Ok(waiting.future.replace(future)),
-            None => Err(future),
+    session.check_halt()?;
+    let (can_suspend, can_yield) =
+        session.with(|context| (context.limits.can_suspend(), context.stack.is_yieldable(context.stack.thread())));
+    match (exchange.and_then(|exchange| exchange.yielded), waker.filter(|_| can_suspend)) {
+        (Some(values), _) if can_yield => park(session, future, values),
+        (yielded, Some(waker)) => {
+            yielded.inspect(|_| waker.wake_by_ref());
+            // A future is host data, so one that is replaced is dropped once the context is no longer borrowed.
+            let _replaced =
+                session.with(|context| current(context).as_mut().map(|waiting| waiting.future.replace(future)));
+            Ok(Next::Suspend)
         }
+        _ if can_yield => park(session, future, Lua::poll_pending()),
+        _ => session.check(Err(session.with_frame(|call| call.error(CANNOT_WAIT)))),
+    }
+}
+
+/// Puts the future in the frame, and prepares a yield of `values`.
+fn park(session: &Session, future: Boxed, values: impl IntoLuaMulti) -> Result<Next> {
+    let parked = Box::new(Guarded::new(session, Parked::new(Some(future))));
+    session.with(|context| {
+        let parked = context.objects.new_userdata(parked, 0);
+        context.stack.truncate(0);
+        context.push(parked);
+        context.push_callee((&YIELD).into());
     });
-    stored.is_err().then(|| Err(Error::runtime(CANNOT_WAIT)))
+    values.push_all(session).map(|()| Next::Yield)
 }
 
 impl Session {
@@ -117,7 +163,8 @@ impl Session {
 
 impl Lua {
     /// A function that scripts call like any other, and that waits for the future which `body` gives. The script sees nothing
-    /// of the wait, which needs [`Function::call_async`] or the like further out.
+    /// of the wait, which needs [`Function::call_async`] or the like further out. Without that, a coroutine yields
+    /// [`Lua::poll_pending`].
     ///
     /// ```
     /// # tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {

@@ -24,7 +24,7 @@ pub struct AsyncCallFuture<R> {
 }
 
 impl<R> AsyncCallFuture<R> {
-    fn new(task: Result<Task<R>>) -> Self {
+    pub(super) fn new(task: Result<Task<R>>) -> Self {
         let lua = task.as_ref().ok().and_then(|task| task.lua().ok());
         let slice = lua.and_then(|lua| lua.inspect().with(|context| context.extensions.get::<DefaultSlice>().0));
         Self { waiting: Some(Waiting { waker: Waker::noop().clone(), future: None }), task, slice }
@@ -60,7 +60,7 @@ impl<R: FromLuaMulti> Future for AsyncCallFuture<R> {
         let session = lua.enter_to_call()?;
         waiting.iter_mut().for_each(|waiting| waiting.waker.clone_from(context.waker()));
         let lent = Lent::new(&session, waiting);
-        let outcome = task.run(&session, *slice);
+        let outcome = task.run(&session, *slice, true);
         drop(lent);
         let polled = outcome?;
         if polled.is_pending() && waiting.as_ref().is_some_and(|waiting| waiting.future.is_none()) {

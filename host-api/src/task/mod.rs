@@ -6,6 +6,8 @@ mod awaiting;
 mod future;
 #[cfg(feature = "async")]
 mod thread;
+#[cfg(feature = "async")]
+mod yielding;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -81,19 +83,19 @@ impl<R: FromLuaMulti> Task<R> {
         let lua = self.lua()?.clone();
         let session = lua.enter_to_call()?;
         #[cfg(feature = "async")]
-        let nothing_to_wake = &mut None;
+        let nothing_to_wake = &mut None::<awaiting::Waiting>;
         #[cfg(feature = "async")]
         let _lent = awaiting::Lent::new(&session, nothing_to_wake);
-        self.run(&session, Some(budget))
+        self.run(&session, Some(budget), false)
     }
 
-    fn run(&mut self, session: &Session, slice: Option<Budget>) -> Result<Poll<R>> {
+    fn run(&mut self, session: &Session, slice: Option<Budget>, takes_yields: bool) -> Result<Poll<R>> {
         let thread = self.thread.as_ref().map(object).ok_or(Error::CoroutineUnresumable)?;
         let _deadline = self.time_left.map(|time| Deadline::after(session, time)).transpose()?;
         let _entry = Entry::open(session);
         let now = || session.with(|context| context.limits.now()).ok();
         let started = self.time_left.and_then(|_| now());
-        let outcome = session.with(|context| context.run_task(thread, slice)).map_err(no_clock)?;
+        let outcome = session.with(|context| context.run_task(thread, slice, takes_yields)).map_err(no_clock)?;
         if let TaskOutcome::Suspended = outcome {
             let spent = started.and_then(|started| Some(now()?.saturating_sub(started)));
             self.time_left = self.time_left.map(|left| left.saturating_sub(spent.unwrap_or_default()));

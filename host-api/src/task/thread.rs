@@ -6,18 +6,19 @@ use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
 use futures_core::Stream;
-use perilune_vm::stdlib::coroutine::wrapper_of;
+use perilune_vm::exec::Failure;
+use perilune_vm::stdlib::coroutine::RESUME_FOR_HOST;
 
-use crate::state::Handle;
-use crate::{AsyncCallFuture, Error, FromLuaMulti, Function, IntoLuaMulti, MultiValue, Result, Thread};
+use super::Task;
+use crate::state::Session;
+use crate::thread::ThreadEvent;
+use crate::{AsyncCallFuture, Error, FromLuaMulti, IntoLuaMulti, MultiValue, Result, Thread};
 
 /// A coroutine that may wait for async host functions. As a stream it gives what each `yield` does, and then what it returns.
 /// As a future it gives only the last, and each `yield` gives control back to the executor.
 #[must_use = "futures and streams do nothing unless they are polled"]
 pub struct AsyncThread<R> {
     thread: Thread,
-    /// Resumes the coroutine.
-    resume: Function,
     /// The resume that is under way.
     call: Option<AsyncCallFuture<MultiValue>>,
     results: PhantomData<fn() -> R>,
@@ -26,23 +27,38 @@ pub struct AsyncThread<R> {
 impl Thread {
     /// Resumes it with `arguments` when it is first polled, and with none after that.
     pub fn into_async<R: FromLuaMulti>(self, arguments: impl IntoLuaMulti) -> Result<AsyncThread<R>> {
-        if !self.is_resumable() {
-            return Err(Error::CoroutineUnresumable);
-        }
-        let resume = self
-            .0
-            .lua
-            .enter()
-            .map(|it| Function(Handle::new(&it, it.with(|context| wrapper_of(context, self.object())))))?;
-        Ok(AsyncThread { call: Some(resume.call_async(arguments)), thread: self, resume, results: PhantomData })
+        let call = self.prepare_resume(&*self.0.lua.enter()?, arguments)?;
+        Ok(AsyncThread { call: Some(call), thread: self, results: PhantomData })
+    }
+
+    fn prepare_resume(&self, session: &Session, arguments: impl IntoLuaMulti) -> Result<AsyncCallFuture<MultiValue>> {
+        // A conversion may resume it, so that comes first.
+        let task = Task::new(session, (&RESUME_FOR_HOST).into(), (self, arguments))?;
+        if self.is_resumable() { Ok(AsyncCallFuture::new(Ok(task))) } else { Err(Error::CoroutineUnresumable) }
     }
 }
 
 impl<R: FromLuaMulti> AsyncThread<R> {
     fn poll_resume(&mut self, context: &mut Context) -> Poll<Result<MultiValue>> {
-        let values = ready!(Pin::new(self.call.get_or_insert_with(|| self.resume.call_async(()))).poll(context));
-        self.call = None;
-        Poll::Ready(values)
+        let (session, thread) = (self.thread.0.lua.enter_to_call()?, &self.thread);
+        let call = match &mut self.call {
+            Some(call) => call,
+            call => call.insert(thread.prepare_resume(&session, ())?),
+        };
+        session.announce(ThreadEvent::Resume, thread)?;
+        let polled = Pin::new(call).poll(context);
+        if polled.is_ready() {
+            self.call = None;
+        }
+        let polled = polled?;
+        if thread.is_error() {
+            let failure = Failure::Error(thread.object().error.get());
+            return Poll::Ready(Err(session.error_from(failure, session.traceback_of(thread.object()))));
+        }
+        if !thread.is_finished() {
+            session.announce(ThreadEvent::Yield, thread)?;
+        }
+        polled.map(Ok)
     }
 
     fn convert(&self, values: MultiValue) -> Result<R> {

@@ -7,6 +7,7 @@ pub(crate) mod operations;
 pub mod string;
 pub mod table;
 pub mod thread;
+pub(crate) mod thread_events;
 pub(crate) mod value;
 
 /// Adds the methods that every handle has.

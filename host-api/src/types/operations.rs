@@ -13,6 +13,11 @@ fn give_result(call: &mut Call) -> NativeResult {
     call.ret(result)
 }
 
+pub(crate) static NOTHING: Builtin = operation(|call| call.ret_none());
+
+#[cfg(feature = "async")]
+pub(crate) static YIELD: Builtin = operation(|call| Err(call.yield_values()));
+
 pub(crate) static INDEX: Builtin = operation(|call| {
     let (object, key) = (call.arg(1), call.arg(2));
     let value = call.then(give_result).index(object, key)?;

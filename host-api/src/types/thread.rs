@@ -4,9 +4,12 @@ use perilune_vm::exec::Resumed;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Status, Thread as RawThread};
 
+pub use super::thread_events::{ThreadEvent, ThreadTriggers};
 use crate::boundary::Entry;
 use crate::convert::Role;
 use crate::state::Handle;
+#[cfg(feature = "async")]
+pub use crate::task::AsyncThread;
 use crate::{Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback};
 
 /// A coroutine.
@@ -61,11 +64,17 @@ impl Thread {
         let (session, thread) = (self.0.lua.enter()?, self.object());
         let entry = Entry::open(&session);
         arguments.push_all(&session)?;
+        if matches!(thread.status(), Status::Fresh | Status::Yielded) {
+            session.announce(ThreadEvent::Resume, self)?;
+        }
         match entry.settle(session.with(|context| context.resume(thread, 0)))? {
             Resumed::Yielded(returned) | Resumed::Finished(returned) => {
                 session.with(|context| context.stack.truncate(0));
                 // SAFETY: nothing has run since the resume.
                 session.check(session.with_frame(|call| unsafe { call.push_results(returned) }))?;
+                if thread.status() == Status::Yielded {
+                    session.announce(ThreadEvent::Yield, self)?;
+                }
                 R::from_frame(&session, 0, Role::Results)
             }
             Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),

@@ -6,6 +6,8 @@ mod collector;
 mod conversions;
 mod errors;
 mod formatting;
+mod hooks;
+mod inspection;
 mod macros;
 mod memory;
 mod panics;
@@ -20,5 +22,6 @@ mod settings;
 #[cfg(unix)]
 mod streams;
 mod support;
+mod thread_events;
 mod userdata;
 mod values;

@@ -1,8 +1,8 @@
 //! What the tests share.
 
 use std::fmt::Debug;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use perilune::{Error, FromLuaMulti, IntoLuaMulti, JitMode, Lua, LuaOptions, Result, StdLib};
 
@@ -77,5 +77,20 @@ pub struct OnDrop<F: FnMut()>(pub F);
 impl<F: FnMut()> Drop for OnDrop<F> {
     fn drop(&mut self) {
         self.0();
+    }
+}
+
+/// A list that callbacks add to.
+pub struct Log<T>(Arc<Mutex<Vec<T>>>);
+
+impl<T> Log<T> {
+    /// The log, and a function that adds to it.
+    pub fn with_writer() -> (Self, impl Fn(T)) {
+        let entries = Arc::new(Mutex::new(Vec::new()));
+        (Self(entries.clone()), move |entry| entries.lock().unwrap().push(entry))
+    }
+
+    pub fn take(&self) -> Vec<T> {
+        std::mem::take(&mut self.0.lock().unwrap())
     }
 }

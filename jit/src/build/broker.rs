@@ -65,6 +65,11 @@ impl<'a> Broker<'a> {
         if self.watched_keys.iter().any(is_contested) { Err(self.watched_keys) } else { Ok(self.dependencies) }
     }
 
+    /// Whether code counts its instructions for a hook. All code is given up when that changes.
+    pub fn counts_instructions(&self) -> bool {
+        self.context.jit.counts_instructions
+    }
+
     pub fn checkpoint(&self) -> Checkpoint {
         let Dependencies { assumptions, objects, kept, shapes, metatables, refreshed } = &self.dependencies;
         Checkpoint([assumptions.len(), objects.len(), kept.len(), shapes.len(), metatables.len(), refreshed.len()])

@@ -193,6 +193,7 @@ impl<'a> Builder<'a> {
         if self.state.long_operations >= MAX_UNPOLLED && self.state.open.is_none() {
             self.poll();
         }
+        self.count_instruction();
         lower::instruction(self);
         debug_assert!(self.state.is_dead, "{:?} left a path open", self.instruction());
     }

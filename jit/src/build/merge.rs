@@ -205,6 +205,7 @@ impl Builder<'_> {
             merged.calls = merged.calls.max(state.calls);
             merged.virtual_allocations = merged.virtual_allocations.max(state.virtual_allocations);
             merged.long_operations = merged.long_operations.max(state.long_operations);
+            merged.uncounted = merged.uncounted.min(state.uncounted);
             let arguments = params.iter().map(|(places, param)| (*param, places[index]));
             self.on_path(state, |builder| builder.jump(block, arguments));
         }

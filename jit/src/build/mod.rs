@@ -14,6 +14,7 @@
 
 mod allocate;
 mod broker;
+mod count;
 mod counters;
 mod emit;
 mod facts;

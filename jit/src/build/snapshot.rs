@@ -98,6 +98,7 @@ impl Builder<'_> {
         let poll = self.add(Op::Poll, &[], Rep::Nothing);
         self.exits_here(poll, Reason::Poll);
         self.state.long_operations = 0;
+        self.check_count();
         if self.request.effort != Effort::Thorough {
             let reason = if self.request.effort == Effort::Quick { Reason::VeryHot } else { Reason::Unprofiled };
             let heat = at(Regions::RUNTIME, self.graph.word(self.request.proto.address() as i64), layout::PROTO_HEAT);

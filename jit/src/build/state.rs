@@ -63,6 +63,8 @@ pub(super) struct State {
     pub virtual_allocations: u32,
     /// The most operations that may take long on any path since the last poll.
     pub long_operations: u32,
+    /// The fewest instructions that this path has run since they were last counted for a hook.
+    pub uncounted: u32,
 }
 
 impl Default for State {
@@ -77,6 +79,7 @@ impl Default for State {
             calls: 0,
             virtual_allocations: 0,
             long_operations: 0,
+            uncounted: 0,
         }
     }
 }

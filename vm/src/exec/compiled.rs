@@ -32,6 +32,8 @@ pub struct JitLink {
     trampoline: Option<Trampoline>,
     /// Whether the interpreter gathers feedback and counts heat.
     pub is_profiling: bool,
+    /// Whether compiled code counts its instructions, as it does from the first hook with an approximate count on.
+    pub counts_instructions: bool,
     pub compiler: Option<Box<dyn Compiler>>,
 }
 
@@ -53,6 +55,12 @@ impl Context {
         self.interrupts().set_activity(before);
         self.jit.compiler = Some(compiler);
         Some(answer)
+    }
+
+    /// Gives up all code, through no fault of its own.
+    pub(crate) fn start_compiling_over(&mut self) {
+        self.objects.code.start_over();
+        self.with_compiler(|compiler, context| compiler.start_over(context));
     }
 
     #[inline(always)]

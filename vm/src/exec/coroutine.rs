@@ -4,7 +4,7 @@ use super::Failure;
 use crate::Context;
 use crate::heap::Gc;
 use crate::limits::Halt;
-use crate::object::{Pending, Returned, Slot, Status, Thread, Value};
+use crate::object::{Pause, Pending, Returned, Slot, Status, Thread, Value};
 use crate::signal::Signal;
 use crate::stack::{Frame, Point};
 
@@ -23,6 +23,10 @@ impl Context {
     #[inline]
     pub fn yield_values(&mut self) -> Pending {
         if !self.stack.is_yieldable(self.stack.thread()) {
+            if self.yields_to_host() {
+                self.stack.frame().set_continuation(|call| call.ret_none());
+                return self.suspend();
+            }
             let is_main = self.stack.thread() == self.stack.main_thread();
             return self.runtime_error(match is_main {
                 true => "attempt to yield from outside a coroutine",
@@ -75,6 +79,9 @@ impl Context {
         let outcome = self.dispatch(|context| {
             if status == Status::Fresh {
                 return context.start_thread(arguments);
+            }
+            if thread.hook.pause.get() == Pause::Taken {
+                return context.interpret();
             }
             let returned = context.stack.returning(arguments);
             context.pop_frame(returned)

@@ -4,17 +4,22 @@
 //! that byte anyway, so all of them take their slow paths, which raise the events, avoid compiled code, and go back to the
 //! dispatcher. That runs script frames in an interpreter loop of their own, which raises line and count events.
 //!
+//! A hook that wants only an approximate count is the exception: code stays compiled. Each tier then takes what it runs from the
+//! coroutine's countdown, and compiled code that finds it spent at a poll leaves the event to the interpreter.
+//!
 //! A hook runs in an entry, whose frame holds the event and the values that were in transit when it happened.
 
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype};
 use crate::heap::Gc;
-use crate::object::{HookEvents, HookState, Pending, Resync, Returned, Slot, Thread, Value};
+use crate::object::{HookEvents, HookState, Pause, Pending, Resync, Returned, Slot, Thread, Value};
 use crate::signal::Signal;
 use crate::stack::{Frame, HOOK, Point, Stack};
 
 /// The registry's table of hook functions by coroutine.
 const FUNCTIONS: &str = "_HOOKKEY";
+/// The key there of the default hook's function.
+const DEFAULT: Value = Value::TRUE;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum HookEvent {
@@ -56,21 +61,66 @@ impl Stack {
 }
 
 impl Context {
-    /// Gives a coroutine a hook, or takes it away if there are no `events`.
+    /// Gives a coroutine a hook, or takes it away if there are no `events`. With events and no function, it has the default one.
     pub fn set_hook(&mut self, thread: Gc<Thread>, function: Value, events: HookEvents) -> Result<(), Pending> {
-        let functions = self.weak_registry_table(FUNCTIONS)?;
-        self.set(functions, thread.into(), function)?;
-        thread.hook.events.set(events);
-        thread.hook.countdown.set(events.period);
-        thread.set_hook_state(thread.hook_state.get());
+        self.store_hook(thread.into(), function, events)?;
+        thread.set_hook_events(events);
         self.objects.code.resync.add(Resync::HOOK);
         Ok(())
     }
 
-    /// The function of a coroutine's hook, or nil.
+    /// Sets the hook that coroutines start with. Those that have the one before change over at their next event.
+    pub fn set_default_hook(&mut self, function: Value, events: HookEvents) -> Result<(), Pending> {
+        self.store_hook(DEFAULT, function, events)?;
+        self.objects.default_hook = events;
+        Ok(())
+    }
+
+    fn store_hook(&mut self, key: Value, function: Value, events: HookEvents) -> Result<(), Pending> {
+        // Taking a hook away needs no memory.
+        if !function.is_nil() || !self.stored_hook(key).is_nil() {
+            let functions = self.weak_registry_table(FUNCTIONS)?;
+            self.set(functions, key, function)?;
+        }
+        if events.period != 0 && !events.need_tracing() && !std::mem::replace(&mut self.jit.counts_instructions, true) {
+            self.start_compiling_over();
+        }
+        Ok(())
+    }
+
+    /// The function of a coroutine's own hook, or nil.
     pub fn hook_function(&mut self, thread: Gc<Thread>) -> Value {
+        self.stored_hook(thread.into())
+    }
+
+    /// The function of the default hook, or nil.
+    pub fn default_hook_function(&mut self) -> Value {
+        self.stored_hook(DEFAULT)
+    }
+
+    fn stored_hook(&mut self, key: Value) -> Value {
         let functions = self.objects.get_named(self.objects.registry(), FUNCTIONS).as_table();
-        functions.map_or(Value::NIL, |functions| self.objects.get(functions, thread.into()))
+        functions.map_or(Value::NIL, |functions| self.objects.get(functions, key))
+    }
+
+    /// The function to call for an event of the running coroutine, or nil.
+    fn function_for_event(&mut self) -> Value {
+        let (thread, default) = (self.stack.thread(), self.objects.default_hook);
+        match self.hook_function(thread) {
+            own if !own.is_nil() || thread.hook.events() == HookEvents::default() => own,
+            _ if thread.hook.events() == default => self.default_hook_function(),
+            none => {
+                thread.set_hook_events(default);
+                self.objects.code.resync.add(Resync::HOOK);
+                none
+            }
+        }
+    }
+
+    /// Has the running coroutine yield nothing once its hook, which runs for a line or a count, has returned. Where it cannot
+    /// yield, it goes on.
+    pub fn yield_after_hook(&mut self) {
+        self.stack.thread().set_pause(Pause::Wanted);
     }
 
     /// The slow path of a function that is about to start in the top frame.
@@ -130,15 +180,67 @@ impl Context {
         if prototype.is_silent(pc) || thread.hook_state.get() == HookState::Muted {
             return Ok(());
         }
+        if hook.pause.get() == Pause::Taken {
+            thread.set_pause(Pause::None);
+            return Ok(());
+        }
         let last_pc = hook.last_pc.replace(trace_position(prototype, pc));
-        if hook.events().period != 0 && hook.countdown.replace(hook.countdown.get() - 1) == 1 {
-            hook.countdown.set(hook.events().period);
-            self.raise_at_instruction(HookEvent::Count, None, pc)?;
+        if hook.count_instruction() {
+            self.raise_counts(pc)?;
         }
         if hook.events().lines && starts_line(prototype, last_pc as usize, pc) {
             self.raise_at_instruction(HookEvent::Line, prototype.line_at(pc), pc)?;
         }
+        // Open results would not survive a yield, so it waits for the next instruction.
+        if prototype.code[pc].consumes_open() { Ok(()) } else { self.pause_if_wanted() }
+    }
+
+    /// Raises the events of an approximate count that is spent, before the instruction that the top frame is about to run.
+    #[cold]
+    pub(crate) fn answer_count(&mut self) -> Result<(), Pending> {
+        let proto = self.stack.frame().proto();
+        let pc = proto.pc_of(self.stack.frame().op());
+        if proto.prototype.is_silent(pc) || proto.prototype.code[pc].consumes_open() {
+            return Ok(());
+        }
+        self.raise_counts(pc)?;
+        self.pause_if_wanted()?;
+        if self.objects.code.resync.is_needed() { Err(self.pending.raise(Signal::Resync, Value::NIL)) } else { Ok(()) }
+    }
+
+    /// Raises one event for each period that has passed. Compiled code may have run several.
+    fn raise_counts(&mut self, pc: usize) -> Result<(), Pending> {
+        let thread = self.stack.thread();
+        let (hook, events) = (&thread.hook, thread.hook.events());
+        let period = i64::from(events.period);
+        let due = (1 - hook.countdown.get()).cast_unsigned().div_ceil(events.period.into());
+        hook.countdown.set(hook.countdown.get() + due.cast_signed() * period);
+        for _ in 0..due {
+            if hook.events() != events
+                || hook.pause.get() == Pause::Wanted
+                || thread.hook_state.get() == HookState::Muted
+            {
+                break;
+            }
+            self.raise_at_instruction(HookEvent::Count, None, pc)?;
+        }
         Ok(())
+    }
+
+    fn pause_if_wanted(&mut self) -> Result<(), Pending> {
+        let thread = self.stack.thread();
+        if thread.hook.pause.get() != Pause::Wanted || thread.hook_state.get() == HookState::Muted {
+            return Ok(());
+        }
+        let signal = match self.stack.is_yieldable(thread) {
+            true => Some(Signal::Yield),
+            false => self.yields_to_host().then_some(Signal::Suspend),
+        };
+        thread.set_pause(if signal.is_some() { Pause::Taken } else { Pause::None });
+        signal.map_or(Ok(()), |signal| {
+            let nothing = self.stack.returning_none();
+            Err(self.pending.raise(signal, nothing.0))
+        })
     }
 
     /// Runs the hook, and keeps the open results that instruction `pc` is about to take.
@@ -160,7 +262,7 @@ impl Context {
     /// Calls the hook on top of the top frame. It keeps the values in `transit` alive, and may replace them.
     fn run_hook(&mut self, event: HookEvent, line: Option<u32>, transit: &mut [Value]) -> Result<(), Pending> {
         let thread = self.stack.thread();
-        let function = self.hook_function(thread);
+        let function = self.function_for_event();
         let is_handling_its_error = thread.hook_state.get() == HookState::Failed && {
             self.stack.save_thread();
             self.stack.frame().downwards().any(|frame| hook_in(&frame).is_some())

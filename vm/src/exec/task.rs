@@ -1,7 +1,8 @@
 //! Tasks: calls that can be suspended, and carried on later.
 //!
-//! A task runs on a coroutine of its own, which stands in for the main one meanwhile, so scripts can neither yield out of it
-//! nor resume it. A `Suspend` leaves it active, and also every coroutine that it was waiting for. Each of those then names
+//! A task runs on a coroutine of its own, which stands in for the main one meanwhile, so scripts cannot resume it.
+//! They cannot yield out of it either, unless its host takes a yield for a suspension.
+//! A `Suspend` leaves it active, and also every coroutine that it was waiting for. Each of those then names
 //! the next in its `suspended_callee`.
 
 use super::{Failure, Resumed};
@@ -47,13 +48,18 @@ impl Context {
     }
 
     /// Runs a new or suspended task until it ends, awaits, or has used up `slice`. The top frame is an entry's, and the
-    /// caller keeps the task alive. It may collect.
-    pub fn run_task(&mut self, task: Gc<Thread>, slice: Option<Budget>) -> Result<TaskOutcome, NoClock> {
+    /// caller keeps the task alive. With `takes_yields`, a yield outside any coroutine suspends it. It may collect.
+    pub fn run_task(
+        &mut self,
+        task: Gc<Thread>,
+        slice: Option<Budget>,
+        takes_yields: bool,
+    ) -> Result<TaskOutcome, NoClock> {
         let slice = slice.map(|budget| self.limits.slice_of(budget)).transpose()?;
         if !self.dispatchers.can_nest() {
             return Ok(TaskOutcome::Failed(Failure::Error(self.objects.string("C stack overflow").into())));
         }
-        let outer = self.limits.begin_task(slice);
+        let outer = self.limits.begin_task(slice, takes_yields);
         let main_thread = self.stack.replace_main_thread(task);
         let resumed = self.continue_thread(task);
         self.stack.replace_main_thread(main_thread);
@@ -69,6 +75,20 @@ impl Context {
             }
             Err(pending) => TaskOutcome::Failed(self.pending.take_failure(pending)),
         })
+    }
+
+    /// Whether a yield here would leave a task that takes yields.
+    pub(super) fn yields_to_host(&self) -> bool {
+        self.stack.thread() == self.stack.main_thread() && self.limits.can_suspend_for_yield()
+    }
+
+    /// The running coroutine, or if that is a task's own, the one that runs the task.
+    pub fn thread_outside_tasks(&self) -> Gc<Thread> {
+        let is_task = |thread: &Gc<Thread>| {
+            Frame::for_callee(thread.bottom_frame().base()).function().is_identical((&START).into())
+        };
+        let runner = |thread: &Gc<Thread>| thread.resumer.get().filter(|_| is_task(thread));
+        std::iter::successors(Some(self.stack.thread()), runner).last().unwrap_or(self.stack.thread())
     }
 
     /// Suspends the running task, which [`Limits::can_suspend`](crate::limits::Limits::can_suspend) must allow. The top frame is native, and runs its

@@ -86,8 +86,10 @@ impl Context {
     pub(super) fn enter_hot_loop(&mut self, op: &Op) -> Result<Transfer, Pending> {
         self.stack.frame().set_point(Point::Interpreted(op.target()));
         op.set_loop_heat(self.objects.code.tiering.loop_heat);
-        let pc = self.stack.frame().proto().pc_of(op);
-        let entry = self.with_compiler(|compiler, context| compiler.enter_loop(context, pc)).flatten();
+        // The loop that counts instructions comes here with the JIT off too.
+        let (pc, is_profiling) = (self.stack.frame().proto().pc_of(op), self.jit.is_profiling);
+        let enter = || self.with_compiler(|compiler, context| compiler.enter_loop(context, pc));
+        let entry = is_profiling.then(enter).flatten().flatten();
         if self.objects.code.resync.is_needed() {
             return Err(self.pending.raise(Signal::Resync, Value::NIL));
         }

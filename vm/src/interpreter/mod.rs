@@ -2,9 +2,9 @@
 //!
 //! It keeps three things in registers: the context, the frame and the instruction. It stores the last two only before something
 //! that may look at them. A call between interpreted functions only changes those two; anything else is a nested call.
-//! It is built four times. **Observed**, it also says which instruction it is at, for a profile. With the JIT on, it does that
+//! It is built five times. **Observed**, it also says which instruction it is at, for a profile. With the JIT on, it does that
 //! and gathers feedback and counts heat. For a coroutine that has a hook, it raises events, and makes every call and return by
-//! way of the dispatcher.
+//! way of the dispatcher. For one whose hook wants only an approximate count, it counts instructions as it gathers feedback.
 //!
 //! `handlers` says what each instruction does to a `Machine`. `threaded` goes from one to the next in an optimised build for x86-64
 //! or AArch64, and `run` in any other. `access`, `calls` and `finish` have the slow paths.
@@ -35,6 +35,8 @@ impl Context {
     pub(crate) fn interpret(&mut self) -> Result<Returned, Pending> {
         if self.objects.code.resync.is_needed() && self.stack.thread().has_hook() {
             run::run_hooked(self)
+        } else if self.jit.counts_instructions && self.stack.thread().hook.events().period != 0 {
+            run::run_counted(self)
         } else if self.jit.is_profiling {
             run::<true, true>(self)
         } else if self.is_observed() {

@@ -55,6 +55,24 @@ pub(super) fn run_hooked(context: &mut Context) -> Result<Returned, Pending> {
     }
 }
 
+/// Runs the top frame of a coroutine whose hook wants only an approximate count. It enters compiled code as usual.
+#[inline(never)]
+pub(super) fn run_counted(context: &mut Context) -> Result<Returned, Pending> {
+    let (thread, mut position) = (context.stack.thread(), Position::of(context));
+    loop {
+        if thread.hook.count_instruction() {
+            position.save(context);
+            context.answer_count()?;
+            position.frame = context.stack.frame();
+        }
+        position.observe(context, position.op().opcode());
+        let form = Form::general(position.op().opcode());
+        if let Err(stop) = Machine::<true, false>::step(context, &mut position, form, false) {
+            return leave::<true>(context, stop.outcome());
+        }
+    }
+}
+
 /// Ends any interpreter's run.
 #[inline(always)]
 pub(super) fn leave<const OBSERVED: bool>(

@@ -31,6 +31,7 @@ pub struct Limits {
     entries: u32,
     /// How many were open when the running task was carried on, or `u32::MAX`.
     task_entries: u32,
+    task_takes_yields: bool,
     /// What each call gets.
     time_limit: Option<Duration>,
     /// The end that the time limit set for the latest call.
@@ -64,6 +65,7 @@ impl Limits {
             halt_position: Vec::new(),
             entries: 0,
             task_entries: u32::MAX,
+            task_takes_yields: false,
             time_limit: None,
             call: None,
             deadline: None,

@@ -11,6 +11,7 @@ pub(crate) struct Slice(End);
 #[must_use = "a task must be ended"]
 pub(crate) struct OuterTask {
     entries: u32,
+    takes_yields: bool,
     /// `None` if the task has no slice of its own.
     slices: Option<[Option<End>; 2]>,
 }
@@ -22,7 +23,7 @@ impl Limits {
     }
 
     /// Notes that a task runs on the entry that was opened last.
-    pub(crate) fn begin_task(&mut self, slice: Option<Slice>) -> OuterTask {
+    pub(crate) fn begin_task(&mut self, slice: Option<Slice>, takes_yields: bool) -> OuterTask {
         let slices = slice.map(|Slice(end)| {
             let outer = self.slices;
             self.was_ever_limited = true;
@@ -30,11 +31,12 @@ impl Limits {
             self.review_timer();
             outer
         });
-        OuterTask { entries: std::mem::replace(&mut self.task_entries, self.entries), slices }
+        let takes_yields = std::mem::replace(&mut self.task_takes_yields, takes_yields);
+        OuterTask { takes_yields, entries: std::mem::replace(&mut self.task_entries, self.entries), slices }
     }
 
     pub(crate) fn end_task(&mut self, outer: OuterTask) {
-        self.task_entries = outer.entries;
+        (self.task_entries, self.task_takes_yields) = (outer.entries, outer.takes_yields);
         if let Some(slices) = outer.slices {
             self.slices = slices;
             self.review_timer();
@@ -45,6 +47,11 @@ impl Limits {
     #[inline]
     pub fn can_suspend(&self) -> bool {
         self.entries == self.task_entries
+    }
+
+    /// [`Limits::can_suspend`], if the task takes a yield for a suspension.
+    pub(crate) fn can_suspend_for_yield(&self) -> bool {
+        self.task_takes_yields && self.can_suspend()
     }
 
     /// Whether the running task has used up its slice, and can be suspended here.

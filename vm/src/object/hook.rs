@@ -10,6 +10,25 @@ pub struct HookEvents {
     pub lines: bool,
     /// How many instructions lie between two count events, or 0 for none.
     pub period: u32,
+    /// Whether a count event may come a loop iteration or a call late, so that counting need not keep code interpreted.
+    pub is_approximate: bool,
+}
+
+impl HookEvents {
+    /// Whether only the interpreter's loop for hooks can raise them.
+    pub(crate) fn need_tracing(self) -> bool {
+        self.calls || self.returns || self.lines || self.period != 0 && !self.is_approximate
+    }
+}
+
+/// How far a coroutine is with a yield that its hook has asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Pause {
+    #[default]
+    None,
+    Wanted,
+    /// Its top frame is interpreted, and stands before an instruction whose events have been raised.
+    Taken,
 }
 
 /// Whether a hook may run.
@@ -24,17 +43,34 @@ pub(crate) enum HookState {
 }
 
 /// The hook of one coroutine.
-#[derive(Default)]
 pub struct Hook {
     pub(crate) events: Cell<HookEvents>,
-    /// The instructions that are left before the next count event.
-    pub(crate) countdown: Cell<u32>,
+    /// The instructions that are left before the next count event. Without a period, it never runs out.
+    pub(crate) countdown: Cell<i64>,
     /// The last instruction of the top frame that could have raised a line event, or `u32::MAX` in a new frame.
     pub(crate) last_pc: Cell<u32>,
+    pub(crate) pause: Cell<Pause>,
+}
+
+impl Default for Hook {
+    fn default() -> Self {
+        Self {
+            events: Cell::default(),
+            countdown: i64::MAX.into(),
+            last_pc: 0.into(),
+            pause: Cell::default(),
+        }
+    }
 }
 
 impl Hook {
     pub fn events(&self) -> HookEvents {
         self.events.get()
+    }
+
+    /// Counts one, and says whether a count event is due.
+    #[inline(always)]
+    pub(crate) fn count_instruction(&self) -> bool {
+        self.countdown.replace(self.countdown.get() - 1) <= 1
     }
 }

@@ -59,6 +59,7 @@ offsets! {
         CLOSE_TOP_OFFSET = close_top,
         UNYIELDABLE_FROM_OFFSET = unyieldable_from,
         RESUMER_OFFSET = resumer,
+        COUNTDOWN_OFFSET = hook.countdown,
     }
     Shapes {
         CACHE_START_OFFSET = cache_start,

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use super::{Hook, HookEvents, HookState, Resync, Slot, Table, Userdata};
+use super::{Hook, HookEvents, HookState, Pause, Resync, Slot, Table, Userdata};
 use crate::heap::{Gc, Header};
 
 /// Where a coroutine is in its life.
@@ -72,9 +72,21 @@ impl Thread {
 
     /// Gives the state that it replaces.
     pub(crate) fn set_hook_state(&self, state: HookState) -> HookState {
-        let has_events = state != HookState::Muted && self.hook.events() != HookEvents::default();
+        let has_events =
+            state != HookState::Muted && (self.hook.events().need_tracing() || self.hook.pause.get() != Pause::None);
         self.resync.set(if has_events || self.is_journalled.get() { Resync::HOOK } else { Resync::NONE });
         self.hook_state.replace(state)
+    }
+
+    pub(crate) fn set_hook_events(&self, events: HookEvents) {
+        self.hook.events.set(events);
+        self.hook.countdown.set(if events.period == 0 { i64::MAX } else { events.period.into() });
+        self.set_hook_state(self.hook_state.get());
+    }
+
+    pub(crate) fn set_pause(&self, pause: Pause) {
+        self.hook.pause.set(pause);
+        self.set_hook_state(self.hook_state.get());
     }
 
     pub(crate) fn set_journalled(&self, is_journalled: bool) {

@@ -57,6 +57,8 @@ pub struct Objects {
     pub protos: Protos,
     pub(crate) lists: Worklists,
 
+    /// The events of the hook that a new coroutine starts with.
+    pub(crate) default_hook: crate::object::HookEvents,
     globals: Gc<Table>,
     registry: Gc<Table>,
     strings: Interner,
@@ -97,6 +99,7 @@ impl Objects {
             roots: Roots::default(),
             protos: Protos::default(),
             lists: Worklists::default(),
+            default_hook: Default::default(),
             globals: placeholder,
             registry: placeholder,
             strings: Interner::new(),

@@ -199,7 +199,6 @@ impl Context {
     }
 
     fn discard_all_code(&mut self) {
-        self.objects.code.start_over();
-        self.with_compiler(|compiler, context| compiler.start_over(context));
+        self.start_compiling_over();
     }
 }

@@ -2,7 +2,7 @@
 
 use super::{FRAME_HEADER, Frame, Point};
 use crate::heap::Gc;
-use crate::object::{Slot, Status, Thread, Value};
+use crate::object::{HookEvents, Pause, Slot, Status, Thread, Value};
 use crate::objects::Objects;
 
 const FIRST_STACK_BYTES: usize = 224;
@@ -47,6 +47,9 @@ impl Objects {
             error: Slot::new(Value::NIL),
             hook: Default::default(),
         });
+        if self.default_hook != HookEvents::default() {
+            thread.set_hook_events(self.default_hook);
+        }
         self.restart_thread(thread, function);
         thread
     }
@@ -61,6 +64,9 @@ impl Objects {
         thread.frame.set(FRAME_HEADER as u32);
         thread.status.set(Status::Fresh);
         thread.error.set(Value::NIL);
+        if thread.has_hook() {
+            thread.set_pause(Pause::None);
+        }
         self.remember(thread.into());
     }
 }

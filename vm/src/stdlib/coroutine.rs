@@ -142,6 +142,21 @@ fn rethrow(call: &mut Call, thread: Gc<Thread>, first: Failure) -> Pending {
     }
 }
 
+/// A host's resume of its first argument, which gives what that yields or returns. A coroutine that throws is left as it is,
+/// with its error and its frames, and gives nothing.
+pub static RESUME_FOR_HOST: Builtin = Builtin::hidden("resume", |call| {
+    fn report(call: &mut Call, (thread, resumed): (Gc<Thread>, Resumed)) -> NativeResult {
+        match resumed {
+            Resumed::Failed(Failure::Error(_)) => call.ret_none(),
+            other => pass_on(call, thread, other),
+        }
+    }
+    let thread = call.coroutine(1)?;
+    let again = |call: &mut Call| call.resume_again().and_then(|outcome| report(call, outcome));
+    let resumed = call.then_yieldable(again).resume(thread, 1)?;
+    report(call, (thread, resumed))
+});
+
 /// What `coroutine.status` answers.
 pub fn status_name(context: &Context, thread: Gc<Thread>) -> &'static str {
     match thread.status.get() {

@@ -12,7 +12,7 @@ pub(super) fn sethook(call: &mut Call) -> NativeResult {
         call.function(first)?;
         let period = call.optional(first + 2, Call::integer)?.unwrap_or(0).clamp(0, i32::MAX.into()) as u32;
         let [calls, returns, lines] = b"crl".map(|letter| mask.bytes().contains(&letter));
-        events = HookEvents { calls, returns, lines, period };
+        events = HookEvents { calls, returns, lines, period, is_approximate: false };
     }
     let function = call.arg(first);
     call.set_hook(thread, function, events)?;
