@@ -188,6 +188,10 @@ impl IntoDeserializer<'_, Error> for Value {
 /// Starts the path in an error's message with `key`, which gives ``at `windows[2].size`: ...``.
 fn under(key: &Value, error: Error) -> Error {
     let Error::DeserializeError(message) = error else { return error };
+    // Its path would be as long as the limit.
+    if message == super::TOO_DEEP {
+        return Error::DeserializeError(message);
+    }
     let step = match key {
         Value::String(name) => name.to_string_lossy(),
         Value::Integer(index) => format!("[{index}]"),

@@ -50,7 +50,7 @@ impl Walk {
     /// The walk one level further in, for what is no table.
     pub(super) fn deeper(&self) -> Result<Self> {
         if self.depth >= self.options.recursion_limit {
-            return Err(refusal(format!("the value is nested more than {} deep", self.options.recursion_limit)));
+            return Err(refusal(super::TOO_DEEP));
         }
         if native_stack::is_exhausted() {
             return Err(refusal(native_stack::OVERFLOW));

@@ -24,6 +24,9 @@ use crate::{AnyUserData, Error, Lua, MaybeSend, MaybeSync, Result, Table, UserDa
 /// How deeply values may nest by default.
 const RECURSION_LIMIT: usize = 128;
 
+/// What a value that nests more deeply is refused with.
+const TOO_DEEP: &str = "recursion limit exceeded";
+
 /// It is made on first use, and rooted for good.
 #[derive(Default)]
 struct ArrayMetatable(Option<Gc<perilune_vm::object::Table>>);
@@ -118,7 +121,8 @@ impl AnyUserData {
 }
 
 fn flatten<T: Serialize + 'static>(userdata: &AnyUserData, lua: &Lua) -> Result<Value> {
-    userdata.borrow_scoped(|value: &T| lua.to_value(value))?
+    let options = ser::Options::new().detect_serde_json_arbitrary_precision(true);
+    userdata.borrow_scoped(|value: &T| lua.to_value_with(value, options))?
 }
 
 impl serde::ser::Error for Error {

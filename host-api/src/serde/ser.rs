@@ -46,11 +46,7 @@ impl<'a> Serializer<'a> {
         if native_stack::is_exhausted() {
             return Err(Error::custom(native_stack::OVERFLOW));
         }
-        let left = self
-            .options
-            .recursion_limit
-            .checked_sub(1)
-            .ok_or_else(|| Error::custom("the value is nested too deeply"))?;
+        let left = self.options.recursion_limit.checked_sub(1).ok_or_else(|| Error::custom(super::TOO_DEEP))?;
         Ok(Self { options: self.options.recursion_limit(left), ..self })
     }
 
@@ -99,7 +95,7 @@ impl<'a> ser::Serializer for Serializer<'a> {
     }
 
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value> {
-        value.serialize(self)
+        value.serialize(self.deeper()?)
     }
 
     fn serialize_unit(self) -> Result<Value> {

@@ -132,7 +132,7 @@ fn poll(session: &Session, mut future: Boxed, resumed: MultiValue) -> Result<Nex
             Ok(Next::Suspend)
         }
         _ if can_yield => park(session, future, Lua::poll_pending()),
-        _ => session.check(Err(session.with_frame(|call| call.error(CANNOT_WAIT)))),
+        _ => session.check(Err(session.with(|context| context.throw_message(CANNOT_WAIT)))),
     }
 }
 

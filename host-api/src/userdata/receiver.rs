@@ -25,16 +25,21 @@ impl Receiver {
 
     #[cold]
     fn mismatch(&self, session: &Session) -> Error {
-        self.blame(match session.arg(1) {
-            other if other.as_userdata().is_some() => Error::UserDataTypeMismatch,
-            other => Error::not_userdata(other.type_name(), &self.type_name),
-        })
+        self.blame(
+            session,
+            match session.arg(1) {
+                other if other.as_userdata().is_some() => Error::UserDataTypeMismatch,
+                other => Error::not_userdata(other.type_name(), &self.type_name),
+            },
+        )
     }
 
     #[cold]
-    pub(super) fn blame(&self, cause: Error) -> Error {
-        // Hosts that were written for mlua match on this one as it is.
-        if matches!(cause, Error::UserDataDestructed) {
+    pub(super) fn blame(&self, session: &Session, cause: Error) -> Error {
+        // Hosts that were written for mlua match on this one as it is, where a script has met it.
+        let is_host_calling =
+            || session.with(|context| context.activations().next().is_some_and(|call| call.is_called_by_entry()));
+        if matches!(cause, Error::UserDataDestructed) && !is_host_calling() {
             return cause;
         }
         cause.in_self(Some(self.name.clone()))

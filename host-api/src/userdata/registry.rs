@@ -62,7 +62,7 @@ impl<T> UserDataRegistry<T> {
                 let store = unsafe { receiver.store::<T>(session) }?;
                 let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
                 let results = store.with(|value| method(session.lua(), value, arguments));
-                results.map_err(|error| receiver.blame(error))??.into_results(session)
+                results.map_err(|error| receiver.blame(session, error))??.into_results(session)
             },
         )
     }
@@ -80,7 +80,7 @@ impl<T> UserDataRegistry<T> {
                 let store = unsafe { receiver.store::<T>(session) }?;
                 let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
                 let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
-                results.map_err(|error| receiver.blame(error))??.into_results(session)
+                results.map_err(|error| receiver.blame(session, error))??.into_results(session)
             },
         )
     }

@@ -54,7 +54,7 @@ fn a_count_hook_stops_every_way_of_running_for_ever() {
             "while true do end",
             "::again:: goto again",
             "for _ = 1, math.maxinteger do end",
-            "for _ in math.random do end",
+            "for _ in os.clock do end",
             "local function f() return f() end return f()",
             "local function f(n) return n < 2 and n or f(n - 1) + f(n - 2) end return f(99)",
             "local t = {} for i = 1, 999 do t[i] = 0.5 end while true do for i = 1, #t do t[i] = t[i] * 2 end end",

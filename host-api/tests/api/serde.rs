@@ -63,7 +63,7 @@ fn a_cyclic_or_very_deep_table_is_refused() -> Result<()> {
         serde_json::json!({ "name": 1, "inner": [] })
     );
     let deep: Value = run(&lua, "local t = {}; for _ = 1, 100000 do t = { t } end; return t", ())?;
-    assert!(message(lua.from_value::<serde_json::Value>(deep.clone())).contains("nested more than 128 deep"));
+    assert!(message(lua.from_value::<serde_json::Value>(deep.clone())).contains("recursion limit exceeded"));
     assert!(serde_json::to_string(&deep).is_err());
     Ok(())
 }
@@ -134,4 +134,20 @@ fn a_thrown_table_can_be_deserialised() {
         assert_eq!(lua.from_value::<Shape>(error.thrown().unwrap().value(lua)?)?, Shape::Box { width: 2, label: None });
         Ok(())
     });
+}
+
+#[test]
+fn the_struct_for_a_precise_json_number_can_become_that_number() -> Result<()> {
+    #[derive(serde::Serialize)]
+    struct Precise(#[serde(serialize_with = "as_json_does")] &'static str);
+
+    fn as_json_does<S: serde::Serializer>(numeral: &str, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_map([("$serde_json::private::Number", numeral)])
+    }
+
+    let (lua, options) = (Lua::new(), perilune::SerializeOptions::new().detect_serde_json_arbitrary_precision(true));
+    assert_eq!(lua.to_value_with(&Precise("9007199254740993"), options)?.as_integer(), Some((1 << 53) + 1));
+    assert_eq!(lua.to_value_with(&Precise("0.5"), options)?.as_number(), Some(0.5));
+    assert!(lua.to_value(&Precise("1"))?.is_table());
+    Ok(())
 }

@@ -54,12 +54,7 @@ pub struct Hook {
 
 impl Default for Hook {
     fn default() -> Self {
-        Self {
-            events: Cell::default(),
-            countdown: i64::MAX.into(),
-            last_pc: 0.into(),
-            pause: Cell::default(),
-        }
+        Self { events: Cell::default(), countdown: i64::MAX.into(), last_pc: 0.into(), pause: Cell::default() }
     }
 }
 
