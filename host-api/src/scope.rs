@@ -3,17 +3,15 @@
 //! The lifetimes of what a scope lends are erased, and the scope takes it all back as it ends, by a panic too. Nothing can
 //! be in use then: each use is a call that began inside the scope, on the thread that holds the lock throughout.
 
-use std::any::TypeId;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::ptr::NonNull;
 use std::rc::Rc;
 
 use crate::boundary::{Outcome, exclusive};
 use crate::convert::arguments;
 use crate::state::{Handle, Session};
-use crate::userdata::{Instance, Place};
+use crate::userdata::{Identity, Instance, Lent};
 use crate::{AnyUserData, Error, FromLuaMulti, Function, IntoLuaMulti, Lua, Result, UserData, UserDataRegistry};
 
 /// Makes functions and userdata that may borrow, and need not be `Send`. See [`Lua::scope`].
@@ -27,13 +25,43 @@ pub struct Scope<'scope, 'env: 'scope> {
 type Endings = RefCell<Option<Vec<Ending>>>;
 
 /// Runs as it is dropped, so that a panic in one does not skip the others.
-struct Ending(Option<Box<dyn FnOnce()>>);
+enum Ending {
+    Userdata(AnyUserData),
+    Body(Rc<dyn LentBody>),
+    Action(Option<Box<dyn FnOnce()>>),
+}
 
 impl Drop for Ending {
     fn drop(&mut self) {
-        if let Some(action) = self.0.take() {
-            action();
+        match self {
+            Self::Userdata(userdata) => {
+                // SAFETY: it was made with an instance, and the scope holds the lock.
+                let (session, instance) =
+                    (userdata.0.lua.inspect(), unsafe { Instance::of_unchecked(userdata.0.raw()) });
+                if !instance.is_gone() {
+                    instance.destroy(&session, userdata.object()).expect("no borrow outlasts the scope");
+                }
+            }
+            Self::Body(body) => body.take_back(),
+            Self::Action(action) => action.take().into_iter().for_each(|action| action()),
         }
+    }
+}
+
+/// The body of a function, until its scope ends.
+trait LentBody {
+    fn run(&self, session: &Session) -> Outcome;
+
+    fn take_back(&self);
+}
+
+impl<F: Fn(&Session) -> Outcome> LentBody for RefCell<Option<F>> {
+    fn run(&self, session: &Session) -> Outcome {
+        self.borrow().as_ref().ok_or_else(|| Error::CallbackDestructed)?(session)
+    }
+
+    fn take_back(&self) {
+        drop(self.take());
     }
 }
 
@@ -76,11 +104,8 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         self.session.weak().enter()
     }
 
-    /// Has `action` run as the scope ends, or now if it is ending.
-    fn at_end(&self, action: Box<dyn FnOnce() + 'scope>) {
-        // SAFETY: only the lifetime changes, and the action runs before `'scope` ends.
-        let ending =
-            Ending(Some(unsafe { std::mem::transmute::<Box<dyn FnOnce() + 'scope>, Box<dyn FnOnce()>>(action) }));
+    /// Has `ending` run as the scope ends, or now if it is ending.
+    fn at_end(&self, ending: Ending) {
         if let Some(endings) = &mut *self.endings.borrow_mut() {
             endings.push(ending);
         }
@@ -93,16 +118,13 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        type Body<'a> = Box<dyn Fn(&Session) -> Outcome + 'a>;
         let session = self.enter()?;
-        let body: Body<'scope> =
-            Box::new(move |session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session));
-        // SAFETY: only the lifetime changes, and the body is taken back as the scope ends.
-        let lent = Rc::new(RefCell::new(Some(unsafe { std::mem::transmute::<Body<'scope>, Body<'static>>(body) })));
-        let taken_back = lent.clone();
-        self.at_end(Box::new(move || drop(taken_back.take())));
-        let call = move |session: &Session| lent.borrow().as_ref().ok_or(Error::CallbackDestructed)?(session);
-        Ok(Function(Handle::new(&session, session.new_callback(&[], call))))
+        let body = move |session: &Session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session);
+        let lent: Rc<dyn LentBody + 'scope> = Rc::new(RefCell::new(Some(body)));
+        // SAFETY: only the lifetime changes. The body is taken back as the scope ends, and nothing of it is left then.
+        let lent = unsafe { std::mem::transmute::<Rc<dyn LentBody + 'scope>, Rc<dyn LentBody>>(lent) };
+        self.at_end(Ending::Body(lent.clone()));
+        Ok(Function(Handle::new(&session, session.new_callback(move |session| lent.run(session)))))
     }
 
     /// [`Lua::create_function_mut`] for a closure that borrows.
@@ -118,31 +140,29 @@ impl<'scope, 'env> Scope<'scope, 'env> {
 
     /// A userdata that scripts can read `value` through.
     pub fn create_userdata_ref<T: UserData + 'static>(&'scope self, value: &'env T) -> Result<AnyUserData> {
-        self.lend(Place::Shared(NonNull::from(value)), T::register)
+        self.lend::<T>(Lent::shared(value), T::register)
     }
 
     /// A userdata that scripts can read and change `value` through.
     pub fn create_userdata_ref_mut<T: UserData + 'static>(&'scope self, value: &'env mut T) -> Result<AnyUserData> {
-        self.lend(Place::Exclusive(NonNull::from(value)), T::register)
+        self.lend::<T>(Lent::exclusive(value), T::register)
     }
 
     /// [`Scope::create_userdata_ref`] with the members that [`Lua::register_userdata_type`] gave the type.
     pub fn create_any_userdata_ref<T: 'static>(&'scope self, value: &'env T) -> Result<AnyUserData> {
-        self.lend(Place::Shared(NonNull::from(value)), |_| {})
+        self.lend::<T>(Lent::shared(value), |_| {})
     }
 
     /// [`Scope::create_userdata_ref_mut`] with the members that [`Lua::register_userdata_type`] gave the type.
     pub fn create_any_userdata_ref_mut<T: 'static>(&'scope self, value: &'env mut T) -> Result<AnyUserData> {
-        self.lend(Place::Exclusive(NonNull::from(value)), |_| {})
+        self.lend::<T>(Lent::exclusive(value), |_| {})
     }
 
-    /// `place` is good for `'env`.
-    fn lend<T: 'static>(&self, place: Place<T>, register: fn(&mut UserDataRegistry<T>)) -> Result<AnyUserData> {
+    /// `value` is a `T` that is good for `'env`.
+    fn lend<T: 'static>(&self, value: Lent, register: fn(&mut UserDataRegistry<T>)) -> Result<AnyUserData> {
         let session = self.enter()?;
-        let host_type = session.host_type(register)?;
-        // SAFETY: the key is that of `T`, and `adopt` has the store destroyed.
-        let instance = unsafe { Instance::scoped(host_type.key, Some(TypeId::of::<T>()), place) };
-        Ok(self.adopt(instance).into_userdata(&session, host_type.metatable.object(), 0))
+        // SAFETY: the identity is that of `T`.
+        Ok(unsafe { self.adopt(session.identity(register)?, value) })
     }
 
     /// A userdata that owns a value which is not `'static`. It gets a metatable of its own, so it is slow to make, and only
@@ -159,19 +179,27 @@ impl<'scope, 'env> Scope<'scope, 'env> {
     ) -> Result<AnyUserData> {
         let session = self.enter()?;
         let host_type = session.single_type(register)?;
-        // SAFETY: the key is that of `T`, and `adopt` has the store destroyed.
-        let instance = unsafe { Instance::scoped(host_type.key, None, Place::Owned(value)) };
-        Ok(self.adopt(instance).into_userdata(&session, host_type.metatable.object(), 0))
+        // SAFETY: the identity is that of `T`.
+        Ok(unsafe { self.adopt(host_type.identity(), Lent::owned(value)) })
     }
 
-    fn adopt(&self, instance: Instance) -> Instance {
-        let store = instance.store.clone();
-        self.at_end(Box::new(move || store.destroy().expect("no borrow outlasts the scope")));
-        instance
+    /// # Safety
+    /// The identity is that of the value, which is good for `'env`.
+    #[inline]
+    unsafe fn adopt(&self, identity: Identity, value: Lent) -> AnyUserData {
+        // SAFETY: as the caller promises, and the ending destroys it.
+        let userdata = unsafe { Instance::lending(self.session, identity, value) };
+        let handle = || AnyUserData(Handle::new(self.session, userdata.into()));
+        let result = handle();
+        self.at_end(Ending::Userdata(handle()));
+        result
     }
 
     /// Has `destructor` run as the scope ends.
     pub fn add_destructor(&'scope self, destructor: impl FnOnce() + 'env) {
-        self.at_end(Box::new(destructor));
+        let action: Box<dyn FnOnce() + 'env> = Box::new(destructor);
+        // SAFETY: only the lifetime changes, and the action runs before `'scope` ends.
+        let action = unsafe { std::mem::transmute::<Box<dyn FnOnce() + 'env>, Box<dyn FnOnce()>>(action) };
+        self.at_end(Ending::Action(Some(action)));
     }
 }

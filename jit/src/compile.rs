@@ -1,5 +1,7 @@
 //! One compilation, from a request to installed code. It runs the stages in order, for whichever target this build has.
 
+use std::sync::LazyLock;
+
 use perilune_vm::Context;
 use perilune_vm::compiled::{Code, CodeId, Site};
 use perilune_vm::exec::Trampoline;
@@ -38,7 +40,7 @@ impl Refusal {
 /// A runtime's code memory, with its stubs.
 pub struct Machine {
     pub arena: Arena,
-    stubs: Stubs,
+    stubs: &'static Stubs,
 }
 
 /// What is kept with installed code.
@@ -49,7 +51,8 @@ pub struct Private {
 
 impl Machine {
     pub fn new(context: &mut Context, arena_bytes: usize) -> Result<Self, Refusal> {
-        let (code, stubs) = Stubs::emit();
+        static SHARED: LazyLock<(Vec<u8>, Stubs)> = LazyLock::new(Stubs::emit);
+        let (code, stubs) = &*SHARED;
         let arena = Arena::new(&TARGET.code, code, arena_bytes).map_err(Refusal::Memory)?;
         let machine = Self { arena, stubs };
         // SAFETY: these are the two stubs, which live as long as the context has its compiler, and there is no code yet.
@@ -100,6 +103,7 @@ impl Machine {
             code_bytes: emitted.code.bytes.len(),
         };
         reporter.dump(Stage::Ir, &unit, || built.graph.to_string());
+        #[cfg(feature = "disassembler")]
         reporter.dump(Stage::Asm, &unit, || (TARGET.disassemble)(&emitted.code.bytes[..emitted.code.instructions]));
         reporter.note_compilation(unit, memory.address());
 

@@ -7,7 +7,7 @@ use perilune_vm::exec::Dispatchers;
 use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
     Builtin, Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Origin, Proto, Resync, ShapeId,
-    Shapes, Slot, Table, Thread, Userdata,
+    Shapes, Slot, Table, Thread,
 };
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
 use perilune_vm::{Context, bytecode, exec, runtime};
@@ -109,9 +109,9 @@ constants! {
     PROTO_ENTRY = Proto::ENTRY_OFFSET;
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
-    USERDATA_METATABLE = offset_of!(Userdata, metatable);
     BUILTIN_FUNCTION = offset_of!(Builtin, function);
     NATIVE_FUNCTION = offset_of!(NativeClosure, function);
+    NATIVE_ENTRY = NativeClosure::ENTRY_OFFSET;
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;
 
     STATUS = Thread::STATUS_OFFSET;

@@ -158,14 +158,14 @@ fn a_traversal_goes_on_as_if_a_failed_reload_had_not_been() {
         "t.a, t.b, t.c, t.d = 1, 2, 3, 4",
         "t.a, t.b = 1, 2 for i = 50, 90, 2 do t[i] = i end",
         "for i = 0, 300 do t[i] = i % 50 == 0 or nil end t[true] = 1",
-        "t[1], t[2], t[3], t[4], t[0.5] = 1, 2, 3, 4, 5",
+        "for i = 1, 9 do t[i] = i end for i = 2, 8 do t[i] = nil end t[0.5] = 1",
     ];
     let writes = [
         "for i = 1, 99 do t['z' .. i] = 1 end",
         "for i = 1, 600 do t[i] = 1 end collectgarbage()",
         "for key in pairs(t) do t[key] = nil end next(t) t[{}] = 1",
-        "t[2], t[3], t[4] = nil local _ = #t",
-        "t[2], t[3], t[4] = nil local _ = #t for i = 1, 9 do t[-i] = 1 end",
+        "t[9] = nil local _ = #t",
+        "t[9] = nil local _ = #t for i = 1, 9 do t[-i] = 1 end",
     ];
     each_mode(SOURCE, |world| {
         for (fill, write) in fills.into_iter().flat_map(|fill| writes.map(|write| (fill, write))) {

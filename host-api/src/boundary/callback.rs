@@ -2,9 +2,9 @@
 
 use std::cell::{RefCell, RefMut};
 
-use perilune_vm::exec::Failure;
+use perilune_vm::exec::{Failure, NativeBody};
 use perilune_vm::native::{Call, NativeResult};
-use perilune_vm::object::Pending;
+use perilune_vm::object::{Foreign, Pending};
 
 use super::Results;
 use crate::state::{Guarded, Raw, Session};
@@ -15,9 +15,10 @@ pub(crate) type Outcome = Result<Results>;
 
 impl Session {
     /// A function that runs `body`. It is not rooted.
-    pub(crate) fn new_callback<F: Fn(&Session) -> Outcome + 'static>(&self, upvalues: &[Raw], body: F) -> Raw {
-        let body = Box::new(Guarded::new(self, body));
-        self.with(|context| context.objects.new_native(run::<F>, upvalues, Some(body))).into()
+    #[inline]
+    pub(crate) fn new_callback<F: Fn(&Session) -> Outcome + 'static>(&self, body: F) -> Raw {
+        let callback = Callback(Guarded::new(self, body));
+        self.with(|context| context.objects.new_direct(callback)).into()
     }
 
     /// [`Session::with`] for the view of the context that a native function has.
@@ -39,12 +40,24 @@ impl Session {
     }
 }
 
-fn run<F: Fn(&Session) -> Outcome + 'static>(call: &mut Call) -> NativeResult {
-    let closure = call.closure();
-    // SAFETY: `new_callback` pairs this function with data of this type. The frame keeps the closure alive.
-    let callback = unsafe { closure.data_unchecked::<Guarded<F>>() };
-    let session = callback.session();
-    run_host_code(call, session, || callback.data()(session))?.hand_over(call)
+struct Callback<F>(Guarded<F>);
+
+impl<F: 'static> Foreign for Callback<F> {}
+
+impl<F: Fn(&Session) -> Outcome + 'static> NativeBody for Callback<F> {
+    const IS_PLAIN: bool = !std::mem::needs_drop::<F>();
+
+    #[inline(always)]
+    fn run(&self, call: &mut Call) -> NativeResult {
+        let session = self.0.session();
+        run_host_code(
+            call,
+            session,
+            #[inline(always)]
+            || self.0.data()(session),
+        )?
+        .hand_over(call)
+    }
 }
 
 /// Runs host code in the frame of a native function. An error, a panic or a halt becomes a signal.
@@ -55,7 +68,10 @@ pub(crate) fn run_host_code<T>(
     body: impl FnOnce() -> Result<T>,
 ) -> std::result::Result<T, Pending> {
     // If the failure came out beside the result, the two would share memory, and reading the result's tag from there stalls.
-    match session.contain(|| body().map_err(|error| throw(session, error))) {
+    match session.contain(
+        #[inline(always)]
+        || body().map_err(|error| throw(session, error)),
+    ) {
         Some(Ok(result)) if call.limits.halt().is_none() => Ok(result),
         Some(Err(pending)) => Err(pending),
         _ => Err(call.pending.raise_failure(Failure::Halt)),

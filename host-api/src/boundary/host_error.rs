@@ -91,10 +91,10 @@ impl Session {
 
     fn new_error_metatable(&self) -> Gc<Table> {
         let fields = [
-            ("__index", self.new_callback(&[], index)),
-            ("__tostring", self.new_callback(&[], to_string)),
-            ("__concat", self.new_callback(&[], concatenate)),
-            ("__eq", self.new_callback(&[], equals)),
+            ("__index", self.new_callback(index)),
+            ("__tostring", self.new_callback(to_string)),
+            ("__concat", self.new_callback(concatenate)),
+            ("__eq", self.new_callback(equals)),
             ("__name", self.with(|context| context.objects.string("error")).into()),
             ("__metatable", Raw::FALSE),
         ];

@@ -7,10 +7,7 @@ use perilune_vm::native::{Call, NativeResult};
 
 use crate::state::{Raw, Session};
 
-/// The count of results that another function is still to give.
-const FORWARDED: usize = usize::MAX;
-
-/// The results of the running host function. Each one that could be collected lies at the end of its frame, or has a root.
+/// The results of the running host function. Each one that could be collected lies at the end of its frame.
 pub struct Results {
     count: usize,
     /// A copy of the result, if there is just one.
@@ -28,23 +25,6 @@ impl Results {
         Self { count: 1, only }
     }
 
-    /// [`Results::one`] for a value that needs no place in the frame.
-    ///
-    /// # Safety
-    /// It stays rooted until the host function has returned.
-    #[inline(always)]
-    pub(crate) unsafe fn rooted(only: Raw) -> Self {
-        Self { count: 1, only }
-    }
-
-    /// What `callee` gives for the values of the frame. It is called once host code has ended, so it may yield and wait.
-    ///
-    /// # Safety
-    /// As for [`Results::rooted`].
-    pub(crate) unsafe fn forwarded(callee: Raw) -> Self {
-        Self { count: FORWARDED, only: callee }
-    }
-
     /// The values of the frame but the first `skipped`.
     #[inline(always)]
     pub(crate) fn after(session: &Session, skipped: usize) -> Self {
@@ -57,17 +37,7 @@ impl Results {
         match self.count {
             0 => call.ret_none(),
             1 => call.ret(self.only),
-            FORWARDED => forward(call, self.only),
             count => call.ret_from(call.count() - count),
         }
     }
-}
-
-#[inline(never)]
-fn forward(call: &mut Call, callee: Raw) -> NativeResult {
-    // The callee takes two slots.
-    call.open_gap(0, 2);
-    call.set_arg(1, callee);
-    call.then_yieldable(|call| call.ret_from(0)).call_at(0)?;
-    call.ret_from(0)
 }

@@ -4,7 +4,7 @@ mod source;
 
 use std::borrow::Cow;
 use std::panic::Location;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use perilune_vm::bytecode::Prototype;
 use perilune_vm::chunk::is_binary;
@@ -22,7 +22,9 @@ use crate::{Deferred, Error, FromLuaMulti, Function, IntoLua, IntoLuaMulti, Lua,
 #[must_use = "a chunk does nothing until it is run"]
 pub struct Chunk<'a> {
     lua: WeakLua,
-    name: String,
+    /// It is written when it is first needed, since most chunks are given another.
+    name: OnceLock<String>,
+    place: &'static Location<'static>,
     mode: Option<ChunkMode>,
     environment: Result<Option<Table>>,
     source: Result<Cow<'a, [u8]>>,
@@ -42,10 +44,11 @@ impl Lua {
         self.load_from(chunk, Location::caller())
     }
 
-    fn load_from<'a>(&self, chunk: impl AsChunk + 'a, place: &Location) -> Chunk<'a> {
+    fn load_from<'a>(&self, chunk: impl AsChunk + 'a, place: &'static Location) -> Chunk<'a> {
         Chunk {
             lua: self.weak(),
-            name: chunk.name().unwrap_or_else(|| format!("@{}:{}", place.file(), place.line())),
+            name: chunk.name().map(OnceLock::from).unwrap_or_default(),
+            place,
             mode: chunk.mode(),
             environment: chunk.environment(self),
             source: chunk.source().map_err(Error::from),
@@ -63,12 +66,12 @@ impl Chunk<'_> {
 
     /// Its name.
     pub fn name(&self) -> &str {
-        &self.name
+        self.name.get_or_init(|| ["@", self.place.file(), ":", itoa::Buffer::new().format(self.place.line())].concat())
     }
 
     /// Names it: `@path` for a file, `=label` to be shown as it is, and anything else to be shown as `[string "..."]`.
     pub fn set_name(self, name: impl Into<String>) -> Self {
-        Self { name: name.into(), ..self }
+        Self { name: name.into().into(), ..self }
     }
 
     /// The table that it has been given for its globals.
@@ -118,7 +121,7 @@ impl Chunk<'_> {
     /// A function that gives its value if it is an expression, and otherwise runs it.
     pub(crate) fn into_evaluator(self) -> Result<Function> {
         let text = self.source.as_deref().ok().filter(|_| self.mode() == ChunkMode::Text);
-        match text.map(|text| self.compile(&[b"return ", text].concat())) {
+        match text.map(|text| self.compile([b"return ", text].concat().into())) {
             None | Some(Err(Error::SyntaxError { .. })) => self.into_function(),
             Some(expression) => self.instantiate(expression?),
         }
@@ -126,16 +129,16 @@ impl Chunk<'_> {
 
     /// Compiles it without running it.
     pub fn into_function(self) -> Result<Function> {
-        let prototype = self.compile(self.source.as_deref().map_err(Error::clone)?)?;
+        let prototype = self.compile(self.source.as_deref().map_err(Error::clone)?.into())?;
         self.instantiate(prototype)
     }
 
-    fn compile(&self, source: &[u8]) -> Result<Arc<Prototype>> {
+    fn compile(&self, source: Cow<[u8]>) -> Result<Arc<Prototype>> {
         let mode = if self.mode() == ChunkMode::Text { b"t" } else { b"b" };
         let session = self.lua.enter_to_call()?;
         let _entry = Entry::open(&session);
         session
-            .check(session.with(|context| compile_chunk(context, source, self.name.as_bytes(), mode)))?
+            .check(session.with(|context| compile_chunk(context, source, self.name().as_bytes(), mode)))?
             .map_err(|error| Error::SyntaxError { message: error.to_string(), incomplete_input: error.incomplete })
     }
 

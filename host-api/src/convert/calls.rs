@@ -1,8 +1,11 @@
 //! Calls in both directions, with their arguments and results converted.
 
-use super::{FromLuaMulti, IntoLuaMulti, Role};
+use perilune_vm::runtime::Indexed;
+
+use super::{Converted, FromLuaMulti, IntoLuaMulti, Role};
 use crate::boundary::Entry;
 use crate::state::{Handle, Raw, Session};
+use crate::types::operations::INDEX;
 use crate::{Error, Function, Lua, Result};
 
 impl Session {
@@ -15,13 +18,30 @@ impl Session {
         R::from_call(&entry)
     }
 
+    /// `object[key]`, which is not rooted. Neither operand need be.
+    #[inline]
+    pub(crate) fn index(&self, object: Raw, key: Raw) -> Result<Raw> {
+        match self.with(|context| context.objects.follow_index(object, key)) {
+            Indexed::Value(value) => Ok(value),
+            _ => self.call_index(object, key),
+        }
+    }
+
+    #[inline(never)]
+    fn call_index(&self, object: Raw, key: Raw) -> Result<Raw> {
+        self.call((&INDEX).into(), (Converted(object), Converted(key))).map(|Converted(value)| value)
+    }
+
     /// A function that converts its arguments for `body`, and the results back.
     pub(crate) fn new_function<A: FromLuaMulti, R: IntoLuaMulti>(
         &self,
         body: impl Fn(&Lua, A) -> Result<R> + 'static,
     ) -> Function {
-        let body = move |session: &Session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session);
-        Function(Handle::new(self, self.new_callback(&[], body)))
+        let function = self.new_callback(
+            #[inline(always)]
+            move |session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session),
+        );
+        Function(Handle::new(self, function))
     }
 
     /// What the caller of the running host function calls it.

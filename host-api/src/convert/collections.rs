@@ -13,6 +13,11 @@ fn table_of<C>(value: Value) -> Result<Table> {
     }
 }
 
+fn items<T: FromLua>(table: &Table) -> Result<Vec<T>> {
+    let mut items = Vec::with_capacity(table.raw_len().min(table.most_keys()));
+    table.for_each_value(|item| Ok(items.push(item))).map(|()| items)
+}
+
 fn members<T: FromLua, C: FromIterator<T>>(table: &Table) -> Result<C> {
     if table.raw_get::<Value>(1).is_ok_and(|first| !first.is_nil() && !first.is_boolean()) {
         return table.sequence_values().collect();
@@ -58,10 +63,13 @@ macro_rules! from_table {
 }
 
 from_table! {
-    [T: FromLua] Vec<T>: |table| table.sequence_values().collect();
-    [T: FromLua] VecDeque<T>: |table| table.sequence_values().collect();
-    [T: FromLua] Box<[T]>: |table| table.sequence_values().collect();
-    [K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default] HashMap<K, V, S>: |table| table.pairs().collect();
+    [T: FromLua] Vec<T>: |table| items(&table);
+    [T: FromLua] VecDeque<T>: |table| items(&table).map(Self::from);
+    [T: FromLua] Box<[T]>: |table| items(&table).map(Self::from);
+    [K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default] HashMap<K, V, S>: |table| {
+        let mut map = Self::with_capacity_and_hasher(table.most_keys(), S::default());
+        table.for_each(|key, value| Ok(drop(map.insert(key, value)))).map(|()| map)
+    };
     [K: FromLua + Ord, V: FromLua] BTreeMap<K, V>: |table| table.pairs().collect();
     [T: FromLua + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>: |table| members(&table);
     [T: FromLua + Ord] BTreeSet<T>: |table| members(&table);
@@ -69,7 +77,7 @@ from_table! {
 
 impl<T: FromLua, const N: usize> FromLua for [T; N] {
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
-        let items = table_of::<Self>(value)?.sequence_values().collect::<Result<Vec<T>>>()?;
+        let items = items(&table_of::<Self>(value)?)?;
         items.try_into().map_err(|items: Vec<T>| {
             Error::conversion(
                 "table",

@@ -4,11 +4,18 @@ use either::Either;
 
 use super::{FromLua, IntoLua, from_lifted, short_type_name};
 use crate::state::{Handle, Raw, Session};
+use crate::userdata::Instance;
 use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Thrown, Value};
 
 impl IntoLua for Value {
+    #[inline(always)]
     fn into_lua(self, _: &Lua) -> Result<Value> {
         Ok(self)
+    }
+
+    #[inline(always)]
+    fn into_raw(self, session: &Session) -> Result<Raw> {
+        self.to_raw(session)
     }
 }
 
@@ -17,18 +24,19 @@ impl IntoLua for &Value {
         Ok(self.clone())
     }
 
-    #[inline]
+    #[inline(always)]
     fn into_raw(self, session: &Session) -> Result<Raw> {
         self.to_raw(session)
     }
 }
 
 impl FromLua for Value {
+    #[inline(always)]
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
         Ok(value)
     }
 
-    #[inline]
+    #[inline(always)]
     fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
         Ok(Self::lift(raw, session))
     }
@@ -41,7 +49,7 @@ macro_rules! into_lua {
                 Ok(Value::$variant(self))
             }
 
-            #[inline]
+            #[inline(always)]
             fn into_raw(self, session: &Session) -> Result<Raw> {
                 self.0.raw_in(session)
             }
@@ -78,7 +86,7 @@ macro_rules! from_lua {
                 }
             }
 
-            $(#[inline]
+            $(#[inline(always)]
             fn from_raw($raw: Raw, session: &Session) -> Result<Self> {
                 if $is_one { Ok(Self(Handle::new(session, $raw))) } else { from_lifted($raw, session) }
             })?
@@ -89,8 +97,8 @@ macro_rules! from_lua {
 from_lua! {
     Table Table "table" if |raw| raw.as_table().is_some();
     Function Function "function" if |raw| raw.is_function();
-    Thread Thread "thread";
-    AnyUserData UserData "userdata";
+    Thread Thread "thread" if |raw| raw.as_thread().is_some();
+    AnyUserData UserData "userdata" if |raw| Instance::is_in(raw);
     LightUserData LightUserData "lightuserdata";
 }
 

@@ -86,9 +86,20 @@ pub trait FromLua: Sized {
     }
 }
 
+impl FromLua for Converted {
+    fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
+        value.to_raw(&lua.0.inspect()).map(Self)
+    }
+
+    #[inline(always)]
+    fn from_raw(raw: Raw, _: &Session) -> Result<Self> {
+        Ok(Self(raw))
+    }
+}
+
 /// The general way from a raw value, for the cases that a fast path leaves.
 #[inline(never)]
-fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
+pub(crate) fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
     // A host's recursive type follows a script's tables as deeply as they go.
     if native_stack::is_exhausted() {
         return Err(Error::runtime(native_stack::OVERFLOW));
@@ -134,8 +145,11 @@ pub trait FromLuaMulti: Sized {
     #[doc(hidden)]
     #[inline]
     fn from_frame(session: &Session, skipped: usize, _: Role) -> Result<Self> {
-        let values = (skipped..session.count()).map(|index| Value::lift(session.arg(index + 1), session));
-        Self::from_lua_multi(values.collect(), session.lua())
+        let mut values = MultiValue::with_capacity(session.count().saturating_sub(skipped));
+        for index in skipped..session.count() {
+            values.push_back(Value::lift(session.arg(index + 1), session));
+        }
+        Self::from_lua_multi(values, session.lua())
     }
 }
 
@@ -171,11 +185,15 @@ fn push(value: impl IntoLua, session: &Session) -> Result<()> {
     Ok(())
 }
 
+#[inline]
 fn push_each(mut values: impl ExactSizeIterator<Item: IntoLua>, session: &Session) -> Result<()> {
     if !session.check(session.with(|context| context.make_room(values.len())))? {
         return Err(Error::StackError);
     }
-    values.try_for_each(|value| push(value, session))
+    values.try_for_each(
+        #[inline(always)]
+        |value| push(value, session),
+    )
 }
 
 impl<T: IntoLua> IntoLuaMulti for T {

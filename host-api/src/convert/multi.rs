@@ -33,6 +33,7 @@ macro_rules! list {
             }
 
             /// No values, with room for `capacity`.
+            #[inline]
             pub fn with_capacity(capacity: usize) -> Self {
                 Self($inner::with_capacity(capacity))
             }
@@ -41,12 +42,14 @@ macro_rules! list {
         impl<$($parameter)?> Deref for $list {
             type Target = $inner<$item>;
 
+            #[inline]
             fn deref(&self) -> &Self::Target {
                 &self.0
             }
         }
 
         impl<$($parameter)?> DerefMut for $list {
+            #[inline]
             fn deref_mut(&mut self) -> &mut Self::Target {
                 &mut self.0
             }
@@ -112,8 +115,14 @@ impl<T> Default for Variadic<T> {
 }
 
 impl IntoLuaMulti for MultiValue {
+    #[inline]
     fn into_lua_multi(self, _: &Lua) -> Result<MultiValue> {
         Ok(self)
+    }
+
+    #[inline]
+    fn push_all(self, session: &Session) -> Result<()> {
+        (&self).push_all(session)
     }
 }
 
@@ -128,6 +137,7 @@ impl IntoLuaMulti for &MultiValue {
 }
 
 impl FromLuaMulti for MultiValue {
+    #[inline]
     fn from_lua_multi(values: MultiValue, _: &Lua) -> Result<Self> {
         Ok(values)
     }
@@ -148,7 +158,12 @@ impl<T: FromLua> FromLuaMulti for Variadic<T> {
         values.into_iter().map(|value| T::from_lua(value, lua)).collect()
     }
 
+    #[inline]
     fn from_frame(session: &Session, skipped: usize, role: Role) -> Result<Self> {
-        (skipped..session.count()).map(|index| from_slot(session, index, role)).collect()
+        let mut values = Self::with_capacity(session.count().saturating_sub(skipped));
+        for index in skipped..session.count() {
+            values.push(from_slot(session, index, role)?);
+        }
+        Ok(values)
     }
 }

@@ -5,35 +5,60 @@ use std::ffi::{CStr, CString, OsStr, OsString};
 use std::path::{Path, PathBuf};
 
 use bstr::{BStr, BString, ByteVec};
+use perilune_vm::heap::Gc;
+use perilune_vm::object::LuaStr;
 
 use super::{FromLua, IntoLua, from_lifted};
-use crate::state::{Raw, Session};
+use crate::state::{Handle, Raw, Session};
 use crate::{BorrowedBytes, BorrowedStr, Error, Lua, LuaString, Result, Value};
 
+impl Session {
+    /// It may collect, and the result is not rooted.
+    #[inline(always)]
+    pub(crate) fn new_string(&self, bytes: &[u8]) -> Result<Gc<LuaStr>> {
+        self.check(self.with(|context| context.new_string(bytes)))
+    }
+
+    /// [`Session::new_string`] for bytes that need not be checked when they come back.
+    #[inline(always)]
+    fn new_text(&self, text: &str) -> Result<Gc<LuaStr>> {
+        // SAFETY: the string has the bytes of a `str`.
+        self.new_string(text.as_bytes()).inspect(|string| unsafe { string.mark_as_text() })
+    }
+}
+
 macro_rules! into_string {
-    ($($text:ty: |$name:ident| $bytes:expr;)*) => {$(
+    ($make:ident; $($text:ty: |$name:ident| $bytes:expr;)*) => {$(
         impl IntoLua for $text {
+            #[inline]
             fn into_lua(self, lua: &Lua) -> Result<Value> {
-                let $name = self;
-                lua.create_string($bytes).map(Value::String)
+                let session = lua.0.enter()?;
+                Ok(Value::String(LuaString(Handle::new(&session, IntoLua::into_raw(self, &session)?))))
             }
 
-            #[inline]
+            #[inline(always)]
             fn into_raw(self, session: &Session) -> Result<Raw> {
                 let $name = self;
-                session.check(session.with(|context| context.new_string($bytes))).map(Raw::from)
+                session.$make($bytes).map(Raw::from)
             }
         }
     )*};
 }
 
 into_string! {
-    &str: |text| text.as_bytes();
-    String: |text| text.as_bytes();
-    &String: |text| text.as_bytes();
-    Box<str>: |text| text.as_bytes();
-    Cow<'_, str>: |text| text.as_bytes();
-    char: |character| character.encode_utf8(&mut [0; 4]).as_bytes();
+    new_text;
+    &str: |text| text;
+    String: |text| &text;
+    &String: |text| text;
+    Box<str>: |text| &text;
+    Cow<'_, str>: |text| &text;
+    char: |character| character.encode_utf8(&mut [0; 4]);
+    BorrowedStr: |text| &text;
+    &BorrowedStr: |text| text;
+}
+
+into_string! {
+    new_string;
     &CStr: |text| text.to_bytes();
     CString: |text| text.to_bytes();
     Cow<'_, CStr>: |text| text.to_bytes();
@@ -43,8 +68,6 @@ into_string! {
     OsString: |text| text.as_encoded_bytes();
     &Path: |path| path.as_os_str().as_encoded_bytes();
     PathBuf: |path| path.as_os_str().as_encoded_bytes();
-    BorrowedStr: |text| text.as_bytes();
-    &BorrowedStr: |text| text.as_bytes();
     BorrowedBytes: |bytes| &bytes[..];
     &BorrowedBytes: |bytes| &bytes[..];
 }
@@ -58,6 +81,11 @@ impl FromLua for LuaString {
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         string_of(value, lua, "string")
     }
+
+    #[inline(always)]
+    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
+        if raw.as_string().is_some() { Ok(Self(Handle::new(session, raw))) } else { from_lifted(raw, session) }
+    }
 }
 
 impl FromLua for String {
@@ -65,10 +93,10 @@ impl FromLua for String {
         string_of(value, lua, "String")?.text().map(Self::from)
     }
 
-    #[inline]
+    #[inline(always)]
     fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-        match raw.as_string().as_deref().map(|string| str::from_utf8(string.bytes())) {
-            Some(Ok(text)) => Ok(text.into()),
+        match raw.as_string().as_deref().and_then(LuaStr::text) {
+            Some(text) => Ok(text.into()),
             _ => from_lifted(raw, session),
         }
     }
@@ -79,6 +107,15 @@ macro_rules! from_string {
         impl FromLua for $text {
             fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
                 let $name = string_of(value, lua, stringify!($text))?;
+                $convert
+            }
+
+            #[inline(always)]
+            fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
+                if raw.as_string().is_none() {
+                    return from_lifted(raw, session);
+                }
+                let $name = LuaString(Handle::new(session, raw));
                 $convert
             }
         }

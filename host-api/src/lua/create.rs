@@ -13,10 +13,10 @@ const MAX_RESERVED_ITEMS: usize = 1 << 20;
 
 impl Lua {
     /// A string of any bytes.
+    #[inline]
     pub fn create_string(&self, bytes: impl AsRef<[u8]>) -> Result<LuaString> {
         let (bytes, session) = (bytes.as_ref(), self.0.enter()?);
-        let string = session.check(session.with(|context| context.new_string(bytes)))?;
-        Ok(LuaString(Handle::new(&session, string.into())))
+        Ok(LuaString(Handle::new(&session, session.new_string(bytes)?.into())))
     }
 
     /// [`Lua::create_string`] for bytes that the caller has no more use for. They are copied all the same.
@@ -25,11 +25,13 @@ impl Lua {
     }
 
     /// An empty table.
+    #[inline]
     pub fn create_table(&self) -> Result<Table> {
         self.create_table_with_capacity(0, 0)
     }
 
     /// An empty table that expects a sequence of `items` values, and `fields` other keys.
+    #[inline]
     pub fn create_table_with_capacity(&self, items: usize, fields: usize) -> Result<Table> {
         let session = self.0.enter()?;
         let items = items.min(MAX_RESERVED_ITEMS);
@@ -45,16 +47,27 @@ impl Lua {
 
     /// A table of keys and values.
     pub fn create_table_from<K: IntoLua, V: IntoLua>(&self, pairs: impl IntoIterator<Item = (K, V)>) -> Result<Table> {
-        let table = self.create_table()?;
-        pairs.into_iter().try_for_each(|(key, value)| table.raw_set(key, value))?;
+        let (session, pairs) = (self.0.enter()?, pairs.into_iter());
+        let (table, mut expected) = (self.create_table()?, pairs.size_hint().0.min(MAX_RESERVED_ITEMS));
+        for (key, value) in pairs {
+            table.write(&session, key, value)?;
+            // Integers may all end up in the array part, so only another key shows that the hash part needs the room.
+            if expected > 0 && session.with(|context| context.objects.reserve_keys(table.object(), expected)) {
+                expected = 0;
+            }
+            session.poll()?;
+        }
         Ok(table)
     }
 
     /// A table of values, from position 1 on.
     pub fn create_sequence_from<T: IntoLua>(&self, items: impl IntoIterator<Item = T>) -> Result<Table> {
-        let items = items.into_iter();
+        let (session, items) = (self.0.enter()?, items.into_iter());
         let table = self.create_table_with_capacity(items.size_hint().0, 0)?;
-        (1_i64..).zip(items).try_for_each(|(index, item)| table.raw_set(index, item))?;
+        for (index, item) in (1..).zip(items) {
+            table.store_item(&session, index, item.into_raw(&session)?)?;
+            session.poll()?;
+        }
         Ok(table)
     }
 
@@ -67,6 +80,7 @@ impl Lua {
     /// assert_eq!(lua.load("area(3, 4)").eval::<f64>()?, 12.0);
     /// # perilune::Result::Ok(())
     /// ```
+    #[inline]
     pub fn create_function<F, A, R>(&self, body: F) -> Result<Function>
     where
         F: Fn(&Lua, A) -> Result<R> + MaybeSend + 'static,
@@ -88,6 +102,7 @@ impl Lua {
     }
 
     /// A coroutine that will run `body`.
+    #[inline]
     pub fn create_thread(&self, body: Function) -> Result<Thread> {
         let session = self.0.enter()?;
         let body = body.0.raw_in(&session)?;
@@ -147,6 +162,7 @@ impl Lua {
     }
 
     /// Converts a Lua value to a Rust value.
+    #[inline]
     pub fn unpack<T: FromLua>(&self, value: Value) -> Result<T> {
         T::from_lua(value, self)
     }

@@ -19,6 +19,7 @@ impl RegistryKey {
         if self.is_nil { -1 } else { self.pin.number().cast_signed() }
     }
 
+    #[inline]
     fn raw_in(&self, session: &Session) -> Result<Raw> {
         self.pin.get(session).ok_or(Error::MismatchedRegistryKey)
     }
@@ -54,6 +55,11 @@ impl IntoLua for &RegistryKey {
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         lua.registry_value(self)
     }
+
+    #[inline]
+    fn into_raw(self, session: &Session) -> Result<Raw> {
+        self.raw_in(session)
+    }
 }
 
 impl FromLua for RegistryKey {
@@ -71,6 +77,7 @@ impl Lua {
     /// assert_eq!(lua.registry_value::<String>(&key)?, "kept");
     /// # perilune::Result::Ok(())
     /// ```
+    #[inline]
     pub fn create_registry_value(&self, value: impl IntoLua) -> Result<RegistryKey> {
         let session = self.0.enter()?;
         let value = value.into_raw(&session)?;
@@ -78,6 +85,7 @@ impl Lua {
     }
 
     /// The value of a key.
+    #[inline]
     pub fn registry_value<T: FromLua>(&self, key: &RegistryKey) -> Result<T> {
         let session = self.0.enter()?;
         T::from_raw(key.raw_in(&session)?, &session)
@@ -91,11 +99,9 @@ impl Lua {
     }
 
     /// Lets the value of a key go.
+    #[inline]
     pub fn remove_registry_value(&self, key: RegistryKey) -> Result<()> {
-        key.raw_in(&self.0.inspect())?;
-        drop(key);
-        self.expire_registry_values();
-        Ok(())
+        if key.pin.release(&self.0.inspect()) { Ok(()) } else { Err(Error::MismatchedRegistryKey) }
     }
 
     /// Whether the key is one of this runtime's.

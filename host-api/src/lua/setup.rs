@@ -208,6 +208,7 @@ impl Lua {
     }
 
     /// The table of globals.
+    #[inline]
     pub fn globals(&self) -> Table {
         let session = self.0.inspect();
         Table(Handle::new(&session, session.with(|context| context.objects.globals()).into()))

@@ -3,10 +3,12 @@
 mod path;
 
 use path::Key;
+use perilune_vm::object::Tag;
 
 #[cfg(feature = "async")]
 use crate::AsyncCallFuture;
 use crate::sealed::Sealed;
+use crate::state::{Raw, Session};
 use crate::types::operations::{ASSIGN, INDEX};
 use crate::{AnyUserData, Error, FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Result, Table, Value, WeakLua};
 
@@ -25,10 +27,10 @@ pub trait ObjectLike: Sealed {
     fn call_method<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R>;
 
     /// `object.name(arguments)`.
+    #[inline]
     fn call_function<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R> {
         let session = self.weak_lua().enter_to_call()?;
-        let callee = callable_field(self, name)?;
-        session.call(callee.to_raw(&session)?, arguments)
+        session.call(callable_field(&session, self.raw(), name)?, arguments)
     }
 
     /// [`ObjectLike::call`] that may wait for async host functions.
@@ -46,7 +48,11 @@ pub trait ObjectLike: Sealed {
     /// [`ObjectLike::call_function`] that may wait for async host functions.
     #[cfg(feature = "async")]
     fn call_async_function<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> AsyncCallFuture<R> {
-        AsyncCallFuture::of_value(self.weak_lua(), callable_field(self, name), arguments)
+        let callee = self
+            .weak_lua()
+            .enter_to_call()
+            .and_then(|session| callable_field(&session, self.raw(), name).map(|callee| Value::lift(callee, &session)));
+        AsyncCallFuture::of_value(self.weak_lua(), callee, arguments)
     }
 
     /// Follows a path such as `servers[1].name` or `headers["a b"]`. If the value before a `?` is nil, the result is nil.
@@ -82,16 +88,19 @@ pub trait ObjectLike: Sealed {
 
     /// The runtime that it belongs to.
     fn weak_lua(&self) -> &WeakLua;
+
+    #[doc(hidden)]
+    fn raw(&self) -> Raw;
 }
 
-fn callable_field(object: &(impl ObjectLike + ?Sized), name: &str) -> Result<Value> {
-    match object.get(name)? {
-        callee @ (Value::Function(_) | Value::Table(_) | Value::UserData(_)) => Ok(callee),
-        other => {
-            let kind = other.to_raw(&object.weak_lua().inspect())?.type_name();
-            Err(Error::runtime(format_args!("attempt to call a {kind} value (function '{name}')")))
-        }
+/// The result is not rooted.
+#[inline]
+fn callable_field(session: &Session, object: Raw, name: &str) -> Result<Raw> {
+    let callee = session.index(object, name.into_raw(session)?)?;
+    if callee.is_function() || matches!(callee.tag(), Tag::Table | Tag::Userdata) {
+        return Ok(callee);
     }
+    Err(Error::runtime(format_args!("attempt to call a {} value (function '{name}')", callee.type_name())))
 }
 
 macro_rules! objects {
@@ -100,7 +109,8 @@ macro_rules! objects {
 
         impl ObjectLike for $object {
             fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
-                self.0.lua.enter_to_call()?.call((&INDEX).into(), (self, key))
+                let session = self.0.lua.enter()?;
+                V::from_raw(session.index(self.0.raw(), key.into_raw(&session)?)?, &session)
             }
 
             fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
@@ -119,6 +129,12 @@ macro_rules! objects {
                 Value::$variant(self.clone())
             }
 
+            #[inline(always)]
+            fn raw(&self) -> Raw {
+                self.0.raw()
+            }
+
+            #[inline(always)]
             fn weak_lua(&self) -> &WeakLua {
                 &self.0.lua
             }

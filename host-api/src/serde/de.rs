@@ -43,6 +43,7 @@ impl Deserializer {
     }
 
     /// Gives a table to `visit_table`, and anything else to the visitor as what it is.
+    #[inline]
     fn visit<'de, V: Visitor<'de>>(
         self,
         visitor: V,
@@ -53,9 +54,9 @@ impl Deserializer {
             Data::Boolean(boolean) => visitor.visit_bool(boolean),
             Data::Integer(integer) => visitor.visit_i64(integer),
             Data::Float(float) => visitor.visit_f64(float),
-            Data::String(string) => match str::from_utf8(string.bytes()) {
-                Ok(text) => visitor.visit_str(text),
-                Err(_) => visitor.visit_bytes(string.bytes()),
+            Data::String(string) => match string.checked_text() {
+                Some(text) => visitor.visit_str(text),
+                None => visitor.visit_bytes(string.bytes()),
             },
             Data::Table(table) => {
                 let walk = self.walk.enter(&table)?;
@@ -88,6 +89,7 @@ fn visit_map<'de, V: Visitor<'de>>(table: Table, walk: Walk, visitor: V) -> Resu
 macro_rules! integers {
     ($($method:ident $visit:ident $type:ty,)*) => {$(
         /// A whole float serves as an integer, as it does in Lua.
+        #[inline]
         fn $method<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
             // The largest value of each of these types rounds up to the first that is too large.
             let range = <$type>::MIN as f64..<$type>::MAX as f64;
@@ -102,6 +104,7 @@ macro_rules! integers {
 impl<'de> de::Deserializer<'de> for Deserializer {
     type Error = Error;
 
+    #[inline]
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         self.visit(visitor, |table, walk, visitor| match walk.list_length(&table)? {
             Some(length) => visit_items(&table, length, walk, visitor),
@@ -109,6 +112,7 @@ impl<'de> de::Deserializer<'de> for Deserializer {
         })
     }
 
+    #[inline]
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value> {
         if self.value.is_nil() || self.value.is_null() { visitor.visit_none() } else { visitor.visit_some(self) }
     }
@@ -186,6 +190,7 @@ impl IntoDeserializer<'_, Error> for Value {
 }
 
 /// Starts the path in an error's message with `key`, which gives ``at `windows[2].size`: ...``.
+#[cold]
 fn under(key: &Value, error: Error) -> Error {
     let Error::DeserializeError(message) = error else { return error };
     // Its path would be as long as the limit.
@@ -212,6 +217,7 @@ struct Items {
 impl<'de> de::SeqAccess<'de> for Items {
     type Error = Error;
 
+    #[inline]
     fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         let Some(value) = self.rest.next() else { return Ok(None) };
         self.count += 1;
@@ -233,12 +239,14 @@ struct Entries {
 impl<'de> de::MapAccess<'de> for Entries {
     type Error = Error;
 
+    #[inline]
     fn next_key_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>> {
         self.current = self.rest.next();
         let Some((key, _)) = &self.current else { return Ok(None) };
         seed.deserialize(Deserializer { value: key.clone(), walk: self.walk.clone() }).map(Some)
     }
 
+    #[inline]
     fn next_value_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<T::Value> {
         let (key, value) = self.current.take().ok_or_else(|| Error::custom("a value was asked for before its key"))?;
         seed.deserialize(Deserializer { value, walk: self.walk.clone() }).map_err(|error| under(&key, error))

@@ -67,6 +67,7 @@ impl Walk {
         Ok(Self { inside: Some(Rc::new(step)), ..self.deeper()? })
     }
 
+    #[inline(always)]
     pub(super) fn data(&self, value: Value) -> Result<Data> {
         Ok(match value {
             Value::Boolean(boolean) => Data::Boolean(boolean),
@@ -74,9 +75,16 @@ impl Walk {
             Value::Number(float) => Data::Float(float),
             Value::String(string) => Data::String(string),
             Value::Table(table) => Data::Table(table),
+            other => return self.other_data(other),
+        })
+    }
+
+    fn other_data(&self, value: Value) -> Result<Data> {
+        Ok(match value {
             Value::UserData(userdata) if is_serializable(&userdata) => {
                 let session = userdata.0.lua.enter()?;
-                let flatten = userdata.with_instance(|instance| instance.flatten.ok_or(Error::UserDataTypeMismatch))?;
+                let flatten =
+                    userdata.with_instance(|_, instance| instance.flatten.ok_or(Error::UserDataTypeMismatch))?;
                 let _nested = Nested::enter(&session)?;
                 return self.deeper()?.data(flatten(&userdata, session.lua())?);
             }
@@ -116,16 +124,29 @@ impl Walk {
         if length > MAX_HOLES && length - MAX_HOLES > table.pairs::<bool, bool>().count().saturating_mul(2) {
             return Err(refusal("the table has too many holes for a list"));
         }
-        let items = (1..=length).map(|index| table.raw_get(index));
-        items.filter(|item| !item.as_ref().is_ok_and(|item| self.skips(item))).collect()
+        let mut items = Vec::with_capacity(length);
+        for index in 1..=length {
+            items.push(table.raw_get(index)?);
+        }
+        if self.may_skip() {
+            items.retain(|item| !self.skips(item));
+        }
+        Ok(items)
+    }
+
+    fn may_skip(&self) -> bool {
+        !self.options.deny_unsupported_types || !self.options.deny_recursive_tables
     }
 
     /// The keys and values of the table that the walk has entered.
     pub(super) fn entries(&self, table: &Table) -> Result<Vec<(Value, Value)>> {
-        let mut entries = table.pairs().collect::<Result<Vec<(Value, Value)>>>()?;
+        let mut entries = Vec::with_capacity(table.most_keys());
+        table.for_each(|key: Value, value: Value| Ok(entries.push((key, value))))?;
         // Null stands for a missing value, and is an unsupported key.
         let skips_key = |key: &Value| self.skips(key) || key.is_null() && !self.options.deny_unsupported_types;
-        entries.retain(|(key, value)| !skips_key(key) && !self.skips(value));
+        if self.may_skip() {
+            entries.retain(|(key, value)| !skips_key(key) && !self.skips(value));
+        }
         if self.options.sort_keys {
             entries.sort_by(|(left, _), (right, _)| left.compare_as_keys(right));
         }
@@ -174,5 +195,5 @@ impl Drop for Nested<'_> {
 }
 
 fn is_serializable(userdata: &crate::AnyUserData) -> bool {
-    userdata.with_instance(|instance| Ok(instance.flatten.is_some() && !instance.store.is_empty())).unwrap_or(false)
+    userdata.with_instance(|_, instance| Ok(instance.flatten.is_some() && !instance.is_gone())).unwrap_or(false)
 }

@@ -42,6 +42,7 @@ impl<'a> Serializer<'a> {
         Self { lua, options }
     }
 
+    #[inline]
     fn deeper(self) -> Result<Self> {
         if native_stack::is_exhausted() {
             return Err(Error::custom(native_stack::OVERFLOW));
@@ -50,12 +51,15 @@ impl<'a> Serializer<'a> {
         Ok(Self { options: self.options.recursion_limit(left), ..self })
     }
 
-    fn map(self, variant: Option<&'static str>) -> Result<TableBuilder<'a>> {
-        Ok(TableBuilder { inner: self.deeper()?, table: self.lua.create_table()?, variant, length: 0, key: Value::Nil })
+    #[inline]
+    fn table(self, variant: Option<&'static str>, items: usize, fields: usize) -> Result<TableBuilder<'a>> {
+        let (inner, table) = (self.deeper()?, self.lua.create_table_with_capacity(items, fields)?);
+        Ok(TableBuilder { inner, table, variant, length: 0, key: Value::Nil })
     }
 
-    fn list(self, variant: Option<&'static str>) -> Result<TableBuilder<'a>> {
-        let builder = self.map(variant)?;
+    #[inline]
+    fn list(self, variant: Option<&'static str>, length: usize) -> Result<TableBuilder<'a>> {
+        let builder = self.table(variant, length, 0)?;
         builder.table.set_metatable(self.options.set_array_metatable.then(|| self.lua.array_metatable()))?;
         Ok(builder)
     }
@@ -63,6 +67,7 @@ impl<'a> Serializer<'a> {
 
 macro_rules! scalars {
     ($($method:ident $type:ty;)*) => {$(
+        #[inline]
         fn $method(self, value: $type) -> Result<Value> {
             value.into_lua(self.lua)
         }
@@ -86,34 +91,42 @@ impl<'a> ser::Serializer for Serializer<'a> {
         serialize_u8 u8; serialize_u16 u16; serialize_u32 u32; serialize_u64 u64; serialize_u128 u128;
     }
 
+    #[inline]
     fn serialize_bytes(self, bytes: &[u8]) -> Result<Value> {
         self.lua.create_string(bytes).map(Value::String)
     }
 
+    #[inline]
     fn serialize_none(self) -> Result<Value> {
         Ok(if self.options.serialize_none_to_null { Value::NULL } else { Value::Nil })
     }
 
+    #[inline]
     fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Result<Value> {
         value.serialize(self.deeper()?)
     }
 
+    #[inline]
     fn serialize_unit(self) -> Result<Value> {
         Ok(if self.options.serialize_unit_to_null { Value::NULL } else { Value::Nil })
     }
 
+    #[inline]
     fn serialize_unit_struct(self, _: &'static str) -> Result<Value> {
         self.serialize_unit()
     }
 
+    #[inline]
     fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Result<Value> {
         self.serialize_str(variant)
     }
 
+    #[inline]
     fn serialize_newtype_struct<T: Serialize + ?Sized>(self, _: &'static str, value: &T) -> Result<Value> {
         value.serialize(self.deeper()?)
     }
 
+    #[inline]
     fn serialize_newtype_variant<T: Serialize + ?Sized>(
         self,
         _: &'static str,
@@ -124,44 +137,51 @@ impl<'a> ser::Serializer for Serializer<'a> {
         self.lua.create_table_from([(variant, value.serialize(self.deeper()?)?)]).map(Value::Table)
     }
 
-    fn serialize_seq(self, _: Option<usize>) -> Result<TableBuilder<'a>> {
-        self.list(None)
+    #[inline]
+    fn serialize_seq(self, length: Option<usize>) -> Result<TableBuilder<'a>> {
+        self.list(None, length.unwrap_or(0))
     }
 
-    fn serialize_tuple(self, _: usize) -> Result<TableBuilder<'a>> {
-        self.list(None)
+    #[inline]
+    fn serialize_tuple(self, length: usize) -> Result<TableBuilder<'a>> {
+        self.list(None, length)
     }
 
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<TableBuilder<'a>> {
-        self.list(None)
+    #[inline]
+    fn serialize_tuple_struct(self, _: &'static str, length: usize) -> Result<TableBuilder<'a>> {
+        self.list(None, length)
     }
 
+    #[inline]
     fn serialize_tuple_variant(
         self,
         _: &'static str,
         _: u32,
         variant: &'static str,
-        _: usize,
+        length: usize,
     ) -> Result<TableBuilder<'a>> {
-        self.list(Some(variant))
+        self.list(Some(variant), length)
     }
 
+    #[inline]
     fn serialize_map(self, _: Option<usize>) -> Result<TableBuilder<'a>> {
-        self.map(None)
+        self.table(None, 0, 0)
     }
 
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<TableBuilder<'a>> {
-        self.map(None)
+    #[inline]
+    fn serialize_struct(self, _: &'static str, fields: usize) -> Result<TableBuilder<'a>> {
+        self.table(None, 0, fields)
     }
 
+    #[inline]
     fn serialize_struct_variant(
         self,
         _: &'static str,
         _: u32,
         variant: &'static str,
-        _: usize,
+        fields: usize,
     ) -> Result<TableBuilder<'a>> {
-        self.map(Some(variant))
+        self.table(Some(variant), 0, fields)
     }
 }
 
@@ -176,6 +196,7 @@ pub struct TableBuilder<'a> {
 }
 
 impl TableBuilder<'_> {
+    #[inline]
     fn set(&self, key: impl IntoLua, value: &(impl Serialize + ?Sized)) -> Result<()> {
         self.table.raw_set(key, value.serialize(self.inner)?)
     }
@@ -191,6 +212,7 @@ impl TableBuilder<'_> {
         numeral.parse().map(Value::Integer).or_else(|_| float()).map(Some).map_err(Error::custom)
     }
 
+    #[inline]
     fn finish(self) -> Result<Value> {
         if self.inner.options.detect_serde_json_arbitrary_precision
             && let Some(number) = self.json_number()?
@@ -210,6 +232,7 @@ macro_rules! compounds {
 
             $($methods)*
 
+            #[inline]
             fn end(self) -> Result<Value> {
                 self.finish()
             }
@@ -219,6 +242,7 @@ macro_rules! compounds {
 
 macro_rules! append {
     ($method:ident) => {
+        #[inline]
         fn $method<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
             self.length += 1;
             self.set(self.length, value)
@@ -232,23 +256,27 @@ compounds! {
     SerializeTupleStruct { append!(serialize_field); }
     SerializeTupleVariant { append!(serialize_field); }
     SerializeMap {
+        #[inline]
         fn serialize_key<T: Serialize + ?Sized>(&mut self, key: &T) -> Result<()> {
             self.key = key.serialize(self.inner)?;
             Ok(())
         }
 
+        #[inline]
         fn serialize_value<T: Serialize + ?Sized>(&mut self, value: &T) -> Result<()> {
             self.set(&self.key, value)
         }
     }
     SerializeStruct {
+        #[inline]
         fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
-            self.set(key, value)
+            self.table.write_field(key, &value.serialize(self.inner)?)
         }
     }
     SerializeStructVariant {
+        #[inline]
         fn serialize_field<T: Serialize + ?Sized>(&mut self, key: &'static str, value: &T) -> Result<()> {
-            self.set(key, value)
+            self.table.write_field(key, &value.serialize(self.inner)?)
         }
     }
 }

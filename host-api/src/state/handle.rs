@@ -2,33 +2,45 @@
 
 use std::ffi::c_void;
 use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
 
-use perilune_vm::object::Tag;
 use perilune_vm::runtime::Root;
 
 use super::{Raw, Session, WeakLua};
 use crate::{Error, Result};
 
-/// A rooted value, and the runtime that it belongs to. Objects never move, so it has a copy of the value.
-pub(crate) struct Handle {
+/// A rooted value. It is one word, since the root has both the value and the way to its runtime.
+///
+/// All handles of a runtime share one reference to it, and are counted under its lock.
+pub(crate) struct Handle(Root, PhantomData<WeakLua>);
+
+#[repr(transparent)]
+pub(crate) struct Home {
     pub(crate) lua: WeakLua,
-    bits: u64,
-    root: Root,
-    tag: Tag,
+}
+
+impl Deref for Handle {
+    type Target = Home;
+
+    #[inline(always)]
+    fn deref(&self) -> &Home {
+        // SAFETY: the owner of every root is a `WeakLua`, and this handle keeps the runtime's memory.
+        unsafe { self.0.owner().cast().as_ref() }
+    }
 }
 
 impl Handle {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn new(session: &Session, value: Raw) -> Self {
-        let root = session.with(|context| context.objects.roots.add(value));
-        Self { lua: session.weak().clone(), bits: value.bits(), root, tag: value.tag() }
+        session.weak().add_handle();
+        Self(session.with(|context| context.objects.roots.add(value)), PhantomData)
     }
 
     /// The value, for use in its own runtime.
     #[inline(always)]
     pub(crate) fn raw(&self) -> Raw {
-        // SAFETY: the parts came from one value.
-        unsafe { Raw::from_parts(self.tag, self.bits) }
+        self.0.value()
     }
 
     /// The value, for use in `session`.
@@ -38,7 +50,7 @@ impl Handle {
     }
 
     pub(crate) fn to_pointer(&self) -> *const c_void {
-        std::ptr::without_provenance(self.bits as usize)
+        std::ptr::without_provenance(self.raw().bits() as usize)
     }
 }
 
@@ -50,9 +62,13 @@ impl Clone for Handle {
 }
 
 impl Drop for Handle {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
-        self.lua.inspect().with(|context| context.objects.roots.release(self.root));
+        let session = self.lua.inspect();
+        session.with(|context| context.objects.roots.release(self.0));
+        // The lock lies in what the last reference frees.
+        let _last = self.lua.remove_handle();
+        drop(session);
     }
 }
 
@@ -64,6 +80,6 @@ impl PartialEq for Handle {
 
 impl fmt::Debug for Handle {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        write!(formatter, "Ref({:#x})", self.bits)
+        write!(formatter, "Ref({:#x})", self.raw().bits())
     }
 }

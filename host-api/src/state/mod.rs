@@ -27,7 +27,7 @@ pub use remote::InterruptHandle;
 pub(crate) use remote::Pin;
 pub(crate) use session::Session;
 pub use shared::{Lua, WeakLua};
-pub(crate) use sync::{Counter, Ref};
+pub(crate) use sync::Ref;
 use sync::{Lock, Locked};
 pub use sync::{MaybeSend, MaybeSync};
 pub(crate) use weak_callback::WeakCallback;

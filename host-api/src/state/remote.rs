@@ -1,27 +1,48 @@
-//! What any thread may do to a runtime at any time, without its lock: interrupt it, and let go of a value.
+//! What any thread may do to a runtime at any time, without its lock: interrupt it, and let go of a value or a borrow.
 
+use std::any::Any;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use perilune_vm::runtime::{Request, Root, SharedInterrupts};
 
-use super::{Lua, Raw, Session};
+use super::{Handle, Lua, MaybeSend, Raw, Session};
 
 pub(super) struct Remote {
     interrupts: SharedInterrupts,
     is_gone: AtomicBool,
-    /// The roots of dropped pins, which the runtime releases when it next looks.
-    dropped: Mutex<Vec<Root>>,
+    has_dropped: AtomicBool,
+    dropped: Mutex<Dropped>,
 }
+
+/// What the runtime lets go of when it next looks.
+#[derive(Default)]
+struct Dropped {
+    roots: Vec<Root>,
+    postponed: Vec<Postponed>,
+    is_closed: bool,
+}
+
+/// What has to be dropped under the lock, and was let go of while another thread held that.
+struct Postponed(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Any>);
+
+// SAFETY: two threads have a runtime only under the `send` feature, and then what is postponed is `Send`.
+unsafe impl Send for Postponed {}
 
 impl Remote {
     pub(super) fn new(interrupts: SharedInterrupts) -> Self {
-        Self { interrupts, is_gone: AtomicBool::new(false), dropped: Mutex::default() }
+        Self { interrupts, is_gone: false.into(), has_dropped: false.into(), dropped: Mutex::default() }
     }
 
-    fn dropped(&self) -> MutexGuard<'_, Vec<Root>> {
+    fn dropped(&self) -> MutexGuard<'_, Dropped> {
         self.dropped.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn add_dropped(&self, add: impl FnOnce(&mut Dropped)) {
+        let mut dropped = self.dropped();
+        add(&mut dropped);
+        self.has_dropped.store(true, Ordering::Relaxed);
     }
 
     pub(super) fn disconnect(&self) {
@@ -84,41 +105,107 @@ impl Lua {
 /// A root that is always `Send + Sync`, and keeps nothing of its runtime. Only that runtime can read it.
 pub(crate) struct Pin {
     remote: Arc<Remote>,
-    root: Root,
+    /// `None` once it has been released.
+    root: Option<Root>,
+    number: u32,
 }
 
 impl Pin {
+    #[inline]
     pub(crate) fn new(session: &Session, value: Raw) -> Self {
+        let root = session.with(|context| context.objects.roots.add(value));
         session.release_dropped_pins();
-        Self { remote: session.shared().remote.clone(), root: session.with(|context| context.objects.roots.add(value)) }
+        Self { remote: session.shared().remote.clone(), root: Some(root), number: root.number() }
     }
 
     /// A number that no other pin of its runtime has while this one lasts.
     pub(crate) fn number(&self) -> u32 {
-        self.root.number()
+        self.number
     }
 
     pub(crate) fn is_of_same_runtime(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.remote, &other.remote)
     }
 
+    #[inline]
+    fn root_in(&self, session: &Session) -> Option<Root> {
+        self.root.filter(|_| Arc::ptr_eq(&self.remote, &session.shared().remote))
+    }
+
     /// The value, if `session` is its runtime.
+    #[inline]
     pub(crate) fn get(&self, session: &Session) -> Option<Raw> {
-        Arc::ptr_eq(&self.remote, &session.shared().remote)
-            .then(|| session.with(|context| context.objects.roots.get(self.root)))
+        self.root_in(session).map(Root::value)
+    }
+
+    /// Lets the value go at once, if `session` is its runtime. Says whether it is.
+    #[inline]
+    pub(crate) fn release(mut self, session: &Session) -> bool {
+        let Some(root) = self.root_in(session) else { return false };
+        self.root = None;
+        session.with(|context| context.objects.roots.release(root));
+        true
     }
 }
 
 impl Drop for Pin {
+    #[inline]
     fn drop(&mut self) {
-        self.remote.dropped().push(self.root);
+        if let Some(root) = self.root {
+            self.remote.add_dropped(|dropped| dropped.roots.push(root));
+        }
+    }
+}
+
+impl Handle {
+    /// Drops what holds a handle, without waiting for a script that another thread runs. That may be waiting for this one.
+    #[inline(always)]
+    pub(crate) fn drop_without_waiting<T: AsRef<Self> + MaybeSend + 'static>(holder: T) {
+        if !cfg!(feature = "send") {
+            return drop(holder);
+        }
+        let lua = holder.as_ref().lua.uncounted();
+        match lua.0.lock.try_lock() {
+            // An open runtime keeps its memory, and so this lock.
+            Some(_locked) if lua.is_open() => return drop(holder),
+            Some(_) => {}
+            None => return Self::postpone(holder),
+        }
+        drop(holder);
+    }
+
+    #[cold]
+    fn postpone<T: AsRef<Self> + MaybeSend + 'static>(holder: T) {
+        let (remote, mut holder) = (holder.as_ref().lua.0.remote.clone(), Some(holder));
+        remote.add_dropped(|dropped| {
+            let holder = holder.take_if(|_| !dropped.is_closed);
+            dropped.postponed.extend(holder.map(|holder| Postponed(Box::new(holder))));
+        });
     }
 }
 
 impl Session {
+    /// Lets go of all that was dropped without the lock. It runs no host code while the runtime is open.
+    #[inline(always)]
     pub(crate) fn release_dropped_pins(&self) {
-        for root in self.shared().remote.dropped().drain(..) {
-            self.with(|context| context.objects.roots.release(root));
+        if self.shared().remote.has_dropped.load(Ordering::Relaxed) {
+            self.release_dropped(false);
         }
+    }
+
+    /// Has each thread wait for the lock from now on, since no script will hold it again.
+    pub(super) fn stop_postponing(&self) {
+        self.release_dropped(true);
+    }
+
+    #[inline(never)]
+    fn release_dropped(&self, is_closing: bool) {
+        let remote = &self.shared().remote;
+        let mut dropped = remote.dropped();
+        remote.has_dropped.store(false, Ordering::Relaxed);
+        dropped.is_closed |= is_closing;
+        dropped.roots.drain(..).for_each(|root| _ = self.with(|context| context.objects.roots.release(root)));
+        let _postponed = std::mem::take(&mut dropped.postponed);
+        drop(dropped);
     }
 }

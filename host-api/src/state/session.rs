@@ -34,9 +34,7 @@ impl WeakLua {
     #[inline(always)]
     pub(crate) fn enter(&self) -> Result<Entered<'_>> {
         let session = self.enter_to_call()?;
-        if session.with(|context| context.interrupts().wants_poll()) {
-            session.collect_if_due()?;
-        }
+        session.poll()?;
         Ok(session)
     }
 
@@ -129,13 +127,20 @@ impl Session {
         &self.0.0
     }
 
+    #[inline]
     pub(crate) fn is_closed(&self) -> bool {
-        self.shared().phase.get() == Phase::Closed
+        !self.0.is_open()
     }
 
     #[cold]
     fn refusal(&self) -> Error {
         if self.is_closed() { Error::Closed } else { Error::Busy }
+    }
+
+    /// Lets the collector and the finalizers run, if they are due.
+    #[inline(always)]
+    pub(crate) fn poll(&self) -> Result<()> {
+        if self.with(|context| context.interrupts().wants_poll()) { self.collect_if_due() } else { Ok(()) }
     }
 
     #[cold]

@@ -3,6 +3,7 @@
 use std::any::{Any, TypeId};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -33,6 +34,8 @@ pub(crate) struct Shared {
     /// Whether a borrow of the context is in use. Only a checked build keeps it.
     pub(super) is_borrowed: Cell<bool>,
     pub(super) owners: Cell<usize>,
+    /// The handles, and one more until it has closed. While there are any, a reference is kept for them.
+    handles: Cell<usize>,
     pub(super) phase: Cell<Phase>,
     pub(super) remote: Arc<Remote>,
     pub(super) callbacks: WeakCallbacks,
@@ -95,11 +98,12 @@ impl Lua {
         // SAFETY: this crate keeps the vm's rules by those at the top of `state`.
         let runtime = unsafe { Runtime::new() };
         let remote = Arc::new(Remote::new(runtime.shared_interrupts()));
-        Self(WeakLua(Ref::new(Shared {
+        let lua = WeakLua(Ref::new(Shared {
             lock: Lock::default(),
             runtime,
             is_borrowed: Cell::new(false),
             owners: Cell::new(1),
+            handles: Cell::new(0),
             phase: Cell::new(Phase::Open),
             remote,
             callbacks: WeakCallbacks::default(),
@@ -107,7 +111,12 @@ impl Lua {
             app_data: RefCell::default(),
             errors: ErrorState { options, ..ErrorState::default() },
             types: RefCell::default(),
-        })))
+        }));
+        lua.add_handle();
+        // SAFETY: it is one word, which only handles read.
+        let owner = unsafe { std::mem::transmute::<ManuallyDrop<WeakLua>, *const ()>(lua.uncounted()) };
+        lua.inspect().with(|context| context.objects.roots.set_owner(owner));
+        Self(lua)
     }
 
     /// A reference that does not keep the runtime open.
@@ -148,6 +157,37 @@ impl WeakLua {
         self.0.lock.lock()
     }
 
+    /// Whether it has yet to close. The lock is held.
+    #[inline(always)]
+    pub(super) fn is_open(&self) -> bool {
+        self.0.phase.get() != Phase::Closed
+    }
+
+    /// A copy that does not keep the runtime's memory.
+    #[inline(always)]
+    pub(super) fn uncounted(&self) -> ManuallyDrop<Self> {
+        // SAFETY: the copy is not dropped.
+        ManuallyDrop::new(unsafe { std::ptr::read(self) })
+    }
+
+    #[inline(always)]
+    pub(super) fn add_handle(&self) {
+        if self.0.handles.replace(self.0.handles.get() + 1) == 0 {
+            self.keep_for_handles();
+        }
+    }
+
+    #[cold]
+    fn keep_for_handles(&self) {
+        std::mem::forget(self.clone());
+    }
+
+    /// Gives the reference that was kept for the handles, if that was the last.
+    #[inline(always)]
+    pub(super) fn remove_handle(&self) -> Option<Self> {
+        (self.0.handles.replace(self.0.handles.get() - 1) == 1).then(|| ManuallyDrop::into_inner(self.uncounted()))
+    }
+
     #[inline(always)]
     pub(super) fn add_owner(&self) {
         self.0.owners.set(self.0.owners.get() + 1);
@@ -171,9 +211,12 @@ impl WeakLua {
         session.with(|context| context.shut_down());
         session.with(perilune_vm::stdlib::streams::flush_all);
         self.0.phase.set(Phase::Closed);
+        session.stop_postponing();
+        crate::userdata::spare_borrowed(&session);
         // SAFETY: a closed runtime refuses all but the reading of strings and tables.
         unsafe { session.with(|context| context.drop_all_objects()) };
         session.release_host_state();
+        drop(self.remove_handle());
         session.end_halt();
     }
 }

@@ -2,23 +2,9 @@
 
 #[cfg(feature = "send")]
 mod chosen {
-    use std::sync::atomic::{AtomicIsize, Ordering};
-
     pub(crate) type Ref<T> = std::sync::Arc<T>;
     pub(crate) type Lock = parking_lot::ReentrantMutex<()>;
     pub(crate) type Locked<'a> = parking_lot::ReentrantMutexGuard<'a, ()>;
-
-    /// A count that is changed without the lock.
-    #[derive(Default)]
-    pub(crate) struct Counter(AtomicIsize);
-
-    impl Counter {
-        /// Replaces the count, unless `change` gives `None`. Says whether it did.
-        #[inline(always)]
-        pub(crate) fn update(&self, change: impl Fn(isize) -> Option<isize>) -> bool {
-            self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, change).is_ok()
-        }
-    }
 
     /// `Send` under the `send` feature, and no bound otherwise.
     pub trait MaybeSend: Send {}
@@ -43,15 +29,10 @@ mod chosen {
         pub(crate) fn lock(&self) -> Locked<'_> {
             Locked(std::marker::PhantomData)
         }
-    }
 
-    #[derive(Default)]
-    pub(crate) struct Counter(std::cell::Cell<isize>);
-
-    impl Counter {
         #[inline(always)]
-        pub(crate) fn update(&self, change: impl Fn(isize) -> Option<isize>) -> bool {
-            change(self.0.get()).map(|count| self.0.set(count)).is_some()
+        pub(crate) fn try_lock(&self) -> Option<Locked<'_>> {
+            Some(self.lock())
         }
     }
 
@@ -64,5 +45,5 @@ mod chosen {
     impl<T: ?Sized> MaybeSync for T {}
 }
 
-pub(crate) use chosen::{Counter, Lock, Locked, Ref};
+pub(crate) use chosen::{Lock, Locked, Ref};
 pub use chosen::{MaybeSend, MaybeSync};

@@ -32,16 +32,31 @@ impl LuaString {
         unsafe { &*std::ptr::from_ref(string.bytes()) }
     }
 
+    #[inline]
     pub(crate) fn text(&self) -> Result<&str> {
-        str::from_utf8(self.bytes()).map_err(|error| Error::conversion("string", "&str", Some(&error.to_string())))
+        self.checked_text().ok_or_else(|| self.encoding_error())
+    }
+
+    #[inline]
+    pub(crate) fn checked_text(&self) -> Option<&str> {
+        let string = self.0.raw().as_string()?;
+        // SAFETY: as for `bytes`.
+        string.text().map(|text| unsafe { &*std::ptr::from_ref(text) })
+    }
+
+    #[cold]
+    fn encoding_error(&self) -> Error {
+        Error::conversion("string", "&str", str::from_utf8(self.bytes()).err().map(|it| it.to_string()).as_deref())
     }
 
     /// The text, if it is UTF-8. Nothing is copied.
+    #[inline]
     pub fn to_str(&self) -> Result<BorrowedStr> {
         BorrowedStr::new(self.clone())
     }
 
     /// The bytes. Nothing is copied.
+    #[inline]
     pub fn as_bytes(&self) -> BorrowedBytes {
         BorrowedBytes::new(self.clone())
     }
@@ -72,6 +87,7 @@ impl LuaString {
 pub struct BorrowedStr(LuaString);
 
 impl BorrowedStr {
+    #[inline]
     pub(crate) fn new(string: LuaString) -> Result<Self> {
         string.text()?;
         Ok(Self(string))
@@ -96,6 +112,7 @@ impl TryFrom<&LuaString> for BorrowedStr {
 pub struct BorrowedBytes(Either<LuaString, Box<[u8]>>);
 
 impl BorrowedBytes {
+    #[inline]
     pub(crate) fn new(string: LuaString) -> Self {
         Self(Either::Left(string))
     }
@@ -115,6 +132,7 @@ impl From<&LuaString> for BorrowedBytes {
 impl Deref for BorrowedStr {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
         // SAFETY: `new` checked the bytes.
         unsafe { str::from_utf8_unchecked(self.0.bytes()) }
@@ -124,6 +142,7 @@ impl Deref for BorrowedStr {
 impl Deref for BorrowedBytes {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
         self.0.as_ref().either(LuaString::bytes, |copy| copy)
     }

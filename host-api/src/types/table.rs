@@ -6,7 +6,7 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::Table as RawTable;
 use perilune_vm::runtime::Cursor;
 
-use super::operations::{ASSIGN, INDEX, LENGTH};
+use super::operations::{ASSIGN, LENGTH};
 use crate::convert::Converted;
 use crate::state::{Handle, Raw, Session};
 use crate::{Error, FromLua, Integer, IntoLua, Result, Value};
@@ -33,37 +33,53 @@ impl Table {
         self.0.raw().as_table().expect("the handle holds a table")
     }
 
+    /// Whether it has no metatable. The lock is held.
+    #[inline(always)]
+    fn is_plain(&self) -> bool {
+        self.object().metatable.get().is_none()
+    }
+
+    /// A bound on the number of its keys, which follows the memory that it takes.
+    pub(crate) fn most_keys(&self) -> usize {
+        self.0.lua.inspect().with(|context| context.objects.places(self.object()))
+    }
+
     /// `table[key]`.
+    #[inline]
     pub fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
         let session = self.0.lua.enter()?;
         // A conversion may set the metatable, so it comes first.
-        let key = Converted(key.into_raw(&session)?);
-        if self.has_metatable() { session.call((&INDEX).into(), (self, key)) } else { self.read(&session, key) }
+        let key = key.into_raw(&session)?;
+        let value = match session.with(|context| context.objects.get(self.object(), key)) {
+            value if value.is_nil() && !self.is_plain() => session.index(self.0.raw(), key)?,
+            value => value,
+        };
+        V::from_raw(value, &session)
     }
 
     /// `table[key] = value`.
+    #[inline]
     pub fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
         let session = self.0.lua.enter()?;
         let key = key.into_raw(&session)?;
         let _kept = session.keep(key);
         let value = value.into_raw(&session)?;
-        if self.has_metatable() {
+        if !self.is_plain() {
             return session.call((&ASSIGN).into(), (self, Converted(key), Converted(value)));
         }
         self.store(&session, key, value)
     }
 
     /// `rawget(table, key)`.
+    #[inline]
     pub fn raw_get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
         self.read(&*self.0.lua.enter()?, key)
     }
 
     /// `rawset(table, key, value)`.
+    #[inline]
     pub fn raw_set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
-        let key = key.into_raw(&session)?;
-        let _kept = session.keep(key);
-        self.store(&session, key, value.into_raw(&session)?)
+        self.write(&*self.0.lua.enter()?, key, value)
     }
 
     /// [`Table::raw_set`] at a position.
@@ -77,7 +93,37 @@ impl Table {
         V::from_raw(session.with(|context| context.objects.get(self.object(), key)), session)
     }
 
+    #[inline(always)]
+    pub(crate) fn write(&self, session: &Session, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
+        let key = key.into_raw(session)?;
+        let _kept = session.keep(key);
+        self.store(session, key, value.into_raw(session)?)
+    }
+
+    /// [`Table::write`] under the name of a field, so that records of one kind share a shape.
+    #[cfg(feature = "serde")]
+    #[inline]
+    pub(crate) fn write_field(&self, name: &str, value: &Value) -> Result<()> {
+        let session = self.0.lua.enter()?;
+        let (key, value) = (session.new_string(name.as_bytes())?, value.to_raw(&session)?);
+        let is_stored = session.with(|context| context.objects.try_assign_raw(self.object(), key.into(), value, true));
+        if is_stored { Ok(()) } else { self.store(&session, key.into(), value) }
+    }
+
+    #[inline(always)]
+    fn append(&self, session: &Session, value: Raw) -> Result<()> {
+        self.store_item(session, self.object().border().wrapping_add(1), value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn store_item(&self, session: &Session, index: Integer, value: Raw) -> Result<()> {
+        session
+            .with(|context| context.objects.try_set_integer(self.object(), index, value))
+            .or_else(|_| self.store_after_collecting(session, index.into(), value))
+    }
+
     /// It may collect, but keeps the key and the value.
+    #[inline(always)]
     fn store(&self, session: &Session, key: Raw, value: Raw) -> Result<()> {
         session.check(session.with(|context| context.check_key(key)))?;
         session
@@ -104,6 +150,7 @@ impl Table {
     }
 
     /// `rawlen(table)`.
+    #[inline]
     pub fn raw_len(&self) -> usize {
         let _session = self.0.lua.inspect();
         usize::try_from(self.object().border()).unwrap_or(usize::MAX)
@@ -117,11 +164,12 @@ impl Table {
     }
 
     /// Appends a value to the sequence.
+    #[inline]
     pub fn push(&self, value: impl IntoLua) -> Result<()> {
         let session = self.0.lua.enter()?;
         let value = value.into_raw(&session)?;
-        if !self.has_metatable() {
-            return self.store(&session, self.object().border().wrapping_add(1).into(), value);
+        if self.is_plain() {
+            return self.append(&session, value);
         }
         let _kept = session.keep(value);
         let position = self.len()?.checked_add(1).ok_or_else(|| Error::runtime("table length overflow"))?;
@@ -136,10 +184,10 @@ impl Table {
     }
 
     /// [`Table::push`] without metamethods.
+    #[inline]
     pub fn raw_push(&self, value: impl IntoLua) -> Result<()> {
         let session = self.0.lua.enter()?;
-        let value = value.into_raw(&session)?;
-        self.store(&session, self.object().border().wrapping_add(1).into(), value)
+        self.append(&session, value.into_raw(&session)?)
     }
 
     /// [`Table::pop`] without metamethods.
@@ -221,7 +269,7 @@ impl Table {
     #[inline]
     pub fn has_metatable(&self) -> bool {
         let _session = self.0.lua.inspect();
-        self.object().metatable.get().is_some()
+        !self.is_plain()
     }
 
     /// Sets or removes the metatable, whatever `__metatable` says.
@@ -239,7 +287,23 @@ impl Table {
 
     /// Calls `visit` with each of [`Table::pairs`], until it fails.
     pub fn for_each<K: FromLua, V: FromLua>(&self, mut visit: impl FnMut(K, V) -> Result<()>) -> Result<()> {
-        self.pairs().try_for_each(|pair| pair.and_then(|(key, value)| visit(key, value)))
+        let (session, mut cursor) = (self.0.lua.enter()?, Cursor::START);
+        while let Some((key, value)) = self.next_pair(&session, &mut cursor)? {
+            visit(key, value)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn next_pair<K: FromLua, V: FromLua>(&self, session: &Session, cursor: &mut Cursor) -> Result<Option<(K, V)>> {
+        if *cursor == Cursor::START {
+            *cursor = session.with(|context| context.objects.begin_traversal(self.object()));
+        }
+        let Some((key, value)) = session.with(|context| context.objects.advance(self.object(), cursor)) else {
+            return Ok(None);
+        };
+        let _kept = session.keep(value);
+        Ok(Some((K::from_raw(key, session)?, V::from_raw(value, session)?)))
     }
 
     /// The values from position 1 up to the first nil, without metamethods.
@@ -249,7 +313,11 @@ impl Table {
 
     /// Calls `visit` with each of [`Table::sequence_values`], until it fails.
     pub fn for_each_value<V: FromLua>(&self, mut visit: impl FnMut(V) -> Result<()>) -> Result<()> {
-        self.sequence_values().try_for_each(|value| visit(value?))
+        let session = self.0.lua.enter()?;
+        for value in (1..).map(|index| self.object().get_integer(index)).take_while(|value| !value.is_nil()) {
+            visit(V::from_raw(value, &session)?)?;
+        }
+        Ok(())
     }
 }
 
@@ -292,19 +360,16 @@ pub struct TablePairs<'a, K, V> {
 impl<K: FromLua, V: FromLua> Iterator for TablePairs<'_, K, V> {
     type Item = Result<(K, V)>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let mut cursor = self.cursor.take()?;
         let session = match self.table.0.lua.enter() {
             Ok(session) => session,
             Err(error) => return Some(Err(error)),
         };
-        if cursor == Cursor::START {
-            cursor = session.with(|context| context.objects.begin_traversal(self.table.object()));
-        }
-        let (key, value) = session.with(|context| context.objects.advance(self.table.object(), &mut cursor))?;
+        let pair = self.table.next_pair(&session, &mut cursor).transpose()?;
         self.cursor = Some(cursor);
-        let _kept = session.keep(value);
-        Some(K::from_raw(key, &session).and_then(|key| Ok((key, V::from_raw(value, &session)?))))
+        Some(pair)
     }
 }
 
@@ -319,6 +384,7 @@ pub struct TableSequence<'a, V> {
 impl<V: FromLua> Iterator for TableSequence<'_, V> {
     type Item = Result<V>;
 
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let index = self.next.take()?;
         let session = match self.table.0.lua.enter() {

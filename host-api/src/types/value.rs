@@ -210,6 +210,7 @@ impl Value {
         }
     }
 
+    #[inline(always)]
     fn handle(&self) -> Option<&Handle> {
         match self {
             Self::String(LuaString(handle))
@@ -222,7 +223,7 @@ impl Value {
     }
 
     /// Roots a raw value.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn lift(raw: Raw, session: &Session) -> Self {
         let handle = || Handle::new(session, raw);
         match raw.kind() {
@@ -235,22 +236,29 @@ impl Value {
             Kind::String(_) => Self::String(LuaString(handle())),
             Kind::Table(_) => Self::Table(Table(handle())),
             Kind::Thread(_) => Self::Thread(Thread(handle())),
-            Kind::Userdata(_) => match HostError::of(raw) {
-                Some(error) => Self::Error(Box::new(Arc::unwrap_or_clone(error))),
-                None => Self::UserData(AnyUserData(handle())),
-            },
+            Kind::Userdata(_) => Self::error_in(raw).map_or_else(|| Self::UserData(AnyUserData(handle())), Self::Error),
         }
     }
 
+    #[inline(never)]
+    fn error_to_raw(error: &Error, session: &Session) -> Raw {
+        session.error_value(error.clone())
+    }
+
+    #[inline(never)]
+    fn error_in(raw: Raw) -> Option<Box<Error>> {
+        HostError::of(raw).map(|error| Box::new(Arc::unwrap_or_clone(error)))
+    }
+
     /// The value for use in `session`. It is rooted only if it is a handle's.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn to_raw(&self, session: &Session) -> Result<Raw> {
         Ok(match self {
             Self::Boolean(boolean) => (*boolean).into(),
             Self::Integer(integer) => (*integer).into(),
             Self::Number(float) => (*float).into(),
             Self::LightUserData(address) => Raw::light_userdata(address.0 as usize),
-            Self::Error(error) => session.error_value((**error).clone()),
+            Self::Error(error) => Self::error_to_raw(error, session),
             _ => return self.handle().map_or(Ok(Raw::NIL), |handle| handle.raw_in(session)),
         })
     }

@@ -6,10 +6,10 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::Userdata;
 
 use super::host_type::Proxy;
-use super::store::{Instance, charge};
+use super::instance::{Instance, charge};
 use super::{UserDataMetatable, UserDataRef, UserDataRefMut};
 use crate::convert::Deferred;
-use crate::state::Handle;
+use crate::state::{Handle, Session};
 use crate::{Error, FromLua, IntoLua, Lua, LuaString, MaybeSend, MaybeSync, Result, Table, Value};
 
 /// A userdata of any type.
@@ -30,19 +30,22 @@ pub struct AnyUserData(pub(crate) Handle);
 crate::types::handle_methods!(AnyUserData);
 
 impl AnyUserData {
-    fn object(&self) -> Gc<Userdata> {
+    #[inline(always)]
+    pub(crate) fn object(&self) -> Gc<Userdata> {
         self.0.raw().as_userdata().expect("the handle holds a userdata")
     }
 
-    pub(crate) fn with_instance<R>(&self, action: impl FnOnce(&Instance) -> Result<R>) -> Result<R> {
-        let _session = self.0.lua.enter_to_call()?;
+    #[inline(always)]
+    pub(crate) fn with_instance<R>(&self, action: impl FnOnce(&Session, &Instance) -> Result<R>) -> Result<R> {
+        let session = self.0.lua.enter_to_call()?;
         // SAFETY: the session keeps the runtime locked and open, and the handle roots the value.
-        action(unsafe { Instance::of(self.0.raw()) }.ok_or(Error::UserDataTypeMismatch)?)
+        let Some(instance) = (unsafe { Instance::of(self.0.raw()) }) else { return Err(Error::UserDataTypeMismatch) };
+        action(&session, instance)
     }
 
     /// The type of its value, unless that is gone or is not `'static`.
     pub fn type_id(&self) -> Option<TypeId> {
-        self.with_instance(|instance| Ok(instance.type_id.filter(|_| !instance.store.is_empty()))).ok()?
+        self.with_instance(|_, instance| Ok(instance.value_type())).ok()?
     }
 
     /// Whether it holds a `T`.
@@ -64,59 +67,69 @@ impl AnyUserData {
     }
 
     /// Borrows its value. One that a scope lends needs [`AnyUserData::borrow_scoped`].
+    #[inline]
     pub fn borrow<T: 'static>(&self) -> Result<UserDataRef<T>> {
-        self.with_instance(UserDataRef::new)
+        self.with_instance(|session, instance| UserDataRef::new(session, self.0.raw(), instance))
     }
 
     /// Mutably borrows its value. One that a scope lends needs [`AnyUserData::borrow_mut_scoped`].
+    #[inline]
     pub fn borrow_mut<T: 'static>(&self) -> Result<UserDataRefMut<T>> {
-        self.with_instance(UserDataRefMut::new)
+        self.with_instance(|session, instance| UserDataRefMut::new(session, self.0.raw(), instance))
     }
 
     /// Borrows its value for the length of `action`.
     pub fn borrow_scoped<T: 'static, R>(&self, action: impl FnOnce(&T) -> R) -> Result<R> {
-        self.with_instance(|instance| instance.store_of()?.with(action))
+        self.with_instance(|session, instance| {
+            instance.expect::<T>()?;
+            // SAFETY: the value is a `T`, and the loan lasts as long as the reference.
+            instance.lend(session, false).map(|loan| action(unsafe { loan.value().as_ref() }))
+        })
     }
 
     /// Mutably borrows its value for the length of `action`.
     pub fn borrow_mut_scoped<T: 'static, R>(&self, action: impl FnOnce(&mut T) -> R) -> Result<R> {
-        self.with_instance(|instance| instance.store_of()?.with_mut(action))
+        self.with_instance(|session, instance| {
+            instance.expect::<T>()?;
+            // SAFETY: the value is a `T`, and the loan is exclusive and lasts as long as the reference.
+            instance.lend(session, true).map(|loan| action(unsafe { loan.value().as_mut() }))
+        })
     }
 
     /// Moves its value out. Using the userdata is an error from then on.
     pub fn take<T: 'static>(&self) -> Result<T> {
-        self.with_instance(|instance| instance.take(instance.store_of()?))
+        self.with_instance(|session, instance| instance.take(session, self.object()))
     }
 
     /// Drops its value now. Using the userdata is an error from then on.
     pub fn destroy(&self) -> Result<()> {
-        self.refuse_destructed()?;
-        self.with_instance(|instance| instance.store.destroy())?;
-        self.set_heap_size(0)
+        self.with_instance(|session, instance| instance.destroy(session, self.object()))
     }
 
     fn refuse_destructed(&self) -> Result<()> {
-        let is_gone = self.with_instance(|instance| Ok(instance.store.is_empty())).unwrap_or(false);
+        let is_gone = self.with_instance(|_, instance| Ok(instance.is_gone())).unwrap_or(false);
         if is_gone { Err(Error::UserDataDestructed) } else { Ok(()) }
     }
 
     /// Tells the collector how many bytes its value owns now. See [`UserData::heap_size`](super::UserData::heap_size).
     pub fn set_heap_size(&self, bytes: usize) -> Result<()> {
-        self.with_instance(|_| {
-            charge(&self.0.lua.inspect(), self.object(), bytes);
+        self.with_instance(|session, _| {
+            charge(session, self.object(), bytes);
             Ok(())
         })
     }
 
     /// The table that holds all that a userdata keeps alive, if it has one yet. User values lie under positions and names,
     /// held values under negative numbers, and the fields of a script class's object under `true`.
+    #[inline]
     pub(super) fn attachments(&self) -> Result<Option<Table>> {
-        self.with_instance(|_| {
+        self.with_instance(|session, _| {
             let table = self.object().values()[0].get().as_table();
-            Ok(table.map(|table| Table(Handle::new(&self.0.lua.inspect(), table.into()))))
+            Ok(table.map(|table| Table(Handle::new(session, table.into()))))
         })
     }
 
+    #[inline]
     pub(super) fn ensure_attachments(&self) -> Result<Table> {
         let session = self.0.lua.enter()?;
         if let Some(table) = self.attachments()? {
@@ -127,6 +140,7 @@ impl AnyUserData {
         Ok(Table(Handle::new(&session, table)))
     }
 
+    #[inline]
     pub(super) fn attachment<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
         match self.attachments()? {
             Some(table) => table.raw_get(key),

@@ -1,15 +1,67 @@
 //! The host's own access to the value of a userdata.
+//!
+//! A borrow roots its userdata. It also stays good after the runtime has closed: the value is then dropped by its last borrow.
 
+use std::collections::hash_map::Entry;
 use std::fmt;
 use std::marker::PhantomData;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
-use super::store::{AnyStore, Instance, end_borrow};
-use crate::convert::short_type_name;
-use crate::state::{Raw, Ref, Session};
+use perilune_vm::object::Foreign;
+
+use super::Instance;
+use crate::convert::{from_lifted, short_type_name};
+use crate::state::{Handle, Raw, Session};
 use crate::{AnyUserData, Error, FromLua, Lua, Result, Value};
+
+/// A loan that is counted in the instance of this userdata.
+struct Borrow(Handle);
+
+impl AsRef<Handle> for Borrow {
+    #[inline(always)]
+    fn as_ref(&self) -> &Handle {
+        &self.0
+    }
+}
+
+impl Drop for Borrow {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let session = self.0.lua.inspect();
+        // SAFETY: the handle roots the userdata.
+        let instance = unsafe { Instance::of_unchecked(self.0.raw()) };
+        instance.end_loan();
+        if session.is_closed() && !instance.is_borrowed() {
+            drop_spared(&session, self.0.raw());
+        }
+    }
+}
+
+/// The data of the userdata that were borrowed as the runtime closed.
+#[derive(Default)]
+struct Spared(foldhash::HashMap<u64, Box<dyn Foreign>>);
+
+/// Keeps the values that are borrowed from being dropped with all others, as the runtime closes.
+pub(crate) fn spare_borrowed(session: &Session) {
+    for value in session.with(|context| context.objects.roots.values()) {
+        // SAFETY: nothing has been dropped yet, and nothing collects any more.
+        let is_borrowed = unsafe { Instance::of(value) }.is_some_and(Instance::is_borrowed);
+        let Some(userdata) = value.as_userdata().filter(|_| is_borrowed) else { continue };
+        session.with(|context| {
+            if let Entry::Vacant(entry) = context.extensions.get::<Spared>().0.entry(value.bits()) {
+                // SAFETY: the box stays where it is, and a borrow reaches it by its address.
+                unsafe { context.objects.take_data(userdata) }.map(|data| entry.insert(data));
+            }
+        });
+    }
+}
+
+#[cold]
+fn drop_spared(session: &Session, userdata: Raw) {
+    drop(session.with(|context| context.extensions.get::<Spared>().0.remove(&userdata.bits())));
+}
 
 /// The userdata in which a `T` is looked for.
 fn userdata_of<T>(value: Value) -> Result<AnyUserData> {
@@ -20,15 +72,15 @@ fn userdata_of<T>(value: Value) -> Result<AnyUserData> {
 }
 
 macro_rules! borrows {
-    ($($(#[$about:meta])* $name:ident: $begin:ident, exclusive = $is_exclusive:literal, $method:ident;)*) => {$(
+    ($($(#[$about:meta])* $name:ident: exclusive = $is_exclusive:literal, $method:ident;)*) => {$(
         $(#[$about])*
         pub struct $name<T: 'static> {
-            store: Ref<dyn AnyStore>,
+            borrow: ManuallyDrop<Borrow>,
             value: NonNull<T>,
             invariant: PhantomData<*mut T>,
         }
 
-        // SAFETY: under this feature the count of borrows is atomic, and so is that of the store's references.
+        // SAFETY: the count of borrows is changed only under the lock.
         #[cfg(feature = "send")]
         unsafe impl<T: Send + Sync> Send for $name<T> {}
         // SAFETY: a shared reference to it gives only a shared reference to the value.
@@ -36,18 +88,21 @@ macro_rules! borrows {
         unsafe impl<T: Send + Sync> Sync for $name<T> {}
 
         impl<T> $name<T> {
-            #[inline]
-            pub(super) fn new(instance: &Instance) -> Result<Self> {
-                let store = instance.store_of::<T>()?;
-                instance.refuse_scoped(store)?;
-                let value = ManuallyDrop::new(store.$begin()?).value;
-                Ok(Self { store: instance.store.clone(), value, invariant: PhantomData })
+            /// Borrows the value of `userdata`, which has this instance.
+            #[inline(always)]
+            pub(super) fn new(session: &Session, userdata: Raw, instance: &Instance) -> Result<Self> {
+                instance.expect_owned::<T>()?;
+                let value = ManuallyDrop::new(instance.lend(session, $is_exclusive)?).value();
+                let borrow = ManuallyDrop::new(Borrow(Handle::new(session, userdata)));
+                Ok(Self { borrow, value, invariant: PhantomData })
             }
         }
 
         impl<T> Drop for $name<T> {
+            #[inline(always)]
             fn drop(&mut self) {
-                end_borrow(self.store.borrows(), $is_exclusive);
+                // SAFETY: the field is not used again.
+                Handle::drop_without_waiting(unsafe { ManuallyDrop::take(&mut self.borrow) });
             }
         }
 
@@ -55,7 +110,7 @@ macro_rules! borrows {
             type Target = T;
 
             fn deref(&self) -> &T {
-                // SAFETY: the store is kept, and counts this borrow.
+                // SAFETY: the value is kept, and its instance counts this borrow.
                 unsafe { self.value.as_ref() }
             }
         }
@@ -65,12 +120,12 @@ macro_rules! borrows {
                 userdata_of::<T>(value)?.$method()
             }
 
-            #[inline]
+            #[inline(always)]
             fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
                 // SAFETY: nothing collects while the instance is used.
                 match unsafe { Instance::of(raw) } {
-                    Some(instance) => Self::new(instance),
-                    None => Self::from_lua(Value::lift(raw, session), session.lua()),
+                    Some(instance) => Self::new(session, raw, instance),
+                    None => from_lifted(raw, session),
                 }
             }
         }
@@ -91,14 +146,14 @@ macro_rules! borrows {
 
 borrows! {
     /// A shared borrow of a userdata's value. As the type of an argument, it borrows for the call.
-    UserDataRef: share, exclusive = false, borrow;
+    UserDataRef: exclusive = false, borrow;
     /// A mutable borrow of a userdata's value. As the type of an argument, it borrows for the call.
-    UserDataRefMut: claim, exclusive = true, borrow_mut;
+    UserDataRefMut: exclusive = true, borrow_mut;
 }
 
 impl<T> DerefMut for UserDataRefMut<T> {
     fn deref_mut(&mut self) -> &mut T {
-        // SAFETY: the store is kept, and counts this as its only borrow.
+        // SAFETY: the value is kept, and its instance counts this as its only borrow.
         unsafe { self.value.as_mut() }
     }
 }

@@ -6,13 +6,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use super::accessors::Accessors;
-use super::callback::callback;
-use super::host_type::HostType;
-use super::store::Instance;
+use perilune_vm::object::Event;
+
+use super::host_type::{HostType, directory};
 use super::{AnyUserData, UserData};
-use crate::boundary::Outcome;
-use crate::convert::arguments;
 use crate::state::Session;
 use crate::{Error, FromLua, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
 
@@ -67,8 +64,8 @@ impl<T: UserData + MaybeSend + MaybeSync + 'static> Class<T> {
         let session = self.table.0.lua.enter()?;
         let host_type = session.host_type(T::register)?;
         let (_, metatable) = extension(&session, &host_type)?;
-        let bytes = value.heap_size().saturating_add(size_of::<T>());
-        let object = Instance::owning(host_type.key, value).into_userdata(&session, metatable.object(), bytes);
+        let object = session.lua().create_userdata(value)?;
+        session.with(|context| context.objects.set_metatable(object.0.raw(), Some(metatable.object())));
         object.ensure_attachments()?.raw_set(true, inheriting(session.lua(), &self.table)?)?;
         if let Some(init) = self.table.get::<Option<Function>>("init")? {
             init.call::<()>((&object, arguments))?;
@@ -97,35 +94,25 @@ fn extension(session: &Session, host_type: &HostType) -> Result<(Table, Table)> 
     let lua = session.lua();
     let root =
         lua.create_table_from([("extend", lua.create_function(|lua, parent: Table| inheriting(lua, &parent))?)])?;
-    let copy_method =
-        |name: Value, member: Value| if member.is_function() { root.raw_set(name, member) } else { Ok(()) };
-    host_type.readers.names.for_each(copy_method)?;
+    host_type.methods.for_each(|name: Value, method: Value| root.raw_set(name, method))?;
     let metatable = lua.create_table()?;
     host_type.metatable.for_each(|key: Value, value: Value| metatable.raw_set(key, value))?;
-    let (readers, writers) = (host_type.readers.clone(), host_type.writers.clone());
-    metatable.raw_set("__index", callback(move |session| read(session, &readers)).into_function(session))?;
-    metatable.raw_set("__newindex", callback(move |session| write(session, &writers)).into_function(session))?;
+    // The host's fields come first, then the object's own, then its classes', and last the host's `__index`.
+    let own_index = host_type.own_index.get().cloned().unwrap_or_default();
+    let read = session.new_function(move |_, (object, key): (AnyUserData, Value)| {
+        match (object.attachment::<Table>(true)?.get(&key)?, &own_index) {
+            (Value::Nil, Value::Function(index)) => index.call((object, key)),
+            (Value::Nil, Value::Table(index)) => index.get(key),
+            (value, _) => Ok::<Value, _>(value),
+        }
+    });
+    let write = session.new_function(|_, (object, key, value): (AnyUserData, Value, Value)| {
+        object.attachment::<Table>(true)?.raw_set(key, value)
+    });
+    metatable.raw_set("__index", directory(session, Event::Index, &host_type.fields, &Value::Function(read))?)?;
+    metatable
+        .raw_set("__newindex", directory(session, Event::NewIndex, &host_type.setters, &Value::Function(write))?)?;
     Ok(host_type.extension.get_or_init(|| (root, metatable)).clone())
-}
-
-/// The host's fields come first, then the object's own, then its classes', and last the host's `__index`.
-fn read(session: &Session, readers: &Accessors) -> Outcome {
-    if let Some(getter) = readers.callback(readers.find(session)) {
-        return getter.run(session);
-    }
-    let (object, key): (AnyUserData, Value) = arguments(session, 0, None)?;
-    match object.attachment::<Table>(true)?.get::<Value>(key)? {
-        Value::Nil if readers.has_fallback() => readers.access_unknown(session),
-        value => value.into_results(session),
-    }
-}
-
-fn write(session: &Session, writers: &Accessors) -> Outcome {
-    if let Some(setter) = writers.callback(writers.find(session)) {
-        return setter.run(session);
-    }
-    let (object, key, value): (AnyUserData, Value, Value) = arguments(session, 0, None)?;
-    object.attachment::<Table>(true)?.raw_set(key, value)?.into_results(session)
 }
 
 /// Checks that the value is a class that extends `T`.

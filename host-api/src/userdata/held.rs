@@ -7,7 +7,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use super::AnyUserData;
-use super::store::serial_number;
+use super::instance::serial_number;
 use crate::{Error, FromLua, IntoLua, Lua, Result, Table, Value, WeakLua};
 
 const OWNERS: &str = "perilune.held";

@@ -5,79 +5,123 @@ use std::cell::OnceCell;
 use std::marker::PhantomData;
 use std::rc::Rc;
 
-use super::accessors::Accessors;
-use super::callback::callback;
-use super::store::{Instance, TypeKey};
+use perilune_vm::object::Event;
+
+use super::instance::{Flatten, Identity, Instance, TypeKey, charge};
+use super::registry::Maker;
 use super::{AnyUserData, MetaMethod, UserData, UserDataRegistry};
-use crate::state::Session;
-use crate::{Error, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
+use crate::convert::{Converted, Deferred};
+use crate::state::{Handle, Raw, Session};
+use crate::{Error, IntoLua, Lua, MaybeSend, MaybeSync, Result, Table, Value};
 
 /// A Rust type as one runtime knows it.
 pub(crate) struct HostType {
-    pub(crate) key: TypeKey,
-    pub(crate) metatable: Table,
-    pub(super) readers: Rc<Accessors>,
-    pub(super) writers: Rc<Accessors>,
+    key: TypeKey,
+    pub(super) metatable: Table,
+    /// Its getters and constants, its methods and its setters, by name.
+    pub(super) fields: Table,
+    pub(super) methods: Table,
+    pub(super) setters: Table,
+    /// Its own `__index`, or nil.
+    pub(super) own_index: OnceCell<Value>,
     /// The class at the root of its script classes, and the metatable of their objects.
     pub(super) extension: OnceCell<(Table, Table)>,
 }
 
 impl HostType {
+    #[inline(always)]
+    pub(crate) fn identity(&self) -> Identity {
+        Identity { key: self.key, metatable: self.metatable.object() }
+    }
+
     /// `publish` gets the type before its constants are made, since they may be of that type.
     fn build<T>(session: &Session, registry: UserDataRegistry<T>, publish: impl FnOnce(&Rc<Self>)) -> Result<Rc<Self>> {
-        let lua = session.lua();
-        let UserDataRegistry { key, type_name, functions, mut getters, setters, constants, meta_fields, .. } = registry;
-        // As in mlua, a type whose members are all getters refuses other keys.
-        let is_lenient = !functions.is_empty() || !constants.is_empty();
-        let has_fields = !getters.is_empty() || !constants.is_empty();
-        let mut unmade = Vec::new();
-        for (name, make) in constants {
-            let constant = Rc::new(OnceCell::<Value>::new());
-            unmade.push((constant.clone(), make));
-            getters.push((name, callback(move |session| constant.get().into_results(session))));
-        }
-        let host_type = Rc::new(Self {
-            key,
-            metatable: lua.create_table()?,
-            readers: Rc::new(Accessors::new(lua, getters, false)?),
-            writers: Rc::new(Accessors::new(lua, setters, true)?),
-            extension: OnceCell::new(),
-        });
+        let UserDataRegistry { key, type_name, functions, getters, setters, constants, meta_fields, .. } = registry;
+        let host_type = Self::new(session.lua(), key, getters, functions, setters)?;
         publish(&host_type);
-        let Self { metatable, readers, writers, .. } = &*host_type;
-        readers.is_lenient.set(is_lenient);
-        _ = readers.other_names.set(writers.names.clone());
-        _ = writers.other_names.set(readers.names.clone());
-        for (name, make) in functions {
-            if !readers.names.contains_key(name.as_str())? {
-                readers.names.raw_set(name, make(lua)?)?;
-            }
-        }
-        for (constant, make) in unmade {
-            _ = constant.set(make(lua)?);
-        }
+        host_type.finish(session, type_name, constants, meta_fields).map(|()| host_type)
+    }
+
+    fn new(lua: &Lua, key: TypeKey, getters: Makers, methods: Makers, setters: Makers) -> Result<Rc<Self>> {
+        let accessors = |makers| {
+            let accessors = table_of(lua, makers)?;
+            accessors.for_each(|_: bool, Converted(function)| {
+                Ok(function.as_native().iter().for_each(|it| it.make_accessor()))
+            })?;
+            Result::Ok(accessors)
+        };
+        let (fields, methods, setters) = (accessors(getters)?, table_of(lua, methods)?, accessors(setters)?);
+        let (own_index, extension) = Default::default();
+        Ok(Rc::new(Self { key, metatable: lua.create_table()?, fields, methods, setters, own_index, extension }))
+    }
+
+    /// Makes the constants, and fills the metatable.
+    fn finish(&self, session: &Session, type_name: String, constants: Makers, meta_fields: Makers) -> Result<()> {
+        let (lua, Self { metatable, fields, methods, setters, .. }) = (session.lua(), self);
+        // As in mlua, a type whose members are all getters refuses other keys.
+        let (has_getters, is_lenient) = (!fields.is_empty(), !methods.is_empty() || !constants.is_empty());
+        constants.into_iter().try_for_each(|(name, make)| fields.raw_set(name, make(lua)?))?;
         metatable.raw_set("__name", type_name)?;
         metatable.raw_set("__metatable", false)?;
         for (name, make) in meta_fields {
             metatable.raw_set(MetaMethod::validate(&name)?, make(lua)?)?;
         }
-        for (name, accessors) in [("__index", readers), ("__newindex", writers)] {
-            match metatable.raw_get(name)? {
-                Value::Nil => {}
-                fallback @ (Value::Function(_) | Value::Table(_)) => _ = accessors.fallback.set(fallback),
-                other => {
-                    let message = Some("expected a function or a table".into());
-                    return Err(Error::MetaMethodTypeError {
-                        method: name.into(),
-                        type_name: other.type_name(),
-                        message,
-                    });
-                }
-            }
-            metatable.raw_set(name, accessors.metamethod(session, has_fields)?)?;
+        let readable = lua.create_table()?;
+        for members in [methods, fields] {
+            members.for_each(|name: Value, member: Value| readable.raw_set(name, member))?;
         }
-        Ok(host_type)
+        let index = match self.own_index.get_or_init(|| metatable.raw_get("__index").unwrap_or_default()) {
+            Value::Nil if !has_getters => Value::Table(readable.clone()),
+            Value::Nil if !is_lenient => {
+                directory(session, Event::Index, &readable, &refusal(session, Event::Index, setters))?
+            }
+            own => directory(session, Event::Index, &readable, own)?,
+        };
+        let new_index = match metatable.raw_get("__newindex")? {
+            Value::Nil if !fields.is_empty() || !setters.is_empty() => refusal(session, Event::NewIndex, &readable),
+            own => own,
+        };
+        metatable.raw_set("__index", index)?;
+        metatable.raw_set("__newindex", directory(session, Event::NewIndex, setters, &new_index)?)
     }
+}
+
+type Makers = Vec<(String, Maker)>;
+
+fn table_of(lua: &Lua, makers: Makers) -> Result<Table> {
+    lua.create_table_from(makers.into_iter().map(|(name, make)| (name, Deferred(make))))
+}
+
+/// The `__index` or `__newindex` that leads to `members`, and to the metamethod `fallback` for other keys.
+pub(super) fn directory(session: &Session, event: Event, members: &Table, fallback: &Value) -> Result<Value> {
+    if !matches!(fallback, Value::Nil | Value::Function(_) | Value::Table(_)) {
+        let method = if event == Event::Index { "__index" } else { "__newindex" }.into();
+        let message = Some("expected a function or a table".into());
+        return Err(Error::MetaMethodTypeError { method, type_name: fallback.type_name(), message });
+    }
+    if members.is_empty() {
+        return Ok(fallback.clone());
+    }
+    let fallback = fallback.to_raw(session)?;
+    let directory = session.with(|context| context.objects.new_directory(event, members.object(), fallback));
+    Ok(Value::lift(directory.into(), session))
+}
+
+/// A metamethod that refuses any key. `others` are the members that can be used in the other way.
+fn refusal(session: &Session, event: Event, others: &Table) -> Value {
+    let others = others.clone();
+    let refuse = move |session: &Session| {
+        let key = Value::lift(session.arg(2), session);
+        let action = match (event == Event::NewIndex, others.contains_key(&key)?) {
+            (true, true) => "set a read-only",
+            (true, false) => "set an unknown",
+            (false, true) => "get a write-only",
+            (false, false) => "get an unknown",
+        };
+        let message = format!("attempt to {action} field '{}'", key.to_string()?);
+        session.check(Err(session.with_frame(|call| call.error(message))))
+    };
+    Value::lift(session.new_callback(refuse), session)
 }
 
 /// What a proxy holds.
@@ -96,6 +140,38 @@ impl Session {
         self.known_type::<T>().map_or_else(|| self.define_type(register), Ok)
     }
 
+    /// The identity of [`Session::host_type`].
+    #[inline(always)]
+    pub(crate) fn identity<T: 'static>(&self, register: fn(&mut UserDataRegistry<T>)) -> Result<Identity> {
+        match self.known_identity(TypeId::of::<T>()) {
+            Some(identity) => Ok(identity),
+            None => self.define_type(register).map(|host_type| host_type.identity()),
+        }
+    }
+
+    #[inline]
+    fn known_identity(&self, type_id: TypeId) -> Option<Identity> {
+        self.shared().types.borrow().get(&type_id)?.downcast_ref().map(HostType::identity)
+    }
+
+    /// A userdata that owns `value`, which itself owns `heap_size` bytes. It is not rooted.
+    #[inline(always)]
+    pub(super) fn new_userdata<T: MaybeSend + MaybeSync + 'static>(
+        &self,
+        heap_size: usize,
+        value: T,
+        register: fn(&mut UserDataRegistry<T>),
+        flatten: Option<Flatten>,
+    ) -> Result<Raw> {
+        // SAFETY: the identity is that of `T`.
+        let userdata = unsafe { Instance::owning(self, self.identity(register)?, value, flatten) };
+        if heap_size > 0 {
+            charge(self, userdata, heap_size.saturating_add(size_of::<T>()));
+        }
+        Ok(userdata.into())
+    }
+
+    #[cold]
     fn define_type<T: 'static>(&self, register: impl FnOnce(&mut UserDataRegistry<T>)) -> Result<Rc<HostType>> {
         let (types, old) = (&self.shared().types, self.known_type::<T>());
         let mut registry = UserDataRegistry::new(old.as_ref().map_or_else(TypeKey::unique, |old| old.key));
@@ -118,27 +194,27 @@ impl Session {
 
 impl Lua {
     /// A userdata that owns `value`.
+    #[inline]
     pub fn create_userdata<T: UserData + MaybeSend + MaybeSync + 'static>(&self, value: T) -> Result<AnyUserData> {
         self.new_userdata(value.heap_size(), value, T::register, None)
     }
 
     /// A userdata that owns a value of any type. It has the members that [`Lua::register_userdata_type`] gave the type.
+    #[inline]
     pub fn create_any_userdata<T: MaybeSend + MaybeSync + 'static>(&self, value: T) -> Result<AnyUserData> {
         self.new_userdata(0, value, |_| {}, None)
     }
 
+    #[inline(always)]
     pub(crate) fn new_userdata<T: MaybeSend + MaybeSync + 'static>(
         &self,
         heap_size: usize,
         value: T,
         register: fn(&mut UserDataRegistry<T>),
-        flatten: Option<super::store::Flatten>,
+        flatten: Option<Flatten>,
     ) -> Result<AnyUserData> {
         let session = self.0.enter()?;
-        let host_type = session.host_type(register)?;
-        let mut instance = Instance::owning(host_type.key, value);
-        instance.flatten = flatten;
-        Ok(instance.into_userdata(&session, host_type.metatable.object(), heap_size.saturating_add(size_of::<T>())))
+        Ok(AnyUserData(Handle::new(&session, session.new_userdata(heap_size, value, register, flatten)?)))
     }
 
     /// Gives members to a type that does not implement [`UserData`], such as one from another crate. They apply to the
@@ -150,14 +226,20 @@ impl Lua {
     /// A userdata that has the functions and constants of `T` but no value, so that scripts can call `T.new`.
     pub fn create_proxy<T: UserData + 'static>(&self) -> Result<AnyUserData> {
         let session = self.0.enter()?;
-        let host_type = session.host_type(T::register)?;
-        let instance = Instance::owning(TypeKey::unique(), Proxy::<T>(PhantomData));
-        Ok(instance.into_userdata(&session, host_type.metatable.object(), 0))
+        let identity = Identity { key: TypeKey::unique(), ..session.identity(T::register)? };
+        // SAFETY: no type has the key.
+        let proxy = unsafe { Instance::owning(&session, identity, Proxy::<T>(PhantomData), None) };
+        Ok(AnyUserData(Handle::new(&session, proxy.into())))
     }
 }
 
 impl<T: UserData + MaybeSend + MaybeSync + 'static> IntoLua for T {
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         lua.create_userdata(self).map(Value::UserData)
+    }
+
+    #[inline(always)]
+    fn into_raw(self, session: &Session) -> Result<Raw> {
+        session.new_userdata(self.heap_size(), self, T::register, None)
     }
 }

@@ -1,34 +1,33 @@
 //! Rust types in Lua.
 //!
-//! A type describes its fields and methods through [`UserData`]. Each value of it lives in a store that counts its borrows,
+//! A type describes its fields and methods through [`UserData`]. Each value of it has a count of its borrows,
 //! so a script that reaches one value twice gets an error and never two references that conflict.
 
-mod accessors;
 mod any;
 mod borrowed;
-mod callback;
 mod class;
 mod held;
 mod host_type;
 #[cfg(feature = "macros")]
 #[doc(hidden)]
 pub mod impl_blocks;
+mod instance;
 mod members;
 mod meta_method;
 mod metatable;
 mod receiver;
 mod registry;
-mod store;
 
 pub use any::AnyUserData;
+pub(crate) use borrowed::spare_borrowed;
 pub use borrowed::{UserDataOwned, UserDataRef, UserDataRefMut};
 pub use class::Class;
 pub use held::Held;
+pub(crate) use instance::{Identity, Instance, Lent};
 pub use members::{UserDataFields, UserDataMethods};
 pub use meta_method::MetaMethod;
 pub use metatable::{UserDataMetatable, UserDataMetatablePairs};
 pub use registry::UserDataRegistry;
-pub(crate) use store::{Instance, Place};
 
 /// A Rust type that scripts can hold and use.
 ///

@@ -1,6 +1,6 @@
 //! The `self` of a method.
 
-use super::store::{Instance, Store, TypeKey};
+use super::instance::{Instance, TypeKey};
 use crate::state::Session;
 use crate::{Error, FromLua, Lua, Result, Value};
 
@@ -12,15 +12,12 @@ pub(super) struct Receiver {
 }
 
 impl Receiver {
-    /// The store of the running method's first argument.
-    ///
-    /// # Safety
-    /// The key is that of `T`.
+    /// The instance of the running method's first argument, which has this key.
     #[inline(always)]
-    pub(super) unsafe fn store<'a, T>(&self, session: &'a Session) -> Result<&'a Store<T>> {
+    pub(super) fn instance<'a>(&self, session: &'a Session) -> Result<&'a Instance> {
         // SAFETY: the frame roots its arguments for the whole call.
-        let store = unsafe { Instance::of(session.arg(1)).and_then(|instance| instance.store_with_key(self.key)) };
-        store.ok_or_else(|| self.mismatch(session))
+        let instance = unsafe { Instance::of(session.arg(1)) };
+        instance.filter(|instance| instance.has_key(self.key)).ok_or_else(|| self.mismatch(session))
     }
 
     #[cold]

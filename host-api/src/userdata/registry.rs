@@ -3,13 +3,11 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use super::callback::{Callback, callback};
+use super::instance::TypeKey;
 use super::receiver::Receiver;
-use super::store::TypeKey;
 use super::{AnyUserData, UserDataFields, UserDataMethods};
-use crate::boundary::exclusive;
+use crate::boundary::{Outcome, exclusive};
 use crate::convert::{arguments, short_type_name};
-#[cfg(feature = "async")]
 use crate::state::Session;
 use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
 
@@ -20,10 +18,10 @@ pub struct UserDataRegistry<T> {
     pub(super) key: TypeKey,
     pub(super) type_name: String,
     pub(super) functions: Vec<(String, Maker)>,
-    /// These run in the frame of `__index`, which holds the userdata and the key.
-    pub(super) getters: Vec<(String, Callback)>,
-    /// These run in the frame of `__newindex`, which holds the value too.
-    pub(super) setters: Vec<(String, Callback)>,
+    /// These are given the userdata and the key, as `__index` is.
+    pub(super) getters: Vec<(String, Maker)>,
+    /// These are given the value too, as `__newindex` is.
+    pub(super) setters: Vec<(String, Maker)>,
     pub(super) constants: Vec<(String, Maker)>,
     pub(super) meta_fields: Vec<(String, Maker)>,
     invariant: PhantomData<fn(T) -> T>,
@@ -53,16 +51,18 @@ impl<T> UserDataRegistry<T> {
         &self,
         member: &str,
         method: impl Fn(&Lua, &T, A) -> Result<R> + 'static,
-    ) -> Callback {
+    ) -> Maker {
         let receiver = self.receiver(member);
         callback(
             #[inline(always)]
             move |session| {
-                // SAFETY: the key is that of `T`.
-                let store = unsafe { receiver.store::<T>(session) }?;
+                let instance = receiver.instance(session)?;
                 let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
-                let results = store.with(|value| method(session.lua(), value, arguments));
-                results.map_err(|error| receiver.blame(session, error))??.into_results(session)
+                let loan = instance.lend(session, false).map_err(|error| receiver.blame(session, error))?;
+                // SAFETY: the key is that of `T`, and the loan lasts as long as the reference.
+                let results = method(session.lua(), unsafe { loan.value().as_ref() }, arguments)?;
+                drop(loan);
+                results.into_results(session)
             },
         )
     }
@@ -71,16 +71,18 @@ impl<T> UserDataRegistry<T> {
         &self,
         member: &str,
         method: impl FnMut(&Lua, &mut T, A) -> Result<R> + 'static,
-    ) -> Callback {
+    ) -> Maker {
         let (receiver, method) = (self.receiver(member), RefCell::new(method));
         callback(
             #[inline(always)]
             move |session| {
-                // SAFETY: the key is that of `T`.
-                let store = unsafe { receiver.store::<T>(session) }?;
+                let instance = receiver.instance(session)?;
                 let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
-                let results = store.with_mut(|value| exclusive(&method)?(session.lua(), value, arguments));
-                results.map_err(|error| receiver.blame(session, error))??.into_results(session)
+                let loan = instance.lend(session, true).map_err(|error| receiver.blame(session, error))?;
+                // SAFETY: the key is that of `T`, and the loan is exclusive and lasts as long as the reference.
+                let results = exclusive(&method)?(session.lua(), unsafe { loan.value().as_mut() }, arguments)?;
+                drop(loan);
+                results.into_results(session)
             },
         )
     }
@@ -89,7 +91,7 @@ impl<T> UserDataRegistry<T> {
         &self,
         member: &str,
         function: impl Fn(&Lua, A) -> Result<R> + 'static,
-    ) -> Callback {
+    ) -> Maker {
         let name = self.receiver(member).name;
         callback(
             #[inline(always)]
@@ -107,14 +109,10 @@ impl<T> UserDataRegistry<T> {
         let body = move |session: &Session| Ok(function(session.lua().clone(), arguments(session, 0, Some(&name))?));
         Box::new(move |lua| Ok(Value::Function(lua.0.enter()?.new_async_function(body))))
     }
-
-    fn add_meta_callback(&mut self, name: String, body: Callback) {
-        self.meta_fields.push((name, function_maker(body)));
-    }
 }
 
-fn function_maker(body: Callback) -> Maker {
-    Box::new(move |lua| Ok(Value::Function(body.into_function(&*lua.0.enter()?))))
+fn callback(body: impl Fn(&Session) -> Outcome + 'static) -> Maker {
+    Box::new(move |lua| lua.0.enter().map(|session| Value::lift(session.new_callback(body), &session)))
 }
 
 impl<T> UserDataMethods<T> for UserDataRegistry<T> {
@@ -126,7 +124,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.shared_method::<1, _, _>(&name, method);
-        self.functions.push((name, function_maker(body)));
+        self.functions.push((name, body));
     }
 
     fn add_method_mut<M, A, R>(&mut self, name: impl Into<String>, method: M)
@@ -137,7 +135,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.exclusive_method::<1, _, _>(&name, method);
-        self.functions.push((name, function_maker(body)));
+        self.functions.push((name, body));
     }
 
     fn add_function<F, A, R>(&mut self, name: impl Into<String>, function: F)
@@ -148,7 +146,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.function(&name, function);
-        self.functions.push((name, function_maker(body)));
+        self.functions.push((name, body));
     }
 
     fn add_meta_method<M, A, R>(&mut self, name: impl Into<String>, method: M)
@@ -159,7 +157,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.shared_method::<1, _, _>(&name, method);
-        self.add_meta_callback(name, body);
+        self.meta_fields.push((name, body));
     }
 
     fn add_meta_method_mut<M, A, R>(&mut self, name: impl Into<String>, method: M)
@@ -170,7 +168,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.exclusive_method::<1, _, _>(&name, method);
-        self.add_meta_callback(name, body);
+        self.meta_fields.push((name, body));
     }
 
     fn add_meta_function<F, A, R>(&mut self, name: impl Into<String>, function: F)
@@ -181,7 +179,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
     {
         let name = name.into();
         let body = self.function(&name, function);
-        self.add_meta_callback(name, body);
+        self.meta_fields.push((name, body));
     }
 
     #[cfg(feature = "async")]

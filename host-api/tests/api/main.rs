@@ -20,6 +20,7 @@ mod send;
 mod serde;
 mod settings;
 #[cfg(unix)]
+mod storage;
 mod streams;
 mod support;
 mod thread_events;

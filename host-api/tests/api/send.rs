@@ -1,6 +1,6 @@
 //! Sharing a runtime between threads.
 
-use perilune::Function;
+use perilune::{Function, UserDataRefMut};
 
 use crate::support::{HOT, in_every_mode, run};
 use crate::userdata::Account;
@@ -23,6 +23,19 @@ fn threads_take_turns_on_one_runtime() {
         });
         let borrowed = account.borrow::<Account>()?;
         assert_eq!(std::thread::spawn(move || borrowed.0).join().unwrap(), HOT as i64);
+        Ok(())
+    });
+}
+
+#[test]
+fn a_host_function_can_wait_for_a_thread_that_ends_a_borrow() {
+    in_every_mode(|lua, _| {
+        let add_elsewhere = lua.create_function(|_, mut account: UserDataRefMut<Account>| {
+            std::thread::spawn(move || account.0 += 1).join().unwrap();
+            Ok(())
+        })?;
+        let source = "local add, account = ...; add(account) add(account) return account:close()";
+        assert_eq!(run::<i64>(lua, source, (add_elsewhere, Account(5)))?, 7);
         Ok(())
     });
 }

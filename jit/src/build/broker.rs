@@ -228,8 +228,7 @@ impl<'a> Broker<'a> {
     /// The shape that a table has now, or will have once it has left a retired class.
     pub fn shape_of(&mut self, table: Gc<Table>) -> ShapeId {
         let shape = table.shape();
-        let is_current = self.shapes().class_of(shape).is_known() || self.shapes().get(shape).class == ClassId::OPAQUE;
-        let Some(metatable) = table.metatable.get().filter(|_| !is_current) else { return shape };
+        let Some(metatable) = table.metatable.get().filter(|_| self.shapes().is_retired(shape)) else { return shape };
         self.dependencies.refreshed.push(table);
         let class = self.context.objects.class_by_content(metatable);
         self.shape_with_class(shape, class)

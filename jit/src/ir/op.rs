@@ -127,6 +127,8 @@ pub enum Callee {
     Closure,
     /// `(count, function's code)`
     Native,
+    /// `(count, its direct entry or 0)`: a native function with state.
+    Direct,
     /// As `Native`, for the two that switch coroutines in place.
     Resume,
     Yield,

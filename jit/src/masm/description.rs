@@ -11,6 +11,7 @@ pub struct Description {
     /// The words in a vector of this processor: 2 or 4.
     pub vector_lanes: fn() -> u8,
     /// Gives a line for each instruction, with its offset.
+    #[cfg(feature = "disassembler")]
     pub disassemble: fn(&[u8]) -> String,
 }
 

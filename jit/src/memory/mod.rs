@@ -38,7 +38,7 @@ impl From<io::Error> for Shortage {
 /// The code memory of one runtime.
 pub struct Arena {
     rules: &'static CodeRules,
-    stubs: Vec<u8>,
+    stubs: &'static [u8],
     regions: Vec<Rc<RefCell<Region>>>,
     /// The bytes that it may still map.
     allowance: usize,
@@ -46,7 +46,7 @@ pub struct Arena {
 
 impl Arena {
     /// An arena of at most `limit` bytes, with its first region. The `stubs` must run at any address.
-    pub fn new(rules: &'static CodeRules, stubs: Vec<u8>, limit: usize) -> Result<Self, Shortage> {
+    pub fn new(rules: &'static CodeRules, stubs: &'static [u8], limit: usize) -> Result<Self, Shortage> {
         let mut arena = Self { rules, stubs, regions: Vec::new(), allowance: limit.next_multiple_of(pages::size()) };
         arena.grow(0)?;
         Ok(arena)
@@ -85,7 +85,7 @@ impl Arena {
         }
         let usual = self.regions.last().map_or(FIRST_REGION_PAGES * page, |last| last.borrow().mapping.len() * 2);
         let size = usual.clamp(needed, largest);
-        self.regions.push(Rc::new(RefCell::new(Region::new(self.rules, size, &self.stubs)?)));
+        self.regions.push(Rc::new(RefCell::new(Region::new(self.rules, size, self.stubs)?)));
         self.allowance -= size;
         Ok(())
     }

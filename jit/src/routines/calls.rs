@@ -6,7 +6,7 @@ use perilune_vm::runtime::Signal;
 
 use super::frames::Function;
 use super::stubs::Stub;
-use super::{Assembly, ResumePoint, coroutines, safepoints};
+use super::{Assembly, ResumePoint, coroutines, native, safepoints};
 use crate::ir::{Callee, IntOp};
 use crate::layout;
 use crate::masm::{ABOVE, BELOW, Destination, EQUAL, Label, MacroAssembler, Source, u8_at, u16_at, u32_at, word_at};
@@ -44,7 +44,7 @@ pub fn call(asm: &mut Assembly, function: Function, call: Call) {
     match callee {
         Callee::Closure | Callee::Resume | Callee::Yield | Callee::Wrapped => {}
         Callee::Value => asm.note_call_of_value(u8_at(FRAME, offset + layout::FRAME_TAG)),
-        Callee::Native | Callee::Perform => asm.note_call_out(),
+        Callee::Native | Callee::Direct | Callee::Perform => asm.note_call_out(),
     }
     asm.load(COUNT, call.count);
     if !matches!(callee, Callee::Value | Callee::Wrapped) {
@@ -80,6 +80,7 @@ fn write_header(asm: &mut Assembly, callee: Callee, flags: u8, offset: i32) {
     let tag = match callee {
         Callee::Perform => return,
         Callee::Closure => Tag::Closure,
+        Callee::Direct => Tag::Native,
         Callee::Native | Callee::Resume | Callee::Yield => Tag::Builtin,
         Callee::Value | Callee::Wrapped => {
             asm.store(u8_at(FRAME, offset + layout::FRAME_FLAGS), i32::from(flags));
@@ -101,6 +102,13 @@ fn enter(asm: &mut Assembly, callee: Callee, offset: i32, known_count: Option<i3
     match callee {
         Callee::Closure => asm.call(Destination::Indirect(word_at(S0, layout::PROTO_ENTRY).into())),
         Callee::Native => asm.call(Stub::CallNative.into()),
+        Callee::Direct => {
+            let done = asm.label();
+            let slowly = asm.slow_path(done, |asm| asm.call(Stub::CallValue.into()));
+            native::refuse_entry(asm, slowly);
+            native::call_entry(asm);
+            asm.bind(done);
+        }
         Callee::Resume => coroutines::resume(asm, known_count),
         Callee::Wrapped => coroutines::call_wrapped(asm, known_count),
         _ => asm.call(Stub::CallValue.into()),

@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use super::moves::move_all;
-use super::{Assembly, Output};
+use super::{Assembly, Output, safepoints};
 use crate::helpers::Helper;
 use crate::ir::{IntOp, Rep};
 use crate::layout;
-use crate::masm::{Destination, MacroAssembler, Register, Source, word_at};
-use crate::target::{CONTEXT, FLOAT_SCRATCH, FRAME, NATIVE_STACK, S0, TARGET};
+use crate::masm::{Destination, EQUAL, Label, MacroAssembler, Register, Source, word_at};
+use crate::target::{CONTEXT, COUNT, FLOAT_SCRATCH, FRAME, NATIVE_STACK, S0, TARGET};
 
 fn pass(asm: &mut Assembly, args: &[Source], registers: &[Register]) {
     assert!(args.len() <= registers.len(), "every argument has a register");
@@ -23,10 +23,25 @@ pub(super) fn call(asm: &mut Assembly, function: *const (), args: &[Source]) {
 
 /// [`call`], for a function that may move the value stack. `FRAME` moves with it.
 pub(super) fn call_moving(asm: &mut Assembly, function: *const (), args: &[Source]) {
+    call_moving_to(asm, Destination::Absolute(function as usize), args);
+}
+
+fn call_moving_to(asm: &mut Assembly, destination: Destination, args: &[Source]) {
     pass(asm, args, TARGET.convention.word_arguments);
     asm.update(IntOp::Sub, FRAME, word_at(CONTEXT, layout::STACK_BASE));
-    asm.call(Destination::Absolute(function as usize));
+    asm.call(destination);
     asm.update(IntOp::Add, FRAME, word_at(CONTEXT, layout::STACK_BASE));
+}
+
+/// Goes to `refused` unless `S0` is the direct entry of a native function, and that may be taken now.
+pub(super) fn refuse_entry(asm: &mut Assembly, refused: Label) {
+    asm.branch(EQUAL, S0, 0, refused);
+    safepoints::jump_if_poll_is_wanted(asm, refused);
+}
+
+/// Runs `FRAME`, with its `COUNT` arguments, by the direct entry in `S0`.
+pub(super) fn call_entry(asm: &mut Assembly) {
+    call_moving_to(asm, Destination::Indirect(S0.into()), &[CONTEXT, FRAME, COUNT].map(Source::from));
 }
 
 /// Keeps registers of either kind on the native stack around `emit`.

@@ -142,7 +142,16 @@ fn call_value(asm: &mut Assembly) {
     asm.bind(not_closure);
     asm.load(S0, function);
     asm.branch(NOT_EQUAL, tag, Tag::Native, not_native);
-    asm.load(S0, word_at(S0, layout::NATIVE_FUNCTION));
+    let indirectly = asm.near_label();
+    asm.load(S2, word_at(S0, layout::NATIVE_FUNCTION));
+    asm.load(S0, word_at(S0, layout::NATIVE_ENTRY));
+    native::refuse_entry(asm, indirectly);
+    asm.enter_native_frame();
+    native::call_entry(asm);
+    asm.leave_native_frame();
+    asm.ret();
+    asm.bind(indirectly);
+    asm.load(S0, S2);
     call_native(asm);
     asm.bind(not_native);
     asm.branch(NOT_EQUAL, tag, Tag::Builtin, other);

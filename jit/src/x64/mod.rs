@@ -13,6 +13,7 @@ macro_rules! asm {
 
 mod assembler;
 mod conditions;
+#[cfg(feature = "disassembler")]
 mod disassemble;
 mod encode;
 mod select;
@@ -74,6 +75,7 @@ pub const SYSTEM_V: Description = Description {
     },
     can_round: || std::arch::is_x86_feature_detected!("sse4.1"),
     vector_lanes: vectors::lanes,
+    #[cfg(feature = "disassembler")]
     disassemble: disassemble::disassemble,
 };
 

@@ -9,6 +9,7 @@ mod prune;
 mod run;
 mod shrink;
 mod soak;
+mod units;
 
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader};

@@ -12,7 +12,7 @@ use fastrand::Rng;
 use perilune::{Budget, Error, Function, JitMode, JitStage, Lua, MultiValue, Task, Value};
 
 use crate::coverage::Coverage;
-use crate::prune;
+use crate::{prune, units};
 
 const HOST: &str = include_str!("host.lua");
 const PRELUDE: &str = include_str!("prelude.lua");
@@ -136,6 +136,9 @@ fn run_here(
         lua.set_jit_mode(JitMode::Off)?;
         lua.globals().set("start_jit", lua.create_function(move |lua, ()| lua.set_jit_mode(mode))?)?;
         define_host_functions(&lua, printed.clone())?;
+        if program.source.contains("units") {
+            units::define(&lua)?;
+        }
         // Messages name a module's file, which must be the same in each run.
         let scratch = std::env::temp_dir().join(format!("perilune-differential-{}-", std::process::id()));
         lua.globals().set("scratch_prefix", scratch.to_string_lossy())?;

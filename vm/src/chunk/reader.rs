@@ -57,19 +57,35 @@ impl<'a> Reader<'a> {
         self.rest.split_off(..length).map_or_else(|| refuse("the tree ends too soon"), Ok)
     }
 
+    #[inline(always)]
+    fn byte(&mut self) -> Read<u8> {
+        self.rest.split_off_first().copied().map_or_else(|| refuse("the tree ends too soon"), Ok)
+    }
+
+    /// Each item that takes memory has one, or is a symbol.
+    #[inline(always)]
     fn tag(&mut self) -> Read<u8> {
         require(self.meter.take_item(), "stopped")?;
-        Ok(self.raw(1)?[0])
+        self.byte()
     }
 
     fn choice<T: Copy>(&mut self, choices: &[T]) -> Read<T> {
         choices.get(usize::from(self.tag()?)).copied().map_or_else(|| refuse("unknown tag"), Ok)
     }
 
+    #[inline(always)]
     fn unsigned(&mut self) -> Read<u64> {
-        let mut value = 0;
-        for shift in (0..u64::BITS).step_by(7) {
-            let byte = self.tag()?;
+        match self.byte()? {
+            first @ ..0x80 => Ok(first.into()),
+            first => self.long_unsigned(first),
+        }
+    }
+
+    #[inline(never)]
+    fn long_unsigned(&mut self, first: u8) -> Read<u64> {
+        let mut value = u64::from(first & 0x7f);
+        for shift in (7..u64::BITS).step_by(7) {
+            let byte = self.byte()?;
             value |= u64::from(byte & 0x7f) << shift;
             if byte < 0x80 && (shift < 63 || byte <= 1) {
                 return Ok(value);
@@ -110,6 +126,7 @@ impl<'a> Reader<'a> {
         result
     }
 
+    #[inline(always)]
     fn line(&mut self) -> Read<u32> {
         if !self.strip {
             let line = self.signed()?.saturating_add(self.line.into());
@@ -120,6 +137,7 @@ impl<'a> Reader<'a> {
     }
 
     fn symbol(&mut self) -> Read<Symbol> {
+        require(self.meter.take_item(), "stopped")?;
         let symbol = match self.unsigned()? {
             symbol::NEW => {
                 let spelling = self.bytes()?;
@@ -254,6 +272,7 @@ impl<'a> Reader<'a> {
         require(!matches!(self.tree[id].kind, ExpressionKind::Method { .. }), "method without a call").map(|()| id)
     }
 
+    #[inline(always)]
     fn node(&mut self, kind: ExpressionKind) -> Read<ExpressionId> {
         let line = self.line()?;
         Ok(self.tree.add_expression(Expression { kind, line, next: 0 }))

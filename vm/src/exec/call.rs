@@ -31,7 +31,13 @@ impl Context {
         let function = match frame.function().kind() {
             Kind::Closure(closure) => return self.enter_closure(frame, closure, count),
             Kind::Builtin(builtin) => builtin.function,
-            Kind::Native(native) => native.function,
+            Kind::Native(native) => match native.entry() {
+                Some(entry) if !self.interrupts().must_poll() && !self.objects.code.resync.is_needed() => {
+                    // SAFETY: as the caller promises.
+                    return unsafe { self.enter_directly(frame, entry, count) };
+                }
+                _ => native.function,
+            },
             _ => return self.enter_callable(frame, count),
         };
         self.stack.start_native(frame, function, count);
@@ -208,6 +214,12 @@ impl Context {
     #[inline(always)]
     pub(crate) fn run_native(&mut self, function: NativeFn) -> Result<Returned, Pending> {
         let returned = function(Call::new(self))?;
+        self.leave_native(returned)
+    }
+
+    /// Returns from the top frame, which is native.
+    #[inline(always)]
+    pub(super) fn leave_native(&mut self, returned: Returned) -> Result<Returned, Pending> {
         self.sample_if_due(Occasion::Running);
         self.pop_frame(returned)
     }

@@ -112,10 +112,13 @@ impl Collector<'_> {
             Kind::Cell(cell) => self.objects.shade(cell.get()),
             Kind::Thread(thread) => return self.scan_thread(thread),
             Kind::Proto(proto) => return self.scan_proto(proto),
-            Kind::Native(native) => self.scan_foreign(native.values(), native.data.as_deref()),
+            Kind::Native(native) => self.scan_foreign(native.values(), native.owned.get()),
             Kind::Userdata(userdata) => {
                 self.objects.shade(userdata.metatable.get().into());
-                self.scan_foreign(userdata.values(), Some(&*userdata.data));
+                if self.objects.heap.is_marking() {
+                    self.objects.shapes.mark(userdata.shape.get());
+                }
+                self.scan_foreign(userdata.values(), userdata.owned.get());
             }
             _ => {}
         }

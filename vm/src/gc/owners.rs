@@ -3,12 +3,7 @@
 use super::Collector;
 use super::work::Work;
 use crate::heap::Gc;
-use crate::object::{Foreign, Kind, NativeClosure, Proto, Userdata, Value};
-
-/// What a dead userdata is left with.
-struct Dismantled;
-
-impl Foreign for Dismantled {}
+use crate::object::{Foreign, Kind, Proto, Value};
 
 impl Collector<'_> {
     /// Takes the data out of dead userdata and native functions, and says whether all have been looked at.
@@ -25,17 +20,12 @@ impl Collector<'_> {
     /// so it stays fit to be scanned.
     pub(super) fn dismantle(&mut self, owner: Value) -> Option<Box<dyn Foreign>> {
         match owner.kind() {
-            Kind::Native(native) => {
-                self.objects.heap.refund(native.charged.take());
-                // SAFETY: the object is dead, so nothing borrows its data.
-                unsafe { (*(native.address() as *mut NativeClosure)).data.take() }
-            }
+            // SAFETY: the object is dead, so nothing borrows its data.
+            Kind::Native(native) => unsafe { self.objects.take_owned(&native.owned) },
             Kind::Userdata(userdata) => {
-                self.objects.heap.refund(userdata.charged.take());
                 userdata.kind().set(0);
                 // SAFETY: as above.
-                let data = unsafe { &mut (*(userdata.address() as *mut Userdata)).data };
-                Some(std::mem::replace(data, Box::new(Dismantled)))
+                unsafe { self.objects.take_data(userdata) }
             }
             _ => None,
         }

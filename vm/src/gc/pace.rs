@@ -119,7 +119,7 @@ impl Collector<'_> {
             percent(pace.live_after_major, settings.pause).saturating_sub(self.objects.heap.size()).max(MIN_NURSERY / 4)
         } else {
             // Every minor collection scans the whole stack, all roots, and all of most weak tables that were written to.
-            let listed = self.objects.roots.values().len() * size_of::<Slot>();
+            let listed = self.objects.roots.capacity() * size_of::<Slot>();
             let roots = self.stack.position(self.stack.frame().base()) as usize + listed;
             // The nursery takes the room that the old generation has yet to grow into, so it adds little to the peak.
             let room =

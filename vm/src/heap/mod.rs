@@ -374,6 +374,8 @@ impl Heap {
         self.sweep();
         self.pool.plan_trim(self.held);
         self.do_chores(usize::MAX);
+        self.large.free_spare();
+        self.pool.discard_now_and_then();
         self.reduce_waste();
     }
 }

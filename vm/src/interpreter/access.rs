@@ -66,7 +66,7 @@ impl Context {
                 self.objects.metamethod(object, Event::Index).as_table()
             }
             _ => {
-                op.field().take(FieldPath::NO_TABLE);
+                self.record_other_object(op, object);
                 match self.objects.metamethod(object, Event::Index) {
                     handler if handler.is_function() => return self.call_index(handler, object, key),
                     handler => handler.as_table(),
@@ -85,8 +85,13 @@ impl Context {
     pub(crate) fn set_field(&mut self, op: &Op, object: Value, value: Value) -> Result<(), Pending> {
         let key = op.key_unchecked();
         let Some(table) = object.as_table() else {
-            op.field().take(FieldPath::NO_TABLE);
-            return self.assign_key(object, key.into(), value, true);
+            self.record_other_object(op, object);
+            return match self.objects.metamethod(object, Event::NewIndex) {
+                handler if handler.is_function() => {
+                    self.call_for_name(handler, key, &[object, key.into(), value]).map(drop)
+                }
+                _ => self.assign_key(object, key.into(), value, true),
+            };
         };
         self.objects.refresh_shape(table);
         let (shape, layout) = (table.shape(), table.layout.get());
@@ -127,7 +132,7 @@ impl Context {
     /// Never inlined, since a handler that had the arguments on its stack could not end with a jump.
     #[inline(never)]
     fn call_index(&mut self, handler: Value, object: Value, key: Gc<LuaStr>) -> Result<Value, Pending> {
-        self.call(handler, &[object, key.into()])
+        self.call_for_name(handler, key, &[object, key.into()])
     }
 
     /// Notes a table that an access to a named field has met. With the JIT off, the first is enough.
@@ -135,6 +140,15 @@ impl Context {
     fn record_layout(&self, op: &Op, table: &Table) {
         if self.jit.is_profiling || op.field().shapes().is_empty() {
             op.field().record_layout(table);
+        }
+    }
+
+    /// Notes that an access to a named field has met what is no table.
+    #[inline(always)]
+    fn record_other_object(&mut self, op: &Op, object: Value) {
+        op.field().take(FieldPath::NO_TABLE);
+        if let Some(userdata) = object.as_userdata().filter(|_| self.jit.is_profiling) {
+            op.field().shapes().record(self.objects.userdata_shape(userdata).0);
         }
     }
 
@@ -158,6 +172,7 @@ impl Context {
         }
         let Some(table) = object.as_table() else {
             op.index().take(IndexPath::NO_TABLE);
+            op.record_receiver(&[object]);
             return self.index(object, key);
         };
         op.index().take(path_of(table, key));
@@ -197,6 +212,7 @@ impl Context {
         let name = key.as_string().filter(|name| is_named && name.is_short());
         let Some(table) = object.as_table() else {
             op.index().take(IndexPath::NO_TABLE);
+            op.record_receiver(&[object]);
             return self.assign_key(object, key, value, name.is_some());
         };
         let is_append = key.as_integer() == Some(i64::from(table.length.get()) + 1);

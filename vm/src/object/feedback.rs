@@ -8,7 +8,6 @@ use bitflags::bitflags;
 
 use super::{Builtin, Intrinsic, Kind, MAX_PIECE, Op, Returned, Seen, ShapeId, Slot, Table, Tag, Targets, Value};
 use crate::bytecode::{Opcode, Operand};
-use crate::heap::Gc;
 
 bitflags! {
     /// The ways that an access to a named field or a global has gone.
@@ -98,7 +97,7 @@ bitflags! {
 
 const _: () = assert!(CallPath::all().bits() & LoopPath::all().bits() == 0);
 
-/// The last table whose metamethod an instruction has called.
+/// The last table or userdata whose metamethod an instruction has called.
 #[derive(Clone, Copy)]
 pub struct Receiver {
     /// The number of its shape.
@@ -107,15 +106,19 @@ pub struct Receiver {
     pub is_only_shape: bool,
     /// Whether all of them had their fields in their own cells.
     pub is_inline: bool,
+    /// Whether all of them were userdata.
+    pub is_userdata: bool,
 }
 
 impl Receiver {
     fn decode(word: u32) -> Option<Self> {
-        Some(Self { shape: (word >> 2).checked_sub(1)?, is_only_shape: word & 1 != 0, is_inline: word & 2 != 0 })
+        let [is_only_shape, is_inline, is_userdata] = [1, 2, 4].map(|bit| word & bit != 0);
+        Some(Self { shape: (word >> 3).checked_sub(1)?, is_only_shape, is_inline, is_userdata })
     }
 
     fn encode(self) -> u32 {
-        (self.shape + 1) << 2 | u32::from(self.is_inline) << 1 | u32::from(self.is_only_shape)
+        let flags = u32::from(self.is_userdata) << 2 | u32::from(self.is_inline) << 1 | u32::from(self.is_only_shape);
+        (self.shape + 1) << 3 | flags
     }
 }
 
@@ -199,21 +202,29 @@ impl Op {
         Receiver::decode(if self.has_spare_k() { self.k.get() as u32 } else { self.spare_x()?.get() })
     }
 
-    /// Notes the first of `operands` that is a table.
+    /// Notes the first of `operands` that is a table or a userdata.
     #[inline(always)]
     pub(crate) fn record_receiver(&self, operands: &[Value]) {
-        for operand in operands {
-            if let Some(table) = operand.as_table() {
-                return self.record_receiving_table(table);
-            }
+        if let Some(&object) = operands.iter().find(|operand| matches!(operand.tag(), Tag::Table | Tag::Userdata)) {
+            self.record_receiving_object(object);
         }
     }
 
-    fn record_receiving_table(&self, table: Gc<Table>) {
-        let (shape, last) = (table.shape().0, self.receiver());
-        let is_only_shape = last.is_none_or(|last| last.is_only_shape && last.shape == shape);
-        let is_inline = last.is_none_or(|last| last.is_inline) && !table.owns_fields();
-        let word = Receiver { shape, is_only_shape, is_inline }.encode();
+    fn record_receiving_object(&self, object: Value) {
+        let (ShapeId(shape), is_inline) = match object.kind() {
+            Kind::Table(table) => (table.shape(), !table.owns_fields()),
+            Kind::Userdata(userdata) => (userdata.shape.get(), true),
+            _ => return,
+        };
+        let first = Receiver { shape, is_only_shape: true, is_inline, is_userdata: object.tag() == Tag::Userdata };
+        let last = self.receiver().unwrap_or(first);
+        let word = Receiver {
+            shape,
+            is_only_shape: last.is_only_shape && last.shape == shape,
+            is_inline: last.is_inline && is_inline,
+            is_userdata: last.is_userdata && first.is_userdata,
+        };
+        let word = word.encode();
         if self.has_spare_k() {
             self.k.set(word.into())
         } else {
@@ -252,7 +263,11 @@ impl<'a> FieldFeedback<'a> {
         !self.shapes().is_empty() || self.took(FieldPath::all())
     }
 
-    /// The shapes of the tables that it has met.
+    pub fn has_met_tables(self) -> bool {
+        self.took(FieldPath::INLINE | FieldPath::BUFFERED)
+    }
+
+    /// The shapes of the tables and the userdata that it has met.
     pub fn shapes(self) -> &'a Targets {
         &self.0.targets
     }
@@ -337,6 +352,12 @@ impl OperatorFeedback<'_> {
 }
 
 impl<'a> CallFeedback<'a> {
+    /// Whether all that it has called were native functions with state, and none held a coroutine.
+    pub fn has_met_only_natives(self) -> bool {
+        let has_others = self.took(CallPath::BUILTIN | CallPath::WRAPPED) || self.0.receiver().is_some();
+        self.took(CallPath::OTHER) && !has_others && self.prototypes().is_empty()
+    }
+
     /// How often a call has run, up to the most that fits.
     pub fn count(self) -> u16 {
         debug_assert!(matches!(self.0.opcode(), Opcode::Call | Opcode::TailCall));

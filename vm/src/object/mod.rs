@@ -30,8 +30,8 @@ pub use feedback::{
     CallFeedback, CallPath, FieldFeedback, FieldPath, IndexFeedback, IndexPath, LoopFeedback, LoopPath,
     OperatorFeedback, OperatorPath, Receiver,
 };
-pub(crate) use foreign::slots_offset;
-pub use foreign::{Foreign, NativeClosure, Userdata};
+pub use foreign::{Foreign, NativeClosure, PAYLOAD_ALIGNMENT, Userdata};
+pub(crate) use foreign::{Owned, Role, Tail, payload_offset};
 pub use function::{Closure, LuaCell};
 pub(crate) use handler::{Form, Handler};
 pub use hook::{Hook, HookEvents};

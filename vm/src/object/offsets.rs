@@ -1,6 +1,6 @@
 //! Where compiled code finds the fields that are not public, since a wrong value in one would forge a pointer.
 
-use super::{Closure, Entry, HashPart, LuaStr, Proto, Shapes, Table, Thread};
+use super::{Closure, Entry, HashPart, LuaStr, NativeClosure, Proto, Shapes, Table, Thread};
 use crate::heap::Header;
 
 macro_rules! offsets {
@@ -46,6 +46,9 @@ offsets! {
         FAMILY_OFFSET = family,
         PROTO_OFFSET = proto,
         CELLS_OFFSET = cells,
+    }
+    NativeClosure {
+        ENTRY_OFFSET = entry,
     }
     Proto {
         ENTRY_OFFSET = entry,

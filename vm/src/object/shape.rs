@@ -153,6 +153,12 @@ impl Shapes {
         self.class(self.get(shape).class)
     }
 
+    /// Whether the class of a shape was known once, and is no longer.
+    #[inline(always)]
+    pub fn is_retired(&self, shape: ShapeId) -> bool {
+        self.get(shape).class != ClassId::OPAQUE && !self.class_of(shape).is_known()
+    }
+
     /// The bytes that the shapes and classes in use take. Only [`Shapes::sweep`] makes it less.
     pub(crate) fn footprint(&self) -> usize {
         // A hash map is about half full.

@@ -4,6 +4,8 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
+use std::sync::atomic::AtomicU8;
+use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::FixedState;
 
@@ -20,7 +22,8 @@ pub const MAX_STRING_LENGTH: usize = i32::MAX as usize;
 pub const MAX_PIECES: usize = 8;
 pub const MAX_PIECE: usize = 160;
 
-/// An immutable string. The header's `aux` is one more than the [`Event`] that it names, if any.
+/// An immutable string. The header's `aux` is one more than the [`Event`] that it names, if any, and its `extra` is 1 once
+/// it is known to be UTF-8.
 #[repr(C)]
 pub struct LuaStr {
     pub header: Header,
@@ -51,6 +54,36 @@ impl LuaStr {
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: `data` points to `length` bytes, which live as long as the string and never change.
         unsafe { std::slice::from_raw_parts(self.data, self.length as usize) }
+    }
+
+    /// Its bytes, if they are UTF-8. They are checked only once. Any thread may ask.
+    #[inline(always)]
+    pub fn text(&self) -> Option<&str> {
+        if self.is_text().load(Relaxed) == 0 && !self.check_text() {
+            return None;
+        }
+        // SAFETY: the bytes have been checked, and never change.
+        Some(unsafe { str::from_utf8_unchecked(self.bytes()) })
+    }
+
+    #[inline(never)]
+    fn check_text(&self) -> bool {
+        let is_text = simdutf8::basic::from_utf8(self.bytes()).is_ok();
+        self.is_text().store(is_text.into(), Relaxed);
+        is_text
+    }
+
+    /// # Safety
+    /// Its bytes are UTF-8.
+    #[inline(always)]
+    pub unsafe fn mark_as_text(&self) {
+        self.is_text().store(1, Relaxed);
+    }
+
+    #[inline(always)]
+    fn is_text(&self) -> &AtomicU8 {
+        // SAFETY: once the string has been made, the byte is used only through this.
+        unsafe { AtomicU8::from_ptr(self.header.extra.as_ptr()) }
     }
 
     /// Its bytes, if they are so few.

@@ -6,10 +6,7 @@ use std::ptr::NonNull;
 use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, MAX_SMALL, OutOfMemory, size_class};
-use crate::object::{
-    Closure, Foreign, LuaCell, NativeClosure, NativeFn, Origin, Proto, ShapeId, Slot, Table, Userdata, Value,
-    slots_offset,
-};
+use crate::object::{Closure, LuaCell, Origin, Proto, ShapeId, Slot, Table, Value};
 
 /// The most fields that a table has room for in its own cell.
 const MAX_INLINE_FIELDS: usize = (MAX_SMALL - size_of::<Table>()) / size_of::<Slot>();
@@ -110,18 +107,6 @@ impl Objects {
         unsafe { Gc::emplace(self.allocate(size_of::<T>()), object) }
     }
 
-    /// An object followed by `values`.
-    fn allocate_with_slots<T>(&mut self, object: T, values: impl ExactSizeIterator<Item = Value>) -> Gc<T> {
-        let cell = self.allocate(slots_offset::<T>() + values.len() * size_of::<Slot>());
-        // SAFETY: the cell is fresh, and has room for the object and the slots.
-        unsafe {
-            for (index, value) in values.enumerate() {
-                cell.add(slots_offset::<T>()).cast::<Slot>().add(index).write(Slot::new(value));
-            }
-            Gc::emplace(cell, object)
-        }
-    }
-
     /// How many of the `fields` and `items` that were asked for a new table has room for in its own cell.
     #[inline(always)]
     pub fn inline_capacities(fields: usize, items: usize) -> (usize, usize) {
@@ -195,51 +180,5 @@ impl Objects {
             Some(_) => self.protos.note_sole_closure(proto),
             None => self.code.fire(Watch::SoleClosure(proto)),
         }
-    }
-
-    /// A native function with upvalues and, perhaps, Rust data.
-    pub fn new_native(
-        &mut self,
-        function: NativeFn,
-        values: &[Value],
-        data: Option<Box<dyn Foreign>>,
-    ) -> Gc<NativeClosure> {
-        let charged = data.as_deref().map(size_of_val);
-        let object = NativeClosure {
-            header: Header::default(),
-            count: values.len() as u32,
-            function,
-            charged: Cell::new(charged.unwrap_or(0)),
-            data,
-        };
-        let native = self.allocate_with_slots(object, values.iter().copied());
-        if let Some(charged) = charged {
-            self.charge(charged);
-            self.lists.owners.push_back(native.into());
-        }
-        native
-    }
-
-    /// A userdata with no metatable and with `count` user values, all nil.
-    pub fn new_userdata(&mut self, data: Box<dyn Foreign>, count: u16) -> Gc<Userdata> {
-        let charged = size_of_val(&*data);
-        let object = Userdata {
-            header: Header::default(),
-            count: count.into(),
-            metatable: Cell::new(None),
-            charged: Cell::new(charged),
-            data,
-        };
-        let userdata = self.allocate_with_slots(object, std::iter::repeat_n(Value::NIL, count.into()));
-        self.charge(charged);
-        self.lists.owners.push_back(userdata.into());
-        userdata
-    }
-
-    /// Tells the collector how many bytes a userdata's data holds in all.
-    pub fn set_userdata_size(&mut self, userdata: Gc<Userdata>, bytes: usize) {
-        let before = userdata.charged.replace(bytes);
-        self.heap.refund(before.saturating_sub(bytes));
-        self.charge(bytes.saturating_sub(before));
     }
 }

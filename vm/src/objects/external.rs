@@ -2,23 +2,17 @@
 //!
 //! Such memory **trails** the slots of its object, in the same cell. So it never moves, and its object dies for free.
 
-use std::cell::Cell;
 use std::ptr::NonNull;
 
 use super::Objects;
 use super::strings::SharedBuffer;
-use crate::heap::{Gc, Header, MAX_SMALL, OutOfMemory, cell_size, size_class};
-use crate::object::{Foreign, LuaStr, NativeClosure, NativeFn, Slot, Thread, Userdata, Value, slots_offset};
+use crate::heap::{Gc, Header, OutOfMemory, cell_size, size_class};
+use crate::object::{LuaStr, NativeClosure, NativeFn, Slot, Tail, Thread, Userdata, Value, payload_offset};
 
 /// The [`Userdata::kind`] of one that has a block.
 const HAS_BLOCK: u8 = u8::MAX;
 /// That of `max_align_t`.
 const BLOCK_ALIGNMENT: usize = 16;
-
-/// The data of a userdata that has a block instead.
-struct NoData;
-
-impl Foreign for NoData {}
 
 /// The word after an object's slots.
 #[inline(always)]
@@ -53,15 +47,13 @@ impl Objects {
     /// A userdata with `size` bytes that are not initialised, and `count` user values, all nil.
     #[inline]
     pub fn try_new_block(&mut self, size: usize, count: u16) -> Result<Gc<Userdata>, OutOfMemory> {
-        let start = slots_offset::<Userdata>() + usize::from(count) * size_of::<Slot>() + size_of::<usize>();
-        let total = start.next_multiple_of(BLOCK_ALIGNMENT).saturating_add(size.max(1));
-        // Only a small cell is aligned as the block is.
-        let cell = self.try_allocate(if total > MAX_SMALL { total.saturating_add(BLOCK_ALIGNMENT) } else { total })?;
-        let (header, data) = (Header::new(HAS_BLOCK, 0), Box::new(NoData));
-        let object = Userdata { header, count: count.into(), metatable: Cell::new(None), charged: Cell::new(0), data };
+        let start = payload_offset::<Userdata>() + usize::from(count) * size_of::<Slot>() + size_of::<usize>();
+        // A cell is aligned only as a word is.
+        let cell = self.try_allocate((start + BLOCK_ALIGNMENT - size_of::<usize>()).saturating_add(size.max(1)))?;
         // SAFETY: the cell is fresh, and has room for the object, its slots and the size.
         unsafe {
-            let userdata = Gc::emplace(cell, object);
+            let userdata = Gc::emplace(cell, Userdata::new(Tail::new(0, count.into()), None));
+            userdata.kind().set(HAS_BLOCK);
             userdata.values().iter().for_each(|slot| slot.set(Value::NIL));
             trailer(userdata.values()).write(size);
             Ok(userdata)
@@ -71,11 +63,9 @@ impl Objects {
     /// A native function with upvalues, and a word that scripts cannot see.
     pub fn new_native_with_word(&mut self, function: NativeFn, values: &[Slot], word: usize) -> Gc<NativeClosure> {
         let cell = self.allocate(NativeClosure::VALUES_OFFSET + size_of_val(values) + size_of::<usize>());
-        let (header, count) = (Header::default(), values.len() as u32);
         // SAFETY: the cell is fresh, and has room for the object, its slots and the word.
         unsafe {
-            let native =
-                Gc::emplace(cell, NativeClosure { header, count, function, charged: Cell::new(0), data: None });
+            let native = Gc::emplace(cell, NativeClosure::new(Tail::new(0, values.len()), function, 0));
             native.values().iter().zip(values).for_each(|(slot, value)| slot.set(value.get()));
             trailer(native.values()).write(word);
             native

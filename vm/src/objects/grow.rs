@@ -123,6 +123,20 @@ impl Objects {
         Ok(unsafe { HashPart::format(cell, capacity, self.strings.seed) })
     }
 
+    /// Gives the hash part of a new table room for so many `keys`, if its first was a string. Says whether it has a hash part.
+    pub fn reserve_keys(&mut self, table: Gc<Table>, keys: usize) -> bool {
+        let Some(old) = table.hash.get() else { return false };
+        let starts_with_name = old.entries().first().is_some_and(|entry| entry.key().as_string().is_some());
+        // Without the memory, it grows as it is filled.
+        if starts_with_name
+            && keys > MIN_KEYS
+            && let Ok(hash) = self.new_hash_part(keys.max(old.entries().len()))
+        {
+            self.replace_hash_part(table, Some(hash));
+        }
+        true
+    }
+
     /// Moves the live entries of the hash part to the end of `new`, which has room for them.
     #[inline]
     fn replace_hash_part(&mut self, table: Gc<Table>, new: Option<Gc<HashPart>>) {

@@ -6,7 +6,7 @@
 use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header};
-use crate::object::{ClassId, Event, HashPart, Kind, Metamethod, ShapeId, Table, Tag, Value};
+use crate::object::{ClassId, Event, HashPart, Kind, Metamethod, ShapeId, Table, Tag, Userdata, Value};
 
 /// How many classes may be made between major collections for content that has been seen only once.
 const FREE_CLASSES: u32 = 256;
@@ -141,9 +141,14 @@ impl Objects {
             Kind::Userdata(userdata) => {
                 userdata.metatable.set(metatable);
                 self.remember(value);
+                self.classify_userdata(userdata);
             }
             _ => return self.set_type_metatable(value.tag(), metatable),
         }
+        self.register_if_finalizable(value);
+    }
+
+    pub(super) fn register_if_finalizable(&mut self, value: Value) {
         if !self.metamethod(value, Event::Gc).is_nil() {
             self.register_finalizer(value);
         }
@@ -157,6 +162,25 @@ impl Objects {
         self.code.fire(Watch::TypeMetatables);
     }
 
+    /// Gives a new or remembered userdata the shape that its metatable calls for. Says whether that may have a `__gc`.
+    #[inline(always)]
+    pub(super) fn classify_userdata(&mut self, userdata: Gc<Userdata>) -> bool {
+        let class = userdata.metatable.get().map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable));
+        let class = self.shapes.class(class);
+        userdata.shape.set(class.empty_shape);
+        !class.lacks(Event::Gc)
+    }
+
+    /// The shape of a userdata, once it has left any retired class.
+    #[inline]
+    pub(crate) fn userdata_shape(&mut self, userdata: Gc<Userdata>) -> ShapeId {
+        if self.shapes.is_retired(userdata.shape.get()) {
+            self.remember(userdata.into());
+            self.classify_userdata(userdata);
+        }
+        userdata.shape.get()
+    }
+
     /// Gives a table the shape that its metatable calls for.
     fn classify(&mut self, table: Gc<Table>) {
         let class = table.metatable.get().map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable));
@@ -167,8 +191,7 @@ impl Objects {
     /// Moves a table on from a class that has been retired.
     #[inline]
     pub fn refresh_shape(&mut self, table: Gc<Table>) {
-        let class = self.shapes.get(table.shape()).class;
-        if class != ClassId::OPAQUE && !self.shapes.class(class).is_known() {
+        if self.shapes.is_retired(table.shape()) {
             self.classify(table);
         }
     }
@@ -183,13 +206,19 @@ impl Objects {
     }
 
     /// The class of a table that is to serve as a metatable. From now on, changes to its metamethods are noticed.
-    #[inline]
+    #[inline(always)]
     pub fn class_of_metatable(&mut self, metatable: Gc<Table>) -> ClassId {
         let hash = (metatable.address() as u64).wrapping_mul(HashPart::MULTIPLIER);
         let index = (hash >> (u64::BITS - RECENT_SETS.ilog2())) as usize;
-        if let Some(&(_, class)) = self.class_policy.recent[index].iter().find(|entry| entry.0 == metatable.address()) {
-            return class;
+        match self.class_policy.recent[index].iter().find(|entry| entry.0 == metatable.address()) {
+            Some(&(_, class)) => class,
+            None => self.classify_metatable(metatable, index),
         }
+    }
+
+    /// Also makes it the latest of the recent set at `index`.
+    #[inline(never)]
+    fn classify_metatable(&mut self, metatable: Gc<Table>, index: usize) -> ClassId {
         metatable.observe_as_metatable();
         let class = self.class_by_content(metatable);
         self.shapes.record_metatable(class, &metatable);

@@ -10,8 +10,10 @@ mod barrier;
 mod checkpoint;
 mod code;
 mod external;
+mod foreign;
 mod grow;
 mod link;
+mod members;
 mod metatable;
 mod protos;
 mod roots;
@@ -28,6 +30,7 @@ use barrier::Worklists;
 pub(crate) use barrier::{RESCAN, SHADE_VALUES};
 use checkpoint::Checkpoint;
 use link::Linking;
+pub use members::{Directory, Member};
 use metatable::ClassPolicy;
 pub use metatable::Indexed;
 pub(crate) use metatable::MAX_CHAIN;
@@ -193,9 +196,7 @@ impl Objects {
 
     /// Shades the roots that lie here, as a collection starts or ends.
     pub(crate) fn shade_roots(&mut self) {
-        for index in 0..self.roots.values().len() {
-            self.shade(self.roots.values()[index]);
-        }
+        self.roots.values().for_each(|value| self.shade(value));
         for table in self.type_metatables.into_iter().flatten().chain([self.globals, self.registry]) {
             self.shade(table.into());
         }

@@ -171,6 +171,12 @@ impl Objects {
         Some((entry.key(), entry.value().get()))
     }
 
+    /// How many places a traversal may have to look at.
+    pub fn places(&self, table: Gc<Table>) -> usize {
+        let items = table.array().len() + table.hash.get().map_or(0, |hash| hash.items.get() as usize);
+        usize::from(table.has(Table::HAS_ZERO)) + items + self.other_places(table)
+    }
+
     /// How many fields and entries a traversal has to look at after the items.
     #[inline(always)]
     fn other_places(&self, table: Gc<Table>) -> usize {

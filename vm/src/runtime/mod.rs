@@ -13,7 +13,9 @@ pub use owner::Runtime;
 pub use stress::Stress;
 
 pub use crate::interrupts::{Activity, Interrupts, Request, SharedInterrupts};
-pub use crate::objects::{Cursor, Indexed, MAX_ARRAY_LENGTH, MAX_QUICK_CHAIN, Objects, Protos, Root, Roots};
+pub use crate::objects::{
+    Cursor, Directory, Indexed, MAX_ARRAY_LENGTH, MAX_QUICK_CHAIN, Member, Objects, Protos, Root, Roots,
+};
 pub use crate::signal::{Signal, SignalSlot};
 pub use crate::stack::{
     Activation, FRAME_HEADER, Frame, FrameHeader, MAX_FRAME_BYTES, MAX_RESULTS, MAX_STACK_BYTES, Point, Stack,

@@ -1,7 +1,7 @@
 //! Controlling the JIT, and asking what it has done. This is the only module that knows whether there is one.
 
-#[cfg_attr(all(target_arch = "x86_64", unix), path = "present.rs")]
-#[cfg_attr(not(all(target_arch = "x86_64", unix)), path = "absent.rs")]
+#[cfg_attr(all(feature = "jit", target_arch = "x86_64", unix), path = "present.rs")]
+#[cfg_attr(not(all(feature = "jit", target_arch = "x86_64", unix)), path = "absent.rs")]
 mod backend;
 mod stats;
 
@@ -40,7 +40,7 @@ impl Default for JitMode {
 pub enum JitStage {
     /// The optimised intermediate form.
     Ir,
-    /// The machine code.
+    /// The machine code. It needs the feature `disassembler`.
     Asm,
 }
 

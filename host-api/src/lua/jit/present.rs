@@ -22,6 +22,9 @@ pub(super) fn set_mode(context: &mut Context, mode: JitMode) -> Result<()> {
 }
 
 pub(super) fn set_dump(context: &mut Context, stage: JitStage, sink: Sink) -> Result<()> {
+    if stage == JitStage::Asm && !cfg!(feature = "disassembler") {
+        return Err(crate::Error::runtime("showing machine code needs the feature `disassembler`"));
+    }
     perilune_jit::set_dump(context, if stage == JitStage::Ir { Stage::Ir } else { Stage::Asm }, sink);
     Ok(())
 }

@@ -5,6 +5,7 @@ use perilune_vm::compiled::Place;
 use perilune_vm::number::{self, ArithOp};
 use perilune_vm::object::{OperatorPath, Seen, Tag};
 
+use super::metamethods::OBJECT;
 use super::{division, generic, metamethods};
 use crate::build::Builder;
 use crate::build::state::{State, constant};
@@ -51,10 +52,10 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     }
     let is_flipped = matches!(instruction.opcode, Opcode::AddK | Opcode::MulK) && instruction.c != 0;
     let operands = if is_flipped { [right, left] } else { [left, right] };
-    if left_tags.contains(Tag::Table) && (!is_flipped || builder.heap.numbers_lack_metatable()) {
+    if left_tags.overlaps(OBJECT) && (!is_flipped || builder.heap.numbers_lack_metatable()) {
         metamethods::call(builder, left, operator.into(), &operands, |builder, result| builder.finish(result));
     }
-    if right_tags.contains(Tag::Table) && left_tags.overlaps(Seen::NUMBER) && builder.heap.numbers_lack_metatable() {
+    if right_tags.overlaps(OBJECT) && left_tags.overlaps(Seen::NUMBER) && builder.heap.numbers_lack_metatable() {
         let other = builder.branch_on_tags(left, Seen::NUMBER);
         metamethods::call(builder, right, operator.into(), &operands, |builder, result| builder.finish(result));
         builder.join(vec![other]);

@@ -14,7 +14,7 @@ use crate::build::facts::{Location, Scope};
 use crate::build::state::{NIL, Outcome, State, Values, constant};
 use crate::build::types::ANY;
 use crate::effects::Regions;
-use crate::ir::{Args, Callee, Cond, IntOp, Op, Reason, Rep, Var, Width, at};
+use crate::ir::{Args, Callee, Cond, IntOp, Op, Reason, Rep, Var, Width, at, fixed};
 use crate::layout;
 
 /// Where a callee goes.
@@ -63,11 +63,17 @@ pub(super) fn call_instruction(builder: &mut Builder) {
             has_others = feedback.took(CallPath::OTHER);
         }
     }
+    if is_unknown && feedback.has_met_only_natives() && builder.may_speculate(Reason::Callee) {
+        callee = builder.expect(callee, Tag::Native, Reason::Callee);
+    }
     if let Place::Constant(function) = callee {
         call_intrinsic(builder, function, &arguments);
     }
-    if can_exit && builder.op().receiver().is_some() && builder.tags(callee).contains(Tag::Table) {
-        call_table(builder, callee, &arguments);
+    if can_exit
+        && builder.op().receiver().is_some()
+        && builder.tags(callee).contains(metamethods::receiver_tag(builder))
+    {
+        call_object(builder, callee, &arguments);
     }
     let uses_feedback = can_exit && !is_blind;
     let others =
@@ -116,8 +122,8 @@ fn call_if_builtin(builder: &mut Builder, callee: Place, builtin: &'static Built
     builder.resume(others);
 }
 
-/// Ends the current call where it goes to a table's `__call`, and that is a closure.
-fn call_table(builder: &mut Builder, callee: Place, arguments: &Values) {
+/// Ends the current call where it goes to the `__call` of a table or a userdata, and that is a function.
+fn call_object(builder: &mut Builder, callee: Place, arguments: &Values) {
     let no_table = metamethods::branch_on_receiver(builder, callee);
     let arguments = Values::of(&[&[callee], &arguments.fixed[..]].concat());
     metamethods::for_each_handler(builder, callee, Event::Call, |builder, target| match builder.instruction().opcode {
@@ -217,6 +223,15 @@ fn proto_of(builder: &mut Builder, target: Target) -> Var {
     }
 }
 
+/// The direct entry of a native function, or 0.
+fn entry_of(builder: &mut Builder, native: Place) -> Var {
+    if let Place::Constant(native) = native {
+        return builder.graph.word(native.as_native().and_then(|native| native.entry()).unwrap_or(0) as i64);
+    }
+    let native = builder.bits(native);
+    builder.ir().load_fixed(Width::Word, fixed(native, layout::NATIVE_ENTRY))
+}
+
 /// Makes a real call, and gives its first result.
 pub(super) fn call_out(builder: &mut Builder, target: Target, arguments: Values, site: &CallSite) -> Place {
     let (Some(caller), false) = (site.caller.clone(), builder.state.is_dead) else { return NIL };
@@ -241,6 +256,7 @@ pub(super) fn call_out(builder: &mut Builder, target: Target, arguments: Values,
             (Callee::Closure, proto_of(builder, Target { function, ..target }))
         }
         None if is_call && builder.op().call().took(CallPath::WRAPPED) => (Callee::Wrapped, builder.graph.word(0)),
+        None if builder.is(function, Tag::Native) => (Callee::Direct, entry_of(builder, function)),
         None => (Callee::Value, builder.graph.word(0)),
     };
     // The call itself stores a tag that it knows.

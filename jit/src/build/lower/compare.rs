@@ -14,7 +14,6 @@ use crate::layout;
 
 /// The integers up to this size are floats too.
 const EXACT: i64 = 1 << 53;
-const WITH_EQ: Seen = Seen::of(Tag::Table).with(Tag::Userdata);
 
 /// Ends a path on which the current comparison holds, or does not.
 fn conclude(builder: &mut Builder, state: State, holds: bool) {
@@ -67,7 +66,7 @@ fn unequal_unless(builder: &mut Builder, place: Place, tags: Seen) {
 pub(super) fn equals(builder: &mut Builder, left: Place, right: Place) {
     let feedback = builder.op().operator();
     match (left, right) {
-        (Place::Constant(left), Place::Constant(right)) if !WITH_EQ.contains(left.tag()) => {
+        (Place::Constant(left), Place::Constant(right)) if !metamethods::OBJECT.contains(left.tag()) => {
             return conclude_here(builder, left.raw_equals(right));
         }
         (_, Place::Constant(value)) | (Place::Constant(value), _) if value.tag() <= Tag::True => {
@@ -88,7 +87,7 @@ pub(super) fn equals(builder: &mut Builder, left: Place, right: Place) {
     let may_call = feedback.took(OperatorPath::METAMETHOD)
         || !builder.may_speculate(Reason::Metamethod)
         || builder.request.is_complete && is_blind;
-    if may_call && (builder.tags(left) & builder.tags(right)).overlaps(WITH_EQ) {
+    if may_call && (builder.tags(left) & builder.tags(right)).overlaps(metamethods::OBJECT) {
         if feedback.took(OperatorPath::METAMETHOD) {
             equals_by_metamethod(builder, left, right);
         }
@@ -214,7 +213,7 @@ fn equals_untyped(builder: &mut Builder, left: Place, right: Place) {
     conclude(builder, first, true);
     let same = builder.branch(!Cond::Equal, left_bits, right_bits);
     conclude(builder, same, true);
-    unequal_unless(builder, left, WITH_EQ.with(Tag::String));
+    unequal_unless(builder, left, metamethods::OBJECT.with(Tag::String));
     let others = builder.branch_on_tag(left, Tag::String);
     equals_distinct_strings(builder, left, right);
     builder.resume(others);

@@ -15,7 +15,7 @@ pub(super) fn instruction(builder: &mut Builder, operands: &[Place]) {
     let feedback = builder.op().operator();
     let seen = feedback.left_tags();
     if builder.lacks_feedback(!seen.is_empty()) || !seen.is_within(TEXT) || !builder.may_speculate(Reason::Type) {
-        if operands.len() == 2 && seen.contains(Tag::Table) {
+        if operands.len() == 2 && seen.overlaps(metamethods::OBJECT) {
             metamethods::call(builder, operands[0], Event::Concat, operands, |builder, result| builder.finish(result));
         }
         return generic::finish(builder, operands);

@@ -23,6 +23,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, value: Place) {
     let is_blind = builder.lacks_feedback(is_virtual || op.field().has_run());
     if is_blind || op.field().took(FieldPath::NO_TABLE) {
         if !is_blind {
+            userdata::expect_if_usual(builder, object);
             userdata::set(builder, object, value);
         }
         return generic::store(builder, &[object, value]);

@@ -25,7 +25,7 @@ pub(super) fn get(builder: &mut Builder, object: Place) {
     if is_blind || builder.state.is_dead {
         return generic::finish(builder, &[object]);
     }
-    let saw_tables = !feedback.shapes().is_empty() || builder.is(object, Tag::Table);
+    let saw_tables = feedback.has_met_tables() || builder.is(object, Tag::Table);
     if feedback.took(FieldPath::STRING) || builder.is(object, Tag::String) {
         let other = builder.check_tags(
             saw_tables || feedback.took(FieldPath::NO_TABLE),
@@ -36,6 +36,7 @@ pub(super) fn get(builder: &mut Builder, object: Place) {
         get_string_method(builder, object);
         builder.resume(other);
     }
+    userdata::expect_if_usual(builder, object);
     let other = builder.check_tags(feedback.took(FieldPath::NO_TABLE), object, Seen::of(Tag::Table), Reason::Type);
     get_from(builder, builder.resolve(object), object, 0);
     builder.resume(other);
@@ -53,7 +54,7 @@ fn get_string_method(builder: &mut Builder, string: Place) {
 }
 
 /// Ends the current load, from `table`, which lies `depth` steps of `__index` from `object`.
-fn get_from(builder: &mut Builder, table: Place, object: Place, depth: u32) {
+pub(super) fn get_from(builder: &mut Builder, table: Place, object: Place, depth: u32) {
     let key = builder.op().key();
     if builder.state.is_dead || depth > MAX_CHAIN {
         return generic::finish(builder, &[object]);

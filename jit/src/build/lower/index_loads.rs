@@ -23,6 +23,9 @@ pub(super) fn get(builder: &mut Builder, object: Place, key: Place) {
         return builder.finish(item);
     }
     if builder.lacks_feedback(feedback.has_run()) || feedback.took(IndexPath::NO_TABLE) {
+        if metamethods::receiver_tag(builder) == Tag::Userdata {
+            metamethods::call(builder, object, Event::Index, &[object, key], |builder, result| builder.finish(result));
+        }
         return generic::finish(builder, &[object, key]);
     }
     let place = builder.expect(object, Tag::Table, Reason::Type);

@@ -26,6 +26,9 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
         return builder.next();
     }
     if builder.lacks_feedback(feedback.has_run()) || feedback.took(IndexPath::NO_TABLE) {
+        if metamethods::receiver_tag(builder) == Tag::Userdata {
+            metamethods::call(builder, object, Event::NewIndex, &[object, key, value], |builder, _| builder.next());
+        }
         return leave_to_vm(builder, [object, key, value]);
     }
     let place = builder.expect(object, Tag::Table, Reason::Type);

@@ -1,4 +1,4 @@
-//! Metamethods of tables that are functions: finding them by class or in the metatable, and calling or inlining them.
+//! Metamethods of tables and userdata that are functions: finding them by class or in the metatable, and calling or inlining them.
 
 use perilune_vm::bytecode::Opcode;
 use perilune_vm::compiled::{Place, VirtualObject};
@@ -13,15 +13,23 @@ use crate::build::facts::Location;
 use crate::build::state::{State, constant};
 use crate::ir::{Cond, Reason};
 
-/// Carries on where `object` is a table, with a guard on its shape if the current instruction has met only one. Gives the
+/// The tags of the values that have metatables of their own.
+pub(super) const OBJECT: Seen = Seen::of(Tag::Table).with(Tag::Userdata);
+
+/// Which of those the current instruction is built for.
+pub(super) fn receiver_tag(builder: &Builder) -> Tag {
+    if builder.op().receiver().is_some_and(|receiver| receiver.is_userdata) { Tag::Userdata } else { Tag::Table }
+}
+
+/// Carries on where `object` has that tag, with a guard on its shape if the current instruction has met only one. Gives the
 /// other path.
 pub(super) fn branch_on_receiver(builder: &mut Builder, object: Place) -> State {
-    let other = builder.branch_on_tag(object, Tag::Table);
+    let other = builder.branch_on_tag(object, receiver_tag(builder));
     shapes::expect_receiver_shape(builder, object);
     other
 }
 
-/// Calls the metamethod of `object` if that is a table, and ends the instruction by `finish` with its first result.
+/// Calls the metamethod of `object` if that has the [`receiver_tag`], and ends the instruction by `finish` with its first result.
 /// What it cannot call stays on the current path.
 pub(super) fn call(
     builder: &mut Builder,
@@ -37,34 +45,41 @@ pub(super) fn call(
     builder.join(vec![no_table]);
 }
 
-/// Builds a call of a table's metamethod, once for each function that it is told apart as. Where it is no function, the
+/// Builds a call of the metamethod of a table or a userdata, once for each function that it is told apart as. Where it is no function, the
 /// current path goes on.
 pub(super) fn for_each_handler(
     builder: &mut Builder,
-    table: Place,
+    object: Place,
     event: Event,
     mut build: impl FnMut(&mut Builder, Target),
 ) {
     if builder.state.is_dead {
         return;
     }
-    let table = builder.resolve(table);
-    let shape = shapes::shape_of(builder, table);
+    let object = builder.resolve(object);
+    let shape = shapes::shape_of(builder, object);
     match shape.and_then(|shape| builder.heap.metamethod(shape, event)) {
         Some(Metamethod::Value(function)) if function.is_function() => build(builder, Target::known(function)),
         Some(Metamethod::Value(_)) => {}
         Some(Metamethod::Family(family)) => {
-            let function = shape.map(|shape| read_closure(builder, table, shape, event));
+            let function = shape.map(|shape| read_closure(builder, object, shape, event));
             function
                 .into_iter()
                 .for_each(|function| by_prototype(builder, function, builder.heap.proto(family), &mut build));
         }
         None => {
-            let table = builder.bits(table);
-            let metatable = builder.load_word(Location::Metatable(table));
+            let bits = builder.bits(object);
+            let metatable = builder.load_word(Location::Metatable(bits));
             let mut others = vec![builder.branch_with(!Cond::Equal, metatable, 0)];
             let function =
                 keys::find_value(builder, metatable, constant(builder.heap.event_name(event)), Seen::default());
+            if builder.is(object, Tag::Userdata) {
+                let no_native = builder.branch_on_tag(function, Tag::Native);
+                if !builder.state.is_dead {
+                    build(builder, Target { function: builder.resolve(function), proto: None });
+                }
+                builder.resume(no_native);
+            }
             others.push(builder.branch_on_tag(function, Tag::Closure));
             by_prototype(builder, builder.resolve(function), likely_prototype(builder, event), &mut build);
             builder.join(others);

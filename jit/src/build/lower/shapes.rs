@@ -1,7 +1,7 @@
 //! What shapes and classes prove of a table, and the checks that establish it.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{ClassId, Event, FieldFeedback, FieldPath, Metamethod, ShapeId, Tag};
+use perilune_vm::object::{Event, FieldFeedback, FieldPath, Metamethod, ShapeId, Tag};
 
 use crate::build::facts::Location;
 use crate::build::{Builder, Effort};
@@ -13,10 +13,10 @@ use crate::layout;
 /// The most shapes that an access tells apart where a cache would do.
 const FEW_SHAPES: usize = 4;
 
-/// The shape that a table is known to have.
+/// The shape that a table or a userdata is known to have.
 pub(super) fn shape_of(builder: &mut Builder, table: Place) -> Option<ShapeId> {
     builder.virtual_shape(table).or_else(|| match builder.resolve(table) {
-        table @ (Place::Tagged(Tag::Table, _) | Place::Constant(_)) => {
+        table @ (Place::Tagged(Tag::Table | Tag::Userdata, _) | Place::Constant(_)) => {
             let table = builder.bits(table);
             builder.state.facts.shape_of(table)
         }
@@ -70,7 +70,8 @@ pub(super) fn establish_shape(builder: &mut Builder, table: Var, shape: ShapeId,
 }
 
 pub(super) fn expect_shape(builder: &mut Builder, table: Place, shape: ShapeId, placement: Placement, reason: Reason) {
-    let table = builder.unbox(table, Tag::Table, Reason::Type);
+    let tag = if builder.is(table, Tag::Userdata) { Tag::Userdata } else { Tag::Table };
+    let table = builder.unbox(table, tag, Reason::Type);
     let (loaded, expected) = (load_layout(builder, table, placement), layout_of(builder, shape, placement));
     builder.guard(Cond::Equal, loaded, expected, reason);
     establish_shape(builder, table, shape, placement);
@@ -124,8 +125,7 @@ pub(super) fn expect_class_lacking(builder: &mut Builder, table: Var, event: Eve
 fn seen_shapes(builder: &Builder) -> Option<Vec<ShapeId>> {
     let (targets, shapes) = (builder.op().field().shapes(), builder.heap.shapes());
     let mut seen: Vec<ShapeId> = targets.iter().filter_map(|number| shapes.existing(number)).collect();
-    let is_current =
-        |shape: &ShapeId| shapes.class_of(*shape).is_known() || shapes.get(*shape).class == ClassId::OPAQUE;
+    let is_current = |shape: &ShapeId| !shapes.is_retired(*shape);
     if seen.iter().any(is_current) {
         seen.retain(is_current);
     }

@@ -40,9 +40,9 @@ impl LoadError {
 }
 
 /// Compiles text or a binary chunk, within the limits. It may collect, so no argument may lie in an unrooted object.
-pub fn compile_chunk(
+pub fn compile_chunk<'a>(
     context: &mut Context,
-    bytes: &[u8],
+    bytes: impl Into<Cow<'a, [u8]>>,
     name: &[u8],
     mode: Mode,
 ) -> Result<Loaded<CompileError>, Pending> {
