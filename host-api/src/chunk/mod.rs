@@ -144,7 +144,10 @@ impl Chunk<'_> {
 
     fn instantiate(self, prototype: Arc<Prototype>) -> Result<Function> {
         let session = self.lua.enter()?;
-        let environment = self.environment?.unwrap_or_else(|| session.lua().globals()).into_raw(&session)?;
+        let environment = match self.environment? {
+            Some(environment) => environment.into_raw(&session)?,
+            None => session.with(|context| context.objects.globals()).into(),
+        };
         Ok(Function(Handle::new(
             &session,
             session.with(|context| context.objects.instantiate(prototype, environment)).into(),

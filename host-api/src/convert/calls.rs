@@ -1,5 +1,6 @@
 //! Calls in both directions, with their arguments and results converted.
 
+use perilune_vm::object::Slot;
 use perilune_vm::runtime::Indexed;
 
 use super::{Converted, FromLuaMulti, IntoLuaMulti, Role};
@@ -16,6 +17,35 @@ impl Session {
         self.with(|context| context.push_callee(callee));
         arguments.push_all(self)?;
         R::from_call(&entry)
+    }
+
+    /// Lends the values of the top frame but the first `skipped`, to what runs no host code and does not collect.
+    #[inline(always)]
+    pub(super) fn with_values<R>(&self, skipped: usize, read: impl FnOnce(&[Slot]) -> R) -> R {
+        let values = self.with(|context| std::ptr::from_ref(context.stack.values()));
+        // SAFETY: the stack neither moves nor changes meanwhile.
+        read(unsafe { &*values }.get(skipped..).unwrap_or_default())
+    }
+
+    #[inline(always)]
+    fn convert_usual<T: FromLuaMulti>(&self, skipped: usize) -> Option<T> {
+        if !T::HAS_USUAL_VALUES {
+            return None;
+        }
+        self.with_values(
+            skipped,
+            #[inline(always)]
+            |values| T::from_usual_values(values, self),
+        )
+    }
+
+    /// Converts the values of the top frame, which a call has left there.
+    #[inline(always)]
+    pub(crate) fn results<T: FromLuaMulti>(&self) -> Result<T> {
+        match self.convert_usual(0) {
+            Some(values) => Ok(values),
+            None => T::from_frame(self, 0, Role::Results),
+        }
     }
 
     /// `object[key]`, which is not rooted. Neither operand need be.
@@ -61,6 +91,15 @@ impl Session {
 /// Converts the running host function's arguments but the first `skipped`. Without a `name`, an error has the caller's.
 #[inline(always)]
 pub(crate) fn arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
+    match session.convert_usual(skipped) {
+        Some(arguments) => Ok(arguments),
+        None => any_arguments(session, skipped, name),
+    }
+}
+
+/// All functions with these types of argument share it.
+#[inline(never)]
+fn any_arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
     A::from_frame(session, skipped, Role::Arguments).map_err(|error| name_callee(session, error, name, skipped))
 }
 

@@ -2,7 +2,7 @@
 
 use either::Either;
 
-use super::{FromLua, IntoLua, from_lifted, short_type_name};
+use super::{FromLua, IntoLua, short_type_name, usual};
 use crate::state::{Handle, Raw, Session};
 use crate::userdata::Instance;
 use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Thrown, Value};
@@ -36,10 +36,7 @@ impl FromLua for Value {
         Ok(value)
     }
 
-    #[inline(always)]
-    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-        Ok(Self::lift(raw, session))
-    }
+    usual!(|raw, session| Some(Self::lift(raw, session)));
 }
 
 macro_rules! into_lua {
@@ -86,10 +83,7 @@ macro_rules! from_lua {
                 }
             }
 
-            $(#[inline(always)]
-            fn from_raw($raw: Raw, session: &Session) -> Result<Self> {
-                if $is_one { Ok(Self(Handle::new(session, $raw))) } else { from_lifted($raw, session) }
-            })?
+            $(usual!(|$raw, session| $is_one.then(|| Self(Handle::new(session, $raw))));)?
         }
     )*};
 }
@@ -143,13 +137,15 @@ impl<T: IntoLua> IntoLua for Option<T> {
 }
 
 impl<T: FromLua> FromLua for Option<T> {
+    const HAS_USUAL: bool = T::HAS_USUAL;
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         if value.is_nil() { Ok(None) } else { T::from_lua(value, lua).map(Some) }
     }
 
     #[inline(always)]
-    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-        if raw.is_nil() { Ok(None) } else { T::from_raw(raw, session).map(Some) }
+    fn from_usual(raw: Raw, session: &Session) -> Option<Self> {
+        if raw.is_nil() { Some(None) } else { T::from_usual(raw, session).map(Some) }
     }
 }
 

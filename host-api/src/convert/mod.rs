@@ -14,6 +14,7 @@ mod type_name;
 
 pub(crate) use calls::arguments;
 pub use multi::{MultiValue, Variadic};
+use perilune_vm::object::Slot;
 use perilune_vm::platform::native_stack;
 pub(crate) use type_name::short_type_name;
 
@@ -78,28 +79,53 @@ pub trait FromLua: Sized {
     /// Converts it.
     fn from_lua(value: Value, lua: &Lua) -> Result<Self>;
 
+    /// Whether [`FromLua::from_usual`] ever succeeds.
+    #[doc(hidden)]
+    const HAS_USUAL: bool = false;
+
+    /// Converts the values that are usual for the type, which takes no host code and no collection.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_usual(_: Raw, _: &Session) -> Option<Self> {
+        None
+    }
+
     /// `raw` need not be rooted.
     #[doc(hidden)]
-    #[inline]
+    #[inline(always)]
     fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-        from_lifted(raw, session)
+        match Self::from_usual(raw, session) {
+            Some(value) => Ok(value),
+            None => from_lifted(raw, session),
+        }
     }
 }
 
+/// The body of a [`FromLua`] that has usual values.
+macro_rules! usual {
+    (|$raw:pat_param, $session:pat_param| $convert:expr) => {
+        const HAS_USUAL: bool = true;
+
+        #[inline(always)]
+        fn from_usual($raw: Raw, $session: &Session) -> Option<Self> {
+            $convert
+        }
+    };
+}
+
+pub(crate) use usual;
+
 impl FromLua for Converted {
+    usual!(|raw, _| Some(Self(raw)));
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         value.to_raw(&lua.0.inspect()).map(Self)
-    }
-
-    #[inline(always)]
-    fn from_raw(raw: Raw, _: &Session) -> Result<Self> {
-        Ok(Self(raw))
     }
 }
 
 /// The general way from a raw value, for the cases that a fast path leaves.
 #[inline(never)]
-pub(crate) fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
+fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
     // A host's recursive type follows a script's tables as deeply as they go.
     if native_stack::is_exhausted() {
         return Err(Error::runtime(native_stack::OVERFLOW));
@@ -134,22 +160,29 @@ pub trait FromLuaMulti: Sized {
     /// Converts them.
     fn from_lua_multi(values: MultiValue, lua: &Lua) -> Result<Self>;
 
+    /// Whether [`FromLuaMulti::from_usual_values`] ever succeeds.
+    #[doc(hidden)]
+    const HAS_USUAL_VALUES: bool = false;
+
+    /// As [`FromLua::from_usual`].
+    #[doc(hidden)]
+    #[inline(always)]
+    fn from_usual_values(_: &[Slot], _: &Session) -> Option<Self> {
+        None
+    }
+
     /// Makes the call that an entry holds, and converts its results.
     #[doc(hidden)]
     #[inline(always)]
     fn from_call(entry: &Entry) -> Result<Self> {
-        Self::from_frame(entry.run()?, 0, Role::Results)
+        entry.run()?.results()
     }
 
     /// Converts the values of the top frame but the first `skipped`.
     #[doc(hidden)]
     #[inline]
     fn from_frame(session: &Session, skipped: usize, _: Role) -> Result<Self> {
-        let mut values = MultiValue::with_capacity(session.count().saturating_sub(skipped));
-        for index in skipped..session.count() {
-            values.push_back(Value::lift(session.arg(index + 1), session));
-        }
-        Self::from_lua_multi(values, session.lua())
+        Self::from_lua_multi(session.with_values(skipped, |values| MultiValue::lift(values, session)), session.lua())
     }
 }
 
@@ -213,6 +246,13 @@ impl<T: IntoLua> IntoLuaMulti for T {
 }
 
 impl<T: FromLua> FromLuaMulti for T {
+    const HAS_USUAL_VALUES: bool = T::HAS_USUAL;
+
+    #[inline(always)]
+    fn from_usual_values(values: &[Slot], session: &Session) -> Option<Self> {
+        T::from_usual(values.first().map_or(Raw::NIL, Slot::get), session)
+    }
+
     fn from_lua_multi(mut values: MultiValue, lua: &Lua) -> Result<Self> {
         T::from_lua(values.pop_front().unwrap_or_default(), lua)
     }

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::ops::{Deref, DerefMut};
 
+use perilune_vm::object::Slot;
+
 use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Role, from_slot, push_each};
 use crate::state::Session;
 use crate::{Lua, Result, Value};
@@ -97,6 +99,16 @@ list!([] MultiValue, Value, VecDeque);
 list!([T] Variadic<T>, T, Vec);
 
 impl MultiValue {
+    #[inline(always)]
+    pub(super) fn lift(values: &[Slot], session: &Session) -> Self {
+        let mut lifted = Vec::with_capacity(values.len());
+        lifted.extend(values.iter().map(
+            #[inline(always)]
+            |value| Value::lift(value.get(), session),
+        ));
+        lifted.into()
+    }
+
     /// The values of a vector.
     pub fn from_vec(values: Vec<Value>) -> Self {
         values.into()
@@ -137,6 +149,13 @@ impl IntoLuaMulti for &MultiValue {
 }
 
 impl FromLuaMulti for MultiValue {
+    const HAS_USUAL_VALUES: bool = true;
+
+    #[inline(always)]
+    fn from_usual_values(values: &[Slot], session: &Session) -> Option<Self> {
+        Some(Self::lift(values, session))
+    }
+
     #[inline]
     fn from_lua_multi(values: MultiValue, _: &Lua) -> Result<Self> {
         Ok(values)
@@ -154,16 +173,22 @@ impl<T: IntoLua> IntoLuaMulti for Variadic<T> {
 }
 
 impl<T: FromLua> FromLuaMulti for Variadic<T> {
+    const HAS_USUAL_VALUES: bool = T::HAS_USUAL;
+
+    #[inline(always)]
+    fn from_usual_values(values: &[Slot], session: &Session) -> Option<Self> {
+        let mut all = Self::with_capacity(values.len());
+        for value in values {
+            all.push(T::from_usual(value.get(), session)?);
+        }
+        Some(all)
+    }
+
     fn from_lua_multi(values: MultiValue, lua: &Lua) -> Result<Self> {
         values.into_iter().map(|value| T::from_lua(value, lua)).collect()
     }
 
-    #[inline]
     fn from_frame(session: &Session, skipped: usize, role: Role) -> Result<Self> {
-        let mut values = Self::with_capacity(session.count().saturating_sub(skipped));
-        for index in skipped..session.count() {
-            values.push(from_slot(session, index, role)?);
-        }
-        Ok(values)
+        (skipped..session.count()).map(|index| from_slot(session, index, role)).collect()
     }
 }

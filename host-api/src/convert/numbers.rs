@@ -5,7 +5,7 @@ use std::num::{NonZero, Saturating, Wrapping};
 
 use perilune_vm::number::{self, Number};
 
-use super::{FromLua, IntoLua, from_lifted};
+use super::{FromLua, IntoLua, usual};
 use crate::state::{Raw, Session};
 use crate::{Error, Lua, Result, Value};
 
@@ -54,13 +54,7 @@ macro_rules! integers {
                 integer_of(&value, stringify!($integer))
             }
 
-            #[inline(always)]
-            fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-                match raw.as_integer().map(Self::try_from) {
-                    Some(Ok(integer)) => Ok(integer),
-                    _ => from_lifted(raw, session),
-                }
-            }
+            usual!(|raw, _| raw.as_integer()?.try_into().ok());
         }
 
         impl IntoLua for NonZero<$integer> {
@@ -103,13 +97,10 @@ macro_rules! floats {
                 Ok(wide as Self)
             }
 
-            #[inline(always)]
-            fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-                match raw.as_number().map(|number| number.to_float() as Self) {
-                    Some(float) if size_of::<Self>() == size_of::<f64>() || float.is_finite() => Ok(float),
-                    _ => from_lifted(raw, session),
-                }
-            }
+            usual!(|raw, _| {
+                let float = raw.as_number()?.to_float() as Self;
+                (size_of::<Self>() == size_of::<f64>() || float.is_finite()).then_some(float)
+            });
         }
     )*};
 }
@@ -152,8 +143,5 @@ impl FromLua for bool {
         Ok(!matches!(value, Value::Nil | Value::Boolean(false)))
     }
 
-    #[inline(always)]
-    fn from_raw(raw: Raw, _: &Session) -> Result<Self> {
-        Ok(raw.is_truthy())
-    }
+    usual!(|raw, _| Some(raw.is_truthy()));
 }

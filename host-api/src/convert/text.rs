@@ -8,7 +8,7 @@ use bstr::{BStr, BString, ByteVec};
 use perilune_vm::heap::Gc;
 use perilune_vm::object::LuaStr;
 
-use super::{FromLua, IntoLua, from_lifted};
+use super::{FromLua, IntoLua, usual};
 use crate::state::{Handle, Raw, Session};
 use crate::{BorrowedBytes, BorrowedStr, Error, Lua, LuaString, Result, Value};
 
@@ -82,10 +82,7 @@ impl FromLua for LuaString {
         string_of(value, lua, "string")
     }
 
-    #[inline(always)]
-    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-        if raw.as_string().is_some() { Ok(Self(Handle::new(session, raw))) } else { from_lifted(raw, session) }
-    }
+    usual!(|raw, session| raw.as_string().map(|_| Self(Handle::new(session, raw))));
 }
 
 impl FromLua for String {
@@ -93,13 +90,7 @@ impl FromLua for String {
         string_of(value, lua, "String")?.text().map(Self::from)
     }
 
-    #[inline(always)]
-    fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-        match raw.as_string().as_deref().and_then(LuaStr::text) {
-            Some(text) => Ok(text.into()),
-            _ => from_lifted(raw, session),
-        }
-    }
+    usual!(|raw, _| raw.as_string()?.text().map(Self::from));
 }
 
 macro_rules! from_string {
@@ -110,14 +101,10 @@ macro_rules! from_string {
                 $convert
             }
 
-            #[inline(always)]
-            fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-                if raw.as_string().is_none() {
-                    return from_lifted(raw, session);
-                }
-                let $name = LuaString(Handle::new(session, raw));
-                $convert
-            }
+            usual!(|raw, session| {
+                let $name = LuaString::from_usual(raw, session)?;
+                Result::ok($convert)
+            });
         }
     )*};
 }

@@ -1,8 +1,10 @@
 //! Tuples as several values. The last element may itself stand for several.
 
+use perilune_vm::object::Slot;
+
 use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Role, from_slot, push};
 use crate::boundary::{Entry, Results};
-use crate::state::Session;
+use crate::state::{Raw, Session};
 use crate::{Lua, Result};
 
 impl IntoLuaMulti for () {
@@ -22,6 +24,13 @@ impl IntoLuaMulti for () {
 }
 
 impl FromLuaMulti for () {
+    const HAS_USUAL_VALUES: bool = true;
+
+    #[inline(always)]
+    fn from_usual_values(_: &[Slot], _: &Session) -> Option<Self> {
+        Some(())
+    }
+
     fn from_lua_multi(_: MultiValue, _: &Lua) -> Result<Self> {
         Ok(())
     }
@@ -63,6 +72,14 @@ macro_rules! tuples {
 
         #[allow(non_snake_case, unused_mut, reason = "each element is named for its type, and there may be only the last")]
         impl<$($single: FromLua,)* Last: FromLuaMulti> FromLuaMulti for ($($single,)* Last,) {
+            const HAS_USUAL_VALUES: bool = $($single::HAS_USUAL &&)* Last::HAS_USUAL_VALUES;
+
+            #[inline(always)]
+            fn from_usual_values(mut values: &[Slot], session: &Session) -> Option<Self> {
+                $(let $single = $single::from_usual(values.split_off_first().map_or(Raw::NIL, Slot::get), session)?;)*
+                Some(($($single,)* Last::from_usual_values(values, session)?,))
+            }
+
             fn from_lua_multi(mut values: MultiValue, lua: &Lua) -> Result<Self> {
                 $(let $single = $single::from_lua(values.pop_front().unwrap_or_default(), lua)?;)*
                 Ok(($($single,)* Last::from_lua_multi(values, lua)?,))

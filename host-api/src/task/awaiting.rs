@@ -51,6 +51,7 @@ pub(super) struct Lent<'a, T: 'static> {
 }
 
 impl<'a, T> Lent<'a, T> {
+    #[inline(always)]
     pub(super) fn new(session: &'a Session, place: &'a mut Option<T>) -> Self {
         session.with(|context| std::mem::swap(context.extensions.get(), place));
         Self { session, place }
@@ -58,6 +59,7 @@ impl<'a, T> Lent<'a, T> {
 }
 
 impl<T> Drop for Lent<'_, T> {
+    #[inline(always)]
     fn drop(&mut self) {
         self.session.with(|context| std::mem::swap(context.extensions.get(), self.place));
     }
@@ -81,13 +83,13 @@ enum Next {
 }
 
 fn start(call: &mut Call) -> NativeResult {
-    wait(call, |session, start| poll(session, start(session)?, MultiValue::new()))
+    wait(call, |session, start| poll(session, start(session)?, Exchange::default()))
 }
 
 fn after_suspension(call: &mut Call) -> NativeResult {
     wait(call, |session, _| {
         let future = session.with(|context| current(context).as_mut()?.future.take());
-        poll(session, future.expect("a suspended call keeps the future that it waits for"), MultiValue::new())
+        poll(session, future.expect("a suspended call keeps the future that it waits for"), Exchange::default())
     })
 }
 
@@ -95,10 +97,11 @@ fn after_yield(call: &mut Call) -> NativeResult {
     wait(call, |session, _| {
         let future = session.arg(1).as_userdata().and_then(|parked| parked.data::<Guarded<Parked>>()?.data().take());
         let resumed = MultiValue::from_frame(session, 1, Role::Results)?;
-        poll(session, future.expect("a function that has yielded keeps its future"), resumed)
+        poll(session, future.expect("a function that has yielded keeps its future"), Exchange::after_yield(resumed))
     })
 }
 
+#[inline(always)]
 fn wait(call: &mut Call, step: impl FnOnce(&Session, &Start) -> Result<Next>) -> NativeResult {
     let closure = call.closure();
     let function = closure.data::<Guarded<Start>>().expect("an async function holds its start");
@@ -110,9 +113,10 @@ fn wait(call: &mut Call, step: impl FnOnce(&Session, &Start) -> Result<Next>) ->
     }
 }
 
-fn poll(session: &Session, mut future: Boxed, resumed: MultiValue) -> Result<Next> {
+#[inline(always)]
+fn poll(session: &Session, mut future: Boxed, exchange: Exchange) -> Result<Next> {
     let waker = session.with(|context| current(context).as_ref().map(|waiting| waiting.waker.clone()));
-    let mut exchange = Some(Exchange { yielded: None, resumed });
+    let mut exchange = Some(exchange);
     let lent = Lent::new(session, &mut exchange);
     let polled = future.as_mut().poll_results(session, waker.as_ref().unwrap_or(Waker::noop()));
     drop(lent);
@@ -122,7 +126,7 @@ fn poll(session: &Session, mut future: Boxed, resumed: MultiValue) -> Result<Nex
     session.check_halt()?;
     let (can_suspend, can_yield) =
         session.with(|context| (context.limits.can_suspend(), context.stack.is_yieldable(context.stack.thread())));
-    match (exchange.and_then(|exchange| exchange.yielded), waker.filter(|_| can_suspend)) {
+    match (exchange.and_then(Exchange::into_yielded), waker.filter(|_| can_suspend)) {
         (Some(values), _) if can_yield => park(session, future, values),
         (yielded, Some(waker)) => {
             yielded.inspect(|_| waker.wake_by_ref());

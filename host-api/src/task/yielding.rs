@@ -10,11 +10,24 @@ use crate::{Error, FromLuaMulti, IntoLuaMulti, LightUserData, Lua, MultiValue, R
 
 /// What passes between a future and the function that polls it.
 #[derive(Default)]
-pub(super) struct Exchange {
+pub(super) struct Exchange(Option<Box<Values>>);
+
+#[derive(Default)]
+struct Values {
     /// What the future wants to yield.
-    pub(super) yielded: Option<MultiValue>,
+    yielded: Option<MultiValue>,
     /// What its coroutine was resumed with.
-    pub(super) resumed: MultiValue,
+    resumed: MultiValue,
+}
+
+impl Exchange {
+    pub(super) fn after_yield(resumed: MultiValue) -> Self {
+        Self(Some(Box::new(Values { yielded: None, resumed })))
+    }
+
+    pub(super) fn into_yielded(self) -> Option<MultiValue> {
+        self.0?.yielded
+    }
 }
 
 impl Lua {
@@ -45,13 +58,15 @@ impl Lua {
 impl Session {
     /// Hands `values` over if they are still there, and after that waits for the resume.
     fn exchange(&self, values: &mut Option<MultiValue>) -> Poll<Result<MultiValue>> {
-        self.with(|context| match context.extensions.get::<Option<Exchange>>() {
-            None => Poll::Ready(Err(Error::runtime("attempt to yield from outside an async function"))),
-            Some(exchange) if exchange.yielded.is_some() => Poll::Pending,
-            Some(exchange) if values.is_none() => Poll::Ready(Ok(std::mem::take(&mut exchange.resumed))),
-            Some(exchange) => {
-                exchange.yielded = values.take();
-                Poll::Pending
+        self.with(|context| {
+            match context.extensions.get::<Option<Exchange>>().as_mut().map(|it| it.0.get_or_insert_default()) {
+                None => Poll::Ready(Err(Error::runtime("attempt to yield from outside an async function"))),
+                Some(exchange) if exchange.yielded.is_some() => Poll::Pending,
+                Some(exchange) if values.is_none() => Poll::Ready(Ok(std::mem::take(&mut exchange.resumed))),
+                Some(exchange) => {
+                    exchange.yielded = values.take();
+                    Poll::Pending
+                }
             }
         })
     }

@@ -6,7 +6,6 @@ use perilune_vm::object::{Status, Thread as RawThread};
 
 pub use super::thread_events::{ThreadEvent, ThreadTriggers};
 use crate::boundary::Entry;
-use crate::convert::Role;
 use crate::state::Handle;
 #[cfg(feature = "async")]
 pub use crate::task::AsyncThread;
@@ -75,7 +74,7 @@ impl Thread {
                 if thread.status() == Status::Yielded {
                     session.announce(ThreadEvent::Yield, self)?;
                 }
-                R::from_frame(&session, 0, Role::Results)
+                session.results()
             }
             Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),
             Resumed::Refused(reason) if self.is_resumable() => Err(Error::runtime(reason)),

@@ -12,7 +12,7 @@ use std::ptr::NonNull;
 use perilune_vm::object::Foreign;
 
 use super::Instance;
-use crate::convert::{from_lifted, short_type_name};
+use crate::convert::{short_type_name, usual};
 use crate::state::{Handle, Raw, Session};
 use crate::{AnyUserData, Error, FromLua, Lua, Result, Value};
 
@@ -120,14 +120,8 @@ macro_rules! borrows {
                 userdata_of::<T>(value)?.$method()
             }
 
-            #[inline(always)]
-            fn from_raw(raw: Raw, session: &Session) -> Result<Self> {
-                // SAFETY: nothing collects while the instance is used.
-                match unsafe { Instance::of(raw) } {
-                    Some(instance) => Self::new(session, raw, instance),
-                    None => from_lifted(raw, session),
-                }
-            }
+            // SAFETY: nothing collects while the instance is used.
+            usual!(|raw, session| Self::new(session, raw, unsafe { Instance::of(raw) }?).ok());
         }
 
         impl<T: fmt::Debug> fmt::Debug for $name<T> {

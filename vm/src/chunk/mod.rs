@@ -34,7 +34,7 @@ pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Ar
         let source_name = reader::read(&mut workspace.tree, envelope::open(bytes)?, meter)?;
         let strip = source_name.is_none();
         let source = Source::new(source_name.as_deref().unwrap_or(STRIPPED_NAME), bytes.into());
-        workspace.compile(Arc::new(source), strip, meter).map_err(|fault| Flaw::Damaged(fault.message.into()))
+        workspace.compile(&Arc::new(source), strip, meter).map_err(|fault| Flaw::Damaged(fault.message.into()))
     });
     loaded.map_err(|flaw| {
         let name = match chunk_name {

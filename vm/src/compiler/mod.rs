@@ -107,6 +107,6 @@ pub fn compile_metered(bytes: Cow<[u8]>, chunk_name: &[u8], meter: &Meter) -> Re
     Workspace::with(bytes.len(), |workspace| {
         workspace.parse(&bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
         let source = Arc::new(Source::new(chunk_name, bytes.into()));
-        workspace.compile(source.clone(), false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
+        workspace.compile(&source, false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
     })
 }

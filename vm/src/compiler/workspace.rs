@@ -60,7 +60,7 @@ impl Workspace {
     }
 
     /// Compiles the root of the tree. With `strip`, the result has no lines and no names of variables.
-    pub fn compile(&mut self, source: Arc<Source>, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
+    pub fn compile(&mut self, source: &Arc<Source>, strip: bool, meter: &Meter) -> Checked<Arc<Prototype>> {
         let Self { tree, scopes, resolver, generator, .. } = self;
         scope::resolve_into(scopes, tree, Some(meter), resolver)?;
         let prototype = generate::generate_metered(tree, scopes, source, strip, meter, generator)?;

@@ -46,6 +46,7 @@ impl Collector<'_> {
         self.begin_major();
         self.finish_collection();
         self.timed(|collector| collector.objects.heap.trim());
+        self.shrink_to_fit();
         self.release_finalizers();
         self.renew_budget();
     }

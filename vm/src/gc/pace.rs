@@ -1,5 +1,7 @@
 //! When to collect, and how much at a time.
 
+use std::time::{Duration, Instant};
+
 use super::Collector;
 use super::weak::RescanCost;
 use crate::heap::OutOfMemory;
@@ -23,6 +25,7 @@ const MAX_HASTE: usize = 32 * STEP_WORK;
 const MIN_STEP_WORK: usize = 512;
 /// How many finalizers run at a time: three times as many objects as can be allocated between two steps.
 const FINALIZER_BATCH: usize = STEP / 16;
+const SHRINK_PERIOD: Duration = Duration::from_secs(1);
 /// The depth, in bytes, past which stress would make recursion take quadratic time.
 const MAX_STRESSED_STACK: u32 = 32 << 10;
 
@@ -68,6 +71,7 @@ pub(super) struct Pace {
     postponed: usize,
     /// What it takes to scan the weak tables of the last collection again.
     pub(super) weak: RescanCost,
+    last_shrunk: Option<Instant>,
 }
 
 impl Pace {
@@ -211,6 +215,17 @@ impl Collector<'_> {
         self.release_finalizers();
         self.renew_budget();
         has_ended
+    }
+
+    /// After a full collection, gives up the room that only more work would use. A program that did this a moment ago is
+    /// still at work.
+    pub(super) fn shrink_to_fit(&mut self) {
+        let last = &mut self.state.pace.last_shrunk;
+        if cfg!(not(target_family = "wasm")) && last.is_none_or(|last| last.elapsed() > SHRINK_PERIOD) {
+            *last = Some(Instant::now());
+            self.objects.heap.discard_empty_blocks();
+            self.objects.shrink_interner();
+        }
     }
 
     /// Has all finalizers that are due run at the next poll.

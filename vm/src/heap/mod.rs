@@ -375,7 +375,11 @@ impl Heap {
         self.pool.plan_trim(self.held);
         self.do_chores(usize::MAX);
         self.large.free_spare();
-        self.pool.discard_now_and_then();
         self.reduce_waste();
+    }
+
+    /// Gives the system the pages of all empty blocks, which a nursery will fault in again.
+    pub(crate) fn discard_empty_blocks(&mut self) {
+        self.pool.discard_empty();
     }
 }

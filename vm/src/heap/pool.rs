@@ -2,8 +2,6 @@
 //!
 //! The lowest block is taken first. So a nursery runs through memory in order, and the highest chunks come to be unused.
 
-use std::time::{Duration, Instant};
-
 use super::block::{BLOCK_SIZE, Block};
 use crate::platform::{self, HUGE_PAGE, Pages};
 
@@ -12,7 +10,6 @@ const FIRST_CHUNK: usize = 6 * BLOCK_SIZE;
 const MAX_CHUNK: usize = HUGE_PAGE;
 /// Empty blocks that are kept however small the heap is, since the next nursery needs them.
 const SPARE_BYTES: usize = 4 << 20;
-const DISCARD_PERIOD: Duration = Duration::from_secs(1);
 
 /// What an empty block is.
 #[derive(Clone, Copy)]
@@ -66,7 +63,6 @@ pub(super) struct Pool {
     chunk_bytes: usize,
     /// The bytes of empty blocks that are yet to be given back to the system.
     surplus: usize,
-    last_discard: Option<Instant>,
 }
 
 impl Pool {
@@ -141,17 +137,6 @@ impl Pool {
             let is_taken = unsafe { platform::discard_pages(run[0]..run[0] + run.len() * BLOCK_SIZE) };
             let vacancy = if is_taken { Vacancy::Untouched } else { Vacancy::Resident };
             run.iter().for_each(|&block| self.insert(block, vacancy));
-        }
-    }
-
-    /// [`Pool::discard_empty`], unless that was done a moment ago: a program that collects so often needs the blocks again.
-    pub(super) fn discard_now_and_then(&mut self) {
-        if cfg!(target_os = "linux")
-            && self.has_block()
-            && self.last_discard.is_none_or(|last| last.elapsed() > DISCARD_PERIOD)
-        {
-            self.last_discard = Some(Instant::now());
-            self.discard_empty();
         }
     }
 

@@ -22,7 +22,7 @@ const MAX_LOAD: usize = 5;
 /// A new runtime's table. It may be fuller than a grown one, so that the runtime stays small.
 const FIRST_GROUPS: usize = 32;
 const FIRST_CAPACITY: usize = 7 * FIRST_GROUPS;
-/// A table of no more groups than this never shrinks.
+/// A table of no more groups than this shrinks only on request.
 const MIN_SHRUNK_GROUPS: usize = 1 << 14;
 
 // Tags.
@@ -139,6 +139,14 @@ impl Interner {
         if all && self.tags.len() > (2 * self.count).max(MIN_SHRUNK_GROUPS) {
             self.resize((self.count / 2).next_power_of_two().max(FIRST_GROUPS));
         }
+    }
+
+    pub(crate) fn shrink_to_fit(&mut self) {
+        let length = (self.count / MAX_LOAD + 1).next_power_of_two().max(FIRST_GROUPS);
+        if length < self.tags.len() {
+            self.resize(length);
+        }
+        self.young.shrink_to_fit();
     }
 
     /// Moves the strings to a table of so many groups, the old ones first.

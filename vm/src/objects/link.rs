@@ -56,9 +56,11 @@ impl Proto {
 impl Objects {
     /// A closure of a chunk's main function. Its first upvalue is `environment`, and any others are nil.
     pub fn instantiate(&mut self, prototype: Arc<Prototype>, environment: Value) -> Gc<Closure> {
-        let values = (0..prototype.upvalues.len()).map(|index| if index == 0 { environment } else { Value::NIL });
-        let cells: SmallVec<[_; 1]> = values.map(|value| self.new_cell(value)).collect();
         let proto = self.new_proto(prototype);
+        let mut cells = SmallVec::<[_; 1]>::new();
+        for index in 0..proto.prototype.upvalues.len() {
+            cells.push(self.new_cell(if index == 0 { environment } else { Value::NIL }));
+        }
         self.new_closure(proto, |index| cells[index])
     }
 
@@ -140,7 +142,9 @@ impl Objects {
     /// Links a new prototype, given those of the functions that are nested in it.
     pub(crate) fn link_with(&mut self, proto: Gc<Proto>, children: Box<[Gc<Proto>]>) {
         let mut constants = Constants::new();
-        constants.extend(proto.prototype.constants.iter().map(|it| value_of(it, |bytes| self.literal(bytes))));
+        for constant in &proto.prototype.constants {
+            constants.push(value_of(constant, |bytes| self.literal(bytes)));
+        }
         let mut strings = Vec::with_capacity(constants.iter().filter(|it| it.as_string().is_some()).count());
         strings.extend(constants.iter().filter_map(|constant| constant.as_string()));
         self.charge(size_of_val(&*strings));

@@ -180,6 +180,10 @@ impl Objects {
         string
     }
 
+    pub(crate) fn shrink_interner(&mut self) {
+        self.strings.shrink_to_fit();
+    }
+
     /// Lends an empty buffer, to be given back with [`Objects::recycle_buffer`].
     #[inline]
     pub(crate) fn take_buffer(&mut self) -> Vec<u8> {

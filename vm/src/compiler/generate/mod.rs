@@ -16,7 +16,7 @@ mod value;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
 
 pub(crate) use self::retained::{Piece, generate_piece};
 
@@ -31,18 +31,21 @@ use crate::syntax::{
     Tree,
 };
 
+/// The keys are indices that the compiler has chosen, so they need no seed.
+type HashMap<K, V> = std::collections::HashMap<K, V, FixedState>;
+
 /// For how many levels of nested functions the builders are kept between compilations.
 const KEPT_BUILDERS: usize = 4;
 
 pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    Generator::new(tree, scopes, source, strip, &mut Buffers::new(tree)).function(tree.root())
+    Generator::new(tree, scopes, &source, strip, &mut Buffers::new(tree)).function(tree.root())
 }
 
 /// Compiles the tree's branches before its root, so that the code of each can take the memory of those before it.
 pub(super) fn generate_metered(
     tree: &mut Tree,
     scopes: &Scopes,
-    source: Arc<Source>,
+    source: &Arc<Source>,
     strip: bool,
     meter: &Meter,
     buffers: &mut Buffers,
@@ -51,7 +54,7 @@ pub(super) fn generate_metered(
     let mut compiled = HashMap::default();
     buffers.reset(tree);
     for branch in branches {
-        let mut generator = Generator { meter, ..Generator::new(tree, scopes, source.clone(), strip, buffers) };
+        let mut generator = Generator { meter, ..Generator::new(tree, scopes, source, strip, buffers) };
         compiled.insert(branch.function, generator.function(branch.function)?);
         tree.free_through(branch);
     }
@@ -93,7 +96,7 @@ impl Buffers {
 struct Generator<'a> {
     tree: &'a Tree,
     scopes: &'a Scopes,
-    source: Arc<Source>,
+    source: &'a Arc<Source>,
     strip: bool,
     /// Whether it compiles a [`Piece`] and not a whole tree.
     is_piece: bool,
@@ -145,7 +148,7 @@ struct Scope {
 }
 
 impl<'a> Generator<'a> {
-    fn new(tree: &'a Tree, scopes: &'a Scopes, source: Arc<Source>, strip: bool, buffers: &'a mut Buffers) -> Self {
+    fn new(tree: &'a Tree, scopes: &'a Scopes, source: &'a Arc<Source>, strip: bool, buffers: &'a mut Buffers) -> Self {
         let Buffers { registers, chain, constants, levels } = buffers;
         Self {
             tree,
@@ -240,19 +243,22 @@ impl<'a> Generator<'a> {
         std::mem::swap(&mut self.frame, frame);
     }
 
+    #[inline(always)]
     fn upvalues_of(&self, id: FunctionId) -> Upvalues {
-        let all = &self.scopes.upvalues[id.index()];
-        let mut upvalues = Upvalues::with_capacity(all.len());
-        for captured in all {
+        let upvalue = |captured: &super::scope::Captured| {
             let capture = match captured.outer_index {
                 Some(index) => Capture::Upvalue(index),
                 None => Capture::Local(self.registers[captured.variable.index()]),
             };
-            upvalues.push(Upvalue { name: self.name_of(captured.variable), capture });
+            Upvalue { name: self.name_of(captured.variable), capture }
+        };
+        match &self.scopes.upvalues[id.index()][..] {
+            [only] => Upvalues::from_buf([upvalue(only)]),
+            all => Upvalues::from_vec(all.iter().map(upvalue).collect()),
         }
-        upvalues
     }
 
+    #[inline(always)]
     fn name_of(&self, variable: DeclarationId) -> Option<Spelling> {
         (!self.strip).then(|| self.tree.symbols[self.tree[variable].name].clone())
     }

@@ -31,7 +31,7 @@ pub(crate) fn generate_piece(
     registers: Register,
 ) -> Checked<Arc<Prototype>> {
     let mut buffers = Buffers::new(tree);
-    let mut generator = Generator::new(tree, scopes, source, false, &mut buffers);
+    let mut generator = Generator::new(tree, scopes, &source, false, &mut buffers);
     generator.is_piece = true;
     generator.start_function(true);
     generator.builder.line = line;
