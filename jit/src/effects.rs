@@ -27,6 +27,8 @@ bitflags::bitflags! {
         const WATCH = 1 << 11;
         /// The context, the stack, and the registers that hold a second result.
         const RUNTIME = 1 << 12;
+        /// The host's values in userdata, and the counts of their borrows.
+        const HOST = 1 << 13;
 
         /// What decides where a key's slot is.
         const LAYOUT = Self::SHAPE.bits() | Self::ARRAY.bits() | Self::LENGTH.bits() | Self::HASH.bits();

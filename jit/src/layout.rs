@@ -6,8 +6,8 @@ use perilune_vm::compiled::{Compiled, RawResult};
 use perilune_vm::exec::Dispatchers;
 use perilune_vm::heap::{Header, Heap, Run};
 use perilune_vm::object::{
-    Builtin, Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Origin, Proto, Resync, ShapeId,
-    Shapes, Slot, Table, Thread,
+    Borrowable, Builtin, Closure, Entry, HashPart, Lookup, LookupEntry, LuaStr, NativeClosure, Origin, Proto, Resync,
+    ShapeId, Shapes, Slot, Table, Thread, Userdata,
 };
 use perilune_vm::runtime::{FRAME_HEADER, FrameHeader, Interrupts, Objects, SignalSlot, Stack};
 use perilune_vm::{Context, bytecode, exec, runtime};
@@ -110,6 +110,9 @@ constants! {
     PROTO_HEAT = offset_of!(Proto, code_heat);
 
     BUILTIN_FUNCTION = offset_of!(Builtin, function);
+    VALUE_KEY = Userdata::PAYLOAD_OFFSET + offset_of!(Borrowable, key);
+    VALUE_BORROWS = Userdata::PAYLOAD_OFFSET + offset_of!(Borrowable, borrows);
+    VALUE_ADDRESS = Userdata::PAYLOAD_OFFSET + offset_of!(Borrowable, value);
     NATIVE_FUNCTION = offset_of!(NativeClosure, function);
     NATIVE_ENTRY = NativeClosure::ENTRY_OFFSET;
     NATIVE_VALUES = NativeClosure::VALUES_OFFSET;

@@ -2,9 +2,15 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Data, DeriveInput, Error, Result};
+use syn::{Data, DeriveInput, Error, Result, Type};
 
 use crate::attributes::Settings;
+
+/// Whether it is one of the types that implement `Plain`.
+fn is_plain(ty: &Type) -> bool {
+    let names = ["bool", "u8", "i32", "u32", "i64", "u64", "isize", "usize", "f32", "f64"];
+    matches!(ty, Type::Path(path) if names.iter().any(|name| path.path.is_ident(name)))
+}
 
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let fields = match &input.data {
@@ -18,6 +24,13 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         let settings = Settings::parse(ident, &field.attrs, &["get", "set"])?;
         let (name, ty) = (&settings.name, &field.ty);
         let allows = |access, other| !settings.has("skip") && (settings.has(access) || !settings.has(other));
+        if is_plain(ty) {
+            let accesses = [(false, allows("get", "set")), (true, allows("set", "get"))];
+            members.extend(accesses.into_iter().filter(|access| access.1).map(|(is_written, _)| {
+                quote! { unsafe { registry.add_plain_field::<#ty>(#name, ::core::mem::offset_of!(Self, #ident), #is_written) }; }
+            }));
+            continue;
+        }
         if allows("get", "set") {
             members.push(quote! {
                 #api::UserDataFields::add_field_method_get(registry, #name, |_, this| {

@@ -4,7 +4,7 @@ use std::cell::{RefCell, RefMut};
 
 use perilune_vm::exec::{Failure, NativeBody};
 use perilune_vm::native::{Call, NativeResult};
-use perilune_vm::object::{Foreign, Pending};
+use perilune_vm::object::{Foreign, Pending, PlainField, Slot};
 
 use super::Results;
 use crate::state::{Guarded, Raw, Session};
@@ -13,12 +13,39 @@ use crate::{Error, Result};
 /// What the body of a host function gives. Its arguments are the values of the top frame.
 pub(crate) type Outcome = Result<Results>;
 
+/// The arguments of a host function, as its body starts. They are used before any host code runs, which may move the stack.
+pub(crate) struct Given(*const [Slot]);
+
+impl Given {
+    /// Those but the first `skipped`.
+    #[inline(always)]
+    pub(crate) fn after(&self, skipped: usize) -> &[Slot] {
+        // SAFETY: by the rule of the type, they are still where they were.
+        unsafe { &*self.0 }.get(skipped..).unwrap_or_default()
+    }
+}
+
 impl Session {
     /// A function that runs `body`. It is not rooted.
+    pub(crate) fn new_callback(&self, body: impl Fn(&Session) -> Outcome + 'static) -> Raw {
+        self.new_quick_callback(move |session, _| body(session))
+    }
+
+    /// [`Session::new_callback`] for a body that is given its arguments, and so need not find its frame.
     #[inline]
-    pub(crate) fn new_callback<F: Fn(&Session) -> Outcome + 'static>(&self, body: F) -> Raw {
+    pub(crate) fn new_quick_callback(&self, body: impl Fn(&Session, Given) -> Outcome + 'static) -> Raw {
         let callback = Callback(Guarded::new(self, body));
         self.with(|context| context.objects.new_direct(callback)).into()
+    }
+
+    /// [`Session::new_quick_callback`] for a member of a host type, which only reads or writes `field` if there is one.
+    pub(crate) fn new_member(
+        &self,
+        field: Option<PlainField>,
+        body: impl Fn(&Session, Given) -> Outcome + 'static,
+    ) -> Raw {
+        let member = Member(Callback(Guarded::new(self, body)), field);
+        self.with(|context| context.objects.new_direct(member)).into()
     }
 
     /// [`Session::with`] for the view of the context that a native function has.
@@ -44,19 +71,36 @@ struct Callback<F>(Guarded<F>);
 
 impl<F: 'static> Foreign for Callback<F> {}
 
-impl<F: Fn(&Session) -> Outcome + 'static> NativeBody for Callback<F> {
+impl<F: Fn(&Session, Given) -> Outcome + 'static> NativeBody for Callback<F> {
     const IS_PLAIN: bool = !std::mem::needs_drop::<F>();
 
     #[inline(always)]
     fn run(&self, call: &mut Call) -> NativeResult {
-        let session = self.0.session();
+        let (session, given) = (self.0.session(), Given(call.stack.values()));
         run_host_code(
             call,
             session,
             #[inline(always)]
-            || self.0.data()(session),
+            || self.0.data()(session, given),
         )?
         .hand_over(call)
+    }
+}
+
+struct Member<B>(B, Option<PlainField>);
+
+impl<B: 'static> Foreign for Member<B> {
+    fn plain_field(&self) -> Option<PlainField> {
+        self.1
+    }
+}
+
+impl<B: NativeBody> NativeBody for Member<B> {
+    const IS_PLAIN: bool = false;
+
+    #[inline(always)]
+    fn run(&self, call: &mut Call) -> NativeResult {
+        self.0.run(call)
     }
 }
 

@@ -9,7 +9,7 @@ mod host_error;
 mod results;
 
 pub(crate) use callback::run_host_code;
-pub(crate) use callback::{Outcome, exclusive};
+pub(crate) use callback::{Given, Outcome, exclusive};
 pub use entry::Entry;
 pub(crate) use host_error::HostError;
 pub use results::Results;

@@ -4,7 +4,7 @@ use perilune_vm::object::Slot;
 use perilune_vm::runtime::Indexed;
 
 use super::{Converted, FromLuaMulti, IntoLuaMulti, Role};
-use crate::boundary::Entry;
+use crate::boundary::{Entry, Given};
 use crate::state::{Handle, Raw, Session};
 use crate::types::operations::INDEX;
 use crate::{Error, Function, Lua, Result};
@@ -27,25 +27,15 @@ impl Session {
         read(unsafe { &*values }.get(skipped..).unwrap_or_default())
     }
 
-    #[inline(always)]
-    fn convert_usual<T: FromLuaMulti>(&self, skipped: usize) -> Option<T> {
-        if !T::HAS_USUAL_VALUES {
-            return None;
-        }
-        self.with_values(
-            skipped,
-            #[inline(always)]
-            |values| T::from_usual_values(values, self),
-        )
-    }
-
     /// Converts the values of the top frame, which a call has left there.
     #[inline(always)]
-    pub(crate) fn results<T: FromLuaMulti>(&self) -> Result<T> {
-        match self.convert_usual(0) {
-            Some(values) => Ok(values),
-            None => T::from_frame(self, 0, Role::Results),
+    pub(crate) fn results<R: FromLuaMulti>(&self) -> Result<R> {
+        if R::HAS_USUAL_VALUES
+            && let Some(results) = self.with_values(0, |values| R::from_usual_values(values, self))
+        {
+            return Ok(results);
         }
+        R::from_frame(self, 0, Role::Results)
     }
 
     /// `object[key]`, which is not rooted. Neither operand need be.
@@ -67,9 +57,9 @@ impl Session {
         &self,
         body: impl Fn(&Lua, A) -> Result<R> + 'static,
     ) -> Function {
-        let function = self.new_callback(
+        let function = self.new_quick_callback(
             #[inline(always)]
-            move |session| body(session.lua(), arguments(session, 0, None)?)?.into_results(session),
+            move |session, given| body(session.lua(), given_arguments(session, given, 0, None)?)?.into_results(session),
         );
         Function(Handle::new(self, function))
     }
@@ -88,18 +78,25 @@ impl Session {
     }
 }
 
-/// Converts the running host function's arguments but the first `skipped`. Without a `name`, an error has the caller's.
+/// [`arguments`] as the body starts, with the usual ones converted in line.
 #[inline(always)]
-pub(crate) fn arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
-    match session.convert_usual(skipped) {
-        Some(arguments) => Ok(arguments),
-        None => any_arguments(session, skipped, name),
+pub(crate) fn given_arguments<A: FromLuaMulti>(
+    session: &Session,
+    given: Given,
+    skipped: usize,
+    name: Option<&str>,
+) -> Result<A> {
+    if A::HAS_USUAL_VALUES
+        && let Some(arguments) = A::from_usual_values(given.after(skipped), session)
+    {
+        return Ok(arguments);
     }
+    arguments(session, skipped, name)
 }
 
-/// All functions with these types of argument share it.
+/// Converts the running host function's arguments but the first `skipped`. Without a `name`, an error has the caller's.
 #[inline(never)]
-fn any_arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
+pub(crate) fn arguments<A: FromLuaMulti>(session: &Session, skipped: usize, name: Option<&str>) -> Result<A> {
     A::from_frame(session, skipped, Role::Arguments).map_err(|error| name_callee(session, error, name, skipped))
 }
 

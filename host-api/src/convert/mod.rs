@@ -12,7 +12,7 @@ mod text;
 mod tuples;
 mod type_name;
 
-pub(crate) use calls::arguments;
+pub(crate) use calls::{arguments, given_arguments};
 pub use multi::{MultiValue, Variadic};
 use perilune_vm::object::Slot;
 use perilune_vm::platform::native_stack;

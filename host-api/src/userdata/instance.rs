@@ -12,13 +12,11 @@ use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use perilune_vm::heap::Gc;
-use perilune_vm::object::{Foreign, PAYLOAD_ALIGNMENT, Table, Userdata};
+use perilune_vm::object::{Borrowable, Foreign, PAYLOAD_ALIGNMENT, Table, Userdata};
 
 use crate::state::{Guarded, Raw, Session};
 use crate::{AnyUserData, Error, Lua, Result, Value};
 
-/// What marks a userdata's header when its payload is an [`Instance`].
-const IS_INSTANCE: u8 = 1;
 /// The count of a value that is mutably borrowed, and of one that has gone.
 const EXCLUSIVE: isize = -1;
 const GONE: isize = -2;
@@ -27,7 +25,7 @@ const MAX_INLINE: usize = 128;
 
 /// Stands for one Rust type, which need not be `'static`. No two types in a process have the same.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct TypeKey(u64);
+pub(crate) struct TypeKey(pub(super) u64);
 
 impl TypeKey {
     pub(super) fn unique() -> Self {
@@ -92,11 +90,10 @@ impl Lent {
 }
 
 /// See the module.
+#[repr(C)]
 pub(crate) struct Instance {
-    key: TypeKey,
+    head: Borrowable,
     storage: &'static Storage,
-    borrows: Cell<isize>,
-    value: Cell<NonNull<()>>,
     pub(crate) flatten: Option<Flatten>,
 }
 
@@ -131,14 +128,14 @@ pub(super) struct Loan<'a> {
 impl Loan<'_> {
     #[inline(always)]
     pub(super) fn value<T>(&self) -> NonNull<T> {
-        self.instance.value.get().cast()
+        self.instance.head.value.get().cast()
     }
 }
 
 impl Drop for Loan<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        let borrows = &self.instance.borrows;
+        let borrows = &self.instance.head.borrows;
         borrows.set(if self.is_exclusive { 0 } else { borrows.get() - 1 });
     }
 }
@@ -146,7 +143,8 @@ impl Drop for Loan<'_> {
 impl Instance {
     #[inline(always)]
     fn new(key: TypeKey, storage: &'static Storage, value: NonNull<()>, flatten: Option<Flatten>) -> Self {
-        Self { key, storage, borrows: Cell::new(storage.at_rest), value: Cell::new(value), flatten }
+        let head = Borrowable { key: key.0, borrows: Cell::new(storage.at_rest), value: Cell::new(value) };
+        Self { head, storage, flatten }
     }
 
     /// A userdata that owns its value. It is not rooted.
@@ -178,7 +176,7 @@ impl Instance {
                 let userdata = Self::allocate(session, identity, instance, Some(data));
                 (userdata, userdata.data_unchecked::<Boxed<T>>().data().get())
             };
-            (*userdata.payload::<Self>()).value.set(NonNull::new_unchecked(value).cast());
+            (*userdata.payload::<Self>()).head.value.set(NonNull::new_unchecked(value).cast());
             userdata
         }
     }
@@ -198,13 +196,13 @@ impl Instance {
     fn allocate<P>(session: &Session, identity: Identity, payload: P, data: Option<Box<dyn Foreign>>) -> Gc<Userdata> {
         let userdata =
             session.with(|context| context.objects.new_userdata_with(payload, data, Some(identity.metatable), 1));
-        userdata.kind().set(IS_INSTANCE);
+        userdata.kind().set(Borrowable::KIND);
         userdata
     }
 
     #[inline(always)]
     pub(crate) fn is_in(value: Raw) -> bool {
-        value.as_userdata().is_some_and(|userdata| userdata.kind().get() == IS_INSTANCE)
+        value.as_userdata().is_some_and(|userdata| userdata.kind().get() == Borrowable::KIND)
     }
 
     /// The instance of a userdata.
@@ -227,7 +225,7 @@ impl Instance {
 
     #[inline(always)]
     pub(super) fn has_key(&self, key: TypeKey) -> bool {
-        self.key == key
+        self.head.key == key.0
     }
 
     /// The type of the value, unless that is gone or is not `'static`.
@@ -236,12 +234,12 @@ impl Instance {
     }
 
     pub(crate) fn is_gone(&self) -> bool {
-        self.borrows.get() == GONE
+        self.head.borrows.get() == GONE
     }
 
     #[inline(always)]
     pub(super) fn is_borrowed(&self) -> bool {
-        ![GONE, self.storage.at_rest].contains(&self.borrows.get())
+        ![GONE, self.storage.at_rest].contains(&self.head.borrows.get())
     }
 
     /// Fails unless the value is a `T`.
@@ -269,7 +267,7 @@ impl Instance {
 
     #[inline(always)]
     fn is_free_for(&self, is_exclusive: bool) -> bool {
-        if is_exclusive { self.borrows.get() == 0 } else { self.borrows.get() >= 0 }
+        if is_exclusive { self.head.borrows.get() == 0 } else { self.head.borrows.get() >= 0 }
     }
 
     #[inline(always)]
@@ -281,7 +279,7 @@ impl Instance {
                 Error::UserDataBorrowError
             }));
         }
-        self.borrows.set(if is_exclusive { EXCLUSIVE } else { self.borrows.get() + 1 });
+        self.head.borrows.set(if is_exclusive { EXCLUSIVE } else { self.head.borrows.get() + 1 });
         Ok(Loan { instance: self, is_exclusive })
     }
 
@@ -295,17 +293,17 @@ impl Instance {
     /// Ends a loan that was forgotten.
     #[inline(always)]
     pub(super) fn end_loan(&self) {
-        drop(Loan { instance: self, is_exclusive: self.borrows.get() == EXCLUSIVE });
+        drop(Loan { instance: self, is_exclusive: self.head.borrows.get() == EXCLUSIVE });
     }
 
     /// Gives up the value, unless it is borrowed.
     fn vacate(&self, session: &Session) -> Result<NonNull<()>> {
         session.release_dropped_pins();
-        if self.borrows.get() != self.storage.at_rest {
+        if self.head.borrows.get() != self.storage.at_rest {
             return Err(self.refusal(Error::UserDataBorrowMutError));
         }
-        self.borrows.set(GONE);
-        Ok(self.value.get())
+        self.head.borrows.set(GONE);
+        Ok(self.head.value.get())
     }
 
     /// Moves the value out of `userdata`, which is this instance's.

@@ -15,6 +15,7 @@ mod instance;
 mod members;
 mod meta_method;
 mod metatable;
+mod plain_fields;
 mod receiver;
 mod registry;
 

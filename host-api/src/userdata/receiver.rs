@@ -1,8 +1,15 @@
 //! The `self` of a method.
 
+use std::ptr::NonNull;
+
+use perilune_vm::object::PlainField;
+
 use super::instance::{Instance, TypeKey};
+use super::registry::{Maker, callback};
+use crate::boundary::Given;
+use crate::convert::given_arguments;
 use crate::state::Session;
-use crate::{Error, FromLua, Lua, Result, Value};
+use crate::{Error, FromLua, FromLuaMulti, IntoLuaMulti, Lua, Result, Value};
 
 /// What a method needs to check its `self`, and to name itself in errors.
 pub(super) struct Receiver {
@@ -12,11 +19,32 @@ pub(super) struct Receiver {
 }
 
 impl Receiver {
+    /// A method whose arguments follow the first `SKIPPED` values of its frame. `method` is given the address of a
+    /// value with this key, which is borrowed meanwhile.
+    pub(super) fn method<const SKIPPED: usize, const IS_EXCLUSIVE: bool, A: FromLuaMulti, R: IntoLuaMulti>(
+        self,
+        field: Option<PlainField>,
+        method: impl Fn(&Lua, NonNull<()>, A) -> Result<R> + 'static,
+    ) -> Maker {
+        callback(
+            field,
+            #[inline(always)]
+            move |session, given| {
+                let instance = self.instance(session, &given)?;
+                let arguments = given_arguments(session, given, SKIPPED, Some(&self.name))?;
+                let loan = instance.lend(session, IS_EXCLUSIVE).map_err(|error| self.blame(session, error))?;
+                let results = method(session.lua(), loan.value(), arguments)?;
+                drop(loan);
+                results.into_results(session)
+            },
+        )
+    }
+
     /// The instance of the running method's first argument, which has this key.
     #[inline(always)]
-    pub(super) fn instance<'a>(&self, session: &'a Session) -> Result<&'a Instance> {
+    fn instance<'a>(&self, session: &'a Session, given: &Given) -> Result<&'a Instance> {
         // SAFETY: the frame roots its arguments for the whole call.
-        let instance = unsafe { Instance::of(session.arg(1)) };
+        let instance = given.after(0).first().and_then(|first| unsafe { Instance::of(first.get()) });
         instance.filter(|instance| instance.has_key(self.key)).ok_or_else(|| self.mismatch(session))
     }
 

@@ -3,11 +3,13 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
+use perilune_vm::object::PlainField;
+
 use super::instance::TypeKey;
 use super::receiver::Receiver;
 use super::{AnyUserData, UserDataFields, UserDataMethods};
-use crate::boundary::{Outcome, exclusive};
-use crate::convert::{arguments, short_type_name};
+use crate::boundary::{Given, Outcome, exclusive};
+use crate::convert::{arguments, given_arguments, short_type_name};
 use crate::state::Session;
 use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
 
@@ -42,7 +44,7 @@ impl<T> UserDataRegistry<T> {
         }
     }
 
-    fn receiver(&self, member: &str) -> Receiver {
+    pub(super) fn receiver(&self, member: &str) -> Receiver {
         Receiver { key: self.key, type_name: self.type_name.clone(), name: format!("{}.{member}", self.type_name) }
     }
 
@@ -52,18 +54,11 @@ impl<T> UserDataRegistry<T> {
         member: &str,
         method: impl Fn(&Lua, &T, A) -> Result<R> + 'static,
     ) -> Maker {
-        let receiver = self.receiver(member);
-        callback(
+        self.receiver(member).method::<SKIPPED, false, _, _>(
+            None,
             #[inline(always)]
-            move |session| {
-                let instance = receiver.instance(session)?;
-                let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
-                let loan = instance.lend(session, false).map_err(|error| receiver.blame(session, error))?;
-                // SAFETY: the key is that of `T`, and the loan lasts as long as the reference.
-                let results = method(session.lua(), unsafe { loan.value().as_ref() }, arguments)?;
-                drop(loan);
-                results.into_results(session)
-            },
+            // SAFETY: the key is that of `T`, and the loan lasts as long as the reference.
+            move |lua, value, arguments| method(lua, unsafe { value.cast().as_ref() }, arguments),
         )
     }
 
@@ -72,18 +67,12 @@ impl<T> UserDataRegistry<T> {
         member: &str,
         method: impl FnMut(&Lua, &mut T, A) -> Result<R> + 'static,
     ) -> Maker {
-        let (receiver, method) = (self.receiver(member), RefCell::new(method));
-        callback(
+        let method = RefCell::new(method);
+        self.receiver(member).method::<SKIPPED, true, _, _>(
+            None,
             #[inline(always)]
-            move |session| {
-                let instance = receiver.instance(session)?;
-                let arguments = arguments(session, SKIPPED, Some(&receiver.name))?;
-                let loan = instance.lend(session, true).map_err(|error| receiver.blame(session, error))?;
-                // SAFETY: the key is that of `T`, and the loan is exclusive and lasts as long as the reference.
-                let results = exclusive(&method)?(session.lua(), unsafe { loan.value().as_mut() }, arguments)?;
-                drop(loan);
-                results.into_results(session)
-            },
+            // SAFETY: the key is that of `T`, and the loan is exclusive and lasts as long as the reference.
+            move |lua, value, arguments| exclusive(&method)?(lua, unsafe { value.cast().as_mut() }, arguments),
         )
     }
 
@@ -94,8 +83,11 @@ impl<T> UserDataRegistry<T> {
     ) -> Maker {
         let name = self.receiver(member).name;
         callback(
+            None,
             #[inline(always)]
-            move |session| function(session.lua(), arguments(session, 0, Some(&name))?)?.into_results(session),
+            move |session, given| {
+                function(session.lua(), given_arguments(session, given, 0, Some(&name))?)?.into_results(session)
+            },
         )
     }
 
@@ -111,8 +103,9 @@ impl<T> UserDataRegistry<T> {
     }
 }
 
-fn callback(body: impl Fn(&Session) -> Outcome + 'static) -> Maker {
-    Box::new(move |lua| lua.0.enter().map(|session| Value::lift(session.new_callback(body), &session)))
+/// A function that runs `body`, which only reads or writes `field` if there is one.
+pub(super) fn callback(field: Option<PlainField>, body: impl Fn(&Session, Given) -> Outcome + 'static) -> Maker {
+    Box::new(move |lua| lua.0.enter().map(|session| Value::lift(session.new_member(field, body), &session)))
 }
 
 impl<T> UserDataMethods<T> for UserDataRegistry<T> {
@@ -254,7 +247,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
     {
         let (name, function) = (name.into(), RefCell::new(function));
         let field = self.receiver(&name).name;
-        let body = callback(move |session| {
+        let body = callback(None, move |session, _| {
             let (userdata, value) = (arguments(session, 0, Some(&field))?, arguments(session, 2, Some(&field))?);
             exclusive(&function)?(session.lua(), userdata, value)?.into_results(session)
         });

@@ -11,6 +11,7 @@ mod inspection;
 mod macros;
 mod memory;
 mod panics;
+mod plain_fields;
 mod profile;
 mod reentry;
 mod runtime;

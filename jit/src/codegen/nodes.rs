@@ -36,6 +36,8 @@ impl<'a> Emitter<'a> {
                 debug_assert!((TARGET.can_round)(), "rounding is a helper on this processor");
                 asm.round(rounding, result(), arg(0));
             }
+            Op::Widen => asm.widen(result(), arg(0)),
+            Op::Narrow => asm.narrow(result(), arg(0)),
             Op::IntToFloat => asm.int_to_float(result(), arg(0)),
             Op::NumberToFloat => self.number_to_float(result(), arg(0), arg(1)),
             Op::FloatToInt => {

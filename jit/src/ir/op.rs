@@ -164,6 +164,9 @@ pub enum Op {
     Real(FloatOp),
     Sqrt,
     Round(Rounding),
+    /// From and to a float of single precision, which lies in the low half of its register.
+    Widen,
+    Narrow,
     IntToFloat,
     /// `(tag, payload)` of a number.
     NumberToFloat,
@@ -252,7 +255,7 @@ impl Op {
         let fused = |test: Test| Effects::reading(test.memory.map_or(Regions::empty(), |access| access.region));
         match self {
             Word(_) | Float(_) | Address(_) | Entry { .. } | Param | Allocate(_) => Effects::NONE,
-            Int(_) | Real(_) | Sqrt | Round(_) => Effects::NONE,
+            Int(_) | Real(_) | Sqrt | Round(_) | Widen | Narrow => Effects::NONE,
             IntToFloat | NumberToFloat | FloatToInt | FloatBits | BitsFloat => Effects::NONE,
             Select(test) | Guard(test) | Branch(test, ..) => fused(test),
             Load(access) => Effects::reading(access.region),

@@ -133,6 +133,8 @@ pub trait Selector: MacroAssembler {
     fn real(&mut self, op: FloatOp, result: Register, left: Source, right: Source);
     fn square_root(&mut self, result: Register, float: Source);
     fn round(&mut self, rounding: Rounding, result: Register, float: Source);
+    fn widen(&mut self, result: Register, single: Source);
+    fn narrow(&mut self, result: Register, float: Source);
     fn int_to_float(&mut self, result: Register, integer: Source);
     /// Goes to `inexact` unless the float is an integer, in which case it puts that in the first scratch register.
     fn float_to_int(&mut self, float: Source, inexact: Label);

@@ -99,7 +99,7 @@ impl Verifier<'_> {
         let wanted = match node.op {
             Op::Int(_) | Op::NumberToFloat => vec![Rep::Word; 2],
             Op::Real(_) => vec![Rep::Float; 2],
-            Op::Sqrt | Op::Round(_) | Op::FloatToInt | Op::FloatBits => vec![Rep::Float],
+            Op::Sqrt | Op::Round(_) | Op::Widen | Op::Narrow | Op::FloatToInt | Op::FloatBits => vec![Rep::Float],
             Op::IntToFloat | Op::BitsFloat | Op::Load(_) => vec![Rep::Word],
             Op::Store(access) => vec![Rep::Word, if access.width == Width::Float { Rep::Float } else { Rep::Word }],
             Op::Guard(test) | Op::Branch(test, ..) | Op::Select(test) | Op::HelperIf(test, _) => {

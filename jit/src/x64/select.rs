@@ -91,6 +91,14 @@ impl Selector for Assembler {
         self.code.push(if rounding == Rounding::Down { 9 } else { 10 });
     }
 
+    fn widen(&mut self, result: Register, single: Source) {
+        self.float_function(encode::CVTSS2SD, result, single);
+    }
+
+    fn narrow(&mut self, result: Register, float: Source) {
+        self.float_function(encode::CVTSD2SS, result, float);
+    }
+
     fn int_to_float(&mut self, result: Register, integer: Source) {
         let integer = self.rm(integer, RAX);
         // The conversion keeps the upper half of its register, and so would wait for whatever wrote that.

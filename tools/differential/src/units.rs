@@ -1,4 +1,4 @@
-//! The host types that programs use: one with fields and operators, one with only methods, and one with metamethods for any key.
+//! The host types that programs use: one with fields and operators, one with only methods, one with derived fields, and one with metamethods for any key.
 
 use perilune::{Function, Lua, MetaMethod, Result, UserData, UserDataFields, UserDataMethods, UserDataRef, Value};
 
@@ -31,6 +31,14 @@ impl UserData for Body {
     }
 }
 
+#[derive(Default, UserData)]
+struct Derived {
+    x: f32,
+    n: i32,
+    size: u8,
+    absent: bool,
+}
+
 struct Named(String);
 
 impl UserData for Named {
@@ -59,7 +67,13 @@ impl UserData for Open {
 
 /// Defines `units`, a list of two bodies and then one of each other type, and `body`, which makes another.
 pub fn define(lua: &Lua) -> Result<()> {
-    let units = [lua.pack(Body(1.0))?, lua.pack(Body(2.5))?, lua.pack(Named("unit".into()))?, lua.pack(Open(4.0))?];
+    let units = [
+        lua.pack(Body(1.0))?,
+        lua.pack(Body(2.5))?,
+        lua.pack(Named("unit".into()))?,
+        lua.pack(Open(4.0))?,
+        lua.pack(Derived::default())?,
+    ];
     lua.globals().set("units", units)?;
     lua.globals().set("body", lua.create_function(|_, x| Ok(Body(x)))?)
 }

@@ -18,7 +18,7 @@ type Entry = unsafe extern "C" fn(&mut Context, Frame, u32) -> RawResult;
 
 /// The state and the code of a native function.
 pub trait NativeBody: Foreign + Sized {
-    /// Whether it has nothing to trace, and need not be dropped.
+    /// Whether it need not be dropped, and overrides nothing of [`Foreign`].
     const IS_PLAIN: bool;
 
     fn run(&self, call: &mut Call) -> NativeResult;

@@ -4,13 +4,18 @@ use std::any::Any;
 use std::cell::{Cell, UnsafeCell};
 use std::mem::offset_of;
 
-use super::{NativeFn, ShapeId, Slot, Table, Value};
+use super::{NativeFn, PlainField, ShapeId, Slot, Table, Value};
 use crate::heap::{Gc, Header};
 
 /// Rust data that an object owns. It is dropped after the collection that finds the object dead.
 pub trait Foreign: Any {
     /// Reports the values that the data keeps alive. Storing a new one needs `Objects::barrier` on the owner.
     fn trace(&self, _visit: &mut dyn FnMut(Value)) {}
+
+    /// What the accessor that owns it does, if compiled code can do that too.
+    fn plain_field(&self) -> Option<PlainField> {
+        None
+    }
 }
 
 /// Rust data with a metatable. It starts as a [`Table`] does, so the same code checks the class of either.
@@ -124,6 +129,8 @@ fn slots_after<T>(object: &T, tail: Tail) -> &[Slot] {
 }
 
 impl Userdata {
+    pub const PAYLOAD_OFFSET: usize = payload_offset::<Self>();
+
     /// One that has yet to get the shape that its metatable calls for.
     #[inline(always)]
     pub(crate) fn new(tail: Tail, metatable: Option<Gc<Table>>) -> Self {
@@ -172,6 +179,11 @@ impl NativeClosure {
     #[inline(always)]
     pub(crate) fn new(tail: Tail, function: NativeFn, entry: usize) -> Self {
         Self { header: Header::default(), tail, function, entry, owned: Owned::default() }
+    }
+
+    /// See [`Foreign::plain_field`].
+    pub fn plain_field(&self) -> Option<PlainField> {
+        self.owned.get()?.plain_field()
     }
 
     /// The address of its direct entry, if it has one.

@@ -21,6 +21,7 @@ mod keys;
 mod length;
 mod metamethods;
 mod numeric_for;
+mod plain_fields;
 mod protect;
 mod results;
 mod shapes;

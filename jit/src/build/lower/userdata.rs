@@ -5,10 +5,10 @@ use perilune_vm::object::{Event, Seen, ShapeId, Tag, Value};
 use perilune_vm::runtime::{Directory, Member};
 
 use super::calls::Target;
-use super::{calls, fields, generic, keys, shapes};
+use super::{calls, fields, generic, keys, plain_fields, shapes};
 use crate::build::Builder;
 use crate::build::facts::Location;
-use crate::build::state::{State, constant};
+use crate::build::state::{NIL, State, constant};
 use crate::ir::{Cond, Op, Reason, Rep};
 
 /// Guards that `object` is a userdata, if the current access has met those and no table.
@@ -95,7 +95,19 @@ fn call_handler(
     };
     match member(builder, handler) {
         Some(Member::Result(result)) => finish(builder, constant(result)),
-        Some(Member::Call(native)) => calls::call_metamethod(builder, Target::known(native.into()), arguments, finish),
+        Some(Member::Call(native)) => {
+            match (native.plain_field().filter(|_| builder.may_speculate(plain_fields::REASON)), arguments) {
+                (Some(field), &[object, _]) if !field.is_written() => {
+                    let value = plain_fields::load(builder, object, field);
+                    finish(builder, value);
+                }
+                (Some(field), &[object, _, value]) if field.is_written() => {
+                    plain_fields::store(builder, object, field, value);
+                    finish(builder, NIL);
+                }
+                _ => calls::call_metamethod(builder, Target::known(native.into()), arguments, finish),
+            }
+        }
         _ if handler.is_function() => calls::call_metamethod(builder, Target::known(handler), arguments, finish),
         _ => {}
     }
