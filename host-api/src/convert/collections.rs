@@ -15,7 +15,11 @@ fn table_of<C>(value: Value) -> Result<Table> {
 
 fn items<T: FromLua>(table: &Table) -> Result<Vec<T>> {
     let mut items = Vec::with_capacity(table.raw_len().min(table.most_keys()));
-    table.for_each_value(|item| Ok(items.push(item))).map(|()| items)
+    table.for_each_value(|item| {
+        items.push(item);
+        Ok(())
+    })?;
+    Ok(items)
 }
 
 fn members<T: FromLua, C: FromIterator<T>>(table: &Table) -> Result<C> {
@@ -68,7 +72,11 @@ from_table! {
     [T: FromLua] Box<[T]>: |table| items(&table).map(Self::from);
     [K: FromLua + Eq + Hash, V: FromLua, S: BuildHasher + Default] HashMap<K, V, S>: |table| {
         let mut map = Self::with_capacity_and_hasher(table.most_keys(), S::default());
-        table.for_each(|key, value| Ok(drop(map.insert(key, value)))).map(|()| map)
+        table.for_each(|key, value| {
+            map.insert(key, value);
+            Ok(())
+        })?;
+        Ok(map)
     };
     [K: FromLua + Ord, V: FromLua] BTreeMap<K, V>: |table| table.pairs().collect();
     [T: FromLua + Eq + Hash, S: BuildHasher + Default] HashSet<T, S>: |table| members(&table);

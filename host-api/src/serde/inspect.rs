@@ -141,7 +141,10 @@ impl Walk {
     /// The keys and values of the table that the walk has entered.
     pub(super) fn entries(&self, table: &Table) -> Result<Vec<(Value, Value)>> {
         let mut entries = Vec::with_capacity(table.most_keys());
-        table.for_each(|key: Value, value: Value| Ok(entries.push((key, value))))?;
+        table.for_each(|key: Value, value: Value| {
+            entries.push((key, value));
+            Ok(())
+        })?;
         // Null stands for a missing value, and is an unsupported key.
         let skips_key = |key: &Value| self.skips(key) || key.is_null() && !self.options.deny_unsupported_types;
         if self.may_skip() {

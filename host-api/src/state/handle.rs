@@ -64,11 +64,12 @@ impl Clone for Handle {
 impl Drop for Handle {
     #[inline(always)]
     fn drop(&mut self) {
-        let session = self.lua.inspect();
-        session.with(|context| context.objects.roots.release(self.0));
-        // The lock lies in what the last reference frees.
-        let _last = self.lua.remove_handle();
-        drop(session);
+        // The lock lies in what the last reference frees, so that is dropped after it.
+        let _last = {
+            let session = self.lua.inspect();
+            session.with(|context| context.objects.roots.release(self.0));
+            self.lua.remove_handle()
+        };
     }
 }
 

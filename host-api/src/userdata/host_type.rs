@@ -43,14 +43,7 @@ impl HostType {
     }
 
     fn new(lua: &Lua, key: TypeKey, getters: Makers, methods: Makers, setters: Makers) -> Result<Rc<Self>> {
-        let accessors = |makers| {
-            let accessors = table_of(lua, makers)?;
-            accessors.for_each(|_: bool, Converted(function)| {
-                Ok(function.as_native().iter().for_each(|it| it.make_accessor()))
-            })?;
-            Result::Ok(accessors)
-        };
-        let (fields, methods, setters) = (accessors(getters)?, table_of(lua, methods)?, accessors(setters)?);
+        let (fields, methods, setters) = (accessors(lua, getters)?, table_of(lua, methods)?, accessors(lua, setters)?);
         let (own_index, extension) = Default::default();
         Ok(Rc::new(Self { key, metatable: lua.create_table()?, fields, methods, setters, own_index, extension }))
     }
@@ -90,6 +83,15 @@ type Makers = Vec<(String, Maker)>;
 
 fn table_of(lua: &Lua, makers: Makers) -> Result<Table> {
     lua.create_table_from(makers.into_iter().map(|(name, make)| (name, Deferred(make))))
+}
+
+fn accessors(lua: &Lua, makers: Makers) -> Result<Table> {
+    let accessors = table_of(lua, makers)?;
+    accessors.for_each(|_: bool, Converted(function)| {
+        function.as_native().expect("an accessor is a host function").make_accessor();
+        Ok(())
+    })?;
+    Ok(accessors)
 }
 
 /// The `__index` or `__newindex` that leads to `members`, and to the metamethod `fallback` for other keys.

@@ -47,8 +47,8 @@ impl<T> UserDataRegistry<T> {
             });
             self.setters.push((name.into(), set));
         } else {
-            // SAFETY: as above, and the value is borrowed.
             let get = receiver.method::<2, false, _, _>(field, move |_, value, ()| {
+                // SAFETY: as above, and the value is borrowed.
                 Ok(unsafe { value.byte_add(offset).cast::<F>().read_unaligned() })
             });
             self.getters.push((name.into(), get));
