@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use perilune::{Budget, Error, Function, Lua, Result};
+use perilune::{Budget, Error, Function, HookTriggers, JitMode, Lua, Result, VmState};
 
 const ROUNDS: usize = 5;
 const INTERRUPTS: usize = 200;
@@ -17,6 +17,7 @@ fn main() -> Result<()> {
     million_coroutines()?;
     latencies()?;
     short_calls()?;
+    count_hooks()?;
     let folder = std::env::args().skip(1).find(|argument| !argument.starts_with("--"));
     folder.map_or(Ok(()), |folder| armed_cost(Path::new(&folder)))
 }
@@ -89,6 +90,28 @@ fn short_calls() -> Result<()> {
     let free = time()?;
     arm(&lua)?;
     println!("An empty call: {free:?}, and {:?} under a time limit", time()?);
+    Ok(())
+}
+
+fn count_hooks() -> Result<()> {
+    const WORK: &str = "local function fib(n) return n < 2 and n or fib(n - 1) + fib(n - 2) end
+        local sum = fib(29) for step = 1, 5000000 do sum = (sum + step * step) % 1000003 end";
+    let time = |mode, period| {
+        let run = |_| {
+            let lua = Lua::new();
+            lua.set_jit_mode(mode)?;
+            lua.set_hook(HookTriggers::new().every_nth_instruction(period), |_, _| Ok(VmState::Continue))?;
+            let start = Instant::now();
+            lua.load(WORK).exec().map(|()| start.elapsed().as_secs_f64())
+        };
+        (0..ROUNDS).map(run).try_fold(f64::INFINITY, |best, time| time.map(|time| best.min(time)))
+    };
+    let free = time(JitMode::default(), 0)?;
+    print!("Calls and a loop, against no hook: {:.1}x interpreted", time(JitMode::Off, 0)? / free);
+    for period in [100, 1000, 10_000, 100_000] {
+        print!(", {:.1}x with a count hook of {period}", time(JitMode::default(), period)? / free);
+    }
+    println!();
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use perilune_vm::IS_CHECKED;
 use perilune_vm::heap::Shortage;
 
-use crate::{Error, Lua, Result};
+use crate::{Error, HookTriggers, Lua, Result, VmState};
 
 impl Lua {
     /// Applies settings such as `heat=3,collect`, which make rare paths common. It is for testing Perilune.
@@ -27,6 +27,8 @@ impl Lua {
                 ("shortage", Some(request)) => {
                     session.with(|context| context.objects.heap.shortage = Shortage::at(request))
                 }
+                ("count", Some(period)) => self
+                    .set_global_hook(HookTriggers::new().every_nth_instruction(period), |_, _| Ok(VmState::Continue))?,
                 (_, Some(number)) if session.with(|context| super::jit::tune(context, name, number)) => {}
                 _ => return Err(refusal("is unknown")),
             }

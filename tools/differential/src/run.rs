@@ -40,7 +40,8 @@ impl Way {
             format!("heat={heat},quick={quick},exits={}", random.u32(1..6))
         });
         let guards = format!("guards={}", 10 << random.u32(..6));
-        let stresses = [&[&guards, &guards, &guards, "collect", "lanes=2", "arena=20000"], CHECKED].concat();
+        let count = format!("count={}", 3 << random.u32(..8));
+        let stresses = [&[&guards, &guards, &guards, &count, "collect", "lanes=2", "arena=20000"], CHECKED].concat();
         let stressed = &mut settings[random.usize(..2)];
         for _ in 0..random.u32(0..=2) {
             *stressed = format!("{stressed},{}", stresses[random.usize(..stresses.len())]);
