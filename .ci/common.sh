@@ -6,6 +6,7 @@ target=${CARGO_TARGET_DIR:-$PWD/target}
 perilune=$target/debug/perilune
 reference_prefix=$target/lua-5.4.8
 cross_prefix=$target/cross-toolchain
+language_server_prefix=$target/lua-language-server
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 

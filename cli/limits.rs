@@ -39,17 +39,25 @@ impl Limits {
         self.memory.map_or(Ok(()), |bytes| lua.set_memory_limit(bytes).map(drop))
     }
 
-    /// Makes all the calls of `run`, which gives the exit status, share the timeout.
-    pub fn over_whole_run(&self, lua: &Lua, program: &Path, run: impl FnOnce() -> i32) -> Result<i32> {
+    /// Makes all the calls of `run`, which gives the exit status, share the timeout. If it `is_watched`, it is ended
+    /// from outside when it is stuck.
+    pub fn over_whole_run(
+        &self,
+        lua: &Lua,
+        program: &Path,
+        is_watched: bool,
+        run: impl FnOnce() -> i32,
+    ) -> Result<i32> {
         let Some(timeout) = self.timeout else { return Ok(run()) };
         let program = program.to_owned();
-        thread::Builder::new().spawn(move || {
+        let watch = move || {
             thread::sleep(timeout.saturating_add(PATIENCE));
             // Each attempt passes over the pipes in which those before it are stuck.
             (0..FLUSH_ATTEMPTS).any(|_| attempt(Lua::flush_before_exit));
             attempt(move || Failure::from(Error::TimedOut).report(Some(&program)));
             exit_at_once(TIMED_OUT)
-        })?;
+        };
+        is_watched.then(|| thread::Builder::new().spawn(watch)).transpose()?;
         lua.with_timeout(timeout, || Ok(run()))
     }
 }

@@ -1,5 +1,6 @@
 //! The `perilune` command: a drop-in for `lua`, with a JIT. It is an ordinary host of the `perilune` crate.
 
+mod dap;
 mod interrupt;
 mod limits;
 mod measure;
@@ -14,7 +15,7 @@ use std::ffi::OsString;
 use std::mem::ManuallyDrop;
 use std::path::Path;
 
-use perilune::Error;
+use perilune::{Debugger, Error, Lua};
 
 use options::{Options, Script, USAGE};
 use report::Failure;
@@ -24,25 +25,48 @@ const FAILURE: i32 = 1;
 
 fn main() {
     let arguments: Vec<OsString> = std::env::args_os().collect();
+    std::process::exit(obey(&arguments, None));
+}
+
+/// Does what a command line says, and gives the exit status.
+fn obey(arguments: &[OsString], debugger: Option<Debugger>) -> i32 {
     let program = arguments.first().filter(|name| !name.is_empty()).map_or(Path::new("perilune"), Path::new);
     let usage = || format!("usage: {} {USAGE}", program.display());
-    let status = match Options::parse(&arguments) {
+    match Options::parse(arguments).map(|options| Options { debugger, ..options }) {
         Ok(options) if options.help => {
             report::print(&usage());
             0
         }
+        Ok(Options { definitions: Some(folder), .. }) => {
+            Lua::new().write_definitions(folder).map_or_else(|error| fail(error, program), |()| 0)
+        }
+        Ok(options) if options.dap && options.debugger.is_none() => debug(&options, arguments, program),
         Ok(options @ Options { watch: true, script: Some(Script { index, .. }), .. }) => {
-            let Err(error) = watch::run(&options, &arguments, Path::new(&arguments[index]), program);
+            let Err(error) = watch::run(&options, arguments, Path::new(&arguments[index]), program);
             fail(error, program)
         }
-        Ok(options) => run(&options, &arguments, program),
+        Ok(options) => run(&options, arguments, program),
         Err(message) => {
             Failure::from_message(message).report(Some(program));
             report::note(usage().as_bytes());
             FAILURE
         }
+    }
+}
+
+/// Runs what a debugger's client launches, and gives the exit status.
+fn debug(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
+    let adapter = match dap::Adapter::start() {
+        Ok(adapter) => adapter,
+        Err(error) => return fail(Error::from(error), program),
     };
-    std::process::exit(status);
+    let status = match adapter.command_line(options, arguments) {
+        Some(Ok(arguments)) => obey(&arguments, Some(adapter.debugger.clone())),
+        Some(Err(message)) => fail(Failure::from_message(message), program),
+        None => 0,
+    };
+    adapter.finish(status);
+    status
 }
 
 /// Gives the exit status.
@@ -56,7 +80,9 @@ fn run(options: &Options, arguments: &[OsString], program: &Path) -> i32 {
     if options.interactive || options.is_idle_terminal() {
         return run();
     }
-    options.limits.over_whole_run(&session.lua, program, run).unwrap_or_else(|error| fail(error, program))
+    // No clock outside the runtime knows how long a debugger has stopped the script.
+    let is_watched = options.debugger.is_none();
+    options.limits.over_whole_run(&session.lua, program, is_watched, run).unwrap_or_else(|error| fail(error, program))
 }
 
 /// Runs the scripts and then their finalizers, and gives the exit status.

@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use perilune::JitMode;
+use perilune::{Debugger, JitMode};
 
 use crate::limits::Limits;
 
@@ -25,6 +25,9 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   --             stop reading options
   -              stop reading options, and run standard input
   --watch        apply edits to the script and its modules while it runs, and run it again once it has ended
+  --dap          speak the Debug Adapter Protocol on the standard streams, for an editor to debug a script
+  --definitions DIR
+                 write definitions of Perilune's own modules for lua-language-server, and run nothing
   --profile      at the end, report the time by function and by line
   --profile=FILE the same, and write a flame graph: FILE.svg for a browser, or FILE.folded for other viewers
   --help         show this text
@@ -73,6 +76,10 @@ pub struct Options {
     pub version: bool,
     pub ignore_environment: bool,
     pub watch: bool,
+    pub dap: bool,
+    /// That of `--dap`, in the options of the run that its client launches.
+    pub debugger: Option<Debugger>,
+    pub definitions: Option<PathBuf>,
     pub help: bool,
     pub jit_mode: Option<JitMode>,
     pub jit_stats: bool,
@@ -103,6 +110,8 @@ impl Options {
                 (b"-v" | b"--version", None) => options.version = true,
                 (b"-E", None) => options.ignore_environment = true,
                 (b"--watch", None) => options.watch = true,
+                (b"--dap", None) => options.dap = true,
+                (b"--definitions", _) => options.definitions = Some(parse_folder(value()?)?),
                 (b"--help", None) => options.help = true,
                 (b"-jit", None) => options.jit_mode = Some(JitMode::Tiered),
                 (b"-jit", Some(b"eager")) => options.jit_mode = Some(JitMode::Eager),
@@ -129,7 +138,7 @@ impl Options {
         if options.jit_mode == Some(JitMode::Off) && matches!(options.dump, Some(Dump::Ir | Dump::Asm)) {
             return Err("'-no-jit' compiles nothing for '--dump' to print".to_owned());
         }
-        if options.watch && !options.help {
+        if options.watch && !options.help && !options.dap {
             if options.script.as_ref().is_none_or(|script| script.path.is_none()) {
                 return Err("'--watch' needs the file of a script".to_owned());
             }
@@ -170,6 +179,10 @@ fn split_option(argument: &[u8]) -> (&[u8], Option<&[u8]>) {
 fn parse_image(path: &[u8]) -> Result<PathBuf, String> {
     let path = str::from_utf8(path).ok().filter(|path| path.ends_with(".svg") || path.ends_with(".folded"));
     path.map(PathBuf::from).ok_or_else(|| "'--profile=' takes a name in UTF-8 that ends in .svg or .folded".to_owned())
+}
+
+fn parse_folder(path: &[u8]) -> Result<PathBuf, String> {
+    str::from_utf8(path).map(PathBuf::from).map_err(|_| "'--definitions' takes a name in UTF-8".to_owned())
 }
 
 fn parse_stage(name: &[u8]) -> Result<Dump, String> {

@@ -9,7 +9,7 @@ use perilune::{BString, Error, Function, JitMode, JitStage, Lua, LuaOptions, Mul
 use crate::interrupt::CtrlC;
 use crate::options::{Action, Dump, Options};
 use crate::report::{self, Failure, Source};
-use crate::{measure, warnings};
+use crate::{dap, measure, warnings};
 
 /// A runtime with every library, set up as the options say.
 pub struct Session {
@@ -40,6 +40,9 @@ impl Session {
         }
         if options.ignore_environment {
             lua.ignore_path_variables()?;
+        }
+        if let Some(debugger) = &options.debugger {
+            dap::attach(&lua, debugger)?;
         }
         warnings::install(&lua);
         lua.exit_on_any_closed_pipe()?;

@@ -3,9 +3,11 @@
 mod complete;
 mod input;
 
+use std::io::{self, IsTerminal};
+
 use perilune::{Error, Function, MultiValue, ObjectLike, Value};
 
-use crate::report::{ADDED_RETURN, Failure};
+use crate::report::{self, ADDED_RETURN, Failure};
 use crate::session::Session;
 use input::{Input, Line};
 
@@ -68,11 +70,27 @@ fn compile(session: &Session, text: &[u8]) -> (Result<Function, Failure>, bool) 
     (statements, may_continue)
 }
 
-/// Shows values with the script's own `print`.
+/// The values, with each table as the text of its contents.
+fn with_contents(session: &Session, values: MultiValue) -> perilune::Result<MultiValue> {
+    // It runs as a call, so that Ctrl-C can end a `__tostring`.
+    let show = session.lua.create_function(|lua, values: MultiValue| {
+        let show = |value: Value| match lua.raw_metatable(&value).map(|it| it.raw_get("__tostring")).transpose()? {
+            None | Some(Value::Nil) if value.is_table() => {
+                lua.pack(report::escape::controls(value.preview().as_bytes()))
+            }
+            _ => Ok(value),
+        };
+        values.into_iter().map(show).collect::<perilune::Result<MultiValue>>()
+    })?;
+    session.call(&show, values)
+}
+
+/// Shows values with the script's own `print`. On a terminal, a table shows what it holds.
 fn print(session: &Session, values: MultiValue) -> Result<(), Failure> {
     if values.is_empty() {
         return Ok(());
     }
+    let values = if io::stdout().is_terminal() { with_contents(session, values)? } else { values };
     let outcome = match session.lua.globals().get("print")? {
         Value::Function(print) => session.call(&print, values).map(drop),
         Value::Table(callable) => callable.call(values),

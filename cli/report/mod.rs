@@ -4,7 +4,7 @@
 //! chose. A write that fails is ignored, since there is nowhere left to say so.
 
 mod diagnostic;
-mod escape;
+pub mod escape;
 mod excerpt;
 
 use std::io::{self, IsTerminal, Write};

@@ -19,6 +19,9 @@ mod boundary;
 pub mod chunk;
 mod convert;
 pub mod debug;
+#[cfg(feature = "debugger")]
+mod debugger;
+mod definitions;
 pub mod error;
 mod features;
 mod limits;
@@ -43,6 +46,13 @@ pub use chunk::{AsChunk, Chunk, ChunkMode};
 pub use convert::Deferred;
 pub use convert::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Variadic};
 pub use debug::{HookTriggers, VmState};
+#[cfg(feature = "debugger")]
+pub use debugger::{Debugger, Launch, OutputStream, Parting};
+pub use definitions::Definitions;
+#[doc(hidden)]
+pub use definitions::Type as DefinedType;
+#[cfg(feature = "schemars")]
+pub use definitions::Typed;
 pub use error::{Error, ErrorContext, ExternalError, ExternalResult, Result, Thrown, Traceback, TracebackFrame};
 use features::LIKE_MLUA;
 pub use lua::{

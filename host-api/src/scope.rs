@@ -124,7 +124,8 @@ impl<'scope, 'env> Scope<'scope, 'env> {
         // SAFETY: only the lifetime changes. The body is taken back as the scope ends, and nothing of it is left then.
         let lent = unsafe { std::mem::transmute::<Rc<dyn LentBody + 'scope>, Rc<dyn LentBody>>(lent) };
         self.at_end(Ending::Body(lent.clone()));
-        Ok(Function(Handle::new(&session, session.new_callback(move |session| lent.run(session)))))
+        Ok(Function(Handle::new(&session, session.new_callback(move |session| lent.run(session))))
+            .with_signature::<A, R>())
     }
 
     /// [`Lua::create_function_mut`] for a closure that borrows.

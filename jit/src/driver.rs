@@ -102,7 +102,7 @@ pub fn stats(context: &Context) -> Stats {
 
 impl Jit {
     fn compile(&mut self, context: &mut Context, request: &Request, loop_pc: Option<u32>) -> Option<CodeId> {
-        if self.mode == Mode::Off || history(&request.proto).is_refused {
+        if self.mode == Mode::Off || request.proto.is_trapped() || history(&request.proto).is_refused {
             return None;
         }
         let started = Instant::now();

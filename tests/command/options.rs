@@ -147,3 +147,10 @@ fn a_flame_graph_can_be_zoomed_and_searched_and_its_names_stay_text() {
     let folded = perilune(["--profile=out.folded", "-e", script]).finish().file("out.folded");
     assert_contains(&folded, "main chunk ((command line));main chunk (<b>&)");
 }
+
+#[test]
+fn definitions_are_written_where_they_are_asked_for() {
+    let outcome = perilune(["--definitions", "types"]).finish();
+    assert!(outcome.file("types/module.perilune.hot.lua").starts_with("---@meta perilune.hot\n"));
+    assert_contains(&perilune(["--definitions", "taken"]).file("taken", "").failure(), "cannot write to taken");
+}

@@ -135,3 +135,18 @@ fn the_prompt_wraps_past_unfinished_output() {
     terminal.enter("\x04", "\n");
     terminal.finish();
 }
+
+#[test]
+fn a_table_shows_its_contents_within_bounds() {
+    let mut terminal = Terminal::start(perilune(["-W"]).variable("PERILUNE_HISTORY", ""));
+    terminal.enter("t = {1, 'a\\27', x = {y = true}, [2.5] = 0} t.t = t return t, 7\r", "\n");
+    assert_contains(
+        &terminal.read_until(Some("7\r\n")),
+        "{1, \"a\\u{1b}\", x = {y = true}, t = <cycle>, [2.5] = 0}\t7",
+    );
+    terminal.enter("{{{{{{1}}}}}}\r", "{{{{{...}}}}}");
+    terminal.enter("{('x'):rep(1e5):byte(1, -1)}\r", "120, ...,");
+    terminal.enter("setmetatable({}, {__tostring = function() return 'its ' .. 'own' end})\r", "its own");
+    terminal.enter("\x04", "\n");
+    terminal.finish();
+}

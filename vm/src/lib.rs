@@ -6,6 +6,7 @@ pub mod bytecode;
 pub mod chunk;
 pub mod compiled;
 pub mod compiler;
+pub mod debugger;
 pub mod exec;
 pub mod gc;
 pub mod heap;

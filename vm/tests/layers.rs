@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// Any layer after `objects` may add methods to `Context`, so that name stands as a layer of its own.
 const LAYERS: &str = "packed number text platform syntax bytecode compiler chunk heap object compiled interrupts objects \
-                      Context stack signal limits gc native profile exec interpreter reload runtime stdlib";
+                      Context stack signal limits gc native profile exec debugger interpreter reload runtime stdlib";
 
 /// What cannot point down: the type of a native function names its `Call`.
 const EXCEPTIONS: [&str; 1] = ["object imports native"];

@@ -1,5 +1,7 @@
 //! `#[lua(...)]`.
 
+use proc_macro2::TokenStream;
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::{Attribute, Ident, LitStr, Meta, Result};
 
@@ -43,4 +45,11 @@ pub fn is_ours(attribute: &Attribute) -> bool {
 /// The `#[cfg]` attributes of an item, which its registration must share.
 pub fn conditions(attributes: &[Attribute]) -> Vec<Attribute> {
     attributes.iter().filter(|attribute| attribute.path().is_ident("cfg")).cloned().collect()
+}
+
+/// An expression for the doc comment of an item, with a line break after each line.
+pub fn documentation(attributes: &[Attribute]) -> TokenStream {
+    let comments = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
+    let lines = comments.filter_map(|comment| Some(&comment.meta.require_name_value().ok()?.value));
+    quote!(::core::concat!(#(#lines, "\n"),*))
 }

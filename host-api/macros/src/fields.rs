@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 use syn::{Data, DeriveInput, Error, Result, Type};
 
-use crate::attributes::Settings;
+use crate::attributes::{Settings, documentation};
 
 /// Whether it is one of the types that implement `Plain`.
 fn is_plain(ty: &Type) -> bool {
@@ -19,11 +19,14 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
         Data::Union(_) => return Err(Error::new_spanned(&input.ident, "a union cannot derive UserData")),
     };
     let api = crate::api();
-    let mut members = Vec::new();
+    let text = documentation(&input.attrs);
+    let mut members = vec![quote!(registry.document_type(#text);)];
     for (field, ident) in fields.into_iter().filter_map(|field| Some((field, field.ident.as_ref()?))) {
         let settings = Settings::parse(ident, &field.attrs, &["get", "set"])?;
         let (name, ty) = (&settings.name, &field.ty);
         let allows = |access, other| !settings.has("skip") && (settings.has(access) || !settings.has(other));
+        let text = documentation(&field.attrs);
+        members.extend((!settings.has("skip")).then(|| quote!(registry.document(#name, #text, &[]);)));
         if is_plain(ty) {
             let accesses = [(false, allows("get", "set")), (true, allows("set", "get"))];
             members.extend(accesses.into_iter().filter(|access| access.1).map(|(is_written, _)| {

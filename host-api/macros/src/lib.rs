@@ -38,6 +38,8 @@ pub fn derive_from_lua(input: TokenStream) -> TokenStream {
     let (api, name) = (api(), ident.to_string());
     quote! {
         impl #parameters #api::FromLua for #ident #arguments #bounds {
+            const FROM_TYPE: &'static #api::DefinedType = &#api::DefinedType::userdata::<Self>();
+
             fn from_lua(value: #api::Value, _: &#api::Lua) -> #api::Result<Self> {
                 match value {
                     #api::Value::UserData(userdata) => userdata.borrow_scoped(<Self as ::core::clone::Clone>::clone),

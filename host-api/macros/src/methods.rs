@@ -2,9 +2,13 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{Error, FnArg, GenericArgument, ImplItem, ItemImpl, PathArguments, Result, Signature, Type, TypeReference};
+use syn::ext::IdentExt;
+use syn::{
+    Error, FnArg, GenericArgument, ImplItem, ItemImpl, Pat, PatType, PathArguments, Result, Signature, Type,
+    TypeReference,
+};
 
-use crate::attributes::{Settings, conditions, is_ours};
+use crate::attributes::{Settings, conditions, documentation, is_ours};
 
 pub fn expand(mut block: ItemImpl) -> Result<TokenStream> {
     if let Some((_, path, _)) = &block.trait_ {
@@ -13,20 +17,23 @@ pub fn expand(mut block: ItemImpl) -> Result<TokenStream> {
     let api = crate::api();
     let mut members = Vec::new();
     for item in &mut block.items {
-        let (attributes, member) = match item {
+        let (attributes, member, name, parameters) = match item {
             ImplItem::Fn(item) => {
                 let flags = ["infallible", "getter", "setter", "field", "meta"];
                 let settings = Settings::parse(&item.sig.ident, &item.attrs, &flags)?;
-                (&mut item.attrs, (!settings.has("skip")).then(|| function(&api, &item.sig, &settings)).transpose()?)
+                let member = (!settings.has("skip")).then(|| function(&api, &item.sig, &settings)).transpose()?;
+                (&mut item.attrs, member, settings.name, call(&api, &item.sig, false).names)
             }
             ImplItem::Const(item) => {
                 let (settings, ident) = (Settings::parse(&item.ident, &item.attrs, &["field", "meta"])?, &item.ident);
-                (&mut item.attrs, (!settings.has("skip")).then(|| constant(&api, &settings, &quote!(Self::#ident))))
+                let member = (!settings.has("skip")).then(|| constant(&api, &settings, &quote!(Self::#ident)));
+                (&mut item.attrs, member, settings.name, Vec::new())
             }
             _ => continue,
         };
-        let conditions = conditions(attributes);
-        members.extend(member.map(|member| quote!(#(#conditions)* { #member })));
+        let (conditions, text) = (conditions(attributes), documentation(attributes));
+        let document = quote!(registry.document(#name, #text, &[#(#parameters),*]););
+        members.extend(member.map(|member| quote!(#(#conditions)* { #member #document })));
         attributes.retain(|attribute| !is_ours(attribute));
     }
     let ty = &block.self_ty;
@@ -85,12 +92,14 @@ struct Call {
     receiver: Receiver,
     /// The pattern and the type of each of the script's arguments.
     inputs: Vec<(TokenStream, TokenStream)>,
+    /// What the source calls each, or nothing if it has a pattern instead.
+    names: Vec<String>,
     expression: TokenStream,
 }
 
 fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
     let (mut receiver, mut inputs, mut arguments) = (Receiver::None, Vec::new(), Vec::new());
-    let is_async = signature.asyncness.is_some();
+    let (is_async, mut names) = (signature.asyncness.is_some(), Vec::new());
     for (index, input) in signature.inputs.iter().enumerate() {
         let name = format_ident!("argument_{index}");
         let (pattern, ty, argument) = match input {
@@ -130,6 +139,7 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
             },
         };
         inputs.push((pattern, ty));
+        names.push(name_of(input).unwrap_or_default());
         arguments.push(argument);
     }
     let ident = &signature.ident;
@@ -138,8 +148,15 @@ fn call(api: &TokenStream, signature: &Signature, is_infallible: bool) -> Call {
     Call {
         receiver,
         inputs,
+        names,
         expression: if is_infallible { quote!(#api::Result::Ok(#expression)) } else { expression },
     }
+}
+
+fn name_of(parameter: &FnArg) -> Option<String> {
+    let FnArg::Typed(PatType { pat, .. }) = parameter else { return None };
+    let Pat::Ident(pattern) = &**pat else { return None };
+    Some(pattern.ident.unraw().to_string().trim_start_matches('_').to_owned())
 }
 
 /// The type that converts from Lua and lends what a parameter refers to.
@@ -170,7 +187,7 @@ fn function(api: &TokenStream, signature: &Signature, settings: &Settings) -> Re
     if is_async && ["getter", "setter", "field"].iter().any(|role| settings.has(role)) {
         return refuse("a getter, a setter or a field cannot be async");
     }
-    let Call { receiver, inputs, expression } =
+    let Call { receiver, inputs, expression, .. } =
         call(api, signature, settings.has("infallible") || settings.has("field"));
     let (name, is_meta) = (&settings.name, settings.has("meta"));
     let (patterns, types): (Vec<_>, Vec<_>) = inputs.into_iter().unzip();

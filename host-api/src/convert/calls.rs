@@ -61,7 +61,7 @@ impl Session {
             #[inline(always)]
             move |session, given| body(session.lua(), given_arguments(session, given, 0, None)?)?.into_results(session),
         );
-        Function(Handle::new(self, function))
+        Function(Handle::new(self, function)).with_signature::<A, R>()
     }
 
     /// What the caller of the running host function calls it.

@@ -3,6 +3,7 @@
 use either::Either;
 
 use super::{FromLua, IntoLua, short_type_name, usual};
+use crate::definitions::Type;
 use crate::state::{Handle, Raw, Session};
 use crate::userdata::Instance;
 use crate::{AnyUserData, Error, Function, LightUserData, Lua, LuaString, Result, Table, Thread, Thrown, Value};
@@ -40,8 +41,10 @@ impl FromLua for Value {
 }
 
 macro_rules! into_lua {
-    ($($handle:ident $variant:ident;)*) => {$(
+    ($($handle:ident $variant:ident $name:literal;)*) => {$(
         impl IntoLua for $handle {
+            const INTO_TYPE: &'static Type = &Type::Named($name);
+
             fn into_lua(self, _: &Lua) -> Result<Value> {
                 Ok(Value::$variant(self))
             }
@@ -53,6 +56,8 @@ macro_rules! into_lua {
         }
 
         impl IntoLua for &$handle {
+            const INTO_TYPE: &'static Type = &Type::Named($name);
+
             fn into_lua(self, _: &Lua) -> Result<Value> {
                 Ok(Value::$variant(self.clone()))
             }
@@ -66,16 +71,18 @@ macro_rules! into_lua {
 }
 
 into_lua! {
-    LuaString String;
-    Table Table;
-    Function Function;
-    Thread Thread;
-    AnyUserData UserData;
+    LuaString String "string";
+    Table Table "table";
+    Function Function "function";
+    Thread Thread "thread";
+    AnyUserData UserData "userdata";
 }
 
 macro_rules! from_lua {
     ($($handle:ident $variant:ident $name:literal $(if |$raw:ident| $is_one:expr)?;)*) => {$(
         impl FromLua for $handle {
+            const FROM_TYPE: &'static Type = &Type::Named($name);
+
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 match value {
                     Value::$variant(handle) => Ok(handle),
@@ -97,6 +104,8 @@ from_lua! {
 }
 
 impl IntoLua for LightUserData {
+    const INTO_TYPE: &'static Type = &Type::Named("lightuserdata");
+
     fn into_lua(self, _: &Lua) -> Result<Value> {
         Ok(Value::LightUserData(self))
     }
@@ -126,6 +135,8 @@ impl FromLua for Error {
 }
 
 impl<T: IntoLua> IntoLua for Option<T> {
+    const INTO_TYPE: &'static Type = &Type::Optional(T::INTO_TYPE);
+
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         self.map_or(Ok(Value::Nil), |value| value.into_lua(lua))
     }
@@ -137,6 +148,7 @@ impl<T: IntoLua> IntoLua for Option<T> {
 }
 
 impl<T: FromLua> FromLua for Option<T> {
+    const FROM_TYPE: &'static Type = &Type::Optional(T::FROM_TYPE);
     const HAS_USUAL: bool = T::HAS_USUAL;
 
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
@@ -150,6 +162,8 @@ impl<T: FromLua> FromLua for Option<T> {
 }
 
 impl<L: IntoLua, R: IntoLua> IntoLua for Either<L, R> {
+    const INTO_TYPE: &'static Type = &Type::Either(L::INTO_TYPE, R::INTO_TYPE);
+
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         self.either(|left| left.into_lua(lua), |right| right.into_lua(lua))
     }
@@ -157,6 +171,8 @@ impl<L: IntoLua, R: IntoLua> IntoLua for Either<L, R> {
 
 /// The left type is tried first.
 impl<L: FromLua, R: FromLua> FromLua for Either<L, R> {
+    const FROM_TYPE: &'static Type = &Type::Either(L::FROM_TYPE, R::FROM_TYPE);
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         let from = value.type_name();
         L::from_lua(value.clone(), lua).map(Self::Left).or_else(|left| {

@@ -19,6 +19,7 @@ use perilune_vm::platform::native_stack;
 pub(crate) use type_name::short_type_name;
 
 use crate::boundary::{Entry, Results};
+use crate::definitions::{Type, Types};
 use crate::state::{Raw, Session};
 use crate::{Error, Lua, Result, Value};
 
@@ -39,6 +40,10 @@ use crate::{Error, Lua, Result, Value};
 /// # Result::Ok(())
 /// ```
 pub trait IntoLua: Sized {
+    /// What definitions call it.
+    #[doc(hidden)]
+    const INTO_TYPE: &'static Type = Type::ANY;
+
     /// Converts it.
     fn into_lua(self, lua: &Lua) -> Result<Value>;
 
@@ -76,6 +81,10 @@ impl IntoLua for Converted {
 
 /// A type that is made from one Lua value.
 pub trait FromLua: Sized {
+    /// What definitions call it.
+    #[doc(hidden)]
+    const FROM_TYPE: &'static Type = Type::ANY;
+
     /// Converts it.
     fn from_lua(value: Value, lua: &Lua) -> Result<Self>;
 
@@ -135,6 +144,10 @@ fn from_lifted<T: FromLua>(raw: Raw, session: &Session) -> Result<T> {
 
 /// A type that becomes any number of Lua values: the arguments of a call, or the results of a host function.
 pub trait IntoLuaMulti: Sized {
+    /// What definitions call it.
+    #[doc(hidden)]
+    const INTO_TYPES: &'static Types = Types::ANY;
+
     /// Converts it.
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue>;
 
@@ -157,6 +170,10 @@ pub trait IntoLuaMulti: Sized {
 
 /// A type that is made from any number of Lua values. Missing values count as nil, and extra ones are ignored.
 pub trait FromLuaMulti: Sized {
+    /// What definitions call it.
+    #[doc(hidden)]
+    const FROM_TYPES: &'static Types = Types::ANY;
+
     /// Converts them.
     fn from_lua_multi(values: MultiValue, lua: &Lua) -> Result<Self>;
 
@@ -230,6 +247,8 @@ fn push_each(mut values: impl ExactSizeIterator<Item: IntoLua>, session: &Sessio
 }
 
 impl<T: IntoLua> IntoLuaMulti for T {
+    const INTO_TYPES: &'static Types = &Types::First(T::INTO_TYPE, &Types::None);
+
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
         Ok(MultiValue::from_iter([self.into_lua(lua)?]))
     }
@@ -246,6 +265,7 @@ impl<T: IntoLua> IntoLuaMulti for T {
 }
 
 impl<T: FromLua> FromLuaMulti for T {
+    const FROM_TYPES: &'static Types = &Types::First(T::FROM_TYPE, &Types::None);
     const HAS_USUAL_VALUES: bool = T::HAS_USUAL;
 
     #[inline(always)]
@@ -271,6 +291,8 @@ impl<T: FromLua> FromLuaMulti for T {
 
 /// Lua's convention for failure: the value, or nil and the error.
 impl<T: IntoLua, E: IntoLua> IntoLuaMulti for std::result::Result<T, E> {
+    const INTO_TYPES: &'static Types = <(Option<T>, Option<E>)>::INTO_TYPES;
+
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
         self.map_or_else(|error| (Value::Nil, error).into_lua_multi(lua), |value| value.into_lua_multi(lua))
     }
@@ -278,6 +300,8 @@ impl<T: IntoLua, E: IntoLua> IntoLuaMulti for std::result::Result<T, E> {
 
 /// Nothing, or nil and the error.
 impl<E: IntoLua> IntoLuaMulti for std::result::Result<(), E> {
+    const INTO_TYPES: &'static Types = &Types::First(&Type::Named("nil"), <Option<E>>::INTO_TYPES);
+
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
         self.map_or_else(|error| (Value::Nil, error).into_lua_multi(lua), |()| Ok(MultiValue::new()))
     }

@@ -6,6 +6,7 @@ use std::ops::{Deref, DerefMut};
 use perilune_vm::object::Slot;
 
 use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Role, from_slot, push_each};
+use crate::definitions::Types;
 use crate::state::Session;
 use crate::{Lua, Result, Value};
 
@@ -163,6 +164,8 @@ impl FromLuaMulti for MultiValue {
 }
 
 impl<T: IntoLua> IntoLuaMulti for Variadic<T> {
+    const INTO_TYPES: &'static Types = &Types::Repeated(T::INTO_TYPE);
+
     fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
         self.into_iter().map(|value| value.into_lua(lua)).collect()
     }
@@ -173,6 +176,7 @@ impl<T: IntoLua> IntoLuaMulti for Variadic<T> {
 }
 
 impl<T: FromLua> FromLuaMulti for Variadic<T> {
+    const FROM_TYPES: &'static Types = &Types::Repeated(T::FROM_TYPE);
     const HAS_USUAL_VALUES: bool = T::HAS_USUAL;
 
     #[inline(always)]

@@ -6,6 +6,7 @@ use std::num::{NonZero, Saturating, Wrapping};
 use perilune_vm::number::{self, Number};
 
 use super::{FromLua, IntoLua, usual};
+use crate::definitions::Type;
 use crate::state::{Raw, Session};
 use crate::{Error, Lua, Result, Value};
 
@@ -38,6 +39,8 @@ macro_rules! integers {
     ($($integer:ident)*) => {$(
         /// One that does not fit a Lua integer becomes a float, as such a numeral does.
         impl IntoLua for $integer {
+            const INTO_TYPE: &'static Type = Type::INTEGER;
+
             #[inline]
             fn into_lua(self, _: &Lua) -> Result<Value> {
                 Ok(i64::try_from(self).map_or(Value::Number(self as f64), Value::Integer))
@@ -50,6 +53,8 @@ macro_rules! integers {
         }
 
         impl FromLua for $integer {
+            const FROM_TYPE: &'static Type = Type::INTEGER;
+
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 integer_of(&value, stringify!($integer))
             }
@@ -58,12 +63,16 @@ macro_rules! integers {
         }
 
         impl IntoLua for NonZero<$integer> {
+            const INTO_TYPE: &'static Type = Type::INTEGER;
+
             fn into_lua(self, lua: &Lua) -> Result<Value> {
                 self.get().into_lua(lua)
             }
         }
 
         impl FromLua for NonZero<$integer> {
+            const FROM_TYPE: &'static Type = Type::INTEGER;
+
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 let to = concat!("NonZero<", stringify!($integer), ">");
                 Self::new(integer_of(&value, to)?).ok_or_else(|| Error::conversion(value.type_name(), to, Some("zero is not valid for this type")))
@@ -77,6 +86,8 @@ integers!(i8 u8 i16 u16 i32 u32 i64 u64 i128 u128 isize usize);
 macro_rules! floats {
     ($($float:ident)*) => {$(
         impl IntoLua for $float {
+            const INTO_TYPE: &'static Type = Type::NUMBER;
+
             #[inline]
             fn into_lua(self, _: &Lua) -> Result<Value> {
                 Ok(Value::Number(self.into()))
@@ -89,6 +100,8 @@ macro_rules! floats {
         }
 
         impl FromLua for $float {
+            const FROM_TYPE: &'static Type = Type::NUMBER;
+
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 let wide = number_of(&value, stringify!($float))?.to_float();
                 if !crate::LIKE_MLUA && wide.is_finite() && (wide as Self).is_infinite() {
@@ -110,12 +123,16 @@ floats!(f32 f64);
 macro_rules! wrappers {
     ($($wrapper:ident)*) => {$(
         impl<T: IntoLua> IntoLua for $wrapper<T> {
+            const INTO_TYPE: &'static Type = T::INTO_TYPE;
+
             fn into_lua(self, lua: &Lua) -> Result<Value> {
                 self.0.into_lua(lua)
             }
         }
 
         impl<T: FromLua> FromLua for $wrapper<T> {
+            const FROM_TYPE: &'static Type = T::FROM_TYPE;
+
             fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
                 T::from_lua(value, lua).map(Self)
             }
@@ -126,6 +143,8 @@ macro_rules! wrappers {
 wrappers!(Wrapping Saturating);
 
 impl IntoLua for bool {
+    const INTO_TYPE: &'static Type = Type::BOOLEAN;
+
     #[inline]
     fn into_lua(self, _: &Lua) -> Result<Value> {
         Ok(Value::Boolean(self))
@@ -139,6 +158,8 @@ impl IntoLua for bool {
 
 /// Lua's truth: all but nil and false is true.
 impl FromLua for bool {
+    const FROM_TYPE: &'static Type = Type::BOOLEAN;
+
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
         Ok(!matches!(value, Value::Nil | Value::Boolean(false)))
     }

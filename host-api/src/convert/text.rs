@@ -9,6 +9,7 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::LuaStr;
 
 use super::{FromLua, IntoLua, usual};
+use crate::definitions::Type;
 use crate::state::{Handle, Raw, Session};
 use crate::{BorrowedBytes, BorrowedStr, Error, Lua, LuaString, Result, Value};
 
@@ -30,6 +31,8 @@ impl Session {
 macro_rules! into_string {
     ($make:ident; $($text:ty: |$name:ident| $bytes:expr;)*) => {$(
         impl IntoLua for $text {
+            const INTO_TYPE: &'static Type = Type::STRING;
+
             #[inline]
             fn into_lua(self, lua: &Lua) -> Result<Value> {
                 let session = lua.0.enter()?;
@@ -78,6 +81,8 @@ fn string_of(value: Value, lua: &Lua, to: &str) -> Result<LuaString> {
 }
 
 impl FromLua for LuaString {
+    const FROM_TYPE: &'static Type = Type::STRING;
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         string_of(value, lua, "string")
     }
@@ -86,6 +91,8 @@ impl FromLua for LuaString {
 }
 
 impl FromLua for String {
+    const FROM_TYPE: &'static Type = Type::STRING;
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         string_of(value, lua, "String")?.text().map(Self::from)
     }
@@ -96,6 +103,8 @@ impl FromLua for String {
 macro_rules! from_string {
     ($($text:ty: |$name:ident| $convert:expr;)*) => {$(
         impl FromLua for $text {
+            const FROM_TYPE: &'static Type = Type::STRING;
+
             fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
                 let $name = string_of(value, lua, stringify!($text))?;
                 $convert
@@ -121,6 +130,8 @@ from_string! {
 
 /// From a string of one character, or from a code point.
 impl FromLua for char {
+    const FROM_TYPE: &'static Type = Type::STRING;
+
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
         let character = match &value {
             Value::Integer(code) => {

@@ -4,10 +4,13 @@ use perilune_vm::object::Slot;
 
 use super::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, MultiValue, Role, from_slot, push};
 use crate::boundary::{Entry, Results};
+use crate::definitions::Types;
 use crate::state::{Raw, Session};
 use crate::{Lua, Result};
 
 impl IntoLuaMulti for () {
+    const INTO_TYPES: &'static Types = &Types::None;
+
     fn into_lua_multi(self, _: &Lua) -> Result<MultiValue> {
         Ok(MultiValue::new())
     }
@@ -24,6 +27,7 @@ impl IntoLuaMulti for () {
 }
 
 impl FromLuaMulti for () {
+    const FROM_TYPES: &'static Types = &Types::None;
     const HAS_USUAL_VALUES: bool = true;
 
     #[inline(always)]
@@ -46,6 +50,12 @@ impl FromLuaMulti for () {
     }
 }
 
+/// The types of some values, and then those of the rest.
+macro_rules! types {
+    (; $rest:expr) => { $rest };
+    ($first:expr, $($next:expr,)*; $rest:expr) => { &Types::First($first, types!($($next,)*; $rest)) };
+}
+
 macro_rules! tuples {
     () => { tuples!(@one); };
     ($first:ident $($rest:ident)*) => {
@@ -55,6 +65,8 @@ macro_rules! tuples {
     (@one $($single:ident)*) => {
         #[allow(non_snake_case, reason = "each element is named for its type")]
         impl<$($single: IntoLua,)* Last: IntoLuaMulti> IntoLuaMulti for ($($single,)* Last,) {
+            const INTO_TYPES: &'static Types = types!($($single::INTO_TYPE,)*; Last::INTO_TYPES);
+
             fn into_lua_multi(self, lua: &Lua) -> Result<MultiValue> {
                 let ($($single,)* last,) = self;
                 let mut values = MultiValue::from_vec(vec![$($single.into_lua(lua)?),*]);
@@ -72,6 +84,7 @@ macro_rules! tuples {
 
         #[allow(non_snake_case, unused_mut, reason = "each element is named for its type, and there may be only the last")]
         impl<$($single: FromLua,)* Last: FromLuaMulti> FromLuaMulti for ($($single,)* Last,) {
+            const FROM_TYPES: &'static Types = types!($($single::FROM_TYPE,)*; Last::FROM_TYPES);
             const HAS_USUAL_VALUES: bool = $($single::HAS_USUAL &&)* Last::HAS_USUAL_VALUES;
 
             #[inline(always)]

@@ -75,6 +75,12 @@ impl InterruptHandle {
         !self.0.is_gone.load(Ordering::Relaxed)
     }
 
+    /// Has the script call its debugger at its next poll.
+    #[cfg(feature = "debugger")]
+    pub(crate) fn request_debugger(&self) {
+        self.0.interrupts.request(Request::Debugger);
+    }
+
     /// Withdraws an interrupt that no call has met yet.
     pub fn reset(&self) {
         self.0.interrupts.take(Request::Halt);

@@ -191,6 +191,6 @@ impl Lua {
         R: IntoLuaMulti,
     {
         let body = move |session: &Session| Ok(body(session.lua().clone(), arguments(session, 0, None)?));
-        Ok(self.0.enter()?.new_async_function(body))
+        Ok(self.0.enter()?.new_async_function(body).with_signature::<A, R>())
     }
 }

@@ -4,6 +4,7 @@ mod format;
 pub mod function;
 mod native_fn;
 pub(crate) mod operations;
+pub(crate) mod preview;
 pub mod string;
 pub mod table;
 pub mod thread;

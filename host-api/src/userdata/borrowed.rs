@@ -13,6 +13,7 @@ use perilune_vm::object::Foreign;
 
 use super::Instance;
 use crate::convert::{short_type_name, usual};
+use crate::definitions::Type;
 use crate::state::{Handle, Raw, Session};
 use crate::{AnyUserData, Error, FromLua, Lua, Result, Value};
 
@@ -116,6 +117,8 @@ macro_rules! borrows {
         }
 
         impl<T> FromLua for $name<T> {
+            const FROM_TYPE: &'static Type = &Type::userdata::<T>();
+
             fn from_lua(value: Value, _: &Lua) -> Result<Self> {
                 userdata_of::<T>(value)?.$method()
             }
@@ -156,6 +159,8 @@ impl<T> DerefMut for UserDataRefMut<T> {
 pub struct UserDataOwned<T>(pub T);
 
 impl<T: 'static> FromLua for UserDataOwned<T> {
+    const FROM_TYPE: &'static Type = &Type::userdata::<T>();
+
     fn from_lua(value: Value, _: &Lua) -> Result<Self> {
         userdata_of::<T>(value)?.take().map(Self)
     }

@@ -10,6 +10,7 @@ use perilune_vm::object::Event;
 
 use super::host_type::{HostType, directory};
 use super::{AnyUserData, UserData};
+use crate::definitions::Type;
 use crate::state::Session;
 use crate::{Error, FromLua, Function, IntoLua, IntoLuaMulti, Lua, MaybeSend, MaybeSync, Result, Table, Value};
 
@@ -117,6 +118,8 @@ fn extension(session: &Session, host_type: &HostType) -> Result<(Table, Table)> 
 
 /// Checks that the value is a class that extends `T`.
 impl<T: UserData + 'static> FromLua for Class<T> {
+    const FROM_TYPE: &'static Type = &Type::own_userdata::<T>();
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         let root = lua.class::<T>()?.table;
         let parent = |class: &Table| class.metatable()?.raw_get("__index").ok();

@@ -8,6 +8,7 @@ use std::marker::PhantomData;
 
 use super::AnyUserData;
 use super::instance::serial_number;
+use crate::definitions::Type;
 use crate::{Error, FromLua, IntoLua, Lua, Result, Table, Value, WeakLua};
 
 const OWNERS: &str = "perilune.held";
@@ -85,6 +86,8 @@ impl<V> Drop for Held<V> {
 }
 
 impl<V: FromLua + IntoLua> IntoLua for &Held<V> {
+    const INTO_TYPE: &'static Type = V::INTO_TYPE;
+
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         self.get()?.into_lua(lua)
     }

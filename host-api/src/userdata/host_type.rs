@@ -11,13 +11,14 @@ use super::instance::{Flatten, Identity, Instance, TypeKey, charge};
 use super::registry::Maker;
 use super::{AnyUserData, MetaMethod, UserData, UserDataRegistry};
 use crate::convert::{Converted, Deferred};
+use crate::definitions::{Members, Type};
 use crate::state::{Handle, Raw, Session};
 use crate::{Error, IntoLua, Lua, MaybeSend, MaybeSync, Result, Table, Value};
 
 /// A Rust type as one runtime knows it.
 pub(crate) struct HostType {
     key: TypeKey,
-    pub(super) metatable: Table,
+    pub(crate) metatable: Table,
     /// Its getters and constants, its methods and its setters, by name.
     pub(super) fields: Table,
     pub(super) methods: Table,
@@ -25,7 +26,8 @@ pub(crate) struct HostType {
     /// Its own `__index`, or nil.
     pub(super) own_index: OnceCell<Value>,
     /// The class at the root of its script classes, and the metatable of their objects.
-    pub(super) extension: OnceCell<(Table, Table)>,
+    pub(crate) extension: OnceCell<(Table, Table)>,
+    pub(crate) members: Members,
 }
 
 impl HostType {
@@ -36,16 +38,33 @@ impl HostType {
 
     /// `publish` gets the type before its constants are made, since they may be of that type.
     fn build<T>(session: &Session, registry: UserDataRegistry<T>, publish: impl FnOnce(&Rc<Self>)) -> Result<Rc<Self>> {
-        let UserDataRegistry { key, type_name, functions, getters, setters, constants, meta_fields, .. } = registry;
-        let host_type = Self::new(session.lua(), key, getters, functions, setters)?;
+        let UserDataRegistry { key, type_name, functions, getters, setters, constants, meta_fields, members, .. } =
+            registry;
+        let host_type = Self::new(session.lua(), key, getters, functions, setters, members)?;
         publish(&host_type);
         host_type.finish(session, type_name, constants, meta_fields).map(|()| host_type)
     }
 
-    fn new(lua: &Lua, key: TypeKey, getters: Makers, methods: Makers, setters: Makers) -> Result<Rc<Self>> {
+    fn new(
+        lua: &Lua,
+        key: TypeKey,
+        getters: Makers,
+        methods: Makers,
+        setters: Makers,
+        members: Members,
+    ) -> Result<Rc<Self>> {
         let (fields, methods, setters) = (accessors(lua, getters)?, table_of(lua, methods)?, accessors(lua, setters)?);
         let (own_index, extension) = Default::default();
-        Ok(Rc::new(Self { key, metatable: lua.create_table()?, fields, methods, setters, own_index, extension }))
+        Ok(Rc::new(Self {
+            key,
+            metatable: lua.create_table()?,
+            fields,
+            methods,
+            setters,
+            own_index,
+            extension,
+            members,
+        }))
     }
 
     /// Makes the constants, and fills the metatable.
@@ -236,6 +255,8 @@ impl Lua {
 }
 
 impl<T: UserData + MaybeSend + MaybeSync + 'static> IntoLua for T {
+    const INTO_TYPE: &'static Type = &Type::own_userdata::<T>();
+
     fn into_lua(self, lua: &Lua) -> Result<Value> {
         lua.create_userdata(self).map(Value::UserData)
     }

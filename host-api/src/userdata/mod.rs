@@ -24,6 +24,7 @@ pub(crate) use borrowed::spare_borrowed;
 pub use borrowed::{UserDataOwned, UserDataRef, UserDataRefMut};
 pub use class::Class;
 pub use held::Held;
+pub(crate) use host_type::HostType;
 pub(crate) use instance::{Identity, Instance, Lent};
 pub use members::{UserDataFields, UserDataMethods};
 pub use meta_method::MetaMethod;

@@ -3,6 +3,7 @@
 use perilune_vm::object::{PlainField, Scalar};
 
 use super::UserDataRegistry;
+use crate::definitions::Role;
 use crate::{FromLua, IntoLua};
 
 /// The type of such a field.
@@ -45,13 +46,13 @@ impl<T> UserDataRegistry<T> {
                 unsafe { value.byte_add(offset).cast().write_unaligned(new) };
                 Ok(())
             });
-            self.setters.push((name.into(), set));
+            self.setters.push((self.members.add::<F, ()>(name.into(), Role::Setter), set));
         } else {
             let get = receiver.method::<2, false, _, _>(field, move |_, value, ()| {
                 // SAFETY: as above, and the value is borrowed.
                 Ok(unsafe { value.byte_add(offset).cast::<F>().read_unaligned() })
             });
-            self.getters.push((name.into(), get));
+            self.getters.push((self.members.add::<(), F>(name.into(), Role::Getter), get));
         }
     }
 }

@@ -8,6 +8,7 @@ use super::instance::{Instance, TypeKey};
 use super::registry::{Maker, callback};
 use crate::boundary::Given;
 use crate::convert::given_arguments;
+use crate::definitions::Type;
 use crate::state::Session;
 use crate::{Error, FromLua, FromLuaMulti, IntoLuaMulti, Lua, Result, Value};
 
@@ -75,6 +76,8 @@ impl Receiver {
 pub(super) struct This<T>(pub(super) T);
 
 impl<T: FromLua> FromLua for This<T> {
+    const FROM_TYPE: &'static Type = T::FROM_TYPE;
+
     fn from_lua(value: Value, lua: &Lua) -> Result<Self> {
         T::from_lua(value, lua).map(Self).map_err(|cause| cause.in_self(None))
     }

@@ -10,8 +10,9 @@ use super::receiver::Receiver;
 use super::{AnyUserData, UserDataFields, UserDataMethods};
 use crate::boundary::{Given, Outcome, exclusive};
 use crate::convert::{arguments, given_arguments, short_type_name};
+use crate::definitions::{Members, Role};
 use crate::state::Session;
-use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value};
+use crate::{FromLua, FromLuaMulti, IntoLua, IntoLuaMulti, Lua, MaybeSend, Result, Value, Variadic};
 
 pub(super) type Maker = Box<dyn FnOnce(&Lua) -> Result<Value>>;
 
@@ -26,6 +27,7 @@ pub struct UserDataRegistry<T> {
     pub(super) setters: Vec<(String, Maker)>,
     pub(super) constants: Vec<(String, Maker)>,
     pub(super) meta_fields: Vec<(String, Maker)>,
+    pub(crate) members: Members,
     invariant: PhantomData<fn(T) -> T>,
 }
 
@@ -40,6 +42,7 @@ impl<T> UserDataRegistry<T> {
             setters: Vec::new(),
             constants: Vec::new(),
             meta_fields: Vec::new(),
+            members: Members::of::<T>(),
             invariant: PhantomData,
         }
     }
@@ -115,7 +118,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::Method);
         let body = self.shared_method::<1, _, _>(&name, method);
         self.functions.push((name, body));
     }
@@ -126,7 +129,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::Method);
         let body = self.exclusive_method::<1, _, _>(&name, method);
         self.functions.push((name, body));
     }
@@ -137,7 +140,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::Function);
         let body = self.function(&name, function);
         self.functions.push((name, body));
     }
@@ -148,7 +151,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::MetaMethod);
         let body = self.shared_method::<1, _, _>(&name, method);
         self.meta_fields.push((name, body));
     }
@@ -159,7 +162,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::MetaMethod);
         let body = self.exclusive_method::<1, _, _>(&name, method);
         self.meta_fields.push((name, body));
     }
@@ -170,7 +173,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         A: FromLuaMulti,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::MetaFunction);
         let body = self.function(&name, function);
         self.meta_fields.push((name, body));
     }
@@ -183,7 +186,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::Function);
         let make = self.async_function(&name, function);
         self.functions.push((name, make));
     }
@@ -196,7 +199,7 @@ impl<T> UserDataMethods<T> for UserDataRegistry<T> {
         FR: Future<Output = Result<R>> + MaybeSend + 'static,
         R: IntoLuaMulti,
     {
-        let name = name.into();
+        let name = self.members.add::<A, R>(name.into(), Role::MetaFunction);
         let make = self.async_function(&name, function);
         self.meta_fields.push((name, make));
     }
@@ -207,7 +210,8 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
     where
         V: IntoLua + 'static,
     {
-        self.constants.push((name.into(), Box::new(move |lua| value.into_lua(lua))));
+        let name = self.members.add::<(), V>(name.into(), Role::Getter);
+        self.constants.push((name, Box::new(move |lua| value.into_lua(lua))));
     }
 
     fn add_field_method_get<M, R>(&mut self, name: impl Into<String>, method: M)
@@ -215,7 +219,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         M: Fn(&Lua, &T) -> Result<R> + MaybeSend + 'static,
         R: IntoLua,
     {
-        let name = name.into();
+        let name = self.members.add::<(), R>(name.into(), Role::Getter);
         let body = self.shared_method::<2, _, _>(&name, move |lua, value, ()| method(lua, value));
         self.getters.push((name, body));
     }
@@ -225,7 +229,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         M: FnMut(&Lua, &mut T, A) -> Result<()> + MaybeSend + 'static,
         A: FromLua,
     {
-        let name = name.into();
+        let name = self.members.add::<A, ()>(name.into(), Role::Setter);
         let body = self.exclusive_method::<2, _, _>(&name, method);
         self.setters.push((name, body));
     }
@@ -235,7 +239,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         F: Fn(&Lua, AnyUserData) -> Result<R> + MaybeSend + 'static,
         R: IntoLua,
     {
-        let name = name.into();
+        let name = self.members.add::<(), R>(name.into(), Role::Getter);
         let body = self.function(&name, function);
         self.getters.push((name, body));
     }
@@ -245,7 +249,8 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         F: FnMut(&Lua, AnyUserData, A) -> Result<()> + MaybeSend + 'static,
         A: FromLua,
     {
-        let (name, function) = (name.into(), RefCell::new(function));
+        let name = self.members.add::<A, ()>(name.into(), Role::Setter);
+        let function = RefCell::new(function);
         let field = self.receiver(&name).name;
         let body = callback(None, move |session, _| {
             let (userdata, value) = (arguments(session, 0, Some(&field))?, arguments(session, 2, Some(&field))?);
@@ -259,6 +264,7 @@ impl<T> UserDataFields<T> for UserDataRegistry<T> {
         F: FnOnce(&Lua) -> Result<R> + 'static,
         R: IntoLua,
     {
-        self.meta_fields.push((name.into(), Box::new(move |lua| make(lua)?.into_lua(lua))));
+        let name = self.members.add::<Variadic<Value>, Value>(name.into(), Role::MetaMethod);
+        self.meta_fields.push((name, Box::new(move |lua| make(lua)?.into_lua(lua))));
     }
 }

@@ -4,6 +4,8 @@ mod boundary;
 mod classes;
 mod collector;
 mod conversions;
+mod debugger;
+mod definitions;
 mod errors;
 mod formatting;
 mod hooks;

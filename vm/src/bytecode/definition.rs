@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Instruction, Opcode, Prototype, Register};
+use super::{Instruction, Opcode, Prototype, Register, VariableName};
 
 impl Prototype {
     /// What the source calls `child`, such as `update` or `Player.draw`, if it is put straight into a variable or a field.
@@ -15,8 +15,15 @@ impl Prototype {
                 return Some(name.to_vec());
             }
             let name = match opcode {
-                Opcode::SetField if a == register => return self.field_name(pc, b, self.string_constant(x)?),
-                Opcode::SetGlobal | Opcode::InitField if a == register => self.string_constant(x),
+                Opcode::SetField | Opcode::SetGlobal if a == register => {
+                    let table = if opcode == Opcode::SetField {
+                        self.describe_register(pc, b)
+                    } else {
+                        Some(self.describe_upvalue(b))
+                    };
+                    return Some(field_name(table, self.string_constant(x)?));
+                }
+                Opcode::InitField if a == register => self.string_constant(x),
                 Opcode::SetUpvalue if a == register => self.upvalues[usize::from(b)].name.as_deref(),
                 Opcode::SetCell | Opcode::Move if b == register => self.local_in(pc, a),
                 _ if self.reads(pc).contains(register) && opcode != Opcode::NewCell => None,
@@ -30,9 +37,9 @@ impl Prototype {
     fn local_in(&self, pc: usize, register: Register) -> Option<&[u8]> {
         self.locals_at(pc).find(|local| local.register == register)?.name.as_deref()
     }
+}
 
-    fn field_name(&self, pc: usize, table: Register, key: &[u8]) -> Option<Vec<u8>> {
-        let table = self.describe_register(pc, table).filter(|table| !matches!(&*table.name, b"?" | b"integer index"));
-        Some(table.map_or_else(|| key.to_vec(), |table| [&table.name, &b"."[..], key].concat()))
-    }
+fn field_name(table: Option<VariableName>, key: &[u8]) -> Vec<u8> {
+    let table = table.filter(|table| !matches!(&*table.name, b"_ENV" | b"?" | b"integer index"));
+    table.map_or_else(|| key.to_vec(), |table| [&table.name, &b"."[..], key].concat())
 }

@@ -2,6 +2,7 @@
 //!
 //! Bytecode is immutable and belongs to no runtime, so threads can share it. It never leaves the process.
 
+mod breakpoints;
 mod definition;
 mod disassemble;
 mod effects;

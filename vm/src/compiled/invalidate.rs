@@ -1,8 +1,8 @@
 //! Taking code out of use when what it assumed ends.
 
-use super::{CodeId, Compiled, Watch};
+use super::{Code, CodeId, Compiled, Watch};
 use crate::heap::Gc;
-use crate::object::{LuaStr, Resync, Table, Value};
+use crate::object::{LuaStr, Proto, Resync, Table, Value};
 
 impl Compiled {
     /// Invalidates code, and says whether it was valid. Each of its frames is deoptimised when it is returned to.
@@ -33,6 +33,19 @@ impl Compiled {
         let superseded = self.current.iter().filter(|((proto, _), _)| proto.is_superseded.get());
         for id in superseded.map(|(_, &id)| id).collect::<Vec<_>>() {
             self.invalidate(id);
+        }
+    }
+
+    /// Invalidates the code of the functions that are `outdated`, and all code that calls one by its address, has inlined it
+    /// or makes its closures.
+    pub(crate) fn invalidate_users(&mut self, is_outdated: impl Fn(Gc<Proto>) -> bool, reason: &'static str) {
+        let is_user = |code: &Code| {
+            is_outdated(code.proto) || code.objects.iter().filter_map(|object| object.as_proto()).any(&is_outdated)
+        };
+        let users = self.ids().filter(|&id| self.is_valid(id) && self.get(id).is_some_and(is_user));
+        for id in users.collect::<Vec<_>>() {
+            self.invalidate(id);
+            self.count_invalidation(reason);
         }
     }
 

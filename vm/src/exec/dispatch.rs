@@ -154,7 +154,10 @@ impl Context {
     fn handle(&mut self, pending: Pending) -> Result<Result<Returned, Pending>, Pending> {
         self.stack.check_nesting_soon();
         if self.pending.signal().is_error() {
-            return self.catch(pending);
+            return match self.reporter_of_errors() {
+                Some(reporter) => Ok(Err(self.run_handler(reporter, pending))),
+                None => self.catch(pending),
+            };
         }
         Ok(match self.pending.take(pending) {
             (Signal::Redeliver, first) => Ok(Returned(first)),

@@ -53,6 +53,7 @@ impl Context {
         }
         self.run_finalizers();
         self.run_poll_callback();
+        self.answer_debugger();
         self.stress_poll();
         self.raise_if_interrupted()
     }
@@ -67,7 +68,8 @@ impl Context {
         // A signal comes before a collection, except in the host's own operations, which reach no other poll.
         let has_memory = is_signal_due && !self.dispatchers.is_idle() || self.collector().collect_if_due().is_ok();
         let must_shrink = self.stack.must_shrink();
-        if is_signal_due || must_shrink || self.gc.has_finalizers_due() || self.is_callback_due() || !has_memory {
+        let is_call_due = self.gc.has_finalizers_due() || self.is_callback_due() || self.is_debugger_due();
+        if is_signal_due || must_shrink || is_call_due || !has_memory {
             self.objects.heap.budget = self.objects.heap.budget.min(if has_memory { isize::MAX } else { -1 });
             self.interrupts().request_poll();
             self.dispatchers.is_poll_owed = matches!(self.stack.frame().point(), Point::Compiled(_));

@@ -31,6 +31,13 @@ pub enum TaskOutcome {
     Failed(Failure),
 }
 
+impl Thread {
+    /// Whether it is a task's own. It must have calls in progress.
+    pub fn is_task(&self) -> bool {
+        Frame::for_callee(self.bottom_frame().base()).function().is_identical((&START).into())
+    }
+}
+
 impl Context {
     /// A task that will make the call that the top frame holds: [`Context::push_callee`], then the arguments.
     pub fn new_task(&mut self) -> Gc<Thread> {
@@ -84,10 +91,7 @@ impl Context {
 
     /// The running coroutine, or if that is a task's own, the one that runs the task.
     pub fn thread_outside_tasks(&self) -> Gc<Thread> {
-        let is_task = |thread: &Gc<Thread>| {
-            Frame::for_callee(thread.bottom_frame().base()).function().is_identical((&START).into())
-        };
-        let runner = |thread: &Gc<Thread>| thread.resumer.get().filter(|_| is_task(thread));
+        let runner = |thread: &Gc<Thread>| thread.resumer.get().filter(|_| thread.is_task());
         std::iter::successors(Some(self.stack.thread()), runner).last().unwrap_or(self.stack.thread())
     }
 

@@ -67,7 +67,7 @@ impl Collector<'_> {
     }
 
     /// Does all that is left of the current collection, if there is one.
-    pub(super) fn finish_collection(&mut self) {
+    pub(crate) fn finish_collection(&mut self) {
         if self.objects.lists.is_collecting {
             self.step(usize::MAX);
         }

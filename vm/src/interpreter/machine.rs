@@ -72,14 +72,33 @@ impl Position {
         context.interrupts().set_activity(Activity::Interpreting(self.ip.addr()));
     }
 
-    /// Comes before each instruction that an observed interpreter runs in full.
+    /// Comes before each instruction that an observed interpreter runs in full. If that is a trap, this runs it, and gives
+    /// the outcome with which the interpreter must end.
     #[inline(always)]
-    pub fn observe(self, context: &mut Context, opcode: Opcode) {
+    pub fn observe(self, context: &mut Context, opcode: Opcode) -> Option<Result<Returned, Pending>> {
         self.announce(context);
         if matches!(opcode, Opcode::Return | Opcode::TailCall) && context.interrupts().is_requested(Request::Sample) {
             self.save(context);
             context.sample_if_due(Occasion::Running);
         }
+        if self.frame.proto().is_trapped() { self.pass_trap(context) } else { None }
+    }
+
+    /// The debugger may change anything, so the instruction runs as under a hook, and the dispatcher carries on after it.
+    #[cold]
+    #[inline(never)]
+    fn pass_trap(self, context: &mut Context) -> Option<Result<Returned, Pending>> {
+        self.save(context);
+        let event = context.trap_at(self.frame.proto(), self.frame.proto().pc_of(self.ip))?;
+        Some(context.spring_trap(event).and_then(|()| {
+            let mut position = Self::of(context);
+            let form = Form::general(position.op().opcode());
+            if let Err(stop) = Machine::<false, true>::step(context, &mut position, form, false) {
+                return stop.outcome();
+            }
+            position.save(context);
+            Err(context.pending.raise(Signal::Resync, Value::NIL))
+        }))
     }
 
     /// What the checked build asks before each instruction.

@@ -2,9 +2,10 @@
 //!
 //! It keeps three things in registers: the context, the frame and the instruction. It stores the last two only before something
 //! that may look at them. A call between interpreted functions only changes those two; anything else is a nested call.
-//! It is built five times. **Observed**, it also says which instruction it is at, for a profile. With the JIT on, it does that
-//! and gathers feedback and counts heat. For a coroutine that has a hook, it raises events, and makes every call and return by
-//! way of the dispatcher. For one whose hook wants only an approximate count, it counts instructions as it gathers feedback.
+//! It is built five times. **Observed**, it also says which instruction it is at, for a profile, and looks for a debugger's
+//! traps. With the JIT on, it does that and gathers feedback and counts heat. For a coroutine that has a hook, it raises events,
+//! and makes every call and return by way of the dispatcher. For one whose hook wants only an approximate count, it counts
+//! instructions as it gathers feedback.
 //!
 //! `handlers` says what each instruction does to a `Machine`. `threaded` goes from one to the next in an optimised build for x86-64
 //! or AArch64, and `run` in any other. `access`, `calls` and `finish` have the slow paths.
@@ -46,11 +47,11 @@ impl Context {
         }
     }
 
-    /// Whether a profile needs to know each instruction that runs.
+    /// Whether a profile needs to know each instruction that runs, or a debugger may have set traps.
     #[inline(always)]
     fn is_observed(&self) -> bool {
         // The module is smaller without that interpreter, and there is no thread to observe it.
-        !cfg!(target_family = "wasm") && self.objects.code.wants_origins
+        !cfg!(target_family = "wasm") && (self.objects.code.wants_origins || self.objects.traps.is_some())
     }
 
     /// Ends the instruction that the top frame waits in, and runs the frame.

@@ -18,7 +18,7 @@ pub(super) fn run<const PROFILE: bool, const OBSERVED: bool>(context: &mut Conte
         }
         macro_rules! run_leaf {
             ($($number:literal)*) => {
-                match position.op().handler.number() {
+                match position.op().handler.get().number() {
                     $($number => leaf::run::<$number, PROFILE>(context, &mut position),)*
                     _ => Exit::NeedsCall(position.op().opcode()),
                 }
@@ -31,8 +31,8 @@ pub(super) fn run<const PROFILE: bool, const OBSERVED: bool>(context: &mut Conte
             Exit::NeedsCall(opcode) => opcode,
             Exit::Return(returned) => return leave::<OBSERVED>(context, Ok(returned)),
         };
-        if OBSERVED {
-            position.observe(context, opcode);
+        if OBSERVED && let Some(outcome) = position.observe(context, opcode) {
+            return leave::<OBSERVED>(context, outcome);
         }
         if let Err(stop) = Machine::<PROFILE, false>::step(context, &mut position, Form::general(opcode), false) {
             return leave::<OBSERVED>(context, stop.outcome());
@@ -47,7 +47,9 @@ pub(super) fn run_hooked(context: &mut Context) -> Result<Returned, Pending> {
         position.save(context);
         context.trace_instruction()?;
         position.frame = context.stack.frame();
-        position.observe(context, position.op().opcode());
+        if let Some(outcome) = position.observe(context, position.op().opcode()) {
+            return leave::<true>(context, outcome);
+        }
         let form = Form::general(position.op().opcode());
         if let Err(stop) = Machine::<false, true>::step(context, &mut position, form, false) {
             return leave::<true>(context, stop.outcome());
@@ -65,7 +67,9 @@ pub(super) fn run_counted(context: &mut Context) -> Result<Returned, Pending> {
             context.answer_count()?;
             position.frame = context.stack.frame();
         }
-        position.observe(context, position.op().opcode());
+        if let Some(outcome) = position.observe(context, position.op().opcode()) {
+            return leave::<true>(context, outcome);
+        }
         let form = Form::general(position.op().opcode());
         if let Err(stop) = Machine::<true, false>::step(context, &mut position, form, false) {
             return leave::<true>(context, stop.outcome());

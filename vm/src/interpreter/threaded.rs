@@ -37,13 +37,13 @@ pub(super) fn run<const PROFILE: bool, const OBSERVED: bool>(context: &mut Conte
 
 #[inline(always)]
 fn dispatch<const PROFILE: bool, const OBSERVED: bool>(context: &mut Context, position: Position) -> Outcome {
-    functions::<PROFILE, OBSERVED>()[usize::from(position.op().handler.number())](context, position)
+    functions::<PROFILE, OBSERVED>()[usize::from(position.op().handler.get().number())](context, position)
 }
 
 /// [`dispatch`] by a jump that the optimiser does not share with another, so that it is predicted by itself.
 #[inline(always)]
 fn dispatch_apart<const PROFILE: bool, const OBSERVED: bool>(context: &mut Context, position: Position) -> Outcome {
-    let function = functions::<PROFILE, OBSERVED>()[usize::from(position.op().handler.number())];
+    let function = functions::<PROFILE, OBSERVED>()[usize::from(position.op().handler.get().number())];
     std::hint::black_box(());
     function(context, position)
 }
@@ -79,8 +79,8 @@ fn run_in_full<const OPCODE: usize, const PROFILE: bool, const OBSERVED: bool>(
     mut position: Position,
 ) -> Outcome {
     let form = const { Form::general(Opcode::ALL[OPCODE]) };
-    if OBSERVED {
-        position.observe(context, form.opcode);
+    if OBSERVED && let Some(outcome) = position.observe(context, form.opcode) {
+        return outcome.map_or_else(Outcome::Signal, |returned| leave(context, returned));
     }
     if let Err(stop) = Machine::<PROFILE, false>::step(context, &mut position, form, false) {
         return stop.outcome().map_or_else(Outcome::Signal, |returned| leave(context, returned));

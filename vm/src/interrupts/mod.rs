@@ -26,6 +26,8 @@ pub enum Request {
     Error,
     /// Call the [`POLL_CALLBACK`](crate::exec::POLL_CALLBACK).
     Callback,
+    /// Call the debugger.
+    Debugger,
     /// Take a sample for the profile.
     Sample,
     /// Read the clock, since a limit may have passed.

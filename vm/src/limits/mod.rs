@@ -9,6 +9,7 @@
 mod alarm;
 mod grace;
 mod halt;
+mod pause;
 mod slice;
 mod timer;
 
@@ -48,6 +49,8 @@ pub struct Limits {
     is_slice_over: bool,
 
     host_clock: Option<Box<dyn Fn() -> Duration>>,
+    /// How long the limits have been paused in all, by which their clock is behind.
+    paused_time: Duration,
     /// The time for which the timer thread has an alarm.
     alarm: Option<Duration>,
     steps: u64,
@@ -75,6 +78,7 @@ impl Limits {
             is_late: false,
             is_slice_over: false,
             host_clock: None,
+            paused_time: Duration::ZERO,
             alarm: None,
             steps: 0,
             next_review: None,

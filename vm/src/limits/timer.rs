@@ -37,7 +37,8 @@ pub struct OuterDeadline(Option<Duration>);
 impl Limits {
     /// The time on the clock that limits are measured by.
     pub fn now(&self) -> Result<Duration, NoClock> {
-        self.host_clock.as_ref().map(|clock| clock()).or_else(alarm::now).ok_or(NoClock)
+        let now = self.host_clock.as_ref().map(|clock| clock()).or_else(alarm::now).ok_or(NoClock)?;
+        Ok(now.saturating_sub(self.paused_time))
     }
 
     /// The end of a budget that starts now.
@@ -56,7 +57,7 @@ impl Limits {
     /// Measures limits by the host's clock, which is read every few polls. No call may be running.
     pub fn set_clock(&mut self, clock: Box<dyn Fn() -> Duration>) {
         self.withdraw_alarm();
-        self.host_clock = Some(clock);
+        (self.host_clock, self.paused_time) = (Some(clock), Duration::ZERO);
     }
 
     /// What each call gets.
@@ -158,6 +159,7 @@ impl Limits {
 
     /// Says whether an alarm will fire at `time` or before.
     fn set_alarm(&mut self, time: Duration) -> bool {
+        let time = time.saturating_add(self.paused_time);
         if self.alarm.is_none_or(|alarm| time < alarm) {
             let is_set = self.host_clock.is_none() && alarm::replace(&self.interrupts, self.alarm, Some(time));
             self.alarm = is_set.then_some(time);

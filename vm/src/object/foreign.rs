@@ -34,6 +34,9 @@ pub struct Userdata {
 const _: () = assert!(offset_of!(Userdata, shape) == offset_of!(Table, layout));
 const _: () = assert!(offset_of!(Userdata, metatable) == offset_of!(Table, metatable));
 
+/// Gives static data of any type, and is half the size of a reference to that.
+type Describe = fn() -> &'static dyn Any;
+
 /// A native function with state. A payload follows it too, and then its upvalues.
 #[repr(C)]
 pub struct NativeClosure {
@@ -43,6 +46,8 @@ pub struct NativeClosure {
     pub function: NativeFn,
     /// The address of code that starts the frame, does what `function` does and pops the frame, or 0. See `exec/direct`.
     pub(crate) entry: usize,
+    /// What its host can tell of it, such as its signature.
+    pub description: Cell<Option<Describe>>,
     pub(crate) owned: Owned,
 }
 
@@ -178,7 +183,7 @@ impl NativeClosure {
 
     #[inline(always)]
     pub(crate) fn new(tail: Tail, function: NativeFn, entry: usize) -> Self {
-        Self { header: Header::default(), tail, function, entry, owned: Owned::default() }
+        Self { header: Header::default(), tail, function, entry, description: Cell::new(None), owned: Owned::default() }
     }
 
     /// See [`Foreign::plain_field`].

@@ -20,7 +20,7 @@ use crate::heap::Gc;
 /// | back edges | the loop's heat | | |
 #[repr(C)]
 pub struct Op {
-    pub(crate) handler: Handler,
+    pub(crate) handler: Cell<Handler>,
     pub(crate) paths: Cell<u8>,
     pub(crate) a: u16,
     pub(crate) b: u16,
@@ -35,7 +35,7 @@ pub struct Op {
 impl Op {
     #[inline(always)]
     pub fn opcode(&self) -> Opcode {
-        self.handler.opcode()
+        self.handler.get().opcode()
     }
 
     fn has_key(&self) -> bool {

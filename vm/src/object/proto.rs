@@ -3,7 +3,7 @@
 use std::cell::{Cell, OnceCell};
 use std::sync::Arc;
 
-use super::{Closure, LuaStr, Op, Revision};
+use super::{Closure, Handler, LuaStr, Op, Revision};
 use crate::bytecode::{Opcode, Prototype, Register};
 use crate::heap::{Gc, Header};
 
@@ -43,6 +43,7 @@ pub struct Proto {
     pub has_closed: Cell<bool>,
     /// Whether a collection has met a frame that interprets it.
     pub(crate) has_had_frame: Cell<bool>,
+    pub(crate) is_trapped: Cell<bool>,
     /// Its closure while there has been only one, held weakly.
     pub sole_closure: Cell<Option<Gc<Closure>>>,
     /// Whether one of its closures has had an upvalue replaced, and so may not share it with the enclosing function.
@@ -68,6 +69,12 @@ impl Proto {
     #[inline(always)]
     pub fn is_compiled(&self) -> bool {
         self.is_compiled.get()
+    }
+
+    /// Whether a debugger may stop in it, so that it must be interpreted.
+    #[inline(always)]
+    pub fn is_trapped(&self) -> bool {
+        self.is_trapped.get()
     }
 
     /// What the source calls it where it is defined.
@@ -115,6 +122,13 @@ impl Proto {
             _ => Register::MAX,
         };
         self.prototype.live_in(pc).iter().take_while(move |&register| register < end)
+    }
+
+    /// Has the instruction at `pc` always run in full, and never as a leaf or fused with the one before.
+    pub(crate) fn run_in_full(&self, pc: usize) {
+        for op in &self.ops()[pc.saturating_sub(1)..=pc] {
+            op.handler.set(Handler::checkpoint(op.opcode()));
+        }
     }
 
     pub(crate) fn refresh_plain(&self) {

@@ -89,6 +89,7 @@ impl Objects {
             has_had_frame: Cell::new(false),
             sole_closure: Cell::new(None),
             jit_history: OnceCell::new(),
+            is_trapped: Cell::new(false),
             has_joined: Cell::new(false),
             is_superseded: Cell::new(false),
             takes_old_closures: Cell::new(false),
@@ -155,14 +156,15 @@ impl Objects {
 
     fn link_ops(&mut self, proto: Gc<Proto>, constants: &[Value]) {
         let (code, loop_heat) = (proto.prototype.code.iter().enumerate(), self.code.tiering.loop_heat);
-        let mut ops: Box<[Op]> =
+        let ops: Box<[Op]> =
             code.map(move |(pc, &instruction)| link_op(instruction, pc, constants, loop_heat)).collect();
         for pc in 1..ops.len() {
-            ops[pc - 1].handler = ops[pc - 1].handler.followed_by(ops[pc].handler);
+            ops[pc - 1].handler.update(|handler| handler.followed_by(ops[pc].handler.get()));
         }
         mark_copies(&proto.prototype, &ops);
         self.charge(size_of_val(&*ops));
         proto.set_ops(ops);
+        self.traps.iter_mut().for_each(|traps| traps.set(proto));
     }
 
     fn literal(&mut self, bytes: &[u8]) -> Gc<LuaStr> {
@@ -196,6 +198,7 @@ impl Objects {
     /// Lets go of the place of a prototype that has died, of what it was charged for, and of its long literals.
     pub(crate) fn unlink(&mut self, proto: Gc<Proto>) {
         self.protos.remove(proto);
+        self.traps.iter_mut().for_each(|traps| traps.forget(proto));
         self.heap.refund(proto.linked_size());
         if let Entry::Occupied(mut source) = self.linking.sources.entry(Arc::as_ptr(&proto.prototype.source)) {
             source.get_mut().1 -= 1;
@@ -286,7 +289,11 @@ fn link_op(instruction: Instruction, pc: usize, constants: &[Value], loop_heat: 
     };
     let is_checkpoint = cfg!(threaded) && pc / CHECKPOINT_SPAN != reach / CHECKPOINT_SPAN;
     Op {
-        handler: if is_checkpoint { Handler::checkpoint(opcode) } else { Handler::of(instruction, constant.tag()) },
+        handler: Cell::new(if is_checkpoint {
+            Handler::checkpoint(opcode)
+        } else {
+            Handler::of(instruction, constant.tag())
+        }),
         paths: Cell::new(0),
         a: a * linkage.scales[0],
         b: b * linkage.scales[1],

@@ -9,6 +9,7 @@ mod array;
 mod barrier;
 mod checkpoint;
 mod code;
+mod coroutines;
 mod external;
 mod foreign;
 mod grow;
@@ -19,6 +20,7 @@ mod protos;
 mod roots;
 mod strings;
 mod tables;
+mod traps;
 mod traverse;
 mod variables;
 
@@ -38,6 +40,8 @@ pub use protos::Protos;
 pub use roots::{Root, Roots};
 pub use tables::MAX_QUICK_CHAIN;
 pub(crate) use tables::find_in;
+pub use traps::BreakpointLines;
+pub(crate) use traps::{Stepped, Traps};
 pub use traverse::Cursor;
 use traverse::Traversals;
 
@@ -81,6 +85,8 @@ pub struct Objects {
     pieces: [Slot; MAX_PIECES],
     /// A copy of the item that a lookup has just found.
     found_item: Slot,
+    /// Only while a debugger has a client.
+    pub(crate) traps: Option<Box<Traps>>,
     interrupts: SharedInterrupts,
 }
 
@@ -117,6 +123,7 @@ impl Objects {
             scratch: Vec::new(),
             pieces: std::array::from_fn(|_| Slot::new(Value::NIL)),
             found_item: Slot::new(Value::NIL),
+            traps: None,
             interrupts,
         });
         objects.heap.budget = isize::MAX;
@@ -212,6 +219,7 @@ impl Objects {
     pub(crate) fn sweep_caches(&mut self, major: bool) {
         self.strings.sweep(major, |string| self.heap.is_marked(string.address()));
         self.protos.sweep_sole_closures(major, &self.heap);
+        self.lists.coroutines.sweep(major, &self.heap);
         self.class_policy.after_collection(major);
     }
 

@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 
 use super::owner::Allocation;
 use super::{Extensions, Stress};
+use crate::debugger::DebuggerLink;
 use crate::exec::{Dispatchers, JitLink};
 use crate::gc::GcState;
 use crate::interrupts::{Interrupts, SharedInterrupts};
@@ -31,6 +32,7 @@ pub struct Context {
     pub limits: Limits,
     pub gc: GcState,
     pub jit: JitLink,
+    pub debugger: DebuggerLink,
     pub extensions: Extensions,
     pub stress: Stress,
     /// Where warnings go, piece by piece. The flag says that more of the message follows.
@@ -66,6 +68,7 @@ impl Context {
             limits: Limits::new(interrupts.clone()),
             gc: GcState::default(),
             jit: JitLink::default(),
+            debugger: DebuggerLink::default(),
             extensions: Extensions::default(),
             stress: Stress::default(),
             warn: None,

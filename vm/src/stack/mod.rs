@@ -159,7 +159,7 @@ impl Stack {
     }
 
     /// The running coroutine, and those that wait for it.
-    pub(crate) fn running_threads(&self) -> impl Iterator<Item = Gc<Thread>> + use<> {
+    pub fn running_threads(&self) -> impl Iterator<Item = Gc<Thread>> + use<> {
         std::iter::successors(Some(self.thread), |thread| thread.resumer.get())
     }
 

@@ -3,7 +3,7 @@
 //! `print`, `loadfile` and the `io` library share them. No script code runs while a stream is borrowed.
 
 use std::cell::{RefCell, RefMut};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::ops::{Deref, DerefMut};
 use std::rc::{Rc, Weak};
 
@@ -43,6 +43,8 @@ pub(super) enum Access<'a> {
 
 struct Streams {
     standard: [Handle; 3],
+    /// Where a standard stream goes on to, while it is copied.
+    copied: [Option<Handle>; 3],
     opened: Vec<Weak<RefCell<Option<Open>>>>,
     exits_on_any_closed_pipe: bool,
 }
@@ -50,7 +52,7 @@ struct Streams {
 impl Default for Streams {
     fn default() -> Self {
         let standard = [Standard::Input, Standard::Output, Standard::Error].map(Owner::Unused).map(Handle::new);
-        Self { standard, opened: Vec::new(), exits_on_any_closed_pipe: false }
+        Self { standard, copied: Default::default(), opened: Vec::new(), exits_on_any_closed_pipe: false }
     }
 }
 
@@ -203,11 +205,52 @@ impl DerefMut for Access<'_> {
 /// # Panics
 /// If it is called by the device that it replaces.
 pub fn redirect(context: &mut Context, which: Standard, device: Device) {
-    let handle = Handle::standard(context, which);
+    let copied = context.extensions.get::<Streams>().copied[which as usize].clone();
+    let handle = copied.unwrap_or_else(|| Handle::standard(context, which));
     if which != Standard::Input {
         flush(&handle);
     }
     handle.0.replace(Some(Open::new(Owner::Runtime(Stream::new(device)))));
+}
+
+/// Has `copy` get all that is written to a standard stream from now on, in place of any earlier one.
+pub fn copy_output(context: &mut Context, which: Standard, copy: Option<Box<dyn Write + Send>>) {
+    let handle = Handle::standard(context, which);
+    let copied = &mut context.extensions.get::<Streams>().copied[which as usize];
+    // One that a script has closed stays so.
+    if let Some(original) = copied.take().filter(|_| handle.is_open()) {
+        handle.0.swap(&original.0);
+    }
+    if let Some((copy, open)) = copy.and_then(|copy| Some((copy, Handle::take(&handle)?))) {
+        let original = copied.insert(Handle::new(open.owner)).clone();
+        let tee = Stream::new(Device::Writer(Box::new(Tee { original, copy })));
+        handle.0.replace(Some(Open::new(Owner::Runtime(tee))));
+    }
+}
+
+/// A stream with a copy, whose failures are ignored.
+struct Tee {
+    original: Handle,
+    copy: Box<dyn Write + Send>,
+}
+
+// SAFETY: it stays in a stream of one runtime, as do all other references to its handle, and they change threads together.
+unsafe impl Send for Tee {}
+
+impl Write for Tee {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        _ = self.copy.write_all(bytes);
+        // Only this is flushed from now on, and it keeps nothing, so the original must not either.
+        let written = self.original.borrow().map(|mut open| {
+            let mut stream = open.lock();
+            stream.write(bytes).and_then(|()| stream.flush())
+        });
+        written.unwrap_or(Ok(())).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.copy.flush()
+    }
 }
 
 /// Makes the first write to any closed pipe exit, and not only one to standard output or error.

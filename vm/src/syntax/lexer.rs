@@ -433,3 +433,10 @@ impl<'a> Lexer<'a> {
         }
     }
 }
+
+/// Whether `text` is a name, and so can follow a `.`.
+pub fn is_name(text: &[u8]) -> bool {
+    text.first().is_some_and(|first| !first.is_ascii_digit())
+        && text.iter().all(|&byte| is_name_byte(byte))
+        && Token::keyword(text).is_none()
+}

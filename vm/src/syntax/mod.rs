@@ -13,6 +13,7 @@ mod words;
 
 pub use arena::{List, Nodes, Pool, Symbol, Symbols};
 pub(crate) use lexer::Buffers;
+pub use lexer::is_name;
 pub use meter::Meter;
 pub(crate) use parser::parse_into;
 pub use parser::{MAX_DEPTH, parse, parse_metered};

@@ -56,7 +56,7 @@ pub(super) fn is_inlinable(builder: &Builder, proto: Gc<Proto>, targets: usize) 
         1 if is_thorough && frequency > 0.2 && builder.size() < BUDGET / 4 => MAX_RECURSIVE_SIZE,
         _ => 0,
     };
-    (1..=limit).contains(&size) && !proto.has_closed.get() && !proto.is_superseded.get()
+    (1..=limit).contains(&size) && !proto.has_closed.get() && !proto.is_superseded.get() && !proto.is_trapped()
 }
 
 pub(super) fn may_inline(builder: &Builder, proto: Gc<Proto>, site: &CallSite) -> bool {
