@@ -12,6 +12,7 @@ files["scripts/bench/idioms"] = { std = "max", allow_defined = true, ignore = { 
 files["**/tests/**/*.lua"] = { ignore = { "[1-5].." } }
 
 files["web/playground/examples"] = { globals = { "draw" }, read_globals = { "delay" } }
+files["**/*_spec.lua"] = { std = "+busted" }
 files["examples/editor_tools/scripts"] = { read_globals = { "GRAVITY" } }
 -- A definition has parameters but no body.
 files["host-api/src/definitions"] = { unused_args = false }

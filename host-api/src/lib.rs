@@ -40,6 +40,8 @@ pub mod userdata;
 
 pub use bstr::BString;
 pub use either::Either;
+#[cfg(feature = "c-modules")]
+pub use perilune_c_api::ffi::{self, lua_CFunction, lua_State};
 
 pub use chunk::{AsChunk, Chunk, ChunkMode};
 #[doc(hidden)]

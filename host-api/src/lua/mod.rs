@@ -1,5 +1,7 @@
 //! The methods of [`Lua`](crate::Lua), a file for each topic.
 
+#[cfg(feature = "c-modules")]
+mod c_modules;
 mod clock;
 mod create;
 mod gc;

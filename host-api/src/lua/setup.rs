@@ -165,12 +165,14 @@ impl Lua {
         Ok(Self::with_libraries(libraries, options))
     }
 
-    /// A runtime with every library.
+    /// A runtime with every library. Under the `c-modules` feature, its `require` loads C modules too.
     ///
     /// # Safety
-    /// With `debug`, a script can change what the runtime and the host take to be private. The scripts must be trusted.
+    /// With `debug`, a script can change what the runtime and the host take to be private, and with C modules it can run
+    /// any native code. The scripts must be trusted.
     pub unsafe fn unsafe_new() -> Lua {
-        Self::with_libraries(StdLib::ALL, LuaOptions::new())
+        // SAFETY: as the caller promises.
+        unsafe { Self::unsafe_new_with(StdLib::ALL, LuaOptions::new()) }
     }
 
     /// A runtime with any libraries.
@@ -178,7 +180,13 @@ impl Lua {
     /// # Safety
     /// As for [`Lua::unsafe_new`].
     pub unsafe fn unsafe_new_with(libraries: StdLib, options: LuaOptions) -> Lua {
-        Self::with_libraries(libraries, options)
+        let lua = Self::with_libraries(libraries, options);
+        #[cfg(feature = "c-modules")]
+        // SAFETY: as the caller promises.
+        unsafe {
+            lua.allow_c_modules()
+        };
+        lua
     }
 
     fn with_libraries(libraries: StdLib, options: LuaOptions) -> Lua {

@@ -28,7 +28,7 @@ pub fn run(options: &Options) -> Result<bool> {
         let is_translated = suite.benchmarks.iter().all(Benchmark::is_translated);
         let absent: &[Role] = match suite.name {
             _ if is_translated => &LUA_ONLY,
-            suite::WEAK_PAUSES => &[Role::V8, Role::LuaJit],
+            suite::WEAK_PAUSES | suite::C_MODULES => &[Role::V8, Role::LuaJit],
             _ => &[Role::V8],
         };
         let engines = &without(&engines, absent);

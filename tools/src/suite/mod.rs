@@ -15,6 +15,9 @@ use crate::process::{self, Finished};
 /// The suite that LuaJIT cannot run, since it has no ephemerons, and no finalizers on tables.
 pub const WEAK_PAUSES: &str = "weak-pauses";
 
+/// The suite that loads Debian's modules for Lua 5.4. It runs only if it is named.
+pub const C_MODULES: &str = "c-modules";
+
 /// Benchmarks that share a table and a geometric mean.
 pub struct Suite {
     pub name: &'static str,
@@ -149,6 +152,9 @@ pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
         Suite { name: "start-up", benchmarks: start_up(scratch)? },
     ];
     let filters: Vec<_> = options.operands.iter().map(|filter| filter.to_string_lossy().to_lowercase()).collect();
+    if filters.iter().any(|filter| filter == C_MODULES) {
+        suites.push(Suite { name: C_MODULES, benchmarks: c_modules(&scripts)? });
+    }
     let passes = |filter: &str, suite: &str, it: &Benchmark| filter == suite || it.name.to_lowercase().contains(filter);
     for filter in &filters {
         ensure!(
@@ -204,6 +210,15 @@ fn programs(scripts: &Path, root: &Path) -> Result<Vec<Benchmark>> {
     }
     ensure!(!benchmarks.is_empty(), "{} holds none of the programs", root.display());
     Ok(benchmarks)
+}
+
+fn c_modules(scripts: &Path) -> Result<Vec<Benchmark>> {
+    let paths = format!(
+        "package.path = '/usr/share/lua/5.4/?.lua;/usr/share/lua/5.4/?/init.lua' \
+         package.cpath = '/usr/lib/{}-linux-gnu/lua/5.4/?.so'",
+        std::env::consts::ARCH
+    );
+    Ok(recorded_in(&scripts.join(C_MODULES))?.into_iter().map(|benchmark| benchmark.with_prelude(&paths)).collect())
 }
 
 fn start_up(scratch: &Path) -> Result<Vec<Benchmark>> {

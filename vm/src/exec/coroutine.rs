@@ -81,6 +81,7 @@ impl Context {
                 return context.start_thread(arguments);
             }
             if thread.hook.pause.get() == Pause::Taken {
+                context.drop_scratch_frame();
                 return context.interpret();
             }
             let returned = context.stack.returning(arguments);

@@ -7,7 +7,7 @@ use crate::Context;
 use crate::compiled::RawResult;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Foreign, NativeClosure, PAYLOAD_ALIGNMENT, Pending, Returned};
+use crate::object::{Foreign, NativeClosure, PAYLOAD_ALIGNMENT, Pending, Returned, Role, Value};
 use crate::objects::Objects;
 use crate::stack::Frame;
 
@@ -38,6 +38,26 @@ impl Objects {
         } else {
             self.new_native_with(run_in_frame, entry, (), &[], Some(Box::new(body)))
         }
+    }
+
+    /// The same with upvalues, which may be given any values, as those of a C function may.
+    #[inline]
+    pub fn new_external<B: NativeBody>(&mut self, body: B, upvalues: &[Value]) -> Gc<NativeClosure> {
+        const { assert!(is_inline::<B>()) };
+        let native = self.new_native_with(run_in_frame, enter::<B> as Entry as usize, body, upvalues, None);
+        native.header.aux.set(Role::External as u8);
+        native
+    }
+}
+
+impl NativeClosure {
+    /// Its body, if [`Objects::new_external`] has made it.
+    ///
+    /// # Safety
+    /// Every such function has a `B`.
+    pub unsafe fn external_body<B: NativeBody>(&self) -> Option<&B> {
+        // SAFETY: as the caller promises.
+        self.has_role(Role::External).then(|| unsafe { &*self.payload() })
     }
 }
 

@@ -74,6 +74,12 @@ impl Context {
         failure
     }
 
+    /// [`Context::unwind_entry`] for all the frames of the running coroutine, while no dispatcher runs.
+    #[cold]
+    pub fn unwind_all(&mut self, pending: Pending) -> Failure {
+        self.unwind_entry(&Entry { position: crate::stack::FRAME_HEADER as u32 }, pending)
+    }
+
     /// Pops the entry's frame.
     #[inline]
     pub fn close_entry(&mut self, entry: Entry) {

@@ -60,10 +60,10 @@ impl Context {
         Ok(returned.0)
     }
 
-    /// Notes where the top frame ends, which is native, for [`Context::recover`].
+    /// Marks the end of the first `height` values of the top frame, which is native, for [`Context::recover`].
     #[inline]
-    pub fn mark(&self) -> Mark {
-        Mark { position: self.stack.frame_position(), height: self.stack.height() }
+    pub fn mark(&self, height: usize) -> Mark {
+        Mark { position: self.stack.frame_position(), height }
     }
 
     /// Clears the slot, drops all that lies past a mark, and closes the variables there. It may collect.
@@ -134,6 +134,12 @@ impl Call {
         self.leave_entry(entry);
         let destination = self.stack.top();
         self.land_results(returned, destination, OPEN)
+    }
+
+    /// `..` over the frame's values but the first `skipped`, which are two or more. It may collect.
+    pub fn concat_nested(&mut self, skipped: usize) -> Result<Value, Pending> {
+        let count = self.count() - skipped;
+        self.nested(|context| context.concat(context.stack.frame().caller().slots(skipped, count)))
     }
 
     /// Marks the value with this number as to be closed. It has a `__close`, and lies above any other such value.

@@ -137,7 +137,7 @@ impl Context {
 
     /// `..` over two or more rooted values that lie in the running stack.
     #[inline]
-    pub fn concat(&mut self, operands: &[Slot]) -> Result<Value, Pending> {
+    pub(crate) fn concat(&mut self, operands: &[Slot]) -> Result<Value, Pending> {
         match self.retry_after_collecting(|context| context.objects.try_join(operands).transpose())? {
             Some(string) => Ok(string.into()),
             None => Ok(self.call_hidden(&CONCAT, Value::NIL, operands)?.0),

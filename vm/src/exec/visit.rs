@@ -21,7 +21,7 @@ impl Context {
         action: impl FnOnce(&mut Self) -> Result<T, Pending>,
     ) -> Result<T, Pending> {
         let visit = self.begin_visit(thread);
-        let mark = self.mark();
+        let mark = self.mark(self.stack.height());
         let outcome = action(self).map_err(|pending| self.recover(mark, pending));
         self.end_visit(visit);
         outcome.map_err(|failure| self.pending.raise_failure(failure))
@@ -39,7 +39,8 @@ impl Context {
         if !matches!(self.stack.point(), Point::Native(_)) {
             let frame = Frame::for_callee(self.force_stack(self.stack.free_slot(&self.objects.code), 2));
             frame.function_slot().set((&SCRATCH).into());
-            frame.link(self.stack.frame(), 0);
+            // A frame that has failed waits in its instruction, and one that a hook has paused stands before it.
+            frame.link(self.stack.frame(), if status == Status::Failed { 0 } else { Frame::BOUNDARY });
             self.stack.start_native(frame, SCRATCH.function, 0);
         }
         let was_yieldable = !self.stack.frame().has(Frame::NO_YIELD);
@@ -60,6 +61,13 @@ impl Context {
         });
         if let Some(awaited) = awaited {
             thread.resumer.set(awaited.resumer.replace(Some(thread)));
+        }
+    }
+
+    /// Uncovers the script frame in which the running coroutine had stopped, if it has been visited since.
+    pub(super) fn drop_scratch_frame(&mut self) {
+        if matches!(self.stack.point(), Point::Native(_)) {
+            self.stack.return_to(self.stack.frame().caller());
         }
     }
 

@@ -22,6 +22,9 @@ impl Call {
     #[cold]
     pub fn bad_index(&mut self, number: isize, problem: impl AsRef<[u8]>) -> Pending {
         let calls: Vec<_> = self.activations().take(2).collect();
+        if calls.is_empty() {
+            return self.error([format!("bad argument #{number} (").as_bytes(), problem.as_ref(), b")"].concat());
+        }
         let name = calls.first().and_then(|call| call.name(calls.get(1)));
         let number = number - isize::from(name.as_ref().is_some_and(|name| name.kind == "method"));
         let function = self.stack.frame().function();

@@ -42,7 +42,8 @@ impl Builtin {
         Self { writes: Some(writes), ..self }
     }
 
-    pub(crate) const fn hidden(name: &'static str, function: NativeFn) -> Self {
+    /// A part of the runtime's machinery.
+    pub const fn hidden(name: &'static str, function: NativeFn) -> Self {
         Self { hidden: true, ..Self::new(name, function) }
     }
 

@@ -51,11 +51,13 @@ pub struct NativeClosure {
     pub(crate) owned: Owned,
 }
 
-/// What a native function is to `__index` and `__newindex`. See `objects/members`.
+/// What a native function is to `__index` and `__newindex`, for which see `objects/members`, or to a debugger.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Accessor = 1,
     Directory,
+    /// A C function, whose upvalues may be changed.
+    External,
 }
 
 /// The sizes of what follows an object in its cell.

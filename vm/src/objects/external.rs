@@ -1,20 +1,20 @@
 //! What code in another language needs of objects: memory that it lays out itself, and strings that end in a NUL.
 //!
-//! Such memory **trails** the slots of its object, in the same cell. So it never moves, and its object dies for free.
+//! Such memory **trails** the slots of its userdata, in the same cell. So it never moves, and the userdata dies for free.
 
 use std::ptr::NonNull;
 
 use super::Objects;
 use super::strings::SharedBuffer;
 use crate::heap::{Gc, Header, OutOfMemory, cell_size, size_class};
-use crate::object::{LuaStr, NativeClosure, NativeFn, Slot, Tail, Thread, Userdata, Value, payload_offset};
+use crate::object::{LuaStr, Slot, Tail, Thread, Userdata, Value, payload_offset};
 
 /// The [`Userdata::kind`] of one that has a block.
 const HAS_BLOCK: u8 = u8::MAX;
 /// That of `max_align_t`.
 const BLOCK_ALIGNMENT: usize = 16;
 
-/// The word after an object's slots.
+/// The word after a userdata's slots.
 #[inline(always)]
 fn trailer(slots: &[Slot]) -> *mut usize {
     slots.as_ptr_range().end.addr() as *mut usize
@@ -33,16 +33,6 @@ impl Userdata {
     }
 }
 
-impl NativeClosure {
-    /// # Safety
-    /// [`Objects::new_native_with_word`] made it.
-    #[inline(always)]
-    pub unsafe fn word(&self) -> usize {
-        // SAFETY: as the caller promises.
-        unsafe { trailer(self.values()).read() }
-    }
-}
-
 impl Objects {
     /// A userdata with `size` bytes that are not initialised, and `count` user values, all nil.
     #[inline]
@@ -57,18 +47,6 @@ impl Objects {
             userdata.values().iter().for_each(|slot| slot.set(Value::NIL));
             trailer(userdata.values()).write(size);
             Ok(userdata)
-        }
-    }
-
-    /// A native function with upvalues, and a word that scripts cannot see.
-    pub fn new_native_with_word(&mut self, function: NativeFn, values: &[Slot], word: usize) -> Gc<NativeClosure> {
-        let cell = self.allocate(NativeClosure::VALUES_OFFSET + size_of_val(values) + size_of::<usize>());
-        // SAFETY: the cell is fresh, and has room for the object, its slots and the word.
-        unsafe {
-            let native = Gc::emplace(cell, NativeClosure::new(Tail::new(0, values.len()), function, 0));
-            native.values().iter().zip(values).for_each(|(slot, value)| slot.set(value.get()));
-            trailer(native.values()).write(word);
-            native
         }
     }
 

@@ -8,7 +8,7 @@ use crate::object::{Closure, LuaCell, Slot, Userdata, Value};
 impl Objects {
     /// Stores in a cell. It may invalidate compiled code.
     #[inline(always)]
-    pub fn set_cell(&mut self, cell: Gc<LuaCell>, value: Value) {
+    pub(crate) fn set_cell(&mut self, cell: Gc<LuaCell>, value: Value) {
         if !cell.takes_plain_stores() {
             self.before_cell_store(cell);
         }
@@ -46,7 +46,7 @@ impl Objects {
 
     /// Stores in a slot of `owner`, which is a userdata or a native function.
     #[inline]
-    pub fn store(&mut self, owner: Value, slot: &Slot, value: Value) {
+    pub(crate) fn store(&mut self, owner: Value, slot: &Slot, value: Value) {
         slot.set(value);
         self.barrier(owner, value);
     }

@@ -57,9 +57,8 @@ impl Stream {
             // A failure belongs to no operation of a script. One that lasts is met again by the next.
             _ = self.synchronize();
             let usual = usual_buffering(&self.device);
-            if let chosen = *self.buffering.get_or_insert(usual)
-                && chosen != usual
-            {
+            let chosen = *self.buffering.get_or_insert(usual);
+            if chosen != usual {
                 _ = relay.set_buffering(chosen);
             }
             self.relay = Some(relay);

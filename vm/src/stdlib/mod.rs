@@ -8,7 +8,7 @@ pub mod io;
 mod kept;
 pub mod math;
 pub mod os;
-mod outcome;
+pub mod outcome;
 pub mod package;
 pub mod position;
 pub mod sandbox;

@@ -3,16 +3,20 @@
 use std::io;
 
 use crate::native::{Call, NativeResult};
-use crate::object::Value;
+use crate::object::{Pending, Value};
 use crate::platform::{self, Exit};
 
-/// Returns nil, the message, and the error's number. The message starts with `path`, if there is one.
-#[cold]
-pub(super) fn ret_failure(call: &mut Call, error: &io::Error, path: Option<&[u8]>) -> NativeResult {
+/// Nil, the message, and the error's number. The message starts with `path`, if there is one. It may collect.
+pub fn failure_values(call: &mut Call, error: &io::Error, path: Option<&[u8]>) -> Result<[Value; 3], Pending> {
     let (cause, number) = platform::describe(error);
     let message = path.map_or_else(|| cause.clone().into_bytes(), |path| [path, b": ", cause.as_bytes()].concat());
-    let message = call.new_string(&message)?;
-    call.ret_all(&[Value::NIL, message.into(), i64::from(number).into()])
+    Ok([Value::NIL, call.new_string(&message)?.into(), i64::from(number).into()])
+}
+
+#[cold]
+pub(super) fn ret_failure(call: &mut Call, error: &io::Error, path: Option<&[u8]>) -> NativeResult {
+    let values = failure_values(call, error, path)?;
+    call.ret_all(&values)
 }
 
 /// Returns true, or the failure.
@@ -23,11 +27,16 @@ pub(super) fn ret_status(call: &mut Call, outcome: io::Result<()>, path: Option<
     }
 }
 
-/// Returns whether a command succeeded, how it ended, and its status or signal.
-pub(super) fn ret_exit(call: &mut Call, exit: Exit) -> NativeResult {
+/// Whether a command succeeded, how it ended, and its status or signal.
+pub fn exit_values(call: &mut Call, exit: Exit) -> [Value; 3] {
     let (how, number) = match exit {
         Exit::Code(code) => (call.objects.string("exit"), code),
         Exit::Signal(signal) => (call.objects.string("signal"), signal),
     };
-    call.ret_all(&[(exit == Exit::Code(0)).then_some(true).into(), how.into(), i64::from(number).into()])
+    [(exit == Exit::Code(0)).then_some(true).into(), how.into(), i64::from(number).into()]
+}
+
+pub(super) fn ret_exit(call: &mut Call, exit: Exit) -> NativeResult {
+    let values = exit_values(call, exit);
+    call.ret_all(&values)
 }

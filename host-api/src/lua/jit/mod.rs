@@ -35,6 +35,12 @@ impl Default for JitMode {
     }
 }
 
+/// Gives the default mode to a runtime that has no [`Lua`].
+#[cfg(feature = "c-modules")]
+pub(super) fn set_default_mode(context: &mut perilune_vm::Context) {
+    backend::set_mode(context, JitMode::default()).expect("the default mode is available");
+}
+
 /// A stage of compilation that can be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum JitStage {

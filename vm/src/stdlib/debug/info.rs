@@ -84,7 +84,10 @@ impl Report {
                 call.set_named(table, "ntransfer", count as i64)
             }
             b't' => call.set_named(table, "istailcall", self.activation.is_some_and(|activation| activation.is_tail)),
-            b'L' => prototype.map_or(Ok(()), |prototype| self.add_active_lines(call, prototype)),
+            b'L' => {
+                let lines = prototype.map(|prototype| active_lines(call, prototype)).transpose()?;
+                call.set_named(table, "activelines", lines)
+            }
             _ => call.set_named(table, "func", self.function),
         }
     }
@@ -109,12 +112,14 @@ impl Report {
         call.set_named(self.table, "lastlinedefined", last)?;
         self.add_text(call, "what", what.as_bytes())
     }
+}
 
-    fn add_active_lines(&self, call: &mut Call, prototype: &Prototype) -> Result<(), Pending> {
-        let lines = call.objects.new_table(0, 0);
-        for line in prototype.lines.active_from(0) {
-            call.set_integer(lines, line.into(), Value::TRUE)?;
-        }
-        call.set_named(self.table, "activelines", lines)
-    }
+/// A table whose keys are the lines of a function that have code.
+pub fn active_lines(call: &mut Call, prototype: &Prototype) -> Result<Gc<Table>, Pending> {
+    let lines = call.objects.new_table(0, 0);
+    prototype
+        .lines
+        .active_from(0)
+        .try_for_each(|line| call.set_integer(lines, line.into(), Value::TRUE))
+        .map(|()| lines)
 }

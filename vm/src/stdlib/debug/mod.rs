@@ -7,7 +7,9 @@ mod prompt;
 mod traceback;
 mod variables;
 
+pub use info::active_lines;
 pub use traceback::write_traceback;
+pub use variables::{find_upvalue, parameter_name, set_upvalue, upvalue_name};
 
 use crate::Context;
 use crate::heap::Gc;

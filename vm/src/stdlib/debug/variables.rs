@@ -1,10 +1,11 @@
-//! Locals and upvalues. Those of a native function can be read, but not changed.
+//! Locals and upvalues. Those of a Rust function can be read, but not changed.
 
 use super::{index_from, level_from, subject};
 use crate::exec::Local;
 use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Closure, Pending, Value};
+use crate::object::{Closure, Pending, Role, Value};
+use crate::syntax::Spelling;
 
 /// The local with this number, at the level that the arguments name.
 fn find_local(call: &mut Call, number: i64) -> Result<Option<Local>, Pending> {
@@ -15,15 +16,17 @@ fn find_local(call: &mut Call, number: i64) -> Result<Option<Local>, Pending> {
     Ok(call.stack.local(thread, activation, number))
 }
 
+/// The name of a script function's parameter.
+pub fn parameter_name(function: Value, index: usize) -> Option<Spelling> {
+    let proto = function.as_closure()?.proto.get();
+    proto.prototype.locals[..proto.parameters.into()].get(index)?.name.clone()
+}
+
 pub(super) fn getlocal(call: &mut Call) -> NativeResult {
     let (_, first) = subject(call);
     let (function, number) = (call.arg(first), call.integer(first + 1)?);
     if function.is_function() {
-        let name = function.as_closure().and_then(|closure| {
-            let (proto, index) = (closure.proto.get(), index_from(number));
-            proto.prototype.locals[..proto.parameters.into()].get(index)?.name.clone()
-        });
-        let name = name.map(|name| call.objects.string(name));
+        let name = parameter_name(function, index_from(number)).map(|name| call.objects.string(name));
         return call.ret(name);
     }
     let Some(local) = find_local(call, number)? else { return call.ret(Value::NIL) };
@@ -54,7 +57,7 @@ fn closure_with((function, index): (Value, usize)) -> Option<(Gc<Closure>, usize
 }
 
 /// The address and the value of an upvalue of any function.
-fn find_upvalue((function, index): (Value, usize)) -> Option<(usize, Value)> {
+pub fn find_upvalue((function, index): (Value, usize)) -> Option<(usize, Value)> {
     if let Some(native) = function.as_native() {
         return native.values().get(index).map(|slot| (std::ptr::from_ref(slot) as usize, slot.get()));
     }
@@ -62,25 +65,36 @@ fn find_upvalue((function, index): (Value, usize)) -> Option<(usize, Value)> {
     Some((cell.address(), cell.get()))
 }
 
-fn upvalue_name(call: &mut Call, (function, index): (Value, usize)) -> Value {
-    let Some(closure) = function.as_closure() else { return call.objects.string("").into() };
-    let proto = closure.proto.get();
-    let name = proto.prototype.upvalues.get(index).and_then(|upvalue| upvalue.name.as_deref());
-    call.objects.string(name.unwrap_or(b"(no name)")).into()
+/// The name of an upvalue of any function.
+pub fn upvalue_name((function, index): (Value, usize)) -> Vec<u8> {
+    let Some(proto) = function.as_closure().map(|closure| closure.proto.get()) else { return Vec::new() };
+    proto.prototype.upvalues.get(index).and_then(|upvalue| upvalue.name.as_deref()).unwrap_or(b"(no name)").into()
+}
+
+/// Assigns to an upvalue, and says whether there is one that may be changed. It may invalidate compiled code.
+pub fn set_upvalue(call: &mut Call, upvalue @ (function, index): (Value, usize), value: Value) -> bool {
+    if let Some((closure, index)) = closure_with(upvalue) {
+        call.objects.set_cell(closure.cells()[index].get(), value);
+        return true;
+    }
+    let native = function.as_native().filter(|native| native.has_role(Role::External));
+    let slot = native.as_deref().and_then(|native| native.values().get(index));
+    slot.map(|slot| call.objects.store(function, slot, value)).is_some()
 }
 
 pub(super) fn getupvalue(call: &mut Call) -> NativeResult {
     let upvalue = upvalue_arguments(call, 1)?;
     let Some((_, value)) = find_upvalue(upvalue) else { return call.ret_none() };
-    let name = upvalue_name(call, upvalue);
-    call.ret_all(&[name, value])
+    let name = call.objects.string(upvalue_name(upvalue));
+    call.ret_all(&[name.into(), value])
 }
 
 pub(super) fn setupvalue(call: &mut Call) -> NativeResult {
     let (value, upvalue) = (call.any(3)?, upvalue_arguments(call, 1)?);
-    let Some((closure, index)) = closure_with(upvalue) else { return call.ret_none() };
-    call.objects.set_cell(closure.cells()[index].get(), value);
-    let name = upvalue_name(call, upvalue);
+    if !set_upvalue(call, upvalue, value) {
+        return call.ret_none();
+    }
+    let name = call.objects.string(upvalue_name(upvalue));
     call.ret(name)
 }
 
