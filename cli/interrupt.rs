@@ -1,19 +1,21 @@
 //! Ctrl-C. While a script runs, the first one throws `interrupted!` in it. A second, or one at any other time, ends the
 //! process, so a script that catches the error can still be stopped.
 
-use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use perilune::{InterruptHandle, Lua};
 
-/// What the signal handler reaches. A process has one session.
-static TARGET: OnceLock<InterruptHandle> = OnceLock::new();
+/// What the signal handler reaches: the handle of the latest session. None is ever freed, since a handler may be using it.
+static TARGET: AtomicPtr<InterruptHandle> = AtomicPtr::new(std::ptr::null_mut());
 
 /// Directs Ctrl-C to a runtime.
 pub struct CtrlC(&'static InterruptHandle);
 
 impl CtrlC {
     pub fn new(lua: &Lua) -> Self {
-        Self(TARGET.get_or_init(|| lua.interrupt_handle()))
+        let handle: &InterruptHandle = Box::leak(Box::new(lua.interrupt_handle()));
+        TARGET.store(std::ptr::from_ref(handle).cast_mut(), Ordering::Release);
+        Self(handle)
     }
 
     /// Lets Ctrl-C interrupt the script that `action` runs.
@@ -30,7 +32,8 @@ fn with_handler<R>(action: impl FnOnce() -> R) -> R {
     use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
     extern "C" fn on_signal(_: std::ffi::c_int) {
-        if let Some(target) = TARGET.get() {
+        // SAFETY: it is null, or points to a handle that is never freed or changed.
+        if let Some(target) = unsafe { TARGET.load(Ordering::Acquire).as_ref() } {
             target.throw_interrupted();
         }
     }

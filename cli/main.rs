@@ -8,7 +8,6 @@ mod options;
 mod repl;
 mod report;
 mod session;
-mod warnings;
 mod watch;
 
 use std::ffi::OsString;
@@ -42,8 +41,8 @@ fn obey(arguments: &[OsString], debugger: Option<Debugger>) -> i32 {
         }
         Ok(options) if options.dap && options.debugger.is_none() => debug(&options, arguments, program),
         Ok(options @ Options { watch: true, script: Some(Script { index, .. }), .. }) => {
-            let Err(error) = watch::run(&options, arguments, Path::new(&arguments[index]), program);
-            fail(error, program)
+            watch::run(&options, arguments, Path::new(&arguments[index]), program)
+                .unwrap_or_else(|error| fail(error, program))
         }
         Ok(options) => run(&options, arguments, program),
         Err(message) => {

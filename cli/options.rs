@@ -24,7 +24,8 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   -W             turn warnings on
   --             stop reading options
   -              stop reading options, and run standard input
-  --watch        apply edits to the script and its modules while it runs, and run it again once it has ended
+  --watch        apply edits to the script and its modules while it runs, and wait for one after an error;
+                 with -i, the prompt works meanwhile
   --dap          speak the Debug Adapter Protocol on the standard streams, for an editor to debug a script
   --definitions DIR
                  write definitions of Perilune's own modules for lua-language-server, and run nothing
@@ -142,8 +143,8 @@ impl Options {
             if options.script.as_ref().is_none_or(|script| script.path.is_none()) {
                 return Err("'--watch' needs the file of a script".to_owned());
             }
-            if options.interactive || options.dump == Some(Dump::Bytecode) {
-                return Err("'--watch' goes with neither '-i' nor '--dump bytecode'".to_owned());
+            if options.dump == Some(Dump::Bytecode) {
+                return Err("'--dump bytecode' runs nothing for '--watch' to reload".to_owned());
             }
             if options.limits.is_sandbox {
                 return Err("'--sandbox' has no modules for '--watch' to reload".to_owned());

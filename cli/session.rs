@@ -9,7 +9,7 @@ use perilune::{BString, Error, Function, JitMode, JitStage, Lua, LuaOptions, Mul
 use crate::interrupt::CtrlC;
 use crate::options::{Action, Dump, Options};
 use crate::report::{self, Failure, Source};
-use crate::{dap, measure, warnings};
+use crate::{dap, measure};
 
 /// A runtime with every library, set up as the options say.
 pub struct Session {
@@ -44,7 +44,7 @@ impl Session {
         if let Some(debugger) = &options.debugger {
             dap::attach(&lua, debugger)?;
         }
-        warnings::install(&lua);
+        lua.set_warning_writer(|line| report::note(line.as_bytes()));
         lua.exit_on_any_closed_pipe()?;
 
         let script = options.script.as_ref().map_or(0, |script| script.index);

@@ -1,5 +1,5 @@
-//! Measures what hot reload costs: the time of a reload, the speed of reloadable code, and memory over many reloads.
-//! Run `cargo run --release --example reload_cost [latency | speed | memory]`.
+//! Measures what hot reload costs: the time of a reload and of the frame after it, the speed of reloadable code, and memory over many reloads.
+//! Run `cargo run --release --example reload_cost [latency | stutter | speed | memory]`.
 
 use std::fmt::Write;
 use std::time::{Duration, Instant};
@@ -8,7 +8,8 @@ use perilune::{Function, Lua, Module, Result, Table};
 
 fn main() -> Result<()> {
     let chosen = std::env::args().nth(1);
-    let parts = [("latency", latency as fn() -> Result<()>), ("speed", speed), ("memory", memory)];
+    let parts =
+        [("latency", latency as fn() -> Result<()>), ("stutter", stutter), ("speed", speed), ("memory", memory)];
     parts.iter().filter(|(name, _)| chosen.as_ref().is_none_or(|chosen| chosen == name)).try_for_each(|(_, run)| run())
 }
 
@@ -59,6 +60,54 @@ fn latency() -> Result<()> {
         times.sort();
         println!("  {title}: median {:.2?}, nine in ten within {:.2?}", times[50], times[90]);
     }
+    Ok(())
+}
+
+/// A frame calls 500 hot functions in 25 modules, and one in the module that is edited.
+fn stutter() -> Result<()> {
+    let lua = Lua::new();
+    let player = |version: usize| {
+        let text = format!(
+            "local M = {{ speed = {version} }} function M.move(e) e.x = e.x + M.speed % 2 - {version} % 2 end return M"
+        );
+        Module::compile("player", text)
+    };
+    lua.boot(&player(0)?)?;
+    for module in 0..25 {
+        let system = |index| {
+            format!(
+                "function(entities)
+                    for _, e in ipairs(entities) do e.x = e.x * 0.5 + e.v * {index} e.v = math.min(e.v + 0.1, {module}.5) end
+                end,"
+            )
+        };
+        lua.boot(&Module::compile(
+            &format!("systems{module}"),
+            format!("return {{ {} }}", (0..20).map(system).collect::<String>()),
+        )?)?;
+    }
+    let frame = "local player, systems, entities = require 'player', {}, {}
+        for module = 0, 24 do table.move(require('systems' .. module), 1, 20, #systems + 1, systems) end
+        for i = 1, 50 do entities[i] = { x = 0.0, v = 0.0 } end
+        return function()
+            player.move(entities[1])
+            for _, system in ipairs(systems) do system(entities) end
+        end";
+    let frame: Function = lua.load(frame).eval()?;
+    let time = || {
+        let start = Instant::now();
+        frame.call::<()>(()).map(|()| start.elapsed())
+    };
+    let (mut before, mut after) = (Vec::new(), Vec::new());
+    for version in 1..=31 {
+        (0..2000).try_for_each(|_| frame.call::<()>(()))?;
+        before.push(time()?);
+        lua.reload(&player(version)?)?;
+        after.push(time()?);
+    }
+    let [before, after] = [before, after].map(|mut times| *times.select_nth_unstable(15).1);
+    let ratio = after.div_duration_f64(before);
+    println!("median frame: before a reload {before:.2?}, after it {after:.2?} ({ratio:.2} times as long)");
     Ok(())
 }
 

@@ -3,13 +3,12 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use perilune::{Error, Lua, Result};
+use perilune::{Error, Result};
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Context, Editor, Helper, highlight, hint, validate};
 
-use super::complete::complete;
 use crate::report;
 
 const HISTORY_SIZE: usize = 1000;
@@ -23,16 +22,20 @@ pub enum Line {
     End,
 }
 
-pub struct Input<'a> {
-    lua: &'a Lua,
-    editor: Option<Editor<Names<'a>, FileHistory>>,
+/// Takes a line up to the cursor. Gives where the word to complete starts, and what it could become.
+pub trait Completions: Fn(&str) -> (usize, Vec<String>) {}
+
+impl<F: Fn(&str) -> (usize, Vec<String>)> Completions for F {}
+
+pub struct Input<C: Completions> {
+    editor: Option<Editor<Names<C>, FileHistory>>,
     history: Option<PathBuf>,
 }
 
-impl<'a> Input<'a> {
-    pub fn open(lua: &'a Lua) -> Result<Self> {
+impl<C: Completions> Input<C> {
+    pub fn open(completions: C) -> Result<Self> {
         if !io::stdin().is_terminal() {
-            return Ok(Self { lua, editor: None, history: None });
+            return Ok(Self { editor: None, history: None });
         }
         // Except on Windows, asking where the cursor is means reading the answer, and a key that comes first would be lost.
         let config = Config::builder()
@@ -40,18 +43,18 @@ impl<'a> Input<'a> {
             .completion_type(CompletionType::List)
             .max_history_size(HISTORY_SIZE);
         let mut editor = config.and_then(|config| Editor::with_config(config.build())).map_err(Error::external)?;
-        editor.set_helper(Some(Names(lua)));
+        editor.set_helper(Some(Names(completions)));
         let history = history_path();
         // A session does without history that is missing or cannot be read or written.
         _ = history.as_ref().map(|path| editor.load_history(path));
-        Ok(Self { lua, editor: Some(editor), history })
+        Ok(Self { editor: Some(editor), history })
     }
 
-    pub fn read(&mut self, prompt: &str) -> Result<Line> {
-        self.lua.flush_output()?;
+    /// `read_plain` gives the next line if the input is no terminal.
+    pub fn read(&mut self, prompt: &str, read_plain: impl FnOnce() -> Result<Option<Vec<u8>>>) -> Result<Line> {
         let Some(editor) = &mut self.editor else {
             report::print(prompt);
-            let Some(line) = self.lua.read_input_line()? else { return Ok(Line::End) };
+            let Some(line) = read_plain()? else { return Ok(Line::End) };
             // Nothing else shows it, and the output should read as the session would on a terminal.
             report::echo(&line);
             return Ok(Line::Text(line));
@@ -105,22 +108,22 @@ fn history_path() -> Option<PathBuf> {
 }
 
 /// Offers the editor the names in a runtime.
-struct Names<'a>(&'a Lua);
+struct Names<C>(C);
 
-impl Completer for Names<'_> {
+impl<C: Completions> Completer for Names<C> {
     type Candidate = String;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<String>)> {
-        Ok(complete(self.0, &line[..cursor]))
+        Ok(self.0(&line[..cursor]))
     }
 }
 
-impl hint::Hinter for Names<'_> {
+impl<C> hint::Hinter for Names<C> {
     type Hint = String;
 }
 
-impl highlight::Highlighter for Names<'_> {}
+impl<C> highlight::Highlighter for Names<C> {}
 
-impl validate::Validator for Names<'_> {}
+impl<C> validate::Validator for Names<C> {}
 
-impl Helper for Names<'_> {}
+impl<C: Completions> Helper for Names<C> {}

@@ -5,53 +5,85 @@ mod input;
 
 use std::io::{self, IsTerminal};
 
-use perilune::{Error, Function, MultiValue, ObjectLike, Value};
+use perilune::{Error, Function, Lua, MultiValue, ObjectLike, Value};
 
 use crate::report::{self, ADDED_RETURN, Failure};
 use crate::session::Session;
-use input::{Input, Line};
+pub use complete::complete;
+pub use input::{Completions, Input, Line};
+
+/// An entry that is being typed.
+#[derive(Default)]
+pub struct Entry {
+    pub text: Vec<u8>,
+    /// Why the lines so far do not compile.
+    unfinished: Option<Failure>,
+}
+
+impl Entry {
+    /// What to ask for its next line with.
+    pub fn prompt(&self, lua: &Lua) -> perilune::Result<String> {
+        let (variable, default) = if self.unfinished.is_some() { ("_PROMPT2", ">> ") } else { ("_PROMPT", "> ") };
+        Ok(match lua.globals().raw_get(variable)? {
+            Value::Nil => default.to_owned(),
+            custom => custom.to_string().unwrap_or_else(|_| default.to_owned()),
+        })
+    }
+
+    /// Adds a line. Gives the outcome of compiling the entry, unless more lines could change that.
+    pub fn add(&mut self, session: &Session, line: &[u8]) -> Option<Result<Function, Failure>> {
+        self.text.extend(line);
+        let (compiled, may_continue) = compile(session, &self.text);
+        if !may_continue {
+            return Some(compiled);
+        }
+        self.unfinished = compiled.err();
+        self.text.push(b'\n');
+        None
+    }
+}
 
 /// Runs until the input ends. Only `os.exit` and a fault of the terminal are failures.
 pub fn run(session: &Session) -> Result<(), Failure> {
-    let mut input = Input::open(&session.lua)?;
+    let mut input = Input::open(|start: &str| complete(&session.lua, start))?;
     while let Some(entry) = read_entry(session, &mut input)? {
-        match entry.and_then(|chunk| print(session, session.run_chunk(&chunk, MultiValue::new())?)) {
-            Ok(()) => {}
-            Err(exit @ Failure { error: Error::Exit { .. }, .. }) => return Err(exit),
-            Err(failure) => {
-                session.lua.flush_output()?;
-                failure.report(None);
-            }
-        }
+        evaluate(session, entry)?;
     }
     input.close();
     Ok(())
 }
 
+/// Runs an entry, and shows its values or its error. Only `os.exit` and a fault of the output are failures.
+pub fn evaluate(session: &Session, entry: Result<Function, Failure>) -> Result<(), Failure> {
+    match entry.and_then(|chunk| print(session, session.run_chunk(&chunk, MultiValue::new())?)) {
+        Ok(()) => {}
+        Err(exit @ Failure { error: Error::Exit { .. }, .. }) => return Err(exit),
+        Err(failure) => {
+            session.lua.flush_output()?;
+            failure.report(None);
+        }
+    }
+    Ok(())
+}
+
 /// Reads lines until they compile or cannot. Gives `None` at the end of the input.
-fn read_entry(session: &Session, input: &mut Input) -> Result<Option<Result<Function, Failure>>, Error> {
-    let (mut text, mut unfinished) = (Vec::new(), None);
+fn read_entry(
+    session: &Session,
+    input: &mut Input<impl Completions>,
+) -> Result<Option<Result<Function, Failure>>, Error> {
+    let (lua, mut entry) = (&session.lua, Entry::default());
     loop {
-        let (variable, default) = if unfinished.is_some() { ("_PROMPT2", ">> ") } else { ("_PROMPT", "> ") };
-        let prompt = match session.lua.globals().raw_get(variable)? {
-            Value::Nil => default.to_owned(),
-            custom => custom.to_string().unwrap_or_else(|_| default.to_owned()),
-        };
-        match input.read(&prompt)? {
-            Line::Text(line) => text.extend(line),
-            Line::Cancelled => {
-                (text, unfinished) = (Vec::new(), None);
-                continue;
+        lua.flush_output()?;
+        match input.read(&entry.prompt(lua)?, || lua.read_input_line())? {
+            Line::Text(line) => {
+                if let Some(compiled) = entry.add(session, &line) {
+                    input.remember(&entry.text);
+                    return Ok(Some(compiled));
+                }
             }
-            Line::End => return Ok(unfinished.map(Err)),
+            Line::Cancelled => entry = Entry::default(),
+            Line::End => return Ok(entry.unfinished.map(Err)),
         }
-        let (compiled, may_continue) = compile(session, &text);
-        if !may_continue {
-            input.remember(&text);
-            return Ok(Some(compiled));
-        }
-        unfinished = compiled.err();
-        text.push(b'\n');
     }
 }
 

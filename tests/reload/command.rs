@@ -1,7 +1,7 @@
 //! `perilune --watch`.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver};
 
@@ -18,12 +18,12 @@ struct Watching {
 }
 
 impl Watching {
-    fn start(mode: &str, files: &[(&str, &str)]) -> Self {
+    fn start(option: &str, files: &[(&str, &str)]) -> Self {
         let folder = tempfile::tempdir().unwrap();
         files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         let mut command = perilune();
-        let command = command.args([mode, "--watch", "main.lua", "argument"]).current_dir(&folder);
-        let mut child = command.stderr(Stdio::piped()).spawn().unwrap();
+        let command = command.args([option, "--watch", "main.lua", "argument"]).current_dir(&folder);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let (errors, (sender, lines)) = (BufReader::new(child.stderr.take().unwrap()), mpsc::channel());
         std::thread::spawn(move || errors.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
         Self { child, lines, folder }
@@ -32,6 +32,10 @@ impl Watching {
     fn edit(&self, name: &str, old: &str, new: &str) {
         let path = self.folder.path().join(name);
         fs::write(&path, fs::read_to_string(&path).unwrap().replace(old, new)).unwrap();
+    }
+
+    fn enter(&self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
     }
 
     /// Reads up to a line that has `part`.
@@ -81,17 +85,70 @@ fn edits_to_the_script_and_its_modules_apply_while_it_runs() {
 }
 
 #[test]
-fn a_script_that_ends_or_fails_runs_afresh_after_the_next_save() {
+fn a_script_that_has_ended_runs_afresh_after_the_next_save() {
     let main = "runs = (runs or 0) + 1 io.stderr:write(..., runs, '\\n') require 'lib' +";
-    let watching = Watching::start(MODES[0], &[("main.lua", main), ("lib.lua", "error('first')")]);
+    let watching = Watching::start(MODES[0], &[("main.lua", main), ("lib.lua", "os.exit(3)")]);
     watching.expect("[watch] main.lua failed; waiting for a save");
     watching.edit("main.lua", "' +", "'");
     watching.expect("argument1");
-    watching.expect("lib.lua:1: first");
-    watching.expect("failed; waiting");
-    watching.edit("lib.lua", "error('first')", "os.exit(3)");
-    watching.expect("argument1");
     watching.expect("[watch] main.lua exited with status 3; waiting for a save");
+    watching.edit("lib.lua", "3", "4");
+    watching.expect("argument1");
+    watching.expect("status 4");
+}
+
+#[test]
+fn a_typo_costs_no_state() {
+    let main = "local lib, frames = require 'lib', 0
+        while true do
+            frames = frames + 1
+            lib.update(frames)
+        end";
+    let lib = "local M = { sum = 0 }
+        function M.update(frame)
+            if frame == 5000 then io.stderr:write('sum ', M.summ + 0, '\\n') os.exit(0) end
+            M.sum = M.sum + 1
+        end
+        return M";
+    for mode in MODES {
+        let watching = Watching::start(mode, &[("main.lua", main), ("lib.lua", lib)]);
+        watching.expect("lib.lua:3: attempt to perform arithmetic on a nil value (field 'summ')");
+        watching.expect("[watch] main.lua failed; waiting for a save, with its state kept");
+        watching.edit("lib.lua", "M.summ + 0", "M.sum + 0");
+        watching.expect("[watch] going on from ./lib.lua:2");
+        watching.expect("sum 4999");
+    }
+}
+
+#[test]
+fn a_module_that_does_not_compile_at_first_is_required_again() {
+    let main = "runs = (runs or 0) + 1\nio.stderr:write(require 'lib', runs, '\\n')";
+    let watching = Watching::start(MODES[0], &[("main.lua", main), ("lib.lua", "return 'found' +")]);
+    watching.expect("with its state kept");
+    watching.edit("lib.lua", " +", "");
+    watching.expect("going on from main.lua:2");
+    watching.expect("found1");
+}
+
+#[test]
+fn the_prompt_sees_the_state_while_the_script_runs_waits_and_has_ended() {
+    let main = "local stage = 'running' function show(...) io.stderr:write(table.concat({ ... }, ' '), '\\n') end
+        local function check(limit) if stage == 'failing' then stage = 'done' .. limit + typo end end
+        show('started') repeat check(7) until stage:find('done')";
+    let mut watching = Watching::start("-i", &[("main.lua", main)]);
+    watching.enter("show('stage', stage) stage = 'failing'");
+    watching.expect("stage running");
+    watching.expect("with its state kept (enter :r for a fresh start)");
+    watching.enter("show('limit',\nlimit) typo = 1\n:c");
+    watching.expect("limit 7");
+    watching.expect("main.lua ended");
+    watching.edit("main.lua", "' '", "'+'");
+    watching.expect("reloaded main.lua: patched show");
+    watching.enter("show('stage', stage)\n:r");
+    watching.expect("stage+done8");
+    watching.expect("started");
+    watching.enter("os.exit(5)");
+    assert_eq!(watching.child.wait().unwrap().code(), Some(5));
 }
 
 #[test]
@@ -99,7 +156,7 @@ fn there_must_be_a_file_to_watch() {
     let folder = tempfile::tempdir().unwrap();
     for (arguments, message) in [
         (&["--watch"][..], "'--watch' needs the file of a script"),
-        (&["--watch", "-i", "main.lua"], "'--watch' goes with neither"),
+        (&["--watch", "--dump", "bytecode", "main.lua"], "runs nothing for '--watch'"),
         (&["--watch", "absent.lua"], "cannot open absent.lua"),
     ] {
         let output = perilune().args(arguments).current_dir(&folder).output().unwrap();

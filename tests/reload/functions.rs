@@ -1,4 +1,4 @@
-//! Edited functions change everywhere, and running frames finish as they began.
+//! Edited functions change everywhere, and frames that cannot move finish as they began.
 
 use perilune::Function;
 
@@ -136,7 +136,7 @@ fn closures_that_a_top_level_loop_made_are_patched_without_running_the_loop() {
 }
 
 #[test]
-fn a_suspended_coroutine_finishes_on_its_old_code_and_calls_the_new() {
+fn a_coroutine_that_cannot_move_keeps_its_old_code_and_variables_and_calls_the_new() {
     let source = "local M, first, second = {}, 'a', 'b'
         local function step() return 'old step' end
         function M.work()
@@ -149,6 +149,7 @@ fn a_suspended_coroutine_finishes_on_its_old_code_and_calls_the_new() {
         world.edit(&[
             ("first, second = {}, 'a', 'b'", "third = {}, 'c'"),
             ("'old step'", "'new step'"),
+            ("work()", "work(unused)"),
             ("'old work', first, second", "'new work', third"),
         ]);
         assert_eq!(world.show("coroutine.wrap(m.work)()"), "new work c new step");
@@ -164,7 +165,7 @@ fn a_suspended_coroutine_finishes_on_its_old_code_and_calls_the_new() {
 }
 
 #[test]
-fn a_hot_loop_that_reloads_its_own_module_finishes_on_its_old_code() {
+fn a_hot_loop_that_reloads_its_own_module_moves_to_the_new_code() {
     let source = "local M = {}
         local function weight() return 1 end
         function M.sum(halfway)
@@ -181,10 +182,9 @@ fn a_hot_loop_that_reloads_its_own_module_finishes_on_its_old_code() {
             perilune::Module::compile("m", world.edited(&[("return 1", "return 2"), ("'old'", "'new'")])).unwrap();
         let reload = world.lua.create_function(move |lua, ()| Ok(lua.reload(&module)?.to_string())).unwrap();
         world.lua.globals().set("reload", reload).unwrap();
-        assert_eq!(world.show("m.sum(function() note(reload()) end)"), "15000 old");
+        assert_eq!(world.show("m.sum(function() note(reload()) end)"), "15000 new");
         assert_eq!(world.show("m.sum(os.clock)"), "20000 new");
-        let left = "M.sum (line 3: a call that is running finishes on its old code)";
-        assert_eq!(world.log(), format!("m: patched weight, M.sum; left {left}"));
+        assert_eq!(world.log(), "m: patched weight, M.sum");
     });
 }
 

@@ -96,12 +96,12 @@ fn a_main_chunk_that_is_still_running_takes_edits_and_does_not_start_again() {
         let source =
             source.replace("speed = 1", "speed = 2 note('new')").replace("1, 3", "1, 9").replace("'end'", "'fin'");
         let report = lua.reload(&Module::compile("m", &source).unwrap()).unwrap();
-        assert_eq!(names(&report.left), ["for", "note()"]);
+        assert!(report.to_string().ends_with("keeps the old value of the range of a 'for')"), "{report}");
         main.resume::<()>(()).unwrap();
         let source = source.replace("return speed", "return -speed").replace("local speed", "note('top') local speed");
         lua.reload(&Module::compile("m", source).unwrap()).unwrap();
         (0..2).for_each(|_| main.resume::<()>(()).unwrap());
-        assert_eq!(lua.load("table.concat(log, ' ')").eval::<String>().unwrap(), "1 new 2 top -2 end");
+        assert_eq!(lua.load("table.concat(log, ' ')").eval::<String>().unwrap(), "1 new 2 top -2 fin");
     }
 }
 
@@ -118,6 +118,28 @@ fn long_chains_and_deep_nesting_reload_on_a_small_stack() {
             lua.reload(&Module::compile("m", source.replacen(" 1", " 2", 1)).unwrap()).unwrap()
         };
         assert!(!std::thread::Builder::new().stack_size(2 << 20).spawn(reload).unwrap().join().unwrap().run.is_empty());
+    }
+}
+
+#[test]
+fn deep_nesting_is_refused_or_loaded_on_any_stack() {
+    let functions = format!("local v = 1 {} v {}", "return function() ".repeat(95) + "return", "end ".repeat(95));
+    let tables = format!("return {} 1 {}", "{".repeat(190), "}".repeat(190));
+    let loops = format!("{} x = 1 {}", "while x do ".repeat(190), "end ".repeat(190));
+    for source in [functions, tables, loops] {
+        let [old, new] = [source.clone(), source.replacen(" 1", " 2", 1)].map(|it| Module::compile("m", it).unwrap());
+        for kib in (48..400).step_by(16) {
+            let attempt = || {
+                let lua = runtime(JitMode::Off);
+                let reloaded = lua.boot(&old).and_then(|_| lua.reload(&new));
+                for error in [reloaded.err(), Module::compile("m", &source).err()].into_iter().flatten() {
+                    assert!(error.message().contains("overflow"), "{error}");
+                }
+            };
+            std::thread::scope(|scope| {
+                _ = std::thread::Builder::new().stack_size(kib << 10).spawn_scoped(scope, attempt).unwrap()
+            });
+        }
     }
 }
 

@@ -13,7 +13,7 @@ pub struct World {
     /// How many turns make code hot.
     turns: u32,
     /// Whether they get it compiled.
-    compiles: bool,
+    pub compiles: bool,
 }
 
 pub fn runtime(mode: JitMode) -> Lua {
@@ -76,6 +76,12 @@ impl World {
     pub fn edit(&mut self, edits: &[(&str, &str)]) -> ReloadReport {
         self.source = self.edited(edits);
         self.lua.reload(&Module::compile("m", &self.source).unwrap()).unwrap()
+    }
+
+    /// Boots another module, as the global of its name.
+    #[track_caller]
+    pub fn boot(&self, name: &str, source: &str) {
+        self.lua.globals().set(name, self.lua.boot(&Module::compile(name, source).unwrap()).unwrap()).unwrap();
     }
 
     /// The message of an edit that must be refused.

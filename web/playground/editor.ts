@@ -12,6 +12,7 @@ import {
 import { lua } from "@codemirror/legacy-modes/mode/lua";
 import { type Diagnostic, lintGutter, setDiagnostics } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
+import { EditorState, type Extension } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 
@@ -36,9 +37,10 @@ const theme = EditorView.theme(
 
 export class Editor {
   readonly #view: EditorView;
+  readonly #extensions: Extension;
 
   constructor(parent: HTMLElement, onEdit: () => void) {
-    const extensions = [
+    this.#extensions = [
       lintGutter(),
       lineNumbers(),
       history(),
@@ -55,16 +57,17 @@ export class Editor {
       EditorView.contentAttributes.of({ "aria-label": "Lua source" }),
       EditorView.updateListener.of((update) => update.docChanged && onEdit()),
     ];
-    this.#view = new EditorView({ parent, extensions });
+    this.#view = new EditorView({ parent, extensions: this.#extensions });
   }
 
   get source(): string {
     return this.#view.state.doc.toString();
   }
 
-  set source(text: string) {
-    const changes = { from: 0, to: this.#view.state.doc.length, insert: text };
-    this.#view.dispatch({ changes, selection: { anchor: 0 }, scrollIntoView: true });
+  /** Shows another script. That is no edit, and cannot be undone into this one. */
+  set source(doc: string) {
+    this.#view.setState(EditorState.create({ doc, extensions: this.#extensions }));
+    this.#view.dispatch({ scrollIntoView: true });
   }
 
   markError(message: string, line: number): void {

@@ -4,10 +4,13 @@ export type Request = { type: "run"; source: string; canvas: OffscreenCanvas } |
 
 export type Stream = "stdout" | "stderr" | "note";
 
+export type Piece = { stream: Stream; text: string };
+
 export type Report =
-  | { type: "output"; stream: Stream; text: string }
+  | { type: "output"; pieces: Piece[] }
   | { type: "finished"; milliseconds: number }
+  | { type: "exited"; status: number }
   /** The script has defined `draw`, and takes edits from now on. */
   | { type: "live" }
-  | { type: "reloaded"; summary: string }
+  | { type: "reloaded"; summary: string; source: string }
   | { type: "failed"; message: string; traceback: string; line: number | undefined };

@@ -2,45 +2,61 @@
 
 import { Lua, LuaError, type LuaFunction } from "perilune";
 import wasm from "perilune/perilune.wasm";
-import type { Report, Request, Stream } from "./messages";
+import type { Request } from "./messages";
+import { Outbox } from "./outbox";
 
 const MODULE = "main";
 const MEMORY_LIMIT = 512 << 20;
-/** A script can write far faster than a page can show. */
-const OUTPUT_LIMIT = { writes: 5000, characters: 200_000 };
+/** How long the new statements of an edit may run, and a frame without waiting. A half-typed loop may never end. */
+const PATIENCE_SECONDS = 1;
 
-const report = (message: Report) => postMessage(message);
-const outputLeft = { ...OUTPUT_LIMIT };
+const outbox = new Outbox();
+/** When the script's last `delay` ends. */
+let waitsUntil = 0;
 
-function write(stream: Stream, text: string): void {
-  if (outputLeft.writes <= 0 || outputLeft.characters <= 0) return;
-  report({ type: "output", stream, text: text.slice(0, outputLeft.characters) });
-  outputLeft.writes -= 1;
-  outputLeft.characters -= text.length;
-  if (outputLeft.writes <= 0 || outputLeft.characters <= 0) {
-    report({ type: "output", stream: "note", text: "\nThere is too much output. The rest is not shown.\n" });
-  }
+function delay(seconds: number): Promise<void> {
+  waitsUntil = Math.max(waitsUntil, performance.now() + seconds * 1000 || 0);
+  return new Promise((resolve) => setTimeout(resolve, seconds * 1000));
 }
 
 function reportFailure(error: unknown): void {
-  const { traceback = "", chunk, line } = error instanceof LuaError ? error : ({} as Partial<LuaError>);
-  const message = error instanceof LuaError ? error.message : String(error);
-  report({ type: "failed", message, traceback, line: chunk === MODULE ? line : undefined });
+  const { traceback = "", chunk, line, exitStatus } = error instanceof LuaError ? error : ({} as Partial<LuaError>);
+  const message = error instanceof Error ? error.message : String(error);
+  if (exitStatus !== undefined) outbox.send({ type: "exited", status: exitStatus });
+  else outbox.send({ type: "failed", message, traceback, line: chunk === MODULE ? line : undefined });
 }
 
-/** Calls the script's `draw` for each frame, until it fails or the signal aborts. */
-async function animate(lua: Lua, canvas: OffscreenCanvas, signal: AbortSignal): Promise<void> {
-  const context = canvas.getContext("2d");
+/** Calls the script's `draw` for each frame, until it fails, hangs or the signal aborts. */
+async function animate(lua: Lua, canvas: OffscreenCanvas, ended: AbortSignal): Promise<void> {
+  const [context, hung] = [canvas.getContext("2d"), new AbortController()];
+  const signal = AbortSignal.any([ended, hung.signal]);
+  let started = Number.POSITIVE_INFINITY;
+  const watchdog = setInterval(() => {
+    if (performance.now() < Math.max(started, waitsUntil) + PATIENCE_SECONDS * 1000) return;
+    hung.abort(new Error(`draw ran for over ${PATIENCE_SECONDS} s, and waits for the next edit`));
+  }, 100);
   try {
-    for (let before = await new Promise(requestAnimationFrame); !signal.aborted; ) {
+    for (let before = await new Promise(requestAnimationFrame); !ended.aborted; ) {
       const now = await new Promise(requestAnimationFrame);
       const draw = lua.globals.get("draw");
-      if (draw === undefined) return;
+      if (typeof draw !== "function") throw new Error("draw is no longer a function");
+      started = performance.now();
       await lua.callAsync(draw as LuaFunction, [context, Math.min((now - before) / 1000, 0.05)], { signal });
-      before = now;
+      [before, started] = [now, Number.POSITIVE_INFINITY];
     }
   } catch (error) {
-    if (!signal.aborted) reportFailure(error);
+    if (!ended.aborted) reportFailure(error);
+  } finally {
+    clearInterval(watchdog);
+  }
+}
+
+function reload(lua: Lua, source: string): string {
+  try {
+    return lua.reload(MODULE, source, { timeLimit: PATIENCE_SECONDS * 1000 }).slice(`${MODULE}: `.length);
+  } catch (error) {
+    const isLate = error instanceof LuaError && error.kind === "halt" && error.exitStatus === undefined;
+    throw isLate ? new Error(`The edit ran for over ${PATIENCE_SECONDS} s, so it was not applied`) : error;
   }
 }
 
@@ -49,23 +65,24 @@ async function run(source: string, canvas: OffscreenCanvas): Promise<((source: s
   const lua = await Lua.create({
     wasm: new URL(wasm, import.meta.url),
     memoryLimit: MEMORY_LIMIT,
-    stdout: (text) => write("stdout", text),
-    stderr: (text) => write("stderr", text),
+    stdout: (text) => outbox.write("stdout", text),
+    stderr: (text) => outbox.write("stderr", text),
   });
-  lua.globals.set("delay", (seconds: number) => new Promise((resolve) => setTimeout(resolve, seconds * 1000)));
+  lua.globals.set("delay", delay);
+  lua.run("warn('@on')");
   const started = performance.now();
   await lua.bootAsync(MODULE, source);
   if (typeof lua.globals.get("draw") !== "function") {
     const milliseconds = performance.now() - started;
     lua.close();
-    report({ type: "finished", milliseconds });
+    outbox.send({ type: "finished", milliseconds });
     return undefined;
   }
   let animation = new AbortController();
   animate(lua, canvas, animation.signal);
-  report({ type: "live" });
+  outbox.send({ type: "live" });
   return (edited) => {
-    report({ type: "reloaded", summary: lua.reload(MODULE, edited) });
+    outbox.send({ type: "reloaded", summary: reload(lua, edited), source: edited });
     // The last frame may have failed, or be in a loop that never ends.
     animation.abort();
     animation = new AbortController();

@@ -1,7 +1,9 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import { setTimeout as delay } from "node:timers/promises";
 import { Lua, LuaError, LuaReference, multiple } from "perilune";
+import { web } from "../tools/cargo.js";
 
 /** A test with a new runtime. */
 function luaTest(name, body, options) {
@@ -139,6 +141,32 @@ luaTest("a reload changes code and keeps state", (lua) => {
   assert.match(lua.reload("counter", version(10)), /patched/);
   assert.throws(() => lua.reload("counter", version("")), { kind: "syntax" });
   assert.deepEqual([next(), lua.run("return require('counter').next()")], [11, 21]);
+});
+
+luaTest("a reload that takes too long changes nothing", (lua) => {
+  const counter = lua.boot("counter", "local M = { n = 1 } return M");
+  const endless = "local M = { n = 1 } while true do M.n = M.n + 1 end return M";
+  assert.throws(() => lua.reload("counter", endless, { timeLimit: 20 }), { kind: "halt", exitStatus: undefined });
+  assert.equal(counter.get("n"), 1);
+});
+
+luaTest("an exit gives its status", (lua) => {
+  assert.throws(() => lua.run("os.exit(3)"), { kind: "halt", exitStatus: 3 });
+});
+
+test("warnings are written once they are on", async () => {
+  const written = [];
+  const lua = await Lua.create({ stderr: (text) => written.push(text) });
+  lua.run("warn('unseen') warn('@on') warn('low ', 'fuel')");
+  assert.deepEqual(written, ["Lua warning: low fuel\n"]);
+});
+
+test("each process draws other random numbers", () => {
+  for (const prelude of ["", "math.randomseed()"]) {
+    const script = `import { Lua } from "perilune"; (await Lua.create()).run("${prelude} print(math.random(0))")`;
+    const draw = () => execFileSync(process.execPath, ["--input-type=module", "-e", script], { cwd: web }).toString();
+    assert.notEqual(draw(), draw());
+  }
 });
 
 test("the host supplies output, modules and the time", async () => {

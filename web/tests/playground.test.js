@@ -122,6 +122,89 @@ test("output stays text", async () => {
   assert.equal(await page.locator("b, i").count(), 0);
 });
 
+const source = () => page.locator(".cm-content").innerText();
+
+test("a script outlasts the page, and picking an example", async () => {
+  await page.selectOption("#example", "Coroutines");
+  await enter("print('mine')");
+  const title = await page.inputValue("#example");
+  await page.reload();
+  assert.deepEqual([await source(), await page.textContent("#status")], ["print('mine')", "Ready"]);
+  await page.selectOption("#example", "Errors");
+  await enter("print('another')");
+  await page.selectOption("#example", title);
+  assert.equal(await source(), "print('mine')");
+  await page.selectOption("#example", "Coroutines");
+  assert.match(await source(), /permute/);
+});
+
+test("a link holds a script, which runs only when asked to", async () => {
+  const script = "print('mōōn <&> +/=')";
+  await enter(script);
+  await page.click("#share");
+  await page.waitForURL(/#script=/);
+  const visitor = await browser.newPage();
+  await visitor.goto(page.url());
+  await visitor.locator("#status", { hasText: "came from a link" }).waitFor();
+  assert.deepEqual([await visitor.locator(".cm-content").innerText(), visitor.workers().length], [script, 0]);
+  await visitor.click("#run");
+  await visitor.locator("#output", { hasText: "mōōn <&> +/=" }).waitFor();
+  await visitor.goto(page.url().slice(0, -6));
+  await visitor.locator("#status", { hasText: "damaged" }).waitFor();
+  await visitor.close();
+});
+
+test("a script that is typed over a live one is not merged into it", async () => {
+  await runExample("Orbits, edited live");
+  await shows("status", "Live");
+  const sum = (last) => `local sum = 0\nfor i = 1, ${last} do sum = sum + i end\nprint(sum)`;
+  await enter(sum(10));
+  await shows("status", "another program");
+  await run(sum(20));
+  await shows("status", "Finished");
+  assert.equal(await page.textContent("#output"), "210\n");
+});
+
+test("an edit or a frame that never ends is stopped, and the status says what an edit did", async () => {
+  const script = (top, body, start = 0) => `local n = ${start}\n${top}\nfunction draw() n = n + 1 ${body} end`;
+  await run(script("", ""));
+  await shows("status", "Live");
+  await enter(script("while n do end", ""));
+  await shows("status", "so it was not applied");
+  await enter(script("", "while n do end"));
+  await shows("status", "draw ran for over");
+  assert.equal(await page.getAttribute("#status", "data-state"), "failed");
+  await enter(script("", "", 5));
+  await shows("status", "Live: patched draw; run n");
+});
+
+test("each run draws other random numbers", async () => {
+  const drawn = new Set();
+  for (let count = 0; count < 2; count++) {
+    await run("print(math.random(0))");
+    await shows("status", "Finished");
+    drawn.add(await page.textContent("#output"));
+  }
+  assert.equal(drawn.size, 2);
+});
+
+test("long output is whole, and can be read while more comes", async () => {
+  await run(`for i = 1, 3000 do print(i, i * i, "a") end for i = 1, 1e9 do print("more" .. i) delay(0.02):await() end`);
+  await shows("output", "more3");
+  assert.equal((await page.textContent("#output")).match(/\ta\n/g).length, 3000);
+  const pane = page.locator("#output");
+  await pane.evaluate((element) => element.scrollTo(0, 100));
+  await shows("output", `more${(await page.textContent("#output")).match(/more/g).length + 20}`);
+  assert.equal(await pane.evaluate((element) => element.scrollTop), 100);
+});
+
+test("an exit is no failure, and warnings are shown", async () => {
+  await run("print('first') warn('careful') os.exit(0)");
+  await shows("status", "Exited with status 0");
+  assert.equal(await page.getAttribute("#status", "data-state"), "idle");
+  assert.equal(await page.textContent("#output"), "first\nLua warning: careful\n");
+});
+
 test("Tab reaches each control, and leaves the editor", async () => {
   await page.focus("#example");
   const visited = [];
@@ -132,13 +215,20 @@ test("Tab reaches each control, and leaves the editor", async () => {
   assert.deepEqual(visited, ["run", "editor", "output"]);
 });
 
-test("everything fits a narrow screen", async () => {
-  await page.setViewportSize({ width: 360, height: 740 });
-  await runExample("Orbits, edited live");
-  await paints([0xdf, 0xe4, 0xf2]);
-  for (const id of ["example", "run", "stop", "editor", "stage", "output", "status"]) {
-    const { x, y, width, height } = await page.locator(`#${id}`).boundingBox();
-    assert.ok(x >= 0 && x + width <= 360 && y + height <= 740 && height > 20, id);
-  }
-  await screenshot("narrow");
-});
+for (const [name, screen] of Object.entries({
+  narrow: { width: 360, height: 740 },
+  sideways: { width: 844, height: 340 },
+  small: { width: 568, height: 320 },
+})) {
+  test(`everything fits a ${name} screen`, async () => {
+    await page.setViewportSize(screen);
+    await runExample("Orbits, edited live");
+    await paints([0xdf, 0xe4, 0xf2]);
+    for (const id of ["share", "example", "run", "stop", "editor", "stage", "output", "status"]) {
+      const { x, y, width, height } = await page.locator(`#${id}`).boundingBox();
+      assert.ok(x >= 0 && x + width <= screen.width && y + height <= screen.height, id);
+      assert.ok(height > (id === "output" ? 80 : 20), `${id} is ${height} px high`);
+    }
+    await screenshot(name);
+  });
+}

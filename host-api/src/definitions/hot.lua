@@ -2,6 +2,8 @@
 ---@class perilune.hot.Note
 ---@field name string
 ---@field line integer
+--- The module that it lies in.
+---@field module string
 --- Only in `left` and `ambiguous`.
 ---@field reason string?
 
@@ -14,7 +16,7 @@
 ---@field patched perilune.hot.Note[]
 --- Definitions and effects that ran.
 ---@field run perilune.hot.Note[]
---- Definitions that went.
+--- Definitions that went, and old statements that were undone or stopped.
 ---@field removed perilune.hot.Note[]
 --- What keeps its old code or value although the source has changed.
 ---@field left perilune.hot.Note[]
@@ -37,6 +39,12 @@ function hot.require(name) end
 ---@return perilune.hot.Report? report
 ---@return any ...
 function hot.reload(name, ...) end
+
+--- Has `undo(...)` called when the top-level statement that is running is edited or deleted. Returns the arguments.
+---@param undo function
+---@param ... any
+---@return any ...
+function hot.undo(undo, ...) end
 
 --- Forgets the module, and says whether there was one.
 ---@param name string

@@ -12,6 +12,7 @@ mod setup;
 mod standalone;
 mod stress;
 mod type_metatables;
+mod warnings;
 
 pub use gc::{GcGenParams, GcIncParams, GcMode};
 pub use jit::{CompiledUnit, ExitCount, FunctionCost, JitMode, JitStage, JitStats};

@@ -22,6 +22,7 @@
 
 mod module;
 mod registry;
+mod restart;
 #[cfg(feature = "watch")]
 mod watcher;
 

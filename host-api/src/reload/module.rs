@@ -86,6 +86,43 @@ impl Lua {
         self.module_export::<Table>(module)?.get(name)
     }
 
+    /// The value of a top-level local of a reloadable module, if it has one of that name. Of several, this is the last.
+    pub fn module_local<T: FromLua>(&self, module: &str, name: &str) -> Result<Option<T>> {
+        let session = self.0.enter()?;
+        let value = session.with(|context| reload::variable(context, module.as_bytes(), name.as_bytes()));
+        value.map(|value| T::from_raw(value, &session)).transpose()
+    }
+
+    /// Assigns to such a local, and says whether there is one.
+    pub fn set_module_local(&self, module: &str, name: &str, value: impl IntoLua) -> Result<bool> {
+        let session = self.0.enter()?;
+        let value = value.into_raw(&session)?;
+        Ok(session.with(|context| reload::set_variable(context, module.as_bytes(), name.as_bytes(), value)))
+    }
+
+    /// Has `undo` called when the top-level statement that is running is edited or deleted. It is for a host function that
+    /// registers something. Says whether `undo` has been kept: it is not if no reloadable module is running its top level.
+    ///
+    /// ```
+    /// use perilune::{Lua, Module};
+    ///
+    /// let lua = Lua::new();
+    /// let open = lua.create_function(|lua, port: u16| {
+    ///     lua.globals().set(port, "open")?;
+    ///     lua.add_undo(&lua.create_function(move |lua, ()| lua.globals().set(port, "closed"))?)
+    /// })?;
+    /// lua.globals().set("listen", open)?;
+    /// lua.boot(&Module::compile("server", "listen(80)")?)?;
+    /// lua.reload(&Module::compile("server", "listen(81)")?)?;
+    /// assert_eq!(lua.load("_G[80] .. ' ' .. _G[81]").eval::<String>()?, "closed open");
+    /// # perilune::Result::Ok(())
+    /// ```
+    pub fn add_undo(&self, undo: &Function) -> Result<bool> {
+        let session = self.0.enter()?;
+        let undo = undo.into_raw(&session)?;
+        session.check(session.with(|context| reload::add_undo(context, &[undo])))
+    }
+
     /// Brings the module of that name, which has been booted, up to this version. On an error, nothing has changed.
     pub fn reload(&self, module: &Module) -> Result<ReloadReport> {
         Ok(self.reload_all([module])?.pop().unwrap_or_default())

@@ -172,6 +172,12 @@ impl Lua {
         Ok((state.generation, newer.collect()))
     }
 
+    /// Sets the function that a running script calls at its next call or loop iteration, each time that
+    /// [`InterruptHandle::request_callback`] has asked for that. Its errors are dropped. [`Lua::follow`] sets it too.
+    pub fn set_poll_callback(&self, callback: Option<Function>) -> Result<()> {
+        self.set_named_registry_value(POLL_CALLBACK, callback)
+    }
+
     /// Has a script that is running apply each publication at its next call or loop iteration, and tell `on_reload`.
     ///
     /// It is for a script that never returns to its host. Such a reload can fall between any two statements, so prefer
@@ -189,7 +195,7 @@ impl Lua {
             }
             Ok(())
         })?;
-        self.set_named_registry_value(POLL_CALLBACK, callback)?;
+        self.set_poll_callback(Some(callback))?;
         let handle = self.interrupt_handle();
         handle.request_callback();
         registry.0.state.lock().followers.push(handle);

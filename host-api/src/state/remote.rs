@@ -69,8 +69,8 @@ impl InterruptHandle {
         true
     }
 
-    /// Has the script call the runtime's poll callback at its next poll. Says whether the runtime is still there.
-    pub(crate) fn request_callback(&self) -> bool {
+    /// Has the script call the runtime's [poll callback](Lua::set_poll_callback). Says whether the runtime is still there.
+    pub fn request_callback(&self) -> bool {
         self.0.interrupts.request(Request::Callback);
         !self.0.is_gone.load(Ordering::Relaxed)
     }

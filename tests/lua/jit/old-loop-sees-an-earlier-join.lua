@@ -2,12 +2,13 @@
 
 local hot = require "perilune.hot"
 local path, search_path = os.tmpname(), package.path
+-- A new parameter keeps the frame from moving to the new code.
 local function save(factor)
   local file = assert(io.open(path, "w"))
   file:write([[
     local M, step = {}, 1
     function M.make()
-      return function(between)
+      return function(between]], factor > 1 and ", new" or "", [[)
         local sum = 0
         for turn = 1, 20000 do sum = sum + step * ]], factor, [[ between(turn) end
         return sum

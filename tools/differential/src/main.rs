@@ -3,6 +3,7 @@
 //! Programs run in a child process, many to each, so that a crash or a hang is a finding like any other.
 
 mod coverage;
+mod edits;
 mod generate;
 mod grammar;
 mod prune;
@@ -31,6 +32,7 @@ usage: cargo differential search [options]  run generated programs, and save eac
        cargo differential print SEED        print a generated program
        cargo differential compare FILE WAY  run a program interpreted and in another way, and show any difference
        cargo differential shrink FILE WAY   print a smaller program that fails as this one does
+       cargo differential edits [options]   edit generated games as they run, and compare each with a fresh start
        cargo differential soak              check for 20 minutes, or fewer --seconds, that resident memory stays flat
 
 A WAY is off, tiered, eager or sliced, then `:` and stress settings (tiered:heat=3,collect); or it is lua:PATH.
@@ -103,6 +105,7 @@ fn dispatch(options: &Options) -> Result<bool> {
     match options.operands.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["search"] => return search(options),
         ["soak"] => return soak::soak(options.time.min(Duration::from_secs(20 * 60))),
+        ["edits"] => return search_edits(options),
         ["work"] => work(options)?,
         ["print", seed] => print!("{}", generate::program(seed.parse()?)),
         ["compare", path, way] => {
@@ -121,6 +124,26 @@ fn dispatch(options: &Options) -> Result<bool> {
         _ => bail!("expected a command\n\n{HELP}"),
     }
     Ok(true)
+}
+
+/// Checks edited games, and saves the versions of each that fails.
+fn search_edits(options: &Options) -> Result<bool> {
+    let (alive, started, mut count, mut failures) = (watchdog(PATIENCE), Instant::now(), 0, 0);
+    for seed in options.seeds.clone().take_while(|_| started.elapsed() < options.time) {
+        alive.send(())?;
+        count += 1;
+        if let Err(error) = edits::check(seed) {
+            let path = options.save.join(format!("edits-{seed}.lua"));
+            std::fs::create_dir_all(&options.save).and_then(|()| std::fs::write(&path, edits::describe(seed)))?;
+            println!("failed: {}: {error}", path.display());
+            failures += 1;
+        }
+        if failures == options.failures {
+            break;
+        }
+    }
+    println!("{count} games, {failures} failures");
+    Ok(failures == 0)
 }
 
 /// Ends the process unless it is sent something at least once in each `patience`. A time that it spends stopped counts as

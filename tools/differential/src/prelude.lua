@@ -71,7 +71,7 @@ end
 
 local MODULE = [[local M, step = {}, 1
 function M.make()
-  return function(turns, between)
+  return function(turns, between%s)
     local sum = 0
     for turn = 1, turns do sum = sum + step * %d between(turn) end
     return sum
@@ -91,12 +91,14 @@ end
 
 -- The last of `count` closures of a function in a module, and a function that reloads the module with other code.
 function reloadable(count)
-  local version = 1
-  local make = assert(read_module("require", "module", MODULE:format(version))).make
+  local version, blocks_moves = 1, math.random(2) == 1
+  -- A frame cannot move to code that has a new parameter.
+  local function text() return MODULE:format(blocks_moves and (", _"):rep(version % 8) or "", version) end
+  local make = assert(read_module("require", "module", text())).make
   for _ = 2, count do make() end
   return make(), function()
     version = version + 1
-    assert(read_module("reload", "module", MODULE:format(version)))
+    assert(read_module("reload", "module", text()))
   end
 end
 

@@ -85,7 +85,7 @@ impl Compiled {
     pub(crate) fn fire(&mut self, watch: Watch) {
         let Some(codes) = self.watchers.remove(&watch) else { return };
         // A retired class is never known again, but its number may serve another.
-        if !matches!(watch, Watch::Class(_)) {
+        if !matches!(watch, Watch::Class(_)) && !self.is_reloading {
             self.broken.insert(watch);
         }
         for code in codes {

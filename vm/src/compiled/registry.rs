@@ -81,6 +81,8 @@ pub struct Compiled {
     pub(super) watchers: HashMap<Watch, Vec<CodeId>>,
     /// The assumptions that have failed, and should not be made again.
     pub(super) broken: HashSet<Watch>,
+    /// Whether a reload is what ends assumptions, which is no sign that they would fail again.
+    pub(crate) is_reloading: bool,
     invalidations: BTreeMap<&'static str, u64>,
     /// Whether a profile is running, and the bytes of all code that has ever had [`Origins`].
     pub(crate) wants_origins: bool,

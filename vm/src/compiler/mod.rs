@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-pub(crate) use self::generate::{Piece, generate, generate_piece};
+pub(crate) use self::generate::{Piece, Spans, generate_piece, generate_retaining};
 pub(crate) use self::workspace::Workspace;
 use crate::bytecode::{self, Prototype, Source};
 use crate::platform::native_stack;

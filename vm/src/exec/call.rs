@@ -144,7 +144,10 @@ impl Context {
     fn compile(&mut self, closure: Gc<Closure>, arguments: &[Slot]) {
         let receiver = arguments.first().and_then(|first| first.get().as_table());
         closure.proto.get().heat.set(self.objects.code.tiering.call_heat);
-        self.with_compiler(|compiler, context| compiler.compile_function(context, closure, receiver));
+        // A reload runs no compiled code, and may yet take back what the compiler would see.
+        if !self.has_journal() {
+            self.with_compiler(|compiler, context| compiler.compile_function(context, closure, receiver));
+        }
     }
 
     /// Makes a linked frame an interpreted one that stands at its first instruction.

@@ -63,6 +63,13 @@ impl Context {
         Ok(())
     }
 
+    /// Notes that the highest variables have moved, each from one position to another, and belong to a function of `proto` now.
+    pub(crate) fn move_closing(&mut self, proto: Gc<Proto>, moves: &[(u32, u32)]) -> Result<(), Pending> {
+        let moved: Vec<_> =
+            moves.iter().rev().filter_map(|&(from, to)| Some((to, self.stack.pop_closing(from)?))).collect();
+        moved.into_iter().rev().try_for_each(|(position, value)| self.mark_closing(proto, position, value))
+    }
+
     /// Closes the variables from `position` up, and then returns `results`, which lie in the running stack. It may collect.
     pub(crate) fn close_from(&mut self, position: u32, results: &[Slot]) -> Result<Returned, Pending> {
         self.call_hidden(&CLOSE, i64::from(position).into(), results)

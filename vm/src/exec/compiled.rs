@@ -18,7 +18,7 @@ pub trait Compiler: Any {
     /// The loop whose back edge is at `pc` is hot, and the top frame stands at its start. Gives the code to carry on in.
     fn enter_loop(&mut self, context: &mut Context, pc: usize) -> Option<usize>;
 
-    /// All code has been given up through no fault of its own, which should not count against compiling it again.
+    /// Code may have been given up through no fault of its own, which should not count against compiling it again.
     fn start_over(&mut self, context: &Context);
 }
 

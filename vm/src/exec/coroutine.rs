@@ -41,7 +41,7 @@ impl Context {
     }
 
     #[inline(always)]
-    pub(super) fn switch_to(&mut self, thread: Gc<Thread>) {
+    pub(crate) fn switch_to(&mut self, thread: Gc<Thread>) {
         if self.has_journal() {
             self.journal_thread(thread);
         }
@@ -52,7 +52,7 @@ impl Context {
     }
 
     #[inline(always)]
-    pub(super) fn switch_back(&mut self, status: Status) {
+    pub(crate) fn switch_back(&mut self, status: Status) {
         let thread = self.stack.thread();
         self.stack.save_thread();
         thread.status.set(status);

@@ -12,6 +12,8 @@ impl Context {
     pub(crate) fn safepoint(&mut self) -> Result<(), Pending> {
         self.sample_if_due(Occasion::Poll);
         self.poll()?;
+        // The poll may have reloaded the loop that the frame is about to repeat.
+        self.move_frame(None)?;
         if self.limits.must_suspend() {
             self.check_nesting()?;
             Err(self.suspend())

@@ -100,7 +100,11 @@ impl Context {
         let (mut frame, mut callee, mut handlers, mut overflows) = (self.stack.frame(), None, 0, 0);
         while !frame.has(Frame::CATCHES) {
             if frame.has(Frame::BOUNDARY) {
-                return Err(pending);
+                let is_new = self.pending.signal() == Signal::Throw && handlers == 0;
+                return match callee.filter(|_| is_new).and_then(|lowest| self.holder_of_errors(lowest)) {
+                    Some(holder) => Ok(Err(self.run_handler(holder, pending))),
+                    None => Err(pending),
+                };
             }
             if let Point::Compiled(site) = frame.point()
                 && let (resume, site) = (self.objects.code.resume_point(site), self.objects.code.site(site))

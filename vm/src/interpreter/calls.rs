@@ -81,6 +81,15 @@ impl Context {
         self.continue_in_caller(returned, is_inline)
     }
 
+    /// Takes the back edge `op` of a function that a reload has replaced, and moves the frame to the new code if it can.
+    #[cold]
+    pub(super) fn leave_old_loop(&mut self, op: &Op) -> Result<Transfer, Pending> {
+        let frame = self.stack.frame();
+        frame.set_point(Point::Interpreted(op.target()));
+        self.move_frame(Some(frame.proto().pc_of(op)))?;
+        self.safepoint().map(|()| Transfer::Interpret)
+    }
+
     /// Asks the JIT for the loop whose back edge `op` has just been taken, and runs the rest of the frame there if it can.
     #[cold]
     pub(super) fn enter_hot_loop(&mut self, op: &Op) -> Result<Transfer, Pending> {

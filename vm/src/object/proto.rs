@@ -50,6 +50,8 @@ pub struct Proto {
     pub has_joined: Cell<bool>,
     /// Whether a reload has replaced it. Only frames that were running then still run it, so it is never a callee.
     pub is_superseded: Cell<bool>,
+    /// Whether its frames move to other code at one of its back edges. It is then only interpreted.
+    pub(crate) has_routes: Cell<bool>,
     /// Whether closures of its other revisions may come to run it.
     pub(crate) takes_old_closures: Cell<bool>,
     /// Its index in the table of prototypes, which is its identifier unless it is superseded.

@@ -3,6 +3,7 @@
 //! The revisions of a function never point to each other, only to the newest. So an old one dies with its last closure and
 //! its last frame, however many have come since.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 
@@ -12,12 +13,14 @@ use crate::syntax::Spelling;
 
 /// One version of a function.
 pub(crate) struct Revision {
-    /// Holds the prototype of the newest revision. They all share it.
+    /// Holds the prototype of the newest revision, or for a main chunk its closure. They all share it.
     pub(crate) newest: Gc<LuaCell>,
     /// What each upvalue stands for, or `None` if the code does not use it.
     pub(crate) claims: Box<[Option<Rc<Claim>>]>,
     /// The claim that any living revision has on each index. They all share it.
     pub(crate) taken: Rc<RefCell<Vec<Weak<Claim>>>>,
+    /// What a reload knows of its loops and locals.
+    pub(crate) frames: Box<dyn Any>,
 }
 
 /// The variable that an upvalue stands for.

@@ -101,10 +101,14 @@ impl Objects {
         }
     }
 
-    /// Moves all keys back to where they were at the checkpoint. No compiled code is valid.
+    /// Moves all keys back to where they were at the checkpoint. If a table has been rebuilt, all compiled code is
+    /// invalidated, since its fields lose their marks.
     pub(crate) fn restore_layouts(&mut self) {
         let Some(checkpoint) = &mut self.checkpoint else { return };
         let (layouts, lengths) = (take(&mut checkpoint.layouts), take(&mut checkpoint.lengths));
+        if !layouts.is_empty() {
+            self.code.invalidate_all();
+        }
         // Without the memory, a table still has all that it held.
         for (table, layout) in layouts {
             _ = self.restore_layout(table, &layout);

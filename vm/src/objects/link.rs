@@ -92,6 +92,7 @@ impl Objects {
             is_trapped: Cell::new(false),
             has_joined: Cell::new(false),
             is_superseded: Cell::new(false),
+            has_routes: Cell::new(false),
             takes_old_closures: Cell::new(false),
             place: Cell::new(place),
             revision: OnceCell::new(),

@@ -171,7 +171,7 @@ impl Context {
     }
 
     pub(super) fn open_journal(&mut self) {
-        self.discard_all_code();
+        self.objects.code.is_reloading = true;
         let (kept, is_finalizing) = (self.objects.new_table(0, 0), self.gc.is_finalizing());
         self.objects.begin_checkpoint();
         self.objects.keep_for_checkpoint([kept.into()]);
@@ -184,6 +184,8 @@ impl Context {
         let Some(journal) = self.journal.take() else { return };
         journal.threads.iter().for_each(|thread| thread.set_journalled(false));
         self.objects.end_checkpoint();
+        self.objects.code.is_reloading = false;
+        self.with_compiler(|compiler, context| compiler.start_over(context));
         // The poll callback may have had to wait.
         self.interrupts().request_poll();
     }
@@ -193,12 +195,6 @@ impl Context {
         while let Some(undo) = self.journal.as_mut().and_then(|journal| journal.entries.pop()) {
             self.objects.undo(undo);
         }
-        // Code that was compiled meanwhile may have taken a closure for one of the new code.
-        self.discard_all_code();
         self.objects.restore_layouts();
-    }
-
-    fn discard_all_code(&mut self) {
-        self.start_compiling_over();
     }
 }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
+use super::frames::Frames;
 use super::version::{Code, Version};
 use crate::Context;
-use crate::bytecode::{Capture, Operand, Prototype, Upvalue};
+use crate::bytecode::{Capture, Constant, Operand, Prototype, Upvalue};
 use crate::compiler::CompileError;
 use crate::compiler::scope::{MAX_UPVALUES, Retention};
 use crate::heap::Gc;
@@ -24,8 +25,19 @@ pub(super) struct Linked {
     pub protos: Vec<Option<Gc<Proto>>>,
     /// Each old function that a new one can supersede, and the new one.
     pub successions: Vec<(Gc<Proto>, Gc<Proto>)>,
+    /// The same for the old functions that are retired.
+    pub heirs: Vec<(Gc<Proto>, Gc<Proto>)>,
     /// The new functions that the closures of their old ones cannot take, and why.
     pub breaks: Vec<(FunctionId, String)>,
+}
+
+/// The functions that those of a new version follow.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Predecessors<'a> {
+    /// By new function.
+    pub olds: &'a [Option<Gc<Proto>>],
+    /// Those whose closures are to do nothing from now on. The new function then starts a line of its own.
+    pub retired: &'a [Gc<Proto>],
 }
 
 /// The code of `version`, in which each function still captures the enclosing locals that its old function did. Otherwise
@@ -50,59 +62,125 @@ pub(super) fn compile_after(version: &Version, olds: &[Option<Gc<Proto>>]) -> Re
     Code::compile(tree, Retention { idle_captures, ..scopes.retention.clone() }, version.code.root.source.clone())
 }
 
-/// Links `code`, whose root has these `cells`. `olds` has the old function of each new one. It does not collect.
-pub(super) fn link(context: &mut Context, code: &Code, cells: &[Gc<LuaCell>], olds: &[Option<Gc<Proto>>]) -> Linked {
+/// Links `code`, which is of `version`, and whose root has these `cells`. It does not collect, and does not recurse.
+pub(super) fn link(
+    context: &mut Context,
+    (version, code): (&Version, &Code),
+    cells: &[Gc<LuaCell>],
+    before: Predecessors,
+) -> Linked {
     let protos = vec![None; code.scopes.upvalues.len()];
-    let mut linker = Linker { context, code, cells, olds, protos, successions: Vec::new(), breaks: Vec::new() };
+    let (successions, heirs, breaks) = Default::default();
+    let mut linker = Linker { context, version, code, cells, before, protos, successions, heirs, breaks };
     let indices: Vec<u16> = (0..).take(cells.len()).collect();
-    let root = linker.with_children(&code.root, &indices, &indices, None);
-    let Linker { context, protos, successions, breaks, .. } = linker;
-    Linked { root: context.objects.new_closure(root, |index| cells[index]), protos, successions, breaks }
+    let children: Box<[_]> = code.root.children.iter().map(|child| linker.family(child, &indices)).collect();
+    let prototypes = children.iter().map(|child| child.prototype.clone()).collect();
+    let root = linker.new_proto(rearranged(&code.root, &indices, &indices, prototypes), None, children);
+    let Linker { context, protos, successions, heirs, breaks, .. } = linker;
+    let closure = context.objects.new_closure(root, |index| cells[index]);
+    let newest = match before.olds.last().copied().flatten().as_deref().and_then(|old| old.revision.get()) {
+        Some(revision) => revision.newest,
+        None => context.objects.new_cell(closure.into()),
+    };
+    let frames = Frames::of(version, code, &code.root);
+    context.objects.give_revision(root, Revision { newest, claims: [].into(), taken: Rc::default(), frames });
+    Linked { root: closure, protos, successions, heirs, breaks }
 }
 
 struct Linker<'a> {
     context: &'a mut Context,
+    version: &'a Version,
     code: &'a Code,
     cells: &'a [Gc<LuaCell>],
-    olds: &'a [Option<Gc<Proto>>],
+    before: Predecessors<'a>,
     protos: Vec<Option<Gc<Proto>>>,
     successions: Vec<(Gc<Proto>, Gc<Proto>)>,
+    heirs: Vec<(Gc<Proto>, Gc<Proto>)>,
     breaks: Vec<(FunctionId, String)>,
 }
 
+/// A function that is ready to be linked.
+struct Revised {
+    prototype: Arc<Prototype>,
+    revision: Revision,
+    /// The old function that it can supersede.
+    old: Option<Gc<Proto>>,
+}
+
 impl Linker<'_> {
-    /// `outer` says where each upvalue of the parent has moved to.
-    fn function(&mut self, prototype: &Arc<Prototype>, outer: &[u16]) -> Gc<Proto> {
-        let (revision, indices, old) = self.revise(prototype);
-        let proto = self.with_children(prototype, &indices, outer, old);
-        // Old closures may have inherited such a variable from a closure that the new parent knows nothing of.
-        let mut upvalues = proto.prototype.upvalues.iter().zip(&revision.claims);
-        let inherits = upvalues.any(|(upvalue, claim)| {
-            matches!((upvalue.capture, claim.as_deref()), (Capture::Upvalue(_), Some(Claim::Enclosing(_))))
-        });
-        proto.has_joined.set(inherits && old.is_some());
-        self.context.objects.give_revision(proto, revision);
-        self.successions.extend(old.map(|old| (old, proto)));
-        proto
+    /// Links a function of the top level and all those in it. If none has changed, not even in its lines, the old ones stay,
+    /// with their feedback and their compiled code.
+    fn family(&mut self, first: &Arc<Prototype>, root_indices: &[u16]) -> Gc<Proto> {
+        let revised = self.revise_family(first, root_indices);
+        if revised.iter().all(|function| self.is_unchanged(function)) {
+            revised.iter().for_each(|function| self.protos[function.prototype.index as usize] = function.old);
+        } else {
+            revised.into_iter().for_each(|function| self.function(function));
+        }
+        self.linked(first)
     }
 
-    fn with_children(
+    /// Gives each function before its parent.
+    fn revise_family(&mut self, first: &Arc<Prototype>, root_indices: &[u16]) -> Vec<Revised> {
+        let (mut waiting, mut parents_first) = (vec![(first, Rc::<[u16]>::from(root_indices))], Vec::new());
+        while let Some((prototype, outer)) = waiting.pop() {
+            let (revision, indices, old) = self.revise(prototype);
+            let indices: Rc<[u16]> = indices.into();
+            waiting.extend(prototype.children.iter().map(|child| (child, indices.clone())));
+            parents_first.push((prototype, revision, old, indices, outer));
+        }
+        let mut finished = Vec::new();
+        let revised = parents_first.into_iter().rev().map(|(prototype, revision, old, indices, outer)| {
+            let children = finished.split_off(finished.len() - prototype.children.len());
+            let prototype = rearranged(prototype, &indices, &outer, children.into());
+            finished.push(prototype.clone());
+            Revised { prototype, revision, old }
+        });
+        revised.collect()
+    }
+
+    fn is_unchanged(&self, Revised { prototype, revision, old }: &Revised) -> bool {
+        old.is_some_and(|old| {
+            let body = self.version.outline.functions[prototype.index as usize].body;
+            old.revision.get().is_some_and(|it| it.newest == revision.newest && it.claims == revision.claims)
+                && Frames::of_proto(&old).is_some_and(|frames| frames.map.body == body)
+                && is_same_code(&old.prototype, prototype)
+        })
+    }
+
+    fn function(&mut self, Revised { prototype, revision, old }: Revised) {
+        // Old closures may have inherited such a variable from a closure that the new parent knows nothing of.
+        let inherits = prototype.upvalues.iter().zip(&revision.claims).any(|(upvalue, claim)| {
+            matches!((upvalue.capture, claim.as_deref()), (Capture::Upvalue(_), Some(Claim::Enclosing(_))))
+        });
+        let is_heir = old.is_some_and(|old| self.before.retired.contains(&old));
+        let children = prototype.children.iter().map(|child| self.linked(child)).collect();
+        let proto = self.new_proto(prototype, old.filter(|_| !is_heir), children);
+        proto.has_joined.set(inherits && old.is_some());
+        self.context.objects.give_revision(proto, revision);
+        if is_heir { &mut self.heirs } else { &mut self.successions }.extend(old.map(|old| (old, proto)));
+    }
+
+    fn linked(&self, prototype: &Prototype) -> Gc<Proto> {
+        self.protos[prototype.index as usize].expect("a function is linked before its parent")
+    }
+
+    fn new_proto(
         &mut self,
-        prototype: &Arc<Prototype>,
-        indices: &[u16],
-        outer: &[u16],
+        prototype: Arc<Prototype>,
         old: Option<Gc<Proto>>,
+        children: Box<[Gc<Proto>]>,
     ) -> Gc<Proto> {
-        let children: Box<[_]> = prototype.children.iter().map(|child| self.function(child, indices)).collect();
-        let proto = self.context.objects.new_proto_after(rearranged(prototype, indices, outer, &children), old);
-        children.iter().for_each(|child| child.parent.set(Some(proto)));
+        let proto = self.context.objects.new_proto_after(prototype, old);
+        for child in &children {
+            child.parent.set(Some(proto));
+            self.context.objects.remember((*child).into());
+        }
         self.context.objects.link_with(proto, children);
-        self.protos[prototype.index as usize] = Some(proto);
-        proto
+        *self.protos[proto.prototype.index as usize].insert(proto)
     }
 
     /// The revision of a function, the index of each of its upvalues, and the old function that it can supersede.
-    #[inline(never)]
     fn revise(&mut self, prototype: &Prototype) -> (Revision, Vec<u16>, Option<Gc<Proto>>) {
         let (scopes, function) = (&self.code.scopes, FunctionId(prototype.index));
         let wanted = scopes.upvalues[function.index()].iter().zip(&prototype.upvalues).map(|(captured, upvalue)| {
@@ -111,25 +189,46 @@ impl Linker<'_> {
                 None => Claim::Enclosing(upvalue.name.clone().unwrap_or_default()),
             }
         });
-        let wanted: Vec<Claim> = wanted.collect();
-        if let Some(&Some(old)) = self.olds.get(function.index())
+        let (wanted, frames): (Vec<Claim>, _) = (wanted.collect(), Frames::of(self.version, self.code, prototype));
+        if let Some(&Some(old)) = self.before.olds.get(function.index())
             && let Some(revision) = old.revision.get()
         {
+            let is_retired = self.before.retired.contains(&old);
             match follow(revision, &wanted) {
-                Ok((revision, indices)) => return (revision, indices, Some(old)),
-                Err(reason) if old.closures.get() > 0 => self.breaks.push((function, reason)),
+                Ok((claims, indices)) => {
+                    let newest = if is_retired { self.context.objects.new_cell(Value::NIL) } else { revision.newest };
+                    return (Revision { newest, claims, taken: revision.taken.clone(), frames }, indices, Some(old));
+                }
+                Err(reason) if old.closures.get() > 0 && !is_retired => self.breaks.push((function, reason)),
                 Err(_) => {}
             }
         }
         let indices = (0..).take(wanted.len()).collect();
-        let claims: Box<[_]> = wanted.into_iter().map(|claim| Some(Rc::new(claim))).collect();
+        let claims: Claims = wanted.into_iter().map(|claim| Some(Rc::new(claim))).collect();
         let taken = Rc::new(claims.iter().flatten().map(Rc::downgrade).collect::<Vec<_>>().into());
-        (Revision { newest: self.context.objects.new_cell(Value::NIL), claims, taken }, indices, None)
+        (Revision { newest: self.context.objects.new_cell(Value::NIL), claims, taken, frames }, indices, None)
     }
 }
 
-/// The revision after `old` that has the `wanted` variables, and the index of each. Or else why there can be none.
-fn follow(old: &Revision, wanted: &[Claim]) -> Result<(Revision, Vec<u16>), String> {
+/// Whether nothing but their sources tells two functions apart, those in them aside.
+fn is_same_code(old: &Prototype, new: &Prototype) -> bool {
+    let header = |it: &Prototype| (it.index, it.first_line, it.last_line, it.children.len());
+    let same_constant = |pair: (&Constant, &Constant)| match pair {
+        (Constant::Float(old), Constant::Float(new)) => old.to_bits() == new.to_bits(),
+        (old, new) => old == new,
+    };
+    header(old) == header(new)
+        && old.code == new.code
+        && old.source.name() == new.source.name()
+        && (0..old.code.len()).all(|pc| old.lines.get(pc) == new.lines.get(pc))
+        && old.constants.iter().zip(&new.constants).all(same_constant)
+        && old.upvalues.iter().map(|it| (&it.name, it.capture)).eq(new.upvalues.iter().map(|it| (&it.name, it.capture)))
+}
+
+type Claims = Box<[Option<Rc<Claim>>]>;
+
+/// The claims of a revision after `old` that has the `wanted` variables, and the index of each. Or else why there can be none.
+fn follow(old: &Revision, wanted: &[Claim]) -> Result<(Claims, Vec<u16>), String> {
     let mut taken = old.taken.borrow_mut();
     let (mut claims, mut indices) = (Vec::new(), Vec::with_capacity(wanted.len()));
     for claim in wanted {
@@ -153,7 +252,7 @@ fn follow(old: &Revision, wanted: &[Claim]) -> Result<(Revision, Vec<u16>), Stri
         claims[index] = Some(claim);
         indices.push(index as u16);
     }
-    Ok((Revision { newest: old.newest, claims: claims.into(), taken: old.taken.clone() }, indices))
+    Ok((claims.into(), indices))
 }
 
 fn take_index(taken: &mut Vec<Weak<Claim>>, claim: Claim) -> (usize, Rc<Claim>) {
@@ -165,10 +264,14 @@ fn take_index(taken: &mut Vec<Weak<Claim>>, claim: Claim) -> (usize, Rc<Claim>) 
 }
 
 /// A function with its upvalues at `indices`, its parent's at `outer`, and these children.
-#[inline(never)]
-fn rearranged(prototype: &Arc<Prototype>, indices: &[u16], outer: &[u16], children: &[Gc<Proto>]) -> Arc<Prototype> {
+fn rearranged(
+    prototype: &Arc<Prototype>,
+    indices: &[u16],
+    outer: &[u16],
+    children: Box<[Arc<Prototype>]>,
+) -> Arc<Prototype> {
     let is_in_place = |indices: &[u16]| indices.iter().copied().eq((0..).take(indices.len()));
-    let has_same_children = children.iter().zip(&prototype.children).all(|(new, old)| Arc::ptr_eq(&new.prototype, old));
+    let has_same_children = children.iter().zip(&prototype.children).all(|(new, old)| Arc::ptr_eq(new, old));
     if is_in_place(indices) && is_in_place(outer) && has_same_children {
         return prototype.clone();
     }
@@ -194,7 +297,7 @@ fn rearranged(prototype: &Arc<Prototype>, indices: &[u16], outer: &[u16], childr
         lines: prototype.lines.clone(),
         constants: prototype.constants.clone(),
         upvalues: upvalues.into(),
-        children: children.iter().map(|child| child.prototype.clone()).collect(),
+        children,
         locals: prototype.locals.clone(),
         liveness: Default::default(),
         ..**prototype

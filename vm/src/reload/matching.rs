@@ -1,11 +1,11 @@
-//! Which functions, variables and items of a new version are which of the old.
+//! Which functions, variables, loops and items of a new version are which of the old.
 //!
 //! Each kind is paired in passes, from the strongest evidence to the weakest. What no pass can tell apart stays single.
 
 use foldhash::{HashMap, HashSet};
 
 use super::Version;
-use super::outline::{EXPORT, FunctionOutline, Item, Place, Target, mix};
+use super::outline::{EXPORT, FunctionOutline, Item, LoopOutline, Place, Target, mix};
 use super::pairing::{Pairs, Ties};
 use crate::syntax::FunctionId;
 
@@ -25,7 +25,8 @@ impl Matching {
     pub fn new(old: &Version, new: &Version) -> Self {
         let (functions, ambiguous_functions) = match_functions(old, new);
         let (variables, ambiguous_variables) = match_variables(old, new);
-        let (items, is_edited) = match_items(&old.outline.items, &new.outline.items, &functions, &variables);
+        let (mut items, is_edited) = match_items(&old.outline.items, &new.outline.items, &functions, &variables);
+        match_edited_loops(old, new, &mut items);
         Self { functions, variables, items, is_edited, ambiguous_functions, ambiguous_variables }
     }
 
@@ -38,10 +39,11 @@ impl Matching {
 /// What is known of a function, given its position among those that have its label.
 type Evidence = fn(&FunctionOutline, usize) -> u64;
 
-const FUNCTION_PASSES: [(Ties, Evidence); 6] = [
+const FUNCTION_PASSES: [(Ties, Evidence); 7] = [
     (Ties::Refuse, |function, position| mix(function.whole, (function.surroundings, position))),
     (Ties::InOrder, |function, _| mix(function.whole, function.surroundings)),
     (Ties::InOrder, |function, _| function.whole),
+    (Ties::Refuse, |function, _| mix(function.surroundings, (function.parameters, function.statement))),
     (Ties::Refuse, |function, _| mix(function.surroundings, function.parameters)),
     (Ties::Refuse, |function, _| function.surroundings),
     (Ties::Refuse, |_, _| 0),
@@ -155,4 +157,38 @@ fn match_items(old: &[Item], new: &[Item], functions: &Pairs, variables: &Pairs)
         [&old_keys, &new_keys].map(|keys| keys.iter().enumerate().filter_map(|(index, key)| Some((index, key.0?))));
     pairs.pass(Ties::InOrder, old_places, new_places);
     (pairs, is_edited)
+}
+
+/// Pairs the edited effects that hold one loop, since the main chunk may be running it.
+fn match_edited_loops(old: &Version, new: &Version, items: &mut Pairs) {
+    let loops = match_loops(&old.outline.root().loops, &new.outline.root().loops);
+    let holder = |number| new.outline.items.partition_point(|item| item.loops.end <= number);
+    for (index, item) in old.outline.items.iter().enumerate() {
+        if let Some(partner) = item.loops.clone().find_map(|number| loops.new_of[number]).map(holder)
+            && items.new_of[index].is_none()
+            && items.old_of[partner].is_none()
+        {
+            items.join(index, partner);
+        }
+    }
+}
+
+/// Pairs the loops of two revisions of a function. A pair is of one kind.
+pub(super) fn match_loops(old: &[LoopOutline], new: &[LoopOutline]) -> Pairs {
+    type Evidence = fn(&LoopOutline) -> u64;
+    let passes: [(Ties, Evidence); 7] = [
+        (Ties::Balanced, |it| mix(it.whole, it.depth)),
+        (Ties::Refuse, |it| it.whole),
+        (Ties::Balanced, |it| mix(it.head, it.depth)),
+        (Ties::Refuse, |it| mix(it.head, it.first_statement)),
+        (Ties::Refuse, |it| mix(it.head, it.last_statement)),
+        (Ties::Refuse, |it| it.head),
+        (Ties::Balanced, |it| it.depth.into()),
+    ];
+    let mut pairs = Pairs::new(old.len(), new.len());
+    for (ties, evidence) in passes {
+        let [old, new] = [old, new].map(|all| all.iter().map(|it| (it.kind, evidence(it))).enumerate());
+        pairs.pass(ties, old, new);
+    }
+    pairs
 }

@@ -9,6 +9,8 @@ use foldhash::HashMap;
 pub(super) enum Ties {
     /// It pairs them in the order given, since they are alike.
     InOrder,
+    /// It pairs them in that order if there are as many as before.
+    Balanced,
     /// It leaves them.
     Refuse,
 }
@@ -48,7 +50,12 @@ impl Pairs {
             groups.get_mut(&key).into_iter().for_each(|group| group[1].push(index));
         }
         for [old, new] in groups.into_values() {
-            if ties == Ties::InOrder || (old.len(), new.len()) == (1, 1) {
+            let is_clear = match ties {
+                Ties::InOrder => true,
+                Ties::Balanced => old.len() == new.len(),
+                Ties::Refuse => (old.len(), new.len()) == (1, 1),
+            };
+            if is_clear {
                 old.into_iter().zip(new).for_each(|(old, new)| self.join(old, new));
             }
         }

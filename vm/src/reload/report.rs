@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Version;
+
 /// How many entries of each list the text of a report shows.
 const MAX_SHOWN: usize = 8;
 
@@ -15,7 +17,7 @@ pub struct Report {
     pub patched: Vec<Note>,
     /// The definitions and statements that ran.
     pub run: Vec<Note>,
-    /// The definitions that were deleted.
+    /// The definitions that were deleted, and the old statements that have been undone or whose functions no longer act.
     pub removed: Vec<Note>,
     /// What keeps its old code or its old value although the source has changed, and why.
     pub left: Vec<Note>,
@@ -29,6 +31,8 @@ pub struct Report {
 pub struct Note {
     /// A function, a place or a statement, such as `M.update`, `config.speed` or `events.on("tick")`.
     pub name: String,
+    /// The module that it lies in, if that is not the report's own: constants follow an edit into other modules.
+    pub module: Option<String>,
     /// Its line: in the old source if it has gone, and otherwise in the new.
     pub line: u32,
     /// Why it is left or ambiguous.
@@ -37,7 +41,7 @@ pub struct Note {
 
 impl Note {
     pub(super) fn new(name: String, line: u32) -> Self {
-        Self { name, line, reason: None }
+        Self { name, module: None, line, reason: None }
     }
 
     pub(super) fn because(self, reason: impl Into<String>) -> Self {
@@ -46,6 +50,10 @@ impl Note {
 }
 
 impl Report {
+    pub(super) fn of(version: &Version) -> Self {
+        Self { module: String::from_utf8_lossy(version.name()).into_owned(), ..Self::default() }
+    }
+
     /// Each list, with its name.
     pub fn lists(&self) -> [(&'static str, &[Note]); 5] {
         [
@@ -65,10 +73,9 @@ impl Report {
 
 impl fmt::Display for Note {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match &self.reason {
-            Some(reason) => write!(formatter, "{} (line {}: {reason})", self.name, self.line),
-            None => formatter.write_str(&self.name),
-        }
+        formatter.write_str(&self.name)?;
+        self.module.iter().try_for_each(|module| write!(formatter, " in {module}"))?;
+        self.reason.iter().try_for_each(|reason| write!(formatter, " (line {}: {reason})", self.line))
     }
 }
 

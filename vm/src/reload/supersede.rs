@@ -12,6 +12,17 @@ use crate::heap::Gc;
 use crate::object::{Claim, Closure, LuaCell, Pending, Proto, Revision, Value};
 use crate::objects::Objects;
 
+/// The newest revision of a function. The revisions of a retired function may lead on to those of another.
+pub(super) fn newest(mut proto: Gc<Proto>) -> Gc<Proto> {
+    while proto.is_superseded.get()
+        && let Some(newer) = proto.revision.get().and_then(|revision| revision.newest.get().as_proto())
+        && newer != proto
+    {
+        proto = newer;
+    }
+    proto
+}
+
 impl Objects {
     /// Makes `proto` reloadable. If it is a function's first revision, it is also the newest.
     pub(crate) fn give_revision(&mut self, proto: Gc<Proto>, revision: Revision) {
@@ -54,7 +65,8 @@ impl Objects {
 }
 
 impl Context {
-    /// Makes the closures of `old` take the code of `new`, which is the revision after it. No code is compiled.
+    /// Makes the closures of `old` take the code of `new`, which is the revision after it. The compiled code that uses
+    /// `old` must be invalidated before any script runs.
     pub(crate) fn supersede(&mut self, old: Gc<Proto>, new: Gc<Proto>) -> Result<(), Pending> {
         self.record(|journal| journal.push(Undo::Succession(old, new)))?;
         self.objects.make_newest(new, old);
@@ -81,7 +93,7 @@ impl Context {
     #[cold]
     fn forward(&mut self, closure: Gc<Closure>) {
         let old = closure.proto.get();
-        let new = old.revision.get().and_then(|revision| revision.newest.get().as_proto()).unwrap_or(old);
+        let new = newest(old);
         let (Some(before), Some(after)) = (old.revision.get(), new.revision.get()) else { return };
         if let Some(mut journal) = self.recorder() {
             journal.push_without_limit(Undo::Forwarded(closure, old));

@@ -4,22 +4,23 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::instance::{self, INSTANCES, Instance, Owned, Status, function_note};
-use super::matching::Matching;
-use super::plan::{self, Plan};
-use super::update::Update;
-use super::{Note, Report, Version, layout};
+use super::change::Change;
+use super::follow::Followers;
+use super::frames::Survey;
+use super::instance::{self, INSTANCES, Instance, Owned};
+use super::{Report, Version};
 use crate::Context;
 use crate::bytecode::short_name;
 use crate::compiler::scope::MAX_UPVALUES;
 use crate::exec::Failure;
-use crate::heap::Gc;
-use crate::object::{Event, Pending, Proto, Value};
+use crate::object::{Event, Pending, Value};
 use crate::objects::LOADED;
-use crate::syntax::FunctionId;
 
 /// The name of the function that migrates a module's state: a field of its export, or one of its top-level locals.
 const HOOK: &str = "__reload";
+
+/// Why compiled code is discarded.
+const RELOADED: &str = "a function was reloaded";
 
 /// Why a reload did not happen.
 #[derive(Debug)]
@@ -61,7 +62,7 @@ impl ReloadError {
 }
 
 /// Vm operations fail here only for want of memory.
-fn checked<T>(
+pub(super) fn checked<T>(
     context: &mut Context,
     operation: impl FnOnce(&mut Context) -> Result<T, Pending>,
 ) -> Result<T, ReloadError> {
@@ -92,7 +93,7 @@ pub fn reload(context: &mut Context, versions: &[Arc<Version>]) -> Result<Vec<Re
         });
     }
     if !has_work {
-        return Ok(versions.iter().map(|version| empty_report(version)).collect());
+        return Ok(versions.iter().map(|version| Report::of(version)).collect());
     }
     if is_crowded {
         // That frees the indices of upvalues which only dead revisions use.
@@ -112,127 +113,53 @@ fn find(context: &mut Context, version: &Version) -> Result<Owned, ReloadError> 
         .ok_or_else(|| ReloadError::refusal(version, "is not loaded as a reloadable module"))
 }
 
-fn empty_report(version: &Version) -> Report {
-    Report { module: String::from_utf8_lossy(version.name()).into_owned(), ..Report::default() }
-}
-
-/// The reload of one module, ready to be carried out. The journal keeps both instances alive.
-struct Change {
-    old: Owned,
-    new: Owned,
-    plan: Plan,
-    successions: Vec<(Gc<Proto>, Gc<Proto>)>,
-    report: Report,
-}
-
-impl Change {
-    fn update<'a>(&'a mut self, context: &'a mut Context) -> Update<'a> {
-        Update { context, old: &self.old, new: &self.new, plan: &self.plan, report: &mut self.report }
-    }
-}
-
 fn transact(context: &mut Context, versions: &[Arc<Version>]) -> Result<Vec<Report>, ReloadError> {
-    let mut changes = versions.iter().map(|version| prepare(context, version)).collect::<Result<Vec<_>, _>>()?;
+    let changes =
+        versions.iter().map(|version| find(context, version).and_then(|old| Change::prepare(context, old, version)));
+    let mut changes = changes.collect::<Result<Vec<_>, _>>()?;
     // A module that a failed reload required has had its own writes undone, so it must be forgotten.
     for table in [LOADED, INSTANCES] {
         checked(context, |context| {
             context.registry_table(table).and_then(|table| context.record(|journal| journal.table(table)))
         })?;
     }
-    let constants: Result<Vec<_>, _> =
-        changes.iter_mut().map(|change| change.update(context).find_constants()).collect();
-    let constants = constants?;
-    for Change { new, successions, .. } in &changes {
-        checked(context, |context| {
-            successions.iter().try_for_each(|&(old, new)| context.supersede(old, new))?;
-            instance::register(context, INSTANCES, new.version.name(), new.0.into())
-        })?;
+    let runs_statements = changes.iter().any(Change::runs_statements);
+    let mut followers = Followers::default();
+    if runs_statements {
+        for other in Owned::all(context)
+            .into_iter()
+            .filter(|other| changes.iter().all(|it| it.old.0 != other.0))
+            .collect::<Vec<_>>()
+        {
+            followers.add(context, other)?;
+        }
+        changes.iter_mut().try_for_each(|change| change.look_before(context))?;
     }
-    for (change, constants) in changes.iter_mut().zip(constants) {
-        change.update(context).apply(&constants)?;
+    changes.iter().try_for_each(|change| change.undo(context))?;
+    let patched = checked(context, |context| changes.iter().try_for_each(|change| change.patch(context)));
+    context.objects.code.invalidate_users(|proto| proto.is_superseded.get(), RELOADED);
+    patched?;
+    for change in changes.iter_mut().filter(|_| runs_statements) {
+        change.update(context)?;
+        followers.add(context, change.new)?;
+        followers.follow(context, change.new, &mut change.report)?;
     }
     for change in changes.iter().filter(|change| !change.report.is_empty()) {
         migrate(context, &change.new)?;
     }
-    Ok(changes.into_iter().map(|change| change.report).collect())
-}
 
-/// Matches, plans and links. It does not collect, and changes nothing that a script can see.
-fn prepare(context: &mut Context, version: &Arc<Version>) -> Result<Change, ReloadError> {
-    let (old, mut report) = (find(context, version)?, empty_report(version));
-    let matching = Matching::new(&old.version, version);
-    let mut plan = plan::plan(&old, version, &matching, &mut report);
-    let olds: Vec<_> = matching.functions.old_of.iter().map(|&function| old.protos[function?]).collect();
-    let code = layout::compile_after(version, &olds).map_err(|error| ReloadError::Failed(error.message))?;
-    let cell = |partner: &Option<usize>| {
-        partner.map_or_else(|| context.objects.new_cell(Value::NIL), |index| old.cell(index as u16))
-    };
-    let cells: Vec<_> = matching.variables.old_of.iter().map(cell).collect();
-    let linked = layout::link(context, &code, &cells, &olds);
-    let (arguments, statuses) = (old.arguments.clone(), std::mem::take(&mut plan.statuses));
-    let new =
-        Instance { version: version.clone(), code, root: linked.root, protos: linked.protos, arguments, statuses };
-    let new = Owned::new(context, new);
-    checked(context, |context| {
-        [old, new].iter().try_for_each(|instance| context.record(|journal| journal.keep(instance.0.into())))
-    })?;
-    report
-        .left
-        .extend(linked.breaks.into_iter().map(|(function, reason)| function_note(version, function).because(reason)));
-    report_patches(context, (&old, &new), &linked.successions, &mut report);
-    report_ambiguities(version, &matching, &mut report);
-    Ok(Change { old, new, plan, successions: linked.successions, report })
-}
-
-fn report_patches(
-    context: &Context,
-    (old, new): (&Instance, &Instance),
-    successions: &[(Gc<Proto>, Gc<Proto>)],
-    report: &mut Report,
-) {
-    let scripts = context.activations().filter_map(|activation| activation.script);
-    let running: HashSet<_> = scripts.filter_map(|(proto, _)| Some(proto.revision.get()?.newest)).collect();
-    let items = new.version.outline.items.iter().zip(&new.statuses).filter(|(_, status)| **status == Status::Withheld);
-    let withheld: HashSet<FunctionId> = items.flat_map(|(item, _)| item.digest.functions.iter().copied()).collect();
-    let body =
-        |instance: &Instance, proto: Gc<Proto>| instance.version.outline.functions[proto.prototype.index as usize].body;
-    for &(_, proto) in successions.iter().filter(|pair| body(old, pair.0) != body(new, pair.1)) {
-        let function = FunctionId(proto.prototype.index);
-        let note = function_note(&new.version, function);
-        if withheld.contains(&function) {
-            report.left.push(note.because("an earlier edit of it was ambiguous"));
-            continue;
-        }
-        if proto.revision.get().is_some_and(|revision| running.contains(&revision.newest)) {
-            report.left.push(note.clone().because("a call that is running finishes on its old code"));
-        }
-        report.patched.push(note);
-    }
-    report.patched.sort_by_key(|note| note.line);
-}
-
-fn report_ambiguities(version: &Version, matching: &Matching, report: &mut Report) {
-    for &function in &matching.ambiguous_functions {
-        let reason = "several functions of this name have changed, so the old ones keep their code";
-        report.ambiguous.push(function_note(version, function).because(reason));
-    }
-    for &variable in &matching.ambiguous_variables {
-        let name = version.code.root.upvalues[variable].name.as_deref().unwrap_or_default().escape_ascii().to_string();
-        let mut items = version.outline.items.iter();
-        let first =
-            items.find(|item| item.definition.as_ref().is_some_and(|it| usize::from(it.place.variable) == variable));
-        let reason = "several locals of this name have changed, so it starts afresh";
-        report.ambiguous.push(Note::new(name, first.map_or(0, |item| item.line)).because(reason));
-    }
-    report.ambiguous.sort_by(|left, right| (left.line, &left.name).cmp(&(right.line, &right.name)));
+    // Nothing can fail from here on.
+    changes.iter().for_each(|change| change.replace_main_chunk(context));
+    let survey = Survey::take(context);
+    context.objects.code.invalidate_users(|proto| proto.has_routes.get(), RELOADED);
+    Ok(changes.into_iter().map(|change| change.into_report(&survey)).collect())
 }
 
 /// Calls the module's hook, if it has one.
 fn migrate(context: &mut Context, module: &Instance) -> Result<(), ReloadError> {
     let export = instance::export(context, module.version.name()).unwrap_or(Value::NIL);
-    let local = module.code.root.upvalues.iter().rposition(|upvalue| upvalue.name.as_deref() == Some(HOOK.as_bytes()));
-    let hook = match (local, export.as_table()) {
-        (Some(index), _) => module.cell(index as u16).get(),
+    let hook = match (module.cell_named(HOOK.as_bytes()), export.as_table()) {
+        (Some(local), _) => local.get(),
         (None, Some(table)) => context.objects.get_named(table, HOOK),
         (None, None) => Value::NIL,
     };

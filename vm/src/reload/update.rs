@@ -1,7 +1,8 @@
-//! Carries out a plan: removes the old definitions, and runs the new ones. The context's journal is open throughout.
+//! Removes a module's old definitions, and runs its new ones and those that follow a change. The context's journal is open throughout.
 
 use foldhash::HashSet;
 
+use super::inputs::{self, Inputs, Location};
 use super::instance::{Instance, register};
 use super::outline::{EXPORT, Initial, Item, Key, Place, Target};
 use super::plan::{self, Plan, Step};
@@ -9,7 +10,7 @@ use super::{ReloadError, Report};
 use crate::Context;
 use crate::compiler::{Piece, generate_piece};
 use crate::exec::Failure;
-use crate::heap::{Gc, Header};
+use crate::heap::Gc;
 use crate::object::{Closure, Pending, Table, Tag, Value};
 use crate::objects::LOADED;
 use crate::syntax::{Literal, StatementId};
@@ -18,9 +19,9 @@ type Outcome<T = ()> = Result<T, Failure>;
 
 pub(super) struct Update<'a> {
     pub context: &'a mut Context,
-    pub old: &'a Instance,
     pub new: &'a Instance,
-    pub plan: &'a Plan,
+    /// Those of `new`.
+    pub inputs: &'a Inputs,
     pub report: &'a mut Report,
 }
 
@@ -37,54 +38,83 @@ struct Progress {
 
 impl Update<'_> {
     /// For each step, whether its place is a constant and not state. It must be asked before anything changes.
-    pub fn find_constants(&mut self) -> Result<Vec<bool>, ReloadError> {
-        let (old, plan) = (self.old, self.plan);
+    pub fn find_constants(&mut self, old: &Instance, plan: &Plan) -> Result<Vec<bool>, ReloadError> {
         let constants = plan.steps.iter().map(|step| match step.old.filter(|_| !step.is_edited) {
             Some(index) => {
-                self.is_constant(index).map_err(|failure| ReloadError::at(self.context, old, index, failure))
+                self.is_constant(old, index, true).map_err(|failure| ReloadError::at(self.context, old, index, failure))
             }
             None => Ok(false),
         });
         constants.collect()
     }
 
-    /// A place is a constant if it holds what its expression gives. Where that cannot be tried without an effect, it is one
-    /// if nothing else stores in it, and it holds no object whose state would be lost.
-    fn is_constant(&mut self, index: usize) -> Outcome<bool> {
-        let item = &self.old.version.outline.items[index];
+    /// A place is a constant if it holds what its expression gives. Where that would have an effect, or its old inputs are gone,
+    /// it is one if nothing else stores in it, it holds no object whose state would be lost, and it registers no function.
+    fn is_constant(&mut self, instance: &Instance, index: usize, has_inputs: bool) -> Outcome<bool> {
+        let item = &instance.version.outline.items[index];
         let Some(definition) = item.definition.as_ref().filter(|_| !item.digest.reads.is_empty()) else {
             return Ok(false);
         };
-        let Some(live) = unless_error(self.read(self.old, index))? else { return Ok(false) };
-        if item.digest.is_opaque {
-            return Ok(definition.is_only_store && (!live.is_collectable() || live.tag() == Tag::String));
+        let Some(live) = unless_error(self.read(instance, index))? else { return Ok(false) };
+        if item.digest.is_opaque || !has_inputs {
+            let passes_function = inputs::passed(self.context, instance, item).into_iter().any(Value::is_function);
+            let may_register = passes_function || !item.digest.functions.is_empty();
+            return Ok(definition.is_only_store
+                && !may_register
+                && (!live.is_collectable() || live.tag() == Tag::String));
         }
         match definition.initial {
             _ if definition.is_only_store && matches!(definition.target, Target::Variable) => Ok(true),
             Initial::Expression(value) => {
-                let given = unless_error(self.run(self.old, item, Piece::Value(value), &self.old.arguments))?;
+                let given = unless_error(self.run(instance, item, Piece::Value(value), &instance.arguments))?;
                 Ok(given.is_some_and(|given| given.raw_equals(live)))
             }
             _ => Ok(false),
         }
     }
 
-    pub fn apply(&mut self, constants: &[bool]) -> Result<(), ReloadError> {
-        let (old, new, plan) = (self.old, self.new, self.plan);
+    /// [`Update::is_constant`] for an item whose inputs have changed already.
+    fn was_constant(&mut self, index: usize) -> Outcome<bool> {
+        let replaced = self.inputs.put_back(self.context, self.new, index);
+        let (replaced, has_inputs) = (self.check(replaced)?, !self.inputs.have_changed(self.context, self.new, index));
+        let is_constant = self.is_constant(self.new, index, has_inputs)?;
+        let restored = replaced.into_iter().rev().try_for_each(|(location, value)| location.store(self.context, value));
+        self.check(restored).map(|()| is_constant)
+    }
+
+    pub fn run_removals(&mut self, old: &Instance, plan: &Plan) -> Result<(), ReloadError> {
         for &index in &plan.removals {
-            self.remove(index).map_err(|failure| ReloadError::at(self.context, old, index, failure))?;
+            self.remove(old, index).map_err(|failure| ReloadError::at(self.context, old, index, failure))?;
         }
         self.report.removed.reverse();
-        let mut progress = Progress { changed: plan.emptied.clone(), ..Progress::default() };
-        for (step, &is_constant) in plan.steps.iter().zip(constants) {
-            let outcome = self.step(step, is_constant, &mut progress);
-            outcome.map_err(|failure| ReloadError::at(self.context, new, step.item, failure))?;
+        Ok(())
+    }
+
+    /// Runs the `steps` that are edited, and each item that has to follow a change. The places in `changed` have gone.
+    pub fn run_steps(
+        &mut self,
+        steps: &[Step],
+        constants: &[bool],
+        changed: HashSet<Place>,
+    ) -> Result<(), ReloadError> {
+        let (new, mut progress) = (self.new, Progress { changed, ..Progress::default() });
+        let mut steps = steps.iter().zip(constants).peekable();
+        for index in 0..new.version.outline.items.len() {
+            let outcome = match steps.next_if(|(step, _)| step.item == index) {
+                Some((step, &is_constant)) => self.step(step, Some(is_constant), &mut progress),
+                None if new.can_repeat(index) => {
+                    self.step(&Step { item: index, old: Some(index), is_edited: false }, None, &mut progress)
+                }
+                None => Ok(()),
+            };
+            new.running.set(None);
+            outcome.map_err(|failure| ReloadError::at(self.context, new, index, failure))?;
         }
         Ok(())
     }
 
-    fn remove(&mut self, index: usize) -> Outcome {
-        let (old, note) = (self.old, self.old.item_note(index));
+    fn remove(&mut self, old: &Instance, index: usize) -> Outcome {
+        let note = old.item_note(index);
         let is_variable = matches!(target_of(old, index), Some(Target::Variable));
         // A variable is simply dropped, since old frames may still use it.
         if !is_variable && let Some(live) = unless_error(self.read(old, index))?.filter(|live| !live.is_nil()) {
@@ -103,27 +133,42 @@ impl Update<'_> {
         Ok(())
     }
 
-    fn step(&mut self, step: &Step, is_constant: bool, progress: &mut Progress) -> Outcome {
+    /// Whether an item runs. `is_constant` is given if that was found out beforehand.
+    fn must_run(&mut self, step: &Step, is_constant: Option<bool>, progress: &Progress) -> Outcome<bool> {
         let (new, index) = (self.new, step.item);
         let item = &new.version.outline.items[index];
-        let must_run = step.is_edited || plan::is_stored_in(item, &progress.changed);
-        if index < progress.covered || !(must_run || plan::reads(item, &progress.changed)) {
+        if step.is_edited || plan::is_stored_in(item, &progress.changed) {
+            return Ok(true);
+        }
+        if !plan::reads(item, &progress.changed) && !self.inputs.have_changed(self.context, new, index) {
+            return Ok(false);
+        }
+        if new.undo_list(index).is_some() || is_constant.map_or_else(|| self.was_constant(index), Ok)? {
+            return Ok(true);
+        }
+        let reason = match item.definition {
+            Some(_) => "it holds state, so it does not follow the value that it was made from",
+            None => "it used a value that has changed, and is not run again",
+        };
+        self.report.left.push(new.item_note(index).because(reason));
+        Ok(false)
+    }
+
+    fn step(&mut self, step: &Step, is_constant: Option<bool>, progress: &mut Progress) -> Outcome {
+        let (new, index) = (self.new, step.item);
+        let item = &new.version.outline.items[index];
+        if index < progress.covered || !self.must_run(step, is_constant, progress)? {
             return Ok(());
         }
-        if !must_run && !is_constant {
-            let reason = match item.definition {
-                Some(_) => "it holds state, so it does not follow the value that it was made from",
-                None => "it used a value that has changed, and is not run again",
-            };
-            self.report.left.push(new.item_note(index).because(reason));
-            return Ok(());
-        }
+        let fields = item.definition.as_ref().map_or(0, |definition| definition.fields);
+        (index..=index + fields).rev().try_for_each(|part| new.undo(self.context, part))?;
+        new.running.set(Some(index));
         let Some(definition) = &item.definition else {
             self.run(new, item, Piece::Statement(item.statement), &new.arguments)?;
             self.report.run.push(new.item_note(index));
             return Ok(());
         };
-        progress.covered = index + 1 + definition.fields;
+        progress.covered = index + 1 + fields;
         if let Target::Field(table, _) = definition.target
             && self.read(new, table)?.as_table().is_none()
         {
@@ -148,7 +193,7 @@ impl Update<'_> {
         let value = piece.map_or(Ok(Value::NIL), |piece| self.run(new, item, piece, &new.arguments))?;
         self.write(new, index, value)?;
         self.report.run.push(new.item_note(index));
-        if before.is_none_or(|before| before.tag() != value.tag() || !before.raw_equals(value)) {
+        if before.is_none_or(|before| !inputs::is_same(before, value)) {
             progress.changed.insert(definition.place);
             if definition.place == Place::of(EXPORT) {
                 self.replace_export(index, before, value)?;
@@ -201,68 +246,58 @@ impl Update<'_> {
     }
 
     fn literal(&mut self, instance: &Instance, literal: Literal) -> Outcome<Value> {
-        let value = match literal {
-            Literal::Nil => Value::NIL,
-            Literal::Boolean(boolean) => boolean.into(),
-            Literal::Integer(integer) => integer.into(),
-            Literal::Float(float) => float.into(),
-            Literal::String(text) => self.context.objects.string(&instance.version.tree.symbols[text]).into(),
-        };
+        let value = inputs::value_of(self.context, &instance.version.tree, literal);
         self.keep(value)
     }
 
     /// The table that a field of a constructor lies in, if there still is one, and its key unless it is the metatable.
     fn locate(&mut self, instance: &Instance, table: usize, key: Key) -> Outcome<Option<(Gc<Table>, Option<Value>)>> {
-        let item = &instance.version.outline.items[table];
-        let Some(table) = self.read(instance, table)?.as_table() else { return Ok(None) };
-        let key = match key {
-            Key::Literal(literal) => Some(self.literal(instance, literal)?),
-            Key::Computed(key) => Some(self.run(instance, item, Piece::Value(key), &[])?),
-            Key::Metatable => None,
-        };
-        Ok(Some((table, key)))
+        let Some(found) = self.read(instance, table)?.as_table() else { return Ok(None) };
+        Ok(Some((found, self.key(instance, table, key)?)))
+    }
+
+    /// The value of a key in the constructor that the item `table` is. The metatable has none.
+    fn key(&mut self, instance: &Instance, table: usize, key: Key) -> Outcome<Option<Value>> {
+        match key {
+            Key::Literal(literal) => self.literal(instance, literal).map(Some),
+            Key::Computed(key) => {
+                self.run(instance, &instance.version.outline.items[table], Piece::Value(key), &[]).map(Some)
+            }
+            Key::Metatable => Ok(None),
+        }
     }
 
     /// What the place of a definition holds.
-    fn read(&mut self, instance: &Instance, index: usize) -> Outcome<Value> {
+    fn read(&mut self, instance: &Instance, mut index: usize) -> Outcome<Value> {
+        let mut keys = Vec::new();
+        while let Some(Target::Field(table, key)) = target_of(instance, index) {
+            keys.push((table, key));
+            index = table;
+        }
         let item = &instance.version.outline.items[index];
-        let Some(definition) = &item.definition else { return Ok(Value::NIL) };
-        let value = match definition.target {
-            Target::Variable => instance.cell(definition.place.variable).get(),
-            Target::Assigned(target) => return self.run(instance, item, Piece::Value(target), &[]),
-            Target::Field(table, key) => match self.locate(instance, table, key)? {
-                Some((table, Some(key))) => self.context.objects.get(table, key),
-                Some((table, None)) => table.metatable.get().into(),
-                None => Value::NIL,
-            },
+        let mut value = match item.definition.as_ref().map(|definition| (definition.target, definition.place)) {
+            Some((Target::Assigned(target), _)) => self.run(instance, item, Piece::Value(target), &[])?,
+            Some((_, place)) => self.keep(instance.cell(place.variable).get())?,
+            None => Value::NIL,
         };
-        self.keep(value)
+        for (constructor, key) in keys.into_iter().rev() {
+            let Some(table) = value.as_table() else { return Ok(Value::NIL) };
+            let key = self.key(instance, constructor, key)?;
+            let field = key.map_or(table.metatable.get().into(), |key| self.context.objects.get(table, key));
+            value = self.keep(field)?;
+        }
+        Ok(value)
     }
 
-    /// Stores in the place of a definition. An edit is no sign that the program changes the place, so the JIT is not told
-    /// that it does.
+    /// Stores in the place of a definition.
     fn write(&mut self, instance: &Instance, index: usize, value: Value) -> Outcome {
         let item = &instance.version.outline.items[index];
         let Some(definition) = &item.definition else { return Ok(()) };
-        let variable = matches!(definition.target, Target::Variable).then(|| instance.cell(definition.place.variable));
-        let steady = variable.filter(|cell| !cell.header.has(Header::OVERWRITTEN));
         let stored = match definition.target {
-            Target::Variable => {
-                let cell = instance.cell(definition.place.variable);
-                self.context.record(|journal| journal.cell(cell)).map(|()| self.context.objects.set_cell(cell, value))
-            }
+            Target::Variable => Location::Cell(instance.cell(definition.place.variable)).store(self.context, value),
             Target::Assigned(target) => self.run(instance, item, Piece::Store(target), &[value]).map(|_| Ok(()))?,
             Target::Field(table, key) => match self.locate(instance, table, key)? {
-                Some((table, Some(key))) => self.context.record(|journal| journal.entry(table, key)).and_then(|()| {
-                    match key.as_string().filter(|it| it.is_short()) {
-                        Some(key) => self
-                            .context
-                            .objects
-                            .try_set_short(table, key, value, true)
-                            .map_err(|_| self.context.out_of_memory()),
-                        None => self.context.set(table, key, value),
-                    }
-                }),
+                Some((table, Some(key))) => Location::Entry(table, key).store(self.context, value),
                 Some(_) if !value.is_nil() && value.as_table().is_none() => {
                     Err(self.context.throw_message("bad argument #2 to 'setmetatable' (nil or table expected)"))
                 }
@@ -273,7 +308,6 @@ impl Update<'_> {
                 None => Ok(()),
             },
         };
-        steady.inspect(|cell| cell.header.clear(Header::OVERWRITTEN));
         self.check(stored)
     }
 }

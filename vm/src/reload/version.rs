@@ -6,7 +6,8 @@ use super::outline::{self, Outline};
 use crate::bytecode::{self, Prototype, Source};
 use crate::chunk;
 use crate::compiler::scope::{self, Retention, Scopes};
-use crate::compiler::{self, CompileError};
+use crate::compiler::{self, CompileError, Spans};
+use crate::platform::native_stack;
 use crate::syntax::{self, Tree};
 
 /// One version of a module. It is immutable and belongs to no runtime.
@@ -23,14 +24,15 @@ pub struct Version {
 pub(super) struct Code {
     pub scopes: Arc<Scopes>,
     pub root: Arc<Prototype>,
+    pub spans: Arc<Spans>,
 }
 
 impl Code {
     pub fn compile(tree: &Tree, retention: Retention, source: Arc<Source>) -> Result<Self, CompileError> {
         let compiled = scope::resolve_retaining(tree, retention).and_then(|scopes| {
-            let root = compiler::generate(tree, &scopes, source.clone(), false)?;
+            let (root, spans) = compiler::generate_retaining(tree, &scopes, source.clone())?;
             debug_assert_eq!(bytecode::verify(&root), Ok(()));
-            Ok(Self { scopes: Arc::new(scopes), root })
+            Ok(Self { scopes: Arc::new(scopes), root, spans: Arc::new(spans) })
         });
         compiled.map_err(|fault| fault.in_text(&source.bytes, source.name()))
     }
@@ -39,14 +41,17 @@ impl Code {
 impl Version {
     /// Compiles the text of the module `name`. It runs nothing.
     pub fn compile(name: &[u8], text: &[u8], chunk_name: &[u8]) -> Result<Self, CompileError> {
+        let refusal = |problem: &str| {
+            let message = [&bytecode::short_name(chunk_name)[..], b": ", problem.as_bytes()].concat();
+            CompileError { message, line: 0, incomplete: false }
+        };
         if chunk::is_binary(text) {
-            let message = [&bytecode::short_name(chunk_name)[..], b": a binary chunk cannot be reloadable"].concat();
-            return Err(CompileError { message, line: 0, incomplete: false });
+            return Err(refusal("a binary chunk cannot be reloadable"));
         }
         let mut tree = syntax::parse(text).map_err(|error| CompileError::in_text(*error, chunk_name))?;
         let (retention, statements) = outline::survey(&mut tree);
         let code = Code::compile(&tree, retention, Arc::new(Source::new(chunk_name, text.into())))?;
-        let outline = Outline::new(&tree, &code.scopes, &statements);
+        let outline = Outline::new(&tree, &code.scopes, &statements).ok_or_else(|| refusal(native_stack::OVERFLOW))?;
         Ok(Self { name: name.into(), tree, code, outline })
     }
 

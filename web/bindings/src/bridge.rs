@@ -161,6 +161,7 @@ impl Bridge {
         let place = traceback.and_then(|traceback| traceback.frames().find(|frame| frame.line().is_some()));
         let (chunk, line) = place.map_or((None, None), |frame| (frame.chunk(), frame.line()));
         let traceback = traceback.map(ToString::to_string).unwrap_or_default();
-        self.host.exception(error.kind(), &error.message(), value, &traceback, chunk, line)
+        let exit_status = if let &Error::Exit { code, .. } = error { Some(code) } else { None };
+        self.host.exception(error.kind(), &error.message(), value, &traceback, chunk, line, exit_status)
     }
 }

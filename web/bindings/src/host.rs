@@ -40,10 +40,15 @@ extern "C" {
         traceback: &str,
         chunk: Option<String>,
         line: Option<u32>,
+        exit_status: Option<i32>,
     ) -> JsValue;
 
     #[wasm_bindgen(method, catch)]
     fn write(this: &Host, stream: &str, bytes: Vec<u8>) -> Result<(), JsValue>;
+
+    /// A random whole number below 2^53.
+    #[wasm_bindgen(method)]
+    pub fn entropy(this: &Host) -> f64;
 
     /// Milliseconds since 1970, by a clock that never goes back.
     #[wasm_bindgen(method)]

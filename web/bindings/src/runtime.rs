@@ -1,5 +1,6 @@
 //! What JavaScript calls.
 
+use std::io::Write;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -24,7 +25,7 @@ pub struct Runtime {
 
 #[wasm_bindgen]
 impl Runtime {
-    /// A runtime whose clock and output are the host's.
+    /// A runtime whose clock, output and seed are the host's.
     #[wasm_bindgen(constructor)]
     pub fn new(host: Host) -> Result<Runtime, JsError> {
         let lua = Lua::new();
@@ -33,6 +34,14 @@ impl Runtime {
         lua.set_limit_clock(clock(host.clone()))?;
         lua.set_stdout(Stream(host.clone(), "stdout"))?;
         lua.set_stderr(Stream(host.clone(), "stderr"))?;
+        let warned = host.clone();
+        let weak = lua.weak();
+        lua.set_warning_writer(move |line| {
+            // What the script has printed comes first.
+            weak.try_upgrade().map(|lua| lua.flush_output());
+            _ = Stream(warned.clone(), "stderr").write_all(line.as_bytes());
+        });
+        lua.load("math.randomseed(...)").call::<()>((host.entropy() as i64, host.entropy() as i64))?;
         Ok(Self { bridge: Bridge::install(&lua, host)?, lua })
     }
 
@@ -76,9 +85,16 @@ impl Runtime {
         Ok(self.bridge.export(Value::Function(function)))
     }
 
-    /// Brings a module up to a new source, and gives the report.
-    pub fn reload(&self, name: &str, source: &str) -> Outcome<String> {
-        self.attempt(|lua| lua.reload(&Module::compile(name, source)?)).map(|report| report.to_string())
+    /// Brings a module up to a new source within `time` milliseconds, and gives the report.
+    pub fn reload(&self, name: &str, source: &str, time: Option<f64>) -> Outcome<String> {
+        let report = self.attempt(|lua| {
+            let module = Module::compile(name, source)?;
+            time.map_or_else(
+                || lua.reload(&module),
+                |time| lua.with_timeout(milliseconds(time), || lua.reload(&module)),
+            )
+        });
+        report.map(|report| report.to_string())
     }
 
     /// Lets go of the Lua value at an address.

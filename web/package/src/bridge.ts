@@ -130,6 +130,10 @@ export class Bridge {
     this.#streams[stream](bytes);
   }
 
+  entropy(): number {
+    return Math.floor(Math.random() * 2 ** 53);
+  }
+
   now(): number {
     return performance.timeOrigin + performance.now();
   }

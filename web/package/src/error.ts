@@ -11,13 +11,24 @@ export class LuaError extends Error {
   readonly chunk: string | undefined;
   /** The line where it arose. */
   readonly line: number | undefined;
+  /** The status that the script gave, if it called `os.exit`. */
+  readonly exitStatus: number | undefined;
 
   /** @internal */
-  constructor(kind: string, message: string, value: unknown, traceback: string, chunk?: string, line?: number) {
+  constructor(
+    kind: string,
+    message: string,
+    value: unknown,
+    traceback: string,
+    chunk?: string,
+    line?: number,
+    exitStatus?: number,
+  ) {
     super(message);
     // A syntax error has no traceback, and `error(message, 2)` blames a caller.
     const place = /^([^\n]+?):(\d+): /.exec(message);
     this.kind = kind;
+    this.exitStatus = exitStatus;
     this.value = value;
     this.traceback = traceback;
     this.chunk = place ? place[1] : chunk;

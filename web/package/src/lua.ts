@@ -8,7 +8,7 @@ import type { LuaFunction, LuaTable } from "./values.js";
 export interface LuaOptions {
   /** Receives what `print` and `io.write` write. By default it goes to the console, a line at a time. */
   stdout?: (text: string) => void;
-  /** Receives what is written to `io.stderr`. */
+  /** Receives what is written to `io.stderr`, and warnings once a script has called `warn("@on")`. */
   stderr?: (text: string) => void;
   /** Gives `require` the source of a module, or nothing if there is no such module. */
   findModule?: (name: string) => string | undefined;
@@ -23,6 +23,11 @@ export interface LuaOptions {
 export interface AsyncOptions {
   /** Cancels the call: its `__close` handlers run, and its promise rejects with the signal's reason. */
   signal?: AbortSignal;
+}
+
+export interface ReloadOptions {
+  /** The milliseconds that the new statements may run for. If they take longer, nothing changes. */
+  timeLimit?: number;
 }
 
 const ADD_SEARCHER = `local find, load, error = ..., load, error
@@ -115,9 +120,10 @@ export class Lua {
   }
 
   /** Gives a booted module new code and keeps its state. It returns a line on what changed. If it throws, nothing has. */
-  reload(name: string, source: string): string {
+  reload(name: string, source: string, { timeLimit }: ReloadOptions = {}): string {
     checkChunk(source, name);
-    return this.#bridge.use((runtime) => runtime.reload(name, source));
+    checkLimit("timeLimit", timeLimit, Number.POSITIVE_INFINITY);
+    return this.#bridge.use((runtime) => runtime.reload(name, source, timeLimit));
   }
 
   /** Cancels the calls that are in progress, runs every `__gc`, and frees the runtime. */

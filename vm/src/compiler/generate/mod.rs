@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use foldhash::fast::FixedState;
 
-pub(crate) use self::retained::{Piece, generate_piece};
+pub(crate) use self::retained::{Piece, Spans, generate_piece, generate_retaining};
 
 use self::builder::{Builder, Jumps, SILENT, instruction};
 use self::constants::Constants;
@@ -36,10 +36,6 @@ type HashMap<K, V> = std::collections::HashMap<K, V, FixedState>;
 
 /// For how many levels of nested functions the builders are kept between compilations.
 const KEPT_BUILDERS: usize = 4;
-
-pub(crate) fn generate(tree: &Tree, scopes: &Scopes, source: Arc<Source>, strip: bool) -> Checked<Arc<Prototype>> {
-    Generator::new(tree, scopes, &source, strip, &mut Buffers::new(tree)).function(tree.root())
-}
 
 /// Compiles the tree's branches before its root, so that the code of each can take the memory of those before it.
 pub(super) fn generate_metered(
@@ -100,6 +96,8 @@ struct Generator<'a> {
     strip: bool,
     /// Whether it compiles a [`Piece`] and not a whole tree.
     is_piece: bool,
+    /// Kept only for a reloadable module.
+    spans: Option<Spans>,
     meter: Option<&'a Meter<'a>>,
     /// By declaration.
     registers: &'a mut Vec<Register>,
@@ -156,6 +154,7 @@ impl<'a> Generator<'a> {
             source,
             strip,
             is_piece: false,
+            spans: None,
             meter: None,
             registers,
             labels: HashMap::default(),
@@ -313,7 +312,10 @@ impl<'a> Generator<'a> {
     }
 
     fn statements(&mut self, statements: &[StatementId]) -> Checked {
-        statements.iter().try_for_each(|&statement| step(self.meter).and_then(|()| self.statement(statement)))
+        statements.iter().try_for_each(|&statement| {
+            step(self.meter)?;
+            if self.spans.is_some() { self.spanned_statement(statement) } else { self.statement(statement) }
+        })
     }
 
     /// Declares parameters or loop variables.

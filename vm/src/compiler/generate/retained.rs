@@ -1,6 +1,9 @@
 //! The top level of a reloadable module, whose locals are upvalues of the root, and the pieces of it that a reload runs.
 
+use std::ops::Range;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::builder::{SILENT, instruction};
 use super::value::Value;
@@ -20,6 +23,21 @@ pub(crate) enum Piece {
     Function(FunctionId),
     /// Assigns its first argument to a target.
     Store(ExpressionId),
+}
+
+/// The instructions of each statement, in the function that it lies in.
+pub(crate) type Spans = HashMap<StatementId, Range<u32>>;
+
+/// Compiles a reloadable module.
+pub(crate) fn generate_retaining(
+    tree: &Tree,
+    scopes: &Scopes,
+    source: Arc<Source>,
+) -> Checked<(Arc<Prototype>, Spans)> {
+    let mut buffers = Buffers::new(tree);
+    let mut generator = Generator::new(tree, scopes, &source, false, &mut buffers);
+    generator.spans = Some(Spans::default());
+    Ok((generator.function(tree.root())?, generator.spans.unwrap_or_default()))
 }
 
 /// Compiles a piece on `line` as a vararg function with the upvalues of the root. It leaves the first `registers` alone,
@@ -58,6 +76,15 @@ impl Generator<'_> {
         };
         let result = self.register(result)?;
         self.emit_return(result, 1);
+        Ok(())
+    }
+
+    /// Compiles a statement that a frame can enter at its start, so it shares no instruction with the one before.
+    #[inline(never)]
+    pub(super) fn spanned_statement(&mut self, statement: StatementId) -> Checked {
+        let start = self.builder.target();
+        self.statement(statement)?;
+        self.spans.get_or_insert_default().insert(statement, start..self.builder.pc());
         Ok(())
     }
 

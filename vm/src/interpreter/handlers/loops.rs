@@ -18,6 +18,9 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
     #[cfg_attr(not(unoptimised), inline(always))]
     pub(super) fn jump_back(&mut self) -> Step {
         self.jump()?;
+        if !self.is_leaf() && self.frame.proto().has_routes.get() {
+            return self.transfer(|context, op| context.leave_old_loop(op));
+        }
         self.poll()?;
         if PROFILE {
             let heat = &self.op.aux;

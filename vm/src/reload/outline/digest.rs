@@ -6,11 +6,12 @@ use std::mem::{discriminant, replace, take};
 use foldhash::{HashMap, HashSet};
 
 use super::labels::{self, Crumb};
-use super::{Digest, FunctionOutline, Place, mix};
+use super::{Digest, FunctionOutline, LoopKind, PROGRESS, Path, Place, Read, Usage, mix};
 use crate::compiler::scope::{Meaning, Scopes};
+use crate::platform::native_stack;
 use crate::syntax::{
     Block, Declarations, ExpressionId, ExpressionKind, Field, FunctionId, List, Literal, PackedLiteral, StatementId,
-    StatementKind, Symbol, Tree,
+    StatementKind, Symbol, Tree, UnaryOperator,
 };
 
 pub(super) struct Walker<'a> {
@@ -25,8 +26,15 @@ pub(super) struct Walker<'a> {
     /// The labels of the top level that have been jumped to, and those that have been passed.
     pub jumps: Vec<StatementId>,
     pub labels: HashSet<StatementId>,
+    /// The hash of the code so far in the function, or in the statement of the top level. What follows does not change it.
+    pub prefix: u64,
+    /// How many loops of the function lie around the current statement.
+    pub loop_depth: u32,
+    /// Whether the walk has left something out, for lack of native stack.
+    pub is_too_deep: bool,
+    pub function: FunctionId,
+    conditions: u64,
     spellings: Vec<u64>,
-    function: FunctionId,
     digest: Digest,
     /// Operators and suffixes that wait for their left operands.
     chain: Vec<ExpressionId>,
@@ -43,6 +51,10 @@ impl<'a> Walker<'a> {
             stores: HashMap::default(),
             jumps: Vec::new(),
             labels: HashSet::default(),
+            prefix: 0,
+            loop_depth: 0,
+            is_too_deep: false,
+            conditions: 0,
             spellings: tree.symbols.spellings().map(|spelling| mix(0, spelling)).collect(),
             function: tree.root(),
             digest: Digest::default(),
@@ -57,8 +69,31 @@ impl<'a> Walker<'a> {
         replace(&mut self.digest, outer)
     }
 
-    fn add(&mut self, part: impl Hash) {
+    /// Runs `walk` as a part of the current digest. Gives the hash of that part alone, and whether it is opaque.
+    pub fn part(&mut self, walk: impl FnOnce(&mut Self)) -> (u64, bool) {
+        let (before, was_opaque) = (take(&mut self.digest.hash), take(&mut self.digest.is_opaque));
+        walk(self);
+        let part = (self.digest.hash, self.digest.is_opaque);
+        self.add_structure(before);
+        self.digest.is_opaque |= was_opaque;
+        part
+    }
+
+    pub fn add(&mut self, part: impl Hash) {
+        let part = mix(0, part);
+        self.prefix = mix(self.prefix, part);
+        self.add_structure(part);
+    }
+
+    /// Adds what depends on code that is yet to come, and so is no part of the prefix.
+    fn add_structure(&mut self, part: impl Hash) {
         self.digest.hash = mix(self.digest.hash, part);
+    }
+
+    /// Whether the walk may go one level deeper.
+    pub fn has_room(&mut self) -> bool {
+        self.is_too_deep |= native_stack::is_exhausted();
+        !self.is_too_deep
     }
 
     fn is_at_top(&self) -> bool {
@@ -100,7 +135,10 @@ impl<'a> Walker<'a> {
         self.digest.is_opaque = true;
         let function = &self.tree[id];
         let (crumbs, surroundings) = (take(&mut self.crumbs), take(&mut self.surroundings));
+        let outer = (take(&mut self.prefix), take(&mut self.loop_depth), take(&mut self.conditions));
         let parent = replace(&mut self.function, id);
+        // An expression may be walked twice.
+        self.functions[id.index()] = FunctionOutline::default();
         let mut parameters = 0;
         let digest = self.digest_of(|walker| {
             walker.declarations(function.parameters);
@@ -111,6 +149,8 @@ impl<'a> Walker<'a> {
         self.functions[id.index()] = FunctionOutline {
             label: labels::render(self.tree, &crumbs),
             surroundings,
+            conditions: outer.2,
+            role: labels::role(self.tree, &crumbs),
             parameters,
             body: digest.hash,
             whole: digest
@@ -119,33 +159,40 @@ impl<'a> Walker<'a> {
                 .fold(digest.hash, |hash, child| mix(hash, self.functions[child.index()].whole)),
             parent: Some(parent),
             children: digest.functions,
+            ..take(&mut self.functions[id.index()])
         };
+        (self.prefix, self.loop_depth, self.conditions) = outer;
         (self.function, self.crumbs, self.surroundings) = (parent, crumbs, surroundings);
     }
 
-    fn declarations(&mut self, variables: Declarations) {
+    pub fn declarations(&mut self, variables: Declarations) {
         self.add(variables.count());
         for variable in variables.iter() {
             self.add((self.spelling(self.tree[variable].name), self.tree[variable].attribute as u8));
         }
     }
 
-    fn block(&mut self, block: Block) {
-        self.add(self.tree[block.statements].len());
-        self.tree[block.statements].iter().for_each(|&statement| self.statement(statement));
+    /// Gives the hashes of its first statement and of its last.
+    pub fn block(&mut self, block: Block) -> [u64; 2] {
+        let statements = &self.tree[block.statements];
+        self.add_structure(statements.len());
+        let mut hashes = statements.iter().map(|&statement| self.part(|walker| walker.statement(statement)).0);
+        let first = hashes.next().unwrap_or(0);
+        [first, hashes.fold(first, |_, later| later)]
     }
 
     pub fn statement(&mut self, id: StatementId) {
+        if !self.has_room() {
+            return;
+        }
         let tree = self.tree;
         self.add(discriminant(&tree[id].kind));
         match tree[id].kind {
-            StatementKind::Local { variables, values } => {
-                self.declarations(variables);
-                self.values(values, variables.iter().map(Crumb::Variable));
-            }
+            StatementKind::Local { variables, values } => self.local(id, variables, values),
             StatementKind::LocalFunction { variable, function } => {
                 self.add(self.spelling(tree[variable].name));
                 self.under(Crumb::Variable(variable), |walker| walker.function(function));
+                self.local_function(id);
             }
             StatementKind::Function { target, function } => {
                 self.target(target);
@@ -155,31 +202,24 @@ impl<'a> Walker<'a> {
                 tree[targets].iter().for_each(|&target| self.target(target));
                 self.values(values, tree[targets].iter().map(|&target| Crumb::Target(target)));
             }
-            StatementKind::Call(call) => self.expression(call),
-            StatementKind::Do(body) => self.block(body),
-            StatementKind::While { condition, body } | StatementKind::Repeat { body, condition } => {
-                self.expression(condition);
-                self.block(body);
-            }
+            StatementKind::Call(call) => _ = self.expression(call),
+            StatementKind::Do(body) => _ = self.block(body),
+            StatementKind::While { condition, body } => self.conditional_loop(id, (condition, true), body),
+            StatementKind::Repeat { body, condition } => self.conditional_loop(id, (condition, false), body),
             StatementKind::If { clauses, otherwise } => {
-                let outer = self.surroundings;
-                self.add((tree[clauses].len(), otherwise.is_some()));
+                let (outer, conditions) = (self.surroundings, self.conditions);
+                self.add_structure((tree[clauses].len(), otherwise.is_some()));
                 for clause in &tree[clauses] {
-                    let before = take(&mut self.digest.hash);
-                    self.expression(clause.condition);
-                    self.surroundings = mix(outer, self.digest.hash);
-                    self.add(before);
+                    let (condition, _) = self.part(|walker| _ = walker.expression(clause.condition));
+                    (self.surroundings, self.conditions) = (mix(outer, condition), mix(self.conditions, condition));
                     self.block(clause.body);
                 }
-                self.surroundings = mix(outer, "else");
-                otherwise.into_iter().for_each(|block| self.block(block));
-                self.surroundings = outer;
+                (self.surroundings, self.conditions) = (mix(outer, "else"), mix(self.conditions, "else"));
+                otherwise.into_iter().for_each(|block| _ = self.block(block));
+                (self.surroundings, self.conditions) = (outer, conditions);
             }
-            StatementKind::NumericFor(ref parts) | StatementKind::GenericFor(ref parts) => {
-                self.declarations(parts.variables);
-                self.values(parts.values, std::iter::empty());
-                self.block(parts.body);
-            }
+            StatementKind::NumericFor(ref parts) => self.for_loop(id, LoopKind::Numeric, parts),
+            StatementKind::GenericFor(ref parts) => self.for_loop(id, LoopKind::Generic, parts),
             StatementKind::Return(values) => {
                 self.values(values, std::iter::repeat(if self.is_at_top() { Crumb::Export } else { Crumb::Result }));
             }
@@ -190,6 +230,7 @@ impl<'a> Walker<'a> {
 
     fn jump_or_label(&mut self, id: StatementId, name: Symbol) {
         self.add(self.spelling(name));
+        self.note_backward_goto(id, name);
         match self.scopes.gotos.get(&id) {
             _ if !self.is_at_top() => {}
             Some(destination) => self.jumps.push(destination.label),
@@ -206,7 +247,7 @@ impl<'a> Walker<'a> {
                 self.expression(object);
                 self.add(self.spelling(name));
             }
-            _ => self.expression(target),
+            _ => _ = self.expression(target),
         }
     }
 
@@ -221,81 +262,114 @@ impl<'a> Walker<'a> {
 
     pub fn values(&mut self, values: List<ExpressionId>, mut crumbs: impl Iterator<Item = Crumb>) {
         self.add(self.tree[values].len());
-        for &value in &self.tree[values] {
-            let depth = self.crumbs.len();
-            self.crumbs.extend(crumbs.next());
-            self.expression(value);
-            self.crumbs.truncate(depth);
-        }
+        self.tree[values].iter().for_each(|&value| self.value(value, crumbs.next()));
     }
 
-    pub fn expression(&mut self, mut id: ExpressionId) {
+    pub fn value(&mut self, value: ExpressionId, crumb: Option<Crumb>) {
+        let depth = self.crumbs.len();
+        self.crumbs.extend(crumb);
+        if let (Some(read), Some(Crumb::Argument(_))) = (self.expression(value), crumb) {
+            self.digest.reads[read].usage = Usage::Argument;
+        }
+        self.crumbs.truncate(depth);
+    }
+
+    /// Gives the number of the read that the expression is, if it is one.
+    pub fn expression(&mut self, mut id: ExpressionId) -> Option<usize> {
+        if !self.has_room() {
+            return None;
+        }
         let floor = self.chain.len();
         while let Some(left) = self.tree[id].kind.left() {
             self.chain.push(id);
             id = left;
         }
         self.add(self.chain.len() - floor);
-        let mut place = self.node(id, None);
+        let mut read = self.node(id, None);
         for index in (floor..self.chain.len()).rev() {
-            place = self.node(self.chain[index], place);
+            read = self.node(self.chain[index], read);
         }
         self.chain.truncate(floor);
+        read
     }
 
-    /// Visits what a node has besides its left operand, which is the place `left`. Gives the place that the node is.
-    fn node(&mut self, id: ExpressionId, left: Option<Place>) -> Option<Place> {
+    /// Visits what a node has besides its left operand, which is the read `left`. Gives the read that the node is.
+    fn node(&mut self, id: ExpressionId, left: Option<usize>) -> Option<usize> {
         let kind = &self.tree[id].kind;
         self.add(discriminant(kind));
         match *kind {
             ExpressionKind::Name(name) => return self.name(id, name),
             ExpressionKind::Field { name, .. } | ExpressionKind::Method { name, .. } => {
                 self.add(self.spelling(name));
-                return self.read(left?.field(self.spelling(name)));
+                return Some(self.read_field(left?, name));
             }
             ExpressionKind::Index { key, .. } => {
-                self.expression(key);
-                return self.read(left?.field(self.fixed_key(key)?));
+                let (computed, object) = (self.expression(key), left?);
+                let path = match self.scopes.constant(self.tree, key) {
+                    Some(key) => Path::Field { object, key },
+                    None => Path::Index { object, key: computed? },
+                };
+                return Some(self.read(self.digest.reads[object].place.field(self.fixed_key(key)?), path));
             }
             ExpressionKind::Literal(literal) => self.add(self.literal(literal.get())),
             ExpressionKind::Vararg => {}
             ExpressionKind::Function(function) => self.function(function),
             ExpressionKind::Table { fields, .. } => self.fields(fields),
-            ExpressionKind::Parenthesized(inner) => self.expression(inner),
+            ExpressionKind::Parenthesized(inner) => return self.expression(inner),
             ExpressionKind::Unary { operator, operand, .. } => {
                 self.add(operator as u8);
-                self.expression(operand);
+                if let (Some(read), UnaryOperator::Length) = (self.expression(operand), operator) {
+                    self.digest.reads[read].usage = Usage::Length;
+                }
             }
             ExpressionKind::Binary { operator, right, .. } => {
                 self.add(operator as u8);
                 self.expression(right);
             }
-            ExpressionKind::Call { arguments, .. } => {
-                self.digest.is_opaque = true;
-                match labels::setmetatable_arguments(self.tree, id) {
-                    Some(_) => self.values(arguments, [Crumb::Nothing, Crumb::Metatable].into_iter()),
-                    None => self.values(arguments, std::iter::repeat(Crumb::Argument(id))),
-                }
-            }
+            ExpressionKind::Call { callee, arguments, .. } => return self.call(id, callee, arguments),
         }
         None
     }
 
+    fn call(&mut self, id: ExpressionId, callee: ExpressionId, arguments: List<ExpressionId>) -> Option<usize> {
+        let tree = self.tree;
+        match labels::setmetatable_arguments(tree, id) {
+            Some(_) => self.values(arguments, [Crumb::Nothing, Crumb::Metatable].into_iter()),
+            None => self.values(arguments, std::iter::repeat(Crumb::Argument(id))),
+        }
+        if let (ExpressionKind::Name(name), &[argument]) = (tree[callee].kind, &tree[arguments])
+            && self.is_at_top()
+            && *tree.symbols[name] == *b"require"
+            && let ExpressionKind::Literal(PackedLiteral::String(module)) = tree[argument].kind
+        {
+            self.digest.requires = true;
+            // No script can name this variable, so its fields are free to stand for the modules.
+            return Some(self.read(Place::of(PROGRESS).field(self.spelling(module)), Path::Module(module)));
+        }
+        self.digest.is_opaque = true;
+        None
+    }
+
     /// In a function, the value of a folded name is part of the code. At the top level it is a place that is read.
-    fn name(&mut self, id: ExpressionId, name: Symbol) -> Option<Place> {
+    fn name(&mut self, id: ExpressionId, name: Symbol) -> Option<usize> {
         self.add(self.spelling(name));
         if !self.is_at_top() {
             self.add(self.literal(self.scopes.constant(self.tree, id)?));
             return None;
         }
         let (variable, key) = self.variable_of(id, name)?;
-        self.read(variable);
-        key.map_or(Some(variable), |key| self.read(variable.field(key)))
+        let variable = self.read(variable, Path::Variable);
+        Some(if key.is_some() { self.read_field(variable, name) } else { variable })
     }
 
-    fn read(&mut self, place: Place) -> Option<Place> {
-        self.digest.reads.push(place);
-        Some(place)
+    fn read_field(&mut self, object: usize, name: Symbol) -> usize {
+        let place = self.digest.reads[object].place.field(self.spelling(name));
+        self.read(place, Path::Field { object, key: Literal::String(name) })
+    }
+
+    fn read(&mut self, place: Place, path: Path) -> usize {
+        self.digest.reads.push(Read { place, path, usage: Usage::Other });
+        self.digest.reads.len() - 1
     }
 
     /// The hash of a key of the top level, if it is a constant, or a chain of names that the module does not assign to.
@@ -340,10 +414,10 @@ impl<'a> Walker<'a> {
             match *field {
                 Field::Item(_) => {}
                 Field::Named { name, .. } => self.add(self.spelling(name)),
-                Field::Keyed { key, .. } => self.expression(key),
+                Field::Keyed { key, .. } => _ = self.expression(key),
             }
             let (crumb, value) = Crumb::of_field(*field);
-            self.under(crumb, |walker| walker.expression(value));
+            self.under(crumb, |walker| _ = walker.expression(value));
         }
         self.surroundings = outer;
     }

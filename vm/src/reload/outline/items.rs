@@ -35,10 +35,11 @@ impl<'a> Lister<'a> {
         Self { tree, walker, items: Vec::new(), statement: StatementId(0), checkpoint: 0, registers: 0 }
     }
 
-    pub fn list(mut self, statements: &[TopStatement]) -> Outline {
+    pub fn list(mut self, statements: &[TopStatement]) -> Option<Outline> {
         for (statement, checkpoint) in statements.iter().zip(0..) {
             (self.statement, self.checkpoint, self.registers) = (statement.id, checkpoint, statement.registers);
             let first = self.items.len();
+            self.walker.prefix = 0;
             if statement.may_repeat || self.definitions().is_none() {
                 let digest = self.walker.digest_of(|walker| walker.statement(statement.id));
                 self.push(first_line(self.tree, statement.id), digest, None);
@@ -53,16 +54,23 @@ impl<'a> Lister<'a> {
         for definition in self.items.iter_mut().filter_map(|item| item.definition.as_mut()) {
             definition.is_only_store = is_only_store(&self.walker, definition);
         }
+        for item in &self.items {
+            for function in &item.digest.functions {
+                self.walker.functions[function.index()].statement = item.digest.hash;
+            }
+        }
         let mut children: Vec<_> = self.items.iter().flat_map(|item| item.digest.functions.iter().copied()).collect();
         children.sort_unstable_by_key(|child| child.0);
         children.dedup();
         self.walker.functions[self.tree.root().index()].children = children;
-        Outline { functions: self.walker.functions, items: self.items }
+        (!self.walker.is_too_deep).then_some(Outline { functions: self.walker.functions, items: self.items })
     }
 
     fn push(&mut self, line: u32, digest: Digest, definition: Option<Definition>) {
         let Self { statement, checkpoint, registers, .. } = *self;
-        self.items.push(Item { statement, checkpoint, registers, is_runnable: true, line, digest, definition });
+        let first_loop = self.items.last().map_or(0, |last| last.loops.end);
+        let loops = first_loop..self.walker.functions[self.tree.root().index()].loops.len();
+        self.items.push(Item { statement, checkpoint, registers, is_runnable: true, line, digest, loops, definition });
     }
 
     fn define(&mut self, Left { place, bases, target, .. }: Left, initial: Initial, line: u32, digest: Digest) {
@@ -105,8 +113,8 @@ impl<'a> Lister<'a> {
     /// A statement such as `count = count + 1` updates its target, and does not define it.
     fn reads_any(&mut self, value: ExpressionId, lefts: &[Left]) -> bool {
         !matches!(self.tree[value].kind, ExpressionKind::Function(_) | ExpressionKind::Table { .. }) && {
-            let reads = self.walker.digest_of(|walker| walker.expression(value)).reads;
-            lefts.iter().any(|left| reads.contains(&left.place))
+            let reads = self.walker.digest_of(|walker| _ = walker.expression(value)).reads;
+            lefts.iter().any(|left| reads.iter().any(|read| read.place == left.place))
         }
     }
 
@@ -160,6 +168,9 @@ impl<'a> Lister<'a> {
     }
 
     fn value(&mut self, left: Left, value: ExpressionId) {
+        if !self.walker.has_room() {
+            return;
+        }
         let (tree, crumb) = (self.tree, left.crumb);
         let arguments = setmetatable_arguments(tree, value);
         let (constructor, metatable) = arguments.map_or((value, None), |[table, metatable]| (table, Some(metatable)));
@@ -190,7 +201,7 @@ impl<'a> Lister<'a> {
         } else if let ExpressionKind::Function(function) = tree[value].kind {
             self.function(left, function);
         } else {
-            let digest = self.walker.digest_of(|walker| walker.under(crumb, |walker| walker.expression(value)));
+            let digest = self.walker.digest_of(|walker| walker.under(crumb, |walker| _ = walker.expression(value)));
             self.define(left, Initial::Expression(value), start_line(tree, value), digest);
         }
     }

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use super::{Key, Outline, Target};
+use super::{Key, Outline, Role, Target};
 use crate::compiler::scope::Scopes;
 use crate::syntax::{
-    DeclarationId, ExpressionId, ExpressionKind, Field, FunctionId, Literal, PackedLiteral, StatementKind, Symbol, Tree,
+    BinaryOperator, DeclarationId, ExpressionId, ExpressionKind, Field, FunctionId, Literal, PackedLiteral,
+    StatementKind, Symbol, Tree, UnaryOperator,
 };
 
 /// How many links of a chain, and how many strings among a call's arguments, a label shows.
@@ -46,6 +47,24 @@ pub(super) fn setmetatable_arguments(tree: &Tree, id: ExpressionId) -> Option<[E
     let ExpressionKind::Call { callee, arguments, .. } = tree[id].kind else { return None };
     let is_known = matches!(tree[callee].kind, ExpressionKind::Name(name) if *tree.symbols[name] == *b"setmetatable");
     tree[arguments].try_into().ok().filter(|_| is_known)
+}
+
+/// The role of a function that these crumbs lead to.
+pub(super) fn role(tree: &Tree, crumbs: &[Crumb]) -> Role {
+    match crumbs {
+        [.., Crumb::Argument(_)] => Role::Argument,
+        _ if crumbs.iter().any(|crumb| matches!(crumb, Crumb::Argument(_))) => Role::Entry,
+        &[Crumb::Target(target), ..] if is_end_of_list(tree, target) => Role::Entry,
+        [Crumb::Variable(_), ..] => Role::Local,
+        _ => Role::Other,
+    }
+}
+
+/// Whether a target has the form `list[#list + 1]`.
+fn is_end_of_list(tree: &Tree, target: ExpressionId) -> bool {
+    let ExpressionKind::Index { key, .. } = tree[target].kind else { return false };
+    matches!(tree[key].kind, ExpressionKind::Binary { operator: BinaryOperator::Add, left, .. }
+        if matches!(tree[left].kind, ExpressionKind::Unary { operator: UnaryOperator::Length, .. }))
 }
 
 pub(super) fn render(tree: &Tree, crumbs: &[Crumb]) -> String {
@@ -95,6 +114,19 @@ impl Label<'_> {
         };
     }
 
+    fn field(&mut self, key: Key) {
+        match key {
+            Key::Literal(Literal::String(name)) if self.tree.symbols[name].len() <= MAX_STRING => self.name(".", name),
+            Key::Literal(literal) => {
+                self.text.push('[');
+                self.literal(literal);
+                self.text.push(']');
+            }
+            Key::Computed(key) => self.key(key),
+            Key::Metatable => self.crumb(Crumb::Metatable),
+        }
+    }
+
     fn key(&mut self, key: ExpressionId) {
         self.text.push('[');
         self.chain(key, false);
@@ -139,45 +171,36 @@ impl Label<'_> {
 impl Outline {
     /// The label of a function, after those of the functions around it.
     pub fn function_name(&self, function: FunctionId) -> String {
-        let outline = &self.functions[function.index()];
-        match outline.parent.filter(|parent| self.functions[parent.index()].parent.is_some()) {
-            Some(parent) => format!("{} > {}", self.function_name(parent), outline.label),
-            None => outline.label.clone(),
-        }
+        let outwards = std::iter::successors(Some(function), |inner| self.functions[inner.index()].parent);
+        let mut labels: Vec<&str> = outwards.map(|function| &*self.functions[function.index()].label).collect();
+        labels.pop();
+        labels.reverse();
+        if labels.is_empty() { "(main chunk)".into() } else { labels.join(" > ") }
     }
 
     /// The place that an item defines, the function that it calls, or its keyword.
     pub fn item_name(&self, tree: &Tree, scopes: &Scopes, index: usize) -> String {
-        let item = &self.items[index];
+        let target = |index: usize| self.items[index].definition.as_ref().map(|it| (it.target, it.place));
         let mut label = Label { tree, text: String::new() };
-        match item.definition.as_ref().map(|definition| (definition.target, definition.place)) {
-            Some((Target::Variable, place)) => {
+        let (mut outermost, mut keys) = (index, Vec::new());
+        while let Some((Target::Field(table, key), _)) = target(outermost) {
+            keys.push(key);
+            outermost = table;
+        }
+        match target(outermost) {
+            Some((Target::Assigned(target), _)) => label.chain(target, true),
+            Some((_, place)) => {
                 label
                     .crumb(Crumb::Variable(scopes.upvalues[tree.root().index()][usize::from(place.variable)].variable));
             }
-            Some((Target::Assigned(target), _)) => label.chain(target, true),
-            Some((Target::Field(table, key), _)) => {
-                label.text = self.item_name(tree, scopes, table);
-                match key {
-                    Key::Literal(Literal::String(name)) if tree.symbols[name].len() <= MAX_STRING => {
-                        label.name(".", name)
-                    }
-                    Key::Literal(literal) => {
-                        label.text.push('[');
-                        label.literal(literal);
-                        label.text.push(']');
-                    }
-                    Key::Computed(key) => label.key(key),
-                    Key::Metatable => label.crumb(Crumb::Metatable),
-                }
-            }
-            None => match tree[item.statement].kind {
+            None => match tree[self.items[index].statement].kind {
                 StatementKind::Call(call) => label.chain(call, false),
                 StatementKind::Function { target, .. } => label.chain(target, true),
                 StatementKind::Assign { targets, .. } => label.chain(tree[targets][0], true),
                 ref other => label.text.push_str(keyword(other)),
             },
         }
+        keys.into_iter().rev().for_each(|key| label.field(key));
         label.text
     }
 }

@@ -5,16 +5,19 @@
 mod digest;
 mod items;
 mod labels;
+mod landmarks;
 mod survey;
 
 use std::hash::{BuildHasher, Hash};
+use std::ops::Range;
 
+pub(super) use landmarks::{LocalOutline, LoopKind, LoopOutline};
 pub(super) use survey::{EXPORT, PROGRESS, survey};
 
 use self::survey::TopStatement;
 use crate::bytecode::Register;
 use crate::compiler::scope::Scopes;
-use crate::syntax::{ExpressionId, FunctionId, Literal, StatementId, Tree};
+use crate::syntax::{ExpressionId, FunctionId, Literal, StatementId, Symbol, Tree};
 
 /// Continues `hash` with `more`.
 pub(super) fn mix(hash: u64, more: impl Hash) -> u64 {
@@ -37,6 +40,11 @@ pub(super) struct FunctionOutline {
     pub label: String,
     /// The conditions that it is written under, and the strings beside it in a constructor.
     pub surroundings: u64,
+    /// All the conditions that decide whether its parent makes a closure of it, or 0 for none.
+    pub conditions: u64,
+    /// The item that it lies directly in, or 0.
+    pub statement: u64,
+    pub role: Role,
     pub parameters: u64,
     /// Its own code.
     pub body: u64,
@@ -44,6 +52,22 @@ pub(super) struct FunctionOutline {
     pub whole: u64,
     pub parent: Option<FunctionId>,
     pub children: Vec<FunctionId>,
+    /// Outer loops come before those in them.
+    pub loops: Vec<LoopOutline>,
+    pub locals: Vec<LocalOutline>,
+}
+
+/// What the statement that a function is written in does with it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Role {
+    /// Passes it to a call.
+    Argument,
+    /// Passes a table that holds it, or adds it to the end of a list.
+    Entry,
+    /// Gives it to a local.
+    Local,
+    #[default]
+    Other,
 }
 
 /// A variable, or a field that is reached from one by fixed keys. A global is a field of `_ENV`.
@@ -72,9 +96,43 @@ pub(super) struct Digest {
     /// The functions that lie directly in it.
     pub functions: Vec<FunctionId>,
     /// The places that it reads, and those on the way to them. It is empty for the code of a function.
-    pub reads: Vec<Place>,
+    pub reads: Vec<Read>,
     /// Whether it calls a function or makes an object, so that running it twice differs from running it once.
     pub is_opaque: bool,
+    /// Whether it calls `require` with a literal, which counts as a read and not as a call.
+    pub requires: bool,
+}
+
+/// A read of a place by the top level.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Read {
+    pub place: Place,
+    pub path: Path,
+    pub usage: Usage,
+}
+
+/// What is done with the value of a read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Usage {
+    Argument,
+    Length,
+    Other,
+}
+
+/// How a read finds its value. The numbers are those of earlier reads in the same digest.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Path {
+    Variable,
+    Field {
+        object: usize,
+        key: Literal,
+    },
+    Index {
+        object: usize,
+        key: usize,
+    },
+    /// In `package.loaded`.
+    Module(Symbol),
 }
 
 /// A statement of the top level, or a part of one that defines one place.
@@ -90,6 +148,8 @@ pub(super) struct Item {
     pub line: u32,
     /// Of the value if it is a definition, and otherwise of the statement.
     pub digest: Digest,
+    /// The loops of the root that lie in it.
+    pub loops: Range<usize>,
     /// `None` for an effect.
     pub definition: Option<Definition>,
 }
@@ -142,7 +202,12 @@ pub(super) enum Initial {
 }
 
 impl Outline {
-    pub fn new(tree: &Tree, scopes: &Scopes, statements: &[TopStatement]) -> Self {
+    /// Gives `None` if the native stack is too small for the tree.
+    pub fn new(tree: &Tree, scopes: &Scopes, statements: &[TopStatement]) -> Option<Self> {
         items::Lister::new(tree, scopes).list(statements)
+    }
+
+    pub fn root(&self) -> &FunctionOutline {
+        self.functions.last().expect("the root ends last")
     }
 }

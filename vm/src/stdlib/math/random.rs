@@ -47,7 +47,8 @@ fn interval(call: &mut Call) -> Result<(i64, i64), Pending> {
 
 pub(super) fn randomseed(call: &mut Call) -> NativeResult {
     let (first, second) = match call.count() {
-        0 => (platform::entropy() as i64, platform::entropy() as i64),
+        // Where the system has no entropy, the host may have seeded the generator.
+        0 => ((platform::entropy() ^ generator(call).bits()) as i64, platform::entropy() as i64),
         _ => (call.integer(1)?, call.optional(2, Call::integer)?.unwrap_or(0)),
     };
     *generator(call) = Xoshiro256::new(first as u64, second as u64);

@@ -7,14 +7,14 @@ use super::paths::search;
 use super::{LOADED, package_field};
 use crate::exec::Failure;
 use crate::native::{Call, NativeResult};
-use crate::object::{Builtin, NativeFn, Pending, Value};
+use crate::object::{Builtin, NativeFn, Pending, Slot, Value};
 use crate::platform::DIRECTORY_SEPARATOR;
 use crate::reload::{self, ReloadError, Report, Version};
 use crate::stdlib::base::{read_file, without_preamble};
 
 pub(super) const NAME: &[u8] = b"perilune.hot";
 
-const FUNCTIONS: [(&str, NativeFn); 3] = [("require", require), ("reload", reload), ("unload", unload)];
+const FUNCTIONS: [(&str, NativeFn); 4] = [("require", require), ("reload", reload), ("unload", unload), ("undo", undo)];
 
 /// A report shows as the text that it has in this field.
 const SUMMARY: &str = "summary";
@@ -134,9 +134,11 @@ fn push_report(call: &mut Call, report: &Report) -> Result<(), Pending> {
         let list = call.objects.new_table(0, notes.len());
         call.set_named(table, title, list)?;
         for (key, note) in (1..).zip(notes) {
-            let (entry, name) = (call.objects.new_table(3, 0), call.objects.string(&note.name));
+            let (entry, name) = (call.objects.new_table(4, 0), call.objects.string(&note.name));
             let reason = note.reason.as_ref().map(|reason| call.objects.string(reason));
             call.set_named(entry, "name", name)?;
+            let module = call.objects.string(note.module.as_ref().unwrap_or(&report.module));
+            call.set_named(entry, "module", module)?;
             call.set_named(entry, "line", i64::from(note.line))?;
             call.set_named(entry, "reason", reason)?;
             call.set_integer(list, key, entry.into())?;
@@ -149,4 +151,11 @@ fn unload(call: &mut Call) -> NativeResult {
     let name = call.text(1)?;
     let was_loaded = reload::unload(call, name.bytes())?;
     call.ret(was_loaded)
+}
+
+fn undo(call: &mut Call) -> NativeResult {
+    call.function(1)?;
+    let values: Vec<_> = call.stack.values().iter().map(Slot::get).collect();
+    reload::add_undo(call, &values)?;
+    call.ret_from(1)
 }
