@@ -2,7 +2,8 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=cli/build.rs");
-    if std::env::var_os("CARGO_CFG_TARGET_OS").is_some_and(|system| system == "linux") {
+    let is = |name, value: &str| std::env::var_os(name).is_some_and(|given| given == value);
+    if is("CARGO_CFG_TARGET_OS", "linux") && is("CARGO_CFG_TARGET_ENV", "gnu") {
         println!("cargo::rustc-link-arg=-Wl,--export-dynamic-symbol=lua*");
     }
 }

@@ -9,7 +9,8 @@ use std::ops::{Deref, DerefMut};
 
 use perilune_vm::heap::Gc;
 use perilune_vm::native::Call;
-use perilune_vm::object::{LuaStr, Pending, Slot, Table, Tag, Value};
+use perilune_vm::object::{Kind, LuaStr, Pending, Slot, Table, Tag, Value};
+use perilune_vm::platform::prefetch;
 use perilune_vm::{Context, IS_CHECKED};
 
 use crate::abi::*;
@@ -58,47 +59,62 @@ impl Checks {
 }
 
 impl State {
-    /// Runs the body of the function `name` on this state's stack.
+    /// Runs the body of the function `name` on this state's stack, and has `finish` make the result of its outcome.
     #[inline(always)]
-    pub fn try_with<T>(
+    pub fn run<T, R>(
         &self,
         name: &'static str,
         body: impl FnOnce(&mut Api) -> Result<T, Pending>,
-    ) -> Result<T, Pending> {
+        finish: impl FnOnce(&Self, Result<T, Pending>) -> R,
+    ) -> R {
         // SAFETY: one thread uses a runtime at a time, and any other borrow waits for C, which `Context` allows for.
         let context = unsafe { &mut *self.context };
         if IS_CHECKED {
             self.global().checks.function.set(name);
         }
         if context.stack.thread() != self.thread {
-            return self.visit(context, body);
+            return self.visit(body, finish);
         }
         let mut lua = Api { call: Call::new(context), state: self };
-        let result = body(&mut lua)?;
-        if IS_CHECKED && self.global().landing.is_reachable(&lua) {
+        let outcome = body(&mut lua);
+        if IS_CHECKED && outcome.is_ok() && self.global().landing.is_reachable(&lua) {
             self.global().checks.function.set(name);
             lua.require(lua.count() <= self.global().checks.room.get(), "stack overflow: call lua_checkstack first");
         }
-        Ok(result)
+        finish(self, outcome)
     }
 
+    /// It does all that is left, so that the usual path needs no native frame for it.
     #[cold]
     #[inline(never)]
-    fn visit<T>(&self, context: &mut Context, body: impl FnOnce(&mut Api) -> Result<T, Pending>) -> Result<T, Pending> {
-        context.visit(self.thread, |context| body(&mut Api { call: Call::new(context), state: self }))
+    fn visit<T, R>(
+        &self,
+        body: impl FnOnce(&mut Api) -> Result<T, Pending>,
+        finish: impl FnOnce(&Self, Result<T, Pending>) -> R,
+    ) -> R {
+        // SAFETY: as in `run`, whose borrow has ended.
+        let context = unsafe { &mut *self.context };
+        finish(self, context.visit(self.thread, |context| body(&mut Api { call: Call::new(context), state: self })))
     }
 
-    /// [`State::try_with`] for a body that raises no signal.
+    /// [`State::run`] for Rust's own use of a second stack.
+    pub fn try_with<T>(
+        &self,
+        name: &'static str,
+        body: impl FnOnce(&mut Api) -> Result<T, Pending>,
+    ) -> Result<T, Pending> {
+        self.run(name, body, |_, outcome| outcome)
+    }
+
+    /// [`State::run`] for a body that raises no signal.
     #[inline(always)]
     pub fn with<T>(&self, name: &'static str, body: impl FnOnce(&mut Api) -> T) -> T {
-        match self.try_with(
+        self.run(
             name,
             #[inline(always)]
             |lua| Ok(body(lua)),
-        ) {
-            Ok(result) => result,
-            Err(_) => unreachable!("a visit fails only if its body does"),
-        }
+            |_, outcome| outcome.expect("a visit fails only if its body does"),
+        )
     }
 }
 
@@ -124,12 +140,29 @@ impl<'a> Api<'a> {
     }
 
     /// Ends the process, since C has broken a rule of the API.
-    #[cold]
+    #[inline(always)]
     pub fn misuse(&self, problem: &str) -> ! {
-        let place = if IS_CHECKED { format!(" in {}", self.global().checks.function.get()) } else { String::new() };
-        eprintln!("misuse of Lua's C API{place}: {problem}");
-        perilune_vm::platform::flush_before_exit();
-        std::process::abort()
+        #[cold]
+        fn report(function: Option<&str>, problem: &str) -> ! {
+            eprintln!(
+                "misuse of Lua's C API{}: {problem}",
+                function.map(|name| format!(" in {name}")).unwrap_or_default()
+            );
+            perilune_vm::platform::flush_before_exit();
+            std::process::abort()
+        }
+        report(IS_CHECKED.then(|| self.global().checks.function.get()), problem)
+    }
+
+    /// Runs a rare path out of line. It gets a copy of this, which can then stay in registers.
+    #[inline(always)]
+    pub fn rarely<T>(&mut self, path: impl FnOnce(&mut Api) -> T) -> T {
+        #[cold]
+        #[inline(never)]
+        fn run<T>(call: &mut Call, state: &State, path: impl FnOnce(&mut Api) -> T) -> T {
+            path(&mut Api { call, state })
+        }
+        run(self.call, self.state, path)
     }
 
     /// Notes that C may have `count` values more than it has now.
@@ -140,16 +173,11 @@ impl<'a> Api<'a> {
         }
     }
 
-    /// The place in the frame that a stack index names, counting from 0. It lies past the end if the index is not valid.
-    #[inline(always)]
-    pub fn place(&self, index: c_int) -> usize {
-        (index as usize).wrapping_add(if index < 0 { self.count() } else { usize::MAX })
-    }
-
-    /// [`Api::place`] for an index that must be valid, and no pseudo-index.
+    /// The place in the frame, counting from 0, of an index that must be valid and no pseudo-index.
     #[inline(always)]
     pub fn valid_place(&self, index: c_int) -> usize {
-        Some(self.place(index)).filter(|&place| place < self.count()).unwrap_or_else(|| self.misuse("invalid index"))
+        let place = (index as usize).wrapping_add(if index < 0 { self.count() } else { usize::MAX });
+        if place < self.count() { place } else { self.misuse("invalid index") }
     }
 
     /// The place of the lowest of the `count` values on top.
@@ -161,21 +189,19 @@ impl<'a> Api<'a> {
     /// The value at an acceptable index, if there is one.
     #[inline(always)]
     pub fn get(&self, index: c_int) -> Option<Value> {
-        match self.stack.values().get(self.place(index)) {
+        match self.slot_by_index(index) {
             Some(slot) => Some(slot.get()),
             None if index == LUA_REGISTRYINDEX => Some(self.objects.registry().into()),
-            None => self.upvalue_slot(index).map(Slot::get),
+            None => self.slot_outside(index).map(Slot::get),
         }
     }
 
     /// The slot of an index that lies outside the frame, if it names an upvalue.
     #[inline(always)]
-    pub fn upvalue_slot(&self, index: c_int) -> Option<&Slot> {
+    fn slot_outside(&self, index: c_int) -> Option<&Slot> {
         let number = LUA_REGISTRYINDEX.wrapping_sub(index);
         self.require(index > 0 || (1..=LUA_MAX_UPVALUES + 1).contains(&number), "invalid index");
-        let slot: *const Slot = self.stack.function().as_native()?.values().get((number as usize).wrapping_sub(1))?;
-        // SAFETY: the frame keeps its function alive.
-        Some(unsafe { &*slot })
+        self.upvalue_slot((number as usize).wrapping_sub(1))
     }
 
     /// The value at an acceptable index, or nil.
@@ -186,16 +212,17 @@ impl<'a> Api<'a> {
 
     #[inline(always)]
     pub fn table_at(&self, index: c_int) -> Gc<Table> {
-        self.value(index).as_table().unwrap_or_else(|| self.misuse("table expected"))
+        let Kind::Table(table) = self.value(index).kind() else { self.misuse("table expected") };
+        table
     }
 
     /// Replaces the value at a valid index.
     #[inline(always)]
     pub fn replace(&mut self, index: c_int, value: Value) {
-        if let Some(slot) = self.stack.values().get(self.place(index)) {
+        if let Some(slot) = self.slot_by_index(index) {
             return slot.set(value);
         }
-        self.upvalue_slot(index).unwrap_or_else(|| self.misuse("invalid index")).set(value);
+        self.slot_outside(index).unwrap_or_else(|| self.misuse("invalid index")).set(value);
         let function = self.stack.function();
         self.objects.barrier(function, value);
     }
@@ -203,15 +230,19 @@ impl<'a> Api<'a> {
     /// The `N` values on top, lowest first.
     #[inline(always)]
     pub fn last<const N: usize>(&self) -> [Value; N] {
-        let slots = self.stack.values().last_chunk().unwrap_or_else(|| self.misuse("not enough elements in the stack"));
-        slots.each_ref().map(Slot::get)
+        let mut values = [Value::NIL; N];
+        for (value, index) in values.iter_mut().zip(-(N as c_int)..) {
+            *value = self.slot_by_index(index).unwrap_or_else(|| self.misuse("not enough elements in the stack")).get();
+        }
+        values
     }
 
     /// Drops the `count` values on top, which are not to be closed.
     #[inline(always)]
     pub fn discard(&mut self, count: c_int) {
-        let rest = self.place_of_last(count);
-        self.stack.truncate(rest);
+        if !self.try_pop(count.cast_unsigned()) {
+            self.misuse("not enough elements in the stack, or one that is to be closed");
+        }
     }
 
     #[inline(always)]
@@ -250,9 +281,10 @@ impl<'a> Api<'a> {
         self.discard(count as c_int);
     }
 
-    /// Pushes a value, and gives its type.
+    /// Pushes a value that has been read from a table, and gives its type. C mostly looks into it a few calls later.
     #[inline(always)]
     pub fn push_typed(&mut self, value: Value) -> c_int {
+        prefetch(value.bits() as usize);
         self.push(value);
         type_code(Some(value))
     }
@@ -281,6 +313,7 @@ impl<'a> Api<'a> {
     #[inline(always)]
     pub fn poll_quietly(&mut self) -> Result<(), Pending> {
         #[cold]
+        #[inline(never)]
         fn poll(context: &mut Context) -> Result<(), Pending> {
             // SAFETY: it is this thread's own variable.
             let errno = unsafe { Cell::from_mut(&mut *libc::__errno_location()) };

@@ -82,10 +82,10 @@ impl State {
         name: &'static str,
         body: impl FnOnce(&mut crate::api::Api) -> Result<T, Pending>,
     ) -> Outcome {
-        match self.try_with(name, body) {
+        self.run(name, body, |state, outcome| match outcome {
             Ok(result) => Outcome { bits: result.bits(), landing: 0 },
-            Err(pending) => escape(self, pending),
-        }
+            Err(pending) => escape(state, pending),
+        })
     }
 }
 
@@ -204,6 +204,7 @@ impl Text {
 }
 
 /// Where C wants a result, which may be nowhere.
+#[derive(Clone, Copy)]
 pub struct Out<T>(*mut T);
 
 impl<T> Out<T> {

@@ -13,10 +13,8 @@
 //! C's stack is the frame of a native function, so all that it holds is rooted. Allocation never collects in the vm, so the
 //! functions that allocate poll, once their result is on the stack.
 
+#![cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
 #![allow(non_camel_case_types, non_snake_case, reason = "the names are those of Lua's manual")]
-
-#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
-compile_error!("C modules need Linux on x86-64 or AArch64");
 
 mod abi;
 mod api;

@@ -212,7 +212,14 @@ fn a_table_is_traversed_and_references_are_used_again() {
     let script = "
         local copied = copy { 1, 2, x = 3, [2.5] = 4 }
         assert(#copied == 2 and copied.x == 3 and copied[2.5] == 4)
-        references(copied and {})";
+        local zero, emptied = { [0] = 1, 2 }, { a = 1, b = 2, c = 3 }
+        emptied.b = nil
+        for _, original in ipairs { {}, { 1, nil, 3 }, { 1, 2, 3 }, { a = 1, b = 2 }, { 1, a = 2 }, zero, emptied } do
+            local copied = copy(original)
+            for key, value in pairs(original) do assert(copied[key] == value) copied[key] = nil end
+            assert(next(copied) == nil)
+        end
+        references {}";
     check(&[("copy", copy), ("references", references)], script);
 }
 

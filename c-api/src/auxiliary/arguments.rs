@@ -49,7 +49,7 @@ fallible!(
     }
 
     fn luaL_checklstring(lua: &mut Api, index: c_int, length: *mut usize) -> Result<*const c_char, Pending> {
-        lua.check_text(index, &length)
+        lua.check_text(index, length)
     }
 
     fn luaL_optlstring(
@@ -59,7 +59,7 @@ fallible!(
         length: *mut usize,
     ) -> Result<*const c_char, Pending> {
         if !lua.value(index).is_nil() {
-            return lua.check_text(index, &length);
+            return lua.check_text(index, length);
         }
         length.set(default.bytes().len());
         Ok(default.as_ptr())
@@ -74,7 +74,7 @@ fallible!(
         let chosen = match default.optional().filter(|_| lua.value(index).is_nil()) {
             Some(_) => default,
             // SAFETY: it is a C string, which the stack keeps alive.
-            None => unsafe { lua.check_text(index, &Out::NOWHERE)?.trust() },
+            None => unsafe { lua.check_text(index, Out::NOWHERE)?.trust() },
         };
         // SAFETY: the list is of C strings, and is read only up to its null.
         let options = (0..).map(|place| unsafe { options.add(place).read().trust() });
@@ -105,18 +105,19 @@ fallible!(
 );
 
 impl Api<'_> {
-    #[cold]
+    #[inline(always)]
     pub(super) fn wrong_type(&mut self, index: c_int, expected: &[u8]) -> Pending {
-        let actual = self.get(index);
-        self.bad_value(index as isize, actual, expected)
+        self.rarely(move |lua| {
+            let actual = lua.get(index);
+            lua.bad_value(index as isize, actual, expected)
+        })
     }
 
     #[inline(always)]
     fn check_integer(&mut self, index: c_int, value: Value) -> Result<lua_Integer, Pending> {
-        to_integer(value).ok_or_else(|| self.not_an_integer(index))
+        to_integer(value).ok_or_else(|| self.rarely(move |lua| lua.not_an_integer(index)))
     }
 
-    #[cold]
     fn not_an_integer(&mut self, index: c_int) -> Pending {
         match self.value(index).to_number() {
             Some(_) => self.bad_index(index as isize, "number has no integer representation"),
@@ -125,7 +126,7 @@ impl Api<'_> {
     }
 
     #[inline(always)]
-    fn check_text(&mut self, index: c_int, length: &Out<usize>) -> Result<*const c_char, Pending> {
+    fn check_text(&mut self, index: c_int, length: Out<usize>) -> Result<*const c_char, Pending> {
         Some(self.text_at(index, length)?)
             .filter(|text| !text.is_null())
             .ok_or_else(|| self.wrong_type(index, b"string"))

@@ -56,7 +56,7 @@ escaping!(
 
     fn luaL_addvalue(buffer: *mut luaL_Buffer) -> () {
         buffer.state().outcome("luaL_addvalue", |lua| {
-            lua.text_at(-1, &Out::NOWHERE)?;
+            lua.text_at(-1, Out::NOWHERE)?;
             let string = lua.value(-1).as_string();
             buffer.add(lua, -2, string.as_deref().map_or(&[], |string| string.bytes())).map(|()| lua.discard(1))
         })

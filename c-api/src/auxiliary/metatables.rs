@@ -58,7 +58,7 @@ fallible!(
     fn luaL_tolstring(lua: &mut Api, index: c_int, length: *mut usize) -> Result<*const c_char, Pending> {
         let text = lua.text_of(lua.value(index))?;
         lua.push_new(text)?;
-        lua.text_at(-1, &length)
+        lua.text_at(-1, length)
     }
 
     fn luaL_len(lua: &mut Api, index: c_int) -> Result<lua_Integer, Pending> {

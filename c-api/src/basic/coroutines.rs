@@ -27,7 +27,7 @@ fallible!(
 escaping!(
     fn lua_resume(state: *mut lua_State, _from: *mut lua_State, arguments: c_int, results: *mut c_int) -> c_int {
         let arguments = state.with("lua_resume", |lua| lua.take_last(arguments));
-        from_outside(&state, "lua_resume", |lua| resume(lua, &state, &arguments, &results))
+        from_outside(&state, "lua_resume", |lua| resume(lua, &state, &arguments, results))
     }
 
     fn lua_closethread(state: *mut lua_State, _from: *mut lua_State) -> c_int {
@@ -85,7 +85,7 @@ fn resume(
     lua: &mut Api,
     state: &State,
     arguments: &[Value],
-    results: &Out<c_int>,
+    results: Out<c_int>,
 ) -> Result<Result<c_int, Failure>, Pending> {
     arguments.iter().for_each(|&argument| lua.push(argument));
     let resumed = lua.resume(state.thread, 1)?;

@@ -89,22 +89,24 @@ infallible!(
 
 fallible!(
     fn lua_tolstring(lua: &mut Api, index: c_int, length: *mut usize) -> Result<*const c_char, Pending> {
-        lua.text_at(index, &length)
+        lua.text_at(index, length)
     }
 );
 
 #[inline(always)]
 pub(crate) fn to_float(value: Value) -> Option<f64> {
     #[cold]
+    #[inline(never)]
     fn convert(value: Value) -> Option<f64> {
         value.to_number().map(Number::to_float)
     }
-    value.as_number().map(Number::to_float).or_else(|| convert(value))
+    value.as_number().map(Number::to_float).or_else(|| value.as_string().and_then(|_| convert(value)))
 }
 
 #[inline(always)]
 pub(crate) fn to_integer(value: Value) -> Option<i64> {
     #[cold]
+    #[inline(never)]
     fn convert(value: Value) -> Option<i64> {
         value.to_integer()
     }
@@ -116,6 +118,7 @@ pub(crate) fn to_integer(value: Value) -> Option<i64> {
 pub(crate) fn memory_of(value: Value) -> *mut c_void {
     /// Rust's data is not C's to read, but it has an address to be told apart by.
     #[cold]
+    #[inline(never)]
     fn stand_in(userdata: Gc<Userdata>) -> *mut c_void {
         crate::files::stream_of(userdata).map_or(userdata.address() as *mut c_void, |stream| stream.as_ptr().cast())
     }
@@ -133,14 +136,15 @@ impl Api<'_> {
 
     /// The string at an index, or null. A number is turned into one in its place, which may collect.
     #[inline(always)]
-    pub(crate) fn text_at(&mut self, index: c_int, length: &Out<usize>) -> Result<*const c_char, Pending> {
-        let Some(string) = self.value(index).as_string() else { return self.converted_text_at(index, length) };
+    pub(crate) fn text_at(&mut self, index: c_int, length: Out<usize>) -> Result<*const c_char, Pending> {
+        let Kind::String(string) = self.value(index).kind() else {
+            return self.rarely(move |lua| lua.converted_text_at(index, length));
+        };
         length.set(string.bytes().len());
         Ok(self.c_text(string))
     }
 
-    #[inline(never)]
-    fn converted_text_at(&mut self, index: c_int, length: &Out<usize>) -> Result<*const c_char, Pending> {
+    fn converted_text_at(&mut self, index: c_int, length: Out<usize>) -> Result<*const c_char, Pending> {
         let value = self.value(index);
         let string = self.objects.coerce_to_string(value);
         length.set(string.map_or(0, |string| string.bytes().len()));

@@ -2,6 +2,7 @@
 
 use std::ffi::c_int;
 
+use perilune_vm::native::Call;
 use perilune_vm::object::{Event, Pending, Slot, Value};
 use smallvec::SmallVec;
 
@@ -33,15 +34,8 @@ infallible!(
         let count = lua.count() - first;
         match steps {
             _ if steps.unsigned_abs() as usize > count => lua.misuse("invalid 'n'"),
-            1 => {
-                let value = lua.pop();
-                lua.insert(first, value);
-            }
-            -1 => {
-                let value = lua.arg(first + 1);
-                lua.remove(first, 1);
-                lua.push(value);
-            }
+            1 => carry(lua.stack.values()[first..].iter(), lua.value(-1)),
+            -1 => carry(lua.stack.values()[first..].iter().rev(), lua.arg(first + 1)),
             0.. => lua.rotate(first, steps as usize),
             _ => lua.rotate(first, count.wrapping_add(steps as usize)),
         }
@@ -62,12 +56,7 @@ infallible!(
 
 fallible!(
     fn lua_settop(lua: &mut Api, index: c_int) -> Result<(), Pending> {
-        let count = (index as usize).wrapping_add(if index < 0 { lua.count() + 1 } else { 0 });
-        if count > lua.count() || lua.has_closing(count + 1) {
-            return grow_or_close(lua, count);
-        }
-        lua.stack.truncate(count);
-        Ok(())
+        if index < 0 && lua.try_pop((!index).cast_unsigned()) { Ok(()) } else { set_top(lua, index) }
     }
 
     fn lua_toclose(lua: &mut Api, index: c_int) -> Result<(), Pending> {
@@ -93,10 +82,21 @@ fallible!(
     }
 );
 
+/// Puts a value in the first of some slots, and moves what each held to the next.
+#[inline(always)]
+fn carry<'a>(slots: impl Iterator<Item = &'a Slot>, mut value: Value) {
+    for slot in slots {
+        let next = slot.get();
+        slot.set(value);
+        value = next;
+    }
+}
+
 #[inline(never)]
-fn grow_or_close(lua: &mut Api, count: usize) -> Result<(), Pending> {
+fn set_top(lua: &mut Call, index: c_int) -> Result<(), Pending> {
+    let count = (index as usize).wrapping_add(if index < 0 { lua.count() + 1 } else { 0 });
     if count > LUAI_MAXSTACK as usize {
-        lua.misuse("invalid new top");
+        Api::of(lua).misuse("invalid new top");
     }
     if lua.has_closing(count + 1) {
         lua.close_nested(count + 1)?;

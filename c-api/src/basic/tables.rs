@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_int, c_void};
 
 use perilune_vm::heap::Gc;
+use perilune_vm::native::Call;
 use perilune_vm::object::{Pending, Table, Userdata, Value};
 use perilune_vm::runtime::Indexed;
 
@@ -109,14 +110,23 @@ fallible!(
     }
 
     fn lua_next(lua: &mut Api, index: c_int) -> Result<c_int, Pending> {
-        let (table, key) = (lua.table_at(index), lua.pop());
-        let cursor = lua.objects.cursor_after(table, key).ok_or_else(|| lua.runtime_error("invalid key to 'next'"))?;
-        let Some((key, value)) = lua.objects.advance_once(table, cursor) else { return Ok(0) };
-        lua.push(key);
-        lua.push(value);
+        let (table, [key]) = (lua.table_at(index), lua.last());
+        let entry = lua.objects.try_entry_after(table, key).map_or_else(|| entry_after(lua, table, key), Ok)?;
+        let Some((key, value)) = entry else {
+            lua.discard(1);
+            return Ok(0);
+        };
+        lua.replace(-1, key);
+        lua.push_typed(value);
         Ok(1)
     }
 );
+
+#[inline(never)]
+fn entry_after(call: &mut Call, table: Gc<Table>, key: Value) -> Result<Option<(Value, Value)>, Pending> {
+    let cursor = call.objects.cursor_after(table, key).ok_or_else(|| call.runtime_error("invalid key to 'next'"))?;
+    Ok(call.objects.advance_once(table, cursor))
+}
 
 /// Where these take an object, a key or a value, the stack or the registry keeps it alive.
 impl Api<'_> {

@@ -6,6 +6,9 @@ use perilune_vm::native::{Call, NativeResult};
 use crate::state::{Handle, Raw};
 use crate::{FromLuaMulti, Function, IntoLuaMulti, Lua, Result};
 
+#[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
+compile_error!("the feature `c-modules` needs Linux on x86-64 or AArch64");
+
 /// The body of [`Lua::exec_raw`], with its type hidden.
 type RawBody<'a> = &'a mut dyn FnMut(&mut Call) -> NativeResult;
 

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::NativeResult;
 use crate::Context;
 use crate::heap::Gc;
-use crate::object::{NativeClosure, NativeFn, Pending, Slot, Value};
+use crate::object::{Kind, NativeClosure, NativeFn, Pending, Slot, Value};
 use crate::stack::{Frame, MAX_RESULTS, Point};
 
 /// The context, while a native function's frame is on top.
@@ -177,5 +177,46 @@ impl Call {
         let first = self.arg(start + 1);
         self.stack.truncate(start);
         first
+    }
+
+    /// The slot at an index as C counts them: up from 1, or down from -1.
+    ///
+    /// This and [`Call::try_pop`] branch and do not count values, since each step of C waits for the top that the last has left.
+    #[inline(always)]
+    pub fn slot_by_index(&self, index: i32) -> Option<&Slot> {
+        const SIZE: i64 = size_of::<Slot>() as i64;
+        let (base, top) = (self.stack.frame().base(), self.stack.top());
+        let address = |end: *const Slot| end.addr() as i64 + i64::from(index) * SIZE;
+        let slot = match index {
+            1.. if address(base) <= top.addr() as i64 => base.wrapping_add(index as usize - 1),
+            ..=-1 if address(top) >= base.addr() as i64 => top.wrapping_offset(index as isize),
+            _ => return None,
+        };
+        // SAFETY: it is one of the frame's values.
+        unsafe {
+            std::hint::assert_unchecked(!slot.is_null());
+            Some(&*slot)
+        }
+    }
+
+    /// The slot of an upvalue of the running function, counting from 0, if it has so many.
+    #[inline(always)]
+    pub fn upvalue_slot(&self, index: usize) -> Option<&Slot> {
+        let Kind::Native(native) = self.stack.frame().function().kind() else { return None };
+        // SAFETY: the frame keeps its function alive.
+        native.values().get(index).map(|slot| unsafe { &*std::ptr::from_ref(slot) })
+    }
+
+    /// Drops the last `count` values, unless the frame has fewer or one of them is to be closed. Says whether it did.
+    #[inline(always)]
+    pub fn try_pop(&mut self, count: u32) -> bool {
+        let (base, top) = (self.stack.frame().base(), self.stack.top());
+        let rest = top.wrapping_sub(count as usize);
+        let may_pop = u64::from(count) * size_of::<Slot>() as u64 <= (top.addr() - base.addr()) as u64
+            && self.stack.thread().close_top.get() < self.stack.position(rest);
+        if may_pop {
+            self.stack.set_top(rest);
+        }
+        may_pop
     }
 }

@@ -250,4 +250,29 @@ impl Objects {
         self.traversals.latest = entry.map(|_| (table.address(), cursor));
         entry
     }
+
+    /// What follows `key` in a plain list or a plain record, with no cursor. `None` for any other table, and at a hole.
+    #[inline(always)]
+    pub fn try_entry_after(&mut self, table: Gc<Table>, key: Value) -> Option<Option<(Value, Value)>> {
+        if table.hash.get().is_some() || table.has(Table::HAS_ZERO | Table::SPARSE) {
+            return None;
+        }
+        let (fields, length) = (self.shapes.fields_of(&table), i64::from(table.length.get()));
+        let (key, value) = if fields.is_empty() {
+            let last = if key.is_nil() { 0 } else { key.as_integer().filter(|key| (1..=length).contains(key))? };
+            let Some(item) = table.item(last + 1) else { return Some(None) };
+            ((last + 1).into(), item.get())
+        } else {
+            let index = match key.as_string() {
+                Some(name) if name.is_short() => {
+                    usize::try_from(self.shapes.lookup(table.shape(), name).field).ok()? + 1
+                }
+                _ if key.is_nil() && length == 0 => 0,
+                _ => return None,
+            };
+            let Some(field) = fields.get(index) else { return Some(None) };
+            (self.shapes.traversed_key(table.shape(), index)?.into(), field.get())
+        };
+        (!value.is_nil()).then_some(Some((key, value)))
+    }
 }
