@@ -95,13 +95,15 @@ impl Walk {
 
     /// Whether the options say to leave a value out.
     fn skips(&self, value: &Value) -> bool {
-        let is_unsupported = match value {
-            Value::Table(table) => return !self.options.deny_recursive_tables && self.is_inside(table),
-            Value::UserData(userdata) => !is_serializable(userdata),
-            Value::LightUserData(_) => !value.is_null(),
-            _ => matches!(value, Value::Function(_) | Value::Thread(_) | Value::Error(_)),
-        };
-        is_unsupported && !self.options.deny_unsupported_types
+        match value {
+            Value::Table(table) => !self.options.deny_recursive_tables && self.is_inside(table),
+            _ => !self.options.deny_unsupported_types && is_unsupported(value),
+        }
+    }
+
+    /// Whether the type of a value makes it an error.
+    pub(super) fn refuses(&self, value: &Value) -> bool {
+        self.options.deny_unsupported_types && is_unsupported(value)
     }
 
     /// The length of a table that is a list, where no type says what to expect.
@@ -194,6 +196,14 @@ impl<'a> Nested<'a> {
 impl Drop for Nested<'_> {
     fn drop(&mut self) {
         self.0.with(|context| context.extensions.get::<UserDataDepth>().0 -= 1);
+    }
+}
+
+fn is_unsupported(value: &Value) -> bool {
+    match value {
+        Value::UserData(userdata) => !is_serializable(userdata),
+        Value::LightUserData(_) => !value.is_null(),
+        _ => matches!(value, Value::Function(_) | Value::Thread(_) | Value::Error(_)),
     }
 }
 

@@ -44,6 +44,9 @@ impl SerializableValue<'_> {
 impl Serialize for SerializableValue<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let fail = |error: Error| S::Error::custom(error.message());
+        if self.walk.refuses(self.value) {
+            return Err(S::Error::custom(format_args!("cannot serialize <{}>", self.value.type_name())));
+        }
         let table = match self.walk.data(self.value.clone()).map_err(fail)? {
             Data::Nothing => return serializer.serialize_unit(),
             Data::Boolean(boolean) => return serializer.serialize_bool(boolean),

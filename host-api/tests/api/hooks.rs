@@ -215,3 +215,14 @@ fn replacing_the_global_hook_drops_it_and_reaches_the_coroutines_that_had_it() {
         Ok(())
     });
 }
+
+#[test]
+fn what_a_hook_runs_is_not_counted() {
+    let calls_with = |work: usize| {
+        let lua = crate::support::runtime(JitMode::Off);
+        let busy: Function = run(&lua, "calls = 0 return function(n) calls = calls + 1 for _ = 1, n do end end", ())?;
+        lua.set_hook(every(100), move |_, _| busy.call::<()>(work).map(|()| VmState::Continue))?;
+        run::<usize>(&lua, "for _ = 1, 20000 do end return calls", ())
+    };
+    assert_eq!(calls_with(50).unwrap(), calls_with(0).unwrap());
+}

@@ -151,3 +151,11 @@ fn the_struct_for_a_precise_json_number_can_become_that_number() -> Result<()> {
     assert!(lua.to_value(&Precise("1"))?.is_table());
     Ok(())
 }
+
+#[test]
+fn a_value_that_no_format_has_is_refused_by_its_type() -> Result<()> {
+    let lua = Lua::new();
+    let table: Value = lua.load("{ print }").eval()?;
+    assert_eq!(serde_json::to_string(&table).unwrap_err().to_string(), "cannot serialize <function>");
+    Ok(())
+}

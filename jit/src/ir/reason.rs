@@ -30,7 +30,7 @@ macro_rules! reasons {
 
 reasons! {
     Call "a call" 0,
-    Poll "a finalizer, an interrupt or a deep stack needed the interpreter" 0,
+    Poll "a finalizer, a hook, an interrupt or a deep stack needed the interpreter" 0,
     Unprofiled "the code had been compiled before it ever ran" 0,
     VeryHot "the code became hot enough to compile thoroughly" 0,
     Unreached "this code had not run before" 2,

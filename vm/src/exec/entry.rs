@@ -131,9 +131,10 @@ impl Context {
 
     /// Runs a `__gc`, and gives the error that it threw.
     pub(crate) fn call_finalizer(&mut self, finalizer: Value, object: Value) -> Result<(), Value> {
-        let hook_state = self.stack.thread().set_hook_state(HookState::Muted);
-        let outcome = self.call_on_behalf((&FINALIZER).into(), finalizer, &[object]);
-        self.stack.thread().set_hook_state(hook_state);
+        let thread = self.stack.thread();
+        let hook_state = thread.set_hook_state(HookState::Muted);
+        let outcome = thread.hook.uncounted(|| self.call_on_behalf((&FINALIZER).into(), finalizer, &[object]));
+        thread.set_hook_state(hook_state);
         match outcome {
             Ok(_) | Err(Failure::Halt) => Ok(()),
             Err(failure) => Err(failure.value()),

@@ -279,7 +279,7 @@ impl Context {
         self.push(name);
         self.push(line.map(i64::from));
         thread.set_hook_state(HookState::Muted);
-        let outcome = self.dispatch_call(index);
+        let outcome = thread.hook.uncounted(|| self.dispatch_call(index));
         thread.set_hook_state(if outcome.is_ok() { HookState::Ready } else { HookState::Failed });
         if let Err(pending) = outcome {
             // The error goes on as if the hooked function had thrown it, and its catcher drops the hook's frames.

@@ -63,6 +63,16 @@ impl Hook {
         self.events.get()
     }
 
+    /// Runs code that does not count: the hook itself, or a finalizer. A count that it starts afresh stands.
+    pub(crate) fn uncounted<T>(&self, action: impl FnOnce() -> T) -> T {
+        let left = self.countdown.replace(i64::MAX);
+        let outcome = action();
+        if self.events().period != 0 && self.countdown.get() > u32::MAX.into() {
+            self.countdown.set(left);
+        }
+        outcome
+    }
+
     /// Counts one, and says whether a count event is due.
     #[inline(always)]
     pub(crate) fn count_instruction(&self) -> bool {
