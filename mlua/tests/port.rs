@@ -26,6 +26,16 @@ fn the_macros_find_the_facade() -> LuaResult<()> {
 fn errors_have_the_variants_that_the_host_matches_on() -> LuaResult<()> {
     let lua = Lua::new();
     assert!(matches!(lua.load("error('no')").exec(), Err(LuaError::RuntimeError(_))));
+    assert!(matches!(lua.load("error(404)").exec(), Err(LuaError::RuntimeError(text)) if text.starts_with("404")));
+    assert!(lua.load("error({})").exec().unwrap_err().thrown().is_some());
+    assert!(matches!(
+        lua.load("package.loadlib('a', 'b')").exec().unwrap_err().parent(),
+        Some(LuaError::SafetyError(_))
+    ));
+    assert!(lua.load("require 'absent'").exec().unwrap_err().message().contains("can't load C modules in safe mode"));
+    let fail = lua.load("error('no')").into_function()?;
+    let thread = lua.create_thread(fail.clone())?;
+    assert!(thread.resume::<()>(()).is_err() && thread.reset(fail.clone()).is_err() && thread.reset(fail).is_ok());
     let metatable = lua.create_userdata(Point { x: 0.0 })?.metatable()?;
     assert!(matches!(metatable.set("__index", LuaNil), Err(LuaError::MetaMethodRestricted(_))));
     let point = Point { x: 0.0 };

@@ -90,7 +90,7 @@ impl Session {
         let thrown = Thrown::new(self, value, self.describe_thrown(value), traceback);
         // An inner entry keeps the value itself, since it may pass it on.
         if self.shared().errors.options.text_errors
-            && value.as_string().is_some()
+            && (value.as_string().is_some() || crate::LIKE_MLUA && value.as_table().is_none())
             && self.with(|context| context.dispatchers.is_idle())
         {
             return Error::RuntimeError(thrown.to_string());

@@ -2,7 +2,7 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign};
 
-use perilune_vm::stdlib::{LIBRARIES, debug, sandbox};
+use perilune_vm::stdlib::{LIBRARIES, debug, package, sandbox};
 
 use crate::state::Handle;
 use crate::{Error, Function, IntoLua, JitMode, LIKE_MLUA, Lua, Result, Table, Value};
@@ -86,7 +86,7 @@ operators! {
 pub struct LuaOptions {
     /// Whether a string that a script throws reaches the outermost call as mlua gives it: an [`Error::RuntimeError`] whose
     /// text ends with the traceback. That is slower than an [`Error::ScriptError`], and has no structure. It is on by
-    /// default under the `lua54` feature.
+    /// default under the `lua54` feature, where it goes for every thrown value but a table.
     pub text_errors: bool,
     /// Whether an error's traceback shows a function of a loaded module as Lua does, such as `function 'json.decode'`, and not
     /// as its caller names it. That takes a search of `package.loaded` for each call in the traceback. It is on by default
@@ -148,7 +148,7 @@ impl Default for Lua {
 impl Lua {
     /// A runtime with every library, but of `debug` only `traceback`. It compiles hot code where there is a JIT.
     pub fn new() -> Lua {
-        Self::with_libraries(StdLib::ALL_SAFE, LuaOptions::new())
+        Self::new_with(StdLib::ALL_SAFE, LuaOptions::new()).expect("a new runtime has no limit to reach")
     }
 
     /// A runtime with some libraries, which may not include `debug`.
@@ -162,7 +162,8 @@ impl Lua {
     /// ```
     pub fn new_with(libraries: StdLib, options: LuaOptions) -> Result<Lua> {
         refuse_debug(libraries)?;
-        Ok(Self::with_libraries(libraries, options))
+        let lua = Self::with_libraries(libraries, options);
+        lua.refuse_c_modules(libraries).map(|()| lua)
     }
 
     /// A runtime with every library. Under the `c-modules` feature, its `require` loads C modules too.
@@ -200,7 +201,21 @@ impl Lua {
     /// Adds libraries, which may not include `debug`.
     pub fn load_std_libs(&self, libraries: StdLib) -> Result<()> {
         refuse_debug(libraries)?;
-        self.open_libraries(libraries, false)
+        self.open_libraries(libraries, false).and_then(|()| self.refuse_c_modules(libraries))
+    }
+
+    /// Has a new `package` library that cannot load C modules say so as mlua's does, for a host that was written for that.
+    fn refuse_c_modules(&self, opened: StdLib) -> Result<()> {
+        const REFUSAL: &str = "can't load C modules in safe mode";
+        if !LIKE_MLUA || !opened.contains(StdLib::PACKAGE) || self.0.inspect().with(package::has_library_loader) {
+            return Ok(());
+        }
+        let package: Table = self.globals().raw_get("package")?;
+        let refuse = |_: &Lua, ()| Err::<(), _>(Error::SafetyError(format!("package.loadlib is disabled: {REFUSAL}")));
+        package.raw_set("loadlib", self.create_function(refuse)?)?;
+        let searchers: Table = package.raw_get("searchers")?;
+        searchers.raw_set(3, self.create_function(|_, ()| Ok(REFUSAL))?)?;
+        searchers.raw_set(4, Value::Nil)
     }
 
     fn open_libraries(&self, libraries: StdLib, wants_basic: bool) -> Result<()> {

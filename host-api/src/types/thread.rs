@@ -103,7 +103,7 @@ impl Thread {
     }
 
     /// Closes its pending variables, and makes it start `function` when it is next resumed. If a `__close` fails, the
-    /// coroutine is left finished.
+    /// coroutine is left finished. Under the `lua54` feature that goes for one that had failed too, as in mlua.
     pub fn reset(&self, function: Function) -> Result<()> {
         let (session, thread) = (self.0.lua.enter()?, self.object());
         let body = function.0.raw_in(&session)?;
@@ -111,7 +111,7 @@ impl Thread {
             return Err(Error::runtime("cannot reset a running thread"));
         }
         let _entry = Entry::open(&session);
-        let died_of = (thread.status() == Status::Failed).then(|| thread.error.get());
+        let died_of = (thread.status() == Status::Failed && !crate::LIKE_MLUA).then(|| thread.error.get());
         let _kept = session.keep(died_of.into());
         let failure = session.with(|context| context.close_thread(thread));
         match failure.filter(|failure| died_of.is_none_or(|error| !error.is_identical(failure.value()))) {

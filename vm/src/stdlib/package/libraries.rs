@@ -36,6 +36,11 @@ pub fn set_library_loader(context: &mut Context, loader: LibraryLoader) {
     context.extensions.get::<Installed>().0 = Some(loader);
 }
 
+/// Whether `require` and `package.loadlib` can load native code.
+pub fn has_library_loader(context: &mut Context) -> bool {
+    context.extensions.get::<Installed>().0.is_some()
+}
+
 fn function_in(context: &mut Context, path: &[u8], name: &[u8]) -> Result<Value, LibraryError> {
     context.extensions.get::<Installed>().0.ok_or(LibraryError::Absent)?(context, path, name)
 }

@@ -6,7 +6,7 @@ mod paths;
 mod require;
 mod searchers;
 
-pub use libraries::{LibraryError, LibraryLoader, set_library_loader};
+pub use libraries::{LibraryError, LibraryLoader, has_library_loader, set_library_loader};
 pub use paths::ignore_environment;
 
 use crate::Context;
