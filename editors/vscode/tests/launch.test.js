@@ -250,6 +250,16 @@ inEveryMode(
   { options: ["--timeout", "2"] },
 );
 
+test("a breakpoint survives a save under --watch", LIMIT, async (test) => {
+  const main = "local game = require 'game'\nwhile true do game.word() end";
+  const session = new Session(test, { "main.lua": main, "game.lua": game("old") });
+  await session.prepare({ "game.lua": [4] }, { runtimeArgs: ["--watch"] });
+  await session.run();
+  fs.writeFileSync(session.file("game.lua"), game("new"));
+  while ((await session.value("word")) === '"old"') assert.equal(await session.run(), "breakpoint M.word:4");
+  assert.equal(await session.value("word"), '"new"');
+});
+
 const HOT = [
   "local function hot(n) return n * 2 end",
   "local function cold()",

@@ -33,9 +33,9 @@ class Session extends DebugClient {
     return path.resolve(this.folder, name);
   }
 
-  /** @param {string} program @param {string[]} args */
-  spawn(program, args) {
-    this.process = spawn(path.join(built, program), args);
+  /** @param {string} program @param {string[]} args @param {string} [cwd] */
+  spawn(program, args, cwd) {
+    this.process = spawn(path.resolve(built, program), args, { cwd });
     this.ended = new Promise((resolve) => this.process.once("exit", resolve));
     return this.process;
   }

@@ -14,6 +14,9 @@ use crate::{Error, Function, Lua, MultiValue, ObjectLike, Result, Table, Value};
 /// How long script code may run for one request, so that a mistake does not hang the session.
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 
+/// How many calls are searched for the table of globals.
+const SEARCHED_CALLS: usize = 8;
+
 /// A call in progress. It means something only until the script goes on.
 #[derive(Clone)]
 pub(super) struct Call {
@@ -71,7 +74,7 @@ impl Call {
 
     /// The table of its globals. A function that uses none has the globals of the nearest caller that does.
     pub fn globals(&self, session: &Session) -> Table {
-        let mut calls = (0..=self.height).rev().take(8).map(|height| Self { height, ..self.clone() });
+        let mut calls = (0..=self.height).rev().take(SEARCHED_CALLS).map(|height| Self { height, ..self.clone() });
         let own = calls.find_map(|call| call.variable(session, "_ENV")?.value.as_table().cloned());
         own.unwrap_or_else(|| session.lua().globals())
     }

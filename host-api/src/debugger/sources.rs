@@ -13,7 +13,7 @@ use serde_json::{Value as Json, json};
 use super::wire::{Arguments, Reply};
 
 /// No longer name of a chunk is a path. One without a name of its own is named by its whole text.
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 
 /// What a client has open.
 #[derive(Clone)]

@@ -15,6 +15,7 @@ use super::OutputStream;
 use super::breakpoints::Breakpoint;
 use super::evaluate::{Call, evaluate, interpolate};
 use super::shared::{Settings, Shared};
+use super::sources::MAX_PATH_BYTES;
 use super::stop::{Reason, Stop, ThreadIds};
 use crate::state::Session;
 use crate::{Error, Result, Value};
@@ -40,6 +41,10 @@ struct Applied {
 
 impl Applied {
     fn breakpoints_of(&self, source: &Source) -> Rc<[Breakpoint]> {
+        // A chunk without a name has its text for one, which is too long to hash for each of its functions.
+        if source.name().len() > MAX_PATH_BYTES {
+            return self.settings.breakpoints.of(source.name()).into();
+        }
         let mut known = self.known.borrow_mut();
         if let Some(breakpoints) = known.get(source.name()) {
             return breakpoints.clone();

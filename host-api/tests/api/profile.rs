@@ -77,9 +77,9 @@ fn a_profile_that_was_not_started_is_empty() {
     assert_eq!(Lua::new().stop_profile().unwrap().to_string(), "profile: no samples");
 }
 
-/// The profile of calls of the function that `source` gives, over some hundreds of ticks.
-fn profile_of(lua: &Lua, source: &str) -> Result<Profile> {
-    let (work, started): (Function, _) = (run(lua, source, ())?, std::time::Instant::now());
+/// The profile of calls of `work`, over some hundreds of ticks.
+fn profile_of(lua: &Lua, work: &Function) -> Result<Profile> {
+    let started = std::time::Instant::now();
     lua.start_profile()?;
     while started.elapsed() < Duration::from_millis(700) {
         work.call::<()>(())?;
@@ -87,22 +87,28 @@ fn profile_of(lua: &Lua, source: &str) -> Result<Profile> {
     lua.stop_profile()
 }
 
+/// The share of `time` in all but compiling, which on a busy machine can take longer than the planted costs.
+fn share(profile: &Profile, time: Duration) -> f64 {
+    let compiling = profile.functions.iter().filter(|it| it.name == "(compiling)").map(|it| it.own).sum();
+    time.div_duration_f64(profile.total - compiling)
+}
+
 fn own(profile: &Profile, name: &str) -> f64 {
     let function = profile.functions.iter().find(|function| function.name == name);
-    function.map_or(0.0, |function| function.own.div_duration_f64(profile.total))
+    function.map_or(0.0, |function| share(profile, function.own))
 }
 
 fn line(profile: &Profile, line: u32) -> f64 {
-    profile.lines.iter().find(|it| it.line == line).map_or(0.0, |line| line.time.div_duration_f64(profile.total))
+    profile.lines.iter().find(|it| it.line == line).map_or(0.0, |line| share(profile, line.time))
 }
 
 /// Holds a check of shares. A busy machine makes few and uneven ticks, so it gets a few tries.
 #[track_caller]
 fn holds_in_every_mode(source: &str, check: impl Fn(&Profile) -> bool) {
     in_every_mode(|lua, mode| {
-        let mut reports = String::new();
+        let (work, mut reports) = (run(lua, source, ())?, String::new());
         for _ in 0..5 {
-            match profile_of(lua, source)? {
+            match profile_of(lua, &work)? {
                 profile if check(&profile) => return Ok(()),
                 profile => reports += &format!("{profile}\n"),
             }
@@ -156,7 +162,7 @@ fn systems_that_one_line_calls_get_their_own_time_and_names() {
         let step = it.functions.iter().find(|function| function.name == "step (test:3)");
         (0.15..0.35).contains(&own(it, "draw (test:1)"))
             && (0.6..0.85).contains(&own(it, "Systems.physics (test:2)"))
-            && step.is_some_and(|step| step.total.div_duration_f64(it.total) > 0.6)
+            && step.is_some_and(|step| share(it, step.total) > 0.6)
     });
 }
 
@@ -182,7 +188,7 @@ fn compiling_has_a_row_of_its_own() -> Result<()> {
     let lua = Lua::new();
     if lua.set_jit_mode(JitMode::Eager).is_ok() {
         let source = format!("return function() load('local x = ... {} return x')(0.5) end", cost(50));
-        let profile = profile_of(&lua, &source)?;
+        let profile = profile_of(&lua, &run(&lua, &source, ())?)?;
         assert!(own(&profile, "(compiling)") > 0.3, "{profile}");
     }
     Ok(())
