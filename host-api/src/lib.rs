@@ -33,6 +33,9 @@ pub mod reload;
 mod scope;
 #[cfg(feature = "serde")]
 pub mod serde;
+// It is public only for paths that were written for mlua, such as `state::GcMode`.
+#[doc(hidden)]
+#[allow(rustdoc::private_intra_doc_links, reason = "its documentation is for this crate's own readers")]
 pub mod state;
 mod task;
 mod types;
