@@ -37,6 +37,20 @@ impl Stack {
         list.length.set(length);
         Some(value)
     }
+
+    /// Gives the top frame the variables of the frames that were above it, and gives their position. Otherwise a closer, whose
+    /// frame takes the place of those, would take them for its own.
+    pub(super) fn adopt_closing(&mut self) -> u32 {
+        let (position, thread) = (self.position(self.frame().base()), self.thread());
+        if let Some(list) = thread.closing.get().filter(|_| thread.close_top.get() > position) {
+            thread.close_top.set(position);
+            let links = list.array().iter().step_by(2).rev();
+            links
+                .take_while(|link| link.get().bits() > position.into())
+                .for_each(|link| link.set(i64::from(position).into()));
+        }
+        position
+    }
 }
 
 impl Context {
@@ -77,7 +91,7 @@ impl Context {
 
     /// Closes the variables above the top frame, which is native, each in an entry of its own. Gives the last failure.
     pub(crate) fn close_abandoned(&mut self, mut failure: Option<Failure>) -> Option<Failure> {
-        let position = self.stack.position(self.stack.frame().base());
+        let position = self.stack.adopt_closing();
         // `os.exit(code, true)` waits for the variables of the main coroutine.
         let is_main = self.stack.thread() == self.stack.main_thread();
         let exit = if is_main { self.limits.postpone_exit() } else { None };

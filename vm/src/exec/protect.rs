@@ -57,7 +57,7 @@ pub(super) fn finish_protected_call(call: &mut Call) -> Result<Returned, Pending
 /// Closes the variables of the dropped frames. An error in a `__close` comes back here, in place of the first.
 fn close_and_fail(call: &mut Call) -> Result<Returned, Pending> {
     call.stack.truncate(2);
-    let position = call.stack.position(call.stack.frame().base());
+    let position = call.stack.adopt_closing();
     while let Some(value) = call.stack.pop_closing(position) {
         let (closer, error) = (call.objects.metamethod(value, Event::Close), call.arg(2));
         call.then_yieldable(close_and_fail).call(closer, &[value, error])?;
