@@ -1,6 +1,7 @@
 std = "lua54"
 max_line_length = 120
-exclude_files = { "target" }
+-- It cannot parse Lua 5.5.
+exclude_files = { "target", "tests/lua/5.5", "vm/tests/fixtures/new_forms.lua" }
 
 -- The drivers hide their own arguments from the programs that they load, and give them the names of older versions.
 files["scripts/bench/programs"] = { std = "max", globals = { "arg", "table", "unpack" }, max_line_length = false }

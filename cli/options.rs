@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use perilune::{Debugger, JitMode};
+use perilune::{Debugger, JitMode, LuaVersion};
 
 use crate::limits::Limits;
 
@@ -13,7 +13,7 @@ use crate::limits::Limits;
 pub const USAGE: &str = "\
 [options] [script [args]]
 
-Runs a Lua 5.4 script. Without one, reads standard input, interactively if that is a terminal.
+Runs a Lua script. Without one, reads standard input, interactively if that is a terminal.
 
   -e stat        run the statement 'stat'
   -l mod         require 'mod' into the global 'mod'
@@ -24,6 +24,7 @@ Runs a Lua 5.4 script. Without one, reads standard input, interactively if that 
   -W             turn warnings on
   --             stop reading options
   -              stop reading options, and run standard input
+  --lua VERSION  speak Lua 5.4 (the default) or 5.5
   --watch        apply edits to the script and its modules while it runs, and wait for one after an error;
                  with -i, the prompt works meanwhile
   --dap          speak the Debug Adapter Protocol on the standard streams, for an editor to debug a script
@@ -76,6 +77,7 @@ pub struct Options {
     pub interactive: bool,
     pub version: bool,
     pub ignore_environment: bool,
+    pub lua: LuaVersion,
     pub watch: bool,
     pub dap: bool,
     /// That of `--dap`, in the options of the run that its client launches.
@@ -110,6 +112,7 @@ impl Options {
                 (b"-i", None) => (options.interactive, options.version) = (true, true),
                 (b"-v" | b"--version", None) => options.version = true,
                 (b"-E", None) => options.ignore_environment = true,
+                (b"--lua", _) => options.lua = parse_version(value()?)?,
                 (b"--watch", None) => options.watch = true,
                 (b"--dap", None) => options.dap = true,
                 (b"--definitions", _) => options.definitions = Some(parse_folder(value()?)?),
@@ -184,6 +187,11 @@ fn parse_image(path: &[u8]) -> Result<PathBuf, String> {
 
 fn parse_folder(path: &[u8]) -> Result<PathBuf, String> {
     str::from_utf8(path).map(PathBuf::from).map_err(|_| "'--definitions' takes a name in UTF-8".to_owned())
+}
+
+fn parse_version(text: &[u8]) -> Result<LuaVersion, String> {
+    let text = String::from_utf8_lossy(text);
+    LuaVersion::from_number(&text).ok_or_else(|| format!("'--lua' takes 5.4 or 5.5, not '{text}'"))
 }
 
 fn parse_stage(name: &[u8]) -> Result<Dump, String> {

@@ -25,7 +25,8 @@ pub struct Session {
 impl Session {
     pub fn new(options: &Options, arguments: &[OsString]) -> perilune::Result<Self> {
         // SAFETY: the scripts are the user's own, and this host keeps nothing in the runtime that they could misuse.
-        let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new().module_names(true)) };
+        let lua =
+            unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new().version(options.lua).module_names(true)) };
         if let Some(mode) = options.jit_mode {
             lua.set_jit_mode(mode)?;
         }
@@ -71,7 +72,7 @@ impl Session {
     pub fn run_before_script(&self, options: &Options) -> Result<(), Failure> {
         if options.version || options.is_idle_terminal() {
             let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "x86-64 JIT" };
-            report::print(&format!("Perilune {} (Lua 5.4, {engine})\n", env!("CARGO_PKG_VERSION")));
+            report::print(&format!("Perilune {} ({}, {engine})\n", env!("CARGO_PKG_VERSION"), options.lua));
         }
         if !options.ignore_environment {
             self.run_init_variable()?;
@@ -88,7 +89,8 @@ impl Session {
 
     /// Runs `LUA_INIT`, which holds code, or `@` and a path.
     fn run_init_variable(&self) -> Result<(), Failure> {
-        let found = ["LUA_INIT_5_4", "LUA_INIT"].into_iter().find_map(|name| Some((name, std::env::var_os(name)?)));
+        let own = self.lua.version().own_variable("LUA_INIT");
+        let found = [&own, "LUA_INIT"].into_iter().find_map(|name| Some((name, std::env::var_os(name)?)));
         let Some((name, value)) = found.filter(|_| !self.lists_bytecode) else { return Ok(()) };
         match value.as_encoded_bytes() {
             [b'@', path @ ..] => self.run_file(Some(path), MultiValue::new()),

@@ -1,7 +1,7 @@
 //! Runs each Lua file under `tests/lua`, and each workload, in the three modes.
 //!
 //! A script runs from its own folder, under its bare name. It must exit with 0, and if a `.out` file lies beside it, it must
-//! print exactly that.
+//! print exactly that. Those in the folder `5.5` run as Lua 5.5.
 
 mod support;
 
@@ -47,6 +47,7 @@ fn run_in_every_mode(script: &Path, stress: &str) -> Result<(), Failed> {
         if !stress.is_empty() {
             command.env("PERILUNE_STRESS", stress);
         }
+        command.args(script.parent().unwrap().ends_with("5.5").then_some("--lua=5.5"));
         let run = command.arg(mode).arg(script.file_name().unwrap()).current_dir(script.parent().unwrap()).output()?;
         let errors = String::from_utf8_lossy(&run.stderr);
         // The JIT survives its own panics.

@@ -29,7 +29,7 @@ pub unsafe fn format(lua: &mut Api, mut rest: &[u8], arguments: &mut VaList) -> 
             b'c' => text.push(next() as u8),
             b'd' => write_integer(&mut text, (next() as c_int).into()),
             b'I' => write_integer(&mut text, next() as i64),
-            b'f' => write_float(&mut text, f64::from_bits(next())),
+            b'f' => write_float(&mut text, f64::from_bits(next()), lua.objects.version),
             b'U' => utf8::encode(&mut text, next() as u32 & i32::MAX as u32),
             b'p' => match next() {
                 0 => text.extend(b"(nil)"),

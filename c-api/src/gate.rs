@@ -77,7 +77,7 @@ pub fn escape(state: &State, pending: Pending) -> Outcome {
 /// Ends the process, as Lua does when C raises an error that nothing could catch.
 fn fail_unprotected(context: &mut Context, state: &State, pending: Pending) -> ! {
     let failure =
-        if context.dispatchers.is_idle() { context.unwind_all(pending) } else { context.pending.take_failure(pending) };
+        if context.dispatchers.is_idle() { context.unwind_all(pending) } else { context.take_failure(pending) };
     streams::flush_all(context);
     if let (Failure::Halt, Some(Halt::Exit { code, .. })) = (failure, context.limits.halt()) {
         std::process::exit(code);

@@ -34,7 +34,7 @@ mod state;
 
 pub use basic::states::set_state_setup;
 pub use function::{c_function, run_closure};
-pub use loader::allow_libraries;
+pub use loader::{allow_libraries, check_version};
 
 /// All of `lua.h`, `lauxlib.h` and `lualib.h`, with the names and types that `mlua::ffi` has.
 ///

@@ -6,6 +6,7 @@ use std::ptr::NonNull;
 use perilune_vm::Context;
 use perilune_vm::object::Value;
 use perilune_vm::stdlib::package::{LibraryError, set_library_loader};
+use perilune_vm::version::LuaVersion;
 
 use crate::abi::lua_CFunction;
 use crate::function::c_function;
@@ -36,7 +37,16 @@ pub unsafe fn allow_libraries(context: &mut Context) {
     set_library_loader(context, load);
 }
 
+/// Refuses a runtime of another version than the one whose API this is.
+pub fn check_version(context: &Context) -> Result<(), String> {
+    match context.objects.version {
+        LuaVersion::Lua54 => Ok(()),
+        other => Err(format!("C code runs only under Lua 5.4, and this runtime is {other}")),
+    }
+}
+
 fn load(context: &mut Context, path: &[u8], name: &[u8]) -> Result<Value, LibraryError> {
+    check_version(context).map_err(|message| LibraryError::Open(message.into()))?;
     let is_for_symbols = name == b"*";
     let library =
         open(path, if is_for_symbols { libc::RTLD_GLOBAL } else { libc::RTLD_LOCAL }).map_err(LibraryError::Open)?;

@@ -32,6 +32,10 @@ impl Entry {
 
     /// Adds a line. Gives the outcome of compiling the entry, unless more lines could change that.
     pub fn add(&mut self, session: &Session, line: &[u8]) -> Option<Result<Function, Failure>> {
+        let first_word = line.trim_ascii_start().split(u8::is_ascii_whitespace).next();
+        if self.text.is_empty() && first_word == Some(b"local") && session.lua.version().rules().warns_of_locals {
+            report::note(b"warning: locals do not survive across lines in interactive mode\n");
+        }
         self.text.extend(line);
         let (compiled, may_continue) = compile(session, &self.text);
         if !may_continue {

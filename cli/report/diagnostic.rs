@@ -27,6 +27,10 @@ pub fn render(failure: &Failure, has_colour: bool) -> String {
             [format!("{indent}-->"), format!("{indent} |"), format!("{number} |")].map(|it| paint(MARGIN, &it));
         let line = shorten(escape::controls(excerpt.text.trim_ascii()));
         text += &format!("{arrow} {place}\n{blank}\n{numbered} {line}\n{blank}\n");
+        if let Some(version) = excerpt::version_that_compiles(failure, &excerpt.chunk) {
+            let help = paint(CAUSE, "help:");
+            text += &format!("{help} this is the syntax of {version}: run it with '--lua {}'\n", version.number());
+        }
     }
 
     let traceback = failure.traceback().map(|traceback| escape::controls(traceback.to_string().as_bytes()));

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use perilune::TracebackFrame;
 use perilune::error::line_of_source;
+use perilune::{LuaVersion, Module, TracebackFrame};
 
 use super::{ADDED_RETURN, Failure, Source};
 
@@ -24,6 +24,16 @@ pub fn find(failure: &Failure) -> Option<Excerpt<'_>> {
         let (chunk, line, text) = (frame.chunk()?.into(), frame.line()?, as_written(frame.source_line()?));
         Some(Excerpt { chunk, line, text, message: &failure.message })
     })
+}
+
+/// The version of Lua that takes the source which the default one has refused with this failure.
+pub fn version_that_compiles(failure: &Failure, chunk: &str) -> Option<LuaVersion> {
+    let source = source_of(failure, chunk)?;
+    let source = if source.starts_with(b"#") { [b"--", &source[..]].concat().into() } else { source };
+    let compile = |version| Module::compile_for(version, chunk, &source[..]);
+    let refusal = compile(LuaVersion::default()).err()?.message();
+    let is_this_failure = String::from_utf8_lossy(&failure.message).contains(&refusal);
+    LuaVersion::ALL.into_iter().find(|&version| is_this_failure && compile(version).is_ok())
 }
 
 fn as_written(line: &[u8]) -> Vec<u8> {

@@ -36,7 +36,7 @@ struct Watch<'a> {
 /// Gives the exit status, once the user has left the prompt of `-i`. Without one it returns only if it cannot watch.
 pub fn run(options: &Options, arguments: &[OsString], script: &Path, program: &Path) -> perilune::Result<i32> {
     let (registry, name) = (Registry::new(), program.to_owned());
-    let watcher = Watcher::new(&registry, move |error| Failure::from(error).report(Some(&name)))?;
+    let watcher = Watcher::for_version(options.lua, &registry, move |error| Failure::from(error).report(Some(&name)))?;
     // A script that does not compile may yet be fixed, but a path that does not exist is a mistake in the command.
     if let Err(error @ Error::ExternalError(_)) = watcher.watch(&script.to_string_lossy(), script) {
         return Err(error);

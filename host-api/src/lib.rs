@@ -65,6 +65,7 @@ pub use lua::{
     RegistryKey, StdLib,
 };
 pub use object::ObjectLike;
+pub use perilune_vm::version::LuaVersion;
 pub use profile::{FunctionTime, LineTime, Profile};
 #[cfg(feature = "watch")]
 pub use reload::Watcher;

@@ -253,6 +253,7 @@ helpers! {
     }
     ByteString Nothing writes(RUNTIME) fn(context: &mut Context, byte: u8) { context.objects.byte_string(byte); }
     /// `tonumber` of one value.
+    VarargPosition Word fn(key: Passed) -> i64 { key.get().vararg_position() }
     ToNumber Word writes(RUNTIME) fn(value: Passed) -> RawResult { Value::from(value.get().to_number()).into() }
 
     /// Copies the open results to `skipped` slots past `frame`, and gives their number. It may move the stack.

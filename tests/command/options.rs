@@ -10,6 +10,13 @@ fn statements_and_modules_run_in_order_before_the_script() {
 }
 
 #[test]
+fn the_version_of_lua_chooses_the_variables_and_the_paths() {
+    let mut run = perilune(["--lua", "5.5", "-e", "print(_VERSION, x, package.path)"]);
+    run.command.env("LUA_INIT_5_4", "x = 4").env("LUA_INIT_5_5", "x = 5").env("LUA_PATH_5_5", "new/?.lua");
+    assert_eq!(run.output(), "Lua 5.5\t5\tnew/?.lua\n");
+}
+
+#[test]
 fn options_after_the_script_belong_to_the_script() {
     let script = "print(...) print(#arg, table.unpack(arg, -3, 0))";
     let output = perilune(["-W", "--", "main.lua", "-v", "--help", ""]).file("main.lua", script).output();

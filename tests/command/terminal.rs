@@ -70,6 +70,17 @@ fn a_syntax_error_shows_its_line_wherever_the_source_came_from() {
 }
 
 #[test]
+fn only_an_error_at_newer_syntax_suggests_that_version() {
+    let suggests = |options: &[&str], script: &str| {
+        shown_without_colour(perilune([options, &["main.lua"]].concat()).file("main.lua", script))
+            .contains("'--lua 5.5'")
+    };
+    assert!(suggests(&[], "#!/usr/bin/env lua\nglobal x = 1"));
+    assert!(!suggests(&[], "global x = = 1"));
+    assert!(!suggests(&["--lua", "5.5"], "global error; error 'at run time'"));
+}
+
+#[test]
 fn an_error_without_a_place_shows_the_line_that_threw_it() {
     let name = format!("{}.lua", "long".repeat(30));
     assert_contains(&shown_without_colour(perilune([&name]).file(&name, "\nerror {}")), "2 | error {}\n");

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use crate::engine::{self, Engine, MODES, Role};
 use crate::options::Options;
@@ -17,7 +17,7 @@ pub fn programs(options: &Options) -> Result<bool> {
     let mut all_passed = true;
     for benchmark in suites.iter().flat_map(|suite| &suite.benchmarks) {
         for mode in MODES {
-            all_passed &= check(benchmark, &perilune, mode, options);
+            all_passed &= check(benchmark, &perilune, &[mode], options);
         }
     }
     Ok(all_passed)
@@ -25,8 +25,11 @@ pub fn programs(options: &Options) -> Result<bool> {
 
 /// Runs the user's part of the official suite in each mode, and its portable part, which is larger, with the JIT.
 pub fn official_suite(options: &Options) -> Result<bool> {
-    let [folder] = &options.operands[..] else { bail!("give one folder: `testes`, from the source of Lua 5.4.8") };
-    ensure!(folder.join("all.lua").is_file(), "{} has no all.lua", folder.display());
+    let [folder] = &options.operands[..] else {
+        bail!("give one folder: `testes`, from the source of Lua 5.4.8 or 5.5.0")
+    };
+    let main = fs::read(folder.join("all.lua")).with_context(|| format!("{} has no all.lua", folder.display()))?;
+    let version = if String::from_utf8_lossy(&main).contains("\"Lua 5.5\"") { "--lua=5.5" } else { "--lua=5.4" };
     let perilune = engine::perilune(options)?;
     let mut all_passed = true;
     for (mode, setting) in MODES.map(|mode| (mode, "_U=true")).into_iter().chain([("-jit", "_port=true")]) {
@@ -34,13 +37,14 @@ pub fn official_suite(options: &Options) -> Result<bool> {
         let scratch = tempfile::tempdir()?;
         copy_folder(folder, scratch.path()).with_context(|| format!("cannot copy {}", folder.display()))?;
         let run = Benchmark::new(setting, &scratch.path().join("all.lua"), Expected::Containing("final OK !!!"));
-        all_passed &= check(&run.with_prelude(setting), &perilune, mode, options);
+        all_passed &= check(&run.with_prelude(setting), &perilune, &[mode, version], options);
     }
     Ok(all_passed)
 }
 
-fn check(benchmark: &Benchmark, perilune: &Path, mode: &'static str, options: &Options) -> bool {
-    let outcome = benchmark.run(&Engine::new(mode, Role::Subject, perilune, Some(mode)), options.timeout);
+fn check(benchmark: &Benchmark, perilune: &Path, flags: &[&'static str], options: &Options) -> bool {
+    let mode = flags[0];
+    let outcome = benchmark.run(&Engine::new(mode, Role::Subject, perilune, flags), options.timeout);
     print!("{:<20} {mode:<11}", benchmark.name);
     match &outcome {
         Ok(finished) => println!("ok, in {:.2} s", finished.elapsed.as_secs_f64()),

@@ -23,6 +23,8 @@ pub enum Role {
     Subject,
     /// Perilune without its JIT.
     Interpreter,
+    /// Perilune as Lua 5.5.
+    OtherVersion,
 }
 
 impl Role {
@@ -38,21 +40,21 @@ pub struct Engine {
     pub name: String,
     pub role: Role,
     program: PathBuf,
-    mode: Option<&'static str>,
+    flags: Vec<&'static str>,
 }
 
 impl Engine {
-    pub fn new(name: &str, role: Role, program: &Path, mode: Option<&'static str>) -> Self {
-        Self { name: name.to_owned(), role, program: program.to_owned(), mode }
+    pub fn new(name: &str, role: Role, program: &Path, flags: &[&'static str]) -> Self {
+        Self { name: name.to_owned(), role, program: program.to_owned(), flags: flags.to_vec() }
     }
 
     /// A command that the user's own Lua settings cannot affect.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         for variable in ["LUA_INIT", "LUA_PATH", "LUA_CPATH"] {
-            command.env_remove(variable).env_remove(format!("{variable}_5_4"));
+            command.env_remove(variable).env_remove(format!("{variable}_5_4")).env_remove(format!("{variable}_5_5"));
         }
-        command.args(self.mode);
+        command.args(&self.flags);
         command
     }
 }
@@ -62,12 +64,15 @@ pub fn contestants(options: &Options) -> Result<Vec<Engine>> {
     let mut engines = Vec::new();
     engines.extend(peer(Role::Lua, "Lua 5.4", options.lua.as_deref(), &["lua5.4", "lua"])?);
     engines.extend(peer(Role::LuaJit, "LuaJIT", options.luajit.as_deref(), &["luajit"])?);
-    engines.extend(options.node.as_deref().map(|path| Engine::new("V8", Role::V8, path, None)));
-    engines.extend(options.baseline.as_deref().map(|path| Engine::new("baseline", Role::Baseline, path, None)));
+    engines.extend(options.node.as_deref().map(|path| Engine::new("V8", Role::V8, path, &[])));
+    engines.extend(options.baseline.as_deref().map(|path| Engine::new("baseline", Role::Baseline, path, &[])));
     let perilune = perilune(options)?;
-    engines.push(Engine::new("Perilune", Role::Subject, &perilune, None));
+    engines.push(Engine::new("Perilune", Role::Subject, &perilune, &[]));
     if options.no_jit {
-        engines.push(Engine::new("-no-jit", Role::Interpreter, &perilune, Some("-no-jit")));
+        engines.push(Engine::new("-no-jit", Role::Interpreter, &perilune, &["-no-jit"]));
+    }
+    if options.lua_55 {
+        engines.push(Engine::new("--lua 5.5", Role::OtherVersion, &perilune, &["--lua=5.5"]));
     }
     Ok(engines)
 }
@@ -96,7 +101,7 @@ fn peer(role: Role, family: &str, given: Option<&Path>, commands: &[&str]) -> Re
         let version = banner.split_whitespace().nth(1).filter(|_| banner.starts_with(family))?;
         let name = if role == Role::Lua { format!("Lua {version}") } else { family.to_owned() };
         eprintln!("{} is {family}, version {version}", program.display());
-        Some(Engine::new(&name, role, program, None))
+        Some(Engine::new(&name, role, program, &[]))
     };
     // A search of the path at each run would count towards the peer's time.
     let path = std::env::var_os("PATH").unwrap_or_default();

@@ -9,7 +9,7 @@ use lexopt::{Arg, Parser, ValueExt};
 pub const HELP: &str = "\
 usage: cargo bench-peers [options] [FILTER...]     time Perilune beside the peers that are installed
        cargo check-programs [options] [FILTER...]  check what the same programs print, in the three modes
-       cargo official-suite [options] FOLDER       run the `testes` folder of Lua 5.4.8, in a scratch copy
+       cargo official-suite [options] FOLDER       run the `testes` folder of Lua 5.4.8 or 5.5.0, in a scratch copy
 
 A FILTER is a suite (workloads, idioms, awfy, first-iteration, best-iteration, programs, pauses, weak-pauses,
 start-up), or part of a benchmark's name.
@@ -25,6 +25,7 @@ For bench-peers:
   --node PATH        Node.js: also time AWFY's iterations, by its harness's clock, beside its JavaScript on V8
   --baseline PATH    another build of Perilune to compare with
   --no-jit           also time `perilune -no-jit`
+  --as-5.5           also time `perilune --lua 5.5`
   --rounds N         report the median of N rounds (default: 5)
   --cpu-time         report processor time, which is steadier than elapsed time on a busy machine
   --chart FILE       write an SVG chart
@@ -42,6 +43,7 @@ pub struct Options {
     pub node: Option<PathBuf>,
     pub baseline: Option<PathBuf>,
     pub no_jit: bool,
+    pub lua_55: bool,
     pub rounds: usize,
     pub cpu_time: bool,
     pub chart: Option<PathBuf>,
@@ -61,6 +63,7 @@ impl Options {
             node: None,
             baseline: None,
             no_jit: false,
+            lua_55: false,
             rounds: 5,
             cpu_time: false,
             chart: None,
@@ -77,6 +80,7 @@ impl Options {
                 Arg::Long("node") => options.node = Some(existing_path(&mut parser)?),
                 Arg::Long("baseline") => options.baseline = Some(existing_path(&mut parser)?),
                 Arg::Long("no-jit") => options.no_jit = true,
+                Arg::Long("as-5.5") => options.lua_55 = true,
                 Arg::Long("rounds") => options.rounds = parser.value()?.parse::<NonZero<usize>>()?.get(),
                 Arg::Long("cpu-time") => options.cpu_time = true,
                 Arg::Long("chart") => options.chart = Some(parser.value()?.into()),

@@ -27,6 +27,7 @@ mod stack;
 pub mod stdlib;
 pub mod syntax;
 pub mod text;
+pub mod version;
 
 pub use runtime::{Context, Runtime};
 

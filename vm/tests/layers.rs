@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 /// Any layer after `objects` may add methods to `Context`, so that name stands as a layer of its own.
-const LAYERS: &str = "packed number text platform syntax bytecode compiler chunk heap object compiled interrupts objects \
+const LAYERS: &str = "version packed number text platform syntax bytecode compiler chunk heap object compiled interrupts objects \
                       Context stack signal limits gc native profile exec debugger interpreter reload runtime stdlib";
 
 /// What cannot point down: the type of a native function names its `Call`.

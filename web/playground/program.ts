@@ -1,7 +1,10 @@
 // Tells an edit of the running program from another program, which must not be merged into it.
 
-const DECLARATION = /^(?:local\s+function|function|local)\s+([\w.:]+(?:\s*,\s*\w+)*)|^(\w+)\s*=[^=]/gm;
+const DECLARATION = /^(?:(?:local|global)\s+function|function|local|global)\s+([\w.:]+(?:\s*,\s*\w+)*)|^(\w+)\s*=[^=]/gm;
 const DRAW = /\bfunction\s+draw\b|\bdraw\s*=[^=]/;
+
+/** The version of Lua that a script's first line asks for. */
+export const versionOf = (source: string) => (/^--\s*Lua 5\.5\b/i.test(source) ? "5.5" : "5.4");
 
 /** The names that lines with no indentation declare. */
 function topLevelNames(source: string): Set<string> {
@@ -10,6 +13,7 @@ function topLevelNames(source: string): Set<string> {
 
 /** Whether `edited` still defines `draw`, and more than half of the other top-level names of `running`, or all but one. */
 export function isSameProgram(running: string, edited: string): boolean {
+  if (versionOf(running) !== versionOf(edited)) return false;
   const [before, after] = [topLevelNames(running), topLevelNames(edited)];
   before.delete("draw");
   const kept = [...before].filter((name) => after.has(name)).length;

@@ -4,6 +4,7 @@ import { Lua, LuaError, type LuaFunction } from "perilune";
 import wasm from "perilune/perilune.wasm";
 import type { Request } from "./messages";
 import { Outbox } from "./outbox";
+import { versionOf } from "./program";
 
 const MODULE = "main";
 const MEMORY_LIMIT = 512 << 20;
@@ -63,6 +64,7 @@ function reload(lua: Lua, source: string): string {
 /** Runs the script, and gives what applies an edit if it goes on to draw. */
 async function run(source: string, canvas: OffscreenCanvas): Promise<((source: string) => void) | undefined> {
   const lua = await Lua.create({
+    version: versionOf(source),
     wasm: new URL(wasm, import.meta.url),
     memoryLimit: MEMORY_LIMIT,
     stdout: (text) => outbox.write("stdout", text),

@@ -19,6 +19,13 @@ const fail = (exception) => () => {
 };
 const is = (expected) => (actual) => actual === expected;
 
+test("a runtime speaks the version of Lua that it is made for", async () => {
+  const [old, current] = [await Lua.create(), await Lua.create({ version: "5.5" })];
+  assert.deepEqual([old.run("return _VERSION"), current.run("return _VERSION")], ["Lua 5.4", "Lua 5.5"]);
+  assert.equal(current.run("global function count(...rest) return rest.n end return count(7, 8)"), 2);
+  await assert.rejects(Lua.create({ version: 5.5 }), RangeError);
+});
+
 luaTest("plain values cross both ways", (lua) => {
   const values = [true, 1, -0, 1.5, 2n ** 62n, "mōōn\0", new Uint8Array([255, 0]), undefined, Number.NaN];
   assert.deepEqual(lua.call(lua.load("return ..."), values), values);

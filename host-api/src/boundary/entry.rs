@@ -68,7 +68,7 @@ impl Session {
 
     #[cold]
     fn take_error(&self, pending: Pending) -> Error {
-        let failure = self.with(|context| context.pending.take_failure(pending));
+        let failure = self.with(|context| context.take_failure(pending));
         self.error_from(failure, Traceback::default())
     }
 

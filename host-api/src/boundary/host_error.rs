@@ -142,7 +142,7 @@ fn concatenate(session: &Session) -> Outcome {
     for operand in [1, 2].map(|number| session.arg(number)) {
         if let Some(error) = HostError::of(operand) {
             text.extend(error.message().bytes());
-        } else if !operand.append_to(&mut text) {
+        } else if !operand.append_to(&mut text, session.with(|context| context.objects.version)) {
             return Err(Error::runtime(format_args!("attempt to concatenate a {} value", operand.type_name())));
         }
     }

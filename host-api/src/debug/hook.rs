@@ -135,7 +135,7 @@ fn call_hook(call: &mut Call) -> NativeResult {
         callback.map_or(Ok(VmState::Continue), |callback| callback(session.lua(), &Debug { session, level: 1, event }))
     });
     let state = outcome.map_err(|pending| {
-        let failure = call.pending.take_failure(pending);
+        let failure = call.take_failure(pending);
         HostError::mark_as_from_hook(failure.value());
         call.pending.raise_failure(failure)
     })?;

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use perilune_vm::bytecode::Prototype;
+use perilune_vm::compiler::compile_metered;
 use perilune_vm::stdlib::base::without_preamble;
+use perilune_vm::syntax::Meter;
+use perilune_vm::version::LuaVersion;
 use serde_json::json;
 
 use super::shared::Client;
@@ -43,7 +46,11 @@ pub(super) fn set(client: &mut Client, arguments: &Arguments) -> Reply {
         let line = (asked.required("line", Arguments::number)? as u32).saturating_add(1 - client.first_line);
         breakpoints.push(Breakpoint { id, line, condition: text("condition")?, message: text("logMessage")? });
     }
-    let chunk = document.read().and_then(|text| perilune_vm::compiler::compile(without_preamble(&text), b"=").ok());
+    // There may be no runtime yet. Whichever version takes the text finds code on the same lines.
+    let compile = |text: &[u8], version| compile_metered(text.into(), b"=", version, &Meter::default()).ok();
+    let chunk = document
+        .read()
+        .and_then(|text| LuaVersion::ALL.into_iter().find_map(|version| compile(without_preamble(&text), version)));
     let describe = |&Breakpoint { id, line, .. }: &Breakpoint| {
         // A file that cannot be compiled now may have been loaded before, or may yet be.
         match chunk.as_ref().map_or(Some(line), |chunk| line_with_code(chunk, line)) {

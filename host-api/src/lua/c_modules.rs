@@ -4,7 +4,7 @@ use perilune_c_api::ffi::{lua_CFunction, lua_State};
 use perilune_vm::native::{Call, NativeResult};
 
 use crate::state::{Handle, Raw};
-use crate::{FromLuaMulti, Function, IntoLuaMulti, Lua, Result};
+use crate::{Error, FromLuaMulti, Function, IntoLuaMulti, Lua, Result};
 
 #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
 compile_error!("the feature `c-modules` needs Linux on x86-64 or AArch64");
@@ -40,6 +40,7 @@ impl Lua {
     /// The function follows Lua's manual, and does not unwind. An error skips its frames, so nothing in them needs `Drop`.
     pub unsafe fn create_c_function(&self, function: lua_CFunction) -> Result<Function> {
         let session = self.0.enter()?;
+        session.with(|context| perilune_c_api::check_version(context)).map_err(Error::runtime)?;
         // SAFETY: as the caller promises.
         let function = session.with(|context| unsafe { perilune_c_api::c_function(context, function) });
         Ok(Function(Handle::new(&session, function)))
@@ -63,6 +64,7 @@ impl Lua {
         body: impl FnOnce(*mut lua_State),
     ) -> Result<R> {
         let (session, mut body) = (self.0.enter()?, Some(body));
+        session.with(|context| perilune_c_api::check_version(context)).map_err(Error::runtime)?;
         let mut run: RawBody = &mut |call| {
             let body = body.take().expect("it is called once");
             // SAFETY: as the caller promises.

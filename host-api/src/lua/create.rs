@@ -139,7 +139,7 @@ impl Lua {
             Value::String(string) => Ok(Some(string)),
             Value::Integer(_) | Value::Number(_) => {
                 let mut text = Vec::new();
-                value.to_raw(&self.0.inspect())?.append_to(&mut text);
+                value.to_raw(&self.0.inspect())?.append_to(&mut text, self.version());
                 self.create_string(text).map(Some)
             }
             _ => Ok(None),

@@ -4,8 +4,9 @@ use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign};
 
 use perilune_vm::stdlib::{LIBRARIES, debug, package, sandbox};
 
+use crate::features::DEFAULT_VERSION;
 use crate::state::Handle;
-use crate::{Error, Function, IntoLua, JitMode, LIKE_MLUA, Lua, Result, Table, Value};
+use crate::{Error, Function, IntoLua, JitMode, LIKE_MLUA, Lua, LuaVersion, Result, Table, Value};
 
 /// A set of standard libraries, combined with `|`. The basic functions are always there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,6 +85,8 @@ operators! {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct LuaOptions {
+    /// The version of Lua that it speaks: 5.4, or under the `lua55` feature 5.5.
+    pub version: LuaVersion,
     /// Whether a string that a script throws reaches the outermost call as mlua gives it: an [`Error::RuntimeError`] whose
     /// text ends with the traceback. That is slower than an [`Error::ScriptError`], and has no structure. It is on by
     /// default under the `lua54` feature, where it goes for every thrown value but a table.
@@ -101,7 +104,28 @@ pub struct LuaOptions {
 impl LuaOptions {
     /// The default settings.
     pub const fn new() -> Self {
-        Self { text_errors: LIKE_MLUA, module_names: LIKE_MLUA, catch_rust_panics: false, thread_pool_size: 0 }
+        Self {
+            version: DEFAULT_VERSION,
+            text_errors: LIKE_MLUA,
+            module_names: LIKE_MLUA,
+            catch_rust_panics: false,
+            thread_pool_size: 0,
+        }
+    }
+
+    /// Sets [`LuaOptions::version`](#structfield.version).
+    ///
+    /// ```
+    /// use perilune::{Lua, LuaOptions, LuaVersion, StdLib};
+    ///
+    /// let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().version(LuaVersion::Lua55))?;
+    /// assert_eq!(lua.load("(function(...rest) return rest.n end)(7, 8)").eval::<i64>()?, 2);
+    /// # perilune::Result::Ok(())
+    /// ```
+    #[must_use]
+    pub const fn version(mut self, version: LuaVersion) -> Self {
+        self.version = version;
+        self
     }
 
     /// Sets [`LuaOptions::text_errors`](#structfield.text_errors).
@@ -228,6 +252,11 @@ impl Lua {
             session.check(session.with(sandbox::allow_traceback))?;
         }
         Ok(())
+    }
+
+    /// The version of Lua that it speaks.
+    pub fn version(&self) -> LuaVersion {
+        self.0.inspect().with(|context| context.objects.version)
     }
 
     /// The table of globals.

@@ -7,8 +7,9 @@ use perilune_vm::exec::Failure;
 use perilune_vm::reload::{self, ReloadError, Version};
 
 use super::ReloadReport;
+use crate::features::DEFAULT_VERSION;
 use crate::state::{Handle, Raw};
-use crate::{AsChunk, Error, FromLua, Function, IntoLua, Lua, Result, Table, Traceback, Value};
+use crate::{AsChunk, Error, FromLua, Function, IntoLua, Lua, LuaVersion, Result, Table, Traceback, Value};
 
 /// A compiled version of a reloadable module. It is immutable and belongs to no runtime, and clones share it.
 #[derive(Clone)]
@@ -25,11 +26,16 @@ impl Module {
     /// assert!(error.to_string().contains("greeting:1: unfinished string"));
     /// ```
     pub fn compile(name: &str, source: impl AsChunk) -> Result<Self> {
-        Self::compile_chunk(name, &source.source()?, &source.name().unwrap_or_else(|| format!("={name}")))
+        Self::compile_for(DEFAULT_VERSION, name, source)
     }
 
-    pub(super) fn compile_chunk(name: &str, text: &[u8], chunk_name: &str) -> Result<Self> {
-        let version = Version::compile(name.as_bytes(), text, chunk_name.as_bytes())
+    /// [`Module::compile`] for runtimes whose [options](crate::LuaOptions::version) name a version of Lua.
+    pub fn compile_for(lua: LuaVersion, name: &str, source: impl AsChunk) -> Result<Self> {
+        Self::compile_chunk(lua, name, &source.source()?, &source.name().unwrap_or_else(|| format!("={name}")))
+    }
+
+    pub(super) fn compile_chunk(lua: LuaVersion, name: &str, text: &[u8], chunk_name: &str) -> Result<Self> {
+        let version = Version::compile(name.as_bytes(), text, chunk_name.as_bytes(), lua)
             .map_err(|error| Error::SyntaxError { message: error.to_string(), incomplete_input: error.incomplete })?;
         Ok(Self { name: name.into(), version: Arc::new(version) })
     }
@@ -37,6 +43,19 @@ impl Module {
     /// Its name, as `require` takes it.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The version of Lua that it was compiled as. Only a runtime of that version takes it.
+    pub fn lua_version(&self) -> LuaVersion {
+        self.version.source().version
+    }
+
+    fn version_for(&self, lua: &Lua) -> Result<Arc<Version>> {
+        let (name, own, wanted) = (self.name(), self.lua_version(), lua.version());
+        if own != wanted {
+            return Err(Error::runtime(format!("module '{name}' was compiled as {own}, and this runtime is {wanted}")));
+        }
+        Ok(self.version.clone())
     }
 
     /// The text that it was compiled from.
@@ -47,13 +66,10 @@ impl Module {
     /// A function that runs the module's main chunk with its own arguments, and with `environment` for its globals. Reloads
     /// apply to its latest run. [`Lua::boot`] is the usual way.
     pub fn loader(&self, lua: &Lua, environment: Option<Table>) -> Result<Function> {
-        let session = lua.0.enter()?;
+        let (session, version) = (lua.0.enter()?, self.version_for(lua)?);
         let environment = environment
             .map_or(Ok(session.with(|context| context.objects.globals()).into()), |it| it.into_raw(&session))?;
-        Ok(Function(Handle::new(
-            &session,
-            session.with(|context| reload::loader(context, self.version.clone(), environment)),
-        )))
+        Ok(Function(Handle::new(&session, session.with(|context| reload::loader(context, version, environment)))))
     }
 }
 
@@ -131,7 +147,7 @@ impl Lua {
     /// Reloads several modules as one transaction: all of them, or none. Every function is patched before any new statement
     /// runs, and the modules' statements run in the order given.
     pub fn reload_all<'a>(&self, modules: impl IntoIterator<Item = &'a Module>) -> Result<Vec<ReloadReport>> {
-        let versions: Vec<_> = modules.into_iter().map(|module| module.version.clone()).collect();
+        let versions: Vec<_> = modules.into_iter().map(|module| module.version_for(self)).collect::<Result<_>>()?;
         let session = self.0.enter()?;
         session.with(|context| reload::reload(context, &versions)).map_err(|error| match error {
             ReloadError::Failed(message) => Error::runtime(String::from_utf8_lossy(&message)),

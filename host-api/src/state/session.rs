@@ -172,7 +172,7 @@ impl Session {
             Some(Halt::Panic) => Error::Panicked,
             Some(Halt::Deadline) => Error::TimedOut,
             Some(Halt::Memory) => Error::MemoryError("not enough memory".into()),
-            Some(Halt::Interrupt | Halt::Cancelled) | None => Error::Interrupted,
+            Some(Halt::Interrupt | Halt::Cancelled | Halt::Closed(_)) | None => Error::Interrupted,
         };
         crate::error::halts::note(&error, self.with(|context| context.limits.halt_position()));
         if is_idle {

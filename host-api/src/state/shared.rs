@@ -96,7 +96,8 @@ impl Lua {
     /// A runtime with no libraries.
     pub(crate) fn bare(options: crate::LuaOptions) -> Self {
         // SAFETY: this crate keeps the vm's rules by those at the top of `state`.
-        let runtime = unsafe { Runtime::new() };
+        let mut runtime = unsafe { Runtime::new() };
+        runtime.objects.version = options.version;
         let remote = Arc::new(Remote::new(runtime.shared_interrupts()));
         let lua = WeakLua(Ref::new(Shared {
             lock: Lock::default(),

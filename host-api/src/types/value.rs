@@ -171,7 +171,7 @@ impl Value {
             Self::Number(float) if crate::LIKE_MLUA => float.to_string(),
             Self::Number(float) => {
                 let mut text = Vec::new();
-                Raw::from(*float).append_to(&mut text);
+                Raw::from(*float).append_to(&mut text, crate::features::DEFAULT_VERSION);
                 String::from_utf8_lossy(&text).into_owned()
             }
             Self::String(string) => string.to_string_lossy(),

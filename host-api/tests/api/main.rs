@@ -29,3 +29,4 @@ mod support;
 mod thread_events;
 mod userdata;
 mod values;
+mod versions;

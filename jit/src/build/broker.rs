@@ -14,6 +14,7 @@ use perilune_vm::object::{
 };
 use perilune_vm::stdlib::math;
 use perilune_vm::stdlib::string::PreparedPattern;
+use perilune_vm::version::Rules;
 
 pub type Set<T> = indexmap::IndexSet<T, RandomState>;
 
@@ -70,6 +71,11 @@ impl<'a> Broker<'a> {
         self.context.jit.counts_instructions
     }
 
+    /// What the runtime's version of Lua does.
+    pub fn rules(&self) -> &'static Rules {
+        self.context.objects.version.rules()
+    }
+
     pub fn checkpoint(&self) -> Checkpoint {
         let Dependencies { assumptions, objects, kept, shapes, metatables, refreshed } = &self.dependencies;
         Checkpoint([assumptions.len(), objects.len(), kept.len(), shapes.len(), metatables.len(), refreshed.len()])
@@ -123,7 +129,7 @@ impl<'a> Broker<'a> {
     /// The same for short strings and numbers, joined.
     pub fn join(&mut self, pieces: &[Value]) -> Gc<LuaStr> {
         let mut bytes = Vec::new();
-        pieces.iter().for_each(|piece| _ = piece.append_to(&mut bytes));
+        pieces.iter().for_each(|piece| _ = piece.append_to(&mut bytes, self.context.objects.version));
         self.string(&bytes)
     }
 

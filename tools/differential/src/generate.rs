@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use fastrand::Rng;
+use perilune::LuaVersion;
 
 use crate::grammar::{self, Alternative, Directive, Grammar, Piece};
 use crate::prune;
@@ -42,13 +43,19 @@ fn scrambled(seed: u64) -> u64 {
     Rng::with_seed(seed).u64(..)
 }
 
-pub fn program(seed: u64) -> String {
+/// The version of Lua that a program's first line names.
+pub fn version_of(source: &str) -> LuaVersion {
+    LuaVersion::ALL.into_iter().find(|version| source.starts_with(&format!("-- {version}\n"))).unwrap_or_default()
+}
+
+pub fn program(seed: u64, version: LuaVersion) -> String {
     let mut random = Rng::with_seed(scrambled(seed));
     let is_large = random.u32(..LARGE_ONE_IN) == 0;
     let mut generator = Generator {
         seed,
+        version,
         is_large,
-        text: String::new(),
+        text: if version == LuaVersion::default() { String::new() } else { format!("-- {version}\n") },
         indent: 0,
         names: 0,
         cost: 0,
@@ -85,6 +92,7 @@ struct Scope {
 
 struct Generator {
     seed: u64,
+    version: LuaVersion,
     is_large: bool,
     random: Rng,
     text: String,
@@ -120,6 +128,7 @@ impl Generator {
             _ => true,
         };
         (alternative.is_portable || !is_portable(self.seed))
+            && alternative.only_in.is_none_or(|version| version == self.version)
             && (self.is_large || !alternative.is_large)
             && alternative.pieces.iter().all(is_there)
     }
@@ -168,6 +177,9 @@ impl Generator {
                     let is_called = matches!(kind, "pure" | "method" | "maker" | "variadic" | "factory");
                     let cost = if is_called { self.cost - first_cost } else { 0 };
                     self.scope.variables.push(Variable { kind, name, is_assignable, cost });
+                }
+                Piece::LoopVariable { kind, name } => {
+                    self.provide(kind, &format!("v{}", first_name + name), self.version == LuaVersion::Lua54);
                 }
                 Piece::Provide { kind, name } => self.provide(kind, name, false),
                 Piece::Hide(kind) => self.scope.variables.retain(|variable| variable.kind != kind),

@@ -2,7 +2,7 @@
 //!
 //! A rule is a `[name]` and then one alternative a line: a weight, any flags, and a template. An indented line continues a
 //! template. The flag `leaf` marks what may be chosen when there is no depth left, `own` what PUC Lua may do otherwise,
-//! and `large` what only a large program has.
+//! `large` what only a large program has, and `5.4` or `5.5` what only a program in that version of Lua has.
 //!
 //! | In a template | Meaning |
 //! |---|---|
@@ -10,6 +10,7 @@
 //! | `?1` | A fresh name, the same throughout the template. |
 //! | `@kind`, `@=kind` | A variable of that kind, or one that may be assigned. `@?kind` only requires that there is one. |
 //! | `!=kind1`, `!!kind1` | Declares the name `?1`, as assignable or not. |
+//! | `!~kind1` | The same for the first variable of a loop, which only Lua 5.4 can assign. |
 //! | `!{` and `!}` | Open and close a scope. |
 //! | `!-kind` | Hides the variables of a kind. |
 //! | `!*5` | The rest of the scope runs about five times. |
@@ -17,6 +18,7 @@
 //! | `!word` | One of the [`Directive`]s. |
 
 use foldhash::HashMap;
+use perilune::LuaVersion;
 
 #[derive(Clone, Copy)]
 pub enum Directive {
@@ -53,6 +55,10 @@ pub enum Piece {
         name: usize,
         is_assignable: bool,
     },
+    LoopVariable {
+        kind: &'static str,
+        name: usize,
+    },
     /// Declares a variable whose name is fixed.
     Provide {
         kind: &'static str,
@@ -69,6 +75,7 @@ pub struct Alternative {
     pub is_leaf: bool,
     pub is_large: bool,
     pub is_portable: bool,
+    pub only_in: Option<LuaVersion>,
     pub pieces: Vec<Piece>,
 }
 
@@ -101,8 +108,10 @@ pub fn parse(text: &'static str) -> Grammar {
             let mut rest = line;
             let weight = number(&mut rest);
             let [_, is_leaf, is_own, is_large] = [" ", "leaf ", "own ", "large "].map(|flag| skip(&mut rest, flag));
+            let only_in =
+                LuaVersion::ALL.into_iter().find(|version| skip(&mut rest, &format!("{} ", version.number())));
             let pieces = template(rest);
-            rule.alternatives.push(Alternative { weight, is_leaf, is_large, is_portable: !is_own, pieces });
+            rule.alternatives.push(Alternative { weight, is_leaf, is_large, is_portable: !is_own, only_in, pieces });
         }
     }
     grammar
@@ -172,6 +181,8 @@ fn directive(rest: &mut &'static str) -> Piece {
         Piece::MakeGlobal(number(rest))
     } else if skip(rest, "-") {
         Piece::Hide(word(rest))
+    } else if skip(rest, "~") {
+        Piece::LoopVariable { kind: word(rest), name: number(rest) }
     } else if skip(rest, "*") {
         Piece::Repeat(number(rest))
     } else {

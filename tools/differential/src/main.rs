@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use lexopt::{Arg, Parser, ValueExt};
+use perilune::LuaVersion;
 
 use coverage::Coverage;
 use run::Way;
@@ -41,7 +42,8 @@ A WAY is off, tiered, eager or sliced, then `:` and stress settings (tiered:heat
   --count N        how many programs (default: 1000000)
   --seconds N      start no program after this long
   --failures N     stop after this many (default: 10)
-  --lua PATH       also compare the programs of even seeds with PUC Lua 5.4.8
+  --lua PATH       also compare the programs of even seeds with PUC Lua
+  --version 5.5    write programs in that version of Lua
   --coverage       report the IR nodes and exit reasons that were reached
   --save FOLDER    where failures go (default: target/differential)
 ";
@@ -57,6 +59,7 @@ struct Options {
     time: Duration,
     failures: usize,
     lua: Option<String>,
+    version: LuaVersion,
     coverage: bool,
     save: PathBuf,
 }
@@ -81,8 +84,16 @@ fn main() -> ExitCode {
 fn options() -> Result<Options> {
     let (mut parser, mut first, mut count) = (Parser::from_env(), 0u64, 1_000_000);
     let (operands, save) = (Vec::new(), "target/differential".into());
-    let mut options =
-        Options { operands, seeds: 0..0, time: Duration::MAX, failures: 10, lua: None, coverage: false, save };
+    let mut options = Options {
+        operands,
+        seeds: 0..0,
+        time: Duration::MAX,
+        failures: 10,
+        lua: None,
+        version: LuaVersion::default(),
+        coverage: false,
+        save,
+    };
     while let Some(argument) = parser.next()? {
         match argument {
             Arg::Value(operand) => options.operands.push(operand.string()?),
@@ -91,6 +102,9 @@ fn options() -> Result<Options> {
             Arg::Long("seconds") => options.time = Duration::from_secs(parser.value()?.parse()?),
             Arg::Long("failures") => options.failures = parser.value()?.parse()?,
             Arg::Long("lua") => options.lua = Some(parser.value()?.string()?),
+            Arg::Long("version") => {
+                options.version = LuaVersion::from_number(&parser.value()?.string()?).context("expected 5.4 or 5.5")?;
+            }
             Arg::Long("coverage") => options.coverage = true,
             Arg::Long("save") => options.save = parser.value()?.into(),
             _ => bail!("{}\n\n{HELP}", argument.unexpected()),
@@ -107,7 +121,7 @@ fn dispatch(options: &Options) -> Result<bool> {
         ["soak"] => return soak::soak(options.time.min(Duration::from_secs(20 * 60))),
         ["edits"] => return search_edits(options),
         ["work"] => work(options)?,
-        ["print", seed] => print!("{}", generate::program(seed.parse()?)),
+        ["print", seed] => print!("{}", generate::program(seed.parse()?, options.version)),
         ["compare", path, way] => {
             let (source, way, _alive) = (read(path)?.into(), Way::parse(way)?, watchdog(options.time.min(PATIENCE)));
             let difference = difference(&Way::INTERPRETED.run(&source, None)?, &way, &way.run(&source, None)?);
@@ -193,7 +207,7 @@ fn work(options: &Options) -> Result<()> {
     let coverage = options.coverage.then(Rc::<RefCell<Coverage>>::default);
     let mut reported = Coverage::default();
     for seed in options.seeds.clone().take_while(|_| started.elapsed() < options.time) {
-        let source = generate::program(seed).into();
+        let source = generate::program(seed, options.version).into();
         let run = |way: &Way| {
             alive.send(())?;
             println!("run {seed} {way}");
@@ -229,7 +243,9 @@ fn search(options: &Options) -> Result<bool> {
         let mut command = Command::new(std::env::current_exe()?);
         let seconds = options.time.saturating_sub(started.elapsed()).as_secs().saturating_add(1);
         command.args(["work", "--first", &next.to_string(), "--count", &(options.seeds.end - next).to_string()]);
-        command.args(["--seconds", &seconds.to_string()]).args(options.coverage.then_some("--coverage"));
+        command
+            .args(["--seconds", &seconds.to_string(), "--version", options.version.number()])
+            .args(options.coverage.then_some("--coverage"));
         let mut worker =
             command.args(options.lua.iter().flat_map(|lua| ["--lua", lua])).stdout(Stdio::piped()).spawn()?;
         let mut way = String::new();
@@ -249,7 +265,7 @@ fn search(options: &Options) -> Result<bool> {
             failures += 1;
             let path = options.save.join(format!("{}.lua", next - 1));
             std::fs::create_dir_all(&options.save)?;
-            std::fs::write(&path, generate::program(next - 1))?;
+            std::fs::write(&path, generate::program(next - 1, options.version))?;
             println!("failed ({status}): cargo differential shrink {} {way}", path.display());
         }
     }

@@ -9,9 +9,10 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use fastrand::Rng;
-use perilune::{Budget, Error, Function, JitMode, JitStage, Lua, MultiValue, Task, Value};
+use perilune::{Budget, Error, Function, JitMode, JitStage, Lua, LuaOptions, MultiValue, StdLib, Task, Value};
 
 use crate::coverage::Coverage;
+use crate::generate::version_of;
 use crate::{prune, units};
 
 const HOST: &str = include_str!("host.lua");
@@ -133,7 +134,7 @@ fn run_here(
     let printed = Rc::new(RefCell::new(Vec::new()));
     let run = || {
         // SAFETY: this host keeps nothing in the runtime that the debug library could misuse.
-        let lua = unsafe { Lua::unsafe_new() };
+        let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new().version(version_of(&program.source))) };
         lua.set_jit_mode(JitMode::Off)?;
         lua.globals().set("start_jit", lua.create_function(move |lua, ()| lua.set_jit_mode(mode))?)?;
         define_host_functions(&lua, printed.clone())?;

@@ -14,7 +14,7 @@ fn colour(role: Role) -> &'static str {
         Role::Lua | Role::Baseline => "#8a8f98",
         Role::LuaJit | Role::V8 => "#e69f00",
         Role::Subject => "#2457d6",
-        Role::Interpreter => "#8fb4f5",
+        Role::Interpreter | Role::OtherVersion => "#8fb4f5",
     }
 }
 

@@ -12,7 +12,7 @@ use crate::suite::{self, Benchmark};
 use results::{Measurement, Row, SuiteResults};
 
 /// The engines that take no part in a comparison with V8.
-const LUA_ONLY: [Role; 3] = [Role::Lua, Role::LuaJit, Role::Interpreter];
+const LUA_ONLY: [Role; 4] = [Role::Lua, Role::LuaJit, Role::Interpreter, Role::OtherVersion];
 
 /// Prints a table as each suite ends.
 pub fn run(options: &Options) -> Result<bool> {

@@ -14,7 +14,7 @@ fn comparisons(engines: &[Engine]) -> Vec<Comparison> {
     let with = |wanted: fn(Role) -> bool| (0..engines.len()).filter(move |&index| wanted(engines[index].role));
     let mut columns = Vec::new();
     for subject in with(|role| role == Role::Subject) {
-        for other in with(|role| role.is_peer() || role == Role::Baseline) {
+        for other in with(|role| role.is_peer() || matches!(role, Role::Baseline | Role::OtherVersion)) {
             columns.push(Comparison { heading: format!("× {}", engines[other].name), subject, others: vec![other] });
         }
         let peers: Vec<_> = with(Role::is_peer).collect();

@@ -62,6 +62,7 @@ impl fmt::Display for Row<'_> {
                     Some(Constant::Nil) => write!(out, " nil"),
                     Some(Constant::Boolean(boolean)) => write!(out, " {boolean}"),
                     Some(Constant::Integer(integer)) => write!(out, " {integer}"),
+                    Some(Constant::Routine(routine)) => write!(out, " {routine:?}"),
                     Some(Constant::Float(float)) => write!(out, " {float:?}"),
                     Some(Constant::String(string)) => write!(out, " \"{}\"", string.escape_ascii()),
                     None => write!(out, " k{value}"),

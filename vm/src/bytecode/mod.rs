@@ -19,7 +19,7 @@ pub use lines::Lines;
 pub use names::{VariableName, short_name};
 pub use opcode::{CALL_HEADER, Instruction, OPEN, Opcode, Operand, Register};
 pub use prototype::{
-    Capture, Constant, LocalVariable, MAX_FRAME_SIZE, MAX_SHORT_STRING, Prototype, Source, Upvalue, Upvalues,
+    Capture, Constant, LocalVariable, MAX_FRAME_SIZE, MAX_SHORT_STRING, Prototype, Routine, Source, Upvalue, Upvalues,
 };
 pub use register_set::RegisterSet;
 pub use verify::verify;

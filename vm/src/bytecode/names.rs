@@ -89,6 +89,7 @@ impl Prototype {
         };
         let Instruction { opcode, a, b, c, x } = self.code[pc];
         let table = || self.variable_in(pc, b);
+        let far_method = if self.source.version.rules().calls_far_methods_fields { "field" } else { "method" };
         match opcode {
             Opcode::LoadConst => Some(named("constant", self.string_constant(x)?)),
             Opcode::GetGlobal => Some(entry(Some(self.describe_upvalue(b)), self.string_constant(x)?)),
@@ -97,11 +98,12 @@ impl Prototype {
             Opcode::GetItem => Some(entry(table(), b"?")),
             Opcode::GetIndex => Some(match self.constant_in(pc, c) {
                 // The code for a method with a long name.
-                Some(Constant::String(key)) if b == a + CALL_HEADER && c == b + 1 => named("method", key),
+                Some(Constant::String(key)) if b == a + CALL_HEADER && c == b + 1 => named(far_method, key),
                 Some(Constant::String(key)) => entry(table(), key),
                 Some(Constant::Integer(0)) => named("field", b"integer index"),
                 _ => entry(table(), b"?"),
             }),
+            Opcode::Method if x > u8::MAX.into() => Some(named(far_method, self.string_constant(x)?)),
             Opcode::Method => Some(named("method", self.string_constant(x)?)),
             _ => None,
         }

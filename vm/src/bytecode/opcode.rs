@@ -229,6 +229,8 @@ opcodes! {
     Return(Base, Count, Flag, No);
     /// `R[a..a+c] = ...`. `c` may be [`OPEN`].
     Vararg(Base, No, Count, No);
+    /// `R[a] = table.pack(...)[R[b]]`, without the table.
+    GetVararg(Out, In, No, No);
     /// `R[a] =` a closure of child `x`, which reads the cells that it captures.
     Closure(Out, No, No, Child);
     /// Marks the value `R[a]` as to be closed. It comes before the variable's `NewCell`, if there is one.

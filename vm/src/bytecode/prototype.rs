@@ -7,6 +7,7 @@ use smallvec::SmallVec;
 use super::liveness::Liveness;
 use super::{Instruction, Lines, Register};
 use crate::syntax::Spelling;
+use crate::version::LuaVersion;
 
 /// The longest string that is interned, and so can be compared by address.
 pub const MAX_SHORT_STRING: usize = 40;
@@ -22,6 +23,20 @@ pub enum Constant {
     Integer(i64),
     Float(f64),
     String(Spelling),
+    Routine(Routine),
+}
+
+/// A function of the runtime's own that bytecode calls with one argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Routine {
+    /// Gives the values in a vararg table.
+    UnpackVarargs,
+    /// Throws the error that the global of this name is already defined.
+    RefuseRedefinition,
+}
+
+impl Routine {
+    pub const COUNT: usize = 2;
 }
 
 const _: () = assert!(size_of::<Constant>() <= 16);
@@ -56,6 +71,8 @@ pub struct LocalVariable {
     pub end: u32,
     /// Whether its register holds a cell, once the `NewCell` at the start of its scope has run.
     pub is_captured: bool,
+    /// Whether it is a part of a loop's state that its version of Lua does not have, and so does not show.
+    pub is_hidden: bool,
 }
 
 /// What the functions of one chunk share.
@@ -65,11 +82,12 @@ pub struct Source {
     name: Option<Box<[u8]>>,
     /// The text or the binary chunk that was compiled.
     pub bytes: Box<[u8]>,
+    pub version: LuaVersion,
 }
 
 impl Source {
-    pub fn new(name: &[u8], bytes: Box<[u8]>) -> Self {
-        Self { name: (*name != *bytes).then(|| name.into()), bytes }
+    pub fn new(name: &[u8], bytes: Box<[u8]>, version: LuaVersion) -> Self {
+        Self { name: (*name != *bytes).then(|| name.into()), bytes, version }
     }
 
     /// The chunk's name as given to `load`: `@file`, `=label`, or the text itself.
@@ -92,6 +110,8 @@ pub struct Prototype {
     pub locals: Box<[LocalVariable]>,
     pub parameters: u16,
     pub is_vararg: bool,
+    /// Whether the local after its parameters holds a table of its extra arguments.
+    pub makes_vararg_table: bool,
     pub frame_size: u16,
     /// 0 for a main chunk.
     pub first_line: u32,

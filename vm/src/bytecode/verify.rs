@@ -85,6 +85,7 @@ fn operands(prototype: &Prototype, pc: usize) -> Verdict {
         Call | TailCall => (a + fixed(c).max(2 + fixed(b)), true),
         Return => (a + fixed(b), true),
         Vararg => (a + fixed(c), prototype.is_vararg),
+        GetVararg => (0, prototype.is_vararg),
         _ => (0, true),
     };
     require(is_valid, "bad operand")?;
@@ -98,7 +99,7 @@ fn accepts(opcode: Opcode, constant: &Constant) -> bool {
         (EqK | GetGlobal | SetGlobal | GetField | SetField | InitField | Method, Constant::String(string)) => {
             string.len() <= MAX_SHORT_STRING
         }
-        (EqK, _) => true,
+        (EqK, _) => !matches!(constant, Constant::Routine(_)),
         (GetGlobal | SetGlobal | GetField | SetField | InitField | Method, _) => false,
         (BitAndK | BitOrK | BitXorK | ShlK | ShrK, _) => matches!(constant, Constant::Integer(_)),
         _ => matches!(constant, Constant::Integer(_) | Constant::Float(_)),

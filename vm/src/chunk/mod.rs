@@ -1,4 +1,4 @@
-//! Binary chunks: a function's syntax tree behind Lua 5.4's header.
+//! Binary chunks: a function's syntax tree behind Lua's header.
 //!
 //! Loading checks the tree and compiles it like any other, so no chunk can produce bytecode that the compiler would
 //! not. `docs/binary-chunks.md` describes the format.
@@ -14,6 +14,7 @@ use self::envelope::Flaw;
 use crate::bytecode::{Prototype, Source};
 use crate::compiler::{CompileError, Workspace, scope};
 use crate::syntax::{self, FunctionId, Meter, Tree};
+use crate::version::LuaVersion;
 
 /// What the functions of a stripped chunk give as their source.
 const STRIPPED_NAME: &[u8] = b"=?";
@@ -23,17 +24,22 @@ pub fn is_binary(bytes: &[u8]) -> bool {
     bytes.first() == envelope::SIGNATURE.first()
 }
 
-/// Checks and compiles a binary chunk. `chunk_name` appears only in errors: the function keeps the name it had.
+/// Checks and compiles a binary chunk of the default version. `chunk_name` appears only in errors: the function keeps the name it had.
 pub fn load(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
-    load_metered(bytes, chunk_name, &Meter::default())
+    load_metered(bytes, chunk_name, LuaVersion::default(), &Meter::default())
 }
 
-/// [`load`] for as long as `meter` allows.
-pub fn load_metered(bytes: &[u8], chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
+/// [`load`] for any version, and for as long as `meter` allows.
+pub fn load_metered(
+    bytes: &[u8],
+    chunk_name: &[u8],
+    version: LuaVersion,
+    meter: &Meter,
+) -> Result<Arc<Prototype>, CompileError> {
     let loaded = Workspace::with(bytes.len(), |workspace| {
-        let source_name = reader::read(&mut workspace.tree, envelope::open(bytes)?, meter)?;
+        let source_name = reader::read(&mut workspace.tree, envelope::open(bytes, version)?, version, meter)?;
         let strip = source_name.is_none();
-        let source = Source::new(source_name.as_deref().unwrap_or(STRIPPED_NAME), bytes.into());
+        let source = Source::new(source_name.as_deref().unwrap_or(STRIPPED_NAME), bytes.into(), version);
         workspace.compile(&Arc::new(source), strip, meter).map_err(|fault| Flaw::Damaged(fault.message.into()))
     });
     loaded.map_err(|flaw| {
@@ -65,17 +71,17 @@ pub fn dump(prototype: &Prototype, strip: bool) -> Vec<u8> {
 
 /// [`dump`] for as long as `meter` and the native stack allow.
 pub fn dump_metered(prototype: &Prototype, strip: bool, meter: &Meter) -> Option<Vec<u8>> {
-    let (name, bytes) = (prototype.source.name(), &prototype.source.bytes);
+    let (name, bytes, version) = (prototype.source.name(), &prototype.source.bytes, prototype.source.version);
     let tree = if is_binary(bytes) {
         let mut tree = Tree::default();
-        reader::read(&mut tree, envelope::open(bytes).ok()?, meter).ok()?;
+        reader::read(&mut tree, envelope::open(bytes, version).ok()?, version, meter).ok()?;
         tree
     } else {
-        syntax::parse_metered(bytes, meter).ok()?
+        syntax::parse_metered(bytes, version, meter).ok()?
     };
     let scopes = scope::resolve_metered(&tree, meter).ok()?;
     let source_name = (!strip && !prototype.lines.is_empty()).then_some(name);
-    Some(envelope::seal(&writer::write(&tree, &scopes, FunctionId(prototype.index), source_name)))
+    Some(envelope::seal(&writer::write(&tree, &scopes, FunctionId(prototype.index), source_name), version))
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ use crate::syntax::{
     Field, ForLoop, Function, FunctionId, List, Literal, MAX_DEPTH, Meter, Pool, Statement, StatementId, StatementKind,
     Symbol, Tree,
 };
+use crate::version::LuaVersion;
 
 /// The flaw is boxed to keep the frames of the recursion small.
 type Read<T> = Result<T, Box<Flaw>>;
@@ -25,7 +26,13 @@ fn require(holds: bool, detail: &'static str) -> Read<()> {
 }
 
 /// Fills an empty tree, and gives the name of the source, which a stripped chunk lacks.
-pub(super) fn read(tree: &mut Tree, payload: &[u8], meter: &Meter) -> Result<Option<Box<[u8]>>, Flaw> {
+pub(super) fn read(
+    tree: &mut Tree,
+    payload: &[u8],
+    version: LuaVersion,
+    meter: &Meter,
+) -> Result<Option<Box<[u8]>>, Flaw> {
+    (tree.version, tree.is_excerpt) = (version, true);
     let mut reader = Reader { rest: payload, meter, tree, strip: false, symbols: Vec::new(), line: 0, depth: 0 };
     reader.root().map_err(|flaw| *flaw)
 }
@@ -169,8 +176,20 @@ impl<'a> Reader<'a> {
     fn function(&mut self) -> Read<FunctionId> {
         let (first_line, last_line) = (self.small()?, self.small()?);
         let is_vararg = self.choice(&tags::FLAGS)?;
-        let (parameters, body) = (self.declarations()?, self.block()?);
-        Ok(self.tree.add_function(Function { parameters, is_vararg, body, first_line, last_line, next: 0 }))
+        let parameters = self.declarations()?;
+        let has_table = is_vararg && self.tree.version.rules().has_vararg_tables && self.choice(&tags::FLAGS)?;
+        let vararg_table =
+            if has_table { Some(self.symbol().map(|name| self.tree.declare_varargs(name))?) } else { None };
+        let body = self.block()?;
+        Ok(self.tree.add_function(Function {
+            parameters,
+            is_vararg,
+            vararg_table,
+            body,
+            first_line,
+            last_line,
+            next: 0,
+        }))
     }
 
     fn block(&mut self) -> Read<Block> {
@@ -198,6 +217,7 @@ impl<'a> Reader<'a> {
             statement::BREAK => |_| Ok(Break),
             statement::GOTO => |it| it.symbol().map(Goto),
             statement::LABEL => |it| it.symbol().map(Label),
+            statement::GLOBAL if self.tree.version.rules().has_global_declarations => Self::global,
             _ => return refuse("unknown statement"),
         };
         let (kind, line) = (read_rest(self)?, self.line()?);
@@ -210,6 +230,18 @@ impl<'a> Reader<'a> {
             self.tree.declarations[variable.index()].attribute = self.choice(&tags::ATTRIBUTES)?;
         }
         Ok(StatementKind::Local { variables, values: self.expressions(Self::expression)? })
+    }
+
+    fn global(&mut self) -> Read<StatementKind> {
+        let variables = self.declarations()?;
+        let definition = if self.choice(&tags::FLAGS)? { Some(self.nested(Self::statement)?) } else { None };
+        let is_name = |&target: &ExpressionId| matches!(self.tree[target].kind, ExpressionKind::Name(_));
+        let is_valid = definition.is_none_or(|definition| match self.tree[definition].kind {
+            StatementKind::Function { target, .. } => is_name(&target),
+            StatementKind::Assign { targets, .. } => self.tree[targets].iter().all(is_name),
+            _ => false,
+        });
+        require(is_valid, "bad definition of a global").map(|()| StatementKind::Global { variables, definition })
     }
 
     fn target(&mut self) -> Read<ExpressionId> {

@@ -49,6 +49,7 @@ pub(super) mod statement {
     pub const BREAK: u8 = 12;
     pub const GOTO: u8 = 13;
     pub const LABEL: u8 = 14;
+    pub const GLOBAL: u8 = 15;
 }
 
 /// A symbol is spelled out where it first occurs, and numbered in that order.

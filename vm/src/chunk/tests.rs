@@ -1,30 +1,35 @@
 //! Payloads that carry a right checksum and a wrong tree.
 
 use super::tags::{link, start, statement};
-use super::{dump, envelope, load};
+use super::{dump, envelope, load, load_metered};
 use crate::bytecode::verify;
-use crate::compiler::compile;
+use crate::compiler::compile_metered;
+use crate::syntax::Meter;
+use crate::version::LuaVersion::{Lua54, Lua55};
 
 const EVERY_FORM: &[u8] = include_bytes!("../../tests/fixtures/every_form.lua");
+const NEW_FORMS: &[u8] = include_bytes!("../../tests/fixtures/new_forms.lua");
 
 /// The refusal of a stripped function that has no upvalues and this one statement.
 fn refusal(statement: &[u8]) -> String {
     let payload = [&[1, 0, 0, 0, 0, 0, 1], statement].concat();
-    load(&envelope::seal(&payload), b"=chunk").unwrap_err().to_string()
+    load(&envelope::seal(&payload, Lua54), b"=chunk").unwrap_err().to_string()
 }
 
 #[test]
 fn an_altered_tree_is_refused_or_compiles_to_valid_bytecode() {
-    let function = compile(EVERY_FORM, b"=forms").unwrap();
     let (mut refused, mut loaded) = (0, 0);
-    for strip in [false, true] {
-        let chunk = dump(&function, strip);
-        let original = envelope::open(&chunk).unwrap();
+    for (source, version, strip) in
+        [(EVERY_FORM, Lua54, false), (EVERY_FORM, Lua54, true), (NEW_FORMS, Lua55, false), (NEW_FORMS, Lua55, true)]
+    {
+        let chunk = dump(&compile_metered(source.into(), b"=forms", version, &Meter::default()).unwrap(), strip);
+        let original = envelope::open(&chunk, version).unwrap();
         for index in 0..original.len() {
             for byte in [0, 1, 2, 3, 12, 19, 0xff, original[index].wrapping_add(1)] {
                 let mut payload = original.to_vec();
                 payload[index] = byte;
-                let Ok(altered) = load(&envelope::seal(&payload), b"=altered") else {
+                let sealed = envelope::seal(&payload, version);
+                let Ok(altered) = load_metered(&sealed, b"=altered", version, &Meter::default()) else {
                     refused += 1;
                     continue;
                 };

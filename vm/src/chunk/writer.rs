@@ -115,7 +115,12 @@ impl Writer<'_> {
     fn function(&mut self, id: FunctionId) -> &mut Self {
         let function = &self.tree[id];
         self.unsigned(function.first_line.into()).unsigned(function.last_line.into());
-        self.choice(function.is_vararg, &tags::FLAGS).declarations(function.parameters).block(function.body)
+        self.choice(function.is_vararg, &tags::FLAGS).declarations(function.parameters);
+        if function.is_vararg && self.tree.version.rules().has_vararg_tables {
+            self.choice(function.vararg_table.is_some(), &tags::FLAGS);
+            function.vararg_table.inspect(|table| _ = self.declaration(table.variable));
+        }
+        self.block(function.body)
     }
 
     fn block(&mut self, block: Block) -> &mut Self {
@@ -132,6 +137,13 @@ impl Writer<'_> {
             }
             StatementKind::LocalFunction { variable, function } => {
                 self.tag(statement::LOCAL_FUNCTION).declaration(variable).function(function)
+            }
+            // Its attributes have been checked, and have no other effect.
+            StatementKind::Global { variables, definition } => {
+                self.tag(statement::GLOBAL).unsigned(variables.count() as u64);
+                variables.iter().for_each(|variable| _ = self.string(tree[variable].name));
+                self.choice(definition.is_some(), &tags::FLAGS);
+                definition.into_iter().fold(self, Self::statement)
             }
             StatementKind::Function { target, function } => {
                 self.tag(statement::FUNCTION).expression(target).function(function)

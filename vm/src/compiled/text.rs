@@ -3,6 +3,7 @@
 use crate::object::{Kind, Value};
 use crate::packed;
 use crate::text::format::{Conversion, Part, parts, write_string_literal};
+use crate::version::LuaVersion;
 
 /// How the pieces of a virtual string make its bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +18,7 @@ pub enum Assembly {
 
 /// Appends the text of the pieces of an [`Assembly::Format`].
 #[inline(always)]
-pub(crate) fn write_formatted(mut pieces: impl Iterator<Item = Value>, out: &mut Vec<u8>) {
+pub(crate) fn write_formatted(mut pieces: impl Iterator<Item = Value>, out: &mut Vec<u8>, version: LuaVersion) {
     let format = pieces.next().and_then(Value::as_string).expect("a format comes first");
     for part in parts(format.bytes()) {
         match part {
@@ -29,7 +30,7 @@ pub(crate) fn write_formatted(mut pieces: impl Iterator<Item = Value>, out: &mut
                     (Conversion::Float, Kind::Float(float)) => directive.write_float(out, float),
                     (Conversion::Byte, Kind::Integer(code)) => directive.write_text(out, &[code as u8]),
                     (Conversion::Literal, Kind::String(string)) => write_string_literal(out, string.bytes()),
-                    _ => directive.write_text_with(out, |out| _ = piece.append_to(out)),
+                    _ => directive.write_text_with(out, |out| _ = piece.append_to(out, version)),
                 }
             }
             Part::Invalid(_) => unreachable!("the compiler has read the format"),

@@ -17,6 +17,7 @@ pub(crate) use self::workspace::Workspace;
 use crate::bytecode::{self, Prototype, Source};
 use crate::platform::native_stack;
 use crate::syntax::{Meter, Offset, SyntaxError};
+use crate::version::LuaVersion;
 
 /// Why a chunk could not be loaded.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -56,8 +57,9 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(crate) fn in_text(&self, bytes: &[u8], chunk_name: &[u8]) -> CompileError {
-        CompileError::in_text(*SyntaxError::at(bytes, self.offset, &self.message, self.names_token), chunk_name)
+    pub(crate) fn in_text(&self, source: &Source) -> CompileError {
+        let error = SyntaxError::at(&source.bytes, source.version, self.offset, &self.message, self.names_token);
+        CompileError::in_text(*error, source.name())
     }
 
     #[cold]
@@ -89,7 +91,7 @@ fn step(meter: Option<&Meter>) -> Checked {
     if meter.is_none_or(Meter::step) { Ok(()) } else { Err(Fault::stop("stopped")) }
 }
 
-/// Compiles a text into a vararg function whose one upvalue is `_ENV`.
+/// Compiles a text of the default version into a vararg function whose one upvalue is `_ENV`.
 ///
 /// ```
 /// use perilune_vm::compiler::compile;
@@ -99,14 +101,19 @@ fn step(meter: Option<&Meter>) -> Checked {
 /// assert_eq!(error.to_string(), "example:1: unexpected symbol near '*'");
 /// ```
 pub fn compile(bytes: &[u8], chunk_name: &[u8]) -> Result<Arc<Prototype>, CompileError> {
-    compile_metered(bytes.into(), chunk_name, &Meter::default())
+    compile_metered(bytes.into(), chunk_name, LuaVersion::default(), &Meter::default())
 }
 
-/// [`compile`] for as long as `meter` allows. The functions keep the text, so one that is owned saves a copy.
-pub fn compile_metered(bytes: Cow<[u8]>, chunk_name: &[u8], meter: &Meter) -> Result<Arc<Prototype>, CompileError> {
+/// [`compile`] for any version, and for as long as `meter` allows. The functions keep the text, so one that is owned saves a copy.
+pub fn compile_metered(
+    bytes: Cow<[u8]>,
+    chunk_name: &[u8],
+    version: LuaVersion,
+    meter: &Meter,
+) -> Result<Arc<Prototype>, CompileError> {
     Workspace::with(bytes.len(), |workspace| {
-        workspace.parse(&bytes, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
-        let source = Arc::new(Source::new(chunk_name, bytes.into()));
-        workspace.compile(&source, false, meter).map_err(|fault| fault.in_text(&source.bytes, chunk_name))
+        workspace.parse(&bytes, version, meter).map_err(|error| CompileError::in_text(*error, chunk_name))?;
+        let source = Arc::new(Source::new(chunk_name, bytes.into(), version));
+        workspace.compile(&source, false, meter).map_err(|fault| fault.in_text(&source))
     })
 }

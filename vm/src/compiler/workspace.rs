@@ -10,6 +10,7 @@ use super::scope::{self, Scopes};
 use super::{Checked, generate};
 use crate::bytecode::{self, Prototype, Source};
 use crate::syntax::{self, Meter, SyntaxError, Tree};
+use crate::version::LuaVersion;
 
 /// The longest chunk that uses the thread's workspace.
 const SHORT_CHUNK: usize = 4 << 10;
@@ -55,7 +56,8 @@ impl Workspace {
     }
 
     /// Fills the tree from a text.
-    pub fn parse(&mut self, text: &[u8], meter: &Meter) -> Result<(), Box<SyntaxError>> {
+    pub fn parse(&mut self, text: &[u8], version: LuaVersion, meter: &Meter) -> Result<(), Box<SyntaxError>> {
+        self.tree.version = version;
         syntax::parse_into(&mut self.tree, text, meter, &mut self.lexer)
     }
 

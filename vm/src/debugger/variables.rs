@@ -7,7 +7,7 @@ use crate::object::{Thread, Value};
 /// Where a variable is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum VariableKind {
-    /// By the number that `debug.getlocal` takes, which is negative for a vararg.
+    /// By the number of its slot, which is negative for a vararg.
     Local(i64),
     Upvalue(usize),
 }
@@ -31,7 +31,7 @@ impl Context {
             Some(Variable { kind: VariableKind::Upvalue(index), name, value: cell.get().get() })
         });
         let local = |number: i64| {
-            let local = self.stack.local(thread, call, number)?;
+            let local = self.stack.local_in_slot(thread, call, number)?;
             Some(Variable { kind: VariableKind::Local(number), name: local.name, value: local.value })
         };
         let locals = proto.prototype.locals_at(pc).filter_map(|it| local(i64::from(it.register) + 1));
@@ -48,7 +48,7 @@ impl Context {
         let Some(call) = self.interpreted_activation(thread, level) else { return };
         match kind {
             VariableKind::Local(number) => {
-                self.stack.local(thread, call, number).inspect(|local| self.set_local(local, value));
+                self.stack.local_in_slot(thread, call, number).inspect(|local| self.set_local(local, value));
             }
             VariableKind::Upvalue(index) => {
                 let cell = call.function.as_closure().and_then(|closure| Some(closure.cells().get(index)?.get()));

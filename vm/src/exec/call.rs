@@ -9,8 +9,6 @@ use crate::profile::Occasion;
 use crate::signal::Signal;
 use crate::stack::{Frame, Point};
 
-const MAX_CALL_CHAIN: usize = 2000;
-
 impl Context {
     /// Calls the function that lies in `frame`'s header with the `count` arguments that lie in `frame`. The top frame is
     /// the caller.
@@ -58,7 +56,8 @@ impl Context {
     /// Follows `__call` until `frame` holds a function.
     #[cold]
     pub(crate) fn resolve_callable(&mut self, mut frame: Frame, count: usize) -> Result<(Frame, usize), Pending> {
-        for count in count..count + MAX_CALL_CHAIN {
+        let rules = self.objects.version.rules();
+        for count in count..=count + rules.max_call_chain {
             let callee = frame.function();
             if callee.is_function() {
                 return Ok((frame, count));
@@ -74,7 +73,7 @@ impl Context {
             frame.slot(0).set(callee);
             frame.function_slot().set(handler);
         }
-        Err(self.runtime_error("'__call' chain too long; possible loop"))
+        Err(self.runtime_error(rules.long_call_chain))
     }
 
     #[inline(always)]

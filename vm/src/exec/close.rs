@@ -16,7 +16,8 @@ fn close(call: &mut Call) -> Result<Returned, Pending> {
     let position = call.arg(1).bits() as u32;
     while let Some(value) = call.stack.pop_closing(position) {
         let closer = call.objects.metamethod(value, Event::Close);
-        call.then_yieldable(close_next).call(closer, &[value, Value::NIL])?;
+        let count = call.closer_arguments(false);
+        call.then_yieldable(close_next).call(closer, &[value, Value::NIL][..count])?;
     }
     call.ret_from(1)
 }
@@ -84,6 +85,11 @@ impl Context {
         moved.into_iter().rev().try_for_each(|(position, value)| self.mark_closing(proto, position, value))
     }
 
+    /// How many a `__close` is given, of the value and the error.
+    fn closer_arguments(&self, has_error: bool) -> usize {
+        1 + usize::from(has_error || self.objects.version.rules().closes_with_nil)
+    }
+
     /// Closes the variables from `position` up, and then returns `results`, which lie in the running stack. It may collect.
     pub(crate) fn close_from(&mut self, position: u32, results: &[Slot]) -> Result<Returned, Pending> {
         self.call_hidden(&CLOSE, i64::from(position).into(), results)
@@ -95,7 +101,10 @@ impl Context {
         // `os.exit(code, true)` waits for the variables of the main coroutine.
         let is_main = self.stack.thread() == self.stack.main_thread();
         let exit = if is_main { self.limits.postpone_exit() } else { None };
-        while let Some(value) = self.stack.pop_closing(position) {
+        // A coroutine that closes itself does so with all its variables, once its frames have gone.
+        while !matches!(self.limits.halt(), Some(Halt::Closed(_)))
+            && let Some(value) = self.stack.pop_closing(position)
+        {
             self.limits.halt_if_late();
             if let Some(reason) = self.limits.halt().map(Halt::message) {
                 self.with_grace(|context| {
@@ -111,7 +120,8 @@ impl Context {
                 (self.objects.metamethod(value, Event::Close), failure.map_or(Value::NIL, Failure::value));
             // The error stays rooted here, whatever the closer does with its argument.
             self.push(error);
-            failure = self.call_protected(closer, &[value, error]).err().or(failure);
+            let count = self.closer_arguments(failure.is_some());
+            failure = self.call_protected(closer, &[value, error][..count]).err().or(failure);
             self.stack.set_top(self.stack.top().wrapping_sub(1));
         }
         if let Some(exit) = exit {

@@ -146,7 +146,13 @@ impl Context {
             self.stack.thread().suspended_callee.set(Some(thread));
             return Err(pending);
         }
-        let failure = self.pending.take_failure(pending);
+        let failure = self.take_failure(pending);
+        if self.limits.take_closing(thread.address()) {
+            return Ok(match self.close_running(None) {
+                None => Resumed::Finished(self.stack.returning(&[])),
+                Some(failure) => Resumed::Failed(failure),
+            });
+        }
         if let Failure::Halt = failure {
             let reason = self.limits.halt().map(Halt::message).map(|reason| self.objects.string(reason));
             thread.error.set(reason.into());
@@ -167,10 +173,23 @@ impl Context {
         let failure = (thread.status.get() == Status::Failed).then(|| Failure::Error(thread.error.get()));
         thread.error.set(Value::NIL);
         thread.suspended_callee.set(None);
-        thread.bottom_frame().set_point(Point::Native(0));
-        thread.frame.set(crate::stack::FRAME_HEADER as u32);
         self.switch_to(thread);
-        let failure = self.close_abandoned(failure);
+        self.close_running(failure)
+    }
+
+    /// [`Context::close_thread`] for the running coroutine, whose native frames have gone. It returns to the resumer.
+    fn close_running(&mut self, mut failure: Option<Failure>) -> Option<Failure> {
+        let thread = self.stack.thread();
+        loop {
+            thread.bottom_frame().set_point(Point::Native(0));
+            self.stack.return_to(thread.bottom_frame());
+            failure = self.close_abandoned(failure);
+            if !self.limits.take_closing(thread.address()) {
+                break;
+            }
+            // One of the variables has closed the coroutine again.
+            failure = None;
+        }
         self.stack.shrink(&mut self.objects);
         self.switch_back(Status::Finished);
         failure

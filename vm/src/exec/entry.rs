@@ -63,7 +63,7 @@ impl Context {
 
     /// Clears the slot, drops the frames that failed, and closes their variables. It may collect.
     pub fn unwind_entry(&mut self, entry: &Entry, pending: Pending) -> Failure {
-        let failure = self.pending.take_failure(pending);
+        let failure = self.take_failure(pending);
         self.stack.set_frame(self.stack.frame_at(entry.position));
         self.stack.set_top(self.stack.frame().base());
         let failure = self.close_abandoned(Some(failure)).unwrap_or(failure);

@@ -9,7 +9,7 @@ use super::hook::{HookEvent, hook_in};
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype, Register};
 use crate::heap::Gc;
-use crate::object::{Slot, Status, Tag, Thread, Value};
+use crate::object::{Event, Slot, Status, Tag, Thread, Value};
 use crate::stack::{Activation, Frame, Point, Stack};
 
 /// A variable or a temporary of a call. It is stale once script code runs or the stack moves.
@@ -31,10 +31,22 @@ struct Inspected {
     above: Option<Frame>,
 }
 
+impl Activation {
+    fn hidden_registers(&self) -> impl Iterator<Item = Register> {
+        let locals = self.script.iter().flat_map(|(proto, pc)| proto.prototype.locals_at(*pc));
+        locals.filter(|local| local.is_hidden).map(|local| local.register)
+    }
+}
+
 impl Stack {
-    /// The local with this number, counting from 1, or with a negative number the vararg. `activation` comes from
-    /// [`Context::interpreted_activation`].
+    /// The local that `debug.getlocal` gives for this number. `activation` comes from [`Context::interpreted_activation`].
     pub fn local(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
+        let skip = |number: i64, hidden: Register| number.saturating_add((i64::from(hidden) < number).into());
+        self.local_in_slot(thread, activation, activation.hidden_registers().fold(number, skip))
+    }
+
+    /// The local in the slot with this number, counting from 1, or with a negative number the vararg.
+    pub(crate) fn local_in_slot(&self, thread: Gc<Thread>, activation: Activation, number: i64) -> Option<Local> {
         let call = self.inspect(thread, activation);
         let index = usize::try_from(number.unsigned_abs().checked_sub(1)?).ok()?;
         if number < 0 {
@@ -72,7 +84,9 @@ impl Stack {
     pub fn transferred_locals(&self, thread: Gc<Thread>, activation: Activation) -> (usize, usize) {
         let call = self.inspect(thread, activation);
         match call.hook() {
-            Some((HookEvent::Return, results)) => (call.size + 1, results.len()),
+            Some((HookEvent::Return, results)) => {
+                (call.size + 1 - activation.hidden_registers().count(), results.len())
+            }
             Some((HookEvent::Call | HookEvent::TailCall, _)) => {
                 (1, activation.script.map_or(call.size, |(proto, _)| proto.parameters.into()))
             }
@@ -104,6 +118,22 @@ impl Context {
         let Point::Compiled(_) = activation.frame.point() else { return Some(activation) };
         self.deoptimise_frames(thread, activation.frame);
         self.activations_of(thread).nth(level)
+    }
+
+    /// How many arguments `__call` has put before those of an interpreted call. No frame records that, so these are the first
+    /// arguments for as long as each has the one before it, or else the function, as its `__call`.
+    pub(crate) fn extra_arguments(&mut self, call: Activation) -> usize {
+        let Point::Interpreted(_) = call.frame.point() else { return 0 };
+        let parameters = call.frame.slots(0, call.frame.proto().parameters.into());
+        let live: Vec<_> = call.script.iter().flat_map(|(proto, pc)| proto.live_registers(*pc, true)).collect();
+        let parameters = (0..).zip(parameters).map(|(register, slot)| live.contains(&register).then(|| slot.get()));
+        let arguments = parameters.chain(call.frame.varargs().iter().map(|slot| Some(slot.get()))).map_while(|it| it);
+        let mut handler = call.function;
+        let is_extra = |argument: &Value| {
+            let argument = argument.as_cell().map_or(*argument, |cell| cell.get());
+            self.objects.metamethod(argument, Event::Call).is_identical(std::mem::replace(&mut handler, argument))
+        };
+        arguments.take_while(is_extra).count()
     }
 
     /// Assigns to a local, unless the runtime relies on its value. It may invalidate compiled code.

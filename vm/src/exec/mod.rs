@@ -24,6 +24,7 @@ mod nested;
 mod operators;
 mod poll;
 mod protect;
+mod routines;
 mod task;
 mod visit;
 
@@ -37,6 +38,7 @@ pub use locals::Local;
 pub use loops::last_loop_value;
 pub use nested::{AfterYield, Mark};
 pub(crate) use protect::protected_call;
+pub(crate) use routines::ROUTINES;
 pub use task::TaskOutcome;
 
 pub use crate::signal::Failure;

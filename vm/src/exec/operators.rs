@@ -115,7 +115,11 @@ impl Context {
         if !handler.is_nil() {
             return Ok(self.call(handler, &[left, right])?.is_truthy());
         }
-        let less = if is_strict { Value::NIL } else { self.binary_metamethod(right, left, Event::Lt) };
+        let less = if is_strict || !self.objects.version.rules().derives_less_equal {
+            Value::NIL
+        } else {
+            self.binary_metamethod(right, left, Event::Lt)
+        };
         if less.is_nil() {
             return Err(self.comparison_error(left, right));
         }

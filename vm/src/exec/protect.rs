@@ -9,6 +9,8 @@ use crate::stack::{Frame, Point};
 
 /// How often a message handler may fail, and so be called again on top of itself.
 const MAX_HANDLERS: usize = 200;
+/// How often it may fail after that, once it has been told of the overflow.
+const SPARE_HANDLERS: usize = 20;
 /// How often those calls may overflow the stack, which takes long.
 const MAX_HANDLER_OVERFLOWS: u32 = 2;
 
@@ -91,6 +93,7 @@ impl Context {
         let (_, error) = self.pending.take(pending);
         self.stack.set_frame(self.stack.frame_at(position));
         self.stack.set_top(self.stack.frame().base().wrapping_add(1));
+        let error = self.as_caught(error);
         self.push(error);
     }
 
@@ -132,9 +135,14 @@ impl Context {
             self.drop_frames(self.stack.position(frame.base()), pending);
             return Ok(self.run_native(close_and_fail));
         }
-        if handlers >= MAX_HANDLERS || overflows > MAX_HANDLER_OVERFLOWS {
+        if handlers >= MAX_HANDLERS + SPARE_HANDLERS || overflows > MAX_HANDLER_OVERFLOWS {
             self.pending.take(pending);
             return Ok(Err(self.error_in_handler()));
+        }
+        if handlers == MAX_HANDLERS {
+            self.pending.take(pending);
+            let overflow = self.throw_message("C stack overflow");
+            return Ok(Err(self.run_handler(handler, overflow)));
         }
         Ok(Err(self.run_handler(handler, pending)))
     }

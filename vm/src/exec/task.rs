@@ -80,7 +80,7 @@ impl Context {
                 self.stack.thread().suspended_callee.set(None);
                 TaskOutcome::Suspended
             }
-            Err(pending) => TaskOutcome::Failed(self.pending.take_failure(pending)),
+            Err(pending) => TaskOutcome::Failed(self.take_failure(pending)),
         })
     }
 

@@ -21,6 +21,8 @@ pub enum Halt {
     Memory,
     /// The host has dropped a task.
     Cancelled,
+    /// The coroutine at this address has closed itself. The halt ends with that coroutine.
+    Closed(usize),
     /// A host function panicked. The host keeps the payload.
     Panic,
 }
@@ -34,6 +36,7 @@ impl Halt {
             Self::Deadline => "time limit exceeded",
             Self::Memory => "not enough memory",
             Self::Cancelled => "cancelled",
+            Self::Closed(_) => "closed",
             Self::Panic => "a host function panicked",
         }
     }
@@ -41,6 +44,7 @@ impl Halt {
     /// Whether it must not be lost behind an earlier reason. A deadline or a cancellation may end less than the whole call.
     fn outranks(self, earlier: Self) -> bool {
         match self {
+            _ if matches!(earlier, Self::Closed(_)) => true,
             Self::Panic => !matches!(earlier, Self::Panic),
             Self::Interrupt => matches!(earlier, Self::Deadline | Self::Cancelled),
             _ => false,
@@ -91,6 +95,11 @@ impl Limits {
     /// Puts the halt aside and gives it, if it is that of `os.exit(code, true)`, which lets variables be closed first.
     pub(crate) fn postpone_exit(&mut self) -> Option<Halt> {
         self.halt.take_if(|halt| matches!(halt, Halt::Exit { close: true, .. }))
+    }
+
+    /// Ends the halt of a coroutine that has closed itself, and says whether there was one.
+    pub(crate) fn take_closing(&mut self, thread: usize) -> bool {
+        self.halt.take_if(|halt| matches!(*halt, Halt::Closed(closed) if closed == thread)).is_some()
     }
 
     /// Puts back what [`Limits::postpone_exit`] gave, unless there has been another halt since.

@@ -3,7 +3,7 @@ use crate::number::random::Xoshiro256;
 
 fn shown(value: f64) -> String {
     let mut out = Vec::new();
-    write_float(&mut out, value);
+    write_float(&mut out, value, Default::default());
     String::from_utf8(out).unwrap()
 }
 

@@ -6,9 +6,10 @@
 use std::io::Write;
 
 use crate::packed::Packed;
+use crate::version::LuaVersion;
 
-/// The significant digits that `tostring` shows.
-const TOSTRING_PRECISION: usize = 14;
+/// So many significant digits identify every float.
+const ALL_DIGITS: usize = 17;
 
 pub(super) const POWERS_OF_TEN: [u64; 20] = {
     let mut powers = [1; 20];
@@ -88,23 +89,33 @@ pub fn write_unsigned(out: &mut Vec<u8>, mut value: u64, mut least_digits: usize
     packed_digits(value, least_digits).append_to(out);
 }
 
-/// Appends a float as `tostring` shows it: `%.14g`, with `.0` if that looks like an integer.
-pub fn write_float(out: &mut Vec<u8>, value: f64) {
+/// Appends a float as `tostring` shows it: as by `%g`, with `.0` if that looks like an integer.
+pub fn write_float(out: &mut Vec<u8>, value: f64, version: LuaVersion) {
     if value.is_sign_negative() {
         out.push(b'-');
     }
-    let magnitude = value.abs();
-    if let Some(whole) = whole_below(magnitude, TOSTRING_PRECISION) {
+    let (magnitude, rules) = (value.abs(), version.rules());
+    if let Some(whole) = whole_below(magnitude, rules.float_digits) {
         write_unsigned(out, whole, 1);
         out.extend_from_slice(b".0");
     } else if magnitude.is_finite() {
         let start = out.len();
-        write_general(out, magnitude, TOSTRING_PRECISION, false);
+        let is_cut_short = rules.floats_read_back && !reads_back(magnitude, rules.float_digits);
+        write_general(out, magnitude, if is_cut_short { ALL_DIGITS } else { rules.float_digits }, false);
         if out[start..].iter().all(u8::is_ascii_digit) {
             out.extend_from_slice(b".0");
         }
     } else {
         out.extend_from_slice(if value.is_nan() { b"nan" } else { b"inf" });
+    }
+}
+
+/// Whether so many significant digits, at most 15, identify a finite, non-negative float.
+fn reads_back(magnitude: f64, digits: usize) -> bool {
+    match scale_to_precision(magnitude, digits) {
+        // Both are exact as floats, so their quotient is rounded as reading the digits would be.
+        Some((scaled, decimals)) => scaled as f64 / POWERS_OF_TEN[decimals] as f64 == magnitude,
+        None => format!("{magnitude:.0$e}", digits - 1).parse() == Ok(magnitude),
     }
 }
 

@@ -218,7 +218,6 @@ const FUSED: &[(Form, Form)] = pairs! {
     SubK.constant(Tag::Integer), LoadConst;
     SubK.constant(Tag::Integer), GetIndex;
     Test.flag(false), GetField;
-    Test.flag(false), Test.flag(true);
 };
 
 const OPCODES: usize = Opcode::ALL.len();

@@ -123,6 +123,11 @@ impl Objects {
         Ok(unsafe { HashPart::format(cell, capacity, self.strings.seed) })
     }
 
+    /// Gives an empty dictionary room for so many `keys`.
+    pub(crate) fn make_hash_part(&mut self, table: Gc<Table>, keys: usize) -> Result<(), OutOfMemory> {
+        self.new_hash_part(keys).map(|hash| self.replace_hash_part(table, Some(hash)))
+    }
+
     /// Gives the hash part of a new table room for so many `keys`, if its first was a string. Says whether it has a hash part.
     pub fn reserve_keys(&mut self, table: Gc<Table>, keys: usize) -> bool {
         let Some(old) = table.hash.get() else { return false };

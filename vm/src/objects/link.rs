@@ -14,7 +14,9 @@ use smallvec::SmallVec;
 use super::Objects;
 use crate::bytecode::{Constant, Instruction, MAX_SHORT_STRING, Opcode, Operand, Prototype, Source};
 use crate::heap::Gc;
-use crate::object::{Closure, Handler, IndexFeedback, IndexPath, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value};
+use crate::object::{
+    Builtin, Closure, Handler, IndexFeedback, IndexPath, Linked, LuaStr, Op, Proto, ShapeId, Slot, Value,
+};
 
 /// Fewer bytes of instructions than this are not worth discarding.
 const MIN_DISCARDED: usize = 32 << 10;
@@ -130,7 +132,8 @@ impl Objects {
     fn link_now(&mut self, proto: Gc<Proto>) {
         if let Some(linked) = proto.linked.get() {
             let mut strings = linked.strings.iter();
-            let value = |constant| value_of(constant, |_| *strings.next().expect("each string was kept"));
+            let value =
+                |constant| value_of(constant, self.routines, |_| *strings.next().expect("each string was kept"));
             return self.link_ops(proto, &proto.prototype.constants.iter().map(value).collect::<Constants>());
         }
         self.linking.newly_linked.push(proto);
@@ -145,7 +148,7 @@ impl Objects {
     pub(crate) fn link_with(&mut self, proto: Gc<Proto>, children: Box<[Gc<Proto>]>) {
         let mut constants = Constants::new();
         for constant in &proto.prototype.constants {
-            constants.push(value_of(constant, |bytes| self.literal(bytes)));
+            constants.push(value_of(constant, self.routines, |bytes| self.literal(bytes)));
         }
         let mut strings = Vec::with_capacity(constants.iter().filter(|it| it.as_string().is_some()).count());
         strings.extend(constants.iter().filter_map(|constant| constant.as_string()));
@@ -219,13 +222,14 @@ impl Objects {
 }
 
 #[inline(always)]
-fn value_of(constant: &Constant, string: impl FnOnce(&[u8]) -> Gc<LuaStr>) -> Value {
+fn value_of(constant: &Constant, routines: &'static [Builtin], string: impl FnOnce(&[u8]) -> Gc<LuaStr>) -> Value {
     match constant {
         Constant::Nil => Value::NIL,
         &Constant::Boolean(boolean) => boolean.into(),
         &Constant::Integer(integer) => integer.into(),
         &Constant::Float(float) => float.into(),
         Constant::String(bytes) => string(bytes).into(),
+        &Constant::Routine(routine) => (&routines[routine as usize]).into(),
     }
 }
 

@@ -45,10 +45,12 @@ pub(crate) use traps::{Stepped, Traps};
 pub use traverse::Cursor;
 use traverse::Traversals;
 
+use crate::bytecode::Routine;
 use crate::compiled::Compiled;
 use crate::heap::{Gc, Header, Heap};
 use crate::interrupts::SharedInterrupts;
-use crate::object::{Event, Interner, LuaStr, MAX_PIECES, Shapes, Slot, Table, Tag, Value};
+use crate::object::{Builtin, Event, Interner, LuaStr, MAX_PIECES, Shapes, Slot, Table, Tag, Value};
+use crate::version::LuaVersion;
 
 /// The key of `package.loaded` in the registry.
 pub(crate) const LOADED: &str = "_LOADED";
@@ -63,6 +65,8 @@ pub struct Objects {
     pub roots: Roots,
     pub protos: Protos,
     pub(crate) lists: Worklists,
+    /// The runtime's. It is set before any library is opened.
+    pub version: LuaVersion,
 
     /// The events of the hook that a new coroutine starts with.
     pub(crate) default_hook: crate::object::HookEvents,
@@ -72,6 +76,7 @@ pub struct Objects {
     class_policy: ClassPolicy,
     traversals: Traversals,
     linking: Linking,
+    routines: &'static [Builtin; Routine::COUNT],
     checkpoint: Option<Box<Checkpoint>>,
     /// The metatables of the types whose values share one, by tag.
     type_metatables: [Option<Gc<Table>>; Tag::ALL.len()],
@@ -98,7 +103,7 @@ impl Objects {
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.
     #[inline(never)]
-    pub(crate) fn new(interrupts: SharedInterrupts) -> Box<Self> {
+    pub(crate) fn new(interrupts: SharedInterrupts, routines: &'static [Builtin; Routine::COUNT]) -> Box<Self> {
         // SAFETY: it stands in until the real tables are made, and nothing reads it before.
         let placeholder = unsafe { Gc::from_address(16) };
         let mut objects = Box::new(Self {
@@ -108,6 +113,8 @@ impl Objects {
             roots: Roots::default(),
             protos: Protos::default(),
             lists: Worklists::default(),
+            version: LuaVersion::default(),
+            routines,
             default_hook: Default::default(),
             globals: placeholder,
             registry: placeholder,

@@ -10,6 +10,7 @@ use crate::heap::{Gc, Header, Heap, MAX_SMALL, OutOfMemory};
 use crate::number;
 use crate::object::{Kind, LuaStr, MAX_PIECES, MAX_STRING_LENGTH, Slot, Value};
 use crate::packed::{self, Packed};
+use crate::version::LuaVersion;
 
 /// From this length on, a string that keeps growing at its end gets a buffer with room to spare.
 const MIN_SHARED: usize = 192;
@@ -223,7 +224,7 @@ impl Objects {
                 return self.compose_string(|objects, buffer| {
                     head.append_to(buffer);
                     for index in index..count {
-                        piece(objects, index).append_to(buffer);
+                        piece(objects, index).append_to(buffer, objects.version);
                     }
                 });
             };
@@ -278,7 +279,7 @@ impl Objects {
                 self.string(&string.bytes()[start..end])
             }
             Assembly::Format => self.compose_string(|objects, buffer| {
-                write_formatted((0..count).map(|index| piece(objects, index)), buffer)
+                write_formatted((0..count).map(|index| piece(objects, index)), buffer, objects.version)
             }),
         }
     }
@@ -322,7 +323,7 @@ impl Objects {
             return Some(Err(OutOfMemory));
         }
         for value in rest {
-            value.get().append_to(&mut buffer);
+            value.get().append_to(&mut buffer, self.version);
         }
         let string = match head {
             Some(head) => self.extend_string(head, &buffer),
@@ -414,11 +415,11 @@ impl Value {
 
     /// Appends a string, or a number as text. Says whether this was one.
     #[inline(always)]
-    pub fn append_to(self, buffer: &mut Vec<u8>) -> bool {
+    pub fn append_to(self, buffer: &mut Vec<u8>, version: LuaVersion) -> bool {
         match self.kind() {
             Kind::String(string) => string.append_to(buffer),
             Kind::Integer(integer) => number::write_integer(buffer, integer),
-            Kind::Float(float) => number::write_float(buffer, float),
+            Kind::Float(float) => number::write_float(buffer, float, version),
             _ => return false,
         }
         true

@@ -31,26 +31,27 @@ pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, 
 /// What separates the directories in a path.
 pub const DIRECTORY_SEPARATOR: &str = std::path::MAIN_SEPARATOR_STR;
 
-/// Where `require` looks for Lua modules: where LuaRocks and then the system's packages put them, and then here.
+/// Where `require` looks for Lua modules: where LuaRocks and then the system's packages put them, and then here. `{version}`
+/// stands for the number of Lua's version.
 pub const DEFAULT_PATH: &str = if cfg!(unix) {
-    "/usr/local/share/lua/5.4/?.lua;/usr/local/share/lua/5.4/?/init.lua;\
-     /usr/local/lib/lua/5.4/?.lua;/usr/local/lib/lua/5.4/?/init.lua;\
-     /usr/share/lua/5.4/?.lua;/usr/share/lua/5.4/?/init.lua;./?.lua;./?/init.lua"
+    "/usr/local/share/lua/{version}/?.lua;/usr/local/share/lua/{version}/?/init.lua;\
+     /usr/local/lib/lua/{version}/?.lua;/usr/local/lib/lua/{version}/?/init.lua;\
+     /usr/share/lua/{version}/?.lua;/usr/share/lua/{version}/?/init.lua;./?.lua;./?/init.lua"
 } else {
     "./?.lua;./?/init.lua"
 };
 
 /// Where `require` looks for C modules.
 pub const DEFAULT_C_PATH: &str = if cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-    "/usr/local/lib/lua/5.4/?.so;/usr/lib/x86_64-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;\
-     /usr/local/lib/lua/5.4/loadall.so;./?.so"
+    "/usr/local/lib/lua/{version}/?.so;/usr/lib/x86_64-linux-gnu/lua/{version}/?.so;/usr/lib/lua/{version}/?.so;\
+     /usr/local/lib/lua/{version}/loadall.so;./?.so"
 } else if cfg!(all(target_os = "linux", target_arch = "aarch64")) {
-    "/usr/local/lib/lua/5.4/?.so;/usr/lib/aarch64-linux-gnu/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;\
-     /usr/local/lib/lua/5.4/loadall.so;./?.so"
+    "/usr/local/lib/lua/{version}/?.so;/usr/lib/aarch64-linux-gnu/lua/{version}/?.so;/usr/lib/lua/{version}/?.so;\
+     /usr/local/lib/lua/{version}/loadall.so;./?.so"
 } else if cfg!(windows) {
     "./?.dll"
 } else {
-    "/usr/local/lib/lua/5.4/?.so;/usr/lib/lua/5.4/?.so;./?.so"
+    "/usr/local/lib/lua/{version}/?.so;/usr/lib/lua/{version}/?.so;./?.so"
 };
 
 /// An error as C's `strerror` and `errno` give it.

@@ -67,7 +67,7 @@ pub(super) fn checked<T>(
     operation: impl FnOnce(&mut Context) -> Result<T, Pending>,
 ) -> Result<T, ReloadError> {
     operation(context).map_err(|pending| {
-        context.pending.take_failure(pending);
+        context.take_failure(pending);
         ReloadError::OutOfMemory
     })
 }

@@ -72,6 +72,6 @@ impl Instance {
             let arguments: Vec<_> = (3..=count + 1).map(|key| entry.get_integer(key)).collect();
             context.call_protected(entry.get_integer(2), &arguments)?;
         }
-        store(context, self.undos, item as i64, Value::NIL).map_err(|pending| context.pending.take_failure(pending))
+        store(context, self.undos, item as i64, Value::NIL).map_err(|pending| context.take_failure(pending))
     }
 }

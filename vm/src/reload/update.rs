@@ -212,7 +212,7 @@ impl Update<'_> {
     }
 
     fn check<T>(&mut self, outcome: Result<T, Pending>) -> Outcome<T> {
-        outcome.map_err(|pending| self.context.pending.take_failure(pending))
+        outcome.map_err(|pending| self.context.take_failure(pending))
     }
 
     /// Keeps a value alive until the reload ends.

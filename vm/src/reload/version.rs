@@ -9,6 +9,7 @@ use crate::compiler::scope::{self, Retention, Scopes};
 use crate::compiler::{self, CompileError, Spans};
 use crate::platform::native_stack;
 use crate::syntax::{self, Tree};
+use crate::version::LuaVersion;
 
 /// One version of a module. It is immutable and belongs to no runtime.
 #[derive(Debug)]
@@ -34,13 +35,13 @@ impl Code {
             debug_assert_eq!(bytecode::verify(&root), Ok(()));
             Ok(Self { scopes: Arc::new(scopes), root, spans: Arc::new(spans) })
         });
-        compiled.map_err(|fault| fault.in_text(&source.bytes, source.name()))
+        compiled.map_err(|fault| fault.in_text(&source))
     }
 }
 
 impl Version {
     /// Compiles the text of the module `name`. It runs nothing.
-    pub fn compile(name: &[u8], text: &[u8], chunk_name: &[u8]) -> Result<Self, CompileError> {
+    pub fn compile(name: &[u8], text: &[u8], chunk_name: &[u8], lua: LuaVersion) -> Result<Self, CompileError> {
         let refusal = |problem: &str| {
             let message = [&bytecode::short_name(chunk_name)[..], b": ", problem.as_bytes()].concat();
             CompileError { message, line: 0, incomplete: false }
@@ -48,9 +49,9 @@ impl Version {
         if chunk::is_binary(text) {
             return Err(refusal("a binary chunk cannot be reloadable"));
         }
-        let mut tree = syntax::parse(text).map_err(|error| CompileError::in_text(*error, chunk_name))?;
+        let mut tree = syntax::parse(text, lua).map_err(|error| CompileError::in_text(*error, chunk_name))?;
         let (retention, statements) = outline::survey(&mut tree);
-        let code = Code::compile(&tree, retention, Arc::new(Source::new(chunk_name, text.into())))?;
+        let code = Code::compile(&tree, retention, Arc::new(Source::new(chunk_name, text.into(), lua)))?;
         let outline = Outline::new(&tree, &code.scopes, &statements).ok_or_else(|| refusal(native_stack::OVERFLOW))?;
         Ok(Self { name: name.into(), tree, code, outline })
     }

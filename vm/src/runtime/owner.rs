@@ -68,7 +68,7 @@ impl Runtime {
         // A context is large, and the native stack may be nearly full. So each step keeps at most one copy of it there.
         let allocation = Allocation::new();
         let (interrupts, place) = (SharedInterrupts::new(allocation.clone()), allocation.context.get());
-        let objects = Objects::new(interrupts.clone());
+        let objects = Objects::new(interrupts.clone(), &crate::exec::ROUTINES);
         // SAFETY: the place is fresh, and nothing else reaches it.
         Context::init(unsafe { &mut *place }, objects, interrupts);
         let mut runtime = Self { context: place.cast(), allocation };

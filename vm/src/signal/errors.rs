@@ -1,6 +1,6 @@
 //! The errors that the runtime itself throws, in Lua's words.
 
-use super::Signal;
+use super::{Failure, Signal};
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype, VariableName};
 use crate::heap::MAX_SMALL;
@@ -39,6 +39,22 @@ impl Context {
     pub fn throw_message(&mut self, message: impl AsRef<[u8]>) -> Pending {
         let message = self.objects.string(message);
         self.pending.throw(message.into())
+    }
+
+    /// An error as its catcher gets it.
+    #[inline]
+    pub fn as_caught(&mut self, error: Value) -> Value {
+        let message = self.objects.version.rules().nil_error.filter(|_| error.is_nil());
+        message.map_or(error, |message| self.objects.string(message).into())
+    }
+
+    /// Takes a signal from the slot as a failure.
+    pub fn take_failure(&mut self, pending: Pending) -> Failure {
+        match self.pending.take(pending) {
+            (Signal::Halt, _) => Failure::Halt,
+            (Signal::OutOfMemory, value) => Failure::OutOfMemory(value),
+            (_, value) => Failure::Error(self.as_caught(value)),
+        }
     }
 
     /// Throws "not enough memory".

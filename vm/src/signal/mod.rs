@@ -117,15 +117,6 @@ impl SignalSlot {
         (self.signal != Signal::Empty).then_some(Pending(()))
     }
 
-    /// Takes a signal from the slot as a failure.
-    pub fn take_failure(&mut self, pending: Pending) -> Failure {
-        match self.take(pending) {
-            (Signal::Halt, _) => Failure::Halt,
-            (Signal::OutOfMemory, value) => Failure::OutOfMemory(value),
-            (_, value) => Failure::Error(value),
-        }
-    }
-
     /// Puts a failure back in the slot.
     pub fn raise_failure(&mut self, failure: Failure) -> Pending {
         match failure {

@@ -35,7 +35,10 @@ impl Activation {
         let Some((proto, _)) = self.script else { return };
         text.extend_from_slice(&proto.prototype.source.short_name());
         text.push(b':');
-        crate::number::write_integer(text, self.line().map_or(-1, i64::from));
+        match self.line() {
+            Some(line) => crate::number::write_integer(text, line.into()),
+            None => text.extend(proto.prototype.source.version.rules().unknown_line.bytes()),
+        }
         text.extend(b": ");
     }
 

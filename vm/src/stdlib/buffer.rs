@@ -78,9 +78,10 @@ impl Buffer {
     /// Appends a string, or a number as text. Says whether `value` was one.
     #[inline(always)]
     pub fn append_text(&mut self, context: &mut Context, value: Value) -> Result<bool, Pending> {
+        let version = context.objects.version;
         match value.kind() {
-            Kind::String(string) => Ok(value.append_to(self.room(context, string.bytes().len())?)),
-            _ => Ok(value.append_to(self.room(context, MAX_NUMBER_TEXT)?)),
+            Kind::String(string) => Ok(value.append_to(self.room(context, string.bytes().len())?, version)),
+            _ => Ok(value.append_to(self.room(context, MAX_NUMBER_TEXT)?, version)),
         }
     }
 

@@ -3,6 +3,7 @@
 use crate::Context;
 use crate::exec::{Failure, Resumed};
 use crate::heap::Gc;
+use crate::limits::Halt;
 use crate::native::{Call, NativeResult};
 use crate::object::{Builtin, Intrinsic, NativeFn, Pending, Status, Thread, Value};
 use crate::stack::MAX_RESULTS;
@@ -186,7 +187,14 @@ fn isyieldable(call: &mut Call) -> NativeResult {
 }
 
 fn close(call: &mut Call) -> NativeResult {
-    let thread = call.coroutine(1)?;
+    let closes_running = call.objects.version.rules().closes_running_coroutines;
+    let thread = if closes_running && call.count() == 0 { call.stack.thread() } else { call.coroutine(1)? };
+    if closes_running && thread == call.stack.thread() {
+        return Err(match thread == call.stack.main_thread() {
+            true => call.error("cannot close main thread"),
+            false => call.raise_halt(Halt::Closed(thread.address())),
+        });
+    }
     if thread.status.get() == Status::Active {
         let message = format!("cannot close a {} coroutine", status_name(call, thread));
         return Err(call.error(message));

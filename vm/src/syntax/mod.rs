@@ -1,6 +1,6 @@
 //! Source text to syntax tree.
 //!
-//! This layer knows the grammar and nothing of scopes or bytecode. Its errors have Lua 5.4's wording.
+//! This layer knows the grammar and nothing of scopes or bytecode. Its errors have Lua's wording.
 
 mod arena;
 mod lexer;
@@ -20,6 +20,8 @@ pub use parser::{MAX_DEPTH, parse, parse_metered};
 pub use spelling::Spelling;
 pub use tree::*;
 
+use crate::version::LuaVersion;
+
 /// Why a text is not a Lua chunk.
 #[derive(Debug)]
 pub struct SyntaxError {
@@ -32,17 +34,26 @@ pub struct SyntaxError {
 
 impl SyntaxError {
     /// An error that a later pass found, placed at the token of `text` that starts at `offset`.
-    pub fn at(text: &[u8], offset: Offset, message: &str, name_token: bool) -> Box<Self> {
+    pub fn at(text: &[u8], version: LuaVersion, offset: Offset, message: &str, name_token: bool) -> Box<Self> {
         let (mut buffers, mut symbols) = Default::default();
         let mut lexer = lexer::Lexer::new(text, &mut buffers);
         loop {
+            let last_line = lexer.line;
             match lexer.scan(&mut symbols) {
                 Ok(lexeme) if lexeme.start < offset && lexeme.token != token::Token::End => {}
                 Ok(lexeme) if name_token => return lexer.error_near(message, &lexeme, &symbols),
-                Ok(_) => return lexer.error(message),
+                Ok(_) => return lexer.error(message).behind(last_line, version),
                 Err(error) => return error,
             }
         }
+    }
+
+    /// Places a broken rule, whose last token is on `last_line`, where `version` does.
+    fn behind(mut self: Box<Self>, last_line: u32, version: LuaVersion) -> Box<Self> {
+        if version.rules().blames_last_token {
+            self.line = last_line;
+        }
+        self
     }
 }
 

@@ -8,6 +8,7 @@
 use std::ops::Index;
 
 use super::{List, Nodes, Pool, Symbol, Symbols};
+use crate::version::LuaVersion;
 
 /// Where a token starts in the source text. It is 0 in a tree from a binary chunk.
 pub type Offset = u32;
@@ -15,6 +16,9 @@ pub type Offset = u32;
 /// A parsed chunk.
 #[derive(Debug, Default)]
 pub struct Tree {
+    pub version: LuaVersion,
+    /// Whether it was read from a binary chunk, which may have left the declarations of its globals behind.
+    pub is_excerpt: bool,
     pub symbols: Symbols,
     pub expressions: Nodes<Expression>,
     pub statements: Nodes<Statement>,
@@ -41,6 +45,7 @@ pub struct Branch {
 impl Tree {
     /// Empties it for another chunk. Its arrays keep their room.
     pub(crate) fn clear(&mut self) {
+        self.is_excerpt = false;
         self.symbols.clear();
         self.expressions.clear();
         self.statements.clear();
@@ -74,6 +79,12 @@ impl Tree {
     /// The function that the chunk stands for.
     pub fn root(&self) -> FunctionId {
         FunctionId(self.functions.len() as u32 - 1)
+    }
+
+    /// Declares the table of a function's extra arguments.
+    pub(crate) fn declare_varargs(&mut self, name: Symbol) -> VarargTable {
+        let variable = self.add_declaration(Declaration { name, attribute: Attribute::Const });
+        VarargTable { variable, count_key: self.symbols.intern(b"n") }
     }
 
     /// The declarations that were added since there were `first` of them.
@@ -341,7 +352,7 @@ pub enum Field {
     Keyed { key: ExpressionId, value: ExpressionId },
 }
 
-/// What stands in angle brackets after the name of a local.
+/// What stands in angle brackets in a declaration.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Attribute {
     None,
@@ -354,6 +365,19 @@ pub enum Attribute {
 pub struct Declaration {
     pub name: Symbol,
     pub attribute: Attribute,
+}
+
+impl Declaration {
+    /// The name that `global *` declares.
+    pub const ALL_GLOBALS: &[u8] = b"*";
+}
+
+/// The local that follows the parameters of a vararg function, in a version that has one.
+#[derive(Clone, Copy, Debug)]
+pub struct VarargTable {
+    pub variable: DeclarationId,
+    /// `n`
+    pub count_key: Symbol,
 }
 
 /// Variables that are declared together.
@@ -380,6 +404,7 @@ impl Declarations {
 pub struct Function {
     pub parameters: Declarations,
     pub is_vararg: bool,
+    pub vararg_table: Option<VarargTable>,
     pub body: Block,
     /// 0 for a main chunk, like `last_line`.
     pub first_line: u32,
@@ -432,6 +457,11 @@ pub enum StatementKind {
     LocalFunction {
         variable: DeclarationId,
         function: FunctionId,
+    },
+    /// `global`. Its definition gives the variables their values: an `Assign` to their names, or a `Function`.
+    Global {
+        variables: Declarations,
+        definition: Option<StatementId>,
     },
     /// `function target() end`, where the target is a name or a field.
     Function {

@@ -2,14 +2,13 @@
 
 use std::fmt;
 
+use crate::version::LuaVersion;
+
 /// The widest integer that a format may ask for, in bytes.
 const MAX_INTEGER_SIZE: usize = 16;
 
 /// The alignment that a bare `!` asks for.
 const NATIVE_ALIGNMENT: usize = 8;
-
-/// The greatest size that a format may name, and that `string.packsize` reports.
-pub const MAX_SIZE: usize = i32::MAX as usize;
 
 /// What a format item holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -84,12 +83,19 @@ pub struct Format<'a> {
     rest: &'a [u8],
     little_endian: bool,
     max_alignment: usize,
+    /// The greatest size that it may name.
+    pub max_size: usize,
 }
 
 impl<'a> Format<'a> {
     /// Starts on `format`, which ends at its first zero byte, if it has one.
-    pub fn new(format: &'a [u8]) -> Self {
-        Self { rest: format, little_endian: cfg!(target_endian = "little"), max_alignment: 1 }
+    pub fn new(format: &'a [u8], version: LuaVersion) -> Self {
+        Self {
+            rest: format,
+            little_endian: cfg!(target_endian = "little"),
+            max_alignment: 1,
+            max_size: version.rules().max_packed_size,
+        }
     }
 
     /// The next item, aligned for data that is `offset` bytes long so far. A setting gives empty padding.
@@ -147,7 +153,7 @@ impl<'a> Format<'a> {
     fn size(&mut self) -> Option<usize> {
         let mut size = None;
         while let [digit @ b'0'..=b'9', rest @ ..] = self.rest
-            && size.unwrap_or(0) <= (MAX_SIZE - 9) / 10
+            && size.unwrap_or(0) <= (self.max_size - 9) / 10
         {
             size = Some(size.unwrap_or(0) * 10 + usize::from(digit - b'0'));
             self.rest = rest;
@@ -224,7 +230,7 @@ mod tests {
         for _ in 0..20_000 {
             let (order, sign) = (["<", ">"][random.up_to(1) as usize], ["i", "I"][random.up_to(1) as usize]);
             let text = format!("{order}{sign}{}", random.up_to(15) + 1);
-            let mut format = Format::new(text.as_bytes());
+            let mut format = Format::new(text.as_bytes(), LuaVersion::Lua54);
             format.next_item(0).unwrap();
             let item = format.next_item(0).unwrap().unwrap();
             let (value, mut bytes) = (random.bits() as i64 >> random.up_to(63), Vec::new());
@@ -237,7 +243,8 @@ mod tests {
 
     #[test]
     fn items_align_to_their_size_up_to_the_limit() {
-        let (mut format, mut offsets, mut offset) = (Format::new(b"!4 b i8 b Xh c3 d"), Vec::new(), 0);
+        let (mut format, mut offsets, mut offset) =
+            (Format::new(b"!4 b i8 b Xh c3 d", LuaVersion::Lua54), Vec::new(), 0);
         while let Some(item) = format.next_item(offset).unwrap() {
             offset += item.padding;
             offsets.extend((item.kind != Kind::Padding).then_some(offset));

@@ -1,7 +1,10 @@
 //! Dumping and loading.
 
 use perilune_vm::bytecode::{Constant, Prototype, disassemble};
-use perilune_vm::chunk::{dump, is_binary, load};
+use perilune_vm::chunk::{dump, is_binary, load, load_metered};
+use perilune_vm::compiler::compile_metered;
+use perilune_vm::syntax::Meter;
+use perilune_vm::version::LuaVersion;
 
 use crate::compiled;
 
@@ -23,6 +26,15 @@ fn upvalue_names(function: &Prototype) -> Vec<Vec<u8>> {
 fn a_stored_chunk_still_loads_as_its_source_compiles() {
     assert!(is_binary(STORED) && !is_binary(EVERY_FORM.as_bytes()));
     assert_eq!(disassemble(&load(STORED, b"=stored").unwrap()), disassemble(&compiled(EVERY_FORM)));
+}
+
+#[test]
+fn a_stored_chunk_of_format_2_still_loads_as_its_source_compiles() {
+    let (source, stored) =
+        (include_bytes!("../fixtures/new_forms.lua"), include_bytes!("../fixtures/new_forms.v2.chunk"));
+    let compiled = compile_metered(source.into(), b"=test", LuaVersion::Lua55, &Meter::default()).unwrap();
+    let loaded = load_metered(stored, b"=stored", LuaVersion::Lua55, &Meter::default()).unwrap();
+    assert_eq!(disassemble(&loaded), disassemble(&compiled));
 }
 
 #[test]
@@ -72,10 +84,11 @@ fn every_changed_byte_is_noticed_and_the_cause_is_named() {
             0..4 => "not a binary chunk",
             4 => "version mismatch",
             MARKER => "made by PUC Lua",
-            39 => "newer format 2",
             40..48 => "truncated chunk",
             _ => "damaged chunk",
         };
         assert!(refusal(&chunk).contains(cause), "byte {index}: {}", refusal(&chunk));
     }
+    let from_the_future = [&STORED[..39], &[3], &STORED[40..]].concat();
+    assert!(refusal(&from_the_future).contains("newer format 3; this release reads up to format 2"));
 }

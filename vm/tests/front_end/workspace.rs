@@ -46,7 +46,7 @@ fn a_meter_may_compile_while_it_is_asked() {
         asked.set(asked.get() + 1);
         outcome(inner) == expected
     };
-    let function = compile_metered(outer.as_bytes().into(), b"=test", &Meter::new(&may_go_on));
+    let function = compile_metered(outer.as_bytes().into(), b"=test", Default::default(), &Meter::new(&may_go_on));
     assert_eq!(format!("{function:?}"), outcome_on_a_new_thread(&outer));
     assert!(asked.get() > 0);
 }

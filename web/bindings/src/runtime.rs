@@ -7,7 +7,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use js_sys::Array;
-use perilune::{AsyncCallFuture, Budget, Error, Function, Lua, Module, MultiValue, Value};
+use perilune::{AsyncCallFuture, Budget, Error, Function, Lua, LuaOptions, LuaVersion, Module, MultiValue, StdLib, Value};
 use wasm_bindgen::prelude::*;
 
 use crate::bridge::Bridge;
@@ -27,8 +27,9 @@ pub struct Runtime {
 impl Runtime {
     /// A runtime whose clock, output and seed are the host's.
     #[wasm_bindgen(constructor)]
-    pub fn new(host: Host) -> Result<Runtime, JsError> {
-        let lua = Lua::new();
+    pub fn new(host: Host, version: &str) -> Result<Runtime, JsError> {
+        let version = LuaVersion::from_number(version).ok_or_else(|| JsError::new("there is no such version of Lua"))?;
+        let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().version(version))?;
         let clock = |host: Host| move || milliseconds(host.now());
         lua.set_os_clock(clock(host.clone()))?;
         lua.set_limit_clock(clock(host.clone()))?;
@@ -81,14 +82,14 @@ impl Runtime {
 
     /// The function that runs a reloadable module.
     pub fn loader(&self, name: &str, source: &str) -> Outcome<JsValue> {
-        let function = self.attempt(|lua| Module::compile(name, source)?.loader(lua, None))?;
+        let function = self.attempt(|lua| Module::compile_for(lua.version(), name, source)?.loader(lua, None))?;
         Ok(self.bridge.export(Value::Function(function)))
     }
 
     /// Brings a module up to a new source within `time` milliseconds, and gives the report.
     pub fn reload(&self, name: &str, source: &str, time: Option<f64>) -> Outcome<String> {
         let report = self.attempt(|lua| {
-            let module = Module::compile(name, source)?;
+            let module = Module::compile_for(lua.version(), name, source)?;
             time.map_or_else(
                 || lua.reload(&module),
                 |time| lua.with_timeout(milliseconds(time), || lua.reload(&module)),

@@ -37,9 +37,9 @@ export class Bridge {
   readonly #awaiter: unknown;
   readonly #tables = {} as TableOperations;
 
-  constructor(stdout: Write, stderr: Write) {
+  constructor(stdout: Write, stderr: Write, version: string) {
     this.#streams = { stdout: decoding(stdout), stderr: decoding(stderr) };
-    this.#runtime = new Runtime(this);
+    this.#runtime = new Runtime(this, version);
     this.#awaiter = this.#runtime.awaiter();
     const load = (source: string) => this.use((runtime) => runtime.load(source, "JavaScript"));
     const operation =

@@ -6,6 +6,8 @@ import { Tasks } from "./tasks.js";
 import type { LuaFunction, LuaTable } from "./values.js";
 
 export interface LuaOptions {
+  /** The version of Lua that it speaks. The default is 5.4. */
+  version?: "5.4" | "5.5";
   /** Receives what `print` and `io.write` write. By default it goes to the console, a line at a time. */
   stdout?: (text: string) => void;
   /** Receives what is written to `io.stderr`, and warnings once a script has called `warn("@on")`. */
@@ -61,6 +63,7 @@ export class Lua {
 
   /** Makes a runtime with every standard library, but of `debug` only `traceback`. */
   static async create(options: LuaOptions = {}): Promise<Lua> {
+    if (![undefined, "5.4", "5.5"].includes(options.version)) throw new RangeError('version must be "5.4" or "5.5"');
     checkLimit("timeLimit", options.timeLimit, Number.POSITIVE_INFINITY);
     checkLimit("memoryLimit", options.memoryLimit, 2 ** 32);
     initialized ??= fetchModule(options.wasm ?? new URL("./generated/perilune_bg.wasm", import.meta.url))
@@ -73,9 +76,9 @@ export class Lua {
     return new Lua(options);
   }
 
-  private constructor({ stdout, stderr, findModule, timeLimit, memoryLimit }: LuaOptions) {
+  private constructor({ version = "5.4", stdout, stderr, findModule, timeLimit, memoryLimit }: LuaOptions) {
     const [log, error] = this.#console;
-    this.#bridge = new Bridge(stdout ?? ((text) => log.write(text)), stderr ?? ((text) => error.write(text)));
+    this.#bridge = new Bridge(stdout ?? ((text) => log.write(text)), stderr ?? ((text) => error.write(text)), version);
     this.#tasks = new Tasks(this.#bridge);
     this.globals = this.run("return _G") as LuaTable;
     this.#loaded = this.run("return package.loaded") as LuaTable;

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::directories::Directories;
-use crate::{AsChunk, Error, Module, Registry, Result};
+use crate::{AsChunk, Error, LuaVersion, Module, Registry, Result};
 
 pub(super) struct Files {
     pub directories: Directories,
     registry: Registry,
+    lua: LuaVersion,
     /// By the module's name.
     files: BTreeMap<String, File>,
     /// How often a file has been added.
@@ -33,8 +34,8 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 impl Files {
-    pub fn new(directories: Directories, registry: Registry) -> Self {
-        Self { directories, registry, files: BTreeMap::new(), additions: 0 }
+    pub fn new(directories: Directories, registry: Registry, lua: LuaVersion) -> Self {
+        Self { directories, registry, lua, files: BTreeMap::new(), additions: 0 }
     }
 
     pub fn add(&mut self, name: &str, given: &Path) -> Result<Module> {
@@ -42,8 +43,10 @@ impl Files {
         // Listening comes first, so that no save falls between the two.
         self.directories.add(&path);
         let content = read(given);
-        let module =
-            content.as_ref().map_err(Error::clone).and_then(|text| Module::compile_chunk(name, text, &chunk_name));
+        let module = content
+            .as_ref()
+            .map_err(Error::clone)
+            .and_then(|text| Module::compile_chunk(self.lua, name, text, &chunk_name));
         self.additions += 1;
         self.files.insert(name.to_owned(), File { path, chunk_name, content: content.ok(), added: self.additions });
         module.inspect(|module| self.registry.publish(module.clone()))
@@ -70,7 +73,7 @@ impl Files {
             match snapshot.0.remove(&file.added) {
                 // An empty file has most likely been truncated, and is yet to be written.
                 Some(Ok(text)) if !text.is_empty() && file.content.as_ref() != Some(&text) => {
-                    match Module::compile_chunk(name, &text, &file.chunk_name) {
+                    match Module::compile_chunk(self.lua, name, &text, &file.chunk_name) {
                         Ok(module) => modules.push(module),
                         Err(error) => errors.push(error),
                     }

@@ -21,7 +21,8 @@ use parking_lot::Mutex;
 use self::directories::Directories;
 use self::files::Files;
 use super::{Module, Registry};
-use crate::{BString, Error, Function, Lua, Result};
+use crate::features::DEFAULT_VERSION;
+use crate::{BString, Error, Function, Lua, LuaVersion, Result};
 
 /// How long the files must be left alone before they are read.
 const QUIET: Duration = Duration::from_millis(25);
@@ -66,13 +67,22 @@ impl Watcher {
     /// Starts to watch nothing. `on_error` hears, on the watcher's thread, of each save that could not be published, and of
     /// each directory that the system refuses to watch. The files are then read twice a second instead.
     pub fn new(registry: &Registry, on_error: impl FnMut(Error) + Send + 'static) -> Result<Self> {
+        Self::for_version(DEFAULT_VERSION, registry, on_error)
+    }
+
+    /// [`Watcher::new`] for runtimes whose [options](crate::LuaOptions::version) name a version of Lua.
+    pub fn for_version(
+        lua: LuaVersion,
+        registry: &Registry,
+        on_error: impl FnMut(Error) + Send + 'static,
+    ) -> Result<Self> {
         let (messages, inbox) = mpsc::channel();
         let events = messages.clone();
         let source = notify::recommended_watcher(move |event: notify::Result<Event>| {
             _ = events.send(event.map_err(Error::external).map_or_else(Message::Failure, Message::Event));
         });
         let directories = Directories::new(source.map_err(Error::external)?, messages.clone());
-        let files = Arc::new(Mutex::new(Files::new(directories, registry.clone())));
+        let files = Arc::new(Mutex::new(Files::new(directories, registry.clone(), lua)));
         let listener = Listener { inbox, files: files.clone(), writing: HashSet::default(), on_error };
         thread::Builder::new().name("perilune watcher".into()).spawn(move || listener.run())?;
         Ok(Self { files, messages })

@@ -28,6 +28,7 @@ mod shapes;
 mod substring;
 mod traversal;
 mod userdata;
+mod vararg_table;
 mod variables;
 
 use perilune_vm::bytecode::Opcode;
@@ -124,6 +125,7 @@ pub(super) fn instruction(builder: &mut Builder) {
         Call | TailCall => calls::call_instruction(builder),
         Return => results::return_instruction(builder),
         Vararg => results::vararg_instruction(builder),
+        GetVararg => vararg_table::get(builder, builder.get(b)),
         MarkClose => {
             variables::mark_closing(builder, a);
         }

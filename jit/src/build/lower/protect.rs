@@ -59,6 +59,18 @@ fn try_call(builder: &mut Builder, builtin: Value, handler: Option<Place>, targe
 
 /// Ends the current path at the catch of the innermost try region.
 fn jump_to_catch(builder: &mut Builder, error: Place) {
+    if let Some(message) = builder.heap.rules().nil_error {
+        let others = builder.branch_on_tag(error, Tag::Nil);
+        if !builder.state.is_dead {
+            let message = constant(builder.heap.string(message.as_bytes()));
+            add_caught(builder, message);
+        }
+        builder.resume(others);
+    }
+    add_caught(builder, error);
+}
+
+fn add_caught(builder: &mut Builder, error: Place) {
     let outcome = results::outcome(builder, Values::of(&[error]));
     builder.tries.last_mut().expect("there is a try region").caught.extend(outcome);
 }

@@ -19,6 +19,8 @@ const MAX_EXPECTED: usize = 8;
 /// The most numbers of values that each get a path, while the graph has fewer nodes than the second.
 const MAX_COUNTS: usize = 3;
 const MAX_SPLIT_SIZE: usize = 2000;
+/// Where the varargs end, from their frame.
+const VARARGS_END: i32 = layout::VARARG_COUNT - layout::SLOT_BITS;
 
 /// The values that the current instruction takes from `start` on.
 pub(super) fn operands(builder: &Builder, start: u16, count: u16) -> Values {
@@ -187,32 +189,39 @@ pub(super) fn return_values(builder: &mut Builder, values: Values) {
     builder.terminate(Op::Return, &words);
 }
 
+/// How many varargs the outermost function has.
+pub(super) fn vararg_count(builder: &mut Builder) -> Var {
+    let frame = builder.graph.base(Base::Frame);
+    builder.ir().load_fixed(Width::Word, fixed(frame, layout::VARARG_COUNT))
+}
+
+/// The address of the first of those. The stack may move, so no address in it is ever reused.
+pub(super) fn first_vararg(builder: &mut Builder, count: Var) -> Var {
+    let (frame, size) =
+        (builder.graph.base(Base::Frame), builder.ir().int_with(IntOp::Mul, count, layout::SLOT.into()));
+    let below = builder.add(Op::Int(IntOp::Sub), &[frame, size], Rep::Word);
+    builder.ir().int_with(IntOp::Add, below, VARARGS_END.into())
+}
+
 pub(super) fn vararg_instruction(builder: &mut Builder) {
     if let Some(varargs) = builder.unit().varargs.clone() {
         return land(builder, Values::of(&varargs));
     }
-    let frame = builder.graph.base(Base::Frame);
-    let count = builder.ir().load_fixed(Width::Word, fixed(frame, layout::VARARG_COUNT));
-    let end = layout::VARARG_COUNT - layout::SLOT_BITS;
+    let (frame, count) = (builder.graph.base(Base::Frame), vararg_count(builder));
     if let Some(counts) = expected_counts(builder).filter(|_| builder.may_speculate(Reason::VarargCount)) {
         for &expected in &counts {
             let operands = [count, builder.graph.word(expected as i64)];
             let other = builder.check(Some(&expected) != counts.last(), Cond::Equal, operands, Reason::VarargCount);
-            let slots = (-(expected as i32)..0).map(|index| at(Regions::RUNTIME, frame, end + index * layout::SLOT));
+            let slots =
+                (-(expected as i32)..0).map(|index| at(Regions::RUNTIME, frame, VARARGS_END + index * layout::SLOT));
             let values: Vec<Place> = slots.map(|slot| builder.load_value(slot, Seen::default())).collect();
             give(builder, &values);
             builder.resume(other);
         }
         return;
     }
-    // The stack may move, so no address in it is ever reused.
-    let size = builder.ir().int_with(IntOp::Mul, count, layout::SLOT.into());
-    let below = builder.add(Op::Int(IntOp::Sub), &[frame, size], Rep::Word);
-    let (start, zero, nil) = (
-        builder.ir().int_with(IntOp::Add, below, end.into()),
-        builder.graph.word(0),
-        builder.graph.word(NIL_SLOT.as_ptr() as i64),
-    );
+    let (start, zero, nil) =
+        (first_vararg(builder, count), builder.graph.word(0), builder.graph.word(NIL_SLOT.as_ptr() as i64));
     let (results, result_count) = (builder.in_context(layout::RESULTS), builder.in_context(layout::RESULT_COUNT));
     builder.store(Width::Word, results, start);
     builder.store(Width::U32, result_count, count);

@@ -5,11 +5,13 @@ use std::iter;
 use smallvec::SmallVec;
 
 use super::Generator;
-use super::builder::{SILENT, instruction};
+use super::builder::{Jumps, SILENT, instruction};
 use super::value::Value;
-use crate::bytecode::Opcode;
+use crate::bytecode::{Opcode, Routine};
 use crate::compiler::Checked;
-use crate::syntax::{DeclarationId, Declarations, ExpressionId, ExpressionKind, FunctionId};
+use crate::syntax::{
+    DeclarationId, Declarations, ExpressionId, ExpressionKind, FunctionId, Literal, StatementId, StatementKind,
+};
 
 /// The target of an assignment, with its operands held.
 #[derive(Clone, Copy)]
@@ -53,6 +55,49 @@ impl Generator<'_> {
         let closure = self.hold(closure)?;
         self.builder.line = self.tree[function].first_line;
         self.store(place, closure)?;
+        self.builder.free = base;
+        Ok(())
+    }
+
+    /// Compiles the definition of a `global` statement.
+    #[inline(never)]
+    pub(super) fn define_globals(&mut self, definition: StatementId) -> Checked {
+        let (tree, first) = (self.tree, self.builder.free);
+        let targets = match &tree[definition].kind {
+            StatementKind::Function { target, function } => {
+                let closure = self.closure(*function)?;
+                self.push(closure)?;
+                std::slice::from_ref(target)
+            }
+            &StatementKind::Assign { targets, values } => {
+                self.push_adjusted(&tree[values], tree[targets].len())?;
+                &tree[targets]
+            }
+            _ => unreachable!("a definition is a function or an assignment"),
+        };
+        for (index, &target) in targets.iter().enumerate().rev() {
+            let (register, place) = (first + index as u16, self.place(target)?);
+            // A reload runs a statement of the top level again on purpose.
+            if !(self.is_piece && self.depth == 1) {
+                self.require_undefined(place)?;
+            }
+            self.store(place, Value::Temporary(register))?;
+            self.builder.free = register;
+        }
+        self.builder.free = first;
+        Ok(())
+    }
+
+    fn require_undefined(&mut self, global: Place) -> Checked {
+        let Place::Entry { table, key } = global else { unreachable!("a global is a field") };
+        let (base, line, mut is_new) = (self.builder.free, self.builder.line, Jumps::default());
+        let access = self.access(table, key, line)?;
+        let old = self.push(Value::operation(access.get, access.b, access.c, access.x, base, line))?;
+        let nil = self.push(Value::Literal(Literal::Nil))?;
+        self.builder.jump_with(line, instruction(Opcode::Eq, old, nil, 1, 0), &mut is_new);
+        self.builder.free = base;
+        self.call_routine(Routine::RefuseRedefinition, key, line)?;
+        self.builder.land(is_new);
         self.builder.free = base;
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::bytecode::Constant;
+use crate::bytecode::{Constant, Routine};
 use crate::syntax::{Literal, Symbol, Symbols};
 
 /// So many of a function's first constants are found by looking at each, which is quicker than hashing.
@@ -33,6 +33,7 @@ enum Key {
     Integer(i64),
     Float(u64),
     String(Symbol),
+    Routine(Routine),
 }
 
 impl Constants {
@@ -52,13 +53,22 @@ impl Constants {
 
     /// The index of a literal among the constants of the innermost function.
     pub fn index_of(&mut self, literal: Literal) -> u32 {
-        let key = match literal {
+        self.index_of_key(match literal {
             Literal::Nil => Key::Nil,
             Literal::Boolean(boolean) => Key::Boolean(boolean),
             Literal::Integer(integer) => Key::Integer(integer),
             Literal::Float(float) => Key::Float(float.to_bits()),
             Literal::String(symbol) => Key::String(symbol),
-        };
+        })
+    }
+
+    /// The same for a routine.
+    pub fn index_of_routine(&mut self, routine: Routine) -> u32 {
+        self.index_of_key(Key::Routine(routine))
+    }
+
+    #[inline(always)]
+    fn index_of_key(&mut self, key: Key) -> u32 {
         let newest = match key {
             Key::String(symbol) => &mut self.strings[symbol.index()],
             _ => {
@@ -91,6 +101,7 @@ impl Constants {
                 Key::Integer(integer) => Constant::Integer(integer),
                 Key::Float(bits) => Constant::Float(f64::from_bits(bits)),
                 Key::String(symbol) => Constant::String(symbols[symbol].clone()),
+                Key::Routine(routine) => Constant::Routine(routine),
             }
         });
         constants.collect()

@@ -23,6 +23,7 @@ impl Generator<'_> {
             }
             StatementKind::Local { variables, values } => self.local(variables, &tree[values]),
             StatementKind::LocalFunction { variable, function } => self.local_function(variable, function),
+            StatementKind::Global { definition, .. } => definition.map_or(Ok(()), |it| self.define_globals(it)),
             StatementKind::Function { target, function } => self.function_statement(target, function),
             StatementKind::Assign { targets, values } => self.assignment(&tree[targets], &tree[values]),
             StatementKind::Call(call) => self.push_results(call, 0),
@@ -91,9 +92,9 @@ impl Generator<'_> {
     fn sole_jump(&self, clause: &Clause) -> Option<StatementId> {
         let &[id] = &self.tree[clause.body.statements] else { return None };
         let is_direct = match self.tree[id].kind {
-            StatementKind::Break => true,
-            // On a line of its own, a goto raises a line event.
-            StatementKind::Goto(_) => {
+            StatementKind::Break if self.tree.version.rules().tests_at_then => true,
+            // On a line of its own, a jump raises a line event.
+            StatementKind::Break | StatementKind::Goto(_) => {
                 self.tree[id].line == self.tree[clause.condition].line && self.backward_target(id).is_none()
             }
             _ => false,
@@ -169,7 +170,7 @@ impl Generator<'_> {
         if values.len() == 2 {
             self.push(Value::Literal(Literal::Integer(1)))?;
         }
-        self.declare_loop_state(base, 3);
+        self.declare_loop_state(base, 3, base);
         let mut exits = Jumps::default();
         self.builder.jump_with(parts.do_line, instruction(Opcode::ForPrep, base, 0, 0, 0), &mut exits);
         let body = self.builder.target();
@@ -184,7 +185,7 @@ impl Generator<'_> {
     fn generic_for(&mut self, parts: &ForLoop, last_line: u32) -> Checked {
         let scope = self.enter_scope();
         let base = self.push_adjusted(&self.tree[parts.values], 4)?;
-        self.declare_loop_state(base, 4);
+        self.declare_loop_state(base, 4, base + 2);
         self.frame.open_values.push(base + 3);
         self.builder.emit_on(parts.do_line, instruction(Opcode::ForInPrep, base, 0, 0, 0));
         // Room for the call of the iterator, with its two arguments.

@@ -2,9 +2,9 @@
 
 use super::Generator;
 use super::value::Value;
-use crate::bytecode::{CALL_HEADER, OPEN, Opcode, Register};
+use crate::bytecode::{CALL_HEADER, OPEN, Opcode, Register, Routine};
 use crate::compiler::scope::Meaning;
-use crate::compiler::{Checked, Fault, step};
+use crate::compiler::{Checked, step};
 use crate::syntax::{ExpressionId, ExpressionKind, FunctionId, Literal, Symbol};
 
 impl Generator<'_> {
@@ -133,15 +133,11 @@ impl Generator<'_> {
     fn index(&mut self, table: Value, key: Value, base: Register, id: ExpressionId) -> Checked<Value> {
         self.arrive_at(id);
         let line = self.builder.line;
+        if self.stands_for_varargs(table) {
+            return Ok(Value::operation(Opcode::GetVararg, self.operand(key, line)?, 0, 0, base, line));
+        }
         let access = self.access(table, key, line)?;
         Ok(Value::operation(access.get, access.b, access.c, access.x, base, line))
-    }
-
-    fn vararg(&mut self, id: ExpressionId) -> Checked<Value> {
-        if !self.frame.is_vararg {
-            return Err(Fault::rule("cannot use '...' outside a vararg function".into(), self.tree[id].next));
-        }
-        Ok(Value::operation(Opcode::Vararg, 0, 1, 0, self.builder.free, self.tree[id].line))
     }
 
     pub(super) fn closure(&mut self, function: FunctionId) -> Checked<Value> {
@@ -175,10 +171,23 @@ impl Generator<'_> {
     fn call(&mut self, base: Register, arguments: &[ExpressionId], line: u32) -> Checked<Value> {
         let count = self.push_all(base + CALL_HEADER, arguments)?;
         self.builder.line = line;
+        Ok(self.emit_call(base, count))
+    }
+
+    pub(super) fn call_routine(&mut self, routine: Routine, argument: Value, line: u32) -> Checked<Value> {
+        let (base, constant) = (self.builder.reserve(1)?, self.constants.index_of_routine(routine));
+        self.builder.line = line;
+        self.builder.emit(Opcode::LoadConst, base, 0, 0, constant);
+        self.builder.reserve_header()?;
+        self.push(argument)?;
+        Ok(self.emit_call(base, 1))
+    }
+
+    fn emit_call(&mut self, base: Register, count: u16) -> Value {
         self.builder.emit(Opcode::Call, base, count, 1, 0);
         self.builder.headers -= 1;
         self.builder.free = base + 1;
-        Ok(Value::Temporary(base))
+        Value::Temporary(base)
     }
 
     /// Pushes one value for each expression, and gives the first register.

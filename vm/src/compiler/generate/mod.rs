@@ -13,6 +13,7 @@ mod operator;
 mod retained;
 mod table;
 mod value;
+mod varargs;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ pub(crate) use self::retained::{Piece, Spans, generate_piece, generate_retaining
 
 use self::builder::{Builder, Jumps, SILENT, instruction};
 use self::constants::Constants;
+use self::varargs::Varargs;
 use super::Checked;
 use super::scope::{Scopes, split_final_labels};
 use crate::bytecode::{Capture, Lines, LocalVariable, Opcode, Prototype, Register, Source, Upvalue, Upvalues};
@@ -117,7 +119,7 @@ struct Generator<'a> {
 /// What is in scope in the current function.
 #[derive(Default)]
 struct Frame {
-    is_vararg: bool,
+    varargs: Varargs,
     constants_mark: u32,
     /// Indices into the builder's locals.
     active: Vec<usize>,
@@ -179,6 +181,7 @@ impl<'a> Generator<'a> {
         self.start_function(function.is_vararg);
         let scope = self.enter_scope();
         self.declare_given(function.parameters)?;
+        function.vararg_table.into_iter().try_for_each(|table| self.declare_varargs(table))?;
         let (statements, final_labels) = split_final_labels(self.tree, &self.tree[function.body.statements]);
         self.statements(statements)?;
         self.builder.line = function.last_line.max(function.body.last_line);
@@ -203,7 +206,7 @@ impl<'a> Generator<'a> {
         self.frame.active.clear();
         self.frame.open_values.clear();
         self.frame.loops.clear();
-        self.frame.is_vararg = is_vararg;
+        self.frame.varargs = if is_vararg { Varargs::InFrame } else { Varargs::None };
         self.frame.constants_mark = self.constants.start_function();
     }
 
@@ -223,6 +226,7 @@ impl<'a> Generator<'a> {
             locals: take_exactly(&mut builder.locals),
             parameters: function.parameters.count() as u16,
             is_vararg: function.is_vararg,
+            makes_vararg_table: matches!(self.frame.varargs, Varargs::InTable(_)),
             frame_size: builder.frame_size.max(1),
             first_line: function.first_line,
             last_line: function.last_line,
@@ -343,16 +347,19 @@ impl<'a> Generator<'a> {
         }
     }
 
-    fn declare_loop_state(&mut self, first: Register, count: u16) {
+    /// `control` is the register that the loop's first variable is copied from.
+    fn declare_loop_state(&mut self, first: Register, count: u16, control: Register) {
         for register in first..first + count {
-            self.start_local((!self.strip).then(|| b"(for state)"[..].into()), register, false);
+            let is_hidden = register == control && self.tree.version.rules().shares_loop_state;
+            self.start_local((!self.strip).then(|| b"(for state)"[..].into()), register, false).is_hidden = is_hidden;
         }
     }
 
-    fn start_local(&mut self, name: Option<Spelling>, register: Register, is_captured: bool) {
+    fn start_local(&mut self, name: Option<Spelling>, register: Register, is_captured: bool) -> &mut LocalVariable {
         let start = self.builder.pc();
         self.frame.active.push(self.builder.locals.len());
-        self.builder.locals.push(LocalVariable { name, register, start, end: start, is_captured });
+        self.builder.locals.push(LocalVariable { name, register, start, end: start, is_captured, is_hidden: false });
+        self.builder.locals.last_mut().expect("it has just been pushed")
     }
 }
 

@@ -150,6 +150,8 @@ pub struct Variable {
     pub is_recursive: bool,
     /// Whether it is the target of an assignment.
     pub is_assigned: bool,
+    /// Whether anything names it. Reading a key of a function's own vararg table does not count.
+    pub is_used_whole: bool,
 }
 
 impl Variable {

@@ -6,8 +6,8 @@ use super::labels::{self, Labels, Time, is_label, spelling};
 use super::{Captured, Destination, MAX_UPVALUES, Meaning, Retention, Scopes, split_final_labels};
 use crate::compiler::{Checked, Fault, fold, step};
 use crate::syntax::{
-    self, Attribute, Block, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop, FunctionId,
-    List, Literal, Meter, Offset, StatementId, StatementKind, Symbol, Tree,
+    self, Attribute, Block, Declaration, DeclarationId, Declarations, ExpressionId, ExpressionKind, Field, ForLoop,
+    FunctionId, List, Literal, Meter, Offset, StatementId, StatementKind, Symbol, Tree,
 };
 
 /// Resolves every name and jump of a tree.
@@ -36,8 +36,20 @@ pub(crate) fn resolve_into(scopes: &mut Scopes, tree: &Tree, meter: Option<&Mete
     buffers.reset(tree);
     let Buffers { bindings, by_name, functions, known_fields, chain } = buffers;
     let function = FunctionScope::default();
-    let mut resolver =
-        Resolver { tree, meter, scopes, bindings, by_name, functions, function, block_depth: 0, known_fields, chain };
+    let undeclared = if tree.is_excerpt { Undeclared::Declared(Attribute::None) } else { Undeclared::Free };
+    let mut resolver = Resolver {
+        undeclared,
+        tree,
+        meter,
+        scopes,
+        bindings,
+        by_name,
+        functions,
+        function,
+        block_depth: 0,
+        known_fields,
+        chain,
+    };
     tree.upvalues.iter().for_each(|variable| resolver.bind(variable));
     let Scopes { variables, upvalues, retention, .. } = &mut *resolver.scopes;
     for (variable, index) in tree.upvalues.iter().chain(retention.variables.iter().copied()).zip(0..) {
@@ -80,6 +92,7 @@ struct Resolver<'a> {
     functions: &'a mut Vec<FunctionId>,
     function: FunctionScope,
     block_depth: usize,
+    undeclared: Undeclared,
     /// The named fields counted so far for the constructors in `later_fields`.
     known_fields: &'a mut HashSet<(ExpressionId, Symbol)>,
     /// Operators and suffixes that wait for their left operands.
@@ -91,11 +104,23 @@ struct FunctionScope {
     labels: Labels,
     loops: usize,
     open_values: usize,
+    vararg_table: Option<DeclarationId>,
+}
+
+/// What a name means that nothing in scope declares.
+#[derive(Clone, Copy, PartialEq)]
+enum Undeclared {
+    /// A global, until one is declared by name.
+    Free,
+    Refused,
+    /// A global, by `global *`.
+    Declared(Attribute),
 }
 
 #[derive(Clone, Copy)]
 struct Binding {
     variable: DeclarationId,
+    is_global: bool,
     shadowed: Option<u32>,
     function_depth: usize,
     block_depth: usize,
@@ -108,6 +133,7 @@ struct BlockMark {
     bindings: usize,
     open_values: usize,
     labels: labels::Mark,
+    undeclared: Undeclared,
 }
 
 impl Resolver<'_> {
@@ -117,12 +143,24 @@ impl Resolver<'_> {
         let is_retained = self.scopes.variables[variable.index()].root_upvalue.is_some();
         self.bindings.push(Binding {
             variable,
+            is_global: false,
             shadowed: self.by_name[declaration.name.index()].replace(self.bindings.len() as u32),
             function_depth: if is_retained { 0 } else { self.functions.len() },
             block_depth: self.block_depth,
             time: self.function.labels.now,
             constructor: None,
         });
+    }
+
+    fn bind_global(&mut self, variable: DeclarationId) {
+        let declaration = self.tree[variable];
+        if *self.tree.symbols[declaration.name] == *Declaration::ALL_GLOBALS {
+            self.undeclared = Undeclared::Declared(declaration.attribute);
+        } else if self.undeclared == Undeclared::Free {
+            self.undeclared = Undeclared::Refused;
+        }
+        self.bind(variable);
+        self.bindings.last_mut().expect("it has just been bound").is_global = true;
     }
 
     fn binding(&self, name: Symbol) -> Option<Binding> {
@@ -132,14 +170,19 @@ impl Resolver<'_> {
     fn enter_block(&mut self) -> BlockMark {
         self.block_depth += 1;
         let labels = self.function.labels.enter_block();
-        BlockMark { bindings: self.bindings.len(), open_values: self.function.open_values, labels }
+        BlockMark {
+            bindings: self.bindings.len(),
+            open_values: self.function.open_values,
+            labels,
+            undeclared: self.undeclared,
+        }
     }
 
     fn end_variables(&mut self, block: BlockMark) {
         for binding in self.bindings.drain(block.bindings..).rev() {
             self.by_name[self.tree[binding.variable].name.index()] = binding.shadowed;
         }
-        self.function.open_values = block.open_values;
+        (self.function.open_values, self.undeclared) = (block.open_values, block.undeclared);
     }
 
     fn leave_block(&mut self, block: BlockMark) {
@@ -152,7 +195,8 @@ impl Resolver<'_> {
         let function = &self.tree[id];
         let outer = std::mem::take(&mut self.function);
         self.functions.push(id);
-        self.block_with(function.parameters, function.body)?;
+        self.function.vararg_table = function.vararg_table.map(|table| table.variable);
+        self.block_with(function.parameters.iter().chain(self.function.vararg_table), function.body)?;
         if !self.scopes.retention.idle_captures.is_empty() {
             self.capture_idle(id)?;
         }
@@ -165,6 +209,7 @@ impl Resolver<'_> {
         for name in self.scopes.retention.idle_captures.remove(&function).unwrap_or_default() {
             if let Some(binding) = self.binding(name)
                 && binding.function_depth > 0
+                && !binding.is_global
                 && !self.scopes.variables[binding.variable.index()].is_folded()
             {
                 self.capture(binding, self.tree[function].next)?;
@@ -174,12 +219,12 @@ impl Resolver<'_> {
     }
 
     fn block(&mut self, block: Block) -> Checked {
-        self.block_with(Declarations::default(), block)
+        self.block_with([], block)
     }
 
-    fn block_with(&mut self, variables: Declarations, block: Block) -> Checked {
+    fn block_with(&mut self, variables: impl IntoIterator<Item = DeclarationId>, block: Block) -> Checked {
         let mark = self.enter_block();
-        variables.iter().for_each(|variable| self.bind(variable));
+        variables.into_iter().for_each(|variable| self.bind(variable));
         let (statements, final_labels) = split_final_labels(self.tree, &self.tree[block.statements]);
         self.statements(statements, mark)?;
         self.end_variables(mark);
@@ -210,8 +255,8 @@ impl Resolver<'_> {
                 let declared = &self.bindings[block.bindings..];
                 if let Some(skipped) = declared.get(declared.partition_point(|binding| binding.time <= time)) {
                     let (name, local) = (spelling(tree, name), spelling(tree, tree[skipped.variable].name));
-                    let line = tree[goto].line;
-                    return fault(format!("<goto {name}> at line {line} jumps into the scope of local '{local}'"));
+                    let (line, kind) = (tree[goto].line, tree.version.rules().skipped_declaration);
+                    return fault(format!("<goto {name}> at line {line} jumps into the scope of {kind}'{local}'"));
                 }
                 self.scopes.gotos.insert(goto, destination);
             }
@@ -231,6 +276,7 @@ impl Resolver<'_> {
                 usage.is_recursive = usage.is_captured;
                 Ok(())
             }
+            StatementKind::Global { variables, definition } => self.global(variables, definition),
             StatementKind::Function { target, function } => self.target(target).and_then(|()| self.function(function)),
             StatementKind::Assign { targets, values } => {
                 tree[targets].iter().try_for_each(|&target| self.target(target))?;
@@ -272,7 +318,7 @@ impl Resolver<'_> {
     fn loop_body(&mut self, variables: Declarations, body: Block, closing_values: usize) -> Checked {
         self.function.loops += 1;
         self.function.open_values += closing_values;
-        self.block_with(variables, body)?;
+        self.block_with(variables.iter(), body)?;
         self.function.open_values -= closing_values;
         self.function.loops -= 1;
         Ok(())
@@ -309,21 +355,52 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    /// A function sees its own name, but values do not see the variables that they define.
+    #[inline(never)]
+    fn global(&mut self, variables: Declarations, definition: Option<StatementId>) -> Checked {
+        let definition = definition.map(|definition| self.tree[definition].kind);
+        if let Some(StatementKind::Assign { targets, values }) = definition {
+            self.tree[targets].iter().try_for_each(|&target| self.global_name(target))?;
+            self.expressions(values)?;
+        }
+        variables.iter().for_each(|variable| self.bind_global(variable));
+        if let Some(StatementKind::Function { target, function }) = definition {
+            self.global_name(target)?;
+            self.function(function)?;
+        }
+        Ok(())
+    }
+
     fn target(&mut self, target: ExpressionId) -> Checked {
         self.expression(target)?;
         match self.tree[target].kind {
             ExpressionKind::Name(name) => {
-                let Some(Binding { variable, .. }) = self.binding(name) else { return Ok(()) };
-                if self.tree[variable].attribute != Attribute::None {
+                let variable = self.binding(name).map(|binding| binding.variable);
+                let attribute = match (variable, self.undeclared) {
+                    (Some(variable), _) => self.tree[variable].attribute,
+                    (None, Undeclared::Declared(attribute)) => attribute,
+                    (None, _) => Attribute::None,
+                };
+                if attribute != Attribute::None {
                     let message = format!("attempt to assign to const variable '{}'", spelling(self.tree, name));
                     return Err(Fault::rule(message, self.tree[target].next));
                 }
-                self.scopes.variables[variable.index()].is_assigned = true;
+                variable.inspect(|variable| self.scopes.variables[variable.index()].is_assigned = true);
             }
-            ExpressionKind::Field { object, name } => self.count_later_field(object, name),
+            ExpressionKind::Field { object, name } => {
+                self.note_store_in(object);
+                self.count_later_field(object, name);
+            }
+            ExpressionKind::Index { object, .. } => self.note_store_in(object),
             _ => {}
         }
         Ok(())
+    }
+
+    fn note_store_in(&mut self, object: ExpressionId) {
+        if let Meaning::Local(variable) = self.scopes.meaning(object) {
+            self.scopes.variables[variable.index()].is_used_whole = true;
+        }
     }
 
     fn count_later_field(&mut self, object: ExpressionId, name: Symbol) {
@@ -364,7 +441,7 @@ impl Resolver<'_> {
             self.chain.push(id);
             id = left;
         }
-        let mut value = self.node(id, None)?;
+        let mut value = if self.read_of_varargs(id, floor) { None } else { self.node(id, None)? };
         for index in (floor..self.chain.len()).rev() {
             step(self.meter)?;
             let link = self.chain[index];
@@ -374,6 +451,22 @@ impl Resolver<'_> {
         }
         self.chain.truncate(floor);
         Ok(value)
+    }
+
+    /// Resolves the start of the chain above `floor`, if it names the function's vararg table and only a key of that is taken.
+    #[inline]
+    fn read_of_varargs(&mut self, start: ExpressionId, floor: usize) -> bool {
+        let Some(table) = self.function.vararg_table else { return false };
+        let is_table = matches!(self.tree[start].kind, ExpressionKind::Name(name)
+            if self.binding(name).is_some_and(|binding| binding.variable == table));
+        let takes_key = |&link: &ExpressionId| {
+            matches!(self.tree[link].kind, ExpressionKind::Field { .. } | ExpressionKind::Index { .. })
+        };
+        let is_read = is_table && self.chain[floor..].last().is_some_and(takes_key);
+        if is_read {
+            self.scopes.set_meaning(start, Meaning::Local(table));
+        }
+        is_read
     }
 
     /// Visits what a node has besides its left operand, whose constant value is `left`.
@@ -417,9 +510,13 @@ impl Resolver<'_> {
     }
 
     fn name(&mut self, id: ExpressionId, name: Symbol) -> Checked<Option<Literal>> {
-        let declared = self.binding(name);
-        let Some(binding) = declared.or_else(|| self.binding(Symbol::ENVIRONMENT)) else {
-            return Err(Fault::rule("global name without an _ENV".into(), self.tree[id].next));
+        let binding = match self.binding(name) {
+            Some(binding) if !binding.is_global => binding,
+            None if self.undeclared == Undeclared::Refused => {
+                let message = format!("variable '{}' not declared", spelling(self.tree, name));
+                return Err(Fault::rule(message, self.tree[id].next));
+            }
+            _ => return self.global_name(id).map(|()| None),
         };
         let variable = self.scopes.variables[binding.variable.index()];
         if let Some(index) = variable.constant {
@@ -427,16 +524,37 @@ impl Resolver<'_> {
             self.scopes.set_meaning(id, Meaning::Constant(index));
             return Ok(Some(self.scopes.constants[index as usize]));
         }
-        let is_local = binding.function_depth == self.functions.len();
-        let upvalue = if is_local { None } else { self.capture(binding, self.tree[id].next)? };
-        let meaning = match (upvalue, declared) {
-            (None, Some(_)) => Meaning::Local(binding.variable),
-            (None, None) => Meaning::GlobalInLocal(binding.variable),
-            (Some(index), Some(_)) => Meaning::Upvalue(index),
-            (Some(index), None) => Meaning::GlobalInUpvalue(index),
-        };
+        let meaning = self.reach(binding, id)?.map_or(Meaning::Local(binding.variable), Meaning::Upvalue);
         self.scopes.set_meaning(id, meaning);
         Ok(None)
+    }
+
+    /// Resolves a name as a field of `_ENV`.
+    fn global_name(&mut self, id: ExpressionId) -> Checked {
+        let Some(binding) = self.binding(Symbol::ENVIRONMENT).filter(|binding| !binding.is_global) else {
+            let message = match self.tree[id].kind {
+                ExpressionKind::Name(name) if !self.tree.is_excerpt => {
+                    format!("_ENV is global when accessing variable '{}'", spelling(self.tree, name))
+                }
+                _ => "global name without an _ENV".into(),
+            };
+            return Err(Fault::rule(message, self.tree[id].next));
+        };
+        let meaning =
+            self.reach(binding, id)?.map_or(Meaning::GlobalInLocal(binding.variable), Meaning::GlobalInUpvalue);
+        self.scopes.set_meaning(id, meaning);
+        Ok(())
+    }
+
+    /// Notes that the name `id` uses a variable, and gives its index if it is an upvalue here.
+    #[inline]
+    fn reach(&mut self, binding: Binding, id: ExpressionId) -> Checked<Option<u16>> {
+        self.scopes.variables[binding.variable.index()].is_used_whole = true;
+        if binding.function_depth == self.functions.len() {
+            Ok(None)
+        } else {
+            self.capture(binding, self.tree[id].next)
+        }
     }
 
     /// Passes a variable down through every function inside its own, and gives its index in the current one.
@@ -456,7 +574,8 @@ impl Resolver<'_> {
             }
             upvalues.push(Captured { variable, outer_index });
             outer_index = Some(upvalues.len() as u16 - 1);
-            self.scopes.variables[variable.index()].is_captured = true;
+            let usage = &mut self.scopes.variables[variable.index()];
+            (usage.is_captured, usage.is_used_whole) = (true, true);
         }
         Ok(outer_index)
     }

@@ -109,6 +109,15 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
         self.take_results(returned)
     }
 
+    #[inline(always)]
+    pub(super) fn get_vararg(&mut self) -> Step {
+        let varargs = self.frame.varargs();
+        self.load(match self.b().vararg_position() {
+            Value::VARARG_COUNT => (varargs.len() as i64).into(),
+            position => usize::try_from(position - 1).ok().and_then(|index| varargs.get(index)).map(Slot::get).into(),
+        })
+    }
+
     /// The function of a call, its frame, and the number of its arguments.
     #[inline(always)]
     fn operands_of_call(&self) -> (Value, Frame, usize) {

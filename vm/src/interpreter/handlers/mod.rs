@@ -104,6 +104,7 @@ impl<const PROFILE: bool, const HOOKED: bool> Machine<'_, PROFILE, HOOKED> {
             Opcode::TailCall => self.tail_call(),
             Opcode::Return => self.return_values(),
             Opcode::Vararg => self.varargs(),
+            Opcode::GetVararg => self.get_vararg(),
             Opcode::Closure => self.new_closure(),
             Opcode::MarkClose => self.mark_closing(),
             Opcode::Close => self.close(),

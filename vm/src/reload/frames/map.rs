@@ -66,7 +66,8 @@ impl Map {
             return map;
         }
         map.origins = vec![Origin::Other; prototype.locals.len()];
-        map.origins[..prototype.parameters.into()].fill(Origin::Parameter);
+        let has_table = version.tree.functions[prototype.index as usize].vararg_table.is_some();
+        map.origins[..usize::from(prototype.parameters) + usize::from(has_table)].fill(Origin::Parameter);
         for local in &outline.locals {
             let code = span(local.statement);
             for (index, &(hash, is_constant)) in

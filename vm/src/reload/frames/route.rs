@@ -102,6 +102,8 @@ impl<'a> Router<'a> {
         let (old, new) = (self.old.0, self.new.0);
         if old.is_vararg != new.is_vararg || old.is_vararg && old.parameters != new.parameters {
             return Err("the parameters before '...' have changed".into());
+        } else if old.makes_vararg_table != new.makes_vararg_table {
+            return Err("the use of the table of '...' has changed".into());
         }
         let (locals, stale) = (Vec::new(), Vec::new());
         let (target, height) = (self.target, self.height(start));

@@ -142,7 +142,10 @@ impl<'a> Walker<'a> {
         let mut parameters = 0;
         let digest = self.digest_of(|walker| {
             walker.declarations(function.parameters);
-            walker.add(function.is_vararg);
+            walker.add((
+                function.is_vararg,
+                function.vararg_table.map(|it| walker.spelling(walker.tree[it.variable].name)),
+            ));
             parameters = walker.digest.hash;
             walker.block(function.body);
         });
@@ -201,6 +204,10 @@ impl<'a> Walker<'a> {
             StatementKind::Assign { targets, values } => {
                 tree[targets].iter().for_each(|&target| self.target(target));
                 self.values(values, tree[targets].iter().map(|&target| Crumb::Target(target)));
+            }
+            StatementKind::Global { variables, definition } => {
+                self.declarations(variables);
+                definition.into_iter().for_each(|definition| self.statement(definition));
             }
             StatementKind::Call(call) => _ = self.expression(call),
             StatementKind::Do(body) => _ = self.block(body),

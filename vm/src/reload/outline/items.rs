@@ -80,7 +80,8 @@ impl<'a> Lister<'a> {
     /// Lists the definitions that the statement consists of, unless it is an effect.
     fn definitions(&mut self) -> Option<()> {
         let tree = self.tree;
-        match tree[self.statement].kind {
+        match tree[defining_part(tree, self.statement)].kind {
+            StatementKind::Global { .. } => {}
             StatementKind::Local { variables, values } => {
                 self.assignment(
                     variables.iter().map(|variable| self.variable(variable)).collect::<Option<_>>()?,
@@ -241,6 +242,11 @@ fn is_only_store(walker: &Walker, definition: &Definition) -> bool {
     }
 }
 
+/// A `global` with values defines what the same statement without that word would.
+fn defining_part(tree: &Tree, id: StatementId) -> StatementId {
+    if let StatementKind::Global { definition: Some(definition), .. } = tree[id].kind { definition } else { id }
+}
+
 fn start_line(tree: &Tree, id: ExpressionId) -> u32 {
     match tree[std::iter::successors(Some(id), |&id| tree[id].kind.left()).last().unwrap_or(id)] {
         Expression { kind: ExpressionKind::Table { line, .. }, .. } => line,
@@ -250,7 +256,7 @@ fn start_line(tree: &Tree, id: ExpressionId) -> u32 {
 
 /// The tree has no line for the first token of a statement, so this is that of its first part.
 fn first_line(tree: &Tree, id: StatementId) -> u32 {
-    let first = match tree[id].kind {
+    let first = match tree[defining_part(tree, id)].kind {
         StatementKind::Local { values, .. } | StatementKind::Return(values) => tree[values].first().copied(),
         StatementKind::Assign { targets, .. } => tree[targets].first().copied(),
         StatementKind::Function { target: first, .. }

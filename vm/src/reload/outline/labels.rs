@@ -208,6 +208,7 @@ impl Outline {
 fn keyword(statement: &StatementKind) -> &'static str {
     match statement {
         StatementKind::Local { .. } | StatementKind::LocalFunction { .. } => "local",
+        StatementKind::Global { .. } => "global",
         StatementKind::While { .. } => "while",
         StatementKind::Repeat { .. } => "repeat",
         StatementKind::If { .. } => "if",

@@ -1,9 +1,10 @@
 //! `collectgarbage`.
 
 use crate::Context;
-use crate::gc::GcMode;
+use crate::gc::{GcMode, GcSettings};
+use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Pending, Value};
+use crate::object::{LuaStr, Pending, Value};
 
 #[derive(Clone, Copy)]
 enum Request {
@@ -15,9 +16,10 @@ enum Request {
     SetPause,
     SetStepMultiplier,
     Mode(GcMode),
+    Parameter,
 }
 
-const REQUESTS: [(&str, Request); 10] = [
+const REQUESTS: [(&str, Request); 11] = [
     ("collect", Request::Collect),
     ("count", Request::Count),
     ("step", Request::Step),
@@ -28,6 +30,32 @@ const REQUESTS: [(&str, Request); 10] = [
     ("setstepmul", Request::SetStepMultiplier),
     ("incremental", Request::Mode(GcMode::Incremental)),
     ("generational", Request::Mode(GcMode::Generational)),
+    ("param", Request::Parameter),
+];
+
+/// The parameters that Lua's collector has and ours does not. They are kept, for scripts that read them back.
+struct Unused {
+    minor_multiplier: u32,
+    major_to_minor: u32,
+    /// At 0, a step is a whole cycle.
+    step_size: u32,
+}
+
+impl Default for Unused {
+    fn default() -> Self {
+        Self { minor_multiplier: 20, major_to_minor: 50, step_size: 9600 }
+    }
+}
+
+type Parameter = for<'a> fn(&'a mut GcSettings, &'a mut Unused) -> &'a mut u32;
+
+const PARAMETERS: [(&str, Parameter); 6] = [
+    ("minormul", |_, unused| &mut unused.minor_multiplier),
+    ("majorminor", |_, unused| &mut unused.major_to_minor),
+    ("minormajor", |settings, _| &mut settings.major_multiplier),
+    ("pause", |settings, _| &mut settings.pause),
+    ("stepmul", |settings, _| &mut settings.step_multiplier),
+    ("stepsize", |_, unused| &mut unused.step_size),
 ];
 
 fn amount(call: &mut Call, number: usize) -> Result<u32, Pending> {
@@ -40,9 +68,22 @@ fn adjust(call: &mut Call, number: usize, setting: &mut u32) -> Result<(), Pendi
     Ok(())
 }
 
+fn adjust_for_mode(call: &mut Call, mode: GcMode, settings: &mut GcSettings) -> Result<(), Pending> {
+    // The collector chooses the sizes of its steps and of its nursery itself.
+    amount(call, if mode == GcMode::Incremental { 4 } else { 2 })?;
+    if mode == GcMode::Generational {
+        return adjust(call, 3, &mut settings.major_multiplier);
+    }
+    adjust(call, 2, &mut settings.pause)?;
+    adjust(call, 3, &mut settings.step_multiplier)
+}
+
 /// `collectgarbage`.
 pub fn collectgarbage(call: &mut Call) -> NativeResult {
-    let request = call.choice(1, Some(Request::Collect), &REQUESTS)?;
+    let rules = call.objects.version.rules();
+    let is_missing = |name: Gc<LuaStr>| rules.missing_collector_options.iter().any(|it| it.as_bytes() == name.bytes());
+    let requests = if call.arg(1).as_string().is_some_and(is_missing) { &[][..] } else { &REQUESTS };
+    let request = call.choice(1, Some(Request::Collect), requests)?;
     if call.gc.is_finalizing() {
         return call.ret(Value::NIL);
     }
@@ -61,8 +102,9 @@ pub fn collectgarbage(call: &mut Call) -> NativeResult {
             return call.ret(0);
         }
         Request::Step => {
-            let kilobytes = amount(call, 2)?;
-            let has_finished = call.collector().collect_step((kilobytes as usize).saturating_mul(1024));
+            let bytes = (amount(call, 2)? as usize).saturating_mul(rules.step_unit);
+            let is_whole = call.extensions.get::<Unused>().step_size == 0;
+            let has_finished = call.collector().collect_step(if is_whole { usize::MAX } else { bytes });
             call.poll()?;
             return call.ret(has_finished);
         }
@@ -74,14 +116,15 @@ pub fn collectgarbage(call: &mut Call) -> NativeResult {
         Request::SetStepMultiplier => {
             i64::from(std::mem::replace(&mut settings.step_multiplier, amount(call, 2)?)).into()
         }
+        Request::Parameter => {
+            let (parameter, new) = (call.choice(2, None, &PARAMETERS)?, call.optional(3, Call::integer)?);
+            let setting = parameter(&mut settings, call.extensions.get());
+            let new = new.and_then(|new| u32::try_from(new.min(i32::MAX.into())).ok());
+            i64::from(std::mem::replace(setting, new.unwrap_or(*setting))).into()
+        }
         Request::Mode(mode) => {
-            // The collector chooses the sizes of its steps and of its nursery itself.
-            amount(call, if mode == GcMode::Incremental { 4 } else { 2 })?;
-            if mode == GcMode::Incremental {
-                adjust(call, 2, &mut settings.pause)?;
-                adjust(call, 3, &mut settings.step_multiplier)?;
-            } else {
-                adjust(call, 3, &mut settings.major_multiplier)?;
+            if rules.modes_take_settings {
+                adjust_for_mode(call, mode, &mut settings)?;
             }
             let old = std::mem::replace(&mut settings.mode, mode);
             call.objects.string(if old == GcMode::Incremental { "incremental" } else { "generational" }).into()

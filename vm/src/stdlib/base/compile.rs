@@ -61,9 +61,10 @@ fn compile_bytes(
         let message = [b"attempt to load a ", kind.as_bytes(), b" chunk (mode is '", mode, b"')"].concat();
         return Ok(Err(CompileError { message, line: 0, incomplete: false }));
     }
+    let version = context.objects.version;
     context.metered(bytes.len() + name.len() / 2, |meter| match is_binary {
-        true => chunk::load_metered(&bytes, name, meter),
-        false => compiler::compile_metered(bytes, name, meter),
+        true => chunk::load_metered(&bytes, name, version, meter),
+        false => compiler::compile_metered(bytes, name, version, meter),
     })
 }
 

@@ -23,17 +23,18 @@ pub(super) fn pairs(call: &mut Call) -> NativeResult {
     let value = call.any(1)?;
     let handler = call.objects.metamethod(value, Event::Pairs);
     if handler.is_nil() {
-        return call.ret_all(&[(&NEXT).into(), value, Value::NIL]);
+        return call
+            .ret_all(&[(&NEXT).into(), value, Value::NIL, Value::NIL][..call.objects.version.rules().pairs_results]);
     }
     call.stack.truncate(0);
     call.push_callee(handler);
     call.push(value);
-    call.then_yieldable(return_three).call_at(0)?;
-    return_three(call)
+    call.then_yieldable(return_iteration).call_at(0)?;
+    return_iteration(call)
 }
 
-fn return_three(call: &mut Call) -> NativeResult {
-    call.resize(3);
+fn return_iteration(call: &mut Call) -> NativeResult {
+    call.resize(call.objects.version.rules().pairs_results);
     call.ret_from(0)
 }
 

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::compile::{LoadError, compile_chunk, compile_file};
 use crate::bytecode::Prototype;
+use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
-use crate::object::{Builtin, LuaStr, Value};
+use crate::object::{Builtin, LuaStr, Pending, Value};
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::kept::Kept;
 
@@ -31,6 +32,12 @@ fn ret_loaded(call: &mut Call, loaded: Result<Arc<Prototype>, Vec<u8>>, environm
     }
 }
 
+fn mode(call: &mut Call, number: usize) -> Result<Option<Gc<LuaStr>>, Pending> {
+    let (mode, refused) = (call.optional(number, Call::text)?, call.objects.version.rules().refused_modes);
+    let is_valid = mode.is_none_or(|mode| !mode.bytes().iter().any(|letter| refused.contains(letter)));
+    call.check(is_valid, number, "invalid mode").map(|()| mode)
+}
+
 pub(super) fn load(call: &mut Call) -> NativeResult {
     let globals = call.objects.globals();
     load_into(call, globals.into())
@@ -39,7 +46,7 @@ pub(super) fn load(call: &mut Call) -> NativeResult {
 /// `load`, whose chunks get `environment` unless it is given another.
 pub(in crate::stdlib) fn load_into(call: &mut Call, environment: Value) -> NativeResult {
     call.optional(NAME, Call::text)?;
-    call.optional(MODE, Call::text)?;
+    mode(call, MODE)?;
     let (source, environment) = (call.arg(READER), call.given(ENVIRONMENT).unwrap_or(environment));
     let is_text = source.as_string().is_some() || source.as_number().is_some();
     if !is_text {
@@ -75,7 +82,7 @@ fn read_pieces(call: &mut Call) -> NativeResult {
             kept.set_size(call, 0);
             if !piece.is_nil() && !text.append_text(call, piece)? {
                 let pending = call.error("reader function must return a string");
-                let error = call.pending.take_failure(pending).value();
+                let error = call.take_failure(pending).value();
                 return call.ret_all(&[Value::NIL, error]);
             }
             kept.set_size(call, text.len());
@@ -94,7 +101,7 @@ fn read_pieces(call: &mut Call) -> NativeResult {
 }
 
 pub(super) fn loadfile(call: &mut Call) -> NativeResult {
-    let (path, mode) = (call.optional(1, Call::text)?, call.optional(2, Call::text)?);
+    let (path, mode) = (call.optional(1, Call::text)?, mode(call, 2)?);
     let environment = call.given(3).unwrap_or(call.objects.globals().into());
     let loaded = compile_file(call, path.as_deref().map(LuaStr::bytes), mode.as_deref().map_or(b"bt", LuaStr::bytes))?;
     ret_loaded(call, loaded.map_err(LoadError::into_message), environment)

@@ -50,7 +50,7 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
     context.set_named(globals, "next", &NEXT)?;
     context.set_named(globals, "print", &convert::PRINT)?;
     context.set_named(globals, "_G", globals)?;
-    let version = context.objects.string("Lua 5.4");
+    let version = context.objects.string(context.objects.version.to_string());
     context.set_named(globals, "_VERSION", version)?;
     let loaded = context.registry_table(LOADED)?;
     context.set_named(loaded, "_G", globals)

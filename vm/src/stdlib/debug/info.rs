@@ -20,6 +20,8 @@ struct Report {
 pub(super) fn getinfo(call: &mut Call) -> NativeResult {
     let (thread, first) = subject(call);
     let options = call.optional(first + 1, Call::text)?;
+    // To count the extra arguments of a compiled call costs it its code, so that is done only on request.
+    let asked_for_tail = options.is_some_and(|options| options.bytes().contains(&b't'));
     let options = options.as_deref().map_or(&b"flnSrtu"[..], LuaStr::bytes);
     call.check(!options.starts_with(b">"), first + 1, "invalid option '>'")?;
     let mut function = call.arg(first);
@@ -28,7 +30,10 @@ pub(super) fn getinfo(call: &mut Call) -> NativeResult {
     if !function.is_function() {
         let level = level_from(call.integer(first)?);
         [activation, caller] = call_and_caller(call, thread, level);
-        if options.contains(&b'f') && activation.is_some_and(|activation| activation.function.is_nil()) {
+        let wants_closure =
+            options.contains(&b'f') && activation.is_some_and(|activation| activation.function.is_nil());
+        let wants_arguments = call.objects.version.rules().reports_extra_arguments && asked_for_tail;
+        if wants_closure || wants_arguments {
             call.interpreted_activation(thread, level);
             [activation, caller] = call_and_caller(call, thread, level);
         }
@@ -83,7 +88,13 @@ impl Report {
                 call.set_named(table, "ftransfer", first as i64)?;
                 call.set_named(table, "ntransfer", count as i64)
             }
-            b't' => call.set_named(table, "istailcall", self.activation.is_some_and(|activation| activation.is_tail)),
+            b't' => {
+                if call.objects.version.rules().reports_extra_arguments {
+                    let count = self.activation.map_or(0, |at| call.extra_arguments(at));
+                    call.set_named(table, "extraargs", count as i64)?;
+                }
+                call.set_named(table, "istailcall", self.activation.is_some_and(|activation| activation.is_tail))
+            }
             b'L' => {
                 let lines = prototype.map(|prototype| active_lines(call, prototype)).transpose()?;
                 call.set_named(table, "activelines", lines)

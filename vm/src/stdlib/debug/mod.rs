@@ -16,7 +16,7 @@ use crate::heap::Gc;
 use crate::native::Call;
 use crate::object::{Builtin, Pending, Thread, Value, Writes};
 
-static FUNCTIONS: [Builtin; 17] = [
+static FUNCTIONS: [Builtin; 16] = [
     Builtin::new("debug", prompt::debug),
     Builtin::new("gethook", hooks::gethook),
     Builtin::new("getinfo", info::getinfo),
@@ -25,7 +25,6 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("getregistry", objects::getregistry),
     Builtin::new("getupvalue", variables::getupvalue),
     Builtin::new("getuservalue", objects::getuservalue),
-    Builtin::new("setcstacklimit", objects::setcstacklimit),
     Builtin::new("sethook", hooks::sethook),
     Builtin::new("setlocal", variables::setlocal),
     Builtin::new("setmetatable", objects::setmetatable).writes(Writes::Metatable),
@@ -36,9 +35,12 @@ static FUNCTIONS: [Builtin; 17] = [
     Builtin::new("upvaluejoin", variables::upvaluejoin),
 ];
 
+static LEGACY: [Builtin; 1] = [Builtin::new("setcstacklimit", objects::setcstacklimit)];
+
 /// Adds the library.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
-    context.new_library("debug", &FUNCTIONS).map(drop)
+    let library = context.new_library("debug", &FUNCTIONS)?;
+    if context.objects.version.rules().has_legacy_functions { context.add_builtins(library, &LEGACY) } else { Ok(()) }
 }
 
 /// Adds a global `debug` that has only `traceback`, unless there is such a global.

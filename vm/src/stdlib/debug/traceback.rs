@@ -16,7 +16,7 @@ const OUTERMOST: usize = 11;
 pub(super) fn traceback(call: &mut Call) -> NativeResult {
     let (thread, first) = subject(call);
     let (message, mut text) = (call.arg(first), Vec::new());
-    if message.append_to(&mut text) {
+    if message.append_to(&mut text, call.objects.version) {
         text.push(b'\n');
     } else if !message.is_nil() {
         return call.ret(message);
@@ -60,17 +60,14 @@ fn write_call(context: &mut Context, activation: &Activation, caller: Option<&Ac
         text.extend(format!(":{line}").bytes());
     }
     text.extend(b": in ");
-    text.extend(if let Some(name) = context.objects.global_name(activation.function) {
-        [b"function '", &name[..], b"'"].concat()
-    } else if let Some(name) = activation.name(caller) {
-        [name.kind.as_bytes(), b" '", &name.name, b"'"].concat()
-    } else {
-        match proto.map(|proto| proto.prototype.first_line) {
-            None => b"?".to_vec(),
-            Some(0) => b"main chunk".to_vec(),
-            Some(line) => [b"function <", &source[..], format!(":{line}>").as_bytes()].concat(),
-        }
-    });
+    let first_line = proto.map(|proto| proto.prototype.first_line);
+    let name = activation.name(caller).map(|name| [name.kind.as_bytes(), b" '", &name.name, b"'"].concat());
+    let name = name.or_else(|| (first_line == Some(0)).then(|| b"main chunk".to_vec()));
+    let is_settled = name.is_some() && !context.objects.version.rules().prefers_module_names;
+    let in_module = if is_settled { None } else { context.objects.global_name(activation.function) };
+    text.extend(in_module.map(|name| [b"function '", &name[..], b"'"].concat()).or(name).unwrap_or_else(|| {
+        first_line.map_or(b"?".to_vec(), |line| [b"function <", &source[..], format!(":{line}>").as_bytes()].concat())
+    }));
     if activation.is_tail {
         text.extend(b"\n\t(...tail calls...)");
     }

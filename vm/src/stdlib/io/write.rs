@@ -6,37 +6,41 @@ use super::file::File;
 use crate::native::{Call, NativeResult};
 use crate::object::Kind;
 use crate::platform::{Buffering, Stream};
-use crate::stdlib::outcome::{ret_failure, ret_status};
+use crate::stdlib::outcome::{failure_values, ret_failure, ret_status};
 use crate::stdlib::streams::Access;
 
 /// Writes the arguments from `first` on, and returns the file.
 #[inline]
 pub(super) fn write(call: &mut Call, file: File, first: usize) -> NativeResult {
-    let (mut open, mut outcome) = (file.stream(call)?, Ok(()));
+    let (mut open, mut outcome, mut total) = (file.stream(call)?, Ok(()), 0);
     let mut stream = open.lock();
     for number in first..=call.count() {
         let written = match call.arg(number).kind() {
-            Kind::String(string) => stream.write(string.bytes()),
+            Kind::String(string) => stream.write(string.bytes()).map(|()| string.bytes().len()),
             Kind::Integer(_) | Kind::Float(_) => write_number(call, &mut stream, number),
             _ => return Err(call.bad_type(number, "string")),
         };
         call.check_halt()?;
         if outcome.is_ok() {
-            outcome = written;
+            outcome = written.map(|length| total += length as i64);
         }
     }
     drop(stream);
     match open.check(call, outcome)? {
         Ok(()) => call.ret(file),
+        Err(error) if call.objects.version.rules().counts_failed_writes => {
+            let [nil, message, number] = failure_values(call, &error, None)?;
+            call.ret_all(&[nil, message, number, total.into()])
+        }
         Err(error) => ret_failure(call, &error, None),
     }
 }
 
-fn write_number(call: &mut Call, stream: &mut Access, number: usize) -> io::Result<()> {
-    let mut text = call.objects.take_buffer();
-    call.arg(number).append_to(&mut text);
-    // Unlike `tostring`, Lua 5.4's `write` does not mark an integral float.
-    let written = stream.write(text.strip_suffix(b".0").unwrap_or(&text));
+fn write_number(call: &mut Call, stream: &mut Access, number: usize) -> io::Result<usize> {
+    let (mut text, version) = (call.objects.take_buffer(), call.objects.version);
+    call.arg(number).append_to(&mut text, version);
+    let shown = text.strip_suffix(b".0").filter(|_| !version.rules().writes_integral_floats).unwrap_or(&text);
+    let written = stream.write(shown).map(|()| shown.len());
     call.objects.recycle_buffer(text);
     written
 }

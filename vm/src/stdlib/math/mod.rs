@@ -1,5 +1,6 @@
 //! The `math` library.
 
+mod exponent;
 mod legacy;
 mod random;
 
@@ -14,7 +15,7 @@ use crate::object::{Builtin, Intrinsic, Pending, Tag, Value};
 pub const DEGREES_PER_RADIAN: f64 = 180.0 / PI;
 pub const RADIANS_PER_DEGREE: f64 = PI / 180.0;
 
-static FUNCTIONS: [Builtin; 23] = [
+static FUNCTIONS: [Builtin; 25] = [
     Builtin::new("abs", abs).intrinsic(Intrinsic::MathAbs),
     Builtin::new("acos", |call| unary(call, f64::acos)),
     Builtin::new("asin", |call| unary(call, f64::asin)),
@@ -25,6 +26,8 @@ static FUNCTIONS: [Builtin; 23] = [
     Builtin::new("exp", |call| unary(call, f64::exp)).intrinsic(Intrinsic::MathExp),
     Builtin::new("floor", |call| round(call, f64::floor)).intrinsic(Intrinsic::MathFloor),
     Builtin::new("fmod", fmod).intrinsic(Intrinsic::MathFmod),
+    Builtin::new("frexp", exponent::frexp),
+    Builtin::new("ldexp", exponent::ldexp),
     Builtin::new("log", log).intrinsic(Intrinsic::MathLog),
     Builtin::new("max", extreme::<true>).intrinsic(Intrinsic::MathMax),
     Builtin::new("min", extreme::<false>).intrinsic(Intrinsic::MathMin),
@@ -43,7 +46,9 @@ static FUNCTIONS: [Builtin; 23] = [
 /// Opens the library.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
     let library = context.new_library("math", &FUNCTIONS)?;
-    context.add_builtins(library, &legacy::FUNCTIONS)?;
+    if context.objects.version.rules().has_legacy_functions {
+        context.add_builtins(library, &legacy::FUNCTIONS)?;
+    }
     context.set_named(library, "huge", f64::INFINITY)?;
     context.set_named(library, "maxinteger", i64::MAX)?;
     context.set_named(library, "mininteger", i64::MIN)?;

@@ -44,8 +44,9 @@ fn compile_file(call: &mut Call, name: &[u8], path: &[u8]) -> Result<Compiled, P
         Err(error) => return Ok(Err(error.into_message())),
     };
     // Compiling a module cannot be stopped, so a first reading shows whether it is within the limits.
-    call.metered(text.len(), |meter| crate::syntax::parse_metered(without_preamble(&text), meter).is_ok())?;
-    let version = Version::compile(name, without_preamble(&text), &[b"@", path].concat());
+    let lua = call.objects.version;
+    call.metered(text.len(), |meter| crate::syntax::parse_metered(without_preamble(&text), lua, meter).is_ok())?;
+    let version = Version::compile(name, without_preamble(&text), &[b"@", path].concat(), lua);
     Ok(version.map(Arc::new).map_err(|error| error.message))
 }
 

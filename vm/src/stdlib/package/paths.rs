@@ -13,9 +13,14 @@ use crate::stdlib::buffer::Buffer;
 const PATHS: [(&str, &str, &str); 2] =
     [("path", "LUA_PATH", platform::DEFAULT_PATH), ("cpath", "LUA_CPATH", platform::DEFAULT_C_PATH)];
 
+fn for_version(context: &Context, default: &str) -> String {
+    default.replace("{version}", context.objects.version.number())
+}
+
 pub(super) fn set_from_environment(context: &mut Context, package: Gc<Table>) -> Result<(), Pending> {
     for (field, variable, default) in PATHS {
-        let given = platform::variable(format!("{variable}_5_4").as_bytes());
+        let default = for_version(context, default);
+        let given = platform::variable(context.objects.version.own_variable(variable).as_bytes());
         let path = match given.or_else(|| platform::variable(variable.as_bytes())) {
             Some(given) => context.objects.string(with_default(&given, default.as_bytes())),
             None => context.objects.string(default),
@@ -30,7 +35,7 @@ pub fn ignore_environment(context: &mut Context) -> Result<(), Pending> {
     let loaded = context.registry_table(super::LOADED)?;
     let Some(package) = context.objects.get_named(loaded, "package").as_table() else { return Ok(()) };
     PATHS.into_iter().try_for_each(|(field, _, default)| {
-        let default = context.objects.string(default);
+        let default = context.objects.string(for_version(context, default));
         context.set_named(package, field, default)
     })
 }

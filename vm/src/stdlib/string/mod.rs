@@ -47,6 +47,8 @@ pub fn open(context: &mut Context) -> Result<(), Pending> {
 }
 
 fn dump(call: &mut Call) -> NativeResult {
+    let is_script = call.arg(1).as_closure().is_some();
+    call.check(is_script || !call.objects.version.rules().dump_blames_argument, 1, "Lua function expected")?;
     let Some(closure) = call.function(1)?.as_closure() else { return Err(call.error("unable to dump given function")) };
     let (prototype, strip) = (call.current_proto(closure).prototype.clone(), call.arg(2).is_truthy());
     let chunk =

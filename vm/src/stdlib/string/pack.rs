@@ -1,7 +1,7 @@
 //! `string.pack`, `string.packsize` and `string.unpack`.
 
 use crate::native::{Call, NativeResult};
-use crate::object::{MAX_STRING_LENGTH, Pending, Value};
+use crate::object::{Pending, Value};
 use crate::stack::MAX_RESULTS;
 use crate::stdlib::buffer::Buffer;
 use crate::stdlib::position::start_offset;
@@ -20,9 +20,10 @@ pub(super) fn pack(call: &mut Call) -> NativeResult {
     let text = call.text(1)?;
     // Lua calls the first missing argument nil.
     call.push(Value::NIL);
-    let (mut format, mut result, mut number) = (Format::new(text.bytes()), Buffer::new(call), 1);
+    let (mut format, mut result, mut number) = (Format::new(text.bytes(), call.objects.version), Buffer::new(call), 1);
     while let Some(item) = next_item(call, &mut format, result.len())? {
         let start = result.len() + item.padding;
+        call.check(item.size <= isize::MAX as usize - start, number, "result too long")?;
         let out = result.room(call, item.padding + item.size)?;
         out.resize(start, 0);
         number += usize::from(item.kind != Kind::Padding);
@@ -62,10 +63,10 @@ pub(super) fn pack(call: &mut Call) -> NativeResult {
 
 pub(super) fn packsize(call: &mut Call) -> NativeResult {
     let text = call.text(1)?;
-    let (mut format, mut total) = (Format::new(text.bytes()), 0);
+    let (mut format, mut total) = (Format::new(text.bytes(), call.objects.version), 0);
     while let Some(item) = next_item(call, &mut format, total)? {
         call.check(!matches!(item.kind, Kind::CountedString | Kind::TerminatedString), 1, "variable-length format")?;
-        call.check(item.padding + item.size <= MAX_STRING_LENGTH - total, 1, "format result too large")?;
+        call.check(item.padding + item.size <= format.max_size - total, 1, "format result too large")?;
         total += item.padding + item.size;
     }
     call.ret(total as i64)
@@ -73,7 +74,7 @@ pub(super) fn packsize(call: &mut Call) -> NativeResult {
 
 pub(super) fn unpack(call: &mut Call) -> NativeResult {
     let (text, data) = (call.text(1)?, call.text(2)?);
-    let (mut format, data, arguments) = (Format::new(text.bytes()), data.bytes(), call.count());
+    let (mut format, data, arguments) = (Format::new(text.bytes(), call.objects.version), data.bytes(), call.count());
     let start = start_offset(call.optional(3, Call::integer)?.unwrap_or(1), data.len());
     let mut rest = &data[start.ok_or_else(|| call.bad_argument(3, "initial position out of string"))?..];
     while let Some(item) = next_item(call, &mut format, data.len() - rest.len())? {

@@ -4,6 +4,7 @@
 //! `__len` an element at a time, with its place kept in the frame.
 
 mod concat;
+mod create;
 mod edit;
 mod list;
 mod quicksort;
@@ -25,7 +26,10 @@ static FUNCTIONS: [Builtin; 7] = [
     Builtin::new("unpack", varargs::unpack).intrinsic(Intrinsic::TableUnpack),
 ];
 
+static CREATE: [Builtin; 1] = [Builtin::new("create", create::create)];
+
 /// Opens the library.
 pub fn open(context: &mut Context) -> Result<(), Pending> {
-    context.new_library("table", &FUNCTIONS).map(drop)
+    let library = context.new_library("table", &FUNCTIONS)?;
+    if context.objects.version.rules().has_table_create { context.add_builtins(library, &CREATE) } else { Ok(()) }
 }

@@ -109,6 +109,8 @@ fn len(call: &mut Call) -> NativeResult {
     call.ret(count)
 }
 
+const INSIDE_CHARACTER: &str = "initial position is a continuation byte";
+
 fn offset(call: &mut Call) -> NativeResult {
     let (text, count) = (call.text(1)?, call.integer(2)?);
     let bytes = text.bytes();
@@ -119,10 +121,10 @@ fn offset(call: &mut Call) -> NativeResult {
     let mut offset = position as usize - 1;
     let start_at_or_before = |offset: usize| (0..=offset).rfind(|&offset| !continues_at(bytes, offset)).unwrap_or(0);
     if count == 0 {
-        return call.ret(start_at_or_before(offset) as i64 + 1);
+        return ret_character(call, bytes, start_at_or_before(offset));
     }
     if continues_at(bytes, offset) {
-        return Err(call.error("initial position is a continuation byte"));
+        return Err(call.error(INSIDE_CHARACTER));
     }
     for step in u64::from(count > 0)..count.unsigned_abs() {
         let neighbour = match count > 0 {
@@ -135,5 +137,17 @@ fn offset(call: &mut Call) -> NativeResult {
             call.poll()?;
         }
     }
-    call.ret(offset as i64 + 1)
+    ret_character(call, bytes, offset)
+}
+
+/// Returns where the character at `start` lies.
+fn ret_character(call: &mut Call, bytes: &[u8], start: usize) -> NativeResult {
+    if !call.objects.version.rules().gives_character_ends {
+        return call.ret(start as i64 + 1);
+    } else if continues_at(bytes, start) {
+        return Err(call.error(INSIDE_CHARACTER));
+    }
+    let is_ascii = bytes.get(start).is_none_or(u8::is_ascii);
+    let rest = (start + 1..).take_while(|&offset| !is_ascii && continues_at(bytes, offset)).count();
+    call.ret_all(&[(start as i64 + 1).into(), ((start + rest) as i64 + 1).into()])
 }

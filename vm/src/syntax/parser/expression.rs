@@ -4,7 +4,7 @@ use super::{FunctionState, Parser};
 use crate::syntax::token::Token;
 use crate::syntax::{
     BinaryOperator, Expression, ExpressionId, ExpressionKind, Field, Function, FunctionId, List, Literal, Parsed,
-    UnaryOperator,
+    UnaryOperator, VarargTable,
 };
 
 const UNARY_PRECEDENCE: u8 = 11;
@@ -235,7 +235,7 @@ impl Parser<'_> {
 
     /// Reads from the parameter list to the `end`.
     pub(super) fn function(&mut self, is_method: bool, first_line: u32) -> Parsed<FunctionId> {
-        let state = FunctionState { first_line, is_vararg: false, locals: 0, has_branches: false };
+        let state = FunctionState { first_line, ..FunctionState::default() };
         let outer = std::mem::replace(&mut self.function, state);
         if outer.has_branches {
             self.tree.open_branch();
@@ -243,12 +243,15 @@ impl Parser<'_> {
         let first = self.tree.declarations.len();
         self.parameters(is_method)?;
         let parameters = self.tree.declarations_since(first);
+        let vararg_table = self.vararg_table()?;
+        self.expect(Token::CloseParen)?;
         let body = self.block()?;
         let last_line = self.line();
         self.expect_closing(Token::EndKeyword, Token::Function, first_line)?;
         let is_vararg = std::mem::replace(&mut self.function, outer).is_vararg;
         let next = self.current.start;
-        let id = self.tree.add_function(Function { parameters, is_vararg, body, first_line, last_line, next });
+        let id =
+            self.tree.add_function(Function { parameters, is_vararg, vararg_table, body, first_line, last_line, next });
         if outer.has_branches {
             self.tree.close_branch(id);
         }
@@ -273,6 +276,16 @@ impl Parser<'_> {
             self.declare_name()?;
             more = self.accept(Token::Comma)?;
         }
-        self.expect(Token::CloseParen)
+        Ok(())
+    }
+
+    /// Reads the name after a `...`, if there is one.
+    fn vararg_table(&mut self) -> Parsed<Option<VarargTable>> {
+        if !self.function.is_vararg || !self.rules.has_vararg_tables {
+            return Ok(None);
+        }
+        let name = if self.token() == Token::Name { self.name()? } else { self.tree.symbols.intern(b"(vararg table)") };
+        self.count_locals(1)?;
+        Ok(Some(self.tree.declare_varargs(name)))
     }
 }

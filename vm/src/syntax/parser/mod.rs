@@ -1,5 +1,6 @@
 //! Tokens to a tree, by recursive descent. This file holds the cursor and the limits.
 
+mod declaration;
 mod expression;
 mod statement;
 
@@ -7,6 +8,7 @@ use super::lexer::{Buffers, Lexer};
 use super::token::{Lexeme, Token};
 use super::{Attribute, Declaration, DeclarationId, Function, Literal, Meter, Parsed, Symbol, SyntaxError, Tree};
 use crate::platform::native_stack;
+use crate::version::{LuaVersion, Rules};
 
 /// How deeply statements and expressions may nest. It bounds the recursion of every pass over a tree.
 pub const MAX_DEPTH: usize = 200;
@@ -20,25 +22,26 @@ const MAX_TEXT_SIZE: usize = 1 << 30;
 const LONG_TEXT: usize = 128 << 10;
 
 /// Parses a whole chunk.
-pub fn parse(text: &[u8]) -> Result<Tree, Box<SyntaxError>> {
-    parse_metered(text, &Meter::default())
+pub fn parse(text: &[u8], version: LuaVersion) -> Result<Tree, Box<SyntaxError>> {
+    parse_metered(text, version, &Meter::default())
 }
 
 /// [`parse`] for as long as `meter` allows.
-pub fn parse_metered(text: &[u8], meter: &Meter) -> Result<Tree, Box<SyntaxError>> {
-    let mut tree = Tree::default();
+pub fn parse_metered(text: &[u8], version: LuaVersion, meter: &Meter) -> Result<Tree, Box<SyntaxError>> {
+    let mut tree = Tree { version, ..Tree::default() };
     parse_into(&mut tree, text, meter, &mut Buffers::default()).map(|()| tree)
 }
 
-/// [`parse_metered`] into an empty tree.
+/// [`parse_metered`] into an empty tree, which says the version.
 pub(crate) fn parse_into(tree: &mut Tree, text: &[u8], meter: &Meter, buffers: &mut Buffers) -> Parsed<()> {
     let mut lexer = Lexer::new(text, buffers);
     if text.len() > MAX_TEXT_SIZE {
         return Err(lexer.error("chunk is too large (limit is 1 GiB)"));
     }
     let current = lexer.scan(&mut tree.symbols)?;
-    let function = FunctionState { first_line: 0, is_vararg: true, locals: 0, has_branches: text.len() >= LONG_TEXT };
-    let mut parser = Parser { lexer, meter, current, ahead: None, last_line: 1, depth: 0, function, tree };
+    let function = FunctionState { is_vararg: true, has_branches: text.len() >= LONG_TEXT, ..Default::default() };
+    let rules = tree.version.rules();
+    let mut parser = Parser { rules, lexer, meter, current, ahead: None, last_line: 1, depth: 0, function, tree };
     parser.tree.add_declaration(Declaration { name: Symbol::ENVIRONMENT, attribute: Attribute::None });
     parser.tree.upvalues = parser.tree.declarations_since(0);
     let parameters = parser.tree.declarations_since(1);
@@ -46,12 +49,13 @@ pub(crate) fn parse_into(tree: &mut Tree, text: &[u8], meter: &Meter, buffers: &
     if parser.token() != Token::End {
         return Err(parser.expected(Token::End));
     }
-    let Parser { tree, current, .. } = parser;
-    tree.add_function(Function { parameters, is_vararg: true, body, first_line: 0, last_line: 0, next: current.start });
+    let (is_vararg, vararg_table, next) = (true, None, parser.current.start);
+    parser.tree.add_function(Function { parameters, is_vararg, vararg_table, body, first_line: 0, last_line: 0, next });
     Ok(())
 }
 
 struct Parser<'a> {
+    rules: &'static Rules,
     lexer: Lexer<'a>,
     meter: &'a Meter<'a>,
     current: Lexeme,
@@ -63,12 +67,14 @@ struct Parser<'a> {
     tree: &'a mut Tree,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct FunctionState {
     first_line: u32,
     is_vararg: bool,
     /// Counted here because Lua reports too many of them ahead of any later syntax error.
     locals: usize,
+    /// How many lie around the current statement.
+    loops: usize,
     /// Whether the functions inside it are the tree's branches.
     has_branches: bool,
 }
@@ -153,6 +159,11 @@ impl Parser<'_> {
 
     fn error(&self, message: &str) -> Box<SyntaxError> {
         self.lexer.error_near(message, &self.current, &self.tree.symbols)
+    }
+
+    /// An error about the tokens before the current one.
+    fn error_behind(&self, message: impl Into<Vec<u8>>) -> Box<SyntaxError> {
+        self.lexer.error(message.into()).behind(self.last_line, self.tree.version)
     }
 
     #[cold]

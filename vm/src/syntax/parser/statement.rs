@@ -3,8 +3,8 @@
 use super::Parser;
 use crate::syntax::token::Token;
 use crate::syntax::{
-    Attribute, Block, Clause, Declarations, ExpressionId, ExpressionKind, ForLoop, List, Parsed, Statement,
-    StatementId, StatementKind,
+    Attribute, Block, Clause, ExpressionId, ExpressionKind, ForLoop, List, Parsed, Statement, StatementId,
+    StatementKind, limit_message,
 };
 
 impl Parser<'_> {
@@ -45,6 +45,7 @@ impl Parser<'_> {
             Token::Return => Self::return_statement,
             Token::Break | Token::Goto => Self::jump,
             Token::DoubleColon => Self::label,
+            Token::Name if self.rules.has_global_declarations && self.at_global()? => Self::global,
             _ => Self::assignment_or_call,
         };
         let kind = read_rest(self)?;
@@ -54,56 +55,17 @@ impl Parser<'_> {
     }
 
     /// Passes the keyword that opens a statement, and gives its line.
-    fn keyword(&mut self) -> Parsed<u32> {
+    pub(super) fn keyword(&mut self) -> Parsed<u32> {
         let line = self.line();
         self.advance()?;
         Ok(line)
     }
 
-    fn block_to_end(&mut self, opener: Token, line: u32) -> Parsed<Block> {
-        let block = self.block()?;
-        self.expect_closing(Token::EndKeyword, opener, line)?;
-        Ok(block)
-    }
-
-    fn local(&mut self) -> Parsed<StatementKind> {
-        self.advance()?;
-        if self.accept(Token::Function)? {
-            let variable = self.declare_name()?;
-            return Ok(StatementKind::LocalFunction { variable, function: self.function(false, self.line())? });
-        }
-        let variables = self.local_names()?;
-        let values = if self.accept(Token::Assign)? { self.expression_list()? } else { self.list_of(None) };
-        Ok(StatementKind::Local { variables, values })
-    }
-
-    fn local_names(&mut self) -> Parsed<Declarations> {
-        let first = self.tree.declarations.len();
-        let mut closes = false;
-        loop {
-            let variable = self.declare_name()?;
-            let attribute = self.attribute()?;
-            if attribute == Attribute::Close && std::mem::replace(&mut closes, true) {
-                return Err(self.lexer.error("multiple to-be-closed variables in local list"));
-            }
-            self.tree.declarations[variable.index()].attribute = attribute;
-            if !self.accept(Token::Comma)? {
-                return Ok(self.tree.declarations_since(first));
-            }
-        }
-    }
-
-    fn attribute(&mut self) -> Parsed<Attribute> {
-        if !self.accept(Token::Less)? {
-            return Ok(Attribute::None);
-        }
-        let name = self.name()?;
-        self.expect(Token::Greater)?;
-        match &*self.tree.symbols[name] {
-            b"const" => Ok(Attribute::Const),
-            b"close" => Ok(Attribute::Close),
-            other => Err(self.lexer.error([b"unknown attribute '", other, b"'"].concat())),
-        }
+    fn loop_body(&mut self) -> Parsed<Block> {
+        self.function.loops += 1;
+        let body = self.block()?;
+        self.function.loops -= 1;
+        Ok(body)
     }
 
     fn function_statement(&mut self) -> Parsed<StatementKind> {
@@ -116,7 +78,9 @@ impl Parser<'_> {
             target = self.field_of(target)?;
         }
         let function = self.function(is_method, line)?;
-        self.take_here(target);
+        if !self.rules.blames_last_token {
+            self.take_here(target);
+        }
         Ok(StatementKind::Function { target, function })
     }
 
@@ -126,7 +90,9 @@ impl Parser<'_> {
         loop {
             let condition = self.expression()?;
             self.expect(Token::Then)?;
-            self.take_here(condition);
+            if self.rules.tests_at_then {
+                self.take_here(condition);
+            }
             let body = self.block()?;
             self.tree.clause_lists.push(Clause { condition, body });
             if !self.accept(Token::Elseif)? {
@@ -142,12 +108,14 @@ impl Parser<'_> {
         let line = self.keyword()?;
         let condition = self.expression()?;
         self.expect(Token::Do)?;
-        Ok(StatementKind::While { condition, body: self.block_to_end(Token::While, line)? })
+        let body = self.loop_body()?;
+        self.expect_closing(Token::EndKeyword, Token::While, line)?;
+        Ok(StatementKind::While { condition, body })
     }
 
     fn repeat_loop(&mut self) -> Parsed<StatementKind> {
         let line = self.keyword()?;
-        let body = self.block()?;
+        let body = self.loop_body()?;
         self.expect_closing(Token::Until, Token::Repeat, line)?;
         Ok(StatementKind::Repeat { body, condition: self.expression()? })
     }
@@ -163,8 +131,11 @@ impl Parser<'_> {
             _ => return Err(self.error("'=' or 'in' expected")),
         };
         // The loop's hidden state counts towards the limit.
-        self.count_locals(if is_numeric { 3 } else { 4 })?;
-        self.declare(name)?;
+        self.count_locals(if is_numeric { 3 } else { 4 } - usize::from(self.rules.shares_loop_state))?;
+        let control = self.declare(name)?;
+        if self.rules.has_const_loop_variables {
+            self.tree.declarations[control.index()].attribute = Attribute::Const;
+        }
         while self.accept(Token::Comma)? {
             self.declare_name()?;
         }
@@ -174,7 +145,8 @@ impl Parser<'_> {
             if is_numeric { (for_line, self.range()?) } else { (self.line(), self.expression_list()?) };
         self.expect(Token::Do)?;
         let do_line = self.last_line;
-        let parts = ForLoop { variables, values, body: self.block_to_end(Token::For, for_line)?, line, do_line };
+        let parts = ForLoop { variables, values, body: self.loop_body()?, line, do_line };
+        self.expect_closing(Token::EndKeyword, Token::For, for_line)?;
         self.function.locals = outer_locals;
         Ok(if is_numeric { StatementKind::NumericFor(parts) } else { StatementKind::GenericFor(parts) })
     }
@@ -195,18 +167,27 @@ impl Parser<'_> {
     }
 
     fn do_block(&mut self) -> Parsed<StatementKind> {
-        let line = self.keyword()?;
-        self.block_to_end(Token::Do, line).map(StatementKind::Do)
+        let (line, block) = (self.keyword()?, self.block()?);
+        self.expect_closing(Token::EndKeyword, Token::Do, line)?;
+        Ok(StatementKind::Do(block))
     }
 
     fn return_statement(&mut self) -> Parsed<StatementKind> {
         self.advance()?;
         let is_empty = self.at_block_end() || self.token() == Token::Semicolon;
-        Ok(StatementKind::Return(if is_empty { self.list_of(None) } else { self.expression_list()? }))
+        let values = if is_empty { self.list_of(None) } else { self.expression_list()? };
+        if self.tree[values].len() > self.rules.max_returns {
+            // Lua's limit is on one more than their number.
+            return Err(self.error(&limit_message("returns", self.rules.max_returns + 1, self.function.first_line)));
+        }
+        Ok(StatementKind::Return(values))
     }
 
     fn jump(&mut self) -> Parsed<StatementKind> {
         let is_break = self.token() == Token::Break;
+        if is_break && self.function.loops == 0 && self.rules.refuses_break_at_once {
+            return Err(self.error("break outside loop"));
+        }
         self.advance()?;
         if is_break { Ok(StatementKind::Break) } else { self.name().map(StatementKind::Goto) }
     }

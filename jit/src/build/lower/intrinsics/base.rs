@@ -155,7 +155,7 @@ pub(super) fn pairs(builder: &mut Builder, table: Place) {
         let bits = builder.bits(table);
         shapes::expect_class_lacking(builder, bits, Event::Pairs);
     }
-    results::give(builder, &[constant(&NEXT), table, NIL]);
+    results::give(builder, &[constant(&NEXT), table, NIL, NIL][..builder.heap.rules().pairs_results]);
 }
 
 pub(super) fn ipairs(builder: &mut Builder, list: Place) {
