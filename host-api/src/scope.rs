@@ -37,7 +37,7 @@ impl Drop for Ending {
             Self::Userdata(userdata) => {
                 // SAFETY: it was made with an instance, and the scope holds the lock.
                 let (session, instance) =
-                    (userdata.0.lua.inspect(), unsafe { Instance::of_unchecked(userdata.0.raw()) });
+                    (userdata.0.lua().inspect(), unsafe { Instance::of_unchecked(userdata.0.raw()) });
                 if !instance.is_gone() {
                     instance.destroy(&session, userdata.object()).expect("no borrow outlasts the scope");
                 }

@@ -100,7 +100,7 @@ fn resume(
             Ok(LUA_OK)
         }
         Resumed::Failed(failure) => Err(failure),
-        Resumed::Refused(reason) => Err(Failure::Error(lua.objects.string(reason).into())),
+        Resumed::Refused(reason) => Err(Failure::Error(lua.objects.string(reason.message()).into())),
     };
     results.set(if outcome.is_ok() { count } else { 1 });
     Ok(outcome)

@@ -232,11 +232,11 @@ impl Thread {
     where
         F: Fn(&Lua, &Debug) -> Result<VmState> + MaybeSend + 'static,
     {
-        self.0.lua.enter()?.replace_hook(Owner::Thread(self.object()), Some((triggers, Rc::new(callback))))
+        self.0.lua().enter()?.replace_hook(Owner::Thread(self.object()), Some((triggers, Rc::new(callback))))
     }
 
     /// Takes its hook away.
     pub fn remove_hook(&self) {
-        _ = self.0.lua.enter_to_call().and_then(|session| session.replace_hook(Owner::Thread(self.object()), None));
+        _ = self.0.lua().enter_to_call().and_then(|session| session.replace_hook(Owner::Thread(self.object()), None));
     }
 }

@@ -71,7 +71,7 @@ impl<T> UserDataRegistry<T> {
 impl crate::AnyUserData {
     /// The names of the fields that its type lets scripts read.
     pub(crate) fn field_names(&self) -> Vec<String> {
-        let Some((_, host_type)) = super::survey::type_of(&self.0.lua.inspect(), self) else { return Vec::new() };
+        let Some((_, host_type)) = super::survey::type_of(&self.0.lua().inspect(), self) else { return Vec::new() };
         let getters = host_type.members.all.iter().filter(|member| member.role == Role::Getter);
         getters.map(|member| member.name.clone()).collect()
     }

@@ -109,16 +109,16 @@ macro_rules! objects {
 
         impl ObjectLike for $object {
             fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
-                let session = self.0.lua.enter()?;
+                let session = self.0.lua().enter()?;
                 V::from_raw(session.index(self.0.raw(), key.into_raw(&session)?)?, &session)
             }
 
             fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-                self.0.lua.enter_to_call()?.call((&ASSIGN).into(), (self, key, value))
+                self.0.lua().enter_to_call()?.call((&ASSIGN).into(), (self, key, value))
             }
 
             fn call<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R> {
-                self.0.lua.enter_to_call()?.call(self.0.raw(), arguments)
+                self.0.lua().enter_to_call()?.call(self.0.raw(), arguments)
             }
 
             fn call_method<R: FromLuaMulti>(&self, name: &str, arguments: impl IntoLuaMulti) -> Result<R> {
@@ -136,7 +136,7 @@ macro_rules! objects {
 
             #[inline(always)]
             fn weak_lua(&self) -> &WeakLua {
-                &self.0.lua
+                self.0.lua()
             }
         }
     )*};

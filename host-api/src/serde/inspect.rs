@@ -82,7 +82,7 @@ impl Walk {
     fn other_data(&self, value: Value) -> Result<Data> {
         Ok(match value {
             Value::UserData(userdata) if is_serializable(&userdata) => {
-                let session = userdata.0.lua.enter()?;
+                let session = userdata.0.lua().enter()?;
                 let flatten =
                     userdata.with_instance(|_, instance| instance.flatten.ok_or(Error::UserDataTypeMismatch))?;
                 let _nested = Nested::enter(&session)?;
@@ -108,7 +108,7 @@ impl Walk {
 
     /// The length of a table that is a list, where no type says what to expect.
     pub(super) fn list_length(&self, table: &Table) -> Result<Option<usize>> {
-        let marker = table.0.lua.enter()?.lua().array_metatable();
+        let marker = table.0.lua().enter()?.lua().array_metatable();
         Ok(if table.metatable() == Some(marker) {
             Some(table.raw_len())
         } else if table.is_empty() {

@@ -3,7 +3,6 @@
 use std::ffi::c_void;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
 
 use perilune_vm::runtime::Root;
 
@@ -15,22 +14,14 @@ use crate::{Error, Result};
 /// All handles of a runtime share one reference to it, and are counted under its lock.
 pub(crate) struct Handle(Root, PhantomData<WeakLua>);
 
-#[repr(transparent)]
-pub(crate) struct Home {
-    pub(crate) lua: WeakLua,
-}
-
-impl Deref for Handle {
-    type Target = Home;
-
+impl Handle {
+    /// The runtime that it belongs to.
     #[inline(always)]
-    fn deref(&self) -> &Home {
+    pub(crate) fn lua(&self) -> &WeakLua {
         // SAFETY: the owner of every root is a `WeakLua`, and this handle keeps the runtime's memory.
         unsafe { self.0.owner().cast().as_ref() }
     }
-}
 
-impl Handle {
     #[inline(always)]
     pub(crate) fn new(session: &Session, value: Raw) -> Self {
         session.weak().add_handle();
@@ -46,7 +37,7 @@ impl Handle {
     /// The value, for use in `session`.
     #[inline(always)]
     pub(crate) fn raw_in(&self, session: &Session) -> Result<Raw> {
-        if self.lua == *session.weak() { Ok(self.raw()) } else { Err(Error::MismatchedLua) }
+        if self.lua() == session.weak() { Ok(self.raw()) } else { Err(Error::MismatchedLua) }
     }
 
     pub(crate) fn to_pointer(&self) -> *const c_void {
@@ -57,7 +48,7 @@ impl Handle {
 impl Clone for Handle {
     #[inline]
     fn clone(&self) -> Self {
-        Self::new(&self.lua.inspect(), self.raw())
+        Self::new(&self.lua().inspect(), self.raw())
     }
 }
 
@@ -66,16 +57,16 @@ impl Drop for Handle {
     fn drop(&mut self) {
         // The lock lies in what the last reference frees, so that is dropped after it.
         let _last = {
-            let session = self.lua.inspect();
+            let session = self.lua().inspect();
             session.with(|context| context.objects.roots.release(self.0));
-            self.lua.remove_handle()
+            self.lua().remove_handle()
         };
     }
 }
 
 impl PartialEq for Handle {
     fn eq(&self, other: &Self) -> bool {
-        self.lua == other.lua && self.raw().is_identical(other.raw())
+        self.lua() == other.lua() && self.raw().is_identical(other.raw())
     }
 }
 

@@ -170,7 +170,7 @@ impl Handle {
         if !cfg!(feature = "send") {
             return drop(holder);
         }
-        let lua = holder.as_ref().lua.uncounted();
+        let lua = holder.as_ref().lua().uncounted();
         match lua.0.lock.try_lock() {
             // An open runtime keeps its memory, and so this lock.
             Some(_locked) if lua.is_open() => return drop(holder),
@@ -182,7 +182,7 @@ impl Handle {
 
     #[cold]
     fn postpone<T: AsRef<Self> + MaybeSend + 'static>(holder: T) {
-        let (remote, mut holder) = (holder.as_ref().lua.0.remote.clone(), Some(holder));
+        let (remote, mut holder) = (holder.as_ref().lua().0.remote.clone(), Some(holder));
         remote.add_dropped(|dropped| {
             let holder = holder.take_if(|_| !dropped.is_closed);
             dropped.postponed.extend(holder.map(|holder| Postponed(Box::new(holder))));

@@ -60,7 +60,7 @@ pub struct Task<R> {
 impl Function {
     /// Prepares a call that [`Task::resume`] runs.
     pub fn start<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<Task<R>> {
-        Task::new(&*self.0.lua.enter()?, self.0.raw(), arguments)
+        Task::new(&*self.0.lua().enter()?, self.0.raw(), arguments)
     }
 }
 
@@ -128,7 +128,7 @@ impl<R> Task<R> {
     }
 
     fn lua(&self) -> Result<&crate::WeakLua> {
-        self.thread.as_ref().map(|thread| &thread.lua).ok_or(Error::CoroutineUnresumable)
+        self.thread.as_ref().map(Handle::lua).ok_or(Error::CoroutineUnresumable)
     }
 }
 
@@ -152,7 +152,7 @@ fn fail(session: &Session, thread: Gc<Thread>, failure: Failure) -> Error {
 impl<R> Drop for Task<R> {
     fn drop(&mut self) {
         let Some(thread) = self.thread.take() else { return };
-        let Ok(session) = thread.lua.enter_to_call() else { return };
+        let Ok(session) = thread.lua().enter_to_call() else { return };
         let _entry = Entry::open(&session);
         session.with(|context| context.cancel_task(object(&thread)));
         // A failure can no longer be reported, but a host function's panic resumes here.

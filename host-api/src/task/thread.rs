@@ -27,7 +27,7 @@ pub struct AsyncThread<R> {
 impl Thread {
     /// Resumes it with `arguments` when it is first polled, and with none after that.
     pub fn into_async<R: FromLuaMulti>(self, arguments: impl IntoLuaMulti) -> Result<AsyncThread<R>> {
-        let call = self.prepare_resume(&*self.0.lua.enter()?, arguments)?;
+        let call = self.prepare_resume(&*self.0.lua().enter()?, arguments)?;
         Ok(AsyncThread { call: Some(call), thread: self, results: PhantomData })
     }
 
@@ -40,7 +40,7 @@ impl Thread {
 
 impl<R: FromLuaMulti> AsyncThread<R> {
     fn poll_resume(&mut self, context: &mut Context) -> Poll<Result<MultiValue>> {
-        let (session, thread) = (self.thread.0.lua.enter_to_call()?, &self.thread);
+        let (session, thread) = (self.thread.0.lua().enter_to_call()?, &self.thread);
         let call = match &mut self.call {
             Some(call) => call,
             call => call.insert(thread.prepare_resume(&session, ())?),
@@ -62,7 +62,7 @@ impl<R: FromLuaMulti> AsyncThread<R> {
     }
 
     fn convert(&self, values: MultiValue) -> Result<R> {
-        R::from_lua_multi(values, self.thread.0.lua.enter()?.lua())
+        R::from_lua_multi(values, self.thread.0.lua().enter()?.lua())
     }
 }
 

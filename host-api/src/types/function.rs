@@ -83,12 +83,12 @@ impl Function {
     /// Calls it. Several arguments or results are a tuple.
     #[inline]
     pub fn call<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R> {
-        self.0.lua.enter_to_call()?.call(self.0.raw(), arguments)
+        self.0.lua().enter_to_call()?.call(self.0.raw(), arguments)
     }
 
     /// A function that calls this one with `arguments` before its own.
     pub fn bind(&self, arguments: impl IntoLuaMulti) -> Result<Function> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let _entry = Entry::open(&session);
         (self, arguments).push_all(&session)?;
         let bound: Vec<Raw> = session.with(|context| context.stack.values().iter().map(Slot::get).collect());
@@ -99,7 +99,7 @@ impl Function {
     }
 
     fn prototype(&self) -> Option<Arc<Prototype>> {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         Some(self.0.raw().as_closure().filter(|_| !session.is_closed())?.proto().prototype.clone())
     }
 
@@ -109,7 +109,7 @@ impl Function {
 
     /// The table in which a script function finds its globals, if it uses any.
     pub fn environment(&self) -> Option<Table> {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         let index = self.environment_index()?;
         let environment = self.0.raw().as_closure()?.cells()[index].get().get().as_table()?;
         Some(Table(Handle::new(&session, environment.into())))
@@ -117,7 +117,7 @@ impl Function {
 
     /// Makes this function alone find its globals in `environment`. Says whether it is a script function that uses any.
     pub fn set_environment(&self, environment: Table) -> Result<bool> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let Some((closure, index)) = self.0.raw().as_closure().zip(self.environment_index()) else { return Ok(false) };
         let environment = environment.0.raw_in(&session)?;
         let cell = session.with(|context| context.objects.new_cell(environment));
@@ -137,7 +137,7 @@ impl Function {
     /// A new script function with the same code, and copies of the variables that this one captures. Any other function is
     /// its own copy.
     pub fn deep_clone(&self) -> Result<Self> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let Some(closure) = self.0.raw().as_closure() else { return Ok(self.clone()) };
         let copy = session.with(|context| {
             let proto = context.current_proto(closure);

@@ -22,7 +22,7 @@ macro_rules! handle_methods {
 
             /// The runtime that it belongs to.
             pub fn weak_lua(&self) -> &$crate::WeakLua {
-                &self.0.lua
+                self.0.lua()
             }
         }
     };

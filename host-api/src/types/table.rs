@@ -41,13 +41,13 @@ impl Table {
 
     /// A bound on the number of its keys, which follows the memory that it takes.
     pub(crate) fn most_keys(&self) -> usize {
-        self.0.lua.inspect().with(|context| context.objects.places(self.object()))
+        self.0.lua().inspect().with(|context| context.objects.places(self.object()))
     }
 
     /// `table[key]`.
     #[inline]
     pub fn get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         // A conversion may set the metatable, so it comes first.
         let key = key.into_raw(&session)?;
         let value = match session.with(|context| context.objects.get(self.object(), key)) {
@@ -60,7 +60,7 @@ impl Table {
     /// `table[key] = value`.
     #[inline]
     pub fn set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let key = key.into_raw(&session)?;
         let _kept = session.keep(key);
         let value = value.into_raw(&session)?;
@@ -73,13 +73,13 @@ impl Table {
     /// `rawget(table, key)`.
     #[inline]
     pub fn raw_get<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
-        self.read(&*self.0.lua.enter()?, key)
+        self.read(&*self.0.lua().enter()?, key)
     }
 
     /// `rawset(table, key, value)`.
     #[inline]
     pub fn raw_set(&self, key: impl IntoLua, value: impl IntoLua) -> Result<()> {
-        self.write(&*self.0.lua.enter()?, key, value)
+        self.write(&*self.0.lua().enter()?, key, value)
     }
 
     /// [`Table::raw_set`] at a position.
@@ -104,7 +104,7 @@ impl Table {
     #[cfg(feature = "serde")]
     #[inline]
     pub(crate) fn write_field(&self, name: &str, value: &Value) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let (key, value) = (session.new_string(name.as_bytes())?, value.to_raw(&session)?);
         let is_stored = session.with(|context| context.objects.try_assign_raw(self.object(), key.into(), value, true));
         if is_stored { Ok(()) } else { self.store(&session, key.into(), value) }
@@ -146,19 +146,19 @@ impl Table {
 
     /// `#table`.
     pub fn len(&self) -> Result<Integer> {
-        self.0.lua.enter_to_call()?.call((&LENGTH).into(), self)
+        self.0.lua().enter_to_call()?.call((&LENGTH).into(), self)
     }
 
     /// `rawlen(table)`.
     #[inline]
     pub fn raw_len(&self) -> usize {
-        let _session = self.0.lua.inspect();
+        let _session = self.0.lua().inspect();
         usize::try_from(self.object().border()).unwrap_or(usize::MAX)
     }
 
     /// Whether it has no keys at all.
     pub fn is_empty(&self) -> bool {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         let mut cursor = session.with(|context| context.objects.begin_traversal(self.object()));
         session.with(|context| context.objects.advance(self.object(), &mut cursor)).is_none()
     }
@@ -166,7 +166,7 @@ impl Table {
     /// Appends a value to the sequence.
     #[inline]
     pub fn push(&self, value: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let value = value.into_raw(&session)?;
         if self.is_plain() {
             return self.append(&session, value);
@@ -178,7 +178,7 @@ impl Table {
 
     /// Removes the last value of the sequence, and gives it.
     pub fn pop<V: FromLua>(&self) -> Result<V> {
-        let _session = self.0.lua.enter()?;
+        let _session = self.0.lua().enter()?;
         let last = self.len()?;
         self.take(last, Self::get, Self::set)
     }
@@ -186,13 +186,13 @@ impl Table {
     /// [`Table::push`] without metamethods.
     #[inline]
     pub fn raw_push(&self, value: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         self.append(&session, value.into_raw(&session)?)
     }
 
     /// [`Table::pop`] without metamethods.
     pub fn raw_pop<V: FromLua>(&self) -> Result<V> {
-        let _session = self.0.lua.enter()?;
+        let _session = self.0.lua().enter()?;
         self.take(self.object().border(), Self::raw_get, Self::raw_set)
     }
 
@@ -202,12 +202,12 @@ impl Table {
             value = get(self, index)?;
             set(self, index, Value::Nil)?;
         }
-        V::from_lua(value, self.0.lua.inspect().lua())
+        V::from_lua(value, self.0.lua().inspect().lua())
     }
 
     /// Puts a value in the sequence at `index`, moving the later ones up.
     pub fn raw_insert(&self, index: Integer, value: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let (value, table) = (value.into_raw(&session)?, self.object());
         let (last, _kept) = (table.border(), session.keep(value));
         if index < 1 || index - 1 > last {
@@ -221,7 +221,7 @@ impl Table {
 
     /// Removes a key. An integer is a position in the sequence, and the later values move down.
     pub fn remove(&self, key: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         match key.into_lua(session.lua())? {
             Value::Integer(index) => self.close_gap(index, self.len()?, Self::get, Self::set),
             key => self.set(key, Value::Nil),
@@ -230,7 +230,7 @@ impl Table {
 
     /// [`Table::remove`] without metamethods.
     pub fn raw_remove(&self, key: impl IntoLua) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         match key.into_lua(session.lua())? {
             Value::Integer(index) => self.close_gap(index, self.object().border(), Self::raw_get, Self::raw_set),
             key => self.raw_set(key, Value::Nil),
@@ -247,7 +247,7 @@ impl Table {
 
     /// Removes every key, without metamethods.
     pub fn clear(&self) -> Result<()> {
-        let (session, mut cursor) = (self.0.lua.enter()?, Cursor::START);
+        let (session, mut cursor) = (self.0.lua().enter()?, Cursor::START);
         while let Some((key, _)) = session.with(|context| context.objects.advance(self.object(), &mut cursor)) {
             self.store(&session, key, Raw::NIL)?;
         }
@@ -261,20 +261,20 @@ impl Table {
 
     /// The metatable, whatever `__metatable` says.
     pub fn metatable(&self) -> Option<Table> {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         self.object().metatable.get().map(|metatable| Self(Handle::new(&session, metatable.into())))
     }
 
     /// Whether it has a metatable.
     #[inline]
     pub fn has_metatable(&self) -> bool {
-        let _session = self.0.lua.inspect();
+        let _session = self.0.lua().inspect();
         !self.is_plain()
     }
 
     /// Sets or removes the metatable, whatever `__metatable` says.
     pub fn set_metatable(&self, metatable: Option<Table>) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let metatable = metatable.into_raw(&session)?.as_table();
         session.with(|context| context.objects.set_metatable(self.0.raw(), metatable));
         Ok(())
@@ -287,7 +287,7 @@ impl Table {
 
     /// Calls `visit` with each of [`Table::pairs`], until it fails.
     pub fn for_each<K: FromLua, V: FromLua>(&self, mut visit: impl FnMut(K, V) -> Result<()>) -> Result<()> {
-        let (session, mut cursor) = (self.0.lua.enter()?, Cursor::START);
+        let (session, mut cursor) = (self.0.lua().enter()?, Cursor::START);
         while let Some((key, value)) = self.next_pair(&session, &mut cursor)? {
             visit(key, value)?;
         }
@@ -313,7 +313,7 @@ impl Table {
 
     /// Calls `visit` with each of [`Table::sequence_values`], until it fails.
     pub fn for_each_value<V: FromLua>(&self, mut visit: impl FnMut(V) -> Result<()>) -> Result<()> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         for value in (1..).map(|index| self.object().get_integer(index)).take_while(|value| !value.is_nil()) {
             visit(V::from_raw(value, &session)?)?;
         }
@@ -331,7 +331,7 @@ fn out_of_bounds(index: Integer) -> Error {
 /// Compares the sequence with a slice.
 impl<T: IntoLua + Clone> PartialEq<[T]> for Table {
     fn eq(&self, items: &[T]) -> bool {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         let items = items.iter().map(|item| item.clone().into_lua(session.lua()).ok());
         self.sequence_values::<Value>().map(Result::ok).eq(items)
     }
@@ -363,7 +363,7 @@ impl<K: FromLua, V: FromLua> Iterator for TablePairs<'_, K, V> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let mut cursor = self.cursor.take()?;
-        let session = match self.table.0.lua.enter() {
+        let session = match self.table.0.lua().enter() {
             Ok(session) => session,
             Err(error) => return Some(Err(error)),
         };
@@ -387,7 +387,7 @@ impl<V: FromLua> Iterator for TableSequence<'_, V> {
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let index = self.next.take()?;
-        let session = match self.table.0.lua.enter() {
+        let session = match self.table.0.lua().enter() {
             Ok(session) => session,
             Err(error) => return Some(Err(error)),
         };

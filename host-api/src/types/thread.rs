@@ -60,7 +60,7 @@ impl Thread {
     /// Runs it until it yields or returns, and gives those values. `arguments` go to its function the first time, and are
     /// the results of its `yield` after that.
     pub fn resume<R: FromLuaMulti>(&self, arguments: impl IntoLuaMulti) -> Result<R> {
-        let (session, thread) = (self.0.lua.enter()?, self.object());
+        let (session, thread) = (self.0.lua().enter()?, self.object());
         let entry = Entry::open(&session);
         arguments.push_all(&session)?;
         if matches!(thread.status(), Status::Fresh | Status::Yielded) {
@@ -77,14 +77,14 @@ impl Thread {
                 session.results()
             }
             Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),
-            Resumed::Refused(reason) if self.is_resumable() => Err(Error::runtime(reason)),
+            Resumed::Refused(reason) if self.is_resumable() => Err(Error::runtime(reason.message())),
             Resumed::Refused(_) => Err(Error::CoroutineUnresumable),
         }
     }
 
     /// Where it is in its life.
     pub fn status(&self) -> ThreadStatus {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         match self.object().status() {
             Status::Fresh | Status::Yielded => ThreadStatus::Resumable,
             Status::Active if session.with(|context| context.stack.thread()) == self.object() => ThreadStatus::Running,
@@ -105,7 +105,7 @@ impl Thread {
     /// Closes its pending variables, and makes it start `function` when it is next resumed. If a `__close` fails, the
     /// coroutine is left finished. Under the `lua54` feature that goes for one that had failed too, as in mlua.
     pub fn reset(&self, function: Function) -> Result<()> {
-        let (session, thread) = (self.0.lua.enter()?, self.object());
+        let (session, thread) = (self.0.lua().enter()?, self.object());
         let body = function.0.raw_in(&session)?;
         if thread.status() == Status::Active {
             return Err(Error::runtime("cannot reset a running thread"));

@@ -163,7 +163,7 @@ impl Value {
     /// floats, light userdata and errors show as in mlua: `1.0` is `1`, and [`Value::NULL`] is `null`.
     pub fn to_string(&self) -> Result<String> {
         if let Some(handle) = self.handle().filter(|_| !self.is_string()) {
-            return Ok(handle.lua.enter_to_call()?.call::<LuaString>((&TO_STRING).into(), self)?.to_string_lossy());
+            return Ok(handle.lua().enter_to_call()?.call::<LuaString>((&TO_STRING).into(), self)?.to_string_lossy());
         }
         Ok(match self {
             Self::Boolean(boolean) => boolean.to_string(),
@@ -193,7 +193,7 @@ impl Value {
 
     /// The runtime that an object belongs to.
     pub fn weak_lua(&self) -> Option<&WeakLua> {
-        self.handle().map(|handle| &handle.lua)
+        self.handle().map(Handle::lua)
     }
 
     /// The order in which keys are shown: by type, and then by content.

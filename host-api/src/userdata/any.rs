@@ -37,7 +37,7 @@ impl AnyUserData {
 
     #[inline(always)]
     pub(crate) fn with_instance<R>(&self, action: impl FnOnce(&Session, &Instance) -> Result<R>) -> Result<R> {
-        let session = self.0.lua.enter_to_call()?;
+        let session = self.0.lua().enter_to_call()?;
         // SAFETY: the session keeps the runtime locked and open, and the handle roots the value.
         let Some(instance) = (unsafe { Instance::of(self.0.raw()) }) else { return Err(Error::UserDataTypeMismatch) };
         action(&session, instance)
@@ -62,7 +62,7 @@ impl AnyUserData {
     pub fn type_name(&self) -> Result<LuaString> {
         match self.any_metatable().and_then(|metatable| metatable.get("__name")) {
             Ok(Value::String(name)) => Ok(name),
-            _ => self.0.lua.enter()?.lua().create_string("userdata"),
+            _ => self.0.lua().enter()?.lua().create_string("userdata"),
         }
     }
 
@@ -131,7 +131,7 @@ impl AnyUserData {
 
     #[inline]
     pub(super) fn ensure_attachments(&self) -> Result<Table> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         if let Some(table) = self.attachments()? {
             return Ok(table);
         }
@@ -144,7 +144,7 @@ impl AnyUserData {
     pub(super) fn attachment<V: FromLua>(&self, key: impl IntoLua) -> Result<V> {
         match self.attachments()? {
             Some(table) => table.raw_get(key),
-            None => V::from_lua(Value::Nil, self.0.lua.enter()?.lua()),
+            None => V::from_lua(Value::Nil, self.0.lua().enter()?.lua()),
         }
     }
 
@@ -184,7 +184,7 @@ impl AnyUserData {
     }
 
     fn any_metatable(&self) -> Result<UserDataMetatable> {
-        let session = self.0.lua.enter()?;
+        let session = self.0.lua().enter()?;
         let metatable = self.object().metatable.get().ok_or_else(|| Error::runtime("the userdata has no metatable"))?;
         Ok(UserDataMetatable(Table(Handle::new(&session, metatable.into()))))
     }

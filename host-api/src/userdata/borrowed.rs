@@ -30,7 +30,7 @@ impl AsRef<Handle> for Borrow {
 impl Drop for Borrow {
     #[inline(always)]
     fn drop(&mut self) {
-        let session = self.0.lua.inspect();
+        let session = self.0.lua().inspect();
         // SAFETY: the handle roots the userdata.
         let instance = unsafe { Instance::of_unchecked(self.0.raw()) };
         instance.end_loan();

@@ -62,7 +62,7 @@ impl Lua {
 impl<T: UserData + MaybeSend + MaybeSync + 'static> Class<T> {
     /// Makes an object around `value`, and calls its `init` method with `arguments` if it has one.
     pub fn instantiate(&self, value: T, arguments: impl IntoLuaMulti) -> Result<AnyUserData> {
-        let session = self.table.0.lua.enter()?;
+        let session = self.table.0.lua().enter()?;
         let host_type = session.host_type(T::register)?;
         let (_, metatable) = extension(&session, &host_type)?;
         let object = session.lua().create_userdata(value)?;

@@ -46,8 +46,8 @@ pub struct Held<V> {
 impl AnyUserData {
     /// Keeps `value` alive for as long as both this userdata and the result last.
     pub fn hold<V: IntoLua + FromLua>(&self, value: V) -> Result<Held<V>> {
-        let session = self.0.lua.enter()?;
-        let held = Held { lua: self.0.lua.clone(), key: -serial_number().cast_signed(), value: PhantomData };
+        let session = self.0.lua().enter()?;
+        let held = Held { lua: self.0.lua().clone(), key: -serial_number().cast_signed(), value: PhantomData };
         let attachments = self.ensure_attachments()?;
         owners(session.lua())?.raw_set(held.key, &attachments)?;
         attachments.raw_set(held.key, value)?;

@@ -15,7 +15,25 @@ pub enum Resumed {
     /// The coroutine has died of this.
     Failed(Failure),
     /// The coroutine could not be resumed, and is as it was.
-    Refused(&'static str),
+    Refused(Refusal),
+}
+
+/// Why a coroutine cannot be resumed. Its message is kept apart, since a wider variant makes a [`Resumed`] slow to move.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    TooDeep,
+    NotSuspended,
+    Dead,
+}
+
+impl Refusal {
+    pub fn message(self) -> &'static str {
+        match self {
+            Self::TooDeep => "C stack overflow",
+            Self::NotSuspended => "cannot resume non-suspended coroutine",
+            Self::Dead => "cannot resume dead coroutine",
+        }
+    }
 }
 
 impl Context {
@@ -69,9 +87,9 @@ impl Context {
         let status = thread.status.get();
         match status {
             Status::Fresh | Status::Yielded if self.dispatchers.can_nest() => {}
-            Status::Fresh | Status::Yielded => return Ok(Resumed::Refused("C stack overflow")),
-            Status::Active => return Ok(Resumed::Refused("cannot resume non-suspended coroutine")),
-            Status::Finished | Status::Failed => return Ok(Resumed::Refused("cannot resume dead coroutine")),
+            Status::Fresh | Status::Yielded => return Ok(Resumed::Refused(Refusal::TooDeep)),
+            Status::Active => return Ok(Resumed::Refused(Refusal::NotSuspended)),
+            Status::Finished | Status::Failed => return Ok(Resumed::Refused(Refusal::Dead)),
         }
         let frame = self.stack.frame();
         let arguments = frame.slots(first, self.stack.height() - first);

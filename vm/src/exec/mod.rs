@@ -30,7 +30,7 @@ mod visit;
 
 pub use callback::POLL_CALLBACK;
 pub use compiled::{Compiler, JitLink, Trampoline};
-pub use coroutine::Resumed;
+pub use coroutine::{Refusal, Resumed};
 pub use direct::NativeBody;
 pub use dispatch::{Dispatchers, MAX_DEPTH, NESTED_WINDOW};
 pub use entry::Entry;

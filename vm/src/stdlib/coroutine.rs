@@ -89,7 +89,7 @@ fn report(call: &mut Call, resumed: Resumed) -> NativeResult {
             return call.ret_from(0);
         }
         Resumed::Failed(failure) => failure.value(),
-        Resumed::Refused(reason) => call.objects.string(reason).into(),
+        Resumed::Refused(reason) => call.objects.string(reason.message()).into(),
     };
     call.ret_all(&[Value::FALSE, error])
 }
@@ -125,7 +125,7 @@ fn resume_wrapped_again(call: &mut Call) -> NativeResult {
 fn pass_on(call: &mut Call, thread: Gc<Thread>, resumed: Resumed) -> NativeResult {
     match resumed {
         Resumed::Yielded(returned) | Resumed::Finished(returned) => Ok(returned),
-        Resumed::Refused(reason) => Err(call.error(reason)),
+        Resumed::Refused(reason) => Err(call.error(reason.message())),
         Resumed::Failed(failure) => Err(rethrow(call, thread, failure)),
     }
 }
