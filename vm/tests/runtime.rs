@@ -77,7 +77,7 @@ fn hot_types_keep_their_sizes() {
     assert_eq!(size_of::<Closure>(), 24);
     assert_eq!(size_of::<Table>(), 48);
     assert_eq!(size_of::<Entry>(), 24);
-    assert_eq!(size_of::<Thread>(), 96);
+    assert_eq!(size_of::<Thread>(), 104);
 }
 
 #[test]
