@@ -2,13 +2,13 @@
 //!
 //! - Every [`Lua`] and every call in progress is an **owner**. When the last owner goes, the runtime **closes**: finalizers
 //!   run and all Rust data is dropped. Handles keep only the heap's memory, so a handle inside a callback makes no cycle.
-//! - The context is reached through a [`Session`], which proves that this thread holds the lock. [`Session::with`]
+//! - The context is reached through a `Session`, which proves that this thread holds the lock. `Session::with`
 //!   lends it for one step at a time, and nothing that is borrowed from it outlasts the step.
 //! - A raw value is good only until something may collect. Host code may always collect, and a `Drop` is host code. So
-//!   whatever must outlast host code lies in a frame, a [`Handle`] or a [`Pin`]. For what a host function returns,
-//!   [`Results`](crate::boundary::Results) sees to that.
+//!   whatever must outlast host code lies in a frame, a `Handle` or a `Pin`. For what a host function returns,
+//!   `Results` sees to that.
 //! - Host code runs only while the signal slot is empty, and never unwinds into the vm. The vm owns host data only
-//!   as [`Guarded`], and never a panic's payload.
+//!   as `Guarded`, and never a panic's payload.
 
 mod app_data;
 mod guarded;

@@ -40,7 +40,7 @@ type Describe = fn() -> &'static dyn Any;
 /// A native function with state. A payload follows it too, and then its upvalues.
 #[repr(C)]
 pub struct NativeClosure {
-    /// Its `aux` is the [`Role`].
+    /// Its `aux` is the `Role`.
     pub header: Header,
     pub(crate) tail: Tail,
     pub function: NativeFn,
