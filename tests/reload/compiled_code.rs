@@ -18,13 +18,13 @@ fn code_that_an_edit_does_not_touch_stays_compiled() {
         let probe: Function = world.lua.globals().get("probe").unwrap();
         let compilations = |world: &World| {
             (0..20).for_each(|_| probe.call::<()>(()).unwrap());
-            world.lua.jit_stats().compiled_functions
+            // A call that starts with a poll is interpreted, and may have its loop compiled.
+            world.lua.jit_stats().units.iter().filter(|unit| !unit.is_loop).count()
         };
         if !world.compiles {
             return;
         }
-        // By then each function has been called often enough to be compiled whole.
-        let before = (0..30).map(|_| compilations(world)).max().unwrap();
+        let before = (0..4).map(|_| compilations(world)).max().unwrap();
         world.refuse(&[("return M", "error() return M")]);
         world.edit(&[("x + 2", "x + 3"), ("speed = 1", "speed = 10")]);
         assert_eq!(compilations(world), before);
