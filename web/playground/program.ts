@@ -1,6 +1,7 @@
 // Tells an edit of the running program from another program, which must not be merged into it.
 
-const DECLARATION = /^(?:(?:local|global)\s+function|function|local|global)\s+([\w.:]+(?:\s*,\s*\w+)*)|^(\w+)\s*=[^=]/gm;
+const DECLARATION =
+  /^(?:(?:local|global)\s+function|function|local|global)\s+([\w.:]+(?:\s*,\s*\w+)*)|^(\w+)\s*=[^=]/gm;
 const DRAW = /\bfunction\s+draw\b|\bdraw\s*=[^=]/;
 
 /** The version of Lua that a script's first line asks for. */

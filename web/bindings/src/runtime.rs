@@ -7,7 +7,9 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use js_sys::Array;
-use perilune::{AsyncCallFuture, Budget, Error, Function, Lua, LuaOptions, LuaVersion, Module, MultiValue, StdLib, Value};
+use perilune::{
+    AsyncCallFuture, Budget, Error, Function, Lua, LuaOptions, LuaVersion, Module, MultiValue, StdLib, Value,
+};
 use wasm_bindgen::prelude::*;
 
 use crate::bridge::Bridge;
@@ -28,7 +30,8 @@ impl Runtime {
     /// A runtime whose clock, output and seed are the host's.
     #[wasm_bindgen(constructor)]
     pub fn new(host: Host, version: &str) -> Result<Runtime, JsError> {
-        let version = LuaVersion::from_number(version).ok_or_else(|| JsError::new("there is no such version of Lua"))?;
+        let version =
+            LuaVersion::from_number(version).ok_or_else(|| JsError::new("there is no such version of Lua"))?;
         let lua = Lua::new_with(StdLib::ALL_SAFE, LuaOptions::new().version(version))?;
         let clock = |host: Host| move || milliseconds(host.now());
         lua.set_os_clock(clock(host.clone()))?;
