@@ -63,7 +63,6 @@ impl Context {
         place.write(Self {
             stack: Stack::new(main_thread),
             pending: SignalSlot::empty(),
-            objects: *objects,
             dispatchers: Dispatchers::default(),
             limits: Limits::new(interrupts.clone()),
             gc: GcState::default(),
@@ -77,6 +76,8 @@ impl Context {
             returned: crate::object::Returned(crate::object::Value::NIL),
             shared_interrupts: interrupts,
             _reentered: PhantomPinned,
+            // Any call after this would keep a second copy of them on the native stack.
+            objects: *objects,
         });
     }
 
