@@ -2,7 +2,7 @@
 
 import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { basename, join, relative, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { Worker } from "node:worker_threads";
 import { buildCrate, web } from "./cargo.js";
@@ -35,9 +35,10 @@ function ourTests() {
       .sort();
   const test = (path) => {
     const recording = path.replace(/\.lua$/, ".out");
+    const version = basename(dirname(path)) === "5.5" ? "-- Lua 5.5\n" : "";
     return {
       name: relative(repository, path),
-      chunk: `arg = { [0] = ${quote(basename(path))} } return ${loaded(path)}()`,
+      chunk: `${version}arg = { [0] = ${quote(basename(path))} } return ${loaded(path)}()`,
       expected: existsSync(recording) ? read(recording) : undefined,
     };
   };

@@ -10,7 +10,7 @@ use std::io::{self, Write};
 use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
-use perilune::{Lua, Result};
+use perilune::{Lua, LuaOptions, LuaVersion, Result, StdLib};
 
 /// The chunk until it runs, and then what it printed.
 static BYTES: Mutex<VecDeque<u8>> = Mutex::new(VecDeque::new());
@@ -54,8 +54,9 @@ pub extern "C" fn execute(unix_time: u32) -> bool {
 }
 
 fn run(chunk: Vec<u8>, now: Duration) -> Result<()> {
+    let version = if chunk.starts_with(b"-- Lua 5.5\n") { LuaVersion::Lua55 } else { LuaVersion::Lua54 };
     // SAFETY: the scripts are tests that the developer chose.
-    let lua = unsafe { Lua::unsafe_new() };
+    let lua = unsafe { Lua::unsafe_new_with(StdLib::ALL, LuaOptions::new().version(version)) };
     lua.set_stdout(Output)?;
     embedding::install(&lua)?;
     lua.set_os_clock(move || now)?;
