@@ -21,6 +21,7 @@ use crate::ir::{FloatOp, IntOp, Rounding, VectorOp};
 pub struct Assembled {
     pub bytes: Vec<u8>,
     /// Where the instructions end and the constants begin.
+    #[cfg_attr(not(feature = "disassembler"), allow(dead_code, reason = "only the disassembler asks"))]
     pub instructions: usize,
     pub relocations: Vec<Relocation>,
 }
