@@ -6,7 +6,7 @@ use perilune_vm::object::{Status, Thread as RawThread};
 
 pub use super::thread_events::{ThreadEvent, ThreadTriggers};
 use crate::boundary::Entry;
-use crate::state::Handle;
+use crate::state::{Handle, Session};
 #[cfg(feature = "async")]
 pub use crate::task::AsyncThread;
 use crate::{Error, FromLuaMulti, Function, IntoLuaMulti, Result, Traceback};
@@ -66,19 +66,28 @@ impl Thread {
         if matches!(thread.status(), Status::Fresh | Status::Yielded) {
             session.announce(ThreadEvent::Resume, self)?;
         }
-        match entry.settle(session.with(|context| context.resume(thread, 0)))? {
-            Resumed::Yielded(returned) | Resumed::Finished(returned) => {
-                session.with(|context| context.stack.truncate(0));
-                // SAFETY: nothing has run since the resume.
-                session.check(session.with_frame(|call| unsafe { call.push_results(returned) }))?;
-                if thread.status() == Status::Yielded {
-                    session.announce(ThreadEvent::Yield, self)?;
-                }
-                session.results()
-            }
-            Resumed::Failed(failure) => Err(session.error_from(failure, session.traceback_of(thread))),
-            Resumed::Refused(reason) if self.is_resumable() => Err(Error::runtime(reason.message())),
-            Resumed::Refused(_) => Err(Error::CoroutineUnresumable),
+        // The usual outcome goes through no `Result` with an `Error` in it, which would be copied in pieces and stall.
+        let returned = match session.with(|context| context.resume(thread, 0)) {
+            Ok(Resumed::Yielded(returned) | Resumed::Finished(returned)) => returned,
+            other => return Err(self.resume_error(&session, entry.settle(other))),
+        };
+        session.check_halt()?;
+        session.with(|context| context.stack.truncate(0));
+        // SAFETY: nothing has run since the resume.
+        session.check(session.with_frame(|call| unsafe { call.push_results(returned) }))?;
+        if thread.status() == Status::Yielded {
+            session.announce(ThreadEvent::Yield, self)?;
+        }
+        session.results()
+    }
+
+    #[cold]
+    fn resume_error(&self, session: &Session, outcome: Result<Resumed>) -> Error {
+        match outcome {
+            Err(error) => error,
+            Ok(Resumed::Failed(failure)) => session.error_from(failure, session.traceback_of(self.object())),
+            Ok(Resumed::Refused(reason)) if self.is_resumable() => Error::runtime(reason.message()),
+            Ok(_) => Error::CoroutineUnresumable,
         }
     }
 

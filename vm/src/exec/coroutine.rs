@@ -18,7 +18,7 @@ pub enum Resumed {
     Refused(Refusal),
 }
 
-/// Why a coroutine cannot be resumed. Its message is kept apart, since a wider variant makes a [`Resumed`] slow to move.
+/// Why a coroutine cannot be resumed.
 #[derive(Clone, Copy)]
 pub enum Refusal {
     TooDeep,
