@@ -12,7 +12,7 @@
 use crate::Context;
 use crate::bytecode::{Opcode, Prototype};
 use crate::heap::Gc;
-use crate::object::{HookEvents, HookState, Pause, Pending, Resync, Returned, Slot, Thread, Value};
+use crate::object::{HookEvents, HookState, Pause, Pending, Resync, Returned, Slot, Table, Thread, Value};
 use crate::signal::Signal;
 use crate::stack::{Frame, HOOK, Point, Stack};
 
@@ -76,10 +76,14 @@ impl Context {
         Ok(())
     }
 
+    pub(crate) fn hook_functions(&mut self) -> Result<Gc<Table>, Pending> {
+        self.weak_registry_table(FUNCTIONS)
+    }
+
     fn store_hook(&mut self, key: Value, function: Value, events: HookEvents) -> Result<(), Pending> {
         // Taking a hook away needs no memory.
         if !function.is_nil() || !self.stored_hook(key).is_nil() {
-            let functions = self.weak_registry_table(FUNCTIONS)?;
+            let functions = self.hook_functions()?;
             self.set(functions, key, function)?;
         }
         if events.period != 0 && !events.need_tracing() && !std::mem::replace(&mut self.jit.counts_instructions, true) {

@@ -135,9 +135,8 @@ impl Objects {
     fn search_from(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
         if *cursor == Cursor::START {
             *cursor = Cursor::ARRAY;
-            if let value = table.get_integer(0)
-                && !value.is_nil()
-            {
+            let value = table.get_integer(0);
+            if !value.is_nil() {
                 return Some((0.into(), value));
             }
         }

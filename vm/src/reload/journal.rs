@@ -8,7 +8,7 @@ use foldhash::HashSet;
 
 use crate::Context;
 use crate::heap::{Gc, OutOfMemory};
-use crate::object::{Closure, LuaCell, Pending, Proto, Slot, Table, Thread, Value};
+use crate::object::{Closure, HookEvents, LuaCell, Pending, Proto, Resync, Slot, Table, Thread, Value};
 use crate::objects::Objects;
 
 /// See the module.
@@ -30,6 +30,8 @@ pub(super) enum Undo {
     /// All that a table held.
     Table(Gc<Table>, Vec<(Value, Value)>),
     Metatable(Gc<Table>, Option<Gc<Table>>),
+    /// The events that a coroutine's hook had.
+    Hook(Gc<Thread>, HookEvents),
     /// An old function, and the one that superseded it.
     Succession(Gc<Proto>, Gc<Proto>),
     /// A closure, and the code that it had.
@@ -43,6 +45,7 @@ impl Undo {
             Self::Entry(table, key, value) => ([table.into(), key, value], &[]),
             Self::Table(table, ref pairs) => ([table.into(), Value::NIL, Value::NIL], pairs),
             Self::Metatable(table, metatable) => ([table.into(), metatable.into(), Value::NIL], &[]),
+            Self::Hook(thread, _) => ([thread.into(), Value::NIL, Value::NIL], &[]),
             Self::Succession(old, new) => ([old.into(), new.into(), Value::NIL], &[]),
             Self::Forwarded(closure, proto) => ([closure.into(), proto.into(), Value::NIL], &[]),
         };
@@ -62,6 +65,10 @@ impl Objects {
                 cleared.chain(pairs).for_each(|(key, value)| _ = self.try_set(table, key, value));
             }
             Undo::Metatable(table, metatable) => self.set_metatable(table.into(), metatable),
+            Undo::Hook(thread, events) => {
+                thread.set_hook_events(events);
+                self.code.resync.add(Resync::HOOK);
+            }
             Undo::Succession(old, new) => self.make_newest(old, new),
             Undo::Forwarded(closure, proto) => {
                 // The rejected code must not go on taking this closure for its only one.
@@ -133,6 +140,16 @@ impl Recorder<'_> {
         Ok(())
     }
 
+    /// A coroutine's hook, whose function is its entry in `functions`. That table may be newer than the journal.
+    fn hook(&mut self, thread: Gc<Thread>, functions: Gc<Table>) -> Result<(), OutOfMemory> {
+        if !self.must_record(thread.into(), None) {
+            return Ok(());
+        }
+        let function = self.objects.get(functions, thread.into());
+        self.push(Undo::Entry(functions, thread.into(), function))?;
+        self.push(Undo::Hook(thread, thread.hook.events()))
+    }
+
     pub(super) fn metatable(&mut self, table: Gc<Table>) -> Result<(), OutOfMemory> {
         // No entry has the key nil.
         let must_record = self.must_record(table.into(), Some(Value::NIL));
@@ -158,6 +175,15 @@ impl Context {
         write: impl FnOnce(&mut Recorder) -> Result<(), OutOfMemory>,
     ) -> Result<(), Pending> {
         self.recorder().as_mut().map_or(Ok(()), write).map_err(|_| self.out_of_memory())
+    }
+
+    /// A script is about to change the hook of a coroutine.
+    pub(crate) fn journal_hook(&mut self, thread: Gc<Thread>) -> Result<(), Pending> {
+        if !self.has_journal() {
+            return Ok(());
+        }
+        let functions = self.hook_functions()?;
+        self.record(|journal| journal.hook(thread, functions))
     }
 
     /// Has the writes of a coroutine that is about to run recorded too.

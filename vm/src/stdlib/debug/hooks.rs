@@ -15,6 +15,7 @@ pub(super) fn sethook(call: &mut Call) -> NativeResult {
         events = HookEvents { calls, returns, lines, period, is_approximate: false };
     }
     let function = call.arg(first);
+    call.journal_hook(thread)?;
     call.set_hook(thread, function, events)?;
     call.ret_none()
 }
