@@ -3,14 +3,16 @@
 //! The protocol has those to itself. A script reads an empty input, and what it and its commands write is sent as events.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 use std::time::Duration;
 
-use perilune::{Debugger, Launch, Lua, Parting};
+use perilune::{Debugger, Launch, Lua, OutputStream, Parting};
 
 use crate::options::Options;
+use crate::redirect::{NOTHING, Standard};
 
 /// How long a script that the client has ended may take to clean up, and a client to leave once the script has ended.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -35,6 +37,7 @@ impl Adapter {
             if let Ok(Parting::Terminated) = parting {
                 // The script may be stuck in the system, where no interrupt reaches it.
                 thread::sleep(PATIENCE);
+                Lua::flush_before_exit();
                 std::process::exit(crate::FAILURE);
             }
         })?;
@@ -78,17 +81,8 @@ pub fn attach(lua: &Lua, debugger: &Debugger) -> perilune::Result<()> {
     lua.attach_debugger(debugger)
 }
 
-type Streams = (Box<dyn Read + Send>, Box<dyn Write + Send>);
-
-/// Moves the protocol off the standard descriptors, which commands and C modules use too.
-#[cfg(unix)]
-fn take_streams(debugger: &Debugger, forwarding: &Sender<()>) -> io::Result<Streams> {
-    use std::fs::File;
-    use std::os::fd::AsFd;
-
-    use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
-    use perilune::OutputStream;
-
+/// Moves the protocol off the standard streams, which commands and C modules use too. Gives its input and its output.
+fn take_streams(debugger: &Debugger, forwarding: &Sender<()>) -> io::Result<(File, File)> {
     let forwarded = |stream: OutputStream| {
         let ((mut reader, writer), debugger, forwarding) = (io::pipe()?, debugger.clone(), forwarding.clone());
         thread::Builder::new().spawn(move || {
@@ -99,23 +93,16 @@ fn take_streams(debugger: &Debugger, forwarding: &Sender<()>) -> io::Result<Stre
         })?;
         io::Result::Ok(writer)
     };
-    let (input, output) = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
-    dup2_stdin(File::open("/dev/null")?)?;
-    dup2_stdout(forwarded(OutputStream::Output)?)?;
-    dup2_stderr(forwarded(OutputStream::Error)?)?;
-    Ok((Box::new(File::from(input)), Box::new(File::from(output))))
-}
-
-#[cfg(not(unix))]
-fn take_streams(_: &Debugger, _: &Sender<()>) -> io::Result<Streams> {
-    Ok((Box::new(io::stdin()), Box::new(io::stdout())))
+    let input = Standard::Input.replace(File::open(NOTHING)?)?;
+    let output = Standard::Output.replace(forwarded(OutputStream::Output)?)?;
+    Standard::Error.replace(forwarded(OutputStream::Error)?)?;
+    Ok((input, output))
 }
 
 /// Closes this process's ends of the pipes.
 fn end_output() {
     Lua::flush_before_exit();
-    #[cfg(unix)]
-    if let Ok(nothing) = std::fs::File::options().write(true).open("/dev/null") {
-        _ = (nix::unistd::dup2_stdout(&nothing), nix::unistd::dup2_stderr(&nothing));
+    for stream in [Standard::Output, Standard::Error] {
+        _ = File::options().write(true).open(NOTHING).and_then(|nothing| stream.replace(nothing));
     }
 }

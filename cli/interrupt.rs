@@ -27,15 +27,19 @@ impl CtrlC {
     }
 }
 
+fn interrupt_target() {
+    // SAFETY: it is null, or points to a handle that is never freed or changed.
+    if let Some(target) = unsafe { TARGET.load(Ordering::Acquire).as_ref() } {
+        target.throw_interrupted();
+    }
+}
+
 #[cfg(unix)]
 fn with_handler<R>(action: impl FnOnce() -> R) -> R {
     use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
     extern "C" fn on_signal(_: std::ffi::c_int) {
-        // SAFETY: it is null, or points to a handle that is never freed or changed.
-        if let Some(target) = unsafe { TARGET.load(Ordering::Acquire).as_ref() } {
-            target.throw_interrupted();
-        }
+        interrupt_target();
     }
 
     // Without `SA_RESTART`, the signal also breaks a wait for input.
@@ -50,8 +54,30 @@ fn with_handler<R>(action: impl FnOnce() -> R) -> R {
     outcome
 }
 
+#[cfg(windows)]
+fn with_handler<R>(action: impl FnOnce() -> R) -> R {
+    use std::sync::atomic::AtomicBool;
+
+    use windows_sys::Win32::System::Console::{CTRL_C_EVENT, SetConsoleCtrlHandler};
+
+    static IS_FIRST: AtomicBool = AtomicBool::new(false);
+
+    /// Says whether it has dealt with the event. If not, the system ends the process.
+    extern "system" fn on_event(event: u32) -> i32 {
+        (event == CTRL_C_EVENT && IS_FIRST.swap(false, Ordering::Relaxed)).then(interrupt_target).is_some().into()
+    }
+
+    // SAFETY: the handler may run on any thread.
+    let install = |is_wanted: bool| unsafe { SetConsoleCtrlHandler(Some(on_event), is_wanted.into()) };
+    IS_FIRST.store(true, Ordering::Relaxed);
+    install(true);
+    let outcome = action();
+    install(false);
+    outcome
+}
+
 /// Elsewhere, the first Ctrl-C ends the process.
-#[cfg(not(unix))]
+#[cfg(not(any(unix, windows)))]
 fn with_handler<R>(action: impl FnOnce() -> R) -> R {
     action()
 }

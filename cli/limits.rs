@@ -79,6 +79,12 @@ fn exit_at_once(status: i32) -> ! {
     unsafe {
         nix::libc::_exit(status)
     }
+    #[cfg(windows)]
+    // SAFETY: the handle is that of this process.
+    unsafe {
+        use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
+        TerminateProcess(GetCurrentProcess(), status.cast_unsigned());
+    }
     #[cfg(not(unix))]
     std::process::exit(status)
 }

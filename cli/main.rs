@@ -5,6 +5,7 @@ mod interrupt;
 mod limits;
 mod measure;
 mod options;
+mod redirect;
 mod repl;
 mod report;
 mod session;
@@ -24,7 +25,9 @@ const FAILURE: i32 = 1;
 
 fn main() {
     let arguments: Vec<OsString> = std::env::args_os().collect();
-    std::process::exit(obey(&arguments, None));
+    let status = obey(&arguments, None);
+    Lua::flush_before_exit();
+    std::process::exit(status);
 }
 
 /// Does what a command line says, and gives the exit status.

@@ -71,7 +71,7 @@ impl Session {
     /// Shows the version, and runs `LUA_INIT` and the options that take effect in order.
     pub fn run_before_script(&self, options: &Options) -> Result<(), Failure> {
         if options.version || options.is_idle_terminal() {
-            let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "x86-64 JIT" };
+            let engine = if JitMode::default() == JitMode::Off { "interpreter" } else { "JIT" };
             report::print(&format!("Perilune {} ({}, {engine})\n", env!("CARGO_PKG_VERSION"), options.lua));
         }
         if !options.ignore_environment {

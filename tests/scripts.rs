@@ -53,7 +53,9 @@ fn run_in_every_mode(script: &Path, stress: &str) -> Result<(), Failed> {
         // The JIT survives its own panics.
         if !run.status.success() || errors.contains("panicked at") {
             faults.push(format!("{mode}: {}\n{errors}", run.status));
-        } else if let Some(difference) = expected.as_ref().and_then(|it| first_difference(it, &run.stdout)) {
+        } else if let Some(difference) =
+            expected.as_ref().and_then(|it| first_difference(it, &support::with_lf(&run.stdout)))
+        {
             faults.push(format!("{mode}: {difference}"));
         }
     }

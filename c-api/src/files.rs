@@ -226,8 +226,8 @@ fn share(stream: &mut Stream) -> CFile {
 fn reopen(device: &Device) -> Option<*mut FILE> {
     let (descriptor, mode) = match device {
         Device::File(file, mode) => (file.as_fd(), mode.text()),
-        Device::Process(Child { stdin: Some(pipe), .. }) => (pipe.as_fd(), c"w"),
-        Device::Process(Child { stdout: Some(pipe), .. }) => (pipe.as_fd(), c"r"),
+        Device::Process(Child { stdin: Some(pipe), .. }, _) => (pipe.as_fd(), c"w"),
+        Device::Process(Child { stdout: Some(pipe), .. }, _) => (pipe.as_fd(), c"r"),
         _ => return None,
     };
     let descriptor = descriptor.try_clone_to_owned().ok()?;

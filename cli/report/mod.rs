@@ -73,8 +73,10 @@ impl Failure {
 }
 
 fn wants_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+    !anstyle_query::no_color()
         && std::env::var_os("TERM").is_none_or(|terminal| terminal != "dumb")
+        // A console on Windows shows escapes as text until it is told otherwise.
+        && anstyle_query::windows::enable_ansi_colors() != Some(false)
 }
 
 /// Writes to standard output.

@@ -104,7 +104,7 @@ impl Machine {
         };
         reporter.dump(Stage::Ir, &unit, || built.graph.to_string());
         #[cfg(feature = "disassembler")]
-        reporter.dump(Stage::Asm, &unit, || (TARGET.disassemble)(&emitted.code.bytes[..emitted.code.instructions]));
+        reporter.dump(Stage::Asm, &unit, || crate::listing::listing(&built.graph, &emitted));
         reporter.note_compilation(unit, memory.address());
 
         let (id, entry) = (context.objects.code.next_code(), memory.address());

@@ -7,44 +7,47 @@ use perilune_vm::object::{NativeFn, Op, Proto, Slot, Value};
 use perilune_vm::runtime::{Frame, Signal};
 use perilune_vm::stdlib::coroutine::Resumer;
 
+use crate::foreign::{Foreign, Signature, foreign};
 use crate::helpers::{Passed, Slots};
 
-pub extern "C" fn enter(context: &mut Context, frame: Frame, count: u32) -> RawResult {
+/// That of the direct entry of a native function.
+pub const ENTRY: Signature = ENTER.signature;
+
+pub const ENTER: Foreign = foreign!(fn(context: &mut Context, frame: Frame, count: u32) -> RawResult {
     // SAFETY: compiled code has laid out the call and linked it.
     unsafe { context.enter(frame, count as usize) }.into()
-}
+});
 
-#[allow(improper_ctypes_definitions, reason = "compiled code only passes the pointer on")]
-pub extern "C" fn enter_native(context: &mut Context, frame: Frame, count: u32, function: NativeFn) -> RawResult {
+pub const ENTER_NATIVE: Foreign = foreign!(fn(context: &mut Context, frame: Frame, count: u32, function: NativeFn) -> RawResult {
     // SAFETY: as for `enter`.
     unsafe { context.enter_native(frame, function, count as usize) }.into()
-}
+});
 
 /// Carries on with a resume that compiled code has started, from the outcome of the coroutine's frames so far.
-pub extern "C" fn finish_resume(context: &mut Context, outcome: RawResult, resumer: &Resumer) -> RawResult {
+pub const FINISH_RESUME: Foreign = foreign!(fn(context: &mut Context, outcome: RawResult, resumer: &Resumer) -> RawResult {
     // SAFETY: compiled code has switched to the coroutine from a frame of this function.
     unsafe { resumer.carry_on(context, outcome.unpack()) }.into()
-}
+});
 
-pub extern "C" fn perform(context: &mut Context, op: &Op, operands: Slots, count: u32) -> RawResult {
+pub const PERFORM: Foreign = foreign!(fn(context: &mut Context, op: &Op, operands: Slots, count: u32) -> RawResult {
     // SAFETY: compiled code waits in `op`, and has laid out its operands.
     unsafe { context.perform(op, operands.get(count as usize)) }.into()
-}
+});
 
-pub extern "C" fn run_handler(context: &mut Context, handler: Passed) {
+pub const RUN_HANDLER: Foreign = foreign!(fn(context: &mut Context, handler: Passed) {
     if let Some(pending) = context.pending.in_flight().filter(|_| context.pending.signal() == Signal::Throw) {
         // The code looks at the slot next.
         let _ = context.run_handler(handler.get(), pending);
     }
-}
+});
 
-pub extern "C" fn replace_frame(frame: Frame, parameters: u32, callee: Frame, count: u32) -> Frame {
+pub const REPLACE_FRAME: Foreign = foreign!(fn(frame: Frame, parameters: u32, callee: Frame, count: u32) -> Frame {
     // SAFETY: compiled code passes its own frame, and a call that it has laid out above that.
     unsafe { frame.replace(parameters as usize, callee, count as usize) }
-}
+});
 
 /// Gives the frame, or null on a signal.
-pub extern "C" fn place_arguments(
+pub const PLACE_ARGUMENTS: Foreign = foreign!(fn(
     context: &mut Context,
     frame: Frame,
     proto: Gc<Proto>,
@@ -59,10 +62,12 @@ pub extern "C" fn place_arguments(
         }
     };
     placed.map_or(std::ptr::null(), Frame::base)
-}
+});
+
+pub const DEOPTIMISE: Foreign = foreign!(fn(context: &mut Context) { deoptimise(context) });
 
 /// Hands the top frame to the interpreter, and raises the signal that drops the native frames.
-pub extern "C" fn deoptimise(context: &mut Context) {
+fn deoptimise(context: &mut Context) {
     let has_results = crate::driver::note_exit(context) == crate::ir::Reason::ResultCount;
     let (signal, payload) =
         if has_results { (Signal::Redeliver, context.pending.payload()) } else { (Signal::Resync, Value::NIL) };
@@ -73,16 +78,16 @@ pub extern "C" fn deoptimise(context: &mut Context) {
 }
 
 /// Says whether the code can carry on.
-pub extern "C" fn poll(context: &mut Context) -> bool {
+pub const POLL: Foreign = foreign!(fn(context: &mut Context) -> usize {
     let can_carry_on = context.poll_in_place();
     if !can_carry_on {
         deoptimise(context);
     }
-    can_carry_on
-}
+    can_carry_on.into()
+});
 
 /// Takes a sample if one is due, as `frame` returns.
-pub extern "C" fn sample(context: &mut Context, frame: Frame) {
+pub const SAMPLE: Foreign = foreign!(fn(context: &mut Context, frame: Frame) {
     // SAFETY: compiled code passes its own frame.
     unsafe { context.sample_at_return(frame) }
-}
+});

@@ -13,6 +13,7 @@ use perilune_vm::stdlib::position::offsets;
 use perilune_vm::stdlib::string::{PreparedPattern, Verdict, position_of};
 
 use crate::effects::{Effects, Regions};
+use crate::foreign::{Foreign, foreign};
 use crate::rep::Rep;
 
 /// A slot that holds nil, for lookups that find nothing.
@@ -64,12 +65,9 @@ macro_rules! helpers {
         }
 
         impl Helper {
-            pub fn address(self) -> usize {
+            pub fn function(self) -> Foreign {
                 match self {
-                    $(Self::$name => {
-                        extern "C" fn helper($($argument: $type),*) $(-> $result)? $body
-                        helper as *const () as usize
-                    })*
+                    $(Self::$name => foreign!(fn($($argument: $type),*) $(-> $result)? $body),)*
                 }
             }
 

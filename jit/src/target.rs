@@ -2,10 +2,14 @@
 //!
 //! This is the only module that names a target. The rest see [`Masm`] through the traits of [`masm`](crate::masm) alone.
 
+#[cfg(target_arch = "aarch64")]
+use crate::a64 as chosen;
 use crate::masm::{Description, Register};
+#[cfg(target_arch = "x86_64")]
+use crate::x64 as chosen;
 
-pub type Masm = crate::x64::Assembler;
-pub const TARGET: &Description = &crate::x64::SYSTEM_V;
+pub type Masm = chosen::Assembler;
+pub const TARGET: &Description = &chosen::DESCRIPTION;
 
 /// The runtime's context, and the running function's frame in the value stack.
 pub const CONTEXT: Register = TARGET.registers.context;

@@ -1,6 +1,9 @@
 //! A compilation that fails leaves its function to the interpreter.
 
-#![cfg(all(target_arch = "x86_64", unix))]
+#![cfg(any(
+    all(target_arch = "x86_64", any(unix, windows)),
+    all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos"))
+))]
 
 use perilune_jit::{Mode, Stage};
 use perilune_vm::{Runtime, compiler};

@@ -1,6 +1,6 @@
-//! What the optimiser makes of small functions, as snapshots of their IR.
+//! What the optimiser makes of small functions, as snapshots of their IR. Other targets show other addresses and constants.
 
-#![cfg(all(target_arch = "x86_64", unix))]
+#![cfg(all(target_arch = "x86_64", target_os = "linux"))]
 
 use std::cell::RefCell;
 use std::rc::Rc;

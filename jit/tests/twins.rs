@@ -1,7 +1,10 @@
 //! The routines that need real frames, held to their twins in the vm: a generated script must log the same when it is compiled
 //! as when it is interpreted. The other routines are run alone, in `jit/src/routines/tests`.
 
-#![cfg(all(target_arch = "x86_64", unix))]
+#![cfg(any(
+    all(target_arch = "x86_64", any(unix, windows)),
+    all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos"))
+))]
 
 use std::cell::RefCell;
 use std::rc::Rc;

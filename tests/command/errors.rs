@@ -53,7 +53,7 @@ fn an_error_in_standard_input_fails_the_command() {
 
 #[test]
 fn a_pipe_gets_the_message_byte_for_byte() {
-    assert_contains(&perilune(["-e", r"error('\27[1m\0\r', 0)"]).failure(), "\x1b[1m\0\r\n");
+    assert_contains(&perilune(["-e", r"error('\27[1m\r\0', 0)"]).failure(), "\x1b[1m\r\0\n");
 }
 
 #[test]

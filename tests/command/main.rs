@@ -2,7 +2,7 @@
 
 mod errors;
 mod exits;
-#[cfg(all(target_arch = "x86_64", unix))]
+#[cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", target_os = "linux")))]
 mod jit;
 mod options;
 mod repl;
@@ -15,5 +15,7 @@ mod streams;
 mod support;
 #[cfg(unix)]
 mod terminal;
+#[cfg(windows)]
+mod windows;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod zones;

@@ -50,7 +50,8 @@ impl Run {
 
     pub fn finish(mut self) -> Outcome {
         let finished = self.command.output().unwrap();
-        let [output, errors] = [finished.stdout, finished.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+        let [output, errors] =
+            [finished.stdout, finished.stderr].map(|it| String::from_utf8_lossy(&support::with_lf(&it)).into_owned());
         Outcome { code: finished.status.code(), output, errors, folder: self.folder }
     }
 

@@ -115,7 +115,7 @@ fn a_typo_costs_no_state() {
         watching.expect("lib.lua:3: attempt to perform arithmetic on a nil value (field 'summ')");
         watching.expect("[watch] main.lua failed; waiting for a save, with its state kept");
         watching.edit("lib.lua", "M.summ + 0", "M.sum + 0");
-        watching.expect("[watch] going on from ./lib.lua:2");
+        watching.expect(&format!("[watch] going on from .{}lib.lua:2", std::path::MAIN_SEPARATOR));
         watching.expect("sum 4999");
     }
 }

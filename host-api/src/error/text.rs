@@ -57,7 +57,7 @@ impl Error {
             Self::Closed => "the Lua has been dropped",
             Self::Busy => "a Lua cannot be used from its own output or dump callback",
             Self::ClockUnavailable => "this platform has no clock, and the host has not supplied one",
-            Self::JitUnavailable => "there is no JIT on this platform: it needs x86-64 and Unix",
+            Self::JitUnavailable => "there is no JIT in this build: it needs x86-64, or AArch64 with Linux or macOS",
         };
         out.write_str(fixed)
     }

@@ -2,9 +2,27 @@
 
 #[cfg(feature = "send")]
 mod chosen {
+    use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
+    use perilune_vm::platform::LastThread;
+
     pub(crate) type Ref<T> = std::sync::Arc<T>;
-    pub(crate) type Lock = parking_lot::ReentrantMutex<()>;
-    pub(crate) type Locked<'a> = parking_lot::ReentrantMutexGuard<'a, ()>;
+
+    #[derive(Default)]
+    pub(crate) struct Lock(ReentrantMutex<LastThread>);
+    pub(crate) type Locked<'a> = ReentrantMutexGuard<'a, LastThread>;
+
+    impl Lock {
+        #[inline(always)]
+        pub(crate) fn lock(&self) -> Locked<'_> {
+            let locked = self.0.lock();
+            locked.take_over();
+            locked
+        }
+
+        pub(crate) fn try_lock(&self) -> Option<Locked<'_>> {
+            self.0.try_lock().inspect(|locked| locked.take_over())
+        }
+    }
 
     /// `Send` under the `send` feature, and no bound otherwise.
     pub trait MaybeSend: Send {}

@@ -13,6 +13,10 @@ fn written_by(input: &str, host: impl FnOnce()) -> (String, String) {
     if std::env::var_os(MARK).is_some() {
         println!("{MARK}");
         host();
+        // There, this way of exiting tells no one.
+        if cfg!(windows) {
+            Lua::flush_before_exit();
+        }
         std::process::exit(0);
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
@@ -21,7 +25,8 @@ fn written_by(input: &str, host: impl FnOnce()) -> (String, String) {
     let mut open_input = child.stdin.take().unwrap();
     open_input.write_all(input.as_bytes()).unwrap();
     let finished = child.wait_with_output().unwrap();
-    let [output, errors] = [finished.stdout, finished.stderr].map(|it| String::from_utf8(it).unwrap());
+    let [output, errors] =
+        [finished.stdout, finished.stderr].map(|it| String::from_utf8(it).unwrap().replace("\r\n", "\n"));
     assert!(finished.status.success(), "{errors}");
     (errors, output.split_once(&format!("{MARK}\n")).unwrap().1.to_owned())
 }
@@ -38,14 +43,15 @@ fn an_exit_flushes_the_runtimes_of_every_thread() {
         let (sender, has_written) = mpsc::channel();
         thread::spawn(move || {
             let lua = Lua::new();
-            lua.load("pipe = io.popen('cat >&2', 'w'):write 'piped' io.write 'a'").exec().unwrap();
+            let copy = if cfg!(windows) { "more >&2" } else { "cat >&2" };
+            lua.load("pipe = io.popen(..., 'w'):write 'piped' io.write 'a'").call::<()>(copy).unwrap();
             sender.send(()).unwrap();
             lua.load("io.read()").exec()
         });
         has_written.recv().unwrap();
         run_and_keep("io.write 'b'");
     });
-    assert_eq!(written, ("piped".into(), "ab".into()));
+    assert_eq!((written.0.trim_end(), &*written.1), ("piped", "ab"));
 }
 
 #[test]

@@ -21,10 +21,8 @@ pub(super) struct Counter {
 impl Builder<'_> {
     /// Before the first iteration of a numeric loop whose state starts at register `a`, computes what its steps compare with.
     pub(super) fn prepare_steps(&mut self, a: u16) {
-        if let [last, step] = [a + 1, a + 2].map(|register| self.get(register))
-            && self.is(last, Tag::Integer)
-            && self.is(step, Tag::Integer)
-        {
+        let [last, step] = [a + 1, a + 2].map(|register| self.get(register));
+        if self.is(last, Tag::Integer) && self.is(step, Tag::Integer) {
             let [last, step] = [last, step].map(|place| self.bits(place));
             self.ir().int(IntOp::Add, last, step);
         }

@@ -26,6 +26,9 @@ use crate::routines::{Assembly, Stretches, moves};
 /// Code that has yet to be given an address, and what the vm will need to know of it.
 pub struct Emitted {
     pub code: Assembled,
+    /// The offset of each block, and then that of the code which is out of line.
+    #[cfg_attr(not(feature = "disassembler"), allow(dead_code, reason = "only the listing asks"))]
+    pub starts: Vec<(usize, Option<BlockId>)>,
     pub sites: Vec<PendingSite>,
     pub origins: Option<Origins>,
     /// The bytes of stack that its frame may take.
@@ -42,10 +45,30 @@ struct Emitter<'a> {
     sites: Sites<'a>,
 }
 
+/// What a node's code takes, as a guess that is seldom too low.
+const BYTES_PER_NODE: usize = 16;
+
 /// Emits a function, or with `is_loop` a loop that is entered with its frame in place.
 pub fn emit(graph: &Graph, allocation: &Allocation, proto: Gc<Proto>, is_loop: bool, context: &mut Context) -> Emitted {
     let frame = FrameLayout { graph, allocation, context: std::ptr::from_mut(context).addr() };
-    let mut asm = Assembly::new(graph.order.len());
+    let mut bytes = BYTES_PER_NODE * graph.order.iter().map(|&block| graph[block].nodes.len()).sum::<usize>();
+    loop {
+        match emit_within(bytes, frame, proto, is_loop, context) {
+            Some(emitted) => return emitted,
+            None => bytes *= 4,
+        }
+    }
+}
+
+/// Gives `None` if the code needs jumps that reach further than so many bytes.
+fn emit_within(
+    bytes: usize,
+    frame: FrameLayout,
+    proto: Gc<Proto>,
+    is_loop: bool,
+    context: &mut Context,
+) -> Option<Emitted> {
+    let (FrameLayout { graph, allocation, .. }, mut asm) = (frame, Assembly::new(bytes));
     if let Some(first_mark) = context.objects.code.next_mark().filter(|_| !graph.origins.is_empty()) {
         asm.profile(first_mark);
         asm.set_origin(Some(OriginId(0)), true);
@@ -57,9 +80,12 @@ pub fn emit(graph: &Graph, allocation: &Allocation, proto: Gc<Proto>, is_loop: b
     }
     let (blocks, sites) = (Blocks::new(graph, allocation), Sites::new(frame, &mut context.objects.code));
     let mut emitter = Emitter { asm, graph, allocation, function, frame, blocks, sites };
+    let mut starts = Vec::with_capacity(graph.order.len());
     while let Some(block) = emitter.blocks.start_next(&mut emitter.asm) {
+        starts.push((emitter.asm.offset(), Some(block)));
         emitter.block(block);
     }
+    starts.push((emitter.asm.offset(), None));
     function.finish(&mut emitter.asm);
     emitter.asm.flush();
     let origins = emitter.asm.stretches.take().map(|Stretches { first_mark, starts }| Origins {
@@ -70,8 +96,17 @@ pub fn emit(graph: &Graph, allocation: &Allocation, proto: Gc<Proto>, is_loop: b
             .map(|(start, origin)| (start, graph.origins[origin.0 as usize].clone()))
             .collect(),
     });
-    let (code, resume_points) = emitter.asm.finish();
-    Emitted { code, origins, sites: emitter.sites.finish(resume_points), frame_bytes: frame_bytes as usize }
+    let Some((code, resume_points)) = emitter.asm.finish() else {
+        emitter.sites.abandon();
+        return None;
+    };
+    Some(Emitted {
+        code,
+        starts,
+        origins,
+        sites: emitter.sites.finish(resume_points),
+        frame_bytes: frame_bytes as usize,
+    })
 }
 
 impl Emitter<'_> {

@@ -45,7 +45,7 @@ impl<'a> Emitter<'a> {
                 asm.float_to_int(arg(0), exit);
                 self.take_result(node, S0);
             }
-            Op::FloatBits | Op::BitsFloat => asm.load(result(), arg(0)),
+            Op::Copy | Op::FloatBits | Op::BitsFloat => asm.load(result(), arg(0)),
             Op::Select(test) => {
                 let comparison = self.comparison(test, node);
                 self.asm.select(comparison, result(), arg(2), arg(3));

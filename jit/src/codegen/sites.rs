@@ -101,6 +101,11 @@ impl<'a> Sites<'a> {
             && allocation.registers_at(first).iter().zip(allocation.registers_at(second)).all(is_same_place)
     }
 
+    /// Gives the numbers of the sites back.
+    pub fn abandon(self) {
+        self.compiled.release_sites(&self.sites.iter().map(|site| site.number).collect::<Vec<_>>());
+    }
+
     /// Each resume point names its call by the index of its record.
     pub fn finish(mut self, resume_points: Vec<ResumePoint>) -> Vec<PendingSite> {
         resume_points.into_iter().for_each(|point| self.sites[point.call].resume = Some(point.offset));

@@ -4,7 +4,7 @@ use perilune_vm::number::{floor_div, floor_mod};
 
 use super::{Cond, IntOp};
 
-pub(super) fn fold(op: IntOp, left: i64, right: i64) -> i64 {
+pub fn fold(op: IntOp, left: i64, right: i64) -> i64 {
     match op {
         IntOp::Add => left.wrapping_add(right),
         IntOp::Sub => left.wrapping_sub(right),
@@ -23,7 +23,7 @@ pub(super) fn fold(op: IntOp, left: i64, right: i64) -> i64 {
     }
 }
 
-pub(super) fn evaluate(cond: Cond, left: u64, right: u64) -> bool {
+pub fn evaluate(cond: Cond, left: u64, right: u64) -> bool {
     match cond {
         Cond::Equal => left == right,
         Cond::Less => (left as i64) < right as i64,

@@ -21,6 +21,8 @@ use std::rc::Rc;
 pub use address::{Address, at, fixed};
 pub use analysis::{LoopTree, Predecessors, Uses};
 pub use builder::{GraphBuilder, Inserter};
+#[cfg(test)]
+pub use fold::{evaluate, fold};
 pub use kernel::{Kernel, KernelId, Stream, VectorOp, VectorStep};
 pub use op::{Access, Base, Callee, Cond, FloatOp, IntOp, Op, Rounding, Test, Width};
 pub use perilune_vm::compiled::Var;

@@ -160,6 +160,8 @@ pub enum Op {
     /// A parameter of a block.
     Param,
 
+    /// A constant, in a register.
+    Copy,
     Int(IntOp),
     Real(FloatOp),
     Sqrt,
@@ -255,7 +257,7 @@ impl Op {
         let fused = |test: Test| Effects::reading(test.memory.map_or(Regions::empty(), |access| access.region));
         match self {
             Word(_) | Float(_) | Address(_) | Entry { .. } | Param | Allocate(_) => Effects::NONE,
-            Int(_) | Real(_) | Sqrt | Round(_) | Widen | Narrow => Effects::NONE,
+            Copy | Int(_) | Real(_) | Sqrt | Round(_) | Widen | Narrow => Effects::NONE,
             IntToFloat | NumberToFloat | FloatToInt | FloatBits | BitsFloat => Effects::NONE,
             Select(test) | Guard(test) | Branch(test, ..) => fused(test),
             Load(access) => Effects::reading(access.region),

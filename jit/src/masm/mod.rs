@@ -12,7 +12,8 @@
 mod description;
 mod operand;
 
-pub use description::{CodeRules, Convention, Description, RegisterFile};
+pub(crate) use description::registers;
+pub use description::{CodeRules, ConstantTest, Convention, Description, RegisterFile};
 pub use operand::*;
 
 use crate::ir::{FloatOp, IntOp, Rounding, VectorOp};
@@ -50,7 +51,7 @@ impl Assembled {
 #[derive(Clone, Copy)]
 pub enum Destination {
     Symbol(Symbol),
-    /// A function of Rust's. Reaching it may change the first scratch register, unless that holds an argument.
+    /// A function of Rust's. Reaching it may change the convention's `callee`.
     Absolute(usize),
     /// The address that a register or a word of memory holds.
     Indirect(Source),
@@ -58,9 +59,10 @@ pub enum Destination {
 
 /// The operations that routines are written in. A **small** constant is one that fits an `i32`.
 pub trait MacroAssembler: Sized {
-    /// An empty assembler, with room for the code of about so many blocks.
-    fn new(blocks: usize) -> Self;
-    fn finish(self) -> Assembled;
+    /// An empty assembler, whose jumps will reach across so many bytes of code.
+    fn new(bytes: usize) -> Self;
+    /// Gives `None` if the code has grown so much longer than that, that a jump does not reach.
+    fn finish(self) -> Option<Assembled>;
     /// The number of bytes so far.
     fn offset(&self) -> usize;
     /// Pads to where a loop or a stub is best started.
@@ -90,9 +92,9 @@ pub trait MacroAssembler: Sized {
 
     fn jump(&mut self, to: Label);
     /// Jumps if a comparison of integers holds. The operands are registers, or one is memory, or the right one is a small
-    /// constant. Only as many bits are compared as the memory has.
+    /// constant. What is compared with memory is a value that it could hold.
     fn branch(&mut self, condition: Condition, left: impl Into<Source>, right: impl Into<Source>, to: Label);
-    /// [`branch`](Self::branch) on the low byte of a register.
+    /// [`branch`](Self::branch), where only the low byte of a register can make a difference.
     fn branch_on_byte(&mut self, condition: Condition, left: Register, right: u8, to: Label);
 
     fn call(&mut self, destination: Destination);
@@ -140,12 +142,13 @@ pub trait Selector: MacroAssembler {
     /// Goes to `inexact` unless the float is an integer, in which case it puts that in the first scratch register.
     fn float_to_int(&mut self, float: Source, inexact: Label);
     /// In these two, memory is compared as the word that it would be loaded as. It may be addressed by scratch registers only
-    /// if it is the left operand and the right one is a small constant.
+    /// if it is the left operand and the right one is a small constant, or one that the target wants in a register.
     fn jump_if(&mut self, comparison: Comparison, to: Label);
     fn select(&mut self, comparison: Comparison, result: Register, yes: Source, no: Source);
 }
 
-/// Operations on float registers as vectors of so many `lanes`, each a word. They may change the float scratch register.
+/// Operations on vectors of so many `lanes`, each a word. Any float register can be one of two lanes.
+/// They may change the float scratch register.
 pub trait Vectors {
     /// Copies the first lane to the others.
     fn splat(&mut self, lanes: u8, register: Register);

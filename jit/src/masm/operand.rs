@@ -9,7 +9,7 @@ use crate::ir::{Cond, Test, Width};
 pub struct Register(pub u8);
 
 impl Register {
-    pub const COUNT: usize = 32;
+    pub const COUNT: usize = perilune_vm::compiled::MACHINE_REGISTERS;
 
     /// Its place in a list that has an element for each register.
     pub fn index(self) -> usize {
@@ -22,7 +22,7 @@ impl Register {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegisterSet(u32);
+pub struct RegisterSet(u64);
 
 impl RegisterSet {
     pub fn iter(self) -> impl Iterator<Item = Register> {

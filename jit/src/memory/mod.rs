@@ -1,24 +1,57 @@
 //! Executable memory.
 //!
 //! No page is ever writable and executable at once, and a page that holds code never loses its permission to run, since the
-//! system may refuse to give it back. [`pages`] keeps both rules.
+//! system may refuse to give it back. Each system has its own way to keep both rules, which is its [`Mapping`].
 //!
 //! Code lies in **regions**, which are mapped as they are needed, each twice as large as the last. Two regions may be too far
 //! apart for a relocated call, so each starts with its own copy of the stubs. They are private, so what a forked child compiles
 //! stays its own.
 
-mod pages;
+mod ranges;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(all(target_os = "macos", target_arch = "aarch64"), path = "apple.rs")]
+#[cfg_attr(all(unix, not(target_os = "linux"), target_arch = "x86_64"), path = "posix.rs")]
+#[cfg_attr(windows, path = "windows.rs")]
+mod system;
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
 use std::io;
 use std::rc::Rc;
 
-use memmap2::{MmapMut, MmapOptions};
-
+use self::ranges::FreeRanges;
+use self::system::Pages;
 use crate::masm::CodeRules;
 
-const FIRST_REGION_PAGES: usize = 4;
+const FIRST_REGION_BYTES: usize = 16 << 10;
+
+/// Memory that code can be added to, in such a way that what it holds can still run whichever step the system refuses.
+trait Mapping: Sized {
+    /// Whether a page can take more code once it has some.
+    const SHARES_PAGES: bool;
+
+    /// The size is that of whole pages.
+    fn new(size: usize) -> io::Result<Self>;
+    fn address(&self) -> usize;
+    /// Writes `code` at `offset`, and makes it executable. The pages from `touched` on have never been used, nor will be by this.
+    ///
+    /// # Safety
+    /// The range has the [`alignment`], and no code can be reached in it.
+    unsafe fn write(&mut self, offset: usize, code: &[u8], touched: usize) -> io::Result<()>;
+}
+
+fn page_size() -> usize {
+    #[cfg(unix)]
+    // SAFETY: the call has no precondition, and every system knows this setting.
+    return unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize };
+    // It is the same on all its processors.
+    #[cfg(windows)]
+    return 4 << 10;
+}
+
+/// What the offset and the room of each piece of code are multiples of.
+fn alignment(rules: &CodeRules) -> usize {
+    if Pages::SHARES_PAGES { rules.alignment } else { page_size() }
+}
 
 /// Why code could not be placed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +64,8 @@ pub enum Shortage {
 
 impl From<io::Error> for Shortage {
     fn from(error: io::Error) -> Self {
-        if matches!(error.raw_os_error(), Some(libc::ENOMEM | libc::EAGAIN)) { Self::NoRoom } else { Self::Forbidden }
+        let is_passing = matches!(error.kind(), io::ErrorKind::OutOfMemory | io::ErrorKind::WouldBlock);
+        if is_passing { Self::NoRoom } else { Self::Forbidden }
     }
 }
 
@@ -47,7 +81,7 @@ pub struct Arena {
 impl Arena {
     /// An arena of at most `limit` bytes, with its first region. The `stubs` must run at any address.
     pub fn new(rules: &'static CodeRules, stubs: &'static [u8], limit: usize) -> Result<Self, Shortage> {
-        let mut arena = Self { rules, stubs, regions: Vec::new(), allowance: limit.next_multiple_of(pages::size()) };
+        let mut arena = Self { rules, stubs, regions: Vec::new(), allowance: limit.next_multiple_of(page_size()) };
         arena.grow(0)?;
         Ok(arena)
     }
@@ -64,10 +98,10 @@ impl Arena {
 
     /// Takes room for so many bytes of code, which [`Piece::fill`] then writes.
     pub fn take(&mut self, bytes: usize) -> Result<Piece, Shortage> {
-        let size = bytes.next_multiple_of(pages::alignment(self.rules));
+        let size = bytes.next_multiple_of(alignment(self.rules));
         loop {
             for region in &self.regions {
-                if let Some(offset) = region.borrow_mut().take(size) {
+                if let Some(offset) = region.borrow_mut().free.take(size) {
                     return Ok(Piece { region: region.clone(), offset, size });
                 }
             }
@@ -77,13 +111,13 @@ impl Arena {
 
     /// Adds a region that has at least `room` bytes free.
     fn grow(&mut self, room: usize) -> Result<(), Shortage> {
-        let page = pages::size();
-        let needed = (self.stubs.len().next_multiple_of(pages::alignment(self.rules)) + room).next_multiple_of(page);
+        let page = page_size();
+        let needed = (self.stubs.len().next_multiple_of(alignment(self.rules)) + room).next_multiple_of(page);
         let largest = self.allowance.min(self.rules.call_reach / page * page);
         if needed > largest {
             return Err(Shortage::NoRoom);
         }
-        let usual = self.regions.last().map_or(FIRST_REGION_PAGES * page, |last| last.borrow().mapping.len() * 2);
+        let usual = self.regions.last().map_or(FIRST_REGION_BYTES.max(page), |last| last.borrow().size * 2);
         let size = usual.clamp(needed, largest);
         self.regions.push(Rc::new(RefCell::new(Region::new(self.rules, size, self.stubs)?)));
         self.allowance -= size;
@@ -93,48 +127,35 @@ impl Arena {
 
 struct Region {
     rules: &'static CodeRules,
-    mapping: MmapMut,
-    /// The sizes of the free ranges, by offset.
-    free: BTreeMap<usize, usize>,
+    pages: Pages,
+    size: usize,
+    free: FreeRanges,
     /// The end of the last page that has ever been used.
     touched: usize,
 }
 
 impl Region {
     fn new(rules: &'static CodeRules, size: usize, stubs: &[u8]) -> io::Result<Self> {
-        let mapping = MmapOptions::new().len(size).no_reserve_swap().map_anon()?;
-        let start = stubs.len().next_multiple_of(pages::alignment(rules));
-        let mut region = Self { rules, mapping, free: BTreeMap::from([(start, size - start)]), touched: 0 };
+        let free = FreeRanges::new(stubs.len().next_multiple_of(alignment(rules))..size);
+        let mut region = Self { rules, pages: Pages::new(size)?, size, free, touched: 0 };
         region.fill(0, stubs)?;
         Ok(region)
     }
 
     fn address(&self) -> usize {
-        self.mapping.as_ptr() as usize
-    }
-
-    fn take(&mut self, size: usize) -> Option<usize> {
-        let (&offset, &room) = self.free.iter().find(|range| *range.1 >= size)?;
-        self.free.remove(&offset);
-        self.free.extend((room > size).then_some((offset + size, room - size)));
-        Some(offset)
+        self.pages.address()
     }
 
     /// Writes code in a range that has just been taken.
     fn fill(&mut self, offset: usize, code: &[u8]) -> io::Result<()> {
-        self.touched = self.touched.max((offset + code.len()).next_multiple_of(pages::size()));
-        // SAFETY: these are whole pages of our mapping. The range is aligned, and nothing in it can be reached.
-        unsafe { pages::write(&mut self.mapping[..self.touched], offset, code) }?;
-        (self.rules.flush)(&self.mapping[offset..][..code.len()]);
+        self.touched = self.touched.max((offset + code.len()).next_multiple_of(page_size()));
+        // SAFETY: the range is aligned, and nothing in it can be reached. Once it is written, it can be read.
+        let written = unsafe {
+            self.pages.write(offset, code, self.touched)?;
+            std::slice::from_raw_parts((self.address() + offset) as *const u8, code.len())
+        };
+        (self.rules.flush)(written);
         Ok(())
-    }
-
-    fn give_back(&mut self, offset: usize, size: usize) {
-        let size = size + self.free.remove(&(offset + size)).unwrap_or(0);
-        match self.free.range_mut(..offset).next_back() {
-            Some((&before, room)) if before + *room == offset => *room += size,
-            _ => drop(self.free.insert(offset, size)),
-        }
     }
 }
 
@@ -169,6 +190,6 @@ impl Piece {
 
 impl Drop for Piece {
     fn drop(&mut self) {
-        self.region.borrow_mut().give_back(self.offset, self.size);
+        self.region.borrow_mut().free.give_back(self.offset, self.size);
     }
 }

@@ -1,5 +1,6 @@
 //! Passes over a finished graph. The builder has done the optimising that needs to know Lua; these need only the graph.
 
+mod constants;
 mod dead_code;
 mod fuse;
 mod params;
@@ -12,7 +13,7 @@ use crate::ir::Graph;
 /// A pass, with its name.
 type Pass = (&'static str, fn(&mut Graph));
 
-const PASSES: [Pass; 6] = [
+const PASSES: [Pass; 7] = [
     ("needless polls", dead_code::remove_needless_poll),
     // Those after it read the lists of variables that it makes.
     ("needless parameters", params::remove_needless),
@@ -20,6 +21,7 @@ const PASSES: [Pass; 6] = [
     ("vectors", vectorise::vectorise),
     ("increments", sink::increments),
     ("loads in tests", fuse::loads_into_tests),
+    ("constants", constants::hoist),
 ];
 
 pub fn run(graph: &mut Graph) {

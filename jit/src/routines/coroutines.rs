@@ -226,7 +226,7 @@ fn finish_in_vm(asm: &mut Assembly, resumer: &'static Resumer) {
     asm.update_memory(IntOp::Sub, u32_at(CONTEXT, layout::DEPTH), 1);
     asm.pop(&[FRAME, NEXT]);
     let args = [CONTEXT.into(), TAG.into(), PAYLOAD.into(), Source::pointer(resumer)];
-    native::call(asm, gates::finish_resume as *const (), &args);
+    native::call(asm, gates::FINISH_RESUME, &args);
     asm.update(IntOp::Add, FRAME, word_at(CONTEXT, layout::STACK_BASE));
 }
 

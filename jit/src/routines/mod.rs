@@ -11,6 +11,7 @@
 //! stack has moved to, and keeps no other register. It keeps no values on the native stack while it calls.
 
 pub mod calls;
+mod convention;
 mod coroutines;
 pub mod frames;
 pub mod heap;
@@ -70,11 +71,11 @@ impl Output {
 }
 
 impl Assembly {
-    /// Has room for the code of about so many blocks.
-    pub fn new(blocks: usize) -> Self {
+    /// See [`MacroAssembler::new`].
+    pub fn new(bytes: usize) -> Self {
         Self {
-            masm: Masm::new(blocks),
-            deferred: Vec::with_capacity(blocks),
+            masm: Masm::new(bytes),
+            deferred: Vec::with_capacity(bytes / 64),
             resume_points: Vec::new(),
             stretches: None,
         }
@@ -106,9 +107,9 @@ impl Assembly {
         }
     }
 
-    pub fn finish(mut self) -> (Assembled, Vec<ResumePoint>) {
+    pub fn finish(mut self) -> Option<(Assembled, Vec<ResumePoint>)> {
         self.flush();
-        (self.masm.finish(), self.resume_points)
+        Some((self.masm.finish()?, self.resume_points))
     }
 }
 

@@ -69,8 +69,8 @@ impl Assembly {
         if self.stretches.is_some() {
             let done = self.label();
             let sample = self.slow_path(done, |asm| {
-                native::saving(asm, [TAG, PAYLOAD].into_iter(), |asm| {
-                    native::call(asm, gates::sample as *const (), &[CONTEXT, FRAME].map(Source::from));
+                native::saving(asm, [TAG, PAYLOAD].into_iter(), |asm, _| {
+                    native::call(asm, gates::SAMPLE, &[CONTEXT, FRAME].map(Source::from));
                 });
             });
             safepoints::jump_if_poll_is_wanted(self, sample);

@@ -3,8 +3,8 @@
 use perilune_vm::compiled::RawResult;
 use perilune_vm::object::Tag;
 
-use super::moves::move_all;
 use super::{Assembly, lookups, native};
+use crate::foreign::Foreign;
 use crate::ir::IntOp;
 use crate::masm::{
     Destination, EQUAL, MacroAssembler, Memory, NOT_EQUAL, Register, Source, Symbol, u8_at, u32_at, word_at,
@@ -47,7 +47,7 @@ stubs! {
     PlaceArguments = place_arguments;
     /// Hands the frame to the interpreter, from the site in its header.
     Deoptimise = deoptimise;
-    /// Keeps the allocator's registers. The low byte of `S0` says whether the code can carry on.
+    /// Keeps the allocator's registers. `S0` says whether the code can carry on.
     Poll = poll;
 }
 
@@ -63,7 +63,7 @@ pub struct Stubs([usize; EMITTERS.len()]);
 impl Stubs {
     /// Gives the code too, which runs at any address.
     pub fn emit() -> (Vec<u8>, Self) {
-        let mut asm = Assembly::new(EMITTERS.len() * 2);
+        let mut asm = Assembly::new(EMITTERS.len() * 256);
         let stubs = Self(std::array::from_fn(|index| {
             asm.align();
             let offset = asm.offset();
@@ -71,7 +71,7 @@ impl Stubs {
             asm.flush();
             offset
         }));
-        let (mut code, _) = asm.finish();
+        let (mut code, _) = asm.finish().expect("the stubs are short");
         code.link(&TARGET.code, 0, |symbol| stubs.resolve(symbol));
         (code.bytes, stubs)
     }
@@ -87,14 +87,9 @@ impl Stubs {
 }
 
 fn trampoline(asm: &mut Assembly) {
-    let (floats, words): (Vec<Register>, Vec<Register>) =
-        TARGET.convention.preserved.iter().partition(|&&register| TARGET.registers.is_float(register));
-    asm.enter_native_frame();
-    asm.push(&words);
-    native::saving(asm, floats.into_iter(), |asm| {
-        let (code, signalled) = (PRESERVED, asm.near_label());
-        let args = TARGET.convention.word_arguments.iter().map(|&register| register.into());
-        move_all(asm, args.zip([CONTEXT, FRAME, code, COUNT, PAYLOAD].map(Source::from)));
+    let code = PRESERVED;
+    native::function(asm, [CONTEXT, FRAME, code, COUNT, PAYLOAD], |asm| {
+        let signalled = asm.near_label();
         // That word is a count for a function's entry, and a tag for a resume point.
         asm.load(TAG, COUNT);
         asm.call(Destination::Indirect(code.into()));
@@ -104,9 +99,6 @@ fn trampoline(asm: &mut Assembly) {
         publish_frame(asm);
         asm.bind(signalled);
     });
-    asm.pop(&words);
-    asm.leave_native_frame();
-    asm.ret();
 }
 
 /// Tells the vm that `FRAME` is the top frame.
@@ -115,7 +107,7 @@ fn publish_frame(asm: &mut Assembly) {
 }
 
 /// Calls a gate with the context and `args`, from a stub that has just been called.
-fn call_gate(asm: &mut Assembly, gate: *const (), args: &[Register]) {
+fn call_gate(asm: &mut Assembly, gate: Foreign, args: &[Register]) {
     let args: Vec<Source> = [CONTEXT].iter().chain(args).map(|&register| register.into()).collect();
     asm.enter_native_frame();
     native::call_moving(asm, gate, &args);
@@ -123,12 +115,12 @@ fn call_gate(asm: &mut Assembly, gate: *const (), args: &[Register]) {
 }
 
 fn interpret(asm: &mut Assembly) {
-    call_gate(asm, gates::enter as *const (), &[FRAME, COUNT]);
+    call_gate(asm, gates::ENTER, &[FRAME, COUNT]);
     asm.ret();
 }
 
 fn call_native(asm: &mut Assembly) {
-    call_gate(asm, gates::enter_native as *const (), &[FRAME, COUNT, S0]);
+    call_gate(asm, gates::ENTER_NATIVE, &[FRAME, COUNT, S0]);
     asm.ret();
 }
 
@@ -161,17 +153,17 @@ fn call_value(asm: &mut Assembly) {
 
 fn perform(asm: &mut Assembly) {
     publish_frame(asm);
-    call_gate(asm, gates::perform as *const (), &[S0, S2, COUNT]);
+    call_gate(asm, gates::PERFORM, &[S0, S2, COUNT]);
     asm.ret();
 }
 
 fn run_handler(asm: &mut Assembly) {
-    call_gate(asm, gates::run_handler as *const (), &[T0, S2]);
+    call_gate(asm, gates::RUN_HANDLER, &[T0, S2]);
     asm.ret();
 }
 
 fn tail_call(asm: &mut Assembly) {
-    native::call(asm, gates::replace_frame as *const (), &[FRAME, T0, S2, PRESERVED].map(Source::from));
+    native::call(asm, gates::REPLACE_FRAME, &[FRAME, T0, S2, PRESERVED].map(Source::from));
     asm.load(FRAME, S0);
     asm.load(COUNT, PRESERVED);
     asm.leave_native_frame();
@@ -180,7 +172,7 @@ fn tail_call(asm: &mut Assembly) {
 
 fn place_arguments(asm: &mut Assembly) {
     asm.enter_native_frame();
-    native::call(asm, gates::place_arguments as *const (), &[CONTEXT, FRAME, S2, COUNT, T2].map(Source::from));
+    native::call(asm, gates::PLACE_ARGUMENTS, &[CONTEXT, FRAME, S2, COUNT, T2].map(Source::from));
     asm.leave_native_frame();
     asm.ret();
 }
@@ -193,19 +185,19 @@ fn saved_registers() -> impl Iterator<Item = (Register, Memory)> {
 }
 
 /// Calls a gate that reads the frame by its site.
-fn call_at_safepoint(asm: &mut Assembly, gate: *const ()) {
+fn call_at_safepoint(asm: &mut Assembly, gate: Foreign) {
     saved_registers().for_each(|(register, place)| asm.store(place, register));
     publish_frame(asm);
     call_gate(asm, gate, &[]);
 }
 
 fn deoptimise(asm: &mut Assembly) {
-    call_at_safepoint(asm, gates::deoptimise as *const ());
+    call_at_safepoint(asm, gates::DEOPTIMISE);
     asm.ret();
 }
 
 fn poll(asm: &mut Assembly) {
-    call_at_safepoint(asm, gates::poll as *const ());
+    call_at_safepoint(asm, gates::POLL);
     saved_registers().for_each(|(register, place)| asm.load(register, place));
     asm.ret();
 }

@@ -11,7 +11,7 @@ const NEGATED: Register = S1;
 const LIMIT: Register = S2;
 
 fn vector(number: usize) -> Register {
-    TARGET.registers.floats[number]
+    TARGET.registers.vectors[number]
 }
 
 /// The lowest address that the current group of iterations accesses.

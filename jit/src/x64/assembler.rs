@@ -140,12 +140,12 @@ impl Assembler {
 }
 
 impl MacroAssembler for Assembler {
-    fn new(blocks: usize) -> Self {
-        let code = Buffer::new_with_capacity(0, blocks * 64, 0, 0, blocks * 2, 0, blocks * 4);
+    fn new(bytes: usize) -> Self {
+        let code = Buffer::new_with_capacity(0, bytes, 0, 0, bytes / 32, 0, bytes / 16);
         Self { code, constants: Vec::new(), relocations: Vec::new() }
     }
 
-    fn finish(mut self) -> Assembled {
+    fn finish(mut self) -> Option<Assembled> {
         let mut bytes = self.code.finalize().expect("every label is bound, and a near one is near");
         let instructions = bytes.len();
         bytes.resize(instructions.next_multiple_of(size_of::<u64>()), 0xCC);
@@ -157,7 +157,7 @@ impl MacroAssembler for Assembler {
             }
             bytes.extend(uses[0].1.to_le_bytes());
         }
-        Assembled { bytes, instructions, relocations: self.relocations }
+        Some(Assembled { bytes, instructions, relocations: self.relocations })
     }
 
     fn offset(&self) -> usize {

@@ -21,50 +21,68 @@ mod vectors;
 
 pub use assembler::Assembler;
 
-use crate::masm::{CodeRules, Convention, Description, Register, RegisterFile};
+use crate::masm::{CodeRules, Convention, Description, Register, RegisterFile, registers};
 
-macro_rules! registers {
-    ($($name:ident $number:literal)*) => {
-        $(const $name: Register = Register($number);)*
-    };
+const RAX: Register = Register(0);
+const RCX: Register = Register(1);
+const RDX: Register = Register(2);
+const RBX: Register = Register(3);
+const RSP: Register = Register(4);
+const RBP: Register = Register(5);
+const RSI: Register = Register(6);
+const RDI: Register = Register(7);
+const XMM0: Register = xmm(0);
+/// The selector keeps these two for itself.
+const XMM14: Register = xmm(14);
+const XMM15: Register = xmm(15);
+
+const fn r(number: u8) -> Register {
+    Register(number)
 }
 
-registers! {
-    RAX 0 RCX 1 RDX 2 RBX 3 RSP 4 RBP 5 RSI 6 RDI 7 R8 8 R9 9 R10 10 R11 11 R12 12 R13 13 R14 14 R15 15
-    XMM0 16 XMM1 17 XMM14 30 XMM15 31
+const fn xmm(number: u8) -> Register {
+    Register(16 + number)
 }
 
-/// All below `xmm14`, which the selector keeps for itself.
-const ALLOCATED_FLOATS: [Register; 14] = {
-    let (mut registers, mut index) = ([XMM0; 14], 0);
-    while index < registers.len() {
-        registers[index].0 += index as u8;
-        index += 1;
-    }
-    registers
+const SYSTEM_V: Convention = Convention {
+    word_arguments: registers![RDI, RSI, RDX, RCX, r[8 9]],
+    float_arguments: registers![xmm[0 1]],
+    float_result: XMM0,
+    callee: RAX,
+    preserved: registers![RBX, RBP, r[12 13 14 15]],
+    stack_alignment: 16,
+    shadow_bytes: 0,
+    has_pairs_in_memory: false,
 };
 
-/// x86-64 under the System V calling convention.
-pub const SYSTEM_V: Description = Description {
+const WINDOWS: Convention = Convention {
+    word_arguments: registers![RCX, RDX, r[8 9]],
+    preserved: registers![RBX, RBP, RSI, RDI, r[12 13 14 15], xmm[6 7 8 9 10 11 12 13 14 15]],
+    shadow_bytes: 32,
+    has_pairs_in_memory: true,
+    ..SYSTEM_V
+};
+
+const FLOATS: &[Register] = match cfg!(windows) {
+    true => registers![xmm[6 7 8 9 10 11 12 13 0 1 2 3 4 5]],
+    false => registers![xmm[0 1 2 3 4 5 6 7 8 9 10 11 12 13]],
+};
+
+pub const DESCRIPTION: Description = Description {
     registers: RegisterFile {
         first_float: XMM0.0,
-        words: &[RBX, RBP, R12, R13, RSI, RDI, R8, R9, R10, R11],
-        floats: &ALLOCATED_FLOATS,
-        context: R15,
-        frame: R14,
+        words: registers![RBX, RBP, r[12 13], RSI, RDI, r[8 9 10 11]],
+        floats: FLOATS,
+        vectors: FLOATS,
+        context: r(15),
+        frame: r(14),
         stack: RSP,
         scratch: [RAX, RCX, RDX],
         float_scratch: XMM15,
-        temporaries: [RSI, RDI, R8],
+        temporaries: [RSI, RDI, r(8)],
         preserved_temporary: RBX,
     },
-    convention: Convention {
-        word_arguments: &[RDI, RSI, RDX, RCX, R8, R9],
-        float_arguments: &[XMM0, XMM1],
-        float_result: XMM0,
-        preserved: &[RBX, RBP, R12, R13, R14, R15],
-        stack_alignment: 16,
-    },
+    convention: if cfg!(windows) { WINDOWS } else { SYSTEM_V },
     code: CodeRules {
         // A cache line.
         alignment: 64,
@@ -75,10 +93,11 @@ pub const SYSTEM_V: Description = Description {
     },
     can_round: || std::arch::is_x86_feature_detected!("sse4.1"),
     vector_lanes: vectors::lanes,
+    needs_register: None,
     #[cfg(feature = "disassembler")]
     disassemble: disassemble::disassemble,
 };
 
 fn is_float(register: Register) -> bool {
-    SYSTEM_V.registers.is_float(register)
+    DESCRIPTION.registers.is_float(register)
 }

@@ -11,6 +11,7 @@ local function gives(expected, ...)
   assert(table.concat(shown, "|") == expected, table.concat(shown, "|"))
 end
 
+local is_windows = package.config:sub(1, 1) == "\\"
 local name = os.tmpname()
 
 local function contents()
@@ -75,10 +76,10 @@ assert(io.open(name, "w")):write("collected")
 collectgarbage()
 gives("collected", contents())
 
-local pipe = assert(io.popen("cat > " .. name, "w"))
-gives("true|exit|0", pipe:write("piped"):close())
-pipe = assert(io.popen("cat " .. name .. "; exit 2"))
-gives("piped|nil|exit|2", pipe:read("a"), pipe:close())
+local pipe = assert(io.popen((is_windows and "more > " or "cat > ") .. name, "w"))
+gives("true|exit|0", pipe:write("piped\n"):close())
+pipe = assert(io.popen((is_windows and "type %s& exit 2" or "cat %s; exit 2"):format(name)))
+gives("piped|nil|exit|2", pipe:read("l"), pipe:close())
 
 os.remove(name)
 gives("nil|" .. name .. ": No such file or directory|2", io.open(name))

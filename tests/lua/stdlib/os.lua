@@ -41,12 +41,18 @@ fails("date result cannot be represented", os.date, "%Y", 1 << 60)
 gives("5.0|float|integer", os.difftime(7, 2), math.type(os.clock()), math.type(os.time()))
 gives("C|C|nil|nil", os.setlocale(), os.setlocale("C", "time"), os.setlocale("no such locale"), os.getenv("NO SUCH"))
 
+local is_windows = package.config:sub(1, 1) == "\\"
 local name = os.tmpname()
+gives(tostring(not is_windows), os.rename(name, name) or false)
+assert(io.open(name, "w")):close()
 gives("true", os.rename(name, name .. ".moved"))
 gives("nil|" .. name .. ": No such file or directory|2", os.remove(name))
+assert(io.open(name, "w")):close()
+gives(is_windows and "nil|File exists|17" or "true", os.rename(name, name .. ".moved"))
+os.remove(name)
 gives("true", os.remove(name .. ".moved"))
 
 gives("true", os.execute())
 gives("true|exit|0", os.execute("exit 0"))
 gives("nil|exit|3", os.execute("exit 3"))
-gives("nil|signal|9", os.execute("kill -9 $$"))
+if not is_windows then gives("nil|signal|9", os.execute("kill -9 $$")) end

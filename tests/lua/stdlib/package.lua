@@ -11,6 +11,7 @@ local function gives(expected, ...)
   assert(table.concat(shown, "|") == expected, table.concat(shown, "|"))
 end
 
+local separator = os.getenv("OS") == "Windows_NT" and "\\" or "/"
 local base = os.tmpname()
 local function module(suffix, source)
   assert(io.open(base .. suffix, "w")):write(source):close()
@@ -31,7 +32,7 @@ gives("true|true", require("quiet"), package.loaded.quiet)
 fails("error loading module 'broken' from file '" .. base .. "broken.lua':\n\t", require, "broken")
 fails("error loading module 'native' from file '" .. base .. "native.so':\n\t", require, "native")
 fails((("module 'a.b' not found:\n\tno field package.preload['a.b']\n\tno file '@a/b.lua'\n\tno file '@a/b.so'"
-  .. "\n\tno file '@a.so'"):gsub("@", base)), require, "a.b")
+  .. "\n\tno file '@a.so'"):gsub("/", separator):gsub("@", base)), require, "a.b")
 
 package.preload.early = function(...) return table.concat({ ... }, " ") end
 gives("early :preload:|:preload:", require("early"))
@@ -61,4 +62,4 @@ gives("lazy|true|lazy|true", require("lazy"), require("quiet"), modules.lazy, mo
 for _, changed in ipairs { package, package.preload, package.loaded } do setmetatable(changed, nil) end
 
 package.path, package.cpath = path, cpath
-assert(require("string") == string and package.loaded._G == _G and package.config == "/\n;\n?\n!\n-\n")
+assert(require("string") == string and package.loaded._G == _G and package.config == separator .. "\n;\n?\n!\n-\n")

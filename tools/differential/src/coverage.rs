@@ -26,6 +26,7 @@ fn nodes() -> Vec<String> {
     let names = |opening, prefix: &'static str| items(OPS, opening).map(move |item| format!("{prefix}{}", item.0));
     let is_plain = |name: &String| {
         !["Word", "Float", "Address", "Param", "Int", "Real", "Call", "Helper", "HelperIf"].contains(&&**name)
+            && (name != "Copy" || cfg!(target_arch = "aarch64"))
     };
     (names("pub enum Op {", "").filter(is_plain))
         .chain(names("pub enum IntOp {", ""))

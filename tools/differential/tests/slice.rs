@@ -1,6 +1,6 @@
 //! A slice of the long search.
 
-#![cfg(all(target_arch = "x86_64", unix))]
+#![cfg(any(target_arch = "x86_64", all(target_arch = "aarch64", unix)))]
 
 use std::process::Command;
 

@@ -15,7 +15,7 @@ pub use origin::{InlinedCall, Origin, Origins};
 pub use registry::{Code, CodeId, Compiled, Tiering};
 pub use result::RawResult;
 pub(crate) use site::Reader;
-pub use site::{Body, Catch, FrameState, InlinedFrame, Location, Place, Site, Var, VirtualObject};
+pub use site::{Body, Catch, FrameState, InlinedFrame, Location, MACHINE_REGISTERS, Place, Site, Var, VirtualObject};
 pub use text::Assembly;
 pub(crate) use text::write_formatted;
 pub use watch::Watch;

@@ -6,6 +6,7 @@ use std::mem::offset_of;
 
 use foldhash::{HashMap, HashSet};
 
+use super::site::SavedRegisters;
 use super::{Origins, Reader, Site, Watch};
 use crate::heap::Gc;
 use crate::object::{Proto, Resync, ShapeId, Slot, Value};
@@ -66,8 +67,7 @@ pub struct Compiled {
     /// It comes first, so that it lies just after the signal in the context.
     pub resync: Resync,
     pub tiering: Tiering,
-    /// The machine's registers where code last left through an exit or a poll.
-    registers: [u64; 32],
+    registers: SavedRegisters,
     sites: Vec<Option<Site>>,
     /// For each site, where its code carries on with a call's results: 0 if it is no call, or the code is invalid.
     resume_points: Vec<usize>,

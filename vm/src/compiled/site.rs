@@ -185,13 +185,26 @@ pub struct Site {
     pub locations: Box<[(Var, Location)]>,
 }
 
+/// How many registers the processor has, of both kinds.
+pub const MACHINE_REGISTERS: usize = if cfg!(target_arch = "aarch64") { 64 } else { 32 };
+
+/// The machine's registers where code last left through an exit or a poll.
+#[repr(transparent)]
+pub(crate) struct SavedRegisters([u64; MACHINE_REGISTERS]);
+
+impl Default for SavedRegisters {
+    fn default() -> Self {
+        Self([0; MACHINE_REGISTERS])
+    }
+}
+
 /// Reads the values of a compiled frame.
 #[derive(Clone, Copy)]
 pub(crate) struct Reader<'a> {
     pub(crate) site: &'a Site,
     /// The frame's first register.
     pub(crate) frame: *const Slot,
-    pub(crate) registers: &'a [u64; 32],
+    pub(crate) registers: &'a SavedRegisters,
 }
 
 impl Reader<'_> {
@@ -199,7 +212,7 @@ impl Reader<'_> {
         let index = self.site.locations.binary_search_by_key(&variable, |entry| entry.0);
         match self.site.locations[index.expect("a site locates all of its state's variables")].1 {
             Location::Constant(word) => word,
-            Location::Register(register) => self.registers[usize::from(register)],
+            Location::Register(register) => self.registers.0[usize::from(register)],
             // SAFETY: the offset lies in the frame. Volatile, since the bytes after a tag were perhaps never written.
             Location::Frame(offset) => unsafe { self.frame.byte_offset(offset as isize).cast::<u64>().read_volatile() },
         }

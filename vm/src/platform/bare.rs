@@ -1,9 +1,11 @@
 //! The platform on WebAssembly, where `std` already answers every use of a file or a process with an error.
 
+use std::ffi::OsString;
 use std::fs::File;
-use std::io;
+use std::io::{self, SeekFrom};
 use std::process::Command;
 
+use super::device::Misuse;
 pub use super::portable::*;
 use crate::text::date::ZoneRule;
 
@@ -33,6 +35,32 @@ pub fn temporary_file() -> io::Result<File> {
 /// Creates an empty file with a fresh name, and returns that name.
 pub fn temporary_name() -> io::Result<Vec<u8>> {
     Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Removes a file.
+pub fn remove(_: &[u8]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// Renames a file.
+pub fn rename(_: &[u8], _: &[u8]) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// A script's string as a path, a command or a variable's name.
+pub fn os_string(bytes: &[u8]) -> OsString {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}
+
+pub fn seek_standard<Stream>(_: Stream, _: SeekFrom) -> io::Result<u64> {
+    Err(misuse(Misuse::NotSeekable))
+}
+
+pub fn misuse(misuse: Misuse) -> io::Error {
+    io::Error::other(match misuse {
+        Misuse::WrongDirection => "Bad file descriptor",
+        Misuse::NotSeekable => "Illegal seek",
+    })
 }
 
 pub fn shell(line: &[u8]) -> Command {

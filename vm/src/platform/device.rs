@@ -4,14 +4,14 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, IsTerminal, Read, Seek, SeekFrom, Write};
 use std::process::{Child, ExitStatus, Stdio};
 
-use super::{Stream, system};
+use super::{Stream, crlf, system};
 
 /// A source or a sink of bytes.
 pub enum Device {
     /// An open file.
     File(File, OpenMode),
     /// A command, with a pipe to its input or from its output.
-    Process(Child),
+    Process(Child, OpenMode),
     /// The process's standard input.
     StandardInput,
     /// The process's standard output.
@@ -31,6 +31,7 @@ pub enum Device {
 pub struct OpenMode {
     letter: u8,
     update: bool,
+    is_binary: bool,
 }
 
 /// How a command ended.
@@ -51,18 +52,29 @@ pub enum Misuse {
 
 impl OpenMode {
     /// `r`
-    pub const READ: Self = Self { letter: b'r', update: false };
+    pub const READ: Self = Self { letter: b'r', update: false, is_binary: false };
     /// `w`
-    pub const WRITE: Self = Self { letter: b'w', update: false };
-    /// `w+`
-    pub const SCRATCH: Self = Self { letter: b'w', update: true };
+    pub const WRITE: Self = Self { letter: b'w', update: false, is_binary: false };
+    /// `w+b`
+    pub const SCRATCH: Self = Self { letter: b'w', update: true, is_binary: true };
 
     /// Reads `r`, `w` or `a`, then an optional `+`, then any number of `b`.
     pub fn parse(mode: &[u8]) -> Option<Self> {
         let (&letter, rest) = mode.split_first()?;
         let update = rest.first() == Some(&b'+');
-        (b"rwa".contains(&letter) && rest[usize::from(update)..].iter().all(|&byte| byte == b'b'))
-            .then_some(Self { letter, update })
+        let flags = &rest[usize::from(update)..];
+        (b"rwa".contains(&letter) && flags.iter().all(|&byte| byte == b'b')).then_some(Self {
+            letter,
+            update,
+            is_binary: !flags.is_empty(),
+        })
+    }
+
+    /// Reads a mode of `popen`: `r` or `w`, and on Windows an optional `b` or `t`.
+    pub fn parse_for_command(mode: &[u8]) -> Option<Self> {
+        let (&letter, flags) = mode.split_first()?;
+        (b"rw".contains(&letter) && (flags.is_empty() || cfg!(windows) && matches!(flags, b"b" | b"t")))
+            .then_some(Self { letter, update: false, is_binary: flags == b"b" })
     }
 
     /// As `fopen` takes it.
@@ -75,6 +87,10 @@ impl OpenMode {
             (b'w', true) => c"w+",
             (_, true) => c"a+",
         }
+    }
+
+    fn reads(self) -> bool {
+        self.update || self.letter == b'r'
     }
 
     fn writes(self) -> bool {
@@ -97,7 +113,7 @@ impl Device {
     /// Opens a file.
     pub fn open(path: &[u8], mode: OpenMode) -> io::Result<Device> {
         let mut file = OpenOptions::new()
-            .read(mode.update || mode.letter == b'r')
+            .read(mode.reads())
             .write(mode.writes())
             .create(mode.letter != b'r')
             .truncate(mode.letter == b'w')
@@ -111,16 +127,26 @@ impl Device {
     }
 
     /// Starts a shell command, to write to its input or else to read its output.
-    pub fn spawn(command: &[u8], write: bool) -> io::Result<Device> {
+    pub fn spawn(command: &[u8], mode: OpenMode) -> io::Result<Device> {
         let mut shell = system::shell(command);
-        if write { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) }.spawn().map(Device::Process)
+        let shell = if mode.writes() { shell.stdin(Stdio::piped()) } else { shell.stdout(Stdio::piped()) };
+        Ok(Device::Process(shell.spawn()?, mode))
+    }
+
+    /// Whether its lines end in CRLF, which a script sees as LF. They do on Windows, unless it was opened as binary.
+    pub(super) fn has_crlf(&self) -> bool {
+        cfg!(windows)
+            && match self {
+                Device::File(_, mode) | Device::Process(_, mode) => !mode.is_binary,
+                Device::StandardInput | Device::StandardOutput | Device::StandardError => true,
+                Device::Reader(_) | Device::Writer(_) | Device::Closed => false,
+            }
     }
 
     /// Whether it takes output.
     pub fn is_writable(&self) -> bool {
         match self {
-            Device::File(_, mode) => mode.writes(),
-            Device::Process(child) => child.stdin.is_some(),
+            Device::File(_, mode) | Device::Process(_, mode) => mode.writes(),
             Device::StandardOutput | Device::StandardError | Device::Writer(_) => true,
             Device::StandardInput | Device::Reader(_) | Device::Closed => false,
         }
@@ -130,6 +156,7 @@ impl Device {
         match self {
             Device::File(file, _) => file.is_terminal(),
             Device::StandardOutput => io::stdout().is_terminal(),
+            Device::StandardError => io::stderr().is_terminal(),
             _ => false,
         }
     }
@@ -139,10 +166,11 @@ impl Device {
         !matches!(self, Device::File(file, _) if file.metadata().is_ok_and(|metadata| metadata.is_file()))
     }
 
+    /// It leaves line ends as they are.
     pub(super) fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match self {
-            Device::File(file, _) => file.read(buffer),
-            Device::Process(Child { stdout: Some(pipe), .. }) => pipe.read(buffer),
+            Device::File(file, mode) if mode.reads() => file.read(buffer),
+            Device::Process(Child { stdout: Some(pipe), .. }, _) => pipe.read(buffer),
             Device::StandardInput if buffer.len() < Stream::BUFFER_SIZE => system::read_standard_exactly(buffer),
             Device::StandardInput => io::stdin().read(buffer),
             Device::Reader(reader) => reader.read(buffer),
@@ -151,9 +179,21 @@ impl Device {
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        if !self.has_crlf() {
+            return self.write_raw(bytes);
+        }
+        let text = crlf::expand(bytes);
+        // A console refuses what is not UTF-8.
+        match std::str::from_utf8(&text) {
+            Err(_) if self.is_terminal() => self.write_raw(String::from_utf8_lossy(&text).as_bytes()),
+            _ => self.write_raw(&text),
+        }
+    }
+
+    fn write_raw(&mut self, bytes: &[u8]) -> io::Result<()> {
         let sink: &mut dyn Write = match self {
             Device::File(file, _) => file,
-            Device::Process(Child { stdin: Some(pipe), .. }) => pipe,
+            Device::Process(Child { stdin: Some(pipe), .. }, _) => pipe,
             Device::StandardOutput => &mut io::stdout().lock(),
             Device::StandardError => &mut io::stderr().lock(),
             Device::Writer(writer) => writer,
@@ -177,7 +217,7 @@ impl Device {
     pub(super) fn close(&mut self) -> io::Result<Option<Exit>> {
         match std::mem::replace(self, Device::Closed) {
             Device::File(file, _) => system::close(file).map(|()| None),
-            Device::Process(mut child) => {
+            Device::Process(mut child, _) => {
                 child.stdout = None;
                 child.wait().map(|status| Some(status.into()))
             }

@@ -45,8 +45,9 @@ pub fn temporary_file() -> io::Result<File> {
     tempfile::tempfile()
 }
 
-/// Creates an empty file with a fresh name, and returns that name.
+/// A fresh name for a file. As in C, Unix creates that file, and Windows does not.
 pub fn temporary_name() -> io::Result<Vec<u8>> {
-    let (_, path) = tempfile::Builder::new().prefix("lua_").tempfile()?.keep()?;
-    Ok(path.into_os_string().into_encoded_bytes())
+    let mut path = tempfile::Builder::new().prefix("lua_").tempfile()?.into_temp_path();
+    path.disable_cleanup(cfg!(unix));
+    Ok(path.as_os_str().as_encoded_bytes().to_vec())
 }

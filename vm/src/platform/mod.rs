@@ -3,12 +3,15 @@
 //! `hosted` serves systems with Rust's whole `std`. `bare` serves WebAssembly: it imports nothing, and what it lacks is
 //! an `io::Error` or a `None` that scripts see as a Lua error. Nothing here runs until a script asks for it.
 
+mod crlf;
 mod device;
+mod last_thread;
 mod memory;
 pub mod native_stack;
 #[cfg(any(not(unix), target_family = "wasm"))]
 mod portable;
-#[cfg_attr(any(not(unix), target_family = "wasm"), path = "no_probe.rs")]
+#[cfg_attr(windows, path = "windows_probe.rs")]
+#[cfg_attr(target_family = "wasm", path = "no_probe.rs")]
 mod probe;
 mod relay;
 mod shared;
@@ -21,22 +24,30 @@ mod system;
 use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
+pub use last_thread::LastThread;
 pub use memory::{HUGE_PAGE, Pages, can_allocate, discard_pages, prefault, trim_allocator};
 pub(crate) use probe::Probe;
 pub use relay::Relay;
 pub use shared::{Locked, SharedStream, Standard, flush_before_exit};
 pub use stream::{Buffering, Stream};
-pub use system::{HAS_SHELL, cpu_seconds, local_zone, os_string, temporary_file, temporary_name, unix_time};
+pub use system::{
+    HAS_SHELL, cpu_seconds, local_zone, os_string, remove, rename, temporary_file, temporary_name, unix_time,
+};
 
 /// What separates the directories in a path.
 pub const DIRECTORY_SEPARATOR: &str = std::path::MAIN_SEPARATOR_STR;
 
 /// Where `require` looks for Lua modules: where LuaRocks and then the system's packages put them, and then here. `{version}`
-/// stands for the number of Lua's version.
+/// stands for the number of Lua's version. On Windows it is beside the program, and then here.
 pub const DEFAULT_PATH: &str = if cfg!(unix) {
     "/usr/local/share/lua/{version}/?.lua;/usr/local/share/lua/{version}/?/init.lua;\
      /usr/local/lib/lua/{version}/?.lua;/usr/local/lib/lua/{version}/?/init.lua;\
      /usr/share/lua/{version}/?.lua;/usr/share/lua/{version}/?/init.lua;./?.lua;./?/init.lua"
+} else if cfg!(windows) {
+    concat!(
+        r"!\lua\?.lua;!\lua\?\init.lua;!\?.lua;!\?\init.lua;",
+        r"!\..\share\lua\{version}\?.lua;!\..\share\lua\{version}\?\init.lua;.\?.lua;.\?\init.lua"
+    )
 } else {
     "./?.lua;./?/init.lua"
 };
@@ -49,13 +60,24 @@ pub const DEFAULT_C_PATH: &str = if cfg!(all(target_os = "linux", target_arch = 
     "/usr/local/lib/lua/{version}/?.so;/usr/lib/aarch64-linux-gnu/lua/{version}/?.so;/usr/lib/lua/{version}/?.so;\
      /usr/local/lib/lua/{version}/loadall.so;./?.so"
 } else if cfg!(windows) {
-    "./?.dll"
+    r"!\?.dll;!\..\lib\lua\{version}\?.dll;!\loadall.dll;.\?.dll"
 } else {
     "/usr/local/lib/lua/{version}/?.so;/usr/lib/lua/{version}/?.so;./?.so"
 };
 
+/// A search path as it is used. On Windows, each `!` in it stands for the program's folder.
+pub fn expand_search_path(path: Vec<u8>) -> Vec<u8> {
+    let program = cfg!(windows).then(std::env::current_exe).and_then(Result::ok);
+    let Some(folder) = program.as_ref().and_then(|program| program.parent()) else { return path };
+    path.split(|&byte| byte == b'!').collect::<Vec<_>>().join(folder.as_os_str().as_encoded_bytes())
+}
+
 /// An error as C's `strerror` and `errno` give it.
 pub fn describe(error: &io::Error) -> (String, i32) {
+    #[cfg(windows)]
+    if let Some((message, number)) = system::as_errno(error) {
+        return (message.to_owned(), number);
+    }
     let mut message = error.to_string();
     if let Some(suffix) = message.rfind(" (os error ") {
         message.truncate(suffix);
@@ -66,17 +88,6 @@ pub fn describe(error: &io::Error) -> (String, i32) {
 /// The value of an environment variable.
 pub fn variable(name: &[u8]) -> Option<Vec<u8>> {
     std::env::var_os(os_string(name)).map(|value| value.into_encoded_bytes())
-}
-
-/// Removes a file or an empty directory.
-pub fn remove(path: &[u8]) -> io::Result<()> {
-    let path = os_string(path);
-    if std::fs::symlink_metadata(&path)?.is_dir() { std::fs::remove_dir(path) } else { std::fs::remove_file(path) }
-}
-
-/// Renames a file or a directory.
-pub fn rename(from: &[u8], to: &[u8]) -> io::Result<()> {
-    std::fs::rename(os_string(from), os_string(to))
 }
 
 /// Unpredictable bits for a seed, as far as the system has any.
@@ -91,5 +102,10 @@ pub fn prefetch(_address: usize) {
     // SAFETY: every x86-64 processor has the instruction, and it never faults.
     unsafe {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_address as *const i8);
+    }
+    #[cfg(all(target_arch = "aarch64", not(miri)))]
+    // SAFETY: it is only a hint, and never faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nomem, nostack, preserves_flags));
     }
 }

@@ -1,4 +1,4 @@
-//! What stands for `probe` on a system without signals.
+//! What stands for `probe` on a system without threads.
 
 use std::sync::Arc;
 

@@ -140,5 +140,11 @@ unsafe fn instruction_address(context: *mut c_void) -> usize {
     // SAFETY: as above.
     #[cfg(all(target_arch = "x86_64", target_os = "freebsd"))]
     return unsafe { (*context.cast::<libc::ucontext_t>()).uc_mcontext.mc_rip } as usize;
+    // SAFETY: as above.
+    #[cfg(all(target_arch = "aarch64", target_os = "linux"))]
+    return unsafe { (*context.cast::<libc::ucontext_t>()).uc_mcontext.pc } as usize;
+    // SAFETY: as above.
+    #[cfg(all(target_arch = "aarch64", target_os = "macos"))]
+    return unsafe { (*(*context.cast::<libc::ucontext_t>()).uc_mcontext).__ss.__pc } as usize;
     0
 }

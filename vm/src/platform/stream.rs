@@ -4,9 +4,10 @@
 //! Neither is allocated before its first use. Dropping a stream flushes it.
 
 use std::io::{self, SeekFrom};
+use std::ops::Range;
 
 use super::device::{Device, Exit, Misuse};
-use super::{Relay, system};
+use super::{Relay, crlf, system};
 use crate::number::{self, Number};
 
 /// The longest numeral that [`Stream::read_number`] accepts.
@@ -29,7 +30,9 @@ pub struct Stream {
     /// Unknown until the first write, because asking whether the device is a terminal costs a system call.
     buffering: Option<Buffering>,
     input: Vec<u8>,
-    unread: std::ops::Range<usize>,
+    unread: Range<usize>,
+    /// The input that follows, where line ends have yet to be translated.
+    untranslated: Range<usize>,
     output: Vec<u8>,
     /// Takes the place of the device and of the output buffer, once C uses the stream too.
     relay: Option<Box<dyn Relay>>,
@@ -43,7 +46,15 @@ impl Stream {
 
     /// A stream with the buffering that C would choose. A host's writer gets every write at once.
     pub fn new(device: Device) -> Stream {
-        Stream { device, buffering: None, input: Vec::new(), unread: 0..0, output: Vec::new(), relay: None }
+        Stream {
+            device,
+            buffering: None,
+            input: Vec::new(),
+            unread: 0..0,
+            untranslated: 0..0,
+            output: Vec::new(),
+            relay: None,
+        }
     }
 
     /// What it reads from and writes to.
@@ -80,7 +91,16 @@ impl Stream {
     /// Whether [`fill`](Self::fill) can answer without reading the device.
     #[inline]
     pub fn has_input(&self) -> bool {
-        !self.unread.is_empty()
+        !self.unread.is_empty() || cfg!(windows) && self.untranslated.len() > 1
+    }
+
+    /// How far the device is beyond what has been consumed.
+    fn read_ahead(&self) -> usize {
+        if self.unread.is_empty() {
+            self.untranslated.len()
+        } else {
+            self.unread.end.max(self.untranslated.end) - self.unread.start
+        }
     }
 
     /// The input that is ready, after waiting for some if there is none. It is empty only at the end.
@@ -118,9 +138,31 @@ impl Stream {
             None => {
                 self.flush()?;
                 let most = if self.buffering == Some(Buffering::None) { exact } else { Self::BUFFER_SIZE };
+                if self.device.has_crlf() {
+                    return self.refill_with_line(most);
+                }
                 self.device.read(&mut self.input[..most])?
             }
         };
+        Ok(())
+    }
+
+    /// Translates the next line, and reads up to so many bytes if it needs more.
+    fn refill_with_line(&mut self, most: usize) -> io::Result<()> {
+        loop {
+            self.unread = crlf::take_line(&mut self.input, &mut self.untranslated);
+            if !self.unread.is_empty() {
+                return Ok(());
+            }
+            let held = self.untranslated.len();
+            self.input.copy_within(self.untranslated.clone(), 0);
+            self.untranslated = 0..held;
+            match self.device.read(&mut self.input[held..most.max(held + 1)])? {
+                0 => break,
+                count => self.untranslated.end += count,
+            }
+        }
+        self.unread = std::mem::take(&mut self.untranslated);
         Ok(())
     }
 
@@ -180,7 +222,7 @@ impl Stream {
         if !self.device.is_writable() {
             return Err(system::misuse(Misuse::WrongDirection));
         }
-        if !self.unread.is_empty() {
+        if self.read_ahead() > 0 {
             self.seek(SeekFrom::Current(0))?;
         }
         let buffering = *self.buffering.get_or_insert_with(|| usual_buffering(&self.device));
@@ -214,11 +256,11 @@ impl Stream {
     pub fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         self.flush()?;
         let to = match to {
-            SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.unread.len() as i64)),
+            SeekFrom::Current(offset) => SeekFrom::Current(offset.saturating_sub(self.read_ahead() as i64)),
             _ => to,
         };
         let position = self.relay.as_mut().map_or_else(|| self.device.seek(to), |relay| relay.seek(to))?;
-        self.unread = 0..0;
+        (self.unread, self.untranslated) = (0..0, 0..0);
         Ok(position)
     }
 
@@ -229,7 +271,7 @@ impl Stream {
 
     /// Flushes, and gives back unread input if the device can seek, so that other users of the device go on from here.
     pub fn synchronize(&mut self) -> io::Result<()> {
-        if self.has_input() {
+        if self.read_ahead() > 0 {
             // A pipe cannot, and then the input stays here.
             _ = self.seek(SeekFrom::Current(0));
         }

@@ -20,6 +20,17 @@ pub fn os_string(bytes: &[u8]) -> OsString {
     OsString::from_vec(bytes.to_vec())
 }
 
+/// Removes a file or an empty directory.
+pub fn remove(path: &[u8]) -> io::Result<()> {
+    let path = os_string(path);
+    if std::fs::symlink_metadata(&path)?.is_dir() { std::fs::remove_dir(path) } else { std::fs::remove_file(path) }
+}
+
+/// Renames a file or a directory.
+pub fn rename(from: &[u8], to: &[u8]) -> io::Result<()> {
+    std::fs::rename(os_string(from), os_string(to))
+}
+
 /// The processor time that this process has used, if the system can tell.
 pub fn cpu_seconds() -> Option<f64> {
     let time = rustix::time::clock_gettime(rustix::time::ClockId::ProcessCPUTime);

@@ -1,7 +1,25 @@
 //! Controlling the JIT, and asking what it has done. This is the only module that knows whether there is one.
 
-#[cfg_attr(all(feature = "jit", target_arch = "x86_64", unix), path = "present.rs")]
-#[cfg_attr(not(all(feature = "jit", target_arch = "x86_64", unix)), path = "absent.rs")]
+#[cfg_attr(
+    all(
+        feature = "jit",
+        any(
+            all(target_arch = "x86_64", any(unix, windows)),
+            all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos"))
+        )
+    ),
+    path = "present.rs"
+)]
+#[cfg_attr(
+    not(all(
+        feature = "jit",
+        any(
+            all(target_arch = "x86_64", any(unix, windows)),
+            all(target_arch = "aarch64", any(target_os = "linux", target_os = "macos"))
+        )
+    )),
+    path = "absent.rs"
+)]
 mod backend;
 mod stats;
 
@@ -28,10 +46,11 @@ impl JitMode {
     pub const AVAILABLE: &[Self] = backend::MODES;
 }
 
-/// `Tiered` where there is a JIT, and otherwise `Off`.
+/// `Tiered` where there is a JIT, and otherwise `Off`. On Apple's processors, where the JIT has never been run, it is `Off` too.
 impl Default for JitMode {
     fn default() -> Self {
-        if Self::AVAILABLE.contains(&Self::Tiered) { Self::Tiered } else { Self::Off }
+        let is_untried = cfg!(all(target_arch = "aarch64", target_vendor = "apple"));
+        if Self::AVAILABLE.contains(&Self::Tiered) && !is_untried { Self::Tiered } else { Self::Off }
     }
 }
 

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::Sender;
 
 use foldhash::HashSet;
-use notify::{RecommendedWatcher, RecursiveMode, Watcher};
+use notify::event::ModifyKind;
+use notify::{EventKind, RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::Message;
 use super::route::route;
 
 /// Whether a watch stays with its directory when one above it is swapped, and says nothing. Then those need watching too.
-const WATCHES_ANCESTORS: bool = !cfg!(any(target_os = "macos", windows));
+const WATCHES_ANCESTORS: bool = !cfg!(target_os = "macos");
 
 pub(super) struct Directories {
     source: RecommendedWatcher,
@@ -29,8 +30,10 @@ impl Directories {
         Self { source, messages, entries, watched, refused }
     }
 
-    pub fn depends_on(&self, path: &Path) -> bool {
-        self.entries.contains(path) || self.watched.contains(path)
+    pub fn depends_on(&self, path: &Path, change: EventKind) -> bool {
+        // Windows says this of a directory whenever something in it changes.
+        let is_within = change == EventKind::Modify(ModifyKind::Any);
+        self.entries.contains(path) || self.watched.contains(path) && !is_within
     }
 
     /// Whether a file can change without an event.

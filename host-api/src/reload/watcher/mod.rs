@@ -184,7 +184,7 @@ impl<F: FnMut(Error)> Listener<F> {
     fn note(&mut self, event: &Event) -> bool {
         let is_closed = event.kind == EventKind::Access(AccessKind::Close(AccessMode::Write));
         if (event.kind.is_access() && !is_closed)
-            || !event.paths.iter().any(|path| self.files.lock().directories.depends_on(path))
+            || !event.paths.iter().any(|path| self.files.lock().directories.depends_on(path, event.kind))
         {
             return false;
         }

@@ -103,7 +103,7 @@ impl Body {
                 first.pointer == second.pointer && distances.contains(&(second.offset - first.offset))
             });
         self.kernel.pointers = self.pointers.len();
-        self.kernel = self.kernel.assign_registers(self.vectors, TARGET.registers.floats.len())?;
+        self.kernel = self.kernel.assign_registers(self.vectors, TARGET.registers.vectors.len())?;
         is_possible.then_some(self)
     }
 

@@ -5,6 +5,7 @@
 mod heap;
 mod lookups;
 mod moves;
+mod selector;
 
 use fastrand::Rng;
 use perilune_vm::Runtime;
@@ -30,6 +31,7 @@ struct Bench {
     context: Runtime,
     machine: Machine,
     random: Rng,
+    expected_bytes: usize,
 }
 
 impl Bench {
@@ -37,7 +39,7 @@ impl Bench {
         // SAFETY: nothing is kept across a collection.
         let mut context = unsafe { Runtime::new() };
         let Ok(machine) = Machine::new(&mut context, 1 << 20) else { panic!("there is no code memory") };
-        Self { context, machine, random: Rng::with_seed(1) }
+        Self { context, machine, random: Rng::with_seed(1), expected_bytes: 1 }
     }
 
     fn random_words(&mut self) -> [u64; WORDS] {
@@ -46,7 +48,7 @@ impl Bench {
 
     /// Runs code with `words` in the allocator's registers and the slots, and gives what those hold afterwards.
     fn execute(&mut self, mut words: [u64; WORDS], emit: impl FnOnce(&mut Assembly)) -> [u64; WORDS] {
-        let mut asm = Assembly::new(1);
+        let mut asm = Assembly::new(self.expected_bytes);
         asm.enter_native_frame();
         allocated_registers().for_each(|register| asm.load(register, word(register.index())));
         emit(&mut asm);
@@ -55,7 +57,7 @@ impl Bench {
         asm.load(TAG, layout::SIGNAL_MARK);
         asm.leave_native_frame();
         asm.ret();
-        let code = self.machine.place(&mut asm.finish().0).unwrap();
+        let code = self.machine.place(&mut asm.finish().unwrap().0).unwrap();
         let trampoline = self.machine.trampoline();
         // SAFETY: the code keeps the convention, and reaches no further into its frame than `words`.
         unsafe { trampoline(&mut *self.context, words.as_mut_ptr().cast(), code.address(), 0, 0) };

@@ -12,7 +12,7 @@ use super::outcome::ret_failure;
 use super::streams::{self, Standard};
 use crate::Context;
 use crate::native::{Call, NativeResult};
-use crate::object::{Builtin, LuaStr, Pending, Tag, Value};
+use crate::object::{Builtin, Pending, Tag, Value};
 use crate::objects::Root;
 use crate::platform::{self, Device, OpenMode};
 use crate::text::format::write_address;
@@ -138,11 +138,11 @@ fn open_path(call: &mut Call) -> NativeResult {
 
 fn popen(call: &mut Call) -> NativeResult {
     let (command, mode) = (call.text(1)?, call.optional(2, Call::text)?);
-    let mode = mode.as_deref().map_or(&b"r"[..], LuaStr::bytes);
-    call.check(matches!(mode, b"r" | b"w"), 2, "invalid mode")?;
+    let mode = mode.map_or(Some(OpenMode::READ), |mode| OpenMode::parse_for_command(mode.bytes()));
+    let mode = mode.ok_or_else(|| call.bad_argument(2, "invalid mode"))?;
     // The command may read what has been written so far, and its own output must come after it.
     streams::flush_all(call);
-    ret_opened(call, Device::spawn(command.bytes(), mode == b"w"), Some(command.bytes()))
+    ret_opened(call, Device::spawn(command.bytes(), mode), Some(command.bytes()))
 }
 
 fn tmpfile(call: &mut Call) -> NativeResult {

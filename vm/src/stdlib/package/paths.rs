@@ -13,31 +13,35 @@ use crate::stdlib::buffer::Buffer;
 const PATHS: [(&str, &str, &str); 2] =
     [("path", "LUA_PATH", platform::DEFAULT_PATH), ("cpath", "LUA_CPATH", platform::DEFAULT_C_PATH)];
 
-fn for_version(context: &Context, default: &str) -> String {
-    default.replace("{version}", context.objects.version.number())
+/// Sets a field to the path that the user has `given`, or else to its default.
+fn set_path(
+    context: &mut Context,
+    package: Gc<Table>,
+    field: &str,
+    default: &str,
+    given: Option<Vec<u8>>,
+) -> Result<(), Pending> {
+    let default = default.replace("{version}", context.objects.version.number());
+    let path = match given {
+        Some(given) => with_default(&given, default.as_bytes()),
+        None => default.into_bytes(),
+    };
+    let path = context.objects.string(platform::expand_search_path(path));
+    context.set_named(package, field, path)
 }
 
 pub(super) fn set_from_environment(context: &mut Context, package: Gc<Table>) -> Result<(), Pending> {
-    for (field, variable, default) in PATHS {
-        let default = for_version(context, default);
-        let given = platform::variable(context.objects.version.own_variable(variable).as_bytes());
-        let path = match given.or_else(|| platform::variable(variable.as_bytes())) {
-            Some(given) => context.objects.string(with_default(&given, default.as_bytes())),
-            None => context.objects.string(default),
-        };
-        context.set_named(package, field, path)?;
-    }
-    Ok(())
+    PATHS.into_iter().try_for_each(|(field, variable, default)| {
+        let own = platform::variable(context.objects.version.own_variable(variable).as_bytes());
+        set_path(context, package, field, default, own.or_else(|| platform::variable(variable.as_bytes())))
+    })
 }
 
 /// Gives `package.path` and `package.cpath` their defaults, as `lua -E` does, if the library is open.
 pub fn ignore_environment(context: &mut Context) -> Result<(), Pending> {
     let loaded = context.registry_table(super::LOADED)?;
     let Some(package) = context.objects.get_named(loaded, "package").as_table() else { return Ok(()) };
-    PATHS.into_iter().try_for_each(|(field, _, default)| {
-        let default = context.objects.string(for_version(context, default));
-        context.set_named(package, field, default)
-    })
+    PATHS.into_iter().try_for_each(|(field, _, default)| set_path(context, package, field, default, None))
 }
 
 /// `given`, with `default` in place of its first `;;`.
