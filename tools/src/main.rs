@@ -3,6 +3,7 @@
 mod bench;
 mod check;
 mod engine;
+mod loops;
 mod options;
 mod process;
 mod suite;
@@ -32,6 +33,7 @@ fn run() -> Result<bool> {
         Some(Arg::Value(name)) if name == "bench-peers" => bench::run,
         Some(Arg::Value(name)) if name == "check-programs" => check::programs,
         Some(Arg::Value(name)) if name == "official-suite" => check::official_suite,
+        Some(Arg::Value(name)) if name == "count-loops" => loops::count,
         _ => bail!("expected a command\n\n{}", options::HELP),
     };
     match Options::parse(parser)? {

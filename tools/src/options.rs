@@ -9,6 +9,7 @@ use lexopt::{Arg, Parser, ValueExt};
 pub const HELP: &str = "\
 usage: cargo bench-peers [options] [FILTER...]     time Perilune beside the peers that are installed
        cargo check-programs [options] [FILTER...]  check what the same programs print, in the three modes
+       cargo count-loops [options] [FILTER...]     compare the instructions in their hot loops with those of --baseline
        cargo official-suite [options] FOLDER       run the `testes` folder of Lua 5.4.8 or 5.5.0, in a scratch copy
 
 A FILTER is a suite (workloads, idioms, awfy, first-iteration, best-iteration, programs, pauses, weak-pauses,

@@ -90,8 +90,7 @@ impl Benchmark {
         self.translation.is_some()
     }
 
-    /// Runs it once, and checks the outcome.
-    pub fn run(&self, engine: &Engine, timeout: u32) -> Result<Finished> {
+    pub fn run_unchecked(&self, engine: &Engine, timeout: u32) -> Result<Finished> {
         let mut command = engine.command();
         if matches!(self.expected, Expected::Pause) && engine.role == Role::Lua {
             // The comparison is with the better of its two collectors.
@@ -101,11 +100,16 @@ impl Benchmark {
             Some(script) if engine.role == Role::V8 => command.arg(script).args(&self.arguments[1..]),
             _ => command.args(&self.arguments).current_dir(&self.directory),
         };
-        let finished = process::run(command, timeout)?;
+        Ok(process::run(command, timeout)?)
+    }
+
+    /// Runs it once, and checks the outcome.
+    pub fn run(&self, engine: &Engine, timeout: u32) -> Result<Finished> {
+        let finished = self.run_unchecked(engine, timeout)?;
         let (output, errors) = (last_lines(&finished.output), last_lines(&finished.errors));
         ensure!(finished.status.success(), "{}{output}{errors}", finished.status);
         let is_right = match &self.expected {
-            Expected::Exactly(text) => finished.output == *text,
+            Expected::Exactly(text) => finished.output.replace("\r\n", "\n") == text.replace("\r\n", "\n"),
             Expected::Containing(text) => finished.output.contains(text),
             Expected::Pause | Expected::Iterations => self.expected.figure(&finished.output).is_some(),
         };
