@@ -115,6 +115,15 @@ test("an endless loop can be stopped, even one that floods the output", async ()
   await shows("status", "Stopped");
 });
 
+test("a first line chooses Lua 5.5", async () => {
+  const script = "global print, _VERSION; (function(...all) print(_VERSION, all.n) end)(1, 2, 3)";
+  await run(script);
+  await shows("status", "Failed at line 1");
+  await run(`-- Lua 5.5\n${script}`);
+  await shows("status", "Finished");
+  assert.equal(await page.textContent("#output"), "Lua 5.5\t3\n");
+});
+
 test("output stays text", async () => {
   await run(`print("<b>bold</b>") error("<i>slanted</i>")`);
   await shows("output", "<i>slanted</i>");
