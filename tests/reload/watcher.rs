@@ -99,18 +99,29 @@ fn a_truncated_file_is_not_published_until_it_is_written() {
 }
 
 #[test]
-fn a_file_or_its_directory_may_vanish_and_return() {
+fn a_file_may_vanish_and_return() {
     let bench = Bench::with("deep/er/m.lua");
     fs::remove_file(bench.path("deep/er/m.lua")).unwrap();
     assert!(bench.error().contains("cannot open"));
     bench.write("deep/er/m.lua", "return 2");
     bench.expect("m", "return 2");
+}
 
+#[test]
+#[cfg_attr(windows, ignore = "under Wine, `remove_dir_all` never ends while a directory inside is open")]
+fn a_directory_may_vanish_and_return() {
+    let bench = Bench::with("deep/er/m.lua");
     fs::remove_dir_all(bench.path("deep")).unwrap();
     assert!(bench.error().contains("cannot open"));
     bench.write("deep/er/m.lua", "return 3");
     bench.expect("m", "return 3");
+    bench.write("deep/er/m.lua", "return 4");
+    bench.expect("m", "return 4");
+}
 
+#[test]
+fn a_directory_may_be_swapped_for_another() {
+    let bench = Bench::with("deep/er/m.lua");
     bench.write("deep/next/m.lua", "return 4");
     fs::rename(bench.path("deep/er"), bench.path("deep/old")).unwrap();
     fs::rename(bench.path("deep/next"), bench.path("deep/er")).unwrap();
