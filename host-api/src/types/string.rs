@@ -28,8 +28,8 @@ impl LuaString {
     #[inline]
     pub(crate) fn bytes(&self) -> &[u8] {
         let string = self.0.raw().as_string().expect("the handle holds a string");
-        // SAFETY: the handle keeps the string and its heap, and a string's bytes neither move nor change.
-        unsafe { &*std::ptr::from_ref(string.bytes()) }
+        // SAFETY: the handle keeps the string and its heap, and bytes that have been borrowed neither move nor change.
+        unsafe { &*std::ptr::from_ref(string.bytes_on_any_thread()) }
     }
 
     #[inline]

@@ -46,7 +46,7 @@ impl Context {
             let size = BUILD_PIECE.min(length - offset);
             // SAFETY: the piece lies in the string, which nothing else has seen yet, and it is zeroed before it is lent.
             let piece = unsafe {
-                let start = string.data.add(offset).cast_mut();
+                let start = string.data().add(offset);
                 start.write_bytes(0, size);
                 std::slice::from_raw_parts_mut(start, size)
             };

@@ -4,8 +4,8 @@ use std::cell::Cell;
 use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hasher};
 use std::ops::Range;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU8};
 
 use foldhash::fast::FixedState;
 
@@ -29,8 +29,8 @@ pub struct LuaStr {
     pub header: Header,
     pub length: u32,
     /// Points just past `hash`, unless the string is [`Header::SHARED`]. Either way, as many bytes before it may be read as
-    /// a [`Packed`] holds.
-    pub(crate) data: *const u8,
+    /// a [`Packed`] holds. It changes if the bytes are copied to give them a NUL.
+    pub(crate) data: AtomicPtr<u8>,
     pub(crate) hash: Cell<u32>,
 }
 
@@ -51,9 +51,22 @@ impl LuaStr {
     }
 
     #[inline(always)]
+    pub(crate) fn data(&self) -> *mut u8 {
+        // SAFETY: only the thread that is using the runtime writes it, and others read it through `bytes_on_any_thread`.
+        unsafe { self.data.as_ptr().read() }
+    }
+
+    #[inline(always)]
     pub fn bytes(&self) -> &[u8] {
         // SAFETY: `data` points to `length` bytes, which live as long as the string and never change.
-        unsafe { std::slice::from_raw_parts(self.data, self.length as usize) }
+        unsafe { std::slice::from_raw_parts(self.data(), self.length as usize) }
+    }
+
+    /// Its bytes, while another thread may be using the runtime.
+    #[inline(always)]
+    pub fn bytes_on_any_thread(&self) -> &[u8] {
+        // SAFETY: as for `bytes`. A copy is whole before `data` points to it, and the first bytes live on beside it.
+        unsafe { std::slice::from_raw_parts(self.data.load(Acquire), self.length as usize) }
     }
 
     /// Its bytes, if they are UTF-8. They are checked only once. Any thread may ask.
@@ -63,12 +76,12 @@ impl LuaStr {
             return None;
         }
         // SAFETY: the bytes have been checked, and never change.
-        Some(unsafe { str::from_utf8_unchecked(self.bytes()) })
+        Some(unsafe { str::from_utf8_unchecked(self.bytes_on_any_thread()) })
     }
 
     #[inline(never)]
     fn check_text(&self) -> bool {
-        let is_text = simdutf8::basic::from_utf8(self.bytes()).is_ok();
+        let is_text = simdutf8::basic::from_utf8(self.bytes_on_any_thread()).is_ok();
         self.is_text().store(is_text.into(), Relaxed);
         is_text
     }
@@ -106,7 +119,7 @@ impl LuaStr {
         let (end, length) = (part.end, self.bytes()[part].len());
         (length <= Packed::CAPACITY).then(|| {
             // SAFETY: `end` lies in the string, and what this reads before the string's start belongs to the same cell.
-            let window = unsafe { self.data.add(end).sub(Packed::CAPACITY).cast::<u128>().read_unaligned() };
+            let window = unsafe { self.data().add(end).sub(Packed::CAPACITY).cast::<u128>().read_unaligned() };
             Packed::from_end(u128::from_le(window), length)
         })
     }

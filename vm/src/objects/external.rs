@@ -3,6 +3,7 @@
 //! Such memory **trails** the slots of its userdata, in the same cell. So it never moves, and the userdata dies for free.
 
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Release;
 
 use super::Objects;
 use super::strings::SharedBuffer;
@@ -79,7 +80,7 @@ impl Objects {
             self.move_to_own_buffer(string);
         }
         // SAFETY: the byte lies in the string's cell or buffer, and belongs to no string.
-        unsafe { string.data.cast_mut().add(length).write(0) };
+        unsafe { string.data().add(length).write(0) };
     }
 
     /// The bytes may be borrowed, so they also stay where they were.
@@ -92,7 +93,7 @@ impl Objects {
             cell.cast().write(SharedBuffer::sealed(bytes.len(), string.shared_buffer()));
             let data = cell.as_ptr().add(size_of::<SharedBuffer>());
             data.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-            (*(string.address() as *mut LuaStr)).data = data;
+            string.data.store(data, Release);
         }
         string.header.set(Header::SHARED);
         if self.is_marked(string.into()) {

@@ -53,7 +53,7 @@ impl LuaStr {
     /// The buffer that a shared string's bytes lie in.
     #[inline]
     pub(crate) fn shared_buffer(&self) -> Option<usize> {
-        self.header.has(Header::SHARED).then(|| self.data as usize - size_of::<SharedBuffer>())
+        self.header.has(Header::SHARED).then(|| self.data() as usize - size_of::<SharedBuffer>())
     }
 
     /// Marks the buffers of a shared string.
@@ -346,7 +346,7 @@ impl Objects {
         let data = match buffer {
             Some(buffer) if is_longest && length <= buffer.capacity.get() as usize => {
                 buffer.used.set(length as u32);
-                head.data.cast_mut()
+                head.data()
             }
             _ if !is_longest
                 || !head.header.has(Header::CONCATENATED)
@@ -367,7 +367,7 @@ impl Objects {
                         original: 0,
                     });
                     let data = cell.as_ptr().add(size_of::<SharedBuffer>());
-                    data.copy_from_nonoverlapping(head.data, start);
+                    data.copy_from_nonoverlapping(head.data(), start);
                     data
                 }
             }
@@ -375,7 +375,7 @@ impl Objects {
         // SAFETY: the buffer has room for `length` bytes, and no string covers those past `start`.
         unsafe { data.add(start).copy_from_nonoverlapping(tail.as_ptr(), tail.len()) };
         let header = Header::new(0, Header::CONCATENATED | Header::SHARED);
-        Ok(self.allocate_object(LuaStr { header, length: length as u32, data, hash: Cell::new(0) }))
+        Ok(self.allocate_object(LuaStr { header, length: length as u32, data: data.into(), hash: Cell::new(0) }))
     }
 }
 
@@ -392,7 +392,8 @@ unsafe fn write_string(
     // SAFETY: as the caller promises. The bytes go in last, since they start in the padding of the struct.
     unsafe {
         let mut data = cell.as_ptr().add(LuaStr::BYTES_OFFSET);
-        let string = LuaStr { header: Header::new(0, flags), length: length as u32, data, hash: Cell::new(hash) };
+        let string =
+            LuaStr { header: Header::new(0, flags), length: length as u32, data: data.into(), hash: Cell::new(hash) };
         let string = Gc::emplace(cell, string);
         for piece in pieces {
             data.copy_from_nonoverlapping(piece.as_ptr(), piece.len());
