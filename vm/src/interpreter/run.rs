@@ -47,12 +47,8 @@ pub(super) fn run_hooked(context: &mut Context) -> Result<Returned, Pending> {
         position.save(context);
         context.trace_instruction()?;
         position.frame = context.stack.frame();
-        if let Some(outcome) = position.observe(context, position.op().opcode()) {
+        if let Some(outcome) = step_observed::<false, true>(context, &mut position) {
             return leave::<true>(context, outcome);
-        }
-        let form = Form::general(position.op().opcode());
-        if let Err(stop) = Machine::<false, true>::step(context, &mut position, form, false) {
-            return leave::<true>(context, stop.outcome());
         }
     }
 }
@@ -67,14 +63,23 @@ pub(super) fn run_counted(context: &mut Context) -> Result<Returned, Pending> {
             context.answer_count()?;
             position.frame = context.stack.frame();
         }
-        if let Some(outcome) = position.observe(context, position.op().opcode()) {
+        if let Some(outcome) = step_observed::<true, false>(context, &mut position) {
             return leave::<true>(context, outcome);
         }
-        let form = Form::general(position.op().opcode());
-        if let Err(stop) = Machine::<true, false>::step(context, &mut position, form, false) {
-            return leave::<true>(context, stop.outcome());
-        }
     }
+}
+
+/// Runs one instruction in its general form, where a profile can see it. Gives the outcome if that ends the run.
+#[inline(always)]
+fn step_observed<const PROFILE: bool, const HOOKED: bool>(
+    context: &mut Context,
+    position: &mut Position,
+) -> Option<Result<Returned, Pending>> {
+    if let Some(outcome) = position.observe(context, position.op().opcode()) {
+        return Some(outcome);
+    }
+    let form = Form::general(position.op().opcode());
+    Machine::<PROFILE, HOOKED>::step(context, position, form, false).err().map(Stop::outcome)
 }
 
 /// Ends any interpreter's run.
