@@ -192,24 +192,35 @@ impl Graph {
     /// Adds a block that `dominator` dominates, or the first one.
     pub fn new_block(&mut self, dominator: Option<BlockId>) -> BlockId {
         let id = BlockId(self.blocks.len() as u32);
-        let (depth, shortcut, is_cold) = dominator.map_or((0, id, false), |parent| {
-            let (first, depth) = (self[parent].shortcut, self[parent].depth);
-            let second = self[first].shortcut;
-            let are_equal_steps = depth - self[first].depth == self[first].depth - self[second].depth;
-            (depth + 1, if are_equal_steps { second } else { parent }, self[parent].is_cold)
-        });
-        let (params, nodes, dominator) = (Vec::new(), SmallVec::new(), dominator.unwrap_or(id));
         self.blocks.push(Block {
-            params,
-            nodes,
-            dominator,
-            depth,
-            shortcut,
+            params: Vec::new(),
+            nodes: SmallVec::new(),
+            dominator: dominator.unwrap_or(id),
+            depth: 0,
+            shortcut: id,
             is_placed: false,
-            is_cold,
+            is_cold: dominator.is_some_and(|parent| self[parent].is_cold),
             loop_calls: None,
         });
+        if dominator.is_some() {
+            self.link_to_dominator(id);
+        }
         id
+    }
+
+    /// Brings the dominator tree up to date, after a pass has given blocks other dominators.
+    pub fn relink_dominators(&mut self) {
+        for position in 1..self.order.len() {
+            self.link_to_dominator(self.order[position]);
+        }
+    }
+
+    fn link_to_dominator(&mut self, block: BlockId) {
+        let parent = self[block].dominator;
+        let (first, depth) = (self[parent].shortcut, self[parent].depth);
+        let second = self[first].shortcut;
+        let are_equal_steps = depth - self[first].depth == self[first].depth - self[second].depth;
+        (self[block].depth, self[block].shortcut) = (depth + 1, if are_equal_steps { second } else { parent });
     }
 
     /// A variable as another plus a constant.

@@ -27,6 +27,10 @@ pub(super) fn verify(graph: &Graph) -> Verdict {
     }
     let loops = LoopTree::of_graph(graph, &predecessors);
     for &block in &graph.order {
+        let mut entries = predecessors.of(block).iter().filter(|&&from| !graph.dominates(block, from));
+        if let (true, Some(&only), None) = (loops.is_header(block), entries.next(), entries.next()) {
+            require(graph[block].dominator == only, || format!("the one way into {block:?} is not its dominator"))?;
+        }
         let is_known = !loops.is_header(block) || graph[block].loop_calls.is_some();
         require(is_known, || format!("{block:?} heads a loop, but does not say so"))?;
         if let Op::Branch(_, yes, no) = graph[graph.terminator(block)].op {

@@ -35,6 +35,8 @@ pub(super) fn insert(graph: &mut GraphBuilder, before: BlockId, path: &Path, bod
     graph.at_end(merge, false).append(Op::Jump(path.header), &params, Rep::Nothing);
     let (added, position) = (graph.order.len() - placed, graph.order.iter().position(|&block| block == path.header));
     graph.order[position.expect("the header is placed")..].rotate_right(added);
+    graph[path.header].dominator = merge;
+    graph.relink_dominators();
 }
 
 impl Prelude<'_> {
