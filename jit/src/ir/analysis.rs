@@ -21,6 +21,12 @@ impl Predecessors {
         &self.0[block.index()]
     }
 
+    /// The block from which a loop is entered, if there is only one.
+    pub fn only_entry(&self, graph: &Graph, header: BlockId) -> Option<BlockId> {
+        let mut entries = self.of(header).iter().copied().filter(|&from| !graph.dominates(header, from));
+        entries.next().filter(|_| entries.next().is_none())
+    }
+
     /// What each predecessor gives the parameter of `block` at `index`.
     pub fn inputs<'a>(&'a self, graph: &'a Graph, block: BlockId, index: usize) -> impl Iterator<Item = Var> + 'a {
         self.of(block).iter().map(move |&from| graph[graph.terminator(from)].args[index])

@@ -27,8 +27,8 @@ pub(super) fn hoist(graph: &mut Graph) {
     let mut builder = GraphBuilder::from(std::mem::take(graph));
     for (&header, body) in &bodies {
         let is_innermost = !bodies.keys().any(|&other| loops.around(other).nth(1) == Some(header));
-        let mut entries = predecessors.of(header).iter().filter(|&&from| !builder.dominates(header, from));
-        if let (true, Some(&before), None) = (is_innermost, entries.next(), entries.next())
+        if is_innermost
+            && let Some(before) = predecessors.only_entry(&builder, header)
             && let Some(users) = users_in(&builder, body, needs_register)
         {
             load_at_end(&mut builder, before, users);

@@ -27,8 +27,9 @@ pub(super) fn verify(graph: &Graph) -> Verdict {
     }
     let loops = LoopTree::of_graph(graph, &predecessors);
     for &block in &graph.order {
-        let mut entries = predecessors.of(block).iter().filter(|&&from| !graph.dominates(block, from));
-        if let (true, Some(&only), None) = (loops.is_header(block), entries.next(), entries.next()) {
+        if loops.is_header(block)
+            && let Some(only) = predecessors.only_entry(graph, block)
+        {
             require(graph[block].dominator == only, || format!("the one way into {block:?} is not its dominator"))?;
         }
         let is_known = !loops.is_header(block) || graph[block].loop_calls.is_some();
