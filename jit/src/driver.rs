@@ -255,6 +255,14 @@ fn culprit(context: &Context, site: u32) -> Option<(Gc<Proto>, usize)> {
     })
 }
 
+/// Sends a function back to quick code, since its branch profile is out of date.
+fn profile_again(context: &mut Context, proto: Gc<Proto>) {
+    context.objects.code.invalidate_function(proto);
+    let mut history = history(&proto);
+    history.is_very_hot = false;
+    history.branches.clear();
+}
+
 /// Counts the exit that the top frame stands at, gives up its code if it has had too many, and gives the exit's reason.
 pub(crate) fn note_exit(context: &mut Context) -> Reason {
     let Point::Compiled(site) = context.stack.point() else { unreachable!("an exit stores its site") };
@@ -276,10 +284,15 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
             culprits.into_iter().filter_map(|(site, reason)| Some((culprit(context, site)?, reason))).collect();
         blamed.sort_unstable_by_key(|&((proto, pc), reason)| (proto.id, pc, reason));
         blamed.dedup();
-        blamed.into_iter().for_each(|((proto, pc), reason)| note_failure(proto, pc, reason));
+        // SAFETY: the code was valid until just now, and nothing has collected since.
+        let proto = unsafe { context.objects.code.code(code) }.proto;
+        for ((blamed, pc), reason) in blamed {
+            note_failure(blamed, pc, reason);
+            if reason == Reason::SidePath {
+                [proto, blamed].into_iter().for_each(|proto| profile_again(context, proto));
+            }
+        }
         if reason == Reason::VeryHot {
-            // SAFETY: the code was valid until just now, and nothing has collected since.
-            let proto = unsafe { context.objects.code.code(code) }.proto;
             history(&proto).is_very_hot = true;
             proto.heat.set(0);
         } else if reason != Reason::Unprofiled {

@@ -37,7 +37,8 @@ impl Exits {
             exit.count += 1;
             self.total += 1;
         }
-        let is_final = matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot) || exit.reason.is_of_entry();
+        let is_final =
+            matches!(exit.reason, Reason::Unprofiled | Reason::VeryHot | Reason::SidePath) || exit.reason.is_of_entry();
         (exit.reason, is_final || self.total >= self.allowed)
     }
 

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 use perilune_vm::heap::Gc;
 use perilune_vm::object::Proto;
 
+use crate::branches::Branches;
 use crate::ir::Reason;
 
 /// After this many failures of any kind an instruction speculates no more, and after one more it is left to the vm.
@@ -35,6 +36,7 @@ impl Failures {
 #[derive(Default)]
 pub struct History {
     failures: HashMap<usize, Failures>,
+    pub branches: Branches,
     /// How often it, or one of its loops, has been compiled.
     pub compilations: u32,
     /// The address of the table that was its first argument when it was last compiled.
@@ -61,6 +63,8 @@ pub fn failures(proto: Gc<Proto>, pc: usize) -> Failures {
 pub fn note_failure(proto: Gc<Proto>, pc: usize, reason: Reason) {
     let mut history = history(&proto);
     history.mixes_numbers |= reason == Reason::Integers;
+    // Code that has never run may be behind any branch.
+    history.branches.forget_one_sided(|branch| branch == pc || reason == Reason::Unreached);
     let failures = history.failures.entry(pc).or_default();
     failures.by_reason[reason as usize] = failures.by_reason[reason as usize].saturating_add(1);
     failures.total = failures.total.saturating_add((!reason.is_of_flow()).into());

@@ -10,6 +10,7 @@
 
 #[cfg(target_arch = "aarch64")]
 mod a64;
+mod branches;
 mod build;
 mod codegen;
 mod compile;

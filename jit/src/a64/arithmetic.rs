@@ -38,7 +38,7 @@ impl Assembler {
             ($($op:ident $mnemonic:ident)*) => {
                 match op {
                     $(IntOp::$op => asm!(self.code; $mnemonic X(result), X(left), X(right)),)*
-                    IntOp::FloorDiv | IntOp::Mod => unreachable!("a division takes several instructions"),
+                    _ => unreachable!("a division takes several instructions"),
                 }
             };
         }

@@ -33,6 +33,14 @@ impl Selector for Assembler {
     fn integer(&mut self, op: IntOp, result: Register, left: Source, right: Source) {
         match op {
             IntOp::FloorDiv | IntOp::Mod => self.divide(op, result, left, right),
+            IntOp::Div32 | IntOp::Mod32 => {
+                let [dividend, divisor] = [(left, x(0)), (right, x(1))].map(|(it, spare)| self.in_register(it, spare));
+                if op == IntOp::Div32 {
+                    asm!(self.code; udiv W(result), W(dividend), W(divisor));
+                } else {
+                    asm!(self.code; udiv W(VALUE), W(dividend), W(divisor); msub W(result), W(VALUE), W(divisor), W(dividend));
+                }
+            }
             IntOp::Sub if left == Source::Word(0) => {
                 let right = self.in_register(right, VALUE);
                 asm!(self.code; neg X(result), X(right));

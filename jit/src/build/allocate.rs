@@ -43,9 +43,7 @@ impl Builder<'_> {
     pub(super) fn charge_virtual_allocations(&mut self) {
         if std::mem::take(&mut self.state.virtual_allocations) > 0 {
             let budget = self.in_context(layout::BUDGET);
-            let old = self.load(Width::Word, budget);
-            let new = self.ir().int_with(IntOp::Add, old, -NOTIONAL_BYTES);
-            self.store(Width::Word, budget, new);
+            let new = self.add_in_place(budget, -NOTIONAL_BYTES);
             self.runtime_if(Cond::Less, new, 0, Helper::RequestPoll, &[]);
         }
     }

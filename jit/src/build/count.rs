@@ -8,7 +8,7 @@ use perilune_vm::bytecode::Opcode;
 
 use super::Builder;
 use crate::effects::Regions;
-use crate::ir::{Address, Cond, IntOp, Reason, Width, at};
+use crate::ir::{Address, Cond, Reason, Width, at};
 use crate::layout;
 
 impl Builder<'_> {
@@ -24,9 +24,7 @@ impl Builder<'_> {
             instruction.opcode == Opcode::TailCall || instruction.opcode == Opcode::Return && self.units.len() == 1;
         if goes_back || leaves {
             let (countdown, count) = (self.countdown(), std::mem::take(&mut self.state.uncounted));
-            let old = self.load(Width::Word, countdown);
-            let new = self.ir().int_with(IntOp::Add, old, -i64::from(count));
-            self.store(Width::Word, countdown, new);
+            self.add_in_place(countdown, -i64::from(count));
         }
     }
 

@@ -41,7 +41,10 @@ impl Builder<'_> {
             && let Some(step) =
                 step.as_integer().filter(|_| self.is(first, Tag::Integer) && self.is(last, Tag::Integer))
         {
-            let bounds = if step > 0 { [first, last] } else { [last, first] }.map(|bound| self.bits(bound));
+            let [first, last] = [first, last].map(|bound| self.bits(bound));
+            // After the outer header of a loop with side paths, the index goes on from where that one has got to.
+            let outer = self.counters.get(&self.graph.split_sum(first).0).filter(|_| self.is_in_inner_loop());
+            let bounds = outer.map_or(if step > 0 { [first, last] } else { [last, first] }, |outer| outer.bounds);
             let may_guard =
                 self.request.effort == Effort::Thorough && !self.state.is_dead && self.may_speculate(Reason::LoopRange);
             let entry = may_guard.then(|| (self.state.block, self.current_snapshot()));

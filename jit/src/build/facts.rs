@@ -30,6 +30,8 @@ pub enum Location {
     Capacity(Var),
     /// The item under an integer.
     Item(Var, Var),
+    /// Any value that has the tag of that item.
+    ItemTag(Var, Var),
     /// The negation of an integer, by which a tag is found. It is a fact so that no call has to keep it.
     Negation(Var),
     /// That a table has had the key 0.
@@ -55,6 +57,7 @@ pub enum Kind {
     Field(Gc<LuaStr>),
     /// Items that are tables.
     Row,
+    ItemTag,
     Other(Regions),
 }
 
@@ -72,6 +75,7 @@ impl Location {
         | Length(var)
         | Capacity(var)
         | Item(var, _)
+        | ItemTag(var, _)
         | Negation(var)
         | HasZero(var)
         | Border(var)
@@ -94,7 +98,7 @@ impl Location {
             Self::Array(_) => Regions::ARRAY,
             Self::Length(_) => Regions::LENGTH,
             Self::Capacity(_) => Regions::CAPACITY,
-            Self::Item(..) | Self::Border(_) => Regions::ITEM,
+            Self::Item(..) | Self::ItemTag(..) | Self::Border(_) => Regions::ITEM,
             Self::Slot(..) => Regions::LAYOUT,
             Self::Cell(_) => Regions::CELL,
             Self::Code(_) | Self::Negation(_) | Self::HasZero(_) => Regions::CODE,
@@ -139,7 +143,7 @@ impl Scope {
                     Location::Shape(other, its) | Location::Fields(other, its) | Location::InlineFields(other, its),
                 ) => shape == its && may_alias(graph, table, other),
                 (Self::Field(table, key), Location::Field(other, its)) => key == its && may_alias(graph, table, other),
-                (Self::Item(table, key), Location::Item(other, its)) => {
+                (Self::Item(table, key), Location::Item(other, its) | Location::ItemTag(other, its)) => {
                     may_be_equal(graph, key, its) && may_alias(graph, table, other)
                 }
                 (Self::Item(table, _), Location::Border(other)) => may_alias(graph, table, other),
@@ -157,11 +161,7 @@ fn may_alias(graph: &Graph, left: Var, right: Var) -> bool {
 
 /// Whether two integers may be equal. They are not if they differ by a constant.
 fn may_be_equal(graph: &Graph, left: Var, right: Var) -> bool {
-    let [left, right] = [left, right].map(|var| match graph.constant(var) {
-        Some(constant) => (None, constant),
-        None => (Some(graph.split_sum(var).0), graph.split_sum(var).1),
-    });
-    left.0 != right.0 || left.1 == right.1
+    graph.difference(left, right).is_none_or(|difference| difference == 0)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -179,6 +179,7 @@ impl Fact {
             }
             (Location::Field(_, key), _) => Kind::Field(key),
             (Location::Item(..), Place::Tagged(Tag::Table, _)) => Kind::Row,
+            (Location::ItemTag(..), _) => Kind::ItemTag,
             (location, _) => Kind::Other(location.regions()),
         }
     }

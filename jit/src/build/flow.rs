@@ -7,16 +7,18 @@ use perilune_vm::bytecode::{Instruction, Opcode};
 use perilune_vm::compiled::{InlinedFrame, Place};
 use perilune_vm::heap::Gc;
 use perilune_vm::object::{Op, Proto, Seen, Tag};
-use smallvec::SmallVec;
 
-use super::loops::{Loop, find_loops};
+use super::loops::{ColdPaths, Loop, find_loops};
+use super::merge::Position;
 use super::state::{Outcome, State};
 use super::types::FALSY;
 use super::waiting::Waiting;
-use super::{Builder, lower};
+use super::{Builder, Effort, lower};
 
 /// The most paths that go through a return each by itself.
 const MAX_THREADED: usize = 8;
+/// Past this many nodes, paths with integers merge with those with floats.
+const MAX_SPLIT_SIZE: usize = 1500;
 /// The most operations that may take long between two polls, so that code with no loop still sees its deadline.
 const MAX_UNPOLLED: u32 = 16;
 
@@ -39,8 +41,8 @@ pub(super) struct Unit {
     pub loops: Vec<Loop>,
     pub waiting: Waiting,
     pub returns: Vec<Outcome>,
-    /// While the first version of a loop is walked: the paths that have left it for the second.
-    pub aside: Option<Waiting>,
+    /// What becomes of the cold paths in the innermost loop that is being walked.
+    pub cold_paths: ColdPaths,
 }
 
 impl Unit {
@@ -61,7 +63,7 @@ impl Unit {
             loops: find_loops(&proto.prototype),
             waiting: Waiting::default(),
             returns: Vec::new(),
-            aside: None,
+            cold_paths: ColdPaths::Merged,
         }
     }
 }
@@ -141,16 +143,16 @@ impl<'a> Builder<'a> {
                 continue;
             };
             self.loop_depth += 1;
-            self.walk_versions(inner);
+            self.walk_loop(inner);
             self.loop_depth -= u32::from(!self.is_too_large());
         }
     }
 
     fn walk_instruction(&mut self, pc: usize) {
         self.unit_mut().pc = pc;
-        let states: SmallVec<[State; 2]> = self.unit_mut().waiting.take(pc).collect();
+        let states = self.take_waiting(pc);
         // A path for which the instruction needs no code skips the merge, which would lose what it knows.
-        let (count, open_end) = (states.len(), states[0].open.map(|open| open.end));
+        let (count, open_end) = (states.len(), states.first().and_then(|state| state.open).map(|open| open.end));
         let mut others = Vec::new();
         for state in states {
             if count == 1 || self.goes_alone(&state, count, open_end) {
@@ -160,10 +162,28 @@ impl<'a> Builder<'a> {
                 others.push(state);
             }
         }
-        if !others.is_empty() {
-            self.merge(others);
+        self.note_harm(&others);
+        let floats = self.split_by_kind(&mut others);
+        for group in [others, floats].into_iter().filter(|group| !group.is_empty()) {
+            self.merge(group);
             self.walk_current();
         }
+    }
+
+    /// If the paths disagree on the kind of a number, takes out those on which it is a float. While the two groups stay apart,
+    /// neither has to test its kind. The highest register is the likeliest to be used, and to die, soon.
+    fn split_by_kind(&self, states: &mut Vec<State>) -> Vec<State> {
+        if states.len() < 2 || self.request.effort != Effort::Thorough || self.size() > MAX_SPLIT_SIZE {
+            return Vec::new();
+        }
+        let kind = |state: &State, register: u16| self.tags_in(state, state.at(Position::Register(register))).only();
+        let is_mixed = |&register: &u16| {
+            let kinds =
+                states.iter().try_fold(Seen::default(), |kinds, state| Some(kinds.with(kind(state, register)?)));
+            kinds == Some(Seen::NUMBER)
+        };
+        let Some(register) = self.live_registers(&states[0]).filter(is_mixed).last() else { return Vec::new() };
+        states.extract_if(.., |state| kind(state, register) == Some(Tag::Float)).collect()
     }
 
     fn goes_alone(&self, state: &State, count: usize, open_end: Option<u16>) -> bool {

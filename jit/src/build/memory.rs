@@ -106,6 +106,14 @@ impl Builder<'_> {
         self.store(width, address, value);
     }
 
+    /// Adds to a word of memory, and gives the sum.
+    pub(super) fn add_in_place(&mut self, address: Address, amount: i64) -> Var {
+        let old = self.load(Width::Word, address);
+        let new = self.ir().int_with(IntOp::Add, old, amount);
+        self.store(Width::Word, address, new);
+        new
+    }
+
     /// Loads a word of an object, unless it is known.
     pub(super) fn load_word(&mut self, location: Location) -> Var {
         self.recall_word(location).unwrap_or_else(|| {
@@ -122,7 +130,7 @@ impl Builder<'_> {
         self.learn_word(location, word);
     }
 
-    /// Loads a value. If `expected` is one tag, or the two of numbers, it is guarded to have that.
+    /// Loads a value. If `expected` is one tag, it is guarded to have that.
     pub(super) fn load_value(&mut self, slot: impl Into<Slot>, expected: Seen) -> Place {
         let slot = slot.into();
         let tag = self.load(Width::U8, slot.tag);
@@ -131,12 +139,15 @@ impl Builder<'_> {
             _ => (expected.only(), Reason::Type),
         };
         let Some(expected) = only else {
-            let value = Place::Dynamic(tag, self.load(Width::Word, slot.payload));
-            return if expected == Seen::NUMBER { self.expect_tags(value, expected, Reason::Type) } else { value };
+            return Place::Dynamic(tag, self.load(Width::Word, slot.payload));
         };
         self.guard_with(Cond::Equal, tag, expected as i64, reason);
-        let width = if expected == Tag::Float { Width::Float } else { Width::Word };
-        tagged(expected, self.load(width, slot.payload))
+        self.load_payload(slot, expected)
+    }
+
+    /// Loads a value whose tag is known.
+    pub(super) fn load_payload(&mut self, slot: Slot, tag: Tag) -> Place {
+        tagged(tag, self.load(if tag == Tag::Float { Width::Float } else { Width::Word }, slot.payload))
     }
 
     /// Stores a value, with no write barrier, in a slot that may hold any of the `old` tags.

@@ -66,15 +66,16 @@ impl Builder<'_> {
             .collect()
     }
 
+    /// The registers that are live at the current instruction, and then those of a path's open values.
+    pub(super) fn live_registers(&self, state: &State) -> impl Iterator<Item = u16> + use<> {
+        let (prototype, pc) = (&self.unit().proto.prototype, self.unit().pc);
+        prototype.live_in(pc).iter().chain(state.open.map_or(0..0, |open| prototype.code[pc - 1].a..open.end))
+    }
+
     /// The live registers, and the contents of the objects that they and the callers lead to.
     pub(super) fn positions(&self, state: &State) -> (Vec<Position>, Vec<u32>) {
-        let live = self.unit().proto.prototype.live_in(self.unit().pc);
-        let mut positions = Vec::with_capacity(live.len());
-        positions.extend(live.iter().map(Position::Register));
-        if let Some(open) = state.open {
-            positions
-                .extend((self.unit().proto.prototype.code[self.unit().pc - 1].a..open.end).map(Position::Register));
-        }
+        let mut positions = Vec::with_capacity(state.registers.len());
+        positions.extend(self.live_registers(state).map(Position::Register));
         if state.objects.is_empty() {
             return (positions, Vec::new());
         }
@@ -172,7 +173,7 @@ impl Builder<'_> {
             dominator = self.graph[dominator].dominator;
         }
         let block = self.graph.new_block(Some(dominator));
-        self.graph[block].is_cold = states.iter().all(|state| self.graph[state.block].is_cold);
+        self.graph[block].is_cold = states.iter().all(|state| self.is_cold(state));
 
         let mut merged = State { block, ..states[0].clone() };
         let mut params: Vec<(SmallVec<[Place; 4]>, Place)> = Vec::new();
@@ -239,10 +240,6 @@ impl Builder<'_> {
                 Place::Dynamic(..) => args.push(self.tag(value)),
                 _ => {}
             }
-        }
-        let block = self.state.block;
-        if !self.state.is_dead && !self.graph[block].is_placed {
-            self.graph[block].is_cold = true;
         }
         self.terminate(Op::Jump(target), &args);
     }

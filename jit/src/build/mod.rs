@@ -25,6 +25,7 @@ mod memory;
 mod merge;
 mod objects;
 mod origins;
+mod profile;
 mod renewal;
 mod snapshot;
 mod speculation;
@@ -217,7 +218,8 @@ impl<'a> Builder<'a> {
                 || self.may_speculate(Reason::LoopEntry) && (is_stable || value.as_number().is_some())
             {
                 let place = self.expect(place, value.tag(), Reason::LoopEntry);
-                let is_constant = is_stable && request.is_first_run && self.may_speculate(Reason::LoopValue);
+                let is_steady = is_stable && request.is_first_run || self.is_constant_step(register);
+                let is_constant = is_steady && self.may_speculate(Reason::LoopValue);
                 let place = if is_constant { self.expect_constant(place, value, Reason::LoopValue) } else { place };
                 self.set(register, place);
             }

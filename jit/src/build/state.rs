@@ -6,7 +6,7 @@ use perilune_vm::object::Value;
 use super::Builder;
 use super::facts::Facts;
 use super::objects::VirtualObjects;
-use crate::ir::BlockId;
+use crate::ir::{BlockId, Op, Rep, Var};
 
 pub(super) const NIL: Place = Place::Constant(Value::NIL);
 
@@ -57,6 +57,8 @@ pub(super) struct State {
     pub open: Option<Open>,
     pub objects: VirtualObjects,
     pub facts: Facts,
+    /// The table and the key of the latest store to an item.
+    pub last_item_store: Option<(Var, Var)>,
     /// The most calls on any path to here, but for those that rarely run.
     pub calls: u32,
     /// The most allocations optimised away on any path since they were last charged for.
@@ -76,6 +78,7 @@ impl Default for State {
             open: None,
             objects: VirtualObjects::default(),
             facts: Facts::default(),
+            last_item_store: None,
             calls: 0,
             virtual_allocations: 0,
             long_operations: 0,
@@ -134,5 +137,21 @@ impl Builder<'_> {
         if !self.state.is_dead {
             self.graph[self.state.block].is_cold = true;
         }
+    }
+
+    pub(super) fn is_cold(&self, state: &State) -> bool {
+        self.graph[state.block].is_cold
+    }
+
+    /// Has the rest of the current path count as cold or not, whatever led to it.
+    pub(super) fn set_cold(&mut self, is_cold: bool) {
+        let block = self.state.block;
+        if self.state.is_dead || self.graph[block].is_cold == is_cold {
+            return;
+        }
+        let next = self.graph.new_block(Some(block));
+        self.graph[next].is_cold = is_cold;
+        self.add(Op::Jump(next), &[], Rep::Nothing);
+        self.state.block = next;
     }
 }

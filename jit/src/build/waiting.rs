@@ -30,6 +30,10 @@ impl Waiting {
         self.0.drain(self.count_from(pc + 1)..self.count_from(pc)).map(|path| path.1)
     }
 
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut State> {
+        self.0.iter_mut().map(|path| &mut path.1)
+    }
+
     pub fn retain(&mut self, is_kept: impl Fn(&State) -> bool) {
         self.0.retain(|path| is_kept(&path.1));
     }

@@ -5,8 +5,9 @@ use perilune_vm::object::Tag;
 use smallvec::SmallVec;
 
 use super::Emitter;
+use crate::effects::Regions;
 use crate::helpers::Helper;
-use crate::ir::{Access, BlockId, Callee, Op, Test};
+use crate::ir::{Access, BlockId, Callee, IntOp, Op, Test, Width};
 use crate::layout;
 use crate::masm::{Comparison, EQUAL, Label, MacroAssembler, Memory, Register, Selector, Source};
 use crate::regalloc::{NodePlan, held};
@@ -42,7 +43,10 @@ impl<'a> Emitter<'a> {
             Op::NumberToFloat => self.number_to_float(result(), arg(0), arg(1)),
             Op::FloatToInt => {
                 let exit = self.sites.exit(asm, function, node);
-                asm.float_to_int(arg(0), exit);
+                match self.graph[self.graph[node.var].args[0]].op {
+                    Op::Round(_) => asm.whole_to_int(arg(0), exit),
+                    _ => asm.float_to_int(arg(0), exit),
+                }
                 self.take_result(node, S0);
             }
             Op::Copy | Op::FloatBits | Op::BitsFloat => asm.load(result(), arg(0)),
@@ -58,6 +62,11 @@ impl<'a> Emitter<'a> {
             Op::Store(access) => {
                 let memory = self.memory(access, node);
                 self.asm.store_any(memory, arg(1), S2);
+            }
+            Op::Count => {
+                let memory =
+                    self.memory(Access { width: Width::U32, offset: 0, scale: 0, region: Regions::RUNTIME }, node);
+                self.asm.update_memory(IntOp::Add, memory, 1);
             }
             Op::FindEntry => lookups::find_entry(asm, [0, 1, 2].map(arg), result()),
             Op::Find => lookups::find(asm, [0, 1, 2].map(arg), output()),
@@ -127,10 +136,10 @@ impl<'a> Emitter<'a> {
     }
 
     fn number_to_float(&mut self, result: Register, tag: Source, payload: Source) {
-        let done = self.asm.near_label();
+        let done = self.asm.label();
+        let convert = self.asm.slow_path(done, move |asm| asm.int_to_float(result, payload));
+        self.asm.jump_if(Comparison(EQUAL, tag, Tag::Integer.into()), convert);
         self.asm.load(result, payload);
-        self.asm.jump_if(Comparison(EQUAL, tag, Tag::Float.into()), done);
-        self.asm.int_to_float(result, payload);
         self.asm.bind(done);
     }
 

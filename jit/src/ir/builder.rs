@@ -155,6 +155,7 @@ impl Inserter<'_> {
             (_, Some(left), Some(right)) => self.builder.word(fold(op, left, right)),
             (Add | Mul | And | Or | Xor, Some(_), None) => self.int(op, right, left),
             (Add | Or | Xor | Shl | Shr | Sar, _, Some(0)) | (Mul, _, Some(1)) | (And, _, Some(-1)) => left,
+            (Mul | And, _, Some(0)) => right,
             (And, _, Some(0xFF)) if matches!(self.builder[left].op, Op::Load(access) if access.width == Width::U8) => {
                 left
             }

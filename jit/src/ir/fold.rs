@@ -17,9 +17,9 @@ pub fn fold(op: IntOp, left: i64, right: i64) -> i64 {
         IntOp::Shr => (left as u64).wrapping_shr(right as u32) as i64,
         IntOp::Sar => left.wrapping_shr(right as u32),
         // Only a dead path divides by zero.
-        IntOp::FloorDiv | IntOp::Mod if right == 0 => 0,
-        IntOp::FloorDiv => floor_div(left, right),
-        IntOp::Mod => floor_mod(left, right),
+        IntOp::FloorDiv | IntOp::Mod | IntOp::Div32 | IntOp::Mod32 if right == 0 => 0,
+        IntOp::FloorDiv | IntOp::Div32 => floor_div(left, right),
+        IntOp::Mod | IntOp::Mod32 => floor_mod(left, right),
     }
 }
 

@@ -72,8 +72,10 @@ pub struct Block {
     /// A dominator further up, chosen so that any is reached in a logarithmic number of steps.
     pub shortcut: BlockId,
     pub is_placed: bool,
-    /// It rarely runs, or only carries an edge, and so is emitted out of line.
+    /// It rarely runs, beside the others of its loop, and so is emitted out of line.
     pub is_cold: bool,
+    /// For the target of a branch: how often it has been the one, from 0 to 1, if that is known.
+    pub share: Option<f32>,
     /// For the header of a loop: whether an iteration may make a call.
     pub loop_calls: Option<bool>,
 }
@@ -189,9 +191,14 @@ impl Graph {
         block == dominator
     }
 
+    /// The block that will be added next.
+    pub fn next_block(&self) -> BlockId {
+        BlockId(self.blocks.len() as u32)
+    }
+
     /// Adds a block that `dominator` dominates, or the first one.
     pub fn new_block(&mut self, dominator: Option<BlockId>) -> BlockId {
-        let id = BlockId(self.blocks.len() as u32);
+        let id = self.next_block();
         self.blocks.push(Block {
             params: Vec::new(),
             nodes: SmallVec::new(),
@@ -200,6 +207,7 @@ impl Graph {
             shortcut: id,
             is_placed: false,
             is_cold: dominator.is_some_and(|parent| self[parent].is_cold),
+            share: None,
             loop_calls: None,
         });
         if dominator.is_some() {
@@ -228,6 +236,15 @@ impl Graph {
         let node = &self[var];
         let amount = (node.op == Op::Int(IntOp::Add)).then(|| self.constant(node.args[1])).flatten();
         amount.map_or((var, 0), |amount| (node.args[0], amount))
+    }
+
+    /// `left - right`, if that is a constant.
+    pub fn difference(&self, left: Var, right: Var) -> Option<i64> {
+        let [left, right] = [left, right].map(|var| match self.constant(var) {
+            Some(constant) => (None, constant),
+            None => (Some(self.split_sum(var).0), self.split_sum(var).1),
+        });
+        (left.0 == right.0).then(|| left.1.wrapping_sub(right.1))
     }
 
     /// The value of a constant word.

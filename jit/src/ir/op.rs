@@ -30,6 +30,9 @@ pub enum IntOp {
     /// These two round towards minus infinity. The divisor is not zero.
     FloorDiv,
     Mod,
+    /// The same for operands from 0 to 2^32 - 1.
+    Div32,
+    Mod32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -182,6 +185,8 @@ pub enum Op {
     Load(Access),
     /// `(base, value)`
     Store(Access),
+    /// `(address)`: adds one to the `u32` there.
+    Count,
     /// `(hash part or null, short string, its hash)`: the address of the key's slot, or of a nil one.
     FindEntry,
     /// `(table, tag, payload)`: the same for any key of any table. An item is copied to a slot in the context.
@@ -262,6 +267,7 @@ impl Op {
             Select(test) | Guard(test) | Branch(test, ..) => fused(test),
             Load(access) => Effects::reading(access.region),
             Store(access) => Effects::NONE.writing(access.region),
+            Count => Effects::NONE.writing(Regions::RUNTIME),
             FindEntry | FindHashed => Effects::reading(Regions::HASH),
             Find => self::Helper::Find.effects(),
             FindString | FindField => Effects::reading(Regions::LAYOUT),

@@ -55,6 +55,7 @@ reasons! {
     LoopEntry "a loop started with other types" 2,
     LoopValue "a loop started with other values" 1,
     LoopRange "a loop might have run past the end of a list" 1,
+    SidePath "a loop kept taking a path that had been rare" 2,
     HostField "a field of a userdata needed its accessor" 1,
     Memory "a store or an allocation needed the interpreter" 2,
 }
@@ -62,7 +63,7 @@ reasons! {
 impl Reason {
     /// Whether it is about how an instruction is reached, and not about what that does.
     pub fn is_of_flow(self) -> bool {
-        self == Self::Unreached || self.is_of_entry()
+        matches!(self, Self::Unreached | Self::SidePath) || self.is_of_entry()
     }
 
     /// Whether it is about how a function or a loop starts, so that the code is of no use to such a run.

@@ -141,6 +141,10 @@ pub trait Selector: MacroAssembler {
     fn int_to_float(&mut self, result: Register, integer: Source);
     /// Goes to `inexact` unless the float is an integer, in which case it puts that in the first scratch register.
     fn float_to_int(&mut self, float: Source, inexact: Label);
+    /// The same for a float that has been rounded. It may go to `too_large` for the least integer too.
+    fn whole_to_int(&mut self, float: Source, too_large: Label) {
+        self.float_to_int(float, too_large);
+    }
     /// In these two, memory is compared as the word that it would be loaded as. It may be addressed by scratch registers only
     /// if it is the left operand and the right one is a small constant, or one that the target wants in a register.
     fn jump_if(&mut self, comparison: Comparison, to: Label);

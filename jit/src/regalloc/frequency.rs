@@ -23,17 +23,10 @@ pub(super) fn estimate(graph: &Graph, liveness: &Liveness) -> Vec<f32> {
         }
         let frequency = frequencies[block.index()];
         let start = |block: BlockId| liveness.ranges[block.index()].0;
-        let weight = |target: BlockId| {
-            // A block that only carries an edge is out of line however often it runs.
-            let target = match graph[graph.terminator(target)].op {
-                Op::Jump(next) if graph[target].nodes.len() == 1 && !graph[next].is_cold => next,
-                _ => target,
-            };
-            match loop_ends.last() {
-                _ if graph[target].is_cold => COLD,
-                Some(&end) if start(target) > end => 1.0 / ITERATIONS,
-                _ => 1.0,
-            }
+        let weight = |target: BlockId| match loop_ends.last() {
+            _ if graph[target].is_cold => COLD,
+            Some(&end) if start(destination(graph, target)) > end => 1.0 / ITERATIONS,
+            _ => graph[target].share.map_or(1.0, |share| 2.0 * share.max(COLD)),
         };
         let total: f32 = graph.successors(block).map(weight).sum();
         for target in graph.successors(block).filter(|&target| start(target) > first) {
@@ -41,4 +34,12 @@ pub(super) fn estimate(graph: &Graph, liveness: &Liveness) -> Vec<f32> {
         }
     }
     frequencies
+}
+
+/// Where a block leads if it only carries an edge, and otherwise itself.
+fn destination(graph: &Graph, block: BlockId) -> BlockId {
+    match graph[graph.terminator(block)].op {
+        Op::Jump(next) if graph[block].nodes.len() == 1 => next,
+        _ => block,
+    }
 }

@@ -69,6 +69,8 @@ pub struct Allocation {
     pub slots: Vec<Option<i32>>,
     /// Where the slots end.
     pub frame_bytes: i32,
+    /// A guess at how often each block runs.
+    pub frequencies: Vec<f32>,
     /// For each variable, how much more often it is evicted than defined.
     excess: Vec<f32>,
 }
@@ -134,8 +136,8 @@ pub fn allocate(graph: &Graph, file: &RegisterFile) -> Allocation {
     let mut deaths = Deaths::default();
     graph.order.iter().for_each(|&block| allocator.block(block, &mut deaths));
     let (slots, frame_bytes) = slots::assign(graph, &allocator.liveness, &allocator.is_spilled);
-    let Allocator { blocks, steps, recorded: registers, excess, .. } = allocator;
-    let allocation = Allocation { blocks, steps, registers, slots, frame_bytes, excess };
+    let Allocator { blocks, steps, recorded: registers, frequencies, excess, .. } = allocator;
+    let allocation = Allocation { blocks, steps, registers, slots, frame_bytes, frequencies, excess };
     if perilune_vm::IS_CHECKED
         && let Err(fault) = verify::verify(graph, &allocation, file)
     {
@@ -301,7 +303,10 @@ impl Allocator<'_> {
                 .skip(if matches!(node.op, Op::Select(_)) { 2 } else { 0 })
                 .take(1)
                 .filter_map(|&arg| if let Operand::Register(register) = arg { Some(register) } else { None });
-            self.take_register(var, fed.into_iter().chain(first), &[])
+            // In the register of its second operand, a float has to be computed elsewhere and moved.
+            let others = self.file.floats.iter().copied().filter(|&it| args.get(1) != Some(&Operand::Register(it)));
+            let others = others.take(if matches!(node.op, Op::Real(_)) { usize::MAX } else { 0 });
+            self.take_register(var, fed.into_iter().chain(first).chain(others), &[])
         });
         let is_recorded_after = may_call_helper(node.op) || node.op == Op::FloatToInt;
         let mut registers = if is_recorded_after { Some(self.registers) } else { node.safepoint.map(|_| at_safepoint) };

@@ -97,14 +97,18 @@ impl Assembler {
         }
     }
 
+    /// Compares them backwards, because "above" is false for NaN and "below" is not.
+    pub(super) fn compare_floats(&mut self, left: Source, right: Source) {
+        let right = self.in_register(right, XMM14);
+        self.with_float_operand(encode::UCOMISD, right, left);
+    }
+
     /// Sets the flags from any operands, and gives the code under which the comparison holds.
     pub(super) fn compare_any(&mut self, Comparison(condition, left, right): Comparison) -> Flags {
         let cond = condition.cond;
         match (cond, right.small_constant()) {
             (Cond::FloatEqual | Cond::FloatLess | Cond::FloatLessEqual, _) => {
-                // Backwards, because "above" is false for NaN and "below" is not.
-                let right = self.in_register(right, XMM14);
-                self.with_float_operand(encode::UCOMISD, right, left);
+                self.compare_floats(left, right);
                 if cond == Cond::FloatEqual {
                     asm!(self.code; setp al; setne cl; or al, cl);
                 }

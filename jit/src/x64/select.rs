@@ -5,8 +5,8 @@ use dynasmrt::DynasmApi;
 use super::assembler::{alu, shift_extension};
 use super::encode::{self, Extension, Form, Rm};
 use super::{Assembler, RAX, RCX, RDX, XMM14, XMM15};
-use crate::ir::{FloatOp, IntOp, Rounding};
-use crate::masm::{Comparison, Label, MacroAssembler, Memory, Register, Selector, Size, Source, word_at};
+use crate::ir::{Cond, FloatOp, IntOp, Rounding};
+use crate::masm::{Comparison, Condition, Label, MacroAssembler, Memory, Register, Selector, Size, Source, word_at};
 
 /// Orders the operands of a two-operand instruction, and gives the register to compute in: the result's own, unless that
 /// would overwrite the second operand.
@@ -58,12 +58,20 @@ impl Selector for Assembler {
                 self.divide(left, right);
                 self.load(result, if op == IntOp::Mod { RDX } else { RAX });
             }
+            IntOp::Div32 | IntOp::Mod32 => {
+                let divisor = self.in_register(right, RCX);
+                self.load(RAX, left);
+                asm!(self.code; xor edx, edx; div Rd(divisor.0));
+                self.load(result, if op == IntOp::Mod32 { RDX } else { RAX });
+            }
         }
     }
 
     fn real(&mut self, op: FloatOp, result: Register, left: Source, right: Source) {
-        // Sums and products keep their order, since of two NaNs the first one's sign survives.
-        let commutes = matches!(op, FloatOp::And | FloatOp::Xor);
+        // Sums and products keep their order if both may be NaN, since of two NaNs the first one's sign survives.
+        let is_number = matches!(left, Source::Float(bits) if !f64::from_bits(bits).is_nan());
+        let commutes =
+            matches!(op, FloatOp::And | FloatOp::Xor) || is_number && matches!(op, FloatOp::Add | FloatOp::Mul);
         let (left, right, register) = two_address(result, [left, right], commutes, XMM14);
         self.load(register, left);
         match op {
@@ -114,7 +122,21 @@ impl Selector for Assembler {
         asm!(self.code; jne =>inexact.id; jp =>inexact.id);
     }
 
+    fn whole_to_int(&mut self, float: Source, too_large: Label) {
+        let float = Rm::Register(self.in_register(float, XMM14));
+        self.put(encode::CVTTSD2SI, RAX, float);
+        // What does not fit becomes the least integer, from which alone 1 cannot be taken.
+        asm!(self.code; cmp rax, 1; jo =>too_large.id);
+    }
+
     fn jump_if(&mut self, comparison: Comparison, to: Label) {
+        if let Comparison(Condition { cond: Cond::FloatEqual, is_negated }, left, right) = comparison {
+            self.compare_floats(left, right);
+            return match is_negated {
+                true => asm!(self.code; jne =>to.id; jp =>to.id),
+                false => asm!(self.code; jp BYTE >unordered; je =>to.id; unordered:),
+            };
+        }
         let flags = self.compare_any(comparison);
         self.jump_on(flags, to);
     }

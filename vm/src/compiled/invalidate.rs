@@ -28,10 +28,19 @@ impl Compiled {
         }
     }
 
+    /// Invalidates the code of a function and of its loops.
+    pub fn invalidate_function(&mut self, function: Gc<Proto>) {
+        self.invalidate_functions(|proto| proto == function);
+    }
+
     /// Invalidates the loops of superseded functions.
     pub(crate) fn invalidate_superseded(&mut self) {
-        let superseded = self.current.iter().filter(|((proto, _), _)| proto.is_superseded.get());
-        for id in superseded.map(|(_, &id)| id).collect::<Vec<_>>() {
+        self.invalidate_functions(|proto| proto.is_superseded.get());
+    }
+
+    fn invalidate_functions(&mut self, is_chosen: impl Fn(Gc<Proto>) -> bool) {
+        let chosen = self.current.iter().filter(|&(&(proto, _), _)| is_chosen(proto));
+        for id in chosen.map(|(_, &id)| id).collect::<Vec<_>>() {
             self.invalidate(id);
         }
     }

@@ -6,6 +6,7 @@ use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::Seen;
 
 use super::Loop;
+use super::recurrence::Recurrence;
 use crate::build::Builder;
 use crate::build::facts::{Fact, Kind, Scope};
 use crate::build::merge::Position;
@@ -28,9 +29,11 @@ pub(in crate::build) struct Hint {
     changed: Vec<Kind>,
     /// The fields and cells whose values change but stay known, and so can go round in registers.
     carried: Vec<Kind>,
+    lacks_recurrence: bool,
     /// Whether a number starts as one kind and goes round as the other, as a sum of floats that starts at 0 does.
     pub(super) changes_kind: bool,
     pub(super) is_peeled: bool,
+    pub(super) has_side_paths: bool,
 }
 
 /// A loop's header, with what was assumed there.
@@ -42,6 +45,7 @@ pub(super) struct Header {
     params: Vec<(Position, Place)>,
     /// The facts whose values are parameters, which follow the others.
     carried: Vec<Fact>,
+    recurrence: Option<Recurrence>,
     /// The variable of a numeric loop, which shares the parameters of its index.
     shared: Option<Position>,
     renewed: Vec<Renewed>,
@@ -116,10 +120,14 @@ impl Builder<'_> {
                 carried.push(*fact);
             }
         }
+        let recurrence =
+            numeric.filter(|_| !is_last && !hint.lacks_recurrence).and_then(|a| self.find_recurrence(a, block));
+        arguments.extend(recurrence.map(|it| (it.param, self.argument_of(it).unwrap_or(it.param))));
         state.is_dead = self.state.is_dead;
         self.jump(block, arguments.into_iter());
         self.resume(state.clone());
-        Header { block, state, positions, objects, params, carried, shared, renewed }
+        recurrence.into_iter().for_each(|recurrence| self.enter_recurrence(recurrence));
+        Header { block, state, positions, objects, params, carried, recurrence, shared, renewed }
     }
 
     /// Checks on entry that a value has the one tag that all back edges bring, so that the loop need not.
@@ -194,6 +202,12 @@ impl Builder<'_> {
                 if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.kind());
                 is_right = false;
             }
+        }
+        if let Some(recurrence) = header.recurrence {
+            let argument = self.argument_of(recurrence);
+            arguments.extend(argument.map(|argument| (recurrence.param, argument)));
+            hint.lacks_recurrence |= argument.is_none();
+            is_right &= argument.is_some();
         }
         self.charge_virtual_allocations();
         self.graph.place(self.state.block);

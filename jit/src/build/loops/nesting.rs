@@ -53,6 +53,16 @@ impl Builder<'_> {
         around.map_or_else(RegisterSet::default, |&outer| self.written_in(outer))
     }
 
+    /// Whether a register has the step of a numeric loop around the current instruction, and the source spells that out.
+    pub(in crate::build) fn is_constant_step(&self, register: u16) -> bool {
+        let (unit, code) = (self.unit(), &self.unit().proto.prototype.code);
+        let is_constant = |pc: usize| code[pc].opcode == Opcode::LoadConst && code[pc].a == register;
+        unit.loops.iter().filter(|around| (around.first..=around.last).contains(&unit.pc)).any(|&around| {
+            self.numeric_state(around).is_some_and(|a| a + 2 == register)
+                && around.first.checked_sub(2).is_some_and(is_constant)
+        })
+    }
+
     /// The first register of a numeric loop's state, if its step is the only way round.
     pub(super) fn numeric_state(&self, range: Loop) -> Option<u16> {
         let closing = self.unit().proto.prototype.code[range.last];

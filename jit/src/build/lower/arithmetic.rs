@@ -7,6 +7,7 @@ use perilune_vm::object::{OperatorPath, Seen, Tag};
 
 use super::metamethods::OBJECT;
 use super::{division, generic, metamethods};
+use crate::branches::Question;
 use crate::build::Builder;
 use crate::build::state::{State, constant};
 use crate::helpers::Helper;
@@ -14,6 +15,8 @@ use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rep, Rounding, Var};
 use crate::target::TARGET;
 
 const INTEGER: Seen = Seen::of(Tag::Integer);
+/// The share of an operator's runs that numbers must have for the other values to be kept out of their way.
+const MIN_NUMBERS: f32 = 0.25;
 
 pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     let (feedback, instruction) = (builder.op().operator(), builder.instruction());
@@ -33,17 +36,11 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     let may_fail =
         is_blind || feedback.took(OperatorPath::METAMETHOD) || !(left_tags | right_tags).is_within(Seen::NUMBER);
     let mut others = Vec::new();
-    let has_numbers = left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER);
-    if has_numbers {
-        for (place, tags) in [(left, left_tags), (right, right_tags)] {
-            others.push(builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
-        }
+    if left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER) {
+        others = check_numbers(builder, may_fail, [(left, left_tags), (right, right_tags)]);
         on_numbers(builder, operator, left, right, may_fail, &mut others);
     }
     builder.join(others);
-    if has_numbers && !is_blind {
-        builder.step_aside();
-    }
     // An operand of a metamethod that was always of one type needs no path for the others.
     for (place, tags) in [(left, left_tags), (right, right_tags)] {
         if tags.only().is_some() && builder.op().receiver().is_some() && builder.may_speculate(Reason::Type) {
@@ -63,6 +60,28 @@ pub(super) fn operate(builder: &mut Builder, left: Place, right: Place) {
     generic::finish(builder, &operands);
 }
 
+/// Carries on where two operands are numbers of their likely tags. Gives the other paths if that `may_fail`. If
+/// not, one that may be of both kinds is left for [`for_each_kind`] or [`expect_numbers`] to check.
+pub(super) fn check_numbers(builder: &mut Builder, may_fail: bool, operands: [(Place, Seen); 2]) -> Vec<State> {
+    let check = |(index, (place, tags)): (u8, (Place, Seen))| {
+        if !may_fail && tags == Seen::NUMBER {
+            return State::default();
+        }
+        let mut other = builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type);
+        builder.profile(Question::IsNumber(index), &other);
+        // Numbers lose far more by the company of objects than objects do on a cold path.
+        if !builder.state.is_dead && builder.share(Question::IsNumber(index)).is_none_or(|share| share > MIN_NUMBERS) {
+            builder.on_path(&mut other, Builder::mark_cold);
+        }
+        other
+    };
+    (0..).zip(operands).map(check).collect()
+}
+
+fn expect_numbers(builder: &mut Builder, operands: [Place; 2]) -> [Place; 2] {
+    operands.map(|place| builder.expect_tags(place, Seen::NUMBER, Reason::Type))
+}
+
 /// Ends the outcomes on two numbers. If `may_fail`, those that throw go on, or to `others`, instead of being exits.
 fn on_numbers(
     builder: &mut Builder,
@@ -75,13 +94,14 @@ fn on_numbers(
     use ArithOp::*;
     let is_bitwise = matches!(operator, BitAnd | BitOr | BitXor | Shl | Shr | BitNot);
     if is_bitwise && !may_fail {
-        let [left, right] = [left, right].map(|place| exact_integer(builder, place));
+        let [left, right] = expect_numbers(builder, [left, right]).map(|place| exact_integer(builder, place));
         let result = on_integers(builder, operator, left, right);
         return builder.finish(Place::Tagged(Tag::Integer, result));
     }
     let may_be_integers = builder.tags(left).overlaps(INTEGER) && builder.tags(right).overlaps(INTEGER);
     if !may_be_integers || matches!(operator, Div | Pow) || !is_bitwise && expect_a_float(builder, left, right) {
         if !is_bitwise {
+            expect_numbers(builder, [left, right]);
             finish_floats(builder, operator, left, right);
         }
         return;
@@ -105,14 +125,29 @@ fn on_numbers(
 
 /// Has `end` end a path for each way in which two numbers can be integers and floats.
 pub(super) fn for_each_kind(builder: &mut Builder, [left, right]: [Place; 2], mut end: impl FnMut(&mut Builder)) {
-    let floats = builder.branch_on_tag(left, Tag::Integer);
+    let floats = branch_on_kind(builder, 0, left);
     for mut path in [builder.suspend(), floats] {
-        let floats = builder.on_path(&mut path, |builder| builder.branch_on_tag(right, Tag::Integer));
+        let floats = builder.on_path(&mut path, |builder| branch_on_kind(builder, 1, right));
         for path in [path, floats].into_iter().filter(|path| !path.is_dead) {
             builder.resume(path);
             end(builder);
         }
     }
+}
+
+/// Carries on where the operand with this `index` is an integer, and gives the path on which it is a float.
+fn branch_on_kind(builder: &mut Builder, index: u8, number: Place) -> State {
+    // The likelier kind takes one test. The other takes a guard too, unless the operand is known to be a number.
+    let question = Question::IsInteger(index);
+    let is_float_first = builder.share(question).is_some_and(|share| share < 0.5);
+    let mut other = builder.branch_on_tag(number, if is_float_first { Tag::Float } else { Tag::Integer });
+    if is_float_first {
+        std::mem::swap(&mut builder.state, &mut other);
+    }
+    builder.profile(question, &other);
+    builder.expect_tags(number, Seen::NUMBER, Reason::Type);
+    builder.on_path(&mut other, |builder| builder.expect_tags(number, Seen::NUMBER, Reason::Type));
+    other
 }
 
 fn finish_floats(builder: &mut Builder, operator: ArithOp, left: Place, right: Place) {
@@ -135,7 +170,7 @@ fn expect_a_float(builder: &mut Builder, left: Place, right: Place) -> bool {
     if builder.is(left, Tag::Integer) || builder.is(right, Tag::Integer) || left == right {
         builder.expect(if builder.is(left, Tag::Integer) { right } else { left }, Tag::Float, Reason::Integers);
     } else {
-        let [left, right] = [left, right].map(|number| builder.tag(number));
+        let [left, right] = expect_numbers(builder, [left, right]).map(|number| builder.tag(number));
         const { assert!(Tag::Integer as u8 | Tag::Float as u8 != Tag::Integer as u8) };
         let both = builder.ir().int(IntOp::Or, left, right);
         builder.guard_with(!Cond::Equal, both, Tag::Integer as i64, Reason::Integers);

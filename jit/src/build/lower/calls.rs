@@ -293,7 +293,7 @@ fn checked_call(
     let tag = builder.add(Op::Call { callee, flags, catch }, &args, Rep::Word);
     builder.set_safepoint(tag, snapshot, Reason::Call);
     let first = builder.returned(tag);
-    builder.state.calls += u32::from(!builder.graph[builder.state.block].is_cold);
+    builder.state.calls += u32::from(!builder.is_cold(&builder.state));
     builder.current = None;
     if catch.is_some() {
         protect::catch_signal(builder, tag);

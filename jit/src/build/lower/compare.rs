@@ -5,6 +5,7 @@ use perilune_vm::compiled::Place;
 use perilune_vm::object::{Event, OperatorPath, Seen, Tag, Value};
 
 use super::{arithmetic, calls, metamethods, shapes, substring};
+use crate::branches::Question;
 use crate::build::Builder;
 use crate::build::state::{State, Values};
 use crate::build::types::{ANY, NO_PAYLOAD, TRUTHY};
@@ -35,6 +36,7 @@ fn falls_through_if(builder: &Builder) -> bool {
 fn jump_on(builder: &mut Builder, test: impl Into<Test>, left: Var, right: Var) {
     let holds = falls_through_if(builder);
     let other = builder.branch(if holds { test.into() } else { !test.into() }, left, right);
+    builder.profile(Question::FallsThrough, &other);
     conclude(builder, other, !holds);
     conclude_here(builder, holds);
 }
@@ -48,6 +50,7 @@ fn jump_on_nonzero(builder: &mut Builder, word: Var) {
 pub(super) fn jump_on_tags(builder: &mut Builder, place: Place, tags: Seen) {
     let holds = falls_through_if(builder);
     let other = builder.branch_on_tags(place, if holds { tags } else { !tags });
+    builder.profile(Question::FallsThrough, &other);
     conclude(builder, other, !holds);
     conclude_here(builder, holds);
 }
@@ -240,13 +243,9 @@ pub(super) fn order(builder: &mut Builder, left: Place, right: Place, is_strict:
         return jump_on(builder, if is_strict { Cond::Less } else { Cond::LessEqual }, order, zero);
     }
     let may_fail = !all.is_within(Seen::NUMBER);
-    let others = [(left, left_tags), (right, right_tags)]
-        .map(|(place, tags)| builder.check_tags(may_fail, place, tags & Seen::NUMBER, Reason::Type));
+    let others = arithmetic::check_numbers(builder, may_fail, [(left, left_tags), (right, right_tags)]);
     compare_numbers(builder, Some(is_strict), left, right);
-    builder.join(others.into());
-    if !is_blind && left_tags.overlaps(Seen::NUMBER) && right_tags.overlaps(Seen::NUMBER) {
-        builder.step_aside();
-    }
+    builder.join(others);
     if !is_blind && left_tags.contains(Tag::Table) {
         compare_by_metamethod(builder, if is_strict { Event::Lt } else { Event::Le }, left, right);
     }

@@ -21,21 +21,31 @@ enum Range {
 pub(super) const EXACT_QUOTIENTS: i64 = 1 << 52;
 
 pub(super) fn divide(builder: &mut Builder, wants_remainder: bool, dividend: Var, divisor: Var) -> Var {
-    let Some(by @ 1..) = builder.graph.constant(divisor) else {
-        return builder.ir().int(if wants_remainder { IntOp::Mod } else { IntOp::FloorDiv }, dividend, divisor);
-    };
-    let feedback = builder.op().operator();
+    let (feedback, known) = (builder.op().operator(), builder.graph.constant(divisor));
     let range = if !builder.may_speculate(Reason::Number)
         || !feedback.has_run()
         || feedback.took(OperatorPath::NEGATIVE | OperatorPath::METAMETHOD)
     {
         Range::Any
-    } else if feedback.took(OperatorPath::WIDE) || by > u32::MAX.into() {
+    } else if feedback.took(OperatorPath::WIDE) || known.is_some_and(|by| by > u32::MAX.into()) {
         Range::Natural
     } else {
         Range::Narrow
     };
-    divide_by_constant(builder, wants_remainder, dividend, by, range)
+    match known {
+        Some(by @ 1..) => divide_by_constant(builder, wants_remainder, dividend, by, range),
+        None if range == Range::Narrow => {
+            expect_narrow(builder, dividend, divisor, Reason::Number);
+            builder.ir().int(if wants_remainder { IntOp::Mod32 } else { IntOp::Div32 }, dividend, divisor)
+        }
+        _ => builder.ir().int(if wants_remainder { IntOp::Mod } else { IntOp::FloorDiv }, dividend, divisor),
+    }
+}
+
+/// Guards that both operands of a division are from 0 to 2^32 - 1.
+fn expect_narrow(builder: &mut Builder, dividend: Var, divisor: Var, reason: Reason) {
+    let both = builder.ir().int(IntOp::Or, dividend, divisor);
+    builder.guard_with(Cond::BelowEqual, both, u32::MAX.into(), reason);
 }
 
 /// `%` of an integer that is not negative, by one that is positive.
@@ -57,20 +67,29 @@ pub(super) fn anticipate_floor(builder: &mut Builder, quotient: Var) {
     }
 }
 
-/// `math.floor(a / b)`, if `a` is an integer and `b` a whole constant. Below 2^52 a quotient that is not whole lies too far
+/// `math.floor(a / b)`, if `a` is an integer and `b` an integer or a whole constant. Below 2^52 a quotient that is not whole lies too far
 /// from the next integer to be rounded to it, so this is `a // b`.
 pub(super) fn floor_of_quotient(builder: &mut Builder, quotient: Var) -> Option<Var> {
     let node = &builder.graph[quotient];
     let (Op::Real(operator), &[left, right]) = (node.op, &node.args[..]) else { return None };
+    if builder.graph[left].op != Op::IntToFloat || !builder.may_speculate(Reason::ArgumentKind) {
+        return None;
+    }
+    let dividend = builder.graph[left].args[0];
     let divisor = match (operator, builder.graph[right].op) {
+        (FloatOp::Div, Op::IntToFloat) => {
+            let divisor = builder.graph[right].args[0];
+            builder.guard_nonzero(divisor, Reason::ArgumentKind);
+            expect_narrow(builder, dividend, divisor, Reason::ArgumentKind);
+            return Some(builder.ir().int(IntOp::Div32, dividend, divisor));
+        }
         (FloatOp::Div, Op::Float(bits)) => f64::from_bits(bits),
         // A division by a power of two has become this.
         (FloatOp::Mul, Op::Float(bits)) if bits << 12 == 0 => f64::from_bits(bits).recip(),
         _ => return None,
     };
     let is_whole = divisor.fract() == 0.0 && (1.0..EXACT_QUOTIENTS as f64).contains(&divisor);
-    (builder.graph[left].op == Op::IntToFloat && is_whole && builder.may_speculate(Reason::ArgumentKind)).then(|| {
-        let dividend = builder.graph[left].args[0];
+    is_whole.then(|| {
         builder.guard_with(Cond::Below, dividend, EXACT_QUOTIENTS, Reason::ArgumentKind);
         divide_by_constant(builder, false, dividend, divisor as i64, Range::KnownNatural)
     })

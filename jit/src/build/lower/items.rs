@@ -4,11 +4,12 @@ use perilune_vm::compiled::{Place, VirtualObject};
 use perilune_vm::object::{Event, Seen, Table, Tag};
 
 use super::{calls, results, shapes};
+use crate::branches::Question;
 use crate::build::allocate::MAX_VIRTUAL_SLOTS;
 use crate::build::facts::{Fact, Kind, Location, Scope};
 use crate::build::memory::Slot;
 use crate::build::state::State;
-use crate::build::types::{ANY, NOT_NIL};
+use crate::build::types::{ANY, NOT_NIL, tagged};
 use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::ir::{Cond, IntOp, Reason, Var, Width, at};
@@ -34,7 +35,10 @@ fn item_slot(builder: &mut Builder, table: Var, key: Var) -> Slot {
 pub(super) fn load_item(builder: &mut Builder, table: Var, key: Var, expected: Seen) -> Place {
     builder.recall(Location::Item(table, key)).unwrap_or_else(|| {
         let slot = item_slot(builder, table, key);
-        let value = builder.load_value(slot, expected);
+        let value = match known_tags(builder, table, key).only() {
+            Some(tag) => builder.load_payload(slot, tag),
+            None => builder.load_value(slot, expected),
+        };
         builder.learn(Location::Item(table, key), value);
         value
     })
@@ -42,7 +46,8 @@ pub(super) fn load_item(builder: &mut Builder, table: Var, key: Var, expected: S
 
 /// The tags that the item under a key may have.
 pub(super) fn known_tags(builder: &Builder, table: Var, key: Var) -> Seen {
-    builder.recall(Location::Item(table, key)).map_or(ANY, |item| builder.tags(item))
+    let item = builder.recall(Location::Item(table, key)).or_else(|| builder.recall(Location::ItemTag(table, key)));
+    item.map_or(ANY, |item| builder.tags(item))
 }
 
 /// Stores under a key that may be written. It may exit first.
@@ -84,11 +89,30 @@ fn rows_apart_from(builder: &mut Builder, table: Var) -> Vec<Fact> {
 
 /// Stores in a place that has one of the `old` tags, and is none of those that the `spared` facts are about.
 fn write_item(builder: &mut Builder, table: Var, key: Var, value: Place, old: Seen, spared: Vec<Fact>) {
-    let slot = item_slot(builder, table, key);
+    let (slot, alike) = (item_slot(builder, table, key), items_like(builder, value));
     builder.store_value(Scope::Item(table, key), slot, value, old);
     builder.barrier(table, Tag::Table, value);
     spared.into_iter().for_each(|fact| builder.learn(fact.location, fact.value));
     builder.learn(Location::Item(table, key), value);
+    builder.state.last_item_store = Some((table, key));
+    for (tag, table, key) in alike {
+        if !builder.knows(Location::Item(table, key)) {
+            let any = tagged(tag, builder.graph.word(0));
+            builder.learn(Location::ItemTag(table, key), any);
+        }
+    }
+}
+
+/// The items that are known to have the one tag of `value`, and so still have it wherever that is stored.
+fn items_like(builder: &Builder, value: Place) -> Vec<(Tag, Var, Var)> {
+    let Some(tag) = builder.tags(value).only() else { return Vec::new() };
+    let alike = |fact: &Fact| match fact.location {
+        Location::Item(table, key) | Location::ItemTag(table, key) if builder.is(fact.value, tag) => {
+            Some((tag, table, key))
+        }
+        _ => None,
+    };
+    builder.state.facts.iter().filter_map(alike).collect()
 }
 
 /// Carries on where a key is from 0 to the length of the array part, and so may be read.
@@ -135,7 +159,9 @@ pub(super) fn check_index(builder: &mut Builder, may_fail: bool, cond: Cond, ind
     {
         return State::default();
     }
-    builder.check(may_fail, cond, [index, length], Reason::Bounds)
+    let outside = builder.check(may_fail, cond, [index, length], Reason::Bounds);
+    builder.profile(Question::IsInArray, &outside);
+    outside
 }
 
 /// Carries on where the array part has a value after the key `last`, and gives the key and that value. Gives the other paths too.

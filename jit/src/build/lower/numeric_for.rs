@@ -3,12 +3,12 @@
 use perilune_vm::compiled::Place;
 use perilune_vm::object::{Seen, Tag};
 
-use super::{calls, generic_for, results};
+use super::{arithmetic, calls, generic_for, results};
 use crate::build::Builder;
 use crate::build::state::Values;
 use crate::build::types::NOT_NIL;
 use crate::helpers::Helper;
-use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Var};
+use crate::ir::{Cond, FloatOp, IntOp, Op, Reason, Rounding, Var};
 
 pub(super) fn start(builder: &mut Builder) {
     let (feedback, a) = (builder.op().operator(), builder.instruction().a);
@@ -39,17 +39,17 @@ pub(super) fn start(builder: &mut Builder) {
 
 fn start_integer_loop(builder: &mut Builder, [start, limit, step]: [Place; 3]) -> [Place; 3] {
     let (first, stride) = (builder.bits(start), builder.bits(step));
-    let last = if let Some(direction @ (1 | -1)) =
-        builder.graph.constant(stride).filter(|_| builder.is(limit, Tag::Integer))
+    let known = builder.graph.constant(stride).filter(|stride| stride.unsigned_abs().is_power_of_two());
+    let last = if let Some(stride) = known
+        && let Some(limit) = integer_limit(builder, limit, stride > 0)
     {
-        let last = builder.bits(limit);
-        let skipped = if direction > 0 {
-            builder.branch(Cond::LessEqual, first, last)
-        } else {
-            builder.branch(Cond::LessEqual, last, first)
-        };
+        let [low, high] = if stride > 0 { [first, limit] } else { [limit, first] };
+        let skipped = builder.branch(Cond::LessEqual, low, high);
         generic_for::leave_loop(builder, skipped);
-        limit
+        let distance = builder.ir().int(IntOp::Sub, high, low);
+        let excess = builder.ir().int_with(IntOp::And, distance, (stride.unsigned_abs() - 1) as i64);
+        let last = builder.ir().int(if stride > 0 { IntOp::Sub } else { IntOp::Add }, limit, excess);
+        builder.resolve(Place::Tagged(Tag::Integer, last))
     } else {
         builder.guard_with(!Cond::Equal, stride, 0, Reason::Number);
         let [tag, bits] = builder.words(limit);
@@ -60,6 +60,19 @@ fn start_integer_loop(builder: &mut Builder, [start, limit, step]: [Place; 3]) -
         builder.resolve(last)
     };
     [start, last, step]
+}
+
+/// The limit of an integer loop as an integer, if it is of one kind. A float is guarded to be within their range.
+fn integer_limit(builder: &mut Builder, limit: Place, is_rising: bool) -> Option<Var> {
+    if builder.is(limit, Tag::Integer) {
+        return Some(builder.bits(limit));
+    }
+    let is_endless = matches!(limit, Place::Constant(limit) if limit.as_float().is_some_and(f64::is_infinite));
+    (builder.is(limit, Tag::Float) && !is_endless && builder.may_speculate(Reason::Number)).then(|| {
+        let limit = builder.float(limit);
+        let whole = arithmetic::round(builder, if is_rising { Rounding::Down } else { Rounding::Up }, limit);
+        builder.float_to_int(whole)
+    })
 }
 
 /// The two floats that must be in order for a loop with this step to go on.

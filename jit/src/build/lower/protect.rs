@@ -80,7 +80,7 @@ pub(super) fn catch_signal(builder: &mut Builder, tag: Var) {
     let mut thrown = builder.branch_with(!Cond::Equal, tag, RawResult::SIGNAL.into());
     builder.on_path(&mut thrown, |builder| {
         let (signal, payload) = (builder.in_context(layout::SIGNAL), builder.in_context(layout::PAYLOAD));
-        builder.graph[builder.state.block].is_cold = true;
+        builder.mark_cold();
         let error = builder.load_value(payload, Seen::default());
         builder.store_constant(Width::U8, signal, Signal::Empty as i64);
         builder.store_value(Scope::Any, payload, NIL, ANY);

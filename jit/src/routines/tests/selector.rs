@@ -79,6 +79,16 @@ fn integers_are_computed_as_they_are_folded() {
 }
 
 #[test]
+fn narrow_integers_are_divided_as_they_are_folded() {
+    repeat(|bench| {
+        let op = bench.random.choice([IntOp::Div32, IntOp::Mod32]).unwrap();
+        let args @ [left, right] = [0, 1].map(|least| u64::from(any_word(bench) as u32).max(least));
+        let result = bench.run(args, |asm, [left, right], output| asm.integer(op, output.result.unwrap(), left, right));
+        assert_eq!(result as i64, fold(op, left as i64, right as i64), "{op:?} {args:x?}");
+    });
+}
+
+#[test]
 fn comparisons_of_words_jump_and_select() {
     use Cond::*;
     repeat(|bench| {
