@@ -3,7 +3,7 @@
 
 use perilune_vm::Context;
 use perilune_vm::compiled::{Assembly, RawResult};
-use perilune_vm::heap::{Gc, Header};
+use perilune_vm::heap::Gc;
 use perilune_vm::number::random::Xoshiro256;
 use perilune_vm::number::{self, Number};
 use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
@@ -170,16 +170,12 @@ helpers! {
     /// `TrySet` for a named field.
     TrySetField Word reads(METATABLE, TABLE, WATCH) writes(LAYOUT, CAPACITY, FIELD)
     fn(context: &mut Context, table: Gc<Table>, key: Gc<LuaStr>, value: Passed) -> usize {
-        context.objects.try_assign(table, key.into(), value.get(), true).into()
+        context.objects.try_assign_field(table, key, value.get()).into()
     }
     /// `setmetatable`, if that needs no error or invalidation. Says whether it was done.
     TrySetMetatable Word reads(METATABLE, TABLE, WATCH) writes(SHAPE, METATABLE, WATCH)
     fn(context: &mut Context, table: Gc<Table>, metatable: Gc<Table>) -> usize {
-        let is_simple = !table.header.has(Header::OBSERVED) && context.objects.metamethod(table.into(), Event::Metatable).is_nil();
-        if is_simple {
-            context.objects.set_metatable(table.into(), Some(metatable));
-        }
-        is_simple.into()
+        context.objects.try_set_metatable(table, metatable).into()
     }
     Border Word reads(ARRAY, LENGTH, ITEM) writes(LENGTH, CAPACITY) fn(table: Gc<Table>) -> i64 { table.border() }
     /// The cursor just past a key, or -1 if the table never had it.
@@ -249,9 +245,13 @@ helpers! {
     Part Word fn(context: &mut Context, text: Gc<LuaStr>, start: usize, end: usize) -> Option<Gc<LuaStr>> {
         context.objects.try_substring(text, start..end).ok()
     }
+    /// `tostring` of a table, or null if its metatable may have a say.
+    TableName Word reads(METATABLE, TABLE) fn(context: &mut Context, table: Gc<Table>) -> Option<Gc<LuaStr>> {
+        context.objects.try_table_name(table)
+    }
     ByteString Nothing writes(RUNTIME) fn(context: &mut Context, byte: u8) { context.objects.byte_string(byte); }
-    /// `tonumber` of one value.
     VarargPosition Word fn(key: Passed) -> i64 { key.get().vararg_position() }
+    /// `tonumber` of one value.
     ToNumber Word writes(RUNTIME) fn(value: Passed) -> RawResult { Value::from(value.get().to_number()).into() }
 
     /// Copies the open results to `skipped` slots past `frame`, and gives their number. It may move the stack.

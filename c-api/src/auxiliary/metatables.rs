@@ -82,7 +82,8 @@ impl Api<'_> {
     }
 
     fn metafield(&mut self, index: c_int, name: &[u8]) -> Result<Value, Pending> {
-        let Some(metatable) = self.objects.metatable(self.value(index)) else { return Ok(Value::NIL) };
+        let value = self.value(index);
+        let Some(metatable) = self.objects.metatable(value) else { return Ok(Value::NIL) };
         let name = self.new_string(name)?;
         Ok(self.objects.get(metatable, name.into()))
     }

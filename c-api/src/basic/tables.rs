@@ -30,7 +30,8 @@ infallible!(
     }
 
     fn lua_getmetatable(lua: &mut Api, index: c_int) -> c_int {
-        lua.objects.metatable(lua.value(index)).inspect(|&metatable| lua.push(metatable)).is_some().into()
+        let value = lua.value(index);
+        lua.objects.metatable(value).inspect(|&metatable| lua.push(metatable)).is_some().into()
     }
 
     fn lua_setmetatable(lua: &mut Api, index: c_int) -> c_int {

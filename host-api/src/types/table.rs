@@ -262,7 +262,8 @@ impl Table {
     /// The metatable, whatever `__metatable` says.
     pub fn metatable(&self) -> Option<Table> {
         let session = self.0.lua().inspect();
-        self.object().metatable.get().map(|metatable| Self(Handle::new(&session, metatable.into())))
+        let metatable = session.with(|context| context.objects.metatable(self.object().into()));
+        metatable.map(|metatable| Self(Handle::new(&session, metatable.into())))
     }
 
     /// Whether it has a metatable.

@@ -1,7 +1,7 @@
 //! The builder's one way to the vm. Whatever it answers that could change, it notes as a dependency of the code.
 //!
 //! Until the code is installed it changes nothing that a script or other code can see. It only interns: a shape, a class or a
-//! string that no code comes to use is garbage.
+//! string that no code comes to use is garbage. A new class may cost other code an assumption.
 
 use foldhash::fast::RandomState;
 use perilune_vm::Context;
@@ -59,11 +59,14 @@ impl<'a> Broker<'a> {
         Self { context, dependencies: Dependencies::default(), watched_keys, may_displace }
     }
 
-    /// Gives the dependencies. If the code has stored under a key before it came to watch that, it has to be built again
-    /// with the keys that this gives instead.
+    /// Gives the dependencies. If the code has stored under a key before it came to watch that, or is itself the first to use a
+    /// metamethod, it has to be built again with the keys that this gives instead.
     pub fn finish(self) -> Result<Dependencies, Set<Gc<LuaStr>>> {
         let is_contested = |&key: &Gc<LuaStr>| self.dependencies.assumptions.contains(&Watch::Unwatched(key));
-        if self.watched_keys.iter().any(is_contested) { Err(self.watched_keys) } else { Ok(self.dependencies) }
+        let is_false =
+            |watch: &Watch| matches!(*watch, Watch::Unused(event) if self.context.objects.is_event_used(event));
+        let is_wrong = self.watched_keys.iter().any(is_contested) || self.dependencies.assumptions.iter().any(is_false);
+        if is_wrong { Err(self.watched_keys) } else { Ok(self.dependencies) }
     }
 
     /// Whether code counts its instructions for a hook. All code is given up when that changes.
@@ -249,6 +252,22 @@ impl<'a> Broker<'a> {
             self.assume(Watch::Class(class));
         }
         Some(metamethod)
+    }
+
+    /// Whether no table or userdata has a metamethod for `event`.
+    pub fn is_unused(&mut self, event: Event) -> bool {
+        let is_unused = !self.context.objects.is_event_used(event);
+        if is_unused {
+            self.assume(Watch::Unused(event));
+        }
+        is_unused
+    }
+
+    /// A metatable with these fields, to stand for each that a constructor would make, unless scripts ask for those.
+    pub fn shared_metatable(&mut self, fields: &[(Gc<LuaStr>, Value)]) -> Option<Gc<Table>> {
+        (!self.context.objects.code.is_broken(Watch::SharedMetatables)).then_some(())?;
+        self.assume(Watch::SharedMetatables);
+        self.context.objects.new_shared_metatable(fields)
     }
 
     /// The class that a table gives as a metatable, if that is known and has no finalizer.

@@ -21,7 +21,7 @@ pub(super) struct Renewed {
 
 impl Builder<'_> {
     /// How many live places name an object.
-    fn references_to(&self, number: u32) -> usize {
+    pub(super) fn references_to(&self, number: u32) -> usize {
         let places = self.positions(&self.state).0.into_iter().map(|position| self.state.at(position));
         places.chain(self.outer_places()).filter(|&place| place == Place::Object(number)).count()
     }

@@ -1,7 +1,7 @@
 //! Watchpoints: what compiled code assumes without checking, and the runtime tells it when that ends.
 
 use crate::heap::Gc;
-use crate::object::{ClassId, LuaCell, LuaStr, Proto, Table, Value};
+use crate::object::{ClassId, Event, LuaCell, LuaStr, Proto, Table, Value};
 
 /// Something that is assumed not to change. It holds its objects weakly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -24,6 +24,10 @@ pub enum Watch {
     NothingToClose(Gc<Proto>),
     /// The metatables of strings, numbers and the like.
     TypeMetatables,
+    /// That no table or userdata has ever had a metatable with this metamethod.
+    Unused(Event),
+    /// That nobody asks for the metatables that compiled code has made one for all.
+    SharedMetatables,
 }
 
 impl Watch {
@@ -35,6 +39,8 @@ impl Watch {
             Self::Metatable(_) | Self::TypeMetatables => "a metatable was replaced",
             Self::Cell(_) => "a constant upvalue was changed",
             Self::Class(_) => "a metamethod was changed",
+            Self::Unused(_) => "a metamethod was first used",
+            Self::SharedMetatables => "a shared metatable was asked for",
             Self::SoleClosure(_) => "a second closure was made",
             Self::Upvalues(_) => "an upvalue was joined",
             Self::NothingToClose(_) => "a variable had to be closed",
@@ -55,7 +61,7 @@ impl Watch {
             Self::SoleClosure(proto) | Self::Upvalues(proto) | Self::NothingToClose(proto) => {
                 [proto.into(), Value::NIL]
             }
-            Self::Class(_) | Self::TypeMetatables => [Value::NIL; 2],
+            Self::Class(_) | Self::TypeMetatables | Self::Unused(_) | Self::SharedMetatables => [Value::NIL; 2],
         }
     }
 }

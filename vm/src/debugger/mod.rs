@@ -68,8 +68,7 @@ impl Context {
         let mut threads: Vec<_> = self.stack.running_threads().collect();
         let running = threads.clone();
         for status in [Status::Active, Status::Yielded] {
-            let all = self.objects.lists.coroutines.iter();
-            threads.extend(all.filter(|thread| thread.status() == status && !running.contains(thread)));
+            threads.extend(self.coroutines().filter(|thread| thread.status() == status && !running.contains(thread)));
         }
         threads
     }

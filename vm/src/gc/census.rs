@@ -18,6 +18,10 @@ impl Census {
         self.survivors.len() + self.unsorted.len()
     }
 
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Value> {
+        self.survivors.iter().chain(self.unsorted.iter())
+    }
+
     pub(super) fn begin_major(&mut self) {
         self.unsorted.append(&mut self.survivors);
     }

@@ -36,6 +36,9 @@ impl Collector<'_> {
 
     /// Near the end of a major collection: invalidates the code that refers to dead objects, and frees what is unused.
     pub(super) fn sweep_code(&mut self) {
+        let held = self.objects.code.valid_code().flat_map(|code| &code.objects);
+        let unmarked: Vec<Value> = held.copied().filter(|&object| !self.objects.is_marked(object)).collect();
+        unmarked.into_iter().for_each(|object| self.objects.keep_if_shared_metatable(object));
         for id in self.objects.code.ids() {
             let Some(code) = self.objects.code.get(id) else { continue };
             // Even dead code may have given its shapes to a table that was scanned before.

@@ -23,7 +23,7 @@ enum Phase {
     Revive,
     /// Removes dead keys. Until it has, a script can bring one back, by making its table strong.
     Clear,
-    /// Takes the Rust data out of dead objects.
+    /// Takes the Rust data out of dead objects, and forgets dead coroutines.
     Dismantle,
 }
 
@@ -63,6 +63,7 @@ impl Collector<'_> {
         self.state.oversized.clear();
         self.state.finalizers.begin_major();
         self.state.owners.begin_major();
+        self.state.coroutines.begin_major();
         self.shade_kept();
     }
 
@@ -107,14 +108,17 @@ impl Collector<'_> {
                 Phase::Clear if self.clear_dead_keys(work) => match self.state.cycle.has_current_roots {
                     true => {
                         self.state.owners.begin_sweep(&mut self.objects.lists.owners);
+                        self.state.coroutines.begin_sweep(&mut self.objects.lists.coroutines);
                         Phase::Dismantle
                     }
                     false => Phase::Revive,
                 },
-                Phase::Dismantle if self.sweep_owners(work) => match self.state.cycle.has_current_roots {
-                    true => return true,
-                    false => Phase::Revive,
-                },
+                Phase::Dismantle if self.sweep_owners(work) && self.sweep_coroutines(work) => {
+                    match self.state.cycle.has_current_roots {
+                        true => return true,
+                        false => Phase::Revive,
+                    }
+                }
                 _ => return false,
             };
         }

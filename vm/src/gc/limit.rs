@@ -27,7 +27,10 @@ impl Collector<'_> {
 
     /// Measures the runtime's own tables, and what the heap wastes.
     pub(super) fn measure_overhead(&mut self) {
-        let objects = self.objects.lists.places() + self.state.finalizers.len() + self.state.owners.len();
+        let objects = self.objects.lists.places()
+            + self.state.finalizers.len()
+            + self.state.owners.len()
+            + self.state.coroutines.len();
         let listed = (objects + self.state.rescanned.capacity()) * size_of::<Value>();
         // The interner's table shrinks late, and garbage must not count for long.
         let interned = self.objects.interner_footprint();

@@ -22,6 +22,7 @@
 mod awaiting;
 mod census;
 mod code;
+mod coroutines;
 mod cycle;
 mod finalize;
 mod limit;
@@ -64,6 +65,7 @@ pub struct GcState {
     finalizers: Finalizers,
     /// The userdata and native functions that own Rust data.
     owners: Census,
+    coroutines: Census,
     /// How many of the listed prototypes have survived a collection.
     old_protos: usize,
     /// The Rust data of dead objects. Dropping it may use the context, so that waits for the step to end.

@@ -31,7 +31,7 @@ impl Header {
     pub const FINALIZABLE: u8 = 8;
     /// On a long string: `..` made it.
     pub const CONCATENATED: u8 = 16;
-    /// On a string: its bytes are the start of a buffer, which it may share.
+    /// On a string: its bytes are the start of a buffer, which it may share. On a table: it is a shared metatable.
     pub const SHARED: u8 = 32;
     /// On a string: its hash has been computed.
     pub const HASHED: u8 = 64;

@@ -40,8 +40,6 @@ pub struct Shape {
     parent: ShapeId,
     /// The key of the last field.
     key: Option<Gc<LuaStr>>,
-    /// The shape most recently reached from this one by adding a key.
-    successor: ShapeId,
     /// The keys of all fields, once a table of this shape has been traversed.
     keys: Option<Box<[Gc<LuaStr>]>>,
 }
@@ -54,6 +52,8 @@ pub struct Lookup {
     pub field: i16,
     /// Whether a missing value is certain to be nil, with no `__index` to ask.
     pub is_final: bool,
+    /// The shape that adding the key has led to, or [`ShapeId::NEVER`].
+    next: ShapeId,
     /// `__index`, if it is known to be this table.
     pub parent: Option<Gc<Table>>,
 }
@@ -62,7 +62,13 @@ impl Lookup {
     pub const ABSENT: i16 = -1;
     pub const IN_HASH: i16 = -2;
     /// Where a dictionary with no metatable has any key.
-    pub(crate) const IN_DICTIONARY: Self = Self { field: Self::IN_HASH, is_final: true, parent: None };
+    pub(crate) const IN_DICTIONARY: Self =
+        Self { field: Self::IN_HASH, is_final: true, next: ShapeId::NEVER, parent: None };
+
+    #[inline(always)]
+    pub(crate) fn next_shape(self) -> Option<ShapeId> {
+        (self.next != ShapeId::NEVER).then_some(self.next)
+    }
 }
 
 /// An entry of the cache of lookups, which compiled code reads too.
@@ -74,8 +80,7 @@ pub struct LookupEntry {
     pub lookup: Lookup,
 }
 
-const NO_ENTRY: LookupEntry =
-    LookupEntry { key: 0, shape: ShapeId::NEVER, lookup: Lookup { field: 0, is_final: false, parent: None } };
+const NO_ENTRY: LookupEntry = LookupEntry { key: 0, shape: ShapeId::NEVER, lookup: Lookup::IN_DICTIONARY };
 
 /// The keys of the shape that a traversal last stepped through, from which compiled code takes the next.
 #[repr(C)]
@@ -237,11 +242,15 @@ impl Shapes {
         };
         let class = self.class(description.class);
         let parent = class.metamethod(Event::Index).and_then(|index| index.value()?.as_table());
-        let lookup = Lookup { field, is_final: class.lacks(Event::Index), parent };
+        let lookup = Lookup { field, is_final: class.lacks(Event::Index), next: ShapeId::NEVER, parent };
+        self.cache_lookup(shape, key, lookup);
+        lookup
+    }
+
+    fn cache_lookup(&mut self, shape: ShapeId, key: Gc<LuaStr>, lookup: Lookup) {
         let index = ((shape.0 ^ key.hash.get()) & self.cache_mask) as usize;
         self.cache[index] = LookupEntry { key: key.address(), shape, lookup };
         self.cache_start = self.cache.as_ptr();
-        lookup
     }
 
     fn clear_cache(&mut self) {
@@ -251,22 +260,13 @@ impl Shapes {
 
     fn add_shape(&mut self, class: ClassId, parent: ShapeId, key: Option<Gc<LuaStr>>, is_dictionary: bool) -> ShapeId {
         let fields = if key.is_some() { self.get(parent).fields + 1 } else { 0 };
-        let (successor, keys) = (ShapeId::NEVER, None);
-        let shape =
-            Shape { class, fields, is_dictionary, is_free: false, is_marked: false, parent, key, successor, keys };
+        let shape = Shape { class, fields, is_dictionary, is_free: false, is_marked: false, parent, key, keys: None };
         if let Some(id) = self.free_shapes.pop() {
             self.shapes[id.0 as usize] = shape;
             return id;
         }
         self.shapes.push(shape);
         ShapeId(self.shapes.len() as u32 - 1)
-    }
-
-    /// The shape that was last reached from `shape`, if that was by adding `key`.
-    #[inline(always)]
-    pub(crate) fn usual_successor(&self, shape: ShapeId, key: Gc<LuaStr>) -> Option<ShapeId> {
-        let successor = self.get(shape).successor;
-        (self.shapes.get(successor.0 as usize)?.key == Some(key)).then_some(successor)
     }
 
     /// `shape` with one more field. The caller keeps `key` alive until the next major collection.
@@ -276,7 +276,9 @@ impl Shapes {
             self.with_key.insert((shape, key), next);
             next
         });
-        self.shapes[shape.0 as usize].successor = next;
+        if let Some(lookup) = self.cached_lookup(shape, key) {
+            self.cache_lookup(shape, key, Lookup { next, ..lookup });
+        }
         next
     }
 
@@ -402,7 +404,6 @@ impl Shapes {
         self.recent_keys = NO_KEYS;
         self.listed_bytes = self.classes.iter().map(|class| size_of_val(&*class.entries)).sum();
         for (index, shape) in shapes.iter_mut().enumerate().rev() {
-            shape.successor = ShapeId::NEVER;
             shape.is_free = !std::mem::take(&mut shape.is_marked);
             if shape.is_free {
                 (shape.key, shape.keys) = (None, None);

@@ -1,7 +1,6 @@
 //! What the collector must be told between its runs: marks, the barriers, and which objects need care when they die.
 
 use super::Objects;
-use super::coroutines::Coroutines;
 use crate::heap::{Gc, Header, Heap, Queue};
 use crate::object::{Entry, HashPart, Proto, Table, Value};
 
@@ -25,9 +24,10 @@ pub(crate) struct Worklists {
     pub(crate) owners: Queue<Value>,
     /// The same for objects with a `__gc`, in the order in which they got it.
     pub(crate) finalizable: Queue<Value>,
+    /// And for coroutines.
+    pub(crate) coroutines: Queue<Value>,
     /// Every prototype, oldest first.
     pub(crate) protos: Vec<Gc<Proto>>,
-    pub(crate) coroutines: Coroutines,
     /// Whether a collection has started, and not ended.
     pub(crate) is_collecting: bool,
     /// Whether it has found keys dead that tables still hold.
@@ -39,8 +39,8 @@ pub(crate) struct Worklists {
 impl Worklists {
     /// About how many objects they have room for.
     pub(crate) fn places(&self) -> usize {
-        let queued = self.owners.len() + self.finalizable.len();
-        queued + self.gray.capacity() + self.remembered.capacity() + self.protos.capacity() + self.coroutines.capacity()
+        let queued = self.owners.len() + self.finalizable.len() + self.coroutines.len();
+        queued + self.gray.capacity() + self.remembered.capacity() + self.protos.capacity()
     }
 }
 

@@ -7,7 +7,7 @@
 use super::{MAX_ARRAY_LENGTH, Objects};
 use crate::heap::{Gc, OutOfMemory};
 use crate::object::{
-    Entry, HashPart, LuaStr, MAX_FIELDS, Marks, ShapeId, Shapes, Slot, Table, Value, count_table_work,
+    Entry, HashPart, Lookup, LuaStr, MAX_FIELDS, Marks, ShapeId, Shapes, Slot, Table, Value, count_table_work,
 };
 
 /// The size that a small hash part grows to if its keys come and go.
@@ -19,7 +19,7 @@ impl Objects {
     /// The shape that `shape` becomes with a field for `key`, if it can have one more.
     #[inline]
     pub fn shape_with_key(&mut self, shape: ShapeId, key: Gc<LuaStr>) -> Option<ShapeId> {
-        self.shapes.usual_successor(shape, key).or_else(|| {
+        self.shapes.cached_lookup(shape, key).and_then(Lookup::next_shape).or_else(|| {
             let description = self.shapes.get(shape);
             if description.is_dictionary || usize::from(description.fields) == MAX_FIELDS {
                 return None;
@@ -63,17 +63,23 @@ impl Objects {
     ) -> Result<(), OutOfMemory> {
         if !self.shapes.get(table.shape()).is_dictionary {
             if is_named && let Some(shape) = self.shape_with_key(table.shape(), key) {
-                let index = usize::from(self.shapes.get(shape).fields) - 1;
-                if index == usize::from(table.header.aux.get()) {
-                    self.grow_fields(table);
-                }
-                self.reshape(table, shape);
-                self.shapes.fields_of(&table)[index].set_field(value, Marks::empty());
+                self.push_field(table, shape, value);
                 return Ok(());
             }
             self.make_dictionary(table)?;
         }
         self.insert(table, key.into(), value)
+    }
+
+    /// Gives a table the last field of `shape`, which is its own with one more.
+    #[inline(always)]
+    pub(super) fn push_field(&mut self, table: Gc<Table>, shape: ShapeId, value: Value) {
+        let index = usize::from(self.shapes.get(shape).fields) - 1;
+        if index == usize::from(table.header.aux.get()) {
+            self.grow_fields(table);
+        }
+        self.reshape(table, shape);
+        self.shapes.fields_of(&table)[index].set_field(value, Marks::empty());
     }
 
     /// Makes room for more fields in a table whose fields are all in use.

@@ -39,6 +39,8 @@ pub enum Indexed {
 
 /// Keeps metatables that are each different, or that keep changing, from making a class each time.
 pub(crate) struct ClassPolicy {
+    /// A bit for each event that a metatable has ever had.
+    used_events: u32,
     made: u32,
     seen_once: [u32; FILTER_SIZE],
     retired: [(u32, u8); FILTER_SIZE],
@@ -50,7 +52,14 @@ pub(crate) struct ClassPolicy {
 impl Default for ClassPolicy {
     fn default() -> Self {
         let recent = [NO_METATABLES; RECENT_SETS];
-        Self { made: 0, seen_once: [0; FILTER_SIZE], retired: [(0, 0); FILTER_SIZE], recent, entries: Vec::new() }
+        Self {
+            used_events: 0,
+            made: 0,
+            seen_once: [0; FILTER_SIZE],
+            retired: [(0, 0); FILTER_SIZE],
+            recent,
+            entries: Vec::new(),
+        }
     }
 }
 
@@ -79,9 +88,18 @@ impl ClassPolicy {
 }
 
 impl Objects {
-    /// The metatable of any value.
+    /// The metatable of any value. It may invalidate compiled code.
     #[inline]
-    pub fn metatable(&self, value: Value) -> Option<Gc<Table>> {
+    pub fn metatable(&mut self, value: Value) -> Option<Gc<Table>> {
+        match (self.metatable_to_read(value)?, value.as_table()) {
+            (shared, Some(table)) if shared.header.has(Header::SHARED) => Some(self.unshare_metatable(table, shared)),
+            (metatable, _) => Some(metatable),
+        }
+    }
+
+    /// The same, but it may be shared.
+    #[inline]
+    fn metatable_to_read(&self, value: Value) -> Option<Gc<Table>> {
         match value.kind() {
             Kind::Table(table) => table.metatable.get(),
             Kind::Userdata(userdata) => userdata.metatable.get(),
@@ -97,7 +115,7 @@ impl Objects {
     /// The metamethod of any value, or nil.
     #[inline]
     pub fn metamethod(&mut self, value: Value, event: Event) -> Value {
-        self.metatable(value).map_or(Value::NIL, |metatable| self.get_short(metatable, self.event_name(event)))
+        self.metatable_to_read(value).map_or(Value::NIL, |metatable| self.get_short(metatable, self.event_name(event)))
     }
 
     /// `object[key]`, as far as that takes no call. It may move tables on from retired classes.
@@ -132,20 +150,41 @@ impl Objects {
                 if table.header.has(Header::OBSERVED) && table.metatable.get() != metatable {
                     self.code.fire(Watch::Metatable(table));
                 }
-                table.metatable.set(metatable);
-                self.classify(table);
-                if self.shapes.class_of(table.shape()).lacks(Event::Gc) {
-                    return;
-                }
+                let class = self.class_of(metatable);
+                self.attach_metatable(table, metatable, class);
             }
             Kind::Userdata(userdata) => {
                 userdata.metatable.set(metatable);
                 self.remember(value);
                 self.classify_userdata(userdata);
+                self.register_if_finalizable(value);
             }
-            _ => return self.set_type_metatable(value.tag(), metatable),
+            _ => self.set_type_metatable(value.tag(), metatable),
         }
-        self.register_if_finalizable(value);
+    }
+
+    /// `setmetatable`, if that needs no error and has invalidated no code. Says whether it was done.
+    #[inline]
+    pub fn try_set_metatable(&mut self, table: Gc<Table>, metatable: Gc<Table>) -> bool {
+        let used_events = self.class_policy.used_events;
+        let class = self.class_of_metatable(metatable);
+        let is_simple = self.class_policy.used_events == used_events
+            && !table.header.has(Header::OBSERVED)
+            && self.metamethod(table.into(), Event::Metatable).is_nil();
+        if is_simple {
+            self.attach_metatable(table, Some(metatable), class);
+        }
+        is_simple
+    }
+
+    #[inline(always)]
+    fn attach_metatable(&mut self, table: Gc<Table>, metatable: Option<Gc<Table>>, class: ClassId) {
+        table.metatable.set(metatable);
+        let shape = self.shape_with_class(table.shape(), class);
+        self.reshape(table, shape);
+        if !self.shapes.class(class).lacks(Event::Gc) {
+            self.register_if_finalizable(table.into());
+        }
     }
 
     pub(super) fn register_if_finalizable(&mut self, value: Value) {
@@ -165,7 +204,7 @@ impl Objects {
     /// Gives a new or remembered userdata the shape that its metatable calls for. Says whether that may have a `__gc`.
     #[inline(always)]
     pub(super) fn classify_userdata(&mut self, userdata: Gc<Userdata>) -> bool {
-        let class = userdata.metatable.get().map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable));
+        let class = self.class_of(userdata.metatable.get());
         let class = self.shapes.class(class);
         userdata.shape.set(class.empty_shape);
         !class.lacks(Event::Gc)
@@ -183,7 +222,7 @@ impl Objects {
 
     /// Gives a table the shape that its metatable calls for.
     fn classify(&mut self, table: Gc<Table>) {
-        let class = table.metatable.get().map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable));
+        let class = self.class_of(table.metatable.get());
         let shape = self.shape_with_class(table.shape(), class);
         self.reshape(table, shape);
     }
@@ -203,6 +242,11 @@ impl Objects {
             ShapeId::EMPTY => self.shapes.class(class).empty_shape,
             _ => self.making_shapes(|shapes| shapes.with_class(shape, class)),
         }
+    }
+
+    #[inline(always)]
+    fn class_of(&mut self, metatable: Option<Gc<Table>>) -> ClassId {
+        metatable.map_or(ClassId::NONE, |metatable| self.class_of_metatable(metatable))
     }
 
     /// The class of a table that is to serve as a metatable. From now on, changes to its metamethods are noticed.
@@ -236,8 +280,10 @@ impl Objects {
         class
     }
 
-    /// The class of metatables with these metamethods, which are sorted by event. Weak tables have none.
+    /// The class of metatables with these metamethods, which are sorted by event. Weak tables have none. It may invalidate
+    /// compiled code.
     pub fn class_with(&mut self, entries: &[(Event, Metamethod)]) -> ClassId {
+        entries.iter().for_each(|entry| self.note_event(entry.0));
         if entries.iter().any(|entry| entry.0 == Event::Mode) {
             return ClassId::OPAQUE;
         }
@@ -246,6 +292,18 @@ impl Objects {
             let is_granted = self.class_policy.grants(hash);
             if is_granted { self.making_shapes(|shapes| shapes.create_class(hash, entries)) } else { ClassId::OPAQUE }
         })
+    }
+
+    /// Whether the metatable of a table or a userdata may have a metamethod for `event`.
+    pub fn is_event_used(&self, event: Event) -> bool {
+        self.class_policy.used_events & 1 << event as u8 != 0
+    }
+
+    pub(super) fn note_event(&mut self, event: Event) {
+        if !self.is_event_used(event) {
+            self.class_policy.used_events |= 1 << event as u8;
+            self.code.fire(Watch::Unused(event));
+        }
     }
 
     fn read_metamethods(&mut self, metatable: Gc<Table>) -> Vec<(Event, Metamethod)> {

@@ -4,12 +4,12 @@
 //! can neither collect nor run scripts, and every pointer that such code holds stays valid. It can do two things to running
 //! code: request a poll, when the heap's budget is spent, and invalidate compiled code, when a store breaks an assumption.
 
+mod address_names;
 mod allocate;
 mod array;
 mod barrier;
 mod checkpoint;
 mod code;
-mod coroutines;
 mod external;
 mod foreign;
 mod grow;
@@ -18,6 +18,7 @@ mod members;
 mod metatable;
 mod protos;
 mod roots;
+mod shared_metatable;
 mod strings;
 mod tables;
 mod traps;
@@ -26,6 +27,7 @@ mod variables;
 
 use std::mem::offset_of;
 
+use address_names::AddressNames;
 pub(crate) use allocate::SLACK;
 pub use array::MAX_ARRAY_LENGTH;
 use barrier::Worklists;
@@ -73,6 +75,7 @@ pub struct Objects {
     globals: Gc<Table>,
     registry: Gc<Table>,
     strings: Interner,
+    address_names: AddressNames,
     class_policy: ClassPolicy,
     traversals: Traversals,
     linking: Linking,
@@ -119,6 +122,7 @@ impl Objects {
             globals: placeholder,
             registry: placeholder,
             strings: Interner::new(),
+            address_names: AddressNames::default(),
             class_policy: ClassPolicy::default(),
             traversals: Traversals::default(),
             linking: Linking::default(),
@@ -226,7 +230,7 @@ impl Objects {
     pub(crate) fn sweep_caches(&mut self, major: bool) {
         self.strings.sweep(major, |string| self.heap.is_marked(string.address()));
         self.protos.sweep_sole_closures(major, &self.heap);
-        self.lists.coroutines.sweep(major, &self.heap);
+        self.address_names.clear();
         self.class_policy.after_collection(major);
     }
 

@@ -6,7 +6,7 @@ use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number::float_to_integer;
-use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, Marks, ShapeId, Slot, Table, Value};
+use crate::object::{ClassId, Event, KeySet, Kind, Lookup, LuaStr, Marks, ShapeId, Slot, Table, Value};
 
 /// How many `__index` tables a lookup follows by class before it asks the metatables.
 pub const MAX_QUICK_CHAIN: usize = 8;
@@ -56,7 +56,7 @@ impl Objects {
         Some(unsafe { &*slot })
     }
 
-    /// `table[key]` for a short string, through any `__index` tables. `None` if that takes more than classes can tell.
+    /// `table[key]` for a short string, through any `__index` tables. `None` if that may take a call.
     #[inline(always)]
     pub(crate) fn inherited(&mut self, table: Gc<Table>, key: Gc<LuaStr>) -> Option<Value> {
         Some(self.find_inherited(table, key)?.map_or(Value::NIL, Slot::get))
@@ -72,10 +72,17 @@ impl Objects {
                 // SAFETY: no table is changed or freed while the objects are borrowed.
                 Some(slot) if !slot.is_nil() => return Some(Some(unsafe { &*std::ptr::from_ref(slot) })),
                 _ if lookup.is_final => return Some(None),
-                _ => (table, steps) = (lookup.parent?, steps - 1),
+                _ => (table, steps) = (lookup.parent.or_else(|| self.opaque_parent(table))?, steps - 1),
             }
         }
         None
+    }
+
+    /// The `__index` table of a table whose metatable has to be asked, as each does when every object has a parent of its own.
+    #[inline(always)]
+    fn opaque_parent(&mut self, table: Gc<Table>) -> Option<Gc<Table>> {
+        let metatable = table.metatable.get().filter(|_| self.shapes.get(table.shape()).class == ClassId::OPAQUE)?;
+        self.get_short(metatable, self.event_name(Event::Index)).as_table()
     }
 
     /// Whether a reload is under way.
@@ -189,6 +196,20 @@ impl Objects {
         is_raw && self.try_assign_raw(table, key, value, is_named)
     }
 
+    /// [`Objects::try_assign`] for a named field, which is likely to be one that other tables of the shape have gained.
+    #[inline(always)]
+    pub fn try_assign_field(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> bool {
+        if let Some(next) = self.shapes.cached_lookup(table.shape(), key).and_then(Lookup::next_shape)
+            && self.shapes.class_of(next).lacks(Event::NewIndex)
+            && !table.header.has(Header::OBSERVED)
+            && !value.is_nil()
+        {
+            self.push_field(table, next, value);
+            return true;
+        }
+        self.try_assign(table, key.into(), value, true)
+    }
+
     /// [`Objects::try_assign`] for a computed string, which is likely to be new to a dictionary.
     #[inline(always)]
     pub fn try_assign_string(&mut self, table: Gc<Table>, key: Gc<LuaStr>, value: Value) -> bool {
@@ -233,7 +254,8 @@ impl Objects {
         if self.get_short(table, key).is_identical(value) {
             return;
         }
-        if key.event().is_some() && table.header.has(Header::METATABLE) {
+        if let Some(event) = key.event().filter(|_| table.header.has(Header::METATABLE)) {
+            self.note_event(event);
             self.before_metatable_change(table);
         }
         self.code.fire(Watch::Field(table, key));

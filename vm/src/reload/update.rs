@@ -283,7 +283,10 @@ impl Update<'_> {
         for (constructor, key) in keys.into_iter().rev() {
             let Some(table) = value.as_table() else { return Ok(Value::NIL) };
             let key = self.key(instance, constructor, key)?;
-            let field = key.map_or(table.metatable.get().into(), |key| self.context.objects.get(table, key));
+            let field = match key {
+                Some(key) => self.context.objects.get(table, key),
+                None => self.context.objects.metatable(table.into()).into(),
+            };
             value = self.keep(field)?;
         }
         Ok(value)

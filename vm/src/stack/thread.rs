@@ -51,7 +51,7 @@ impl Objects {
             thread.set_hook_events(self.default_hook);
         }
         self.restart_thread(thread, function);
-        self.lists.coroutines.add(thread);
+        self.lists.coroutines.push_back(thread.into());
         thread
     }
 

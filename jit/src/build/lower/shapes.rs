@@ -93,6 +93,7 @@ pub(super) fn expect_receiver_shape(builder: &mut Builder, table: Place) {
 
 pub(super) fn known_to_lack(builder: &mut Builder, table: Place, event: Event) -> bool {
     shape_of(builder, table).and_then(|shape| builder.heap.metamethod(shape, event)).is_some_and(Metamethod::is_nil)
+        || builder.heap.is_unused(event)
 }
 
 /// Guards that a table has no metamethod for `event`.
@@ -110,7 +111,7 @@ pub(super) fn expect_lacking(builder: &mut Builder, table: Place, event: Event) 
 
 /// [`expect_lacking`] for a table that may well have a metatable.
 pub(super) fn expect_class_lacking(builder: &mut Builder, table: Var, event: Event) {
-    if !builder.knows(Location::Lacks(table, event)) {
+    if !builder.knows(Location::Lacks(table, event)) && !builder.heap.is_unused(event) {
         let metatable = builder.load_word(Location::Metatable(table));
         let none = builder.branch_with(!Cond::Equal, metatable, 0);
         let event_word = builder.graph.word(event as i64);

@@ -93,7 +93,7 @@ fn hold(call: &mut Call) -> NativeResult {
     // After this the list has no dead coroutine, so those in it may be kept.
     call.collector().collect_fully();
     let has_died = |other: &Gc<Thread>| other.status() == Status::Failed && is_cause(other.error.get(), error);
-    let dead: Vec<_> = call.objects.lists.coroutines.iter().filter(has_died).collect();
+    let dead: Vec<_> = call.coroutines().filter(has_died).collect();
     dead.iter().for_each(|&other| call.push(other));
     let held = dead
         .iter()

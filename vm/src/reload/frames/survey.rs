@@ -85,7 +85,7 @@ impl Survey {
     /// Takes one, as a reload has succeeded. It does not collect.
     pub fn take(context: &mut Context) -> Self {
         let mut survey = Self::default();
-        let threads: Vec<_> = context.objects.lists.coroutines.iter().collect();
+        let threads: Vec<_> = context.coroutines().collect();
         threads.into_iter().for_each(|thread| survey.visit(context, thread));
         survey
     }

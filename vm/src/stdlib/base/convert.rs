@@ -5,9 +5,7 @@ use crate::heap::Gc;
 use crate::native::{Call, NativeResult};
 use crate::number::is_space;
 use crate::object::{Builtin, Event, Kind, LuaStr, NativeFn, Pending, Value};
-use crate::packed;
 use crate::stdlib::streams;
-use crate::text::format::write_address;
 
 pub(super) static PRINT: Builtin = Builtin::new("print", print);
 
@@ -16,15 +14,12 @@ pub fn plain_text(context: &mut Context, value: Value) -> Gc<LuaStr> {
     match value.kind() {
         Kind::Nil => context.objects.string("nil"),
         Kind::Boolean(boolean) => context.objects.string(if boolean { "true" } else { "false" }),
-        _ => context.objects.coerce_to_string(value).unwrap_or_else(|| {
-            let name = context.objects.metamethod(value, Event::Name).as_string();
-            let name = name.as_deref().map_or(value.type_name().as_bytes(), LuaStr::bytes);
-            context.objects.compose_string(|_, text| {
-                packed::append(text, &name[..name.len().min(1 << 30)]);
-                text.extend_from_slice(b": ");
-                write_address(text, value.to_pointer().unwrap_or(0));
-            })
-        }),
+        Kind::String(string) => string,
+        _ if value.as_number().is_some() => context.objects.coerce_to_string(value).expect("a number is text"),
+        _ => match context.objects.metamethod(value, Event::Name).as_string() {
+            Some(name) => context.objects.name_with_address(name.bytes(), value),
+            None => context.objects.address_name(value),
+        },
     }
 }
 

@@ -1,14 +1,15 @@
 //! The basic functions.
 
-use perilune_vm::compiled::{Place, VirtualObject};
-use perilune_vm::object::{ClassId, Event, Metamethod, Seen, Tag, Value};
+use perilune_vm::compiled::Place;
+use perilune_vm::object::{Event, Seen, Tag, Value};
 use perilune_vm::stdlib::base::{IPAIRS_STEP, NEXT};
 
-use crate::build::Builder;
+use super::string;
 use crate::build::facts::Location;
-use crate::build::lower::{concat, field_stores, generic_for, items, keys, length, results, shapes, variables};
+use crate::build::lower::{concat, generic_for, items, keys, length, results, shapes};
 use crate::build::state::{NIL, Values, constant};
 use crate::build::types::TRUTHY;
+use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::helpers::Helper;
 use crate::ir::{Base, Cond, IntOp, Reason, Width, at, fixed};
@@ -65,88 +66,6 @@ pub(super) fn type_of(builder: &mut Builder, value: Place) {
     let (names, tag) = (builder.graph.word(builder.heap.type_names().as_ptr() as i64), builder.tag(value));
     let name = builder.ir().load_fixed(Width::Word, fixed(names, 0).indexed(tag, 8));
     results::give(builder, &[Place::Tagged(Tag::String, name)]);
-}
-
-pub(super) fn get_metatable(builder: &mut Builder, value: Place) {
-    let others = builder.check_tags(
-        !builder.may_speculate(Reason::ArgumentKind),
-        value,
-        Seen::of(Tag::Table),
-        Reason::ArgumentKind,
-    );
-    let value = builder.resolve(value);
-    let is_open = shapes::known_to_lack(builder, value, Event::Metatable);
-    if let Some(&mut VirtualObject::Table { metatable, .. }) = builder.virtual_object(value).filter(|_| is_open) {
-        results::give(builder, &[metatable]);
-    } else {
-        let table = builder.bits(value);
-        let metatable = builder.load_word(Location::Metatable(table));
-        let none = builder.branch_with(!Cond::Equal, metatable, 0);
-        if !is_open {
-            shapes::expect_class_lacking(builder, table, Event::Metatable);
-        }
-        results::give(builder, &[Place::Tagged(Tag::Table, metatable)]);
-        builder.resume(none);
-        results::give(builder, &[NIL]);
-    }
-    builder.resume(others);
-}
-
-/// The class of a metatable, if it is known and gives its tables no finalizer.
-fn class_of(builder: &mut Builder, metatable: Place) -> Option<ClassId> {
-    if let Place::Constant(metatable) = metatable {
-        return builder.heap.class_of_metatable(metatable.as_table()?);
-    }
-    let VirtualObject::Table { shape, metatable: its_own, fields, .. } = builder.virtual_object(metatable)?.clone()
-    else {
-        return None;
-    };
-    (its_own == NIL).then_some(())?;
-    let mut entries = Vec::new();
-    for (key, &field) in builder.heap.shapes().keys_backwards(shape).zip(fields.iter().rev()) {
-        match (key.event(), builder.resolve(field)) {
-            (Some(event), Place::Constant(value)) if !value.is_nil() => entries.push((event, value.into())),
-            (Some(event), Place::Object(number)) => match builder.state.objects.get(number)? {
-                VirtualObject::Closure { proto, .. } => entries.push((event, Metamethod::Family(proto.id))),
-                _ => return None,
-            },
-            (Some(_), _) => return None,
-            (None, _) => {}
-        }
-    }
-    entries.sort_unstable_by_key(|entry| entry.0 as u8);
-    builder.heap.class_with(&entries)
-}
-
-pub(super) fn set_metatable(builder: &mut Builder, table: Place, metatable: Place) {
-    if metatable == NIL {
-        return;
-    }
-    let (table, metatable) =
-        (builder.expect(table, Tag::Table, Reason::Argument), builder.expect(metatable, Tag::Table, Reason::Argument));
-    let is_known =
-        table != metatable && shapes::known_to_lack(builder, table, Event::Metatable) && !builder.state.is_dead;
-    let shapes = shapes::shape_of(builder, table)
-        .filter(|_| is_known)
-        .and_then(|shape| Some((shape, class_of(builder, metatable)?)));
-    let Some((shape, next)) = shapes.map(|(shape, class)| (shape, builder.heap.shape_with_class(shape, class))) else {
-        let args = [builder.bits(table), builder.bits(metatable)];
-        let is_done = builder.runtime(Helper::TrySetMetatable, &args);
-        builder.guard_nonzero(is_done, Reason::Argument);
-        return results::give(builder, &[table]);
-    };
-    if let Place::Object(number) = metatable {
-        builder.origins[number as usize].is_metatable = true;
-    }
-    if let Some(VirtualObject::Table { shape, metatable: place, .. }) = builder.virtual_object(table) {
-        (*shape, *place) = (next, metatable);
-        return results::give(builder, &[table]);
-    }
-    let (bits, metatable) = (builder.bits(table), builder.bits(metatable));
-    variables::check_unobserved(builder, false, bits);
-    builder.store_word(Location::Metatable(bits), metatable);
-    field_stores::change_shape(builder, bits, shape, next);
-    results::give(builder, &[table]);
 }
 
 pub(super) fn pairs(builder: &mut Builder, table: Place) {
@@ -252,6 +171,9 @@ pub(super) fn convert_to_string(builder: &mut Builder, value: Place) {
         }
         builder.join(vec![other]);
     }
+    if builder.tags(value).contains(Tag::Table) && builder.request.effort == Effort::Thorough {
+        give_table_name(builder, value);
+    }
     for (tag, text) in [(Tag::True, "true"), (Tag::False, "false"), (Tag::Nil, "nil")] {
         let other = builder.branch_on_tag(value, tag);
         if !builder.state.is_dead && builder.heap.lack_metatable(tag) {
@@ -260,4 +182,16 @@ pub(super) fn convert_to_string(builder: &mut Builder, value: Place) {
         }
         builder.join(vec![other]);
     }
+}
+
+/// Ends `tostring` where it has a table with no metamethod for that.
+fn give_table_name(builder: &mut Builder, value: Place) {
+    // The paths meet again, so it is allocated before they part.
+    let value = builder.escape(value);
+    let other = builder.branch_on_tag(value, Tag::Table);
+    let table = builder.bits(value);
+    let name = string::new_string(builder, Helper::TableName, &[table]);
+    let refused = builder.branch_with(!Cond::Equal, name, 0);
+    results::give(builder, &[Place::Tagged(Tag::String, name)]);
+    builder.join(vec![other, refused]);
 }

@@ -5,6 +5,7 @@
 mod base;
 mod format;
 mod math;
+mod metatable;
 mod random;
 mod search;
 mod string;
@@ -38,8 +39,8 @@ pub(super) fn call(builder: &mut Builder, intrinsic: Intrinsic, builtin: Value, 
     }
     match (intrinsic, &arguments.fixed[..]) {
         (Type, &[value, ..]) => base::type_of(builder, value),
-        (GetMetatable, &[value, ..]) => base::get_metatable(builder, value),
-        (SetMetatable, &[table, metatable, ..]) => base::set_metatable(builder, table, metatable),
+        (GetMetatable, &[value, ..]) => metatable::get_metatable(builder, value),
+        (SetMetatable, &[table, metatable, ..]) => metatable::set_metatable(builder, table, metatable),
         (Pairs, &[table, ..]) => base::pairs(builder, table),
         (Ipairs, &[list, ..]) => base::ipairs(builder, list),
         (Next, &[table]) => base::next_entry(builder, table, NIL),
