@@ -6,6 +6,8 @@ use foldhash::HashMap;
 
 /// With fewer runs than this, a branch has no profile.
 const MIN_RUNS: u32 = 32;
+/// So many side paths take about as long as compiling a function twice more.
+const SIDE_TRIPS: i64 = 1 << 20;
 
 /// What a branch asks. With its instruction, that names it in every compilation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -17,6 +19,8 @@ pub enum Question {
     IsInteger(u8),
     /// Whether an index is within the array part.
     IsInArray,
+    /// Whether there is room to append.
+    HasRoom,
 }
 
 /// How often a branch has run, and how often the answer was yes. Compiled code has the addresses of both.
@@ -34,11 +38,17 @@ impl Counts {
 }
 
 /// See the module.
-#[derive(Default)]
 pub struct Branches {
     counts: HashMap<(usize, Question), Box<Counts>>,
-    /// Thorough code adds to it on the side paths of the function's loops, and takes from it on the usual ones.
-    pub side_debt: Cell<i64>,
+    /// How many more side paths the function's loops may take before it is profiled again. Thorough code counts it down.
+    pub side_trips_left: Cell<i64>,
+    side_trips: i64,
+}
+
+impl Default for Branches {
+    fn default() -> Self {
+        Self { counts: HashMap::default(), side_trips_left: Cell::new(SIDE_TRIPS), side_trips: SIDE_TRIPS }
+    }
 }
 
 impl Branches {
@@ -60,8 +70,10 @@ impl Branches {
         outdated.for_each(|(_, counts)| counts.clear());
     }
 
-    pub fn clear(&self) {
+    /// Starts a new profile, which is trusted for longer.
+    pub fn renew(&mut self) {
         self.counts.values().for_each(|counts| counts.clear());
-        self.side_debt.set(0);
+        self.side_trips = self.side_trips.saturating_mul(8);
+        self.side_trips_left.set(self.side_trips);
     }
 }

@@ -260,7 +260,7 @@ fn profile_again(context: &mut Context, proto: Gc<Proto>) {
     context.objects.code.invalidate_function(proto);
     let mut history = history(&proto);
     history.is_very_hot = false;
-    history.branches.clear();
+    history.branches.renew();
 }
 
 /// Counts the exit that the top frame stands at, gives up its code if it has had too many, and gives the exit's reason.
@@ -289,7 +289,7 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
         for ((blamed, pc), reason) in blamed {
             note_failure(blamed, pc, reason);
             if reason == Reason::SidePath {
-                [proto, blamed].into_iter().for_each(|proto| profile_again(context, proto));
+                [proto, blamed].into_iter().skip((proto == blamed).into()).for_each(|it| profile_again(context, it));
             }
         }
         if reason == Reason::VeryHot {

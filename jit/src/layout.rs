@@ -43,6 +43,7 @@ constants! {
     SAVED_REGISTERS = offset_of!(Context, objects.code) + Compiled::REGISTERS_OFFSET;
     GUARD_COUNTDOWN = offset_of!(Context, stress.guard_countdown);
     BYTE_STRINGS = offset_of!(Context, objects) + Objects::BYTE_STRINGS_OFFSET;
+    INDEX_NAME = offset_of!(Context, objects) + Objects::INDEX_NAME_OFFSET;
     PIECES = offset_of!(Context, objects) + Objects::PIECES_OFFSET;
     HIDES_KEYS = offset_of!(Context, objects) + Objects::HIDES_KEYS_OFFSET;
     FOUND_ITEM = offset_of!(Context, objects) + Objects::FOUND_ITEM_OFFSET;
@@ -56,6 +57,7 @@ constants! {
     LOOKUP_SHAPE = offset_of!(LookupEntry, shape);
     LOOKUP_FIELD = offset_of!(LookupEntry, lookup.field);
     LOOKUP_IS_FINAL = offset_of!(LookupEntry, lookup.is_final);
+    LOOKUP_ASKS_METATABLE = offset_of!(LookupEntry, lookup.asks_metatable);
     LOOKUP_PARENT = offset_of!(LookupEntry, lookup.parent);
     RUN = size_of::<Run>();
     RUN_CURSOR = offset_of!(Run, cursor);

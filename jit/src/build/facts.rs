@@ -36,7 +36,7 @@ pub enum Location {
     Negation(Var),
     /// That a table has had the key 0.
     HasZero(Var),
-    /// A length of the array part at which it does not end in nil.
+    /// That the array part does not end in nil, so that its length is the border.
     Border(Var),
     /// The address of the slot of the key with this payload.
     Slot(Var, Var),
@@ -98,7 +98,8 @@ impl Location {
             Self::Array(_) => Regions::ARRAY,
             Self::Length(_) => Regions::LENGTH,
             Self::Capacity(_) => Regions::CAPACITY,
-            Self::Item(..) | Self::ItemTag(..) | Self::Border(_) => Regions::ITEM,
+            Self::Item(..) | Self::ItemTag(..) => Regions::ITEM,
+            Self::Border(_) => Regions::ITEM | Regions::LENGTH,
             Self::Slot(..) => Regions::LAYOUT,
             Self::Cell(_) => Regions::CELL,
             Self::Code(_) | Self::Negation(_) | Self::HasZero(_) => Regions::CODE,

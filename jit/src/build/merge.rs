@@ -4,10 +4,11 @@ use perilune_vm::compiled::{InlinedFrame, Place};
 use perilune_vm::object::{Seen, Tag};
 use smallvec::SmallVec;
 
-use super::Builder;
+use super::facts::{Fact, Location};
 use super::objects::same_form;
 use super::state::{NIL, State};
 use super::types::NO_PAYLOAD;
+use super::{Builder, Effort};
 use crate::ir::{BlockId, Op, Rep, Var};
 
 /// Where a state holds a value.
@@ -201,8 +202,15 @@ impl Builder<'_> {
             };
             merged.put(position, value);
         }
+        states[1..].iter().for_each(|state| merged.facts.intersect(&state.facts));
+        if self.request.effort == Effort::Thorough {
+            for (location, places) in self.differing_facts(&states) {
+                let param = self.new_param(block, self.tags_in(&states[0], places[0]));
+                merged.facts.learn(location, param);
+                params.push((places, param));
+            }
+        }
         for (index, state) in states.iter_mut().enumerate() {
-            merged.facts.intersect(&state.facts);
             merged.calls = merged.calls.max(state.calls);
             merged.virtual_allocations = merged.virtual_allocations.max(state.virtual_allocations);
             merged.long_operations = merged.long_operations.max(state.long_operations);
@@ -212,6 +220,24 @@ impl Builder<'_> {
         }
         self.state = merged;
         self.graph.place(block);
+    }
+
+    /// Whether a fact's value is one word that is no pointer, so that it can be passed on where it differs.
+    pub(super) fn can_be_parameter(&self, fact: Fact) -> bool {
+        matches!(fact.location, Location::Length(_))
+            || matches!(self.tags(fact.value).only(), Some(Tag::Integer | Tag::Float))
+    }
+
+    /// The facts that all paths have with different numbers of one kind, with each path's.
+    fn differing_facts(&self, states: &[State]) -> Vec<(Location, SmallVec<[Place; 4]>)> {
+        let values_of = |fact: &Fact| {
+            let tags = Some(self.tags_in(&states[0], fact.value))
+                .filter(|tags| tags.only().is_some() && tags.is_within(Seen::NUMBER))?;
+            let like = |state: &State| state.facts.get(fact.location).filter(|&it| self.tags_in(state, it) == tags);
+            let values: SmallVec<[Place; 4]> = states.iter().map(like).collect::<Option<_>>()?;
+            values.iter().any(|&value| value != fact.value).then_some((fact.location, values))
+        };
+        states[0].facts.iter().filter_map(values_of).collect()
     }
 
     /// Parameters of `block` for a value that has one of `tags`.

@@ -18,6 +18,11 @@ impl Builder<'_> {
         (self.request.effort == Effort::Thorough).then(|| history(&unit.proto).branches.share(unit.pc, question))?
     }
 
+    /// Whether the profile shows that the path on which the answer is no is not cold.
+    pub(super) fn is_often_no(&self, question: Question) -> bool {
+        self.share(question).is_some_and(|share| 1.0 - share >= COLD)
+    }
+
     /// Profiles the branch that has just parted the current path, where the answer is yes, from the `other`.
     pub(super) fn profile(&mut self, question: Question, other: &State) {
         if self.state.is_dead || other.is_dead {

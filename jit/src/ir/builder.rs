@@ -186,7 +186,8 @@ impl Inserter<'_> {
             (Op::Word(left), Op::Word(right)) | (Op::Float(left), Op::Float(right)) => evaluate(test.cond, left, right),
             _ if left == right && matches!(test.cond, Cond::Equal | Cond::LessEqual | Cond::BelowEqual) => true,
             _ if self.find(Op::Guard(test.cond.into()), &[left, right]).is_some() => true,
-            _ => self.find(Op::Guard(!test.cond), &[left, right]).map(|_| false)?,
+            _ if self.find(Op::Guard(!test.cond), &[left, right]).is_some() => false,
+            _ => self.builder.decide_by_range(test.cond, left, right)?,
         };
         Some(holds != test.is_negated)
     }

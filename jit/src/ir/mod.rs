@@ -13,6 +13,7 @@ mod fold;
 mod kernel;
 mod op;
 mod print;
+mod range;
 mod reason;
 
 use std::ops::{Index, IndexMut, Range};

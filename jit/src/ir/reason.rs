@@ -55,7 +55,7 @@ reasons! {
     LoopEntry "a loop started with other types" 2,
     LoopValue "a loop started with other values" 1,
     LoopRange "a loop might have run past the end of a list" 1,
-    SidePath "a loop kept taking a path that had been rare" 2,
+    SidePath "a loop kept taking a path that had been rare" 0,
     HostField "a field of a userdata needed its accessor" 1,
     Memory "a store or an allocation needed the interpreter" 2,
 }

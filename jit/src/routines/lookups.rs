@@ -285,8 +285,23 @@ pub(super) fn find_inherited_stub(asm: &mut Assembly) {
 
     asm.bind(absent);
     asm.branch(NOT_EQUAL, u8_at(CACHED, layout::LOOKUP_IS_FINAL), 0, nil);
+    let climb = asm.label();
+    let ask_metatable = asm.slow_path(climb, move |asm| load_parent(asm, refuse));
+    asm.branch(NOT_EQUAL, u8_at(CACHED, layout::LOOKUP_ASKS_METATABLE), 0, ask_metatable);
     asm.load(TABLE, word_at(CACHED, layout::LOOKUP_PARENT));
     asm.branch(EQUAL, TABLE, 0, refuse);
+    asm.bind(climb);
     asm.update_and_branch(IntOp::Sub, tables_left, 1, Outcome::NotZero, look);
     asm.jump(refuse);
+}
+
+/// Replaces the stub's table, which has a metatable, with the table in the `__index` field of that, or goes to `refuse`.
+fn load_parent(asm: &mut Assembly, refuse: Label) {
+    asm.load(TABLE, word_at(TABLE, layout::METATABLE));
+    asm.load(T1, word_at(CONTEXT, layout::INDEX_NAME));
+    probe_cache(asm, TABLE, T1.into(), u32_at(T1, layout::STRING_HASH).into(), T0, refuse);
+    asm.load(T0, i16_at(CACHED, layout::LOOKUP_FIELD));
+    field_address(asm, TABLE, T0, refuse);
+    asm.branch(NOT_EQUAL, u8_at(T0, 0), Tag::Table, refuse);
+    asm.load(TABLE, word_at(T0, layout::SLOT_BITS));
 }

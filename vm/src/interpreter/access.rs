@@ -59,7 +59,7 @@ impl Context {
                     op.field().take(FieldPath::METAMETHOD);
                     return self.call_index(handler, object, key);
                 }
-                lookup.parent
+                self.objects.parent(table, lookup)
             }
             Kind::String(_) => {
                 op.field().take(FieldPath::STRING);

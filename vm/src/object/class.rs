@@ -21,6 +21,8 @@ pub enum Metamethod {
     Value(Value),
     /// Some closure of the prototype that had this identifier. So objects that each have closures of their own share a class.
     Family(u32),
+    /// Some table. So objects that each have a record of their own for a parent, as scopes and proxies do, share a class.
+    Table,
 }
 
 impl Metamethod {
@@ -48,6 +50,7 @@ impl PartialEq for Metamethod {
         match (*self, *other) {
             (Self::Value(left), Self::Value(right)) => left.is_identical(right),
             (Self::Family(left), Self::Family(right)) => left == right,
+            (Self::Table, Self::Table) => true,
             _ => false,
         }
     }
@@ -60,6 +63,7 @@ impl Hash for Metamethod {
                 (value.tag() as u8, if value.tag() > Tag::True { value.bits() } else { 0 }).hash(hasher)
             }
             Self::Family(family) => family.hash(hasher),
+            Self::Table => {}
         }
     }
 }

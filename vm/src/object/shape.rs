@@ -52,6 +52,8 @@ pub struct Lookup {
     pub field: i16,
     /// Whether a missing value is certain to be nil, with no `__index` to ask.
     pub is_final: bool,
+    /// Whether only the metatable can say what `__index` is, and that may well be a table.
+    pub asks_metatable: bool,
     /// The shape that adding the key has led to, or [`ShapeId::NEVER`].
     next: ShapeId,
     /// `__index`, if it is known to be this table.
@@ -63,7 +65,7 @@ impl Lookup {
     pub const IN_HASH: i16 = -2;
     /// Where a dictionary with no metatable has any key.
     pub(crate) const IN_DICTIONARY: Self =
-        Self { field: Self::IN_HASH, is_final: true, next: ShapeId::NEVER, parent: None };
+        Self { field: Self::IN_HASH, is_final: true, asks_metatable: false, next: ShapeId::NEVER, parent: None };
 
     #[inline(always)]
     pub(crate) fn next_shape(self) -> Option<ShapeId> {
@@ -241,8 +243,11 @@ impl Shapes {
             None => Lookup::ABSENT,
         };
         let class = self.class(description.class);
-        let parent = class.metamethod(Event::Index).and_then(|index| index.value()?.as_table());
-        let lookup = Lookup { field, is_final: class.lacks(Event::Index), next: ShapeId::NEVER, parent };
+        let index = class.metamethod(Event::Index);
+        let parent = index.and_then(|index| index.value()?.as_table());
+        let asks_metatable = description.class == ClassId::OPAQUE || index == Some(Metamethod::Table);
+        let lookup =
+            Lookup { field, is_final: class.lacks(Event::Index), asks_metatable, next: ShapeId::NEVER, parent };
         self.cache_lookup(shape, key, lookup);
         lookup
     }

@@ -188,9 +188,8 @@ impl Objects {
     #[inline]
     pub(crate) fn shed_holes_before_growing(&mut self, table: Gc<Table>, length: usize) -> Result<bool, OutOfMemory> {
         let (array, capacity) = (table.array(), table.array_capacity());
-        let is_sparse = length > capacity
-            && array.len() >= Table::SMALL_ARRAY
-            && array.iter().rev().filter(|item| !item.is_nil()).nth(array.len() / 4).is_none();
+        let is_sparse =
+            length > capacity && array.len() >= Table::SMALL_ARRAY && array.count_values() <= array.len() / 4;
         if is_sparse {
             self.scatter_array(table, array.iter().take_while(|item| !item.is_nil()).count())?;
         }

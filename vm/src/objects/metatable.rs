@@ -10,6 +10,9 @@ use crate::object::{ClassId, Event, HashPart, Kind, Metamethod, ShapeId, Table, 
 
 /// How many classes may be made between major collections for content that has been seen only once.
 const FREE_CLASSES: u32 = 256;
+/// How many records get a class of their own as parents, as a few tables of defaults deserve. Later ones share one.
+const FIRST_RECORDS: u32 = 3;
+const MAX_RECORD_ENTRIES: usize = 32;
 /// How often the class of one content may be retired before it is no longer given one.
 const MAX_RETIREMENTS: u8 = 6;
 type RecentSet = [(usize, ClassId); 4];
@@ -42,6 +45,8 @@ pub(crate) struct ClassPolicy {
     /// A bit for each event that a metatable has ever had.
     used_events: u32,
     made: u32,
+    /// How often a record that had no class has been made a parent.
+    records: u32,
     seen_once: [u32; FILTER_SIZE],
     retired: [(u32, u8); FILTER_SIZE],
     /// The classes of recent metatables, in sets by address, the latest first. Every collection and every retirement empties it.
@@ -55,6 +60,7 @@ impl Default for ClassPolicy {
         Self {
             used_events: 0,
             made: 0,
+            records: 0,
             seen_once: [0; FILTER_SIZE],
             retired: [(0, 0); FILTER_SIZE],
             recent,
@@ -274,10 +280,31 @@ impl Objects {
 
     /// The class that a table would have as a metatable, for as long as nobody changes it.
     pub fn class_by_content(&mut self, metatable: Gc<Table>) -> ClassId {
-        let entries = self.read_metamethods(metatable);
+        let mut entries = self.read_metamethods(metatable);
+        let parent = entries.iter().find(|entry| entry.0 == Event::Index).and_then(|entry| entry.1.value()?.as_table());
+        if parent.is_some_and(|parent| self.is_record(parent)) && self.known_class(&entries).is_none() {
+            self.class_policy.records = self.class_policy.records.saturating_add(1);
+            if self.class_policy.records > FIRST_RECORDS {
+                generalise(&mut entries);
+            }
+        }
         let class = self.class_with(&entries);
         self.class_policy.entries = entries;
         class
+    }
+
+    /// Whether a table seems to be data, and no class or module, whose functions are worth knowing.
+    fn is_record(&mut self, table: Gc<Table>) -> bool {
+        let hash = table.hash.get();
+        let entries = hash.as_deref().map_or(&[][..], HashPart::entries);
+        entries.len() <= MAX_RECORD_ENTRIES
+            && !entries.iter().any(|entry| entry.value().get().is_function())
+            && !self.has_own_method(table)
+            && self.get_short(table, self.event_name(Event::Index)).is_nil()
+    }
+
+    fn known_class(&self, entries: &[(Event, Metamethod)]) -> Option<ClassId> {
+        self.shapes.find_class(self.shapes.content_hash(entries), entries).filter(|&class| class != ClassId::OPAQUE)
     }
 
     /// The class of metatables with these metamethods, which are sorted by event. Weak tables have none. It may invalidate
@@ -323,15 +350,19 @@ impl Objects {
         entries
     }
 
-    /// Retires the class that `metatable` has, before one of its metamethods changes.
+    /// Retires the classes that `metatable` may have, before one of its metamethods changes.
     pub(crate) fn before_metatable_change(&mut self, metatable: Gc<Table>) {
-        let entries = self.read_metamethods(metatable);
-        let hash = self.shapes.content_hash(&entries);
-        if let Some(class) = self.shapes.find_class(hash, &entries).filter(|&class| class != ClassId::OPAQUE) {
-            self.retire_classes(&[class]);
+        let mut entries = self.read_metamethods(metatable);
+        self.retire_content(&entries);
+        if generalise(&mut entries) && self.known_class(&entries).is_some() {
+            self.retire_content(&entries);
         }
-        self.class_policy.count_retirement(hash);
         self.class_policy.entries = entries;
+    }
+
+    fn retire_content(&mut self, entries: &[(Event, Metamethod)]) {
+        self.retire_classes(self.known_class(entries).as_slice());
+        self.class_policy.count_retirement(self.shapes.content_hash(entries));
     }
 
     pub(crate) fn retire_classes(&mut self, classes: &[ClassId]) {
@@ -340,4 +371,12 @@ impl Objects {
             self.code.fire(Watch::Class(class));
         }
     }
+}
+
+/// Forgets which tables `__index` and `__newindex` are, and says whether either is one.
+fn generalise(entries: &mut [(Event, Metamethod)]) -> bool {
+    let is_parent = |entry: &&mut (Event, Metamethod)| {
+        matches!(entry.0, Event::Index | Event::NewIndex) && entry.1.value().is_some_and(|it| it.tag() == Tag::Table)
+    };
+    entries.iter_mut().filter(is_parent).map(|entry| entry.1 = Metamethod::Table).count() > 0
 }

@@ -83,7 +83,7 @@ pub struct Objects {
     checkpoint: Option<Box<Checkpoint>>,
     /// The metatables of the types whose values share one, by tag.
     type_metatables: [Option<Gc<Table>>; Tag::ALL.len()],
-    event_names: Vec<Gc<LuaStr>>,
+    event_names: [Gc<LuaStr>; Event::ALL.len()],
     type_names: Vec<Gc<LuaStr>>,
     /// The strings of one byte, each made when it is first needed and then kept.
     byte_strings: [Option<Gc<LuaStr>>; 256],
@@ -100,6 +100,7 @@ pub struct Objects {
 
 impl Objects {
     pub const BYTE_STRINGS_OFFSET: usize = offset_of!(Self, byte_strings);
+    pub const INDEX_NAME_OFFSET: usize = offset_of!(Self, event_names) + Event::Index as usize * size_of::<usize>();
     pub const PIECES_OFFSET: usize = offset_of!(Self, pieces);
     pub const HIDES_KEYS_OFFSET: usize = offset_of!(Self, lists.hides_dead_keys);
     pub const FOUND_ITEM_OFFSET: usize = offset_of!(Self, found_item);
@@ -107,8 +108,10 @@ impl Objects {
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.
     #[inline(never)]
     pub(crate) fn new(interrupts: SharedInterrupts, routines: &'static [Builtin; Routine::COUNT]) -> Box<Self> {
-        // SAFETY: it stands in until the real tables are made, and nothing reads it before.
-        let placeholder = unsafe { Gc::from_address(16) };
+        fn placeholder<T>() -> Gc<T> {
+            // SAFETY: it stands in until the real objects are made, and nothing reads it before.
+            unsafe { Gc::from_address(16) }
+        }
         let mut objects = Box::new(Self {
             code: Compiled::default(),
             heap: Heap::new(),
@@ -119,8 +122,8 @@ impl Objects {
             version: LuaVersion::default(),
             routines,
             default_hook: Default::default(),
-            globals: placeholder,
-            registry: placeholder,
+            globals: placeholder(),
+            registry: placeholder(),
             strings: Interner::new(),
             address_names: AddressNames::default(),
             class_policy: ClassPolicy::default(),
@@ -128,7 +131,7 @@ impl Objects {
             linking: Linking::default(),
             checkpoint: None,
             type_metatables: [None; Tag::ALL.len()],
-            event_names: Vec::new(),
+            event_names: [placeholder(); Event::ALL.len()],
             type_names: Vec::new(),
             byte_strings: [None; 256],
             scratch: Vec::new(),
@@ -138,7 +141,7 @@ impl Objects {
             interrupts,
         });
         objects.heap.budget = isize::MAX;
-        objects.event_names = Event::ALL.iter().map(|&event| objects.new_event_name(event)).collect();
+        objects.event_names = std::array::from_fn(|index| objects.new_event_name(Event::ALL[index]));
         objects.type_names = Tag::ALL.iter().map(|tag| objects.string(tag.name())).collect();
         objects.globals = objects.new_dictionary(64);
         objects.registry = objects.new_dictionary(4);

@@ -6,7 +6,7 @@ use super::Objects;
 use crate::compiled::Watch;
 use crate::heap::{Gc, Header, OutOfMemory};
 use crate::number::float_to_integer;
-use crate::object::{ClassId, Event, KeySet, Kind, Lookup, LuaStr, Marks, ShapeId, Slot, Table, Value};
+use crate::object::{Event, KeySet, Kind, Lookup, LuaStr, Marks, ShapeId, Slot, Table, Value};
 
 /// How many `__index` tables a lookup follows by class before it asks the metatables.
 pub const MAX_QUICK_CHAIN: usize = 8;
@@ -72,17 +72,19 @@ impl Objects {
                 // SAFETY: no table is changed or freed while the objects are borrowed.
                 Some(slot) if !slot.is_nil() => return Some(Some(unsafe { &*std::ptr::from_ref(slot) })),
                 _ if lookup.is_final => return Some(None),
-                _ => (table, steps) = (lookup.parent.or_else(|| self.opaque_parent(table))?, steps - 1),
+                _ => (table, steps) = (self.parent(table, lookup)?, steps - 1),
             }
         }
         None
     }
 
-    /// The `__index` table of a table whose metatable has to be asked, as each does when every object has a parent of its own.
+    /// The `__index` table of a table in which a key has been looked up, unless its class has been retired.
     #[inline(always)]
-    fn opaque_parent(&mut self, table: Gc<Table>) -> Option<Gc<Table>> {
-        let metatable = table.metatable.get().filter(|_| self.shapes.get(table.shape()).class == ClassId::OPAQUE)?;
-        self.get_short(metatable, self.event_name(Event::Index)).as_table()
+    pub(crate) fn parent(&mut self, table: Gc<Table>, lookup: Lookup) -> Option<Gc<Table>> {
+        match lookup.asks_metatable {
+            true => self.get_short(table.metatable.get()?, self.event_name(Event::Index)).as_table(),
+            false => lookup.parent,
+        }
     }
 
     /// Whether a reload is under way.

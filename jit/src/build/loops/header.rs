@@ -81,6 +81,7 @@ impl Builder<'_> {
             }
         }
         self.charge_virtual_allocations();
+        self.note_invariants();
         let (positions, objects) = self.positions(&self.state);
         let numeric = self.numeric_state(range);
         let shared = numeric.filter(|&a| self.get(a) == self.get(a + 3)).map(|a| Position::Register(a + 3));
@@ -114,7 +115,7 @@ impl Builder<'_> {
         let mut carried = Vec::new();
         for fact in state.facts.iter_mut().filter(|fact| hint.carried.contains(&fact.kind())) {
             let (value, tags) = (self.resolve(fact.value), self.tags(fact.value));
-            if tags.only().is_some() && tags.is_within(Seen::NUMBER) {
+            if self.can_be_parameter(*fact) {
                 fact.value = self.new_param(block, tags);
                 arguments.push((fact.value, value));
                 carried.push(*fact);
@@ -196,9 +197,8 @@ impl Builder<'_> {
             if header.carried.contains(fact) && is_like {
                 arguments.extend(now.map(|now| (fact.value, now)));
             } else if now != Some(self.resolve(fact.value)) {
-                let can_carry = is_like
-                    && self.tags(fact.value).is_within(Seen::NUMBER)
-                    && !hint.carried[..tried].contains(&fact.kind());
+                let can_carry =
+                    is_like && self.can_be_parameter(*fact) && !hint.carried[..tried].contains(&fact.kind());
                 if can_carry { &mut hint.carried } else { &mut hint.changed }.push(fact.kind());
                 is_right = false;
             }

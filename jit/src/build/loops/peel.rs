@@ -22,7 +22,6 @@ impl Builder<'_> {
             return;
         }
         self.merge(again);
-        self.credit_inner_loop();
         let switch: Cell<Option<(Test, [Var; 2])>> = Cell::new(None);
         self.repeat_until_right(site, |builder, hint, is_last| {
             let Some((test, [left, right])) = switch.get() else {

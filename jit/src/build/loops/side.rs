@@ -23,14 +23,7 @@ use crate::build::waiting::Waiting;
 use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::history::history;
-use crate::ir::{Address, Cond, Reason, Var, Width, at};
-
-/// What going round by a side path adds to the function's debt, and entering the inner loop takes off. So the debt grows once a
-/// quarter of all iterations take a side path.
-const SIDE_COST: i64 = 3;
-const INNER_CREDIT: i64 = 4;
-/// About what it costs to compile the function twice more.
-const MAX_DEBT: i64 = 200_000;
+use crate::ir::{Cond, Reason, Var, Width, at};
 
 /// What becomes of the cold paths in a loop.
 pub(in crate::build) enum ColdPaths {
@@ -52,9 +45,16 @@ impl ColdPaths {
 
 impl Builder<'_> {
     pub(super) fn watch_cold_paths(&mut self) {
-        if self.request.effort == Effort::Thorough && self.may_speculate(Reason::SidePath) {
-            let first = Var(self.graph.nodes.len() as u32);
-            self.unit_mut().cold_paths = ColdPaths::Watched { first, do_harm: false };
+        if self.request.effort == Effort::Thorough {
+            self.unit_mut().cold_paths = ColdPaths::Watched { first: Var(0), do_harm: false };
+        }
+    }
+
+    /// Notes that all variables so far are from before the loop, whose header is about to be built.
+    pub(super) fn note_invariants(&mut self) {
+        let next = Var(self.graph.nodes.len() as u32);
+        if let ColdPaths::Watched { first, .. } = &mut self.unit_mut().cold_paths {
+            *first = next;
         }
     }
 
@@ -116,9 +116,11 @@ impl Builder<'_> {
         self.unit_mut().pc = range.first;
         let header = self.open_loop(range, written, hint, is_last);
         self.poll();
-        let debt = self.side_debt();
-        let debt = self.load(Width::Word, debt);
-        self.guard_with(Cond::Less, debt, MAX_DEBT, Reason::SidePath);
+        // The code holds the function, which keeps its history.
+        let trips = history(&self.unit().proto).branches.side_trips_left.as_ptr();
+        let trips = at(Regions::RUNTIME, self.graph.word(trips as i64), 0);
+        let left = self.load(Width::Word, trips);
+        self.guard_with(!Cond::Less, left, 0, Reason::SidePath);
         self.unit_mut().cold_paths = ColdPaths::SetAside(Waiting::default());
         self.peel(range, written, !self.site());
         let unit = self.unit_mut();
@@ -126,25 +128,7 @@ impl Builder<'_> {
             unit.waiting.append(aside);
         }
         let mut again = self.finish_iteration(range);
-        again.iter_mut().for_each(|state| self.on_path(state, |builder| builder.add_to_debt(SIDE_COST)));
+        again.iter_mut().for_each(|state| _ = self.on_path(state, |builder| builder.add_in_place(trips, -1)));
         self.close_back_edges(&header, again, hint)
-    }
-
-    /// Notes that the current path has been through a peeled iteration, and is about to enter the loop.
-    pub(super) fn credit_inner_loop(&mut self) {
-        if self.is_in_inner_loop() {
-            self.add_to_debt(-INNER_CREDIT);
-        }
-    }
-
-    /// The code holds the function, which keeps its history.
-    fn side_debt(&mut self) -> Address {
-        let address = history(&self.unit().proto).branches.side_debt.as_ptr();
-        at(Regions::RUNTIME, self.graph.word(address as i64), 0)
-    }
-
-    fn add_to_debt(&mut self, amount: i64) {
-        let debt = self.side_debt();
-        self.add_in_place(debt, amount);
     }
 }

@@ -81,17 +81,21 @@ pub(super) fn get_from(builder: &mut Builder, table: Place, object: Place, depth
 }
 
 fn get_from_any_shape(builder: &mut Builder, table: Place, object: Place) {
+    look_through_parents(builder, table, builder.op().field().has_found_own_field());
+    call_index(builder, table, object);
+}
+
+/// Ends the current load where it needs no call, starting at a table that is likely to have the key if it `is_own`.
+fn look_through_parents(builder: &mut Builder, table: Place, is_own: bool) {
     let op = builder.op();
     let args =
         [builder.bits(table), builder.bits(constant(op.key())), builder.graph.word(op.key().short_hash().into())];
-    let is_own = op.field().has_found_own_field();
     let slot = builder.add(Op::FindInherited, &args[..2 + usize::from(is_own)], Rep::Word);
     finish_with_slot(
         builder,
         slot,
         op.field().took(FieldPath::METAMETHOD) || !builder.may_speculate(Reason::Metamethod),
     );
-    call_index(builder, table, object);
 }
 
 /// Ends the current load with what a slot holds. The current path goes on where it is null, if that `may_fail`.
@@ -188,7 +192,13 @@ fn is_never_inherited(builder: &mut Builder, mut shape: ShapeId) -> bool {
 
 /// Ends the current load, given that `table` has nothing under its key.
 fn get_missing(builder: &mut Builder, table: Place, shape: ShapeId, object: Place, depth: u32) {
-    match builder.heap.metamethod(shape, Event::Index).and_then(Metamethod::value).filter(|_| !builder.state.is_dead) {
+    let index = builder.heap.metamethod(shape, Event::Index).filter(|_| !builder.state.is_dead);
+    if index == Some(Metamethod::Table) {
+        let parent = metamethods::read(builder, table, shape, Event::Index, Tag::Table);
+        look_through_parents(builder, parent, true);
+        return generic::finish(builder, &[object]);
+    }
+    match index.and_then(Metamethod::value) {
         Some(handler) if handler.is_nil() => builder.finish(NIL),
         Some(handler) if handler.tag() == Tag::Table => get_from(builder, constant(handler), object, depth + 1),
         Some(handler) if handler.is_function() => {

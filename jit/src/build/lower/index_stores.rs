@@ -49,7 +49,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
         others.extend(set_item(builder, place, integer, value));
         builder.join(others);
         if !feedback.took(IndexPath::HASH) || feedback.took(IndexPath::ARRAY) && !feedback.took(IndexPath::INSERTED) {
-            builder.mark_cold();
+            items::mark_cold_unless_full(builder);
         }
     } else if builder.is(key, Tag::Integer)
         && feedback.took(IndexPath::REPLACED)

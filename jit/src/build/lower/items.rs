@@ -182,10 +182,19 @@ pub(super) fn append(builder: &mut Builder, table: Var, key: Var, value: Place) 
     let nil = builder.branch_on_tags(value, NOT_NIL);
     let capacity = builder.load_word(Location::Capacity(table));
     let full = builder.branch(Cond::LessEqual, key, capacity);
+    builder.profile(Question::HasRoom, &full);
     // The place may never have been written, whatever is known of an item that was once under this key.
     write_item(builder, table, key, value, ANY, items_unlike(builder, Seen::of(Tag::Nil)));
     builder.store_word(Location::Length(table), key);
+    builder.establish(Location::Border(table));
     [nil, full]
+}
+
+/// Marks the current path cold, unless the current instruction often finds a list full, as it does with short ones.
+pub(super) fn mark_cold_unless_full(builder: &mut Builder) {
+    if !builder.is_often_no(Question::HasRoom) {
+        builder.mark_cold();
+    }
 }
 
 /// The items of a table that is still virtual, and has no metamethod for `event`.

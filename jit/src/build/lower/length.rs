@@ -58,16 +58,14 @@ pub(super) fn string_length(builder: &mut Builder, string: Place) -> Var {
 
 /// `#table` without metamethods, which is then the length of its array part.
 pub(super) fn border(builder: &mut Builder, table: Var) -> Var {
-    let ends_in_value = |builder: &Builder, length: Var| {
-        builder.recall_word(Location::Border(table)) == Some(length)
-            || !items::known_tags(builder, table, length).contains(Tag::Nil)
-    };
-    if let Some(length) = builder.recall_word(Location::Length(table)).filter(|&length| ends_in_value(builder, length))
+    let has_last_value = |length: Var| !items::known_tags(builder, table, length).contains(Tag::Nil);
+    if builder.knows(Location::Border(table))
+        || builder.recall_word(Location::Length(table)).is_some_and(has_last_value)
     {
-        return length;
+        return builder.load_word(Location::Length(table));
     }
     let border = builder.add_in(Scope::Table(table, Regions::empty()), Op::Border, &[table], Rep::Word);
     builder.learn_word(Location::Length(table), border);
-    builder.learn_word(Location::Border(table), border);
+    builder.establish(Location::Border(table));
     border
 }

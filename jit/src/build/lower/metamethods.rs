@@ -60,9 +60,9 @@ pub(super) fn for_each_handler(
     let shape = shapes::shape_of(builder, object);
     match shape.and_then(|shape| builder.heap.metamethod(shape, event)) {
         Some(Metamethod::Value(function)) if function.is_function() => build(builder, Target::known(function)),
-        Some(Metamethod::Value(_)) => {}
+        Some(Metamethod::Value(_) | Metamethod::Table) => {}
         Some(Metamethod::Family(family)) => {
-            let function = shape.map(|shape| read_closure(builder, object, shape, event));
+            let function = shape.map(|shape| read(builder, object, shape, event, Tag::Closure));
             function
                 .into_iter()
                 .for_each(|function| by_prototype(builder, function, builder.heap.proto(family), &mut build));
@@ -98,11 +98,12 @@ fn likely_prototype(builder: &Builder, event: Event) -> Option<Gc<Proto>> {
     match shapes.class_of(shapes.existing(shape)?).metamethod(event)? {
         Metamethod::Value(function) => Some(function.as_closure()?.proto()),
         Metamethod::Family(family) => builder.heap.proto(family),
+        Metamethod::Table => None,
     }
 }
 
-/// The metamethod of a table whose class says that it is a closure.
-fn read_closure(builder: &mut Builder, table: Place, shape: ShapeId, event: Event) -> Place {
+/// The metamethod of a table whose class says only that it has this tag.
+pub(super) fn read(builder: &mut Builder, table: Place, shape: ShapeId, event: Event, tag: Tag) -> Place {
     let metatable = match builder.virtual_object(table) {
         Some(&mut VirtualObject::Table { metatable, .. }) => builder.resolve(metatable),
         _ => {
@@ -116,15 +117,15 @@ fn read_closure(builder: &mut Builder, table: Place, shape: ShapeId, event: Even
             shapes::expect_shape(builder, metatable, usual, Placement::Either, Reason::Metatable);
         })
     });
-    let (name, closure) = (builder.heap.event_name(event), Seen::of(Tag::Closure));
-    let function = match layout {
-        Some(layout) => fields::own_field(builder, metatable, layout, name, closure),
+    let (name, expected) = (builder.heap.event_name(event), Seen::of(tag));
+    let metamethod = match layout {
+        Some(layout) => fields::own_field(builder, metatable, layout, name, expected),
         None => {
             let metatable = builder.bits(metatable);
-            keys::find_value(builder, metatable, constant(name), closure)
+            keys::find_value(builder, metatable, constant(name), expected)
         }
     };
-    builder.expect_tags(function, closure, Reason::Type)
+    builder.expect(metamethod, tag, Reason::Type)
 }
 
 /// Builds a call of a closure: inlined where it is of the `likely` prototype, and a real one elsewhere.

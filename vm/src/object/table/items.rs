@@ -228,6 +228,13 @@ impl<'a> Items<'a> {
         self.tags.iter().any(|tag| tag.get() == Tag::Nil)
     }
 
+    /// How many are not nil. It looks at many tags at a time.
+    #[inline]
+    pub fn count_values(self) -> usize {
+        let count = |tags: &[Cell<Tag>]| tags.iter().map(|tag| u8::from(tag.get() != Tag::Nil)).sum::<u8>();
+        self.tags.chunks(128).map(|tags| usize::from(count(tags))).sum()
+    }
+
     /// Whether any is an object. It looks at many tags at a time.
     #[inline]
     pub fn has_collectable(self) -> bool {

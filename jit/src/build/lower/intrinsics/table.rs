@@ -26,7 +26,7 @@ pub(super) fn push_item(builder: &mut Builder, list: Place, value: Place) {
     let others = items::append(builder, table, key, value);
     results::give(builder, &[]);
     builder.join(others.into());
-    builder.mark_cold();
+    items::mark_cold_unless_full(builder);
     index_stores::try_set(builder, false, table, Place::Tagged(Tag::Integer, key), value);
     results::give(builder, &[]);
 }
