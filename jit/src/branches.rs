@@ -6,8 +6,6 @@ use foldhash::HashMap;
 
 /// With fewer runs than this, a branch has no profile.
 const MIN_RUNS: u32 = 32;
-/// So many side paths take about as long as compiling a function twice more.
-const SIDE_TRIPS: i64 = 1 << 20;
 
 /// What a branch asks. With its instruction, that names it in every compilation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -38,17 +36,13 @@ impl Counts {
 }
 
 /// See the module.
+#[derive(Default)]
 pub struct Branches {
     counts: HashMap<(usize, Question), Box<Counts>>,
-    /// How many more side paths the function's loops may take before it is profiled again. Thorough code counts it down.
-    pub side_trips_left: Cell<i64>,
-    side_trips: i64,
-}
-
-impl Default for Branches {
-    fn default() -> Self {
-        Self { counts: HashMap::default(), side_trips_left: Cell::new(SIDE_TRIPS), side_trips: SIDE_TRIPS }
-    }
+    /// How many side paths the function's loops have taken since it was profiled. Thorough code counts them.
+    pub side_trips: Cell<i64>,
+    /// How often the profile has been started again.
+    pub renewals: u32,
 }
 
 impl Branches {
@@ -70,10 +64,10 @@ impl Branches {
         outdated.for_each(|(_, counts)| counts.clear());
     }
 
-    /// Starts a new profile, which is trusted for longer.
+    /// Starts a new profile.
     pub fn renew(&mut self) {
         self.counts.values().for_each(|counts| counts.clear());
-        self.side_trips = self.side_trips.saturating_mul(8);
-        self.side_trips_left.set(self.side_trips);
+        self.side_trips.set(0);
+        self.renewals += 1;
     }
 }

@@ -68,6 +68,7 @@ pub fn tune(context: &mut Context, name: &str, number: u32) -> bool {
         "quick" => tuning.quick_heat = heat.into(),
         "exits" => tuning.exits = Some(number),
         "guards" => tuning.guard_period = Some(number.clamp(2, 1 << 20)),
+        "branches" => tuning.made_up_profile = Some(number),
         "lanes" => tuning.lanes = if number < 4 { 2 } else { 4 },
         "arena" => tuning.arena_bytes = (number as usize).min(Tuning::default().arena_bytes),
         _ => return false,
@@ -193,6 +194,7 @@ impl Compiler for Jit {
                 is_complete,
                 has_origins,
                 effort,
+                made_up_profile: self.tuning.made_up_profile,
                 stack,
             };
             self.compile(context, &request, None);
@@ -230,6 +232,7 @@ impl Compiler for Jit {
                 is_complete: compilations >= COMPLETE_AFTER * 4,
                 has_origins: context.objects.code.next_mark().is_some(),
                 effort: effort(proto),
+                made_up_profile: self.tuning.made_up_profile,
                 stack: StackShare::here()?,
             };
             self.compile(context, &request, Some(pc as u32))

@@ -6,7 +6,7 @@ use perilune_vm::compiled::{Assembly, RawResult};
 use perilune_vm::heap::Gc;
 use perilune_vm::number::random::Xoshiro256;
 use perilune_vm::number::{self, Number};
-use perilune_vm::object::{Event, LuaStr, Slot, Table, Tag, Value};
+use perilune_vm::object::{Entry, Event, LuaStr, Slot, Table, Tag, Value};
 use perilune_vm::packed::Packed;
 use perilune_vm::runtime::{Cursor, Indexed};
 use perilune_vm::stdlib::position::offsets;
@@ -16,8 +16,8 @@ use crate::effects::{Effects, Regions};
 use crate::foreign::{Foreign, foreign};
 use crate::rep::Rep;
 
-/// A slot that holds nil, for lookups that find nothing.
-pub static NIL_SLOT: [u64; 2] = [0; 2];
+/// A slot that holds nil, for lookups that find nothing. It is marked as an entry that is never revived.
+pub static NIL_SLOT: [u64; 2] = [(Entry::SKIPPED as u64) << (8 * Slot::MARKS_OFFSET), 0];
 
 /// A value that compiled code has passed as two words. Only compiled code makes one.
 #[derive(Clone, Copy)]

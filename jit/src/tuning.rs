@@ -15,6 +15,8 @@ pub struct Tuning {
     pub exits: Option<u32>,
     /// Makes one guard in about so many fail though it holds.
     pub guard_period: Option<u32>,
+    /// The seed of a branch profile to use in place of the true one.
+    pub made_up_profile: Option<u32>,
     /// The most words in a vector.
     pub lanes: u8,
     /// The most memory that a runtime maps for code.
@@ -30,6 +32,7 @@ impl Default for Tuning {
             unprofiled_heat: 2000,
             exits: None,
             guard_period: None,
+            made_up_profile: None,
             lanes: u8::MAX,
             arena_bytes: 64 << 20,
         }

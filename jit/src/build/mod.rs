@@ -73,6 +73,8 @@ pub struct Request {
     /// Whether a profile is running.
     pub has_origins: bool,
     pub effort: Effort,
+    /// For a test: the seed of a branch profile to use in place of the true one.
+    pub made_up_profile: Option<u32>,
     pub stack: StackShare,
 }
 

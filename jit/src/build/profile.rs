@@ -1,6 +1,7 @@
 //! Counting branches in quick code, and weighing them in thorough code.
 
 use std::cell::Cell;
+use std::hash::BuildHasher;
 
 use super::state::State;
 use super::{Builder, Effort};
@@ -14,8 +15,14 @@ const COLD: f32 = 1.0 / 20.0;
 impl Builder<'_> {
     /// The share of the current instruction's runs in which the answer was yes, if this is thorough code and that is known.
     pub(super) fn share(&self, question: Question) -> Option<f32> {
-        let unit = self.unit();
-        (self.request.effort == Effort::Thorough).then(|| history(&unit.proto).branches.share(unit.pc, question))?
+        let unit = Some(self.unit()).filter(|_| self.request.effort == Effort::Thorough)?;
+        match self.request.made_up_profile {
+            Some(seed) => {
+                let hash = foldhash::quality::FixedState::with_seed(seed.into()).hash_one((unit.pc, question));
+                Some([0.0, 0.5, 1.0][hash as usize % 3])
+            }
+            None => history(&unit.proto).branches.share(unit.pc, question),
+        }
     }
 
     /// Whether the profile shows that the path on which the answer is no is not cold.

@@ -279,8 +279,12 @@ pub(super) fn find_inherited_stub(asm: &mut Assembly) {
     answer(asm, T0.into());
 
     asm.bind(dictionary);
-    search_dictionary(asm, absent);
-    asm.branch(EQUAL, u8_at(FOUND, 0), Tag::Nil, absent);
+    // The search takes the table's register.
+    let no_value = asm.slow_path(absent, |asm| asm.pop(&[TABLE]));
+    asm.push(&[TABLE]);
+    search_dictionary(asm, no_value);
+    asm.branch(EQUAL, u8_at(FOUND, 0), Tag::Nil, no_value);
+    asm.pop(&[T0]);
     answer(asm, FOUND.into());
 
     asm.bind(absent);

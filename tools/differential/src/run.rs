@@ -38,7 +38,9 @@ impl Way {
         let mut random = Rng::with_seed(!seed);
         let mut settings = [(); 2].map(|()| {
             let (heat, quick) = ([1, 2, 3, 5, 9][random.usize(..5)], [1, 1, 2, 5, 30][random.usize(..5)]);
-            format!("heat={heat},quick={quick},exits={}", random.u32(1..6))
+            // So few runs give no true profile.
+            let branches = if random.bool() { format!(",branches={}", random.u16(..)) } else { String::new() };
+            format!("heat={heat},quick={quick},exits={}{branches}", random.u32(1..6))
         });
         let guards = format!("guards={}", 10 << random.u32(..6));
         let count = format!("count={}", 3 << random.u32(..8));

@@ -225,12 +225,12 @@ impl Context {
             path => path,
         });
         self.record_name(op, table, key);
-        let has_seen_both = op.index().took(IndexPath::REPLACED) && op.index().took(IndexPath::INSERTED);
-        if self.jit.is_profiling && !(is_append || is_zero || has_seen_both) {
-            op.index().take(if self.objects.get(table, key).is_nil() {
-                IndexPath::INSERTED
-            } else {
-                IndexPath::REPLACED
+        if self.jit.is_profiling && !(is_append || is_zero) {
+            let found = self.objects.find(&table, key).map(Slot::is_nil);
+            op.index().take(match found {
+                Some(false) => IndexPath::REPLACED,
+                Some(true) if !value.is_nil() && key.as_number().is_none() => IndexPath::INSERTED | IndexPath::REVIVED,
+                _ => IndexPath::INSERTED,
             });
         }
         if table.metatable.get().is_some() && self.objects.get(table, key).is_nil() {

@@ -54,6 +54,8 @@ bitflags! {
         /// Set by linking: a store's key is the first variable of a generic loop. If that loop's state is a table with no hash
         /// part, the key counts as spelled out, so that the copy of a record has a shape too.
         const COPY = 2048;
+        /// A store found the place of a key that had been removed.
+        const REVIVED = 4096;
     }
 
     /// The ways that an operator or a comparison has gone.

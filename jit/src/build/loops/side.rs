@@ -23,7 +23,10 @@ use crate::build::waiting::Waiting;
 use crate::build::{Builder, Effort};
 use crate::effects::Regions;
 use crate::history::history;
-use crate::ir::{Cond, Reason, Var, Width, at};
+use crate::ir::{Address, Cond, Reason, Var, Width, at};
+
+/// So many side paths take about as long as compiling a function twice more.
+const SIDE_TRIPS: i64 = 1 << 20;
 
 /// What becomes of the cold paths in a loop.
 pub(in crate::build) enum ColdPaths {
@@ -116,11 +119,7 @@ impl Builder<'_> {
         self.unit_mut().pc = range.first;
         let header = self.open_loop(range, written, hint, is_last);
         self.poll();
-        // The code holds the function, which keeps its history.
-        let trips = history(&self.unit().proto).branches.side_trips_left.as_ptr();
-        let trips = at(Regions::RUNTIME, self.graph.word(trips as i64), 0);
-        let left = self.load(Width::Word, trips);
-        self.guard_with(!Cond::Less, left, 0, Reason::SidePath);
+        let trips = self.check_side_trips();
         self.unit_mut().cold_paths = ColdPaths::SetAside(Waiting::default());
         self.peel(range, written, !self.site());
         let unit = self.unit_mut();
@@ -128,7 +127,22 @@ impl Builder<'_> {
             unit.waiting.append(aside);
         }
         let mut again = self.finish_iteration(range);
-        again.iter_mut().for_each(|state| _ = self.on_path(state, |builder| builder.add_in_place(trips, -1)));
+        again.iter_mut().for_each(|state| _ = self.on_path(state, |builder| builder.add_in_place(trips, 1)));
         self.close_back_edges(&header, again, hint)
+    }
+
+    /// Exits if the function's loops have taken too many side paths, and gives the address of their count. Each new profile is
+    /// trusted for eight times as long.
+    fn check_side_trips(&mut self) -> Address {
+        let proto = self.unit().proto;
+        let history = history(&proto);
+        let first = if self.request.made_up_profile.is_some() { 4 } else { SIDE_TRIPS };
+        // The code holds the function, which keeps its history.
+        let trips = at(Regions::RUNTIME, self.graph.word(history.branches.side_trips.as_ptr() as i64), 0);
+        let most = first << (3 * history.branches.renewals.min(12));
+        drop(history);
+        let taken = self.load(Width::Word, trips);
+        self.guard_with(Cond::Less, taken, most, Reason::SidePath);
+        trips
     }
 }

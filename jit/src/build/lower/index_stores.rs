@@ -1,7 +1,7 @@
 //! Stores with computed keys.
 
 use perilune_vm::compiled::Place;
-use perilune_vm::object::{Event, IndexFeedback, IndexPath, Seen, Tag};
+use perilune_vm::object::{Entry, Event, IndexFeedback, IndexPath, Seen, Tag};
 
 use super::{field_stores, fields, generic, items, keys, metamethods, shapes, variables};
 use crate::build::Builder;
@@ -11,7 +11,7 @@ use crate::build::state::{NIL, State};
 use crate::build::types::{ANY, NOT_NIL};
 use crate::effects::Regions;
 use crate::helpers::Helper;
-use crate::ir::{Base, Cond, IntOp, Reason, Var, Width, at};
+use crate::ir::{Address, Base, Cond, IntOp, Reason, Var, Width, at};
 use crate::layout;
 
 pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place) {
@@ -58,7 +58,7 @@ pub(super) fn set(builder: &mut Builder, object: Place, key: Place, value: Place
         let (integer, length) = (builder.bits(key), builder.load_word(Location::Length(table)));
         builder.guard(!Cond::BelowEqual, integer, length, Reason::Bounds);
     }
-    if feedback.took(IndexPath::REPLACED) && !builder.state.is_dead {
+    if feedback.took(IndexPath::REPLACED | IndexPath::REVIVED) && !builder.state.is_dead {
         replace_value(builder, table, key, value);
         // The helper would end what is known of every list.
         let only_replaces = !feedback.took(IndexPath::INSERTED | IndexPath::PAST_END) && builder.is(key, Tag::Integer);
@@ -160,7 +160,7 @@ fn set_item(builder: &mut Builder, place: Place, key: Var, value: Place) -> Vec<
     others
 }
 
-/// Ends the current store where it only replaces the value of a field or an entry. The other cases are left on the current path.
+/// Ends the current store where it only changes the value of a field or an entry. The other cases are left on the current path.
 pub(super) fn replace_value(builder: &mut Builder, table: Var, key: Place, value: Place) {
     let (found, mut others) = (keys::find_slot(builder, table, key), Vec::new());
     if keys::may_be_item(builder, table, key) {
@@ -170,7 +170,16 @@ pub(super) fn replace_value(builder: &mut Builder, table: Var, key: Place, value
     }
     let slot = keys::address_of(builder, found, key);
     let old = builder.load(Width::U8, slot);
-    others.push(builder.branch_with(!Cond::Equal, old, Tag::Nil as i64));
+    let removed = builder.branch_with(!Cond::Equal, old, Tag::Nil as i64);
+    if may_revive(builder, key) {
+        let present = builder.suspend();
+        builder.resume(removed);
+        others.extend(check_revival(builder, table, slot));
+        builder.barrier(table, Tag::Table, key);
+        builder.join(vec![present]);
+    } else {
+        others.push(removed);
+    }
     if builder.tags(key).contains(Tag::String) {
         others.push(variables::check_unobserved(builder, true, table));
     }
@@ -180,6 +189,23 @@ pub(super) fn replace_value(builder: &mut Builder, table: Var, key: Place, value
     builder.barrier(table, Tag::Table, value);
     builder.next();
     builder.join(others);
+}
+
+/// Whether the current store is likely to bring back a key that has been removed, and that no array part could take.
+fn may_revive(builder: &Builder, key: Place) -> bool {
+    let op = builder.op();
+    op.has_computed_key() && op.index().took(IndexPath::REVIVED) && !builder.tags(key).overlaps(Seen::NUMBER)
+}
+
+/// Carries on where a `slot` that holds nil may simply be given a value. The twin is `Objects::revive`.
+fn check_revival(builder: &mut Builder, table: Var, slot: Address) -> Vec<State> {
+    let marks = builder.load(Width::U8, slot.plus(layout::SLOT_MARKS + 1).within(Regions::HASH | Regions::RUNTIME));
+    let mut others = vec![builder.branch_with(Cond::Disjoint, marks, (Entry::SKIPPED >> u8::BITS).into())];
+    if !shapes::known_to_lack(builder, Place::Tagged(Tag::Table, table), Event::NewIndex) {
+        let metatable = builder.load_word(Location::Metatable(table));
+        others.push(builder.branch_with(Cond::Equal, metatable, 0));
+    }
+    others
 }
 
 /// Ends the current store where the table has nothing under the key, and `__newindex` is a function.

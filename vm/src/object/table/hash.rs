@@ -19,8 +19,6 @@ const MIN_SAMPLED: u32 = 256;
 const SAMPLES: u64 = 64;
 /// From this many entries on, there are two buckets for each, so that most keys are first in their chains.
 const MIN_SPARSE: usize = 16;
-/// Marks an entry that is never revived, so that traversals can skip it.
-const SKIPPED: u16 = 1 << 15;
 /// Tells a digest from what other dead keys leave.
 const DIGEST: u64 = 1 << 63;
 
@@ -30,7 +28,7 @@ pub struct Entry {
     tag: Cell<Tag>,
     /// Nil for a dead key.
     pub(crate) key_tag: Cell<Tag>,
-    /// The value's `Marks`. Or [`SKIPPED`], and how many entries from this one on are removed for good.
+    /// The value's `Marks`. Or [`Entry::SKIPPED`], and how many entries from this one on are removed for good.
     marks: Cell<u16>,
     /// The address of the next entry of the chain, as an offset from the hash part. 0 ends the chain.
     pub(crate) next: Cell<u32>,
@@ -42,6 +40,9 @@ pub struct Entry {
 const _: () = assert!(std::mem::offset_of!(Entry, marks) == Slot::MARKS_OFFSET);
 
 impl Entry {
+    /// Marks an entry that is never revived, so that traversals can skip it.
+    pub const SKIPPED: u16 = 1 << 15;
+
     #[inline(always)]
     pub fn value(&self) -> &Slot {
         // SAFETY: the tag and the payload lie where a slot has them, and a slot leaves the bytes between alone.
@@ -67,11 +68,11 @@ impl Entry {
     /// Whether its key may have this place again.
     #[inline(always)]
     pub(crate) fn can_revive(&self) -> bool {
-        self.marks.get() & SKIPPED == 0
+        self.marks.get() & Self::SKIPPED == 0
     }
 
     fn step(&self) -> usize {
-        if self.can_revive() { 1 } else { (self.marks.get() & !SKIPPED).into() }
+        if self.can_revive() { 1 } else { (self.marks.get() & !Self::SKIPPED).into() }
     }
 }
 
@@ -175,7 +176,7 @@ impl HashPart {
         let mut index = if steps < MIN_SKIPPED { end } else { start };
         while index < end {
             let step = entries[index].step();
-            entries[index].marks.set(SKIPPED | (end - index).min(usize::from(!SKIPPED)) as u16);
+            entries[index].marks.set(Entry::SKIPPED | (end - index).min(usize::from(!Entry::SKIPPED)) as u16);
             index += step;
         }
         end
