@@ -91,7 +91,7 @@ fn invariant_checks_and_loads_leave_the_loop() {
 
 /// The last loop of a function's IR, up to the next block.
 fn last_loop(ir: &str) -> &str {
-    let body = ir.rsplit_once("loop:").expect("there is a loop").1;
+    let body = ir.rsplit_once(" loop").expect("there is a loop").1;
     body.split_once("\nb").map_or(body, |parts| parts.0)
 }
 
@@ -337,13 +337,58 @@ fn tables_from_two_paths_merge_without_being_made() {
 }
 
 #[test]
-fn a_loop_that_has_met_objects_has_a_version_for_numbers() {
+fn a_call_that_a_loop_seldom_makes_is_on_a_side_path() {
     let ir = optimised(
-        "function subject(n) local sum, list = 0.5, lists[n & 1] for i = 1, #list do sum = sum + list[i] end return sum end
-         lists = { [0] = { 1.5, 2.5, 3.5 }, { 0.5, setmetatable({}, { __add = math.abs }), 0.5, 0.5 } }",
+        "function subject(n) local it, sum = items[n & 1], 0 for i = 1, 100 do sum = sum + it.step if i == 77 then os.clock() end end return sum end
+         items = { [0] = { step = 1 }, { step = 2 } }",
+    );
+    assert!(ir.contains("SidePath") && ir.contains("Call ") && !last_loop(&ir).contains("Load"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_loop_is_built_for_each_outcome_of_an_invariant_branch() {
+    let ir = optimised(
+        "function subject(n) local it, sum = items[n & 1], 0 for i = 1, 10 do if it.adds then sum = sum + i else sum = sum ~ i end end return sum end
+         items = { [0] = { adds = true }, { adds = false } }",
     );
     assert_eq!(ir.matches("loop:").count(), 2, "{ir}");
     insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn an_item_that_the_last_iteration_stored_is_not_loaded() {
+    let ir = optimised(
+        "function subject(n) local sums = lists[n & 1] for i = 2, #sums do sums[i] = sums[i - 1] + i end end
+         lists = { [0] = { 1, 2, 3, 4, 5, 6 }, { 4, 5, 6, 7, 8 } }",
+    );
+    assert!(last_loop(&ir).contains("Store") && !last_loop(&ir).contains("Load"), "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_metatable_that_each_object_gets_is_not_allocated() {
+    let ir = optimised(
+        "function subject(n) return setmetatable({ n = n }, { __index = Class }) end
+         Class = { method = print }",
+    );
+    assert_eq!(ir.matches("Allocate").count(), 1, "{ir}");
+    insta::assert_snapshot!(ir);
+}
+
+#[test]
+fn a_metamethod_that_no_metatable_has_is_not_looked_for() {
+    let source = "function subject(n) return #lists[n & 1] end
+                  lists = { [0] = { 1, x = 1 }, setmetatable({ 1, 2 }, {}) }";
+    let (unused, used) = (optimised(source), optimised(&format!("{source} setmetatable({{}}, {{ __len = print }})")));
+    assert!(unused.len() < used.len(), "{unused}\n{used}");
+    insta::assert_snapshot!(unused);
+}
+
+#[test]
+fn small_integers_take_a_short_division() {
+    let ir = optimised("function subject(n) local by = (n & 7) + 1 return math.floor(n / by) + n % by end");
+    assert!(ir.contains("Div32") && ir.contains("Mod32") && !ir.contains("Float"), "{ir}");
 }
 
 #[test]

@@ -34,6 +34,7 @@ fn graph() -> Graph {
     let proto = context.call_protected(main.into(), &[]).unwrap().as_closure().unwrap().proto();
     let (effort, stack) = (Effort::Quick, StackShare::here().unwrap());
     let request = Request {
+        made_up_profile: None,
         proto,
         receiver: None,
         loop_entry: None,

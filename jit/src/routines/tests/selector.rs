@@ -179,6 +179,15 @@ fn floats_are_rounded_and_converted() {
         });
         let is_integer = float.fract() == 0.0 && (-(2f64.powi(63))..2f64.powi(63)).contains(&float);
         assert_eq!(integer as i64, if is_integer { float as i64 } else { INEXACT.into() }, "{float}");
+        if float.trunc().to_bits() == bits && float != i64::MIN as f64 {
+            let [_, whole] = run_on_floats(bench, [bits; 2], |asm, _, [float, _]| {
+                let done = asm.label();
+                let too_large = asm.slow_path(done, |asm| asm.load(S0, INEXACT));
+                asm.whole_to_int(float, too_large);
+                asm.bind(done);
+            });
+            assert_eq!(whole, integer, "{float}");
+        }
     });
 }
 
