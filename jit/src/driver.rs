@@ -11,7 +11,7 @@ use perilune_vm::heap::Gc;
 use perilune_vm::object::{Closure, Proto, Slot, Table};
 use perilune_vm::runtime::Point;
 
-use crate::build::{Effort, Request};
+use crate::build::{Effort, Request, enclosing_back_edges};
 use crate::compile::{Machine, Private, Refusal};
 use crate::history::{history, note_failure};
 use crate::ir::Reason;
@@ -22,6 +22,8 @@ use crate::tuning::Tuning;
 
 /// From this many compilations of a function on, code that has never run is compiled too.
 const COMPLETE_AFTER: u32 = 8;
+/// How often a hot loop waits for an outer one. Interpreting it meanwhile costs less than a compilation.
+const MAX_DEFERRALS: u32 = 4;
 /// The largest function, in instructions, that is compiled whole.
 const MAX_INSTRUCTIONS: usize = 8000;
 
@@ -113,7 +115,7 @@ impl Jit {
             .unwrap_or(Err(Refusal::Panicked));
         self.reporter.note_attempt(&request.proto.prototype, started.elapsed(), compiled.err().map(Refusal::describe));
         let mut history = history(&request.proto);
-        (history.compilations, history.is_rested) = (history.compilations + 1, false);
+        (history.compilations, history.deferrals, history.is_rested) = (history.compilations + 1, 0, false);
         match compiled {
             Ok(code) => {
                 let heat = if request.effort == Effort::Unprofiled {
@@ -139,6 +141,18 @@ impl Jit {
             }
         }
         compiled.inspect_err(|refusal| self.reporter.note_discarded(refusal.describe())).ok()
+    }
+
+    /// Code that starts in an inner loop has a second copy of it inside the outer one, and is of no use to its neighbours. So a hot
+    /// loop first waits for the outermost one around it that has been going round too. Says whether it does.
+    fn defer_to_outer_loop(&self, proto: Gc<Proto>, pc: usize) -> bool {
+        let mut around = enclosing_back_edges(&proto.prototype, pc).map(|outer| &proto.ops()[outer]);
+        let outer = around.find(|outer| outer.loop_heat().saturating_add(2) <= self.tuning.iterations);
+        let mut history = history(&proto);
+        let Some(outer) = outer.filter(|_| history.deferrals < MAX_DEFERRALS) else { return false };
+        history.deferrals += 1;
+        outer.set_loop_heat(1);
+        true
     }
 
     fn try_compile(
@@ -216,6 +230,9 @@ impl Compiler for Jit {
             // A function that is called often is compiled whole at its next call, which may well come first.
             if proto.calls.get() > 4 && proto.heat.get() > 0 && !proto.is_compiled() {
                 proto.heat.set(0);
+                return None;
+            }
+            if self.defer_to_outer_loop(proto, pc) {
                 return None;
             }
             back_edge.set_loop_heat(

@@ -21,6 +21,11 @@ pub struct Failures {
 }
 
 impl Failures {
+    fn add(&mut self, reason: Reason) {
+        self.by_reason[reason as usize] = self.by_reason[reason as usize].saturating_add(1);
+        self.total = self.total.saturating_add((!reason.is_of_flow()).into());
+    }
+
     /// Whether the instruction may be built with a guard that exits for this reason, where there is another way.
     pub fn may_speculate(self, reason: Reason) -> bool {
         self.by_reason[reason as usize] < reason.attempts() && (self.total < MAX_FAILURES || reason.is_of_flow())
@@ -36,6 +41,8 @@ impl Failures {
 #[derive(Default)]
 pub struct History {
     failures: HashMap<usize, Failures>,
+    /// Those of all its instructions.
+    all_failures: Failures,
     pub branches: Branches,
     /// How often it, or one of its loops, has been compiled.
     pub compilations: u32,
@@ -45,9 +52,8 @@ pub struct History {
     pub is_rested: bool,
     /// Whether its quick code has run for long enough to be worth replacing.
     pub is_very_hot: bool,
-    /// Whether its arithmetic goes on meeting both integers and floats. One such result makes the next, so this is not kept
-    /// by instruction.
-    pub mixes_numbers: bool,
+    /// How often a hot loop has been passed over for one around it since the last compilation.
+    pub deferrals: u32,
     pub is_refused: bool,
 }
 
@@ -60,12 +66,15 @@ pub fn failures(proto: Gc<Proto>, pc: usize) -> Failures {
     proto.jit_history.get().and_then(|_| history(&proto).failures.get(&pc).copied()).unwrap_or_default()
 }
 
+/// Whether no instruction of a function should try a speculation any more.
+pub fn has_given_up(proto: Gc<Proto>, reason: Reason) -> bool {
+    reason.attempts_in_function().is_some_and(|most| history(&proto).all_failures.by_reason[reason as usize] >= most)
+}
+
 pub fn note_failure(proto: Gc<Proto>, pc: usize, reason: Reason) {
     let mut history = history(&proto);
-    history.mixes_numbers |= reason == Reason::Integers;
+    history.all_failures.add(reason);
     // Code that has never run may be behind any branch.
     history.branches.forget_one_sided(|branch| branch == pc || reason == Reason::Unreached);
-    let failures = history.failures.entry(pc).or_default();
-    failures.by_reason[reason as usize] = failures.by_reason[reason as usize].saturating_add(1);
-    failures.total = failures.total.saturating_add((!reason.is_of_flow()).into());
+    history.failures.entry(pc).or_default().add(reason);
 }

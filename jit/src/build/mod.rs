@@ -45,6 +45,7 @@ use self::broker::{Broker, Set};
 use self::counters::Counter;
 use self::flow::{Try, Unit};
 use self::loops::Hint;
+pub use self::loops::enclosing_back_edges;
 use self::objects::Origin;
 use self::state::State;
 use self::tags::TagRanges;
@@ -220,7 +221,9 @@ impl<'a> Builder<'a> {
                 || self.may_speculate(Reason::LoopEntry) && (is_stable || value.as_number().is_some())
             {
                 let place = self.expect(place, value.tag(), Reason::LoopEntry);
-                let is_steady = is_stable && request.is_first_run || self.is_constant_step(register);
+                // Quick code is kept for the function's next call.
+                let is_steady = is_stable && request.is_first_run && request.effort == Effort::Thorough
+                    || self.is_constant_step(register);
                 let is_constant = is_steady && self.may_speculate(Reason::LoopValue);
                 let place = if is_constant { self.expect_constant(place, value, Reason::LoopValue) } else { place };
                 self.set(register, place);

@@ -3,7 +3,7 @@
 use perilune_vm::object::Seen;
 
 use super::{Builder, Effort};
-use crate::history::{Failures, failures, history};
+use crate::history::{Failures, failures, has_given_up};
 use crate::ir::Reason;
 
 impl Builder<'_> {
@@ -13,7 +13,7 @@ impl Builder<'_> {
 
     /// Whether it may have a guard that exits for this reason, where there is a slower way that needs none.
     pub(super) fn may_speculate(&self, reason: Reason) -> bool {
-        self.failures().may_speculate(reason)
+        self.failures().may_speculate(reason) && !has_given_up(self.unit().proto, reason)
     }
 
     /// Whether it has failed so often that it must not exit again.
@@ -32,9 +32,7 @@ impl Builder<'_> {
     /// Whether it may take numbers that have been of both kinds for floats. Such integers are mostly initial values, which very
     /// hot code has left behind.
     pub(super) fn expects_floats(&self) -> bool {
-        self.request.effort == Effort::Thorough
-            && self.may_speculate(Reason::Integers)
-            && !history(&self.unit().proto).mixes_numbers
+        self.request.effort == Effort::Thorough && self.may_speculate(Reason::Integers)
     }
 
     /// The tags that a load is guarded to give, if there is one.

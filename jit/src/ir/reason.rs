@@ -61,6 +61,15 @@ reasons! {
 }
 
 impl Reason {
+    /// How often the speculation may cost a function its code, if a failure at one instruction foretells those at others.
+    pub fn attempts_in_function(self) -> Option<u8> {
+        match self {
+            Self::Integers => Some(1),
+            Self::Metatable | Self::LoopEntry => Some(2),
+            _ => None,
+        }
+    }
+
     /// Whether it is about how an instruction is reached, and not about what that does.
     pub fn is_of_flow(self) -> bool {
         matches!(self, Self::Unreached | Self::SidePath) || self.is_of_entry()

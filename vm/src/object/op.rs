@@ -99,7 +99,11 @@ impl Op {
         std::ptr::from_ref(self).wrapping_byte_offset(self.x.get() as i32 as isize)
     }
 
-    /// Sets how often a back edge is taken before the JIT is asked for its loop.
+    /// How often a back edge is yet to be taken before the JIT is asked for its loop.
+    pub fn loop_heat(&self) -> u16 {
+        self.aux.get()
+    }
+
     pub fn set_loop_heat(&self, heat: u16) {
         debug_assert!(matches!(self.opcode(), Opcode::JumpBack | Opcode::ForLoop));
         self.aux.set(heat);

@@ -16,6 +16,7 @@ use perilune_vm::bytecode::RegisterSet;
 
 use self::header::Header;
 pub(super) use self::header::Hint;
+pub use self::nesting::enclosing_back_edges;
 pub(super) use self::nesting::{Loop, find_loops, is_back_edge};
 pub(super) use self::side::ColdPaths;
 use super::broker::Checkpoint;

@@ -34,6 +34,15 @@ pub(in crate::build) fn find_loops(prototype: &Prototype) -> Vec<Loop> {
     loops
 }
 
+/// The last back edge of each loop around the one that has the back edge `pc`, outermost first.
+pub fn enclosing_back_edges(prototype: &Prototype, pc: usize) -> impl Iterator<Item = usize> {
+    let first = prototype.code[pc].x as usize;
+    find_loops(prototype)
+        .into_iter()
+        .filter(move |outer| outer.first < first && outer.last > pc)
+        .map(|outer| outer.last)
+}
+
 impl Builder<'_> {
     pub(super) fn written_in(&self, range: Loop) -> RegisterSet {
         let prototype = &self.unit().proto.prototype;
