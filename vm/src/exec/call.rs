@@ -102,7 +102,7 @@ impl Context {
         count: usize,
     ) -> Result<Returned, Pending> {
         let proto = self.warm(closure, frame.slots(0, count));
-        if proto.is_compiled.get() && !self.interrupts().must_poll() && !self.objects.code.resync.is_needed() {
+        if self.may_enter_code(proto) {
             return self.enter_code(frame, proto.entry.get(), count);
         }
         let frame = self.lay_out(frame, proto, count)?;
@@ -111,6 +111,11 @@ impl Context {
             self.start_slowly()?;
         }
         self.interpret()
+    }
+
+    #[inline(always)]
+    fn may_enter_code(&self, proto: Gc<Proto>) -> bool {
+        proto.is_compiled.get() && !self.interrupts().must_poll() && !self.objects.code.resync.is_needed()
     }
 
     /// Links a function that is about to be called, counts the call, and compiles the function if it is hot.
@@ -262,11 +267,33 @@ impl Context {
     /// have named its continuation.
     #[inline]
     pub fn call(&mut self, function: Value, arguments: &[Value]) -> Result<Value, Pending> {
+        self.call_by(function, arguments, |context, frame| context.call_frame(frame, arguments.len(), 0))
+    }
+
+    /// [`Context::call`] for a builtin's inner loop, which goes straight to compiled code.
+    #[inline(always)]
+    pub(crate) fn call_back(&mut self, function: Value, arguments: &[Value]) -> Result<Value, Pending> {
+        self.call_by(function, arguments, |context, frame| match function.as_closure().map(|it| it.proto.get()) {
+            Some(proto) if context.may_enter_code(proto) => {
+                frame.link(context.stack.frame(), 0);
+                context.enter_code(frame, proto.entry.get(), arguments.len())
+            }
+            _ => context.call_frame(frame, arguments.len(), 0),
+        })
+    }
+
+    #[inline(always)]
+    fn call_by(
+        &mut self,
+        function: Value,
+        arguments: &[Value],
+        run: impl FnOnce(&mut Self, Frame) -> Result<Returned, Pending>,
+    ) -> Result<Value, Pending> {
         let frame = self.push_frame(function, arguments.len())?;
         for (index, &argument) in arguments.iter().enumerate() {
             frame.slot(index).set(argument);
         }
-        let first = self.call_frame(frame, arguments.len(), 0)?;
+        let first = run(self, frame)?;
         self.stack.return_to(self.stack.frame());
         Ok(first.0)
     }

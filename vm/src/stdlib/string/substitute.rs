@@ -76,7 +76,7 @@ fn ask_script(call: &mut Call, searcher: &Searcher, subject: Gc<LuaStr>, kept: &
         }
         let first = searcher.value(call, subject, &progress.whole, 0)?;
         let call = call.then(gsub_resumed);
-        if replacement.is_function() { call.call(replacement, &[first]) } else { call.index(replacement, first) }
+        if replacement.is_function() { call.call_back(replacement, &[first]) } else { call.index(replacement, first) }
     })?;
     kept.set_size(call, 0);
     progress.finish(call, subject)

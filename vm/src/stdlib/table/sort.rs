@@ -69,7 +69,7 @@ fn is_less(call: &mut Call, order: Value, left: Value, right: Value) -> Result<b
         call.check_halt()?;
         return call.less_than(left, right);
     }
-    Ok(call.call(order, &[left, right])?.is_truthy())
+    Ok(call.call_back(order, &[left, right])?.is_truthy())
 }
 
 impl Progress {
