@@ -153,6 +153,7 @@ impl Collector<'_> {
             self.sweep_code();
             self.sweep_shapes();
         }
+        let strings = self.objects.young_short_strings();
         self.objects.sweep_caches(major);
         self.objects.discard_idle_ops(self.state.settings.stress);
         self.sweep_protos(major);
@@ -165,7 +166,7 @@ impl Collector<'_> {
         (self.objects.lists.is_collecting, self.objects.lists.hides_dead_keys) = (false, false);
         self.objects.heap.end_collection(self.state.settings.stress);
         self.objects.heap.collections = self.objects.heap.collections.wrapping_add(1);
-        self.pace_after(major);
+        self.pace_after(major, strings);
         if crate::IS_CHECKED && self.state.verifies_heap && !self.objects.heap.is_verifying {
             self.verify_heap();
         }

@@ -10,9 +10,11 @@ use crate::object::Slot;
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
 /// The nursery of a large heap in which much survives: small enough to sweep in one step.
-const MAX_NURSERY: usize = 8 << 20;
-/// The most that weak tables can make it.
-const MAX_WEAK_NURSERY: usize = 4 * MAX_NURSERY;
+const MAX_NURSERY: usize = 16 << 20;
+/// It grows no further than to hold so many short strings, which take longer to sweep.
+const MAX_YOUNG_STRINGS: usize = 128 << 10;
+/// The most that weak tables can make the nursery.
+const MAX_WEAK_NURSERY: usize = 2 * MAX_NURSERY;
 /// The nursery of a small heap, so that a small program stays small.
 const MIN_NURSERY: usize = 256 << 10;
 /// What is allocated between two steps.
@@ -87,7 +89,8 @@ impl Collector<'_> {
         self.renew_budget();
     }
 
-    pub(super) fn pace_after(&mut self, major: bool) {
+    /// The collection has swept so many new short `strings`.
+    pub(super) fn pace_after(&mut self, major: bool, strings: usize) {
         let (size, pace) = (self.objects.heap.size(), &mut self.state.pace);
         let survivors = size.saturating_sub(std::mem::replace(&mut pace.live, size));
         pace.allocated += pace.nursery;
@@ -100,6 +103,7 @@ impl Collector<'_> {
             let most = if survivors * 16 > pace.nursery { size.clamp(NURSERY, MAX_NURSERY) } else { NURSERY };
             // A weak table grows with the nursery, and its parts are what survives.
             let most = if pace.weak.work > STEP_WORK / 8 { NURSERY } else { most };
+            let most = most.min((pace.nursery / strings.max(1)).saturating_mul(MAX_YOUNG_STRINGS).max(NURSERY));
             pace.nursery = (pace.nursery * 2).min(most.max(pace.nursery - pace.nursery / 8));
         }
         self.renew_budget();

@@ -66,6 +66,11 @@ impl Interner {
         size_of_val(&*self.tags) + size_of_val(&*self.groups) + self.young.capacity() * size_of::<usize>()
     }
 
+    /// How many strings it has gained since the last collection.
+    pub(crate) fn young_count(&self) -> usize {
+        self.young.len()
+    }
+
     /// The string with these bytes, or else their hash.
     #[inline(always)]
     pub(crate) fn find_packed(&self, text: Packed) -> Result<Gc<LuaStr>, u32> {

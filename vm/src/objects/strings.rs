@@ -181,6 +181,10 @@ impl Objects {
         string
     }
 
+    pub(crate) fn young_short_strings(&self) -> usize {
+        self.strings.young_count()
+    }
+
     pub(crate) fn shrink_interner(&mut self) {
         self.strings.shrink_to_fit();
     }
