@@ -92,7 +92,7 @@ impl Context {
         self.ensure_frame(frame, slots)
     }
 
-    /// The one way in which native code calls a script function. It polls, whether or not the function's own code does, so
+    /// Calls a script function from native code. It polls, whether or not the function's own code does, so
     /// no loop in a builtin or in the host can keep the collector or a deadline waiting.
     #[inline]
     pub(crate) fn enter_closure(

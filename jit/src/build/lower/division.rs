@@ -67,8 +67,8 @@ pub(super) fn anticipate_floor(builder: &mut Builder, quotient: Var) {
     }
 }
 
-/// `math.floor(a / b)`, if `a` is an integer and `b` an integer or a whole constant. Below 2^52 a quotient that is not whole lies too far
-/// from the next integer to be rounded to it, so this is `a // b`.
+/// `math.floor(a / b)`, if `a` is an integer and `b` an integer or a whole constant. Below 2^52 a quotient that is not whole
+/// lies too far from the next integer to be rounded to it, so this is `a // b`.
 pub(super) fn floor_of_quotient(builder: &mut Builder, quotient: Var) -> Option<Var> {
     let node = &builder.graph[quotient];
     let (Op::Real(operator), &[left, right]) = (node.op, &node.args[..]) else { return None };
