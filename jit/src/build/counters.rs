@@ -79,15 +79,15 @@ impl Builder<'_> {
         let [low, high] = if is_rising { [least, greatest] } else { [greatest, least] }
             .map(|bound| self.substitute(block, index, (counter, bound)));
         // The first also rules out an index that wraps around on its way.
-        for (cond, operands) in [(Cond::BelowEqual, [low, high]), (cond, [high, length])] {
-            let mut end = self.graph.at_end(block, false);
-            if end.decide(cond.into(), operands[0], operands[1]) != Some(true) {
-                let guard = end.pure(Op::Guard(cond.into()), &operands, Rep::Nothing);
+        let can_hold = [(Cond::BelowEqual, [low, high]), (cond, [high, length])].into_iter().all(|(cond, operands)| {
+            self.graph.at_end(block, false).decide(cond.into(), operands[0], operands[1]).unwrap_or_else(|| {
+                let guard = self.graph.at_end(block, false).pure(Op::Guard(cond.into()), &operands, Rep::Nothing);
                 self.set_safepoint(guard, snapshot, Reason::LoopRange);
-            }
-        }
+                true
+            })
+        });
         self.graph[block].nodes.extend(jump);
-        true
+        can_hold
     }
 
     fn is_known_in(&self, block: BlockId, var: Var) -> bool {
