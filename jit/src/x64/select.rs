@@ -59,9 +59,9 @@ impl Selector for Assembler {
                 self.load(result, if op == IntOp::Mod { RDX } else { RAX });
             }
             IntOp::Div32 | IntOp::Mod32 => {
-                let divisor = self.in_register(right, RCX);
+                self.load(RCX, right);
                 self.load(RAX, left);
-                asm!(self.code; xor edx, edx; div Rd(divisor.0));
+                asm!(self.code; xor edx, edx; div ecx);
                 self.load(result, if op == IntOp::Mod32 { RDX } else { RAX });
             }
         }
