@@ -10,11 +10,11 @@ use crate::object::Slot;
 /// What is allocated between minor collections: small enough to stay in the processor's caches.
 const NURSERY: usize = 2 << 20;
 /// The nursery of a large heap in which much survives: small enough to sweep in one step.
-const MAX_NURSERY: usize = 16 << 20;
+const MAX_NURSERY: usize = 8 << 20;
 /// It grows no further than to hold so many short strings, which take longer to sweep.
 const MAX_YOUNG_STRINGS: usize = 128 << 10;
 /// The most that weak tables can make the nursery.
-const MAX_WEAK_NURSERY: usize = 2 * MAX_NURSERY;
+const MAX_WEAK_NURSERY: usize = 4 * MAX_NURSERY;
 /// The nursery of a small heap, so that a small program stays small.
 const MIN_NURSERY: usize = 256 << 10;
 /// What is allocated between two steps.
