@@ -90,7 +90,7 @@ impl Collector<'_> {
                 return;
             }
             if end - first > LOOKAHEAD / 2 {
-                prefetch_parts(queue[(first + LOOKAHEAD / 2) % LOOKAHEAD]);
+                prefetch_parts(&self.objects.heap, queue[(first + LOOKAHEAD / 2) % LOOKAHEAD]);
             }
             work.spend(self.scan(queue[first % LOOKAHEAD]));
             first += 1;
@@ -294,11 +294,11 @@ impl Collector<'_> {
 
 /// Prefetches what an object owns outside its own cell, which has been fetched by now.
 #[inline(always)]
-fn prefetch_parts(object: Value) {
+fn prefetch_parts(heap: &Heap, object: Value) {
     if let Some(table) = object.as_table() {
         let prefetch_buffer = |address| {
             prefetch(address);
-            Heap::prefetch_mark(address);
+            heap.prefetch_mark(address);
         };
         if table.has(Table::OWNS_ARRAY) {
             prefetch_buffer(table.array.get().address());

@@ -16,7 +16,7 @@ use std::ops::Range;
 use super::Collector;
 use super::awaiting::Awaiting;
 use super::work::Work;
-use crate::heap::{Gc, Header, Heap, Queue};
+use crate::heap::{Gc, Header, Queue};
 use crate::object::{Entry, Event, HashPart, Item, Slot, Table, Tag, Value};
 use crate::objects::{RESCAN, SHADE_VALUES};
 
@@ -315,7 +315,7 @@ impl Collector<'_> {
 
     #[inline(always)]
     fn clear_dead<'a>(&mut self, places: impl Iterator<Item = Item<'a>> + Clone) {
-        places.clone().for_each(|place| Heap::prefetch_mark(place.get().bits() as usize));
+        places.clone().for_each(|place| self.objects.heap.prefetch_mark(place.get().bits() as usize));
         for place in places {
             if !self.objects.is_marked(place.get()) {
                 place.set(Value::NIL);

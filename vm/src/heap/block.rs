@@ -1,20 +1,28 @@
 //! Blocks of equal cells, with a mark bit for every 16 bytes.
+//!
+//! Blocks lie in aligned **regions**. The first block of a region is its [`Directory`], which describes the others. Marks at the
+//! start of each block would all compete for one set of the processor's cache, and take a page each in its TLB.
 
 use std::cell::Cell;
+use std::mem::offset_of;
 
 use super::Run;
+use crate::platform;
 
 pub(super) const BLOCK_SIZE: usize = 4096;
+/// Every runtime takes at least this much address space.
+pub(super) const REGION_SIZE: usize = 32 * BLOCK_SIZE;
+/// How many blocks of a region hold cells.
+const BLOCKS: usize = REGION_SIZE / BLOCK_SIZE - 1;
 const GRANULE: usize = 16;
 const WORDS: usize = BLOCK_SIZE / GRANULE / 64;
-const FIRST_CELL: usize = size_of::<BlockHeader>().next_multiple_of(GRANULE);
 
 /// The number of size classes.
 pub const SIZE_CLASSES: usize = 22;
 /// The largest cell that lies in a block.
-pub const MAX_SMALL: usize = 992;
+pub const MAX_SMALL: usize = 1024;
 /// Past 256 bytes, the sizes that waste the least of a block.
-const WIDE_SIZES: [usize; SIZE_CLASSES - 16] = [320, 400, 496, 656, 800, MAX_SMALL];
+const WIDE_SIZES: [usize; SIZE_CLASSES - 16] = [336, 400, 512, 672, 816, MAX_SMALL];
 
 /// The class whose cells hold `size` bytes, for `size` in `1..=MAX_SMALL`.
 #[inline(always)]
@@ -28,13 +36,18 @@ pub fn cell_size(class: usize) -> usize {
     if class < 16 { (class + 1) * GRANULE } else { WIDE_SIZES[class - 16] }
 }
 
+/// Only the entries of formatted blocks are initialised.
 #[repr(C)]
-struct BlockHeader {
-    cell_size: u16,
-    capacity: u16,
-    class: u8,
-    marks: [[Cell<u64>; WORDS]; 2],
+struct Directory {
+    /// For each side, the marks of each block.
+    marks: [[Marks; BLOCKS]; 2],
+    /// The size of each block's cells, in granules.
+    sizes: [u8; BLOCKS],
 }
+
+type Marks = [Cell<u64>; WORDS];
+
+const _: () = assert!(size_of::<Directory>() <= BLOCK_SIZE);
 
 /// The address of a block that the pool owns.
 #[derive(Clone, Copy)]
@@ -44,18 +57,15 @@ impl Block {
     /// Makes an empty block.
     ///
     /// # Safety
-    /// `address` is the aligned start of `BLOCK_SIZE` bytes that nothing else uses.
+    /// `address` is the start of a block that nothing else uses, after the directory of a region that the caller owns.
     pub(super) unsafe fn format(address: usize, class: usize) -> Self {
-        let size = cell_size(class);
-        let header = BlockHeader {
-            cell_size: size as u16,
-            capacity: ((BLOCK_SIZE - FIRST_CELL) as u32 / size as u32) as u16,
-            class: class as u8,
-            marks: Default::default(),
-        };
-        // SAFETY: the caller gives us the memory.
-        unsafe { (address as *mut BlockHeader).write(header) };
-        Self(address)
+        let block = Self(address);
+        // SAFETY: the caller gives us the block, and so its entries.
+        unsafe {
+            block.size_entry().write((cell_size(class) / GRANULE) as u8);
+            (0..2).for_each(|side| block.marks_entry(side).write(Marks::default()));
+        }
+        block
     }
 
     #[inline(always)]
@@ -63,10 +73,39 @@ impl Block {
         Self(cell & !(BLOCK_SIZE - 1))
     }
 
+    /// Its entry in the array that lies at an `offset` in its directory.
     #[inline(always)]
-    fn header(&self) -> &BlockHeader {
-        // SAFETY: a `Block` names a formatted block, which lives while any of its cells does.
-        unsafe { &*(self.0 as *const BlockHeader) }
+    fn entry<T>(self, offset: usize) -> *mut T {
+        let (directory, index) = (self.0 & !(REGION_SIZE - 1), self.0 % REGION_SIZE / BLOCK_SIZE);
+        ((directory + offset) as *mut T).wrapping_add(index).wrapping_sub(1)
+    }
+
+    #[inline(always)]
+    fn size_entry(self) -> *mut u8 {
+        self.entry(offset_of!(Directory, sizes))
+    }
+
+    #[inline(always)]
+    fn marks_entry(self, side: usize) -> *mut Marks {
+        self.entry(offset_of!(Directory, marks) + (side & 1) * size_of::<[Marks; BLOCKS]>())
+    }
+
+    #[inline(always)]
+    fn cell_size(self) -> usize {
+        // SAFETY: a `Block` names a formatted block, whose directory lives while any of its cells does.
+        usize::from(unsafe { *self.size_entry() }) * GRANULE
+    }
+
+    #[inline(always)]
+    fn marks(&self, side: usize) -> &Marks {
+        // SAFETY: as for its size.
+        unsafe { &*self.marks_entry(side) }
+    }
+
+    /// Any address will do for the block.
+    #[inline(always)]
+    pub(super) fn prefetch_marks(self, side: usize) {
+        platform::prefetch(self.marks_entry(side).addr());
     }
 
     pub(super) fn address(self) -> usize {
@@ -74,21 +113,17 @@ impl Block {
     }
 
     pub(super) fn class(self) -> usize {
-        self.header().class.into()
+        size_class(self.cell_size())
     }
 
-    pub(super) fn first_cell(self) -> usize {
-        self.0 + FIRST_CELL
-    }
-
-    fn end(self) -> usize {
-        self.first_cell() + usize::from(self.header().capacity) * usize::from(self.header().cell_size)
+    fn capacity(self) -> u32 {
+        BLOCK_SIZE as u32 / self.cell_size() as u32
     }
 
     #[inline(always)]
     fn bit(&self, cell: usize, side: usize) -> (&Cell<u64>, u64) {
         let granule = cell % BLOCK_SIZE / GRANULE;
-        (&self.header().marks[side & 1][granule / 64], 1 << (granule % 64))
+        (&self.marks(side)[granule / 64], 1 << (granule % 64))
     }
 
     #[inline(always)]
@@ -105,22 +140,22 @@ impl Block {
             return 0;
         }
         word.set(word.get() | bit);
-        self.header().cell_size.into()
+        self.cell_size()
     }
 
     pub(super) fn clear_marks(self, side: usize) {
-        self.header().marks[side].iter().for_each(|word| word.set(0));
+        self.marks(side).iter().for_each(|word| word.set(0));
     }
 
     /// How many cells are marked, and how many there are.
     pub(super) fn occupancy(self, side: usize) -> (u32, u32) {
-        let header = self.header();
-        (header.marks[side].iter().map(|word| word.get().count_ones()).sum(), header.capacity.into())
+        (self.marks(side).iter().map(|word| word.get().count_ones()).sum(), self.capacity())
     }
 
     /// The first unmarked cells at or after the cell `from`.
     pub(super) fn free_run(self, from: usize, side: usize) -> Option<Run> {
-        let (end, size) = (self.end(), usize::from(self.header().cell_size));
+        let size = self.cell_size();
+        let end = self.0 + self.capacity() as usize * size;
         let mut cursor = from;
         while cursor < end && self.is_marked(cursor, side) {
             cursor += size;
@@ -131,7 +166,7 @@ impl Block {
         let granule = (cursor - self.0) / GRANULE;
         let mut mask = u64::MAX << (granule % 64);
         for index in granule / 64..WORDS {
-            let word = self.header().marks[side][index].get() & mask;
+            let word = self.marks(side)[index].get() & mask;
             if word != 0 {
                 return Some(Run { cursor, limit: self.0 + (index * 64 + word.trailing_zeros() as usize) * GRANULE });
             }
@@ -142,7 +177,7 @@ impl Block {
 
     /// Overwrites the free cells, so that a stale pointer shows itself.
     pub(super) fn poison_unmarked(self, side: usize) {
-        let mut from = self.first_cell();
+        let mut from = self.0;
         while let Some(run) = self.free_run(from, side) {
             // SAFETY: the run lies in this block, and its cells are dead.
             unsafe { (run.cursor as *mut u8).write_bytes(0xDB, run.limit - run.cursor) };

@@ -30,7 +30,7 @@ use room::Room;
 pub use shortage::Shortage;
 
 /// A size class gets a block only once it has been asked for this much, so that a new runtime stays small.
-const LOOSE_BYTES: usize = 1024;
+const LOOSE_BYTES: usize = 2048;
 /// How many eighths of a block must be free for it to be reused. Where much survives, filling small holes would scatter
 /// objects that belong together, so such a block waits for the next major collection.
 const FREE_EIGHTHS: u32 = 1;
@@ -173,10 +173,10 @@ impl Heap {
             }
             let block = self.next_block(class);
             if let Some(next) = self.classes[class].available.back_mut() {
-                Self::prefetch_mark(next.address());
+                next.prefetch_marks(self.allocation_side);
             }
             self.classes[class].used.push_back(block);
-            self.classes[class].current = Some((block, block.first_cell()));
+            self.classes[class].current = Some((block, block.address()));
         }
     }
 
@@ -243,8 +243,8 @@ impl Heap {
 
     /// Prefetches the marks of the block that an address lies in. Any address will do.
     #[inline(always)]
-    pub(crate) fn prefetch_mark(address: usize) {
-        crate::platform::prefetch(Block::containing(address).address());
+    pub(crate) fn prefetch_mark(&self, address: usize) {
+        Block::containing(address).prefetch_marks(self.mark_side);
     }
 
     #[inline]

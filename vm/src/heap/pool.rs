@@ -1,12 +1,18 @@
-//! Empty blocks, cut from chunks of system memory.
+//! Empty blocks, cut from chunks of system memory, each of which starts a region.
 //!
 //! The lowest block is taken first. So a nursery runs through memory in order, and the highest chunks come to be unused.
 
-use super::block::{BLOCK_SIZE, Block};
+use std::sync::Once;
+
+use super::block::{BLOCK_SIZE, Block, REGION_SIZE};
 use crate::platform::{self, HUGE_PAGE, Pages};
 
-/// Enough for a new runtime with its libraries.
-const FIRST_CHUNK: usize = 6 * BLOCK_SIZE;
+/// A directory, and enough blocks for a new runtime with its libraries.
+const FIRST_CHUNK: usize = 5 * BLOCK_SIZE;
+/// A pool of less than this grows by small chunks.
+const SMALL_POOL: usize = 640 << 10;
+/// Not quite a region, so that the allocator has room for its own header before the next.
+const SMALL_CHUNK: usize = REGION_SIZE - BLOCK_SIZE;
 const MAX_CHUNK: usize = HUGE_PAGE;
 /// Empty blocks that are kept however small the heap is, since the next nursery needs them.
 const SPARE_BYTES: usize = 4 << 20;
@@ -49,7 +55,8 @@ struct Chunk {
 
 impl Chunk {
     fn is_unused(&self) -> bool {
-        self.empty.iter().map(BlockSet::len).sum::<usize>() * BLOCK_SIZE == self.pages.size()
+        let (empty, size) = (self.empty.iter().map(BlockSet::len).sum::<usize>(), self.pages.size());
+        (empty + size.div_ceil(REGION_SIZE)) * BLOCK_SIZE == size
     }
 }
 
@@ -114,13 +121,19 @@ impl Pool {
 
     #[cold]
     fn grow(&mut self, may_use_huge_pages: bool) {
-        let size = if self.chunk_bytes < MAX_CHUNK / 4 { self.chunk_bytes + FIRST_CHUNK } else { MAX_CHUNK };
-        let huge = if size == HUGE_PAGE && may_use_huge_pages { Pages::huge() } else { None };
-        let pages = huge.unwrap_or_else(|| Pages::new(size, BLOCK_SIZE));
-        let start = pages.address();
+        let pages = if self.chunk_bytes < SMALL_POOL {
+            // A mapping takes long to make, and lies too far from the context for compiled code to address it from there.
+            static ONCE: Once = Once::new();
+            ONCE.call_once(|| platform::avoid_mappings_up_to(SMALL_CHUNK + REGION_SIZE));
+            Pages::new(if self.chunks.is_empty() { FIRST_CHUNK } else { SMALL_CHUNK }, REGION_SIZE)
+        } else {
+            may_use_huge_pages.then(Pages::huge).flatten().unwrap_or_else(|| Pages::new(MAX_CHUNK, REGION_SIZE))
+        };
+        let (start, size) = (pages.address(), pages.size());
         self.chunks.insert(self.chunks_up_to(start), Chunk { pages, empty: Default::default() });
         self.chunk_bytes += size;
-        (start..start + size).step_by(BLOCK_SIZE).for_each(|block| self.insert(block, Vacancy::Untouched));
+        let blocks = (start..start + size).step_by(BLOCK_SIZE).filter(|block| !block.is_multiple_of(REGION_SIZE));
+        blocks.for_each(|block| self.insert(block, Vacancy::Untouched));
     }
 
     /// The bytes of the blocks that take up memory, empty ones too.

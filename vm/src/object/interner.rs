@@ -12,7 +12,7 @@ use std::hash::BuildHasher;
 
 use super::LuaStr;
 use crate::bytecode::MAX_SHORT_STRING;
-use crate::heap::Gc;
+use crate::heap::{Gc, Heap};
 use crate::packed::{Packed, equal_bytes};
 use crate::platform;
 
@@ -24,6 +24,8 @@ const FIRST_GROUPS: usize = 32;
 const FIRST_CAPACITY: usize = 7 * FIRST_GROUPS;
 /// A table of no more groups than this shrinks only on request.
 const MIN_SHRUNK_GROUPS: usize = 1 << 14;
+/// How many places ahead a walk fetches memory, or twice as many where each takes little work.
+const LOOKAHEAD: usize = 8;
 
 // Tags.
 const EMPTY: u8 = 0;
@@ -32,6 +34,14 @@ const DISPLACED: u8 = 0x80;
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
 struct Group([Option<Gc<LuaStr>>; GROUP]);
+
+impl Group {
+    /// What its slots point to, stale or not.
+    #[inline(always)]
+    fn addresses(&self) -> impl Iterator<Item = usize> {
+        self.0.iter().map(|string| string.map_or(0, Gc::address))
+    }
+}
 
 /// See the module.
 pub struct Interner {
@@ -122,28 +132,36 @@ impl Interner {
     }
 
     /// Forgets dead strings: all of them, or only the young.
-    pub(crate) fn sweep(&mut self, all: bool, is_live: impl Fn(Gc<LuaStr>) -> bool) {
+    pub(crate) fn sweep(&mut self, all: bool, heap: &Heap) {
         let (mut young, mut displaced) = (std::mem::take(&mut self.young), Vec::new());
-        let mut sweep_slot = |table: &mut Self, slot: usize| {
-            if !is_live(table.string_at(slot)) {
-                table.remove(slot);
-            } else if table.tag_at(slot) & DISPLACED != 0 {
-                displaced.push(table.remove(slot));
-            }
-        };
         if all {
             for group in 0..self.tags.len() {
-                filled_slots(group, self.tags[group]).for_each(|slot| sweep_slot(self, slot));
+                self.groups[self.wrap(group + LOOKAHEAD)].addresses().for_each(|address| heap.prefetch_mark(address));
+                filled_slots(group, self.tags[group]).for_each(|slot| self.sweep_slot(slot, heap, &mut displaced));
             }
         } else {
-            young.iter().for_each(|&slot| sweep_slot(self, slot));
+            for (index, &slot) in young.iter().enumerate() {
+                young.get(index + 2 * LOOKAHEAD).inspect(|&&ahead| self.prefetch(ahead / GROUP));
+                self.sweep_slot(slot, heap, &mut displaced);
+            }
         }
-        displaced.into_iter().for_each(|string| _ = self.place(string));
+        self.place_all(&displaced);
         young.clear();
         self.young = young;
         if all && self.tags.len() > (2 * self.count).max(MIN_SHRUNK_GROUPS) {
             self.resize((self.count / 2).next_power_of_two().max(FIRST_GROUPS));
         }
+    }
+
+    /// Empties a slot whose string is dead or `displaced`. Deaths cannot be predicted, so they take no branch.
+    #[inline(always)]
+    fn sweep_slot(&mut self, slot: usize, heap: &Heap, displaced: &mut Vec<Gc<LuaStr>>) {
+        let string = self.string_at(slot);
+        let (is_live, is_displaced) = (heap.is_marked(string.address()), self.tag_at(slot) & DISPLACED != 0);
+        if is_live & is_displaced {
+            displaced.push(string);
+        }
+        self.remove_if(!is_live | is_displaced, slot);
     }
 
     pub(crate) fn shrink_to_fit(&mut self) {
@@ -157,14 +175,30 @@ impl Interner {
     /// Moves the strings to a table of so many groups, the old ones first.
     #[cold]
     fn resize(&mut self, length: usize) {
-        let young: Vec<_> = std::mem::take(&mut self.young).into_iter().map(|slot| self.remove(slot)).collect();
+        let young: Vec<_> = self.young.iter().map(|&slot| self.string_at(slot)).collect();
+        std::mem::take(&mut self.young).into_iter().for_each(|slot| self.remove_if(true, slot));
         let tags = std::mem::replace(&mut self.tags, vec![0; length].into());
         let groups = std::mem::replace(&mut self.groups, vec![Group::default(); length].into());
         self.count = 0;
-        for (&tags, group) in tags.iter().zip(&groups) {
+        for (index, (&tags, group)) in tags.iter().zip(&groups).enumerate() {
+            groups.get(index + LOOKAHEAD).inspect(|ahead| ahead.addresses().for_each(platform::prefetch));
             filled_slots(0, tags).filter_map(|lane| group.0[lane]).for_each(|string| _ = self.place(string));
         }
         self.young = young.into_iter().map(|string| self.place(string)).collect();
+    }
+
+    fn place_all(&mut self, strings: &[Gc<LuaStr>]) {
+        for (index, &string) in strings.iter().enumerate() {
+            strings.get(index + 2 * LOOKAHEAD).inspect(|ahead| platform::prefetch(ahead.address()));
+            strings.get(index + LOOKAHEAD).inspect(|ahead| self.prefetch(self.home(ahead.short_hash()).0));
+            self.place(string);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, group: usize) {
+        platform::prefetch(self.tags.as_ptr().wrapping_add(group).addr());
+        platform::prefetch(self.groups.as_ptr().wrapping_add(group).addr());
     }
 
     /// Puts a string in the first empty slot from its home on, and gives that slot.
@@ -181,12 +215,11 @@ impl Interner {
         group * GROUP + lane
     }
 
-    /// Empties a slot. The caller restores the invariant.
+    /// May empty a slot. The caller restores the invariant.
     #[inline(always)]
-    fn remove(&mut self, slot: usize) -> Gc<LuaStr> {
-        self.tags[slot / GROUP] &= !(0xff << (8 * (slot % GROUP)));
-        self.count -= 1;
-        self.string_at(slot)
+    fn remove_if(&mut self, condition: bool, slot: usize) {
+        self.tags[slot / GROUP] &= !((0xff * u64::from(condition)) << (8 * (slot % GROUP)));
+        self.count -= usize::from(condition);
     }
 
     #[inline(always)]

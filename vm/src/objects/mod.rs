@@ -231,7 +231,7 @@ impl Objects {
 
     /// Drops the unmarked objects from the caches that lie here, once marking has ended.
     pub(crate) fn sweep_caches(&mut self, major: bool) {
-        self.strings.sweep(major, |string| self.heap.is_marked(string.address()));
+        self.strings.sweep(major, &self.heap);
         self.protos.sweep_sole_closures(major, &self.heap);
         self.address_names.clear();
         self.class_policy.after_collection(major);

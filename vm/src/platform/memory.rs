@@ -80,6 +80,14 @@ pub fn can_allocate(bytes: usize) -> bool {
     is_given
 }
 
+/// Has the allocator take requests of up to so many bytes from its own heap. glibc makes a mapping for each large one, until it
+/// has been given back one that was larger.
+pub fn avoid_mappings_up_to(bytes: usize) {
+    if cfg!(all(target_os = "linux", target_env = "gnu")) {
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes + (4 << 10))));
+    }
+}
+
 /// Has the system supply the pages of memory that is about to be filled. One request costs half as much as a fault for each.
 pub fn prefault<T>(_memory: &mut [MaybeUninit<T>]) {
     #[cfg(all(target_os = "linux", not(miri)))]

@@ -25,7 +25,7 @@ use std::io;
 
 pub use device::{Device, Exit, OpenMode, execute};
 pub use last_thread::LastThread;
-pub use memory::{HUGE_PAGE, Pages, can_allocate, discard_pages, prefault, trim_allocator};
+pub use memory::{HUGE_PAGE, Pages, avoid_mappings_up_to, can_allocate, discard_pages, prefault, trim_allocator};
 pub(crate) use probe::Probe;
 pub use relay::Relay;
 pub use shared::{Locked, SharedStream, Standard, flush_before_exit};
