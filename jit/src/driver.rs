@@ -296,7 +296,7 @@ pub(crate) fn note_exit(context: &mut Context) -> Reason {
     let culprits =
         if is_spent && !matches!(reason, Reason::Unprofiled | Reason::VeryHot) { exits.culprits() } else { Vec::new() };
     if let Some((proto, pc)) = culprit(context, site) {
-        let function = context.stack.function().as_closure().map_or(proto, |closure| closure.proto());
+        let function = context.objects.code.root_of(code).unwrap_or(proto);
         jit(context).reporter.note_exit(&function.prototype, &proto.prototype, pc, reason);
     }
     if is_spent && context.objects.code.invalidate(code) {

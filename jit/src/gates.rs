@@ -87,7 +87,7 @@ pub const POLL: Foreign = foreign!(fn(context: &mut Context) -> usize {
 });
 
 /// Takes a sample if one is due, as `frame` returns.
-pub const SAMPLE: Foreign = foreign!(fn(context: &mut Context, frame: Frame) {
-    // SAFETY: compiled code passes its own frame.
-    unsafe { context.sample_at_return(frame) }
+pub const SAMPLE: Foreign = foreign!(fn(context: &mut Context, frame: Frame, mark: usize) {
+    // SAFETY: compiled code passes its own frame and mark.
+    unsafe { context.sample_at_return(frame, mark as u32) }
 });

@@ -66,11 +66,12 @@ impl Assembly {
 
     /// Comes before the epilogue, once the first result is in its registers.
     pub(super) fn sample_at_return(&mut self) {
-        if self.stretches.is_some() {
+        if let Some(stretches) = &self.stretches {
+            let mark = Source::Word((stretches.first_mark + self.offset() as u32).into());
             let done = self.label();
-            let sample = self.slow_path(done, |asm| {
+            let sample = self.slow_path(done, move |asm| {
                 native::saving(asm, [TAG, PAYLOAD].into_iter(), |asm, _| {
-                    native::call(asm, gates::SAMPLE, &[CONTEXT, FRAME].map(Source::from));
+                    native::call(asm, gates::SAMPLE, &[CONTEXT.into(), FRAME.into(), mark]);
                 });
             });
             safepoints::jump_if_poll_is_wanted(self, sample);

@@ -157,6 +157,12 @@ impl Compiled {
         self.codes[id.0 as usize].as_ref().is_some_and(|installed| installed.is_valid)
     }
 
+    /// The function that some code was compiled for, while the code is valid. A compiled frame's own function slot cannot say,
+    /// since the closure may die once a tail call has been inlined.
+    pub fn root_of(&self, id: CodeId) -> Option<Gc<Proto>> {
+        self.get(id).filter(|_| self.is_valid(id)).map(|code| code.proto)
+    }
+
     /// The valid code of a function, or of one of its loops.
     pub fn find(&self, proto: Gc<Proto>, loop_pc: Option<u32>) -> Option<CodeId> {
         self.current.get(&(proto, loop_pc)).copied()

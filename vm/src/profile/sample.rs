@@ -8,7 +8,7 @@ use crate::heap::Gc;
 use crate::interrupts::{Activity, Request};
 use crate::object::{Op, Proto};
 use crate::objects::Objects;
-use crate::stack::{Activation, Frame};
+use crate::stack::{Activation, Frame, Point};
 
 /// How many of the innermost calls a sample keeps, so that deep recursion does not make sampling slow.
 const MAX_SAMPLED_CALLS: usize = 200;
@@ -46,11 +46,14 @@ impl Context {
     /// Takes a sample if a tick waits for one, for compiled code that is about to return.
     ///
     /// # Safety
-    /// `frame` is the one that returns, in the running stack.
-    pub unsafe fn sample_at_return(&mut self, frame: Frame) {
-        let (top, Some(closure)) = (self.stack.frame(), frame.function().as_closure()) else { return };
+    /// `frame` is the one that returns, in the running stack, and `mark` is a place in its code.
+    pub unsafe fn sample_at_return(&mut self, frame: Frame, mark: u32) {
+        if !self.interrupts().is_requested(Request::Sample) {
+            return;
+        }
+        let (top, Some((root, _))) = (self.stack.frame(), self.objects.code.origin_of(0, Some(mark))) else { return };
         self.stack.set_frame(frame.caller());
-        self.sample_if_due(Occasion::Returned(closure.proto()));
+        self.sample(Occasion::Returned(root));
         self.stack.set_frame(top);
     }
 
@@ -126,7 +129,10 @@ impl Sample<'_> {
     /// The calls at the tick, innermost first: `origin` takes the place of the frame of `root`, or of one that has gone.
     fn steps_through(&mut self, root: Gc<Proto>, origin: &[InlinedCall]) -> Vec<Step> {
         let calls = self.calls;
-        let runs_root = |call: &Activation| call.frame.function().as_closure().is_some_and(|it| it.proto() == root);
+        let runs_root = |call: &Activation| match call.frame.point() {
+            Point::Compiled(site) => self.objects.code.root_of(self.objects.code.site(site).code) == Some(root),
+            _ => call.function.as_closure().is_some_and(|it| it.proto() == root),
+        };
         let first = calls.iter().position(runs_root).filter(|_| self.transient != Some(root));
         let below = first.map_or(0, |first| {
             first + calls[first..].iter().take_while(|call| call.frame == calls[first].frame).count()
