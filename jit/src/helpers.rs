@@ -186,12 +186,18 @@ helpers! {
     Advance Word reads(TABLE) writes(RUNTIME)
     fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> u64 {
         let mut cursor = Cursor(cursor);
-        context.objects.advance(table, &mut cursor).map_or(u64::MAX, |entry| {
-            slots.set_pair(entry);
-            cursor.0
-        })
+        let Some(entry) = context.objects.advance_repeatably(table, &mut cursor) else {
+            context.objects.count_passed_holes(table);
+            return u64::MAX;
+        };
+        slots.set_pair(entry);
+        cursor.0
     }
-    /// The same for `next`. Says whether there was a key.
+    /// Ends an `Advance` that has passed a long run of holes to find a key.
+    CountHoles Nothing reads(TABLE) writes(RUNTIME) fn(context: &mut Context, table: Gc<Table>) {
+        context.objects.count_passed_holes(table);
+    }
+    /// `Advance` for `next`. Says whether there was a key.
     AdvanceOnce Word reads(TABLE) writes(RUNTIME)
     fn(context: &mut Context, table: Gc<Table>, cursor: u64, slots: Slots) -> usize {
         context.objects.advance_once(table, Cursor(cursor)).map(|entry| slots.set_pair(entry)).is_some().into()

@@ -46,6 +46,7 @@ constants! {
     INDEX_NAME = offset_of!(Context, objects) + Objects::INDEX_NAME_OFFSET;
     PIECES = offset_of!(Context, objects) + Objects::PIECES_OFFSET;
     HIDES_KEYS = offset_of!(Context, objects) + Objects::HIDES_KEYS_OFFSET;
+    PASSED_HOLES = offset_of!(Context, objects) + Objects::PASSED_HOLES_OFFSET;
     FOUND_ITEM = offset_of!(Context, objects) + Objects::FOUND_ITEM_OFFSET;
     LOOKUPS = offset_of!(Context, objects.shapes) + Shapes::CACHE_START_OFFSET;
     LOOKUP_MASK = offset_of!(Context, objects.shapes) + Shapes::CACHE_MASK_OFFSET;

@@ -103,6 +103,7 @@ impl Objects {
     pub const INDEX_NAME_OFFSET: usize = offset_of!(Self, event_names) + Event::Index as usize * size_of::<usize>();
     pub const PIECES_OFFSET: usize = offset_of!(Self, pieces);
     pub const HIDES_KEYS_OFFSET: usize = offset_of!(Self, lists.hides_dead_keys);
+    pub const PASSED_HOLES_OFFSET: usize = offset_of!(Self, traversals.passed);
     pub const FOUND_ITEM_OFFSET: usize = offset_of!(Self, found_item);
 
     /// The objects of a new runtime: its names, and two empty tables. The caller sets the heap's budget.

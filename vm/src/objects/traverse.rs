@@ -62,6 +62,8 @@ impl Cursor {
 pub(crate) struct Traversals {
     /// The holes that they have passed in long runs, in any table, since they last flagged one as sparse.
     holes: usize,
+    /// Those of the last step, until they are counted.
+    pub(super) passed: usize,
     /// The address of the table that `next` last stepped in, and the cursor that it left.
     latest: Option<(usize, Cursor)>,
 }
@@ -93,6 +95,28 @@ impl Objects {
     /// The next key and value, which moves `cursor` past them.
     #[inline(always)]
     pub fn advance(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
+        let entry = self.advance_repeatably(table, cursor);
+        self.count_passed_holes(table);
+        entry
+    }
+
+    /// Adds the long run of holes that a step in `table` has just passed, if any, to the cost of traversals.
+    #[inline]
+    pub fn count_passed_holes(&mut self, table: Gc<Table>) {
+        if self.traversals.passed == 0 {
+            return;
+        }
+        self.traversals.holes += std::mem::take(&mut self.traversals.passed);
+        if self.traversals.holes / HOLES_PER_MOVE >= table.array().len() {
+            self.traversals.holes = 0;
+            table.set_flags(Table::SPARSE);
+        }
+    }
+
+    /// [`Objects::advance`] without [`Objects::count_passed_holes`], for a step that an exit may have the interpreter take again.
+    /// Counting it twice would shed holes earlier, and so change the order of later keys.
+    #[inline(always)]
+    pub fn advance_repeatably(&mut self, table: Gc<Table>, cursor: &mut Cursor) -> Option<(Value, Value)> {
         if *cursor == Cursor(table.length.get().into()) && table.scattered_part().is_none() {
             let places = self.other_places(table);
             let has_fields = !self.shapes.fields_of(&table).is_empty();
@@ -190,11 +214,7 @@ impl Objects {
         let holes = rest.iter().take_while(|item| item.is_nil()).count();
         count_table_work(holes);
         if holes >= LONG_GAP && table.array().len() > Table::SMALL_ARRAY {
-            self.traversals.holes += holes;
-            if self.traversals.holes / HOLES_PER_MOVE >= table.array().len() {
-                self.traversals.holes = 0;
-                table.set_flags(Table::SPARSE);
-            }
+            self.traversals.passed = holes;
         }
         if holes < rest.len() {
             return Some((last as i64 + holes as i64 + 1, rest.at(holes).get()));

@@ -39,7 +39,18 @@ pub(super) fn step(builder: &mut Builder) {
     leave_loop(builder, done);
     let key = load_key(builder, at(Regions::RUNTIME, slots, 0).into());
     let value = builder.load_value(at(Regions::RUNTIME, slots, layout::SLOT), Seen::default());
+    count_passed_holes(builder, table);
     enter(builder, cursor, [key, value]);
+}
+
+/// It comes after the step's guards, since the interpreter takes the step again if one fails.
+fn count_passed_holes(builder: &mut Builder, table: Var) {
+    let passed = builder.in_context(layout::PASSED_HOLES);
+    let passed = builder.load(Width::Word, passed);
+    let none = builder.branch_with(!Cond::Equal, passed, 0);
+    builder.mark_cold();
+    builder.runtime(Helper::CountHoles, &[table]);
+    builder.join(vec![none]);
 }
 
 fn enter(builder: &mut Builder, cursor: Var, entry: [Place; 2]) {
