@@ -1,5 +1,5 @@
--- Holes are shed once traversals have passed them eight times, and that decides the order of later keys. A step that the
--- interpreter takes again, after an exit, must not count twice.
+-- Holes are shed once traversals have passed them eight times, and that decides the order of later keys.
+-- A step that the interpreter takes again, after an exit, must not count twice.
 
 local function count(map)
   local keys = 0

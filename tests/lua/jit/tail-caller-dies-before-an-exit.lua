@@ -1,4 +1,4 @@
--- A closure whose tail call is inlined may be collected while its frame runs. An exit from that frame must not look at it.
+-- A closure whose tail call is inlined may be collected while its frame runs. An exit must not look at it.
 
 local litter, steps = {}, {}
 
