@@ -48,17 +48,20 @@ impl Compiled {
         self.valid_code().all(|code| code.origins.is_some())
     }
 
-    /// The valid code that has an instruction at `address` or else has `mark`, and the origin there.
-    pub(crate) fn origin_of(&self, address: usize, mark: Option<u32>) -> Option<(Gc<Proto>, &Origin)> {
-        let search = |offset: &dyn Fn(&Code, &Origins) -> usize| {
-            self.valid_code().find_map(|code| {
-                let origins = code.origins.as_ref()?;
-                Some((code.proto, origins.at(offset(code, origins))?))
-            })
-        };
-        match mark {
-            Some(mark) => search(&|_, origins| mark.wrapping_sub(origins.first_mark) as usize),
-            None => search(&|code, _| address.wrapping_sub(code.entry)),
-        }
+    /// The function whose valid code has an instruction at `address`, and the origin there.
+    pub(crate) fn origin_at_address(&self, address: usize) -> Option<(Gc<Proto>, &Origin)> {
+        self.find_origin(|code, _| address.wrapping_sub(code.entry))
+    }
+
+    /// The same for a mark.
+    pub(crate) fn origin_at_mark(&self, mark: u32) -> Option<(Gc<Proto>, &Origin)> {
+        self.find_origin(|_, origins| mark.wrapping_sub(origins.first_mark) as usize)
+    }
+
+    fn find_origin(&self, offset: impl Fn(&Code, &Origins) -> usize) -> Option<(Gc<Proto>, &Origin)> {
+        self.valid_code().find_map(|code| {
+            let origins = code.origins.as_ref()?;
+            Some((code.proto, origins.at(offset(code, origins))?))
+        })
     }
 }

@@ -35,26 +35,32 @@ impl Activation {
 }
 
 impl Context {
-    /// Takes a sample if a tick waits for one.
+    /// Whether a tick waits for a sample.
+    #[inline(always)]
+    fn is_sample_due(&self) -> bool {
+        self.interrupts().is_requested(Request::Sample)
+    }
+
     #[inline(always)]
     pub(crate) fn sample_if_due(&mut self, occasion: Occasion) {
-        if self.interrupts().is_requested(Request::Sample) {
+        if self.is_sample_due() {
             self.sample(occasion);
         }
     }
 
-    /// Takes a sample if a tick waits for one, for compiled code that is about to return.
+    /// Takes a sample if one is due, for compiled code that is about to return.
     ///
     /// # Safety
     /// `frame` is the one that returns, in the running stack, and `mark` is a place in its code.
     pub unsafe fn sample_at_return(&mut self, frame: Frame, mark: u32) {
-        if !self.interrupts().is_requested(Request::Sample) {
-            return;
+        if self.is_sample_due()
+            && let Some((root, _)) = self.objects.code.origin_at_mark(mark)
+        {
+            let top = self.stack.frame();
+            self.stack.set_frame(frame.caller());
+            self.sample(Occasion::Returned(root));
+            self.stack.set_frame(top);
         }
-        let (top, Some((root, _))) = (self.stack.frame(), self.objects.code.origin_of(0, Some(mark))) else { return };
-        self.stack.set_frame(frame.caller());
-        self.sample(Occasion::Returned(root));
-        self.stack.set_frame(top);
     }
 
     #[cold]
@@ -111,9 +117,9 @@ impl Sample<'_> {
 
     /// The function whose frame was running at the tick, and the calls that this frame then stood for.
     fn locate(&self, tick: Tick) -> Option<(Gc<Proto>, Origin)> {
-        let mark = match tick.activity {
-            Activity::Compiled => None,
-            Activity::CalledOut(mark) => Some(mark),
+        let (root, origin) = match tick.activity {
+            Activity::Compiled => self.objects.code.origin_at_address(tick.address)?,
+            Activity::CalledOut(mark) => self.objects.code.origin_at_mark(mark)?,
             Activity::Interpreting(address) => {
                 let op = address as *const Op;
                 let likely = self.calls.iter().filter_map(|call| Some(call.script?.0)).chain(self.transient);
@@ -123,7 +129,7 @@ impl Sample<'_> {
             }
             _ => return None,
         };
-        self.objects.code.origin_of(tick.address, mark).map(|(root, origin)| (root, origin.clone()))
+        Some((root, origin.clone()))
     }
 
     /// The calls at the tick, innermost first: `origin` takes the place of the frame of `root`, or of one that has gone.
