@@ -23,6 +23,15 @@ pub const SIZE_CLASSES: usize = 22;
 pub const MAX_SMALL: usize = 1024;
 /// Past 256 bytes, the sizes that waste the least of a block.
 const WIDE_SIZES: [usize; SIZE_CLASSES - 16] = [336, 400, 512, 672, 816, MAX_SMALL];
+/// How many cells a block has, by their size in granules. It saves the allocator a division for each free run.
+const CAPACITIES: [u16; MAX_SMALL / GRANULE + 1] = {
+    let (mut capacities, mut granules) = ([0; _], 1);
+    while granules <= MAX_SMALL / GRANULE {
+        capacities[granules] = (BLOCK_SIZE / GRANULE / granules) as u16;
+        granules += 1;
+    }
+    capacities
+};
 
 /// The class whose cells hold `size` bytes, for `size` in `1..=MAX_SMALL`.
 #[inline(always)]
@@ -117,7 +126,7 @@ impl Block {
     }
 
     fn capacity(self) -> u32 {
-        BLOCK_SIZE as u32 / self.cell_size() as u32
+        CAPACITIES[self.cell_size() / GRANULE].into()
     }
 
     #[inline(always)]
