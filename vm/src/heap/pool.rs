@@ -2,8 +2,6 @@
 //!
 //! The lowest block is taken first. So a nursery runs through memory in order, and the highest chunks come to be unused.
 
-use std::sync::Once;
-
 use super::block::{BLOCK_SIZE, Block, REGION_SIZE};
 use crate::platform::{self, HUGE_PAGE, Pages};
 
@@ -123,8 +121,7 @@ impl Pool {
     fn grow(&mut self, may_use_huge_pages: bool) {
         let pages = if self.chunk_bytes < SMALL_POOL {
             // A mapping takes long to make, and lies too far from the context for compiled code to address it from there.
-            static ONCE: Once = Once::new();
-            ONCE.call_once(|| platform::avoid_mappings_up_to(SMALL_CHUNK + REGION_SIZE));
+            platform::avoid_mappings_up_to(SMALL_CHUNK + REGION_SIZE);
             Pages::new(if self.chunks.is_empty() { FIRST_CHUNK } else { SMALL_CHUNK }, REGION_SIZE)
         } else {
             may_use_huge_pages.then(Pages::huge).flatten().unwrap_or_else(|| Pages::new(MAX_CHUNK, REGION_SIZE))

@@ -102,7 +102,7 @@ impl Interner {
     #[inline(always)]
     fn find(&self, hash: u32, is_wanted: impl Fn(&LuaStr) -> bool) -> Result<Gc<LuaStr>, u32> {
         let (mut group, mut tag) = self.home(hash);
-        platform::prefetch(self.groups.as_ptr().wrapping_add(group).addr());
+        self.prefetch_slots(group);
         loop {
             let tags = self.tags[group];
             let mut candidates = equal_bytes(tags, tag);
@@ -198,6 +198,11 @@ impl Interner {
     #[inline(always)]
     fn prefetch(&self, group: usize) {
         platform::prefetch(self.tags.as_ptr().wrapping_add(group).addr());
+        self.prefetch_slots(group);
+    }
+
+    #[inline(always)]
+    fn prefetch_slots(&self, group: usize) {
         platform::prefetch(self.groups.as_ptr().wrapping_add(group).addr());
     }
 

@@ -3,6 +3,7 @@
 use std::alloc::{self, Layout};
 use std::mem::MaybeUninit;
 use std::ops::Range;
+use std::sync::Once;
 
 /// The size of a transparent huge page.
 pub const HUGE_PAGE: usize = 2 << 20;
@@ -81,10 +82,11 @@ pub fn can_allocate(bytes: usize) -> bool {
 }
 
 /// Has the allocator take requests of up to so many bytes from its own heap. glibc makes a mapping for each large one, until it
-/// has been given back one that was larger.
+/// has been given back one that was larger. Only a process's first call does anything.
 pub fn avoid_mappings_up_to(bytes: usize) {
     if cfg!(all(target_os = "linux", target_env = "gnu")) {
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes + (4 << 10))));
+        static ONCE: Once = Once::new();
+        ONCE.call_once(|| drop(std::hint::black_box(Vec::<u8>::with_capacity(bytes + (4 << 10)))));
     }
 }
 
