@@ -134,8 +134,9 @@ fn rows(table: &str) -> impl Iterator<Item = (&str, &str)> {
 /// The benchmarks that pass the user's filters. Generated scripts go into `scratch`.
 pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
     let scripts = engine::repository().join("scripts/bench");
-    let pauses = |names: [&str; 2]| {
-        names.map(|name| Benchmark::new(name, &scripts.join(name).with_extension("lua"), Expected::Pause)).into()
+    let pauses = |names: &[&str]| {
+        let pause = |name: &&str| Benchmark::new(name, &scripts.join(name).with_extension("lua"), Expected::Pause);
+        names.iter().map(pause).collect()
     };
     let beside_v8 = |iterations: u32| match (&options.awfy, &options.node) {
         (Some(root), Some(_)) => awfy_iterations(&scripts, root, iterations),
@@ -151,8 +152,8 @@ pub fn select(options: &Options, scratch: &Path) -> Result<Vec<Suite>> {
             name: "programs",
             benchmarks: options.programs.as_ref().map_or(Ok(vec![]), |root| programs(&scripts, root))?,
         },
-        Suite { name: "pauses", benchmarks: pauses(["gc-pauses", "gc-coroutines"]) },
-        Suite { name: WEAK_PAUSES, benchmarks: pauses(["gc-finalizers", "gc-weak-tables"]) },
+        Suite { name: "pauses", benchmarks: pauses(&["gc-pauses", "gc-coroutines", "gc-strings"]) },
+        Suite { name: WEAK_PAUSES, benchmarks: pauses(&["gc-finalizers", "gc-weak-tables"]) },
         Suite { name: "start-up", benchmarks: start_up(scratch)? },
     ];
     let filters: Vec<_> = options.operands.iter().map(|filter| filter.to_string_lossy().to_lowercase()).collect();
