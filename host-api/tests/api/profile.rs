@@ -228,3 +228,30 @@ fn folded_stacks_have_a_line_for_each_chain_of_calls() {
     assert_eq!(lines[0].0, "main chunk (a,b\u{fffd}1)");
     assert_eq!(lines.iter().map(|line| line.1.parse::<u128>().unwrap()).sum::<u128>(), profile.total.as_micros());
 }
+
+#[test]
+fn a_call_counts_once_though_the_closure_that_tail_called_it_has_died() {
+    // The lists put numbers where a dead closure had pointers.
+    let source = "local function spin(box, step)
+            step() local n = 0 for i = 1, box[1] do n = (n + i) % 7 end return n
+        end
+        local function make(box) return function(step) return spin(box, step) end end
+        local litter, steps, rounds = {}, {}, 100000
+        local function overwrite_dead_cells()
+            collectgarbage()
+            for i = 1, 5000 do
+                litter[i] = load('return 1') and { i, i + 1 }
+                litter[i].first, litter[i].second = i, i
+            end
+        end
+        for index, step in ipairs { os.clock, os.time, math.random } do steps[index] = step end
+        return function()
+            for round = 1, rounds do coroutine.wrap(make { 2 })(steps[round % 3 + 1]) end
+            rounds = 0
+            coroutine.wrap(make { 10000000 })(overwrite_dead_cells)
+        end";
+    holds_in_every_mode(source, |it| {
+        let repeats_spin = it.folded_stacks().lines().any(|stack| stack.matches("spin (test:1)").count() > 1);
+        own(it, "spin (test:1)") > 0.1 && !repeats_spin
+    });
+}
