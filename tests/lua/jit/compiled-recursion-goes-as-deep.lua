@@ -30,3 +30,13 @@ print(pcall(total, list(190000)))
 local endless = list(1)
 endless.next = endless
 assert(select(2, xpcall(total, function(message) return message end, endless)):find("stack overflow"))
+
+-- The handler keeps its room while a coroutine gives back stack.
+local function collect_and_pass(message)
+  coroutine.wrap(function()
+    collectgarbage()
+    for _ = 1, 100000 do endless.litter = {} end
+  end)()
+  return (function() return message end)() .. "!"
+end
+assert(select(2, xpcall(total, collect_and_pass, endless)):find("stack overflow!"))

@@ -7,7 +7,7 @@ use crate::object::{Pending, Slot, Value};
 use crate::objects::Objects;
 use crate::{Context, IS_CHECKED};
 
-/// The largest stack, unless compiled frames have taken more than half of it for themselves.
+/// The largest stack, until compiled frames take more than half of it for themselves.
 pub const MAX_STACK_BYTES: usize = 64 << 20;
 /// What a stack can always hold in interpreted frames. It is twice PUC Lua's limit, whose frames have a smaller header.
 const ASSURED_STACK_BYTES: usize = MAX_STACK_BYTES / 2;
@@ -64,9 +64,6 @@ impl Stack {
     /// Gives back most of a stack that deep recursion left behind.
     pub(crate) fn shrink(&mut self, objects: &mut Objects) {
         let used = self.position(self.frame.base().max(self.free_slot(&objects.code))) as usize + MAX_FRAME_BYTES;
-        if used < MAX_STACK_BYTES {
-            self.max_bytes = MAX_STACK_BYTES;
-        }
         if self.thread.capacity.get() as usize > used * 4 {
             self.resize(objects, used * 2);
         }
@@ -162,7 +159,7 @@ impl Context {
             return if needed > self.stack.max_bytes + HANDLER_RESERVE { Err(self.error_in_handler()) } else { Ok(()) };
         }
         self.stack.max_bytes =
-            MAX_STACK_BYTES.max(ASSURED_STACK_BYTES + self.stack.compiled_excess(&self.objects.code));
+            self.stack.max_bytes.max(ASSURED_STACK_BYTES + self.stack.compiled_excess(&self.objects.code));
         if needed > self.stack.max_bytes { Err(self.overflow("stack overflow")) } else { Ok(()) }
     }
 

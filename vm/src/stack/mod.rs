@@ -33,7 +33,8 @@ pub struct Stack {
     results: *const Slot,
     thread: Gc<Thread>,
     main_thread: Gc<Thread>,
-    /// The size at which a stack overflows, as it was last worked out.
+    /// The size at which a stack overflows. It never falls, or a stack that had grown to it would have no room for a message
+    /// handler.
     max_bytes: usize,
     result_count: u32,
     overflows: u32,
