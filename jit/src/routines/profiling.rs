@@ -36,14 +36,19 @@ impl Assembly {
         }
     }
 
+    /// The mark of the next instruction, during a profile.
+    fn profile_mark(&self) -> Option<u32> {
+        Some(self.stretches.as_ref()?.first_mark + self.offset() as u32)
+    }
+
     fn set_activity(&mut self, activity: Activity) {
         self.store(word_at(CONTEXT, layout::ACTIVITY), activity.encode() as i32);
     }
 
     /// Comes before a call of what is not compiled code. It changes no register.
     pub(super) fn note_call_out(&mut self) {
-        if let Some(stretches) = &self.stretches {
-            self.set_activity(Activity::CalledOut(stretches.first_mark + self.offset() as u32 + 1));
+        if let Some(mark) = self.profile_mark() {
+            self.set_activity(Activity::CalledOut(mark + 1));
         }
     }
 
@@ -66,12 +71,11 @@ impl Assembly {
 
     /// Comes before the epilogue, once the first result is in its registers.
     pub(super) fn sample_at_return(&mut self) {
-        if let Some(stretches) = &self.stretches {
-            let mark = Source::Word((stretches.first_mark + self.offset() as u32).into());
+        if let Some(mark) = self.profile_mark() {
             let done = self.label();
             let sample = self.slow_path(done, move |asm| {
                 native::saving(asm, [TAG, PAYLOAD].into_iter(), |asm, _| {
-                    native::call(asm, gates::SAMPLE, &[CONTEXT.into(), FRAME.into(), mark]);
+                    native::call(asm, gates::SAMPLE, &[CONTEXT.into(), FRAME.into(), Source::Word(mark.into())]);
                 });
             });
             safepoints::jump_if_poll_is_wanted(self, sample);
